@@ -1,0 +1,3 @@
+//! The daemon, as a state machine.
+
+pub mod report;

@@ -1,0 +1,154 @@
+//! What the daemon tells the outside about itself, as plain values in world units.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The body of `/v1/status`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// `active` or `standby`.
+    pub role: String,
+    pub term: u64,
+    pub tick: u64,
+    pub durable_tick: u64,
+    pub nodes: usize,
+    pub cells: usize,
+    /// Parked ones included.
+    pub entities: usize,
+    pub clients: usize,
+    pub parked: usize,
+    /// Entities that wait for an owner.
+    pub unowned: usize,
+    /// The busiest node's load for its capacity, over the fleet's.
+    pub imbalance: f64,
+    pub wanted_nodes: usize,
+    /// Cells that hold more than a node's share and cannot be split.
+    pub overloaded_cells: usize,
+}
+
+/// One row of `/v1/nodes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeReport {
+    pub name: String,
+    /// `active`, `draining` or `drained`.
+    pub state: String,
+    pub capacity: f64,
+    pub load: f64,
+    pub entities: usize,
+    pub cells: usize,
+    pub ghosts: usize,
+    /// The node's own measure of the time that a tick takes it, smoothed.
+    pub tick_seconds: f64,
+    /// How far its last commit is behind the last frame.
+    pub lag_ticks: u64,
+    pub rtt_seconds: f64,
+    /// The share of recent packets to it that were lost.
+    pub loss: f64,
+}
+
+/// One row of `/v1/cells`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CellReport {
+    pub space: u32,
+    pub min: [f64; 2],
+    pub max: [f64; 2],
+    pub depth: u8,
+    pub node: Option<String>,
+    pub entities: u32,
+    pub load: f64,
+    pub overloaded: bool,
+}
+
+/// A cell that the balancer gave to another node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MoveReport {
+    pub tick: u64,
+    pub min: [f64; 2],
+    pub max: [f64; 2],
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub load: f64,
+    pub reason: String,
+}
+
+/// A handoff that was acknowledged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HandoffReport {
+    pub tick: u64,
+    pub entity: String,
+    pub position: Option<[f64; 2]>,
+    pub to: String,
+    pub reason: String,
+}
+
+/// Counts since the daemon started. Keys are metric label values, from fixed sets.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counters {
+    pub splits: u64,
+    pub merges: u64,
+    pub cell_moves: u64,
+    pub commits: u64,
+    /// Ticks that began a whole tick late or more, because the daemon was busy.
+    pub missed_ticks: u64,
+    pub entity_updates_sent: u64,
+    pub messages: u64,
+    pub bounces: u64,
+    pub dead_letters: u64,
+    pub handoffs: BTreeMap<&'static str, u64>,
+    pub dropped_packets: BTreeMap<&'static str, u64>,
+    /// Peers turned away, and links closed for a fault.
+    pub refusals: BTreeMap<&'static str, u64>,
+    /// By socket: `mesh` or `clients`.
+    pub bytes_sent: BTreeMap<&'static str, u64>,
+    pub bytes_received: BTreeMap<&'static str, u64>,
+}
+
+/// All that is cheap to tell: its size follows the nodes, not the entities.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub status: Status,
+    pub nodes: Vec<NodeReport>,
+    pub counters: Counters,
+    pub mail_waiting: usize,
+    pub deepest_mailbox: usize,
+    /// `None` while nothing has been saved.
+    pub checkpoint_age: Option<Duration>,
+}
+
+/// Where the entities are, for the map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Crowd {
+    /// Each one, when they are few enough.
+    Entities(Vec<Dot>),
+    /// A count for each square that holds any: `[x, y, count]`, at the square's lower corner.
+    Density { side: f64, squares: Vec<[f64; 3]> },
+}
+
+/// One entity on the map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dot {
+    pub id: String,
+    pub x: f32,
+    pub y: f32,
+    /// An index into [`MapReport::nodes`].
+    pub node: Option<u16>,
+    pub player: bool,
+}
+
+/// One picture of the world, or of the part that was asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MapReport {
+    pub tick: u64,
+    pub tick_hz: u32,
+    pub min: [f64; 2],
+    pub max: [f64; 2],
+    pub nodes: Vec<NodeReport>,
+    pub cells: Vec<CellReport>,
+    pub crowd: Crowd,
+    /// The latest, oldest first.
+    pub moves: Vec<MoveReport>,
+    pub handoffs: Vec<HandoffReport>,
+}

@@ -1,0 +1,56 @@
+//! One seamless game world on many game servers.
+
+#![forbid(unsafe_code)]
+
+#[doc(hidden)]
+pub mod model;
+
+#[doc(hidden)]
+pub mod quadtree;
+#[doc(hidden)]
+pub mod wire;
+
+#[doc(hidden)]
+pub mod balancer;
+#[doc(hidden)]
+pub mod handoff;
+#[doc(hidden)]
+pub mod replication;
+#[doc(hidden)]
+pub mod transport;
+#[doc(hidden)]
+pub mod world;
+
+pub mod client;
+#[doc(hidden)]
+pub mod daemon;
+#[doc(hidden)]
+pub mod gateway;
+pub mod node;
+
+#[doc(hidden)]
+pub mod bots;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod plan;
+#[doc(hidden)]
+pub mod sandbox;
+
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod admin;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod config;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod metrics;
+#[doc(hidden)]
+pub mod sdk;
+
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod runtime;

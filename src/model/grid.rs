@@ -1,0 +1,197 @@
+//! Positions as games see them, and the integer grid that everything else works on.
+
+use serde::{Deserialize, Serialize};
+
+use super::SpaceId;
+
+/// A position in world units. The quadtree divides `x` and `y`; `z` is height.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Position {
+    /// East.
+    pub x: f64,
+    /// North.
+    pub y: f64,
+    /// Up.
+    pub z: f64,
+}
+
+impl Position {
+    /// A position from its coordinates.
+    pub const fn new(x: f64, y: f64, z: f64) -> Self {
+        Self { x, y, z }
+    }
+
+    /// The distance to `other` on the ground, whatever their heights.
+    pub fn distance(self, other: Self) -> f64 {
+        let (dx, dy) = (self.x - other.x, self.y - other.y);
+        (dx * dx + dy * dy).sqrt()
+    }
+}
+
+/// A position in grid steps. No coordinate is beyond [`Point::LIMIT`], so differences fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Point {
+    pub x: i32,
+    pub y: i32,
+    pub z: i32,
+}
+
+impl Point {
+    pub const LIMIT: i32 = (1 << 30) - 1;
+
+    pub const fn new(x: i32, y: i32, z: i32) -> Self {
+        Self { x, y, z }
+    }
+
+    pub fn wrapping_add(self, step: Self) -> Self {
+        Self::new(
+            self.x.wrapping_add(step.x),
+            self.y.wrapping_add(step.y),
+            self.z.wrapping_add(step.z),
+        )
+    }
+
+    pub fn wrapping_sub(self, from: Self) -> Self {
+        Self::new(
+            self.x.wrapping_sub(from.x),
+            self.y.wrapping_sub(from.y),
+            self.z.wrapping_sub(from.z),
+        )
+    }
+}
+
+/// A point in a space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Spot {
+    pub space: SpaceId,
+    pub point: Point,
+}
+
+/// A half-open rectangle of the grid: it holds `min` and not `max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rect {
+    pub min: [i32; 2],
+    pub max: [i32; 2],
+}
+
+impl Rect {
+    /// The points that are at most `reach` from `centre` on both axes.
+    pub fn around(centre: Point, reach: i32) -> Self {
+        let own = Self {
+            min: [centre.x, centre.y],
+            max: [centre.x.saturating_add(1), centre.y.saturating_add(1)],
+        };
+        own.grown(reach)
+    }
+
+    pub fn grown(self, by: i32) -> Self {
+        Self {
+            min: self.min.map(|edge| edge.saturating_sub(by)),
+            max: self.max.map(|edge| edge.saturating_add(by)),
+        }
+    }
+
+    pub fn contains(self, point: Point) -> bool {
+        (point.x >= self.min[0])
+            & (point.x < self.max[0])
+            & (point.y >= self.min[1])
+            & (point.y < self.max[1])
+    }
+
+    /// What both hold, which may be empty.
+    pub fn intersection(self, other: Self) -> Self {
+        Self {
+            min: [0, 1].map(|axis| self.min[axis].max(other.min[axis])),
+            max: [0, 1].map(|axis| self.max[axis].min(other.max[axis])),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.min[0] >= self.max[0] || self.min[1] >= self.max[1]
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        !self.intersection(other).is_empty()
+    }
+
+    /// The nearest point inside, with its height within [`Point::LIMIT`].
+    pub fn clamp(self, point: Point) -> Point {
+        Point::new(
+            point.x.min(self.max[0].saturating_sub(1)).max(self.min[0]),
+            point.y.min(self.max[1].saturating_sub(1)).max(self.min[1]),
+            point.z.clamp(-Point::LIMIT, Point::LIMIT),
+        )
+    }
+}
+
+/// How world units map to grid steps, and the bounds of the configured world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grid {
+    /// Steps in one world unit.
+    pub resolution: u32,
+    pub bounds: Rect,
+}
+
+impl Grid {
+    /// `None` if the world is empty, or reaches beyond [`Point::LIMIT`] at this resolution.
+    pub fn new(min: [f64; 2], max: [f64; 2], resolution: u32) -> Option<Self> {
+        let edge = |units: f64| {
+            let steps = (units * f64::from(resolution)).round();
+            (steps.abs() <= f64::from(Point::LIMIT)).then_some(steps as i32)
+        };
+        let bounds = Rect {
+            min: [edge(min[0])?, edge(min[1])?],
+            max: [edge(max[0])?, edge(max[1])?],
+        };
+        (!bounds.is_empty()).then_some(Self { resolution, bounds })
+    }
+
+    /// A length or coordinate in whole steps, saturating.
+    pub fn steps(&self, units: f64) -> i32 {
+        (units * f64::from(self.resolution)).round() as i32
+    }
+
+    pub fn units(&self, steps: i32) -> f64 {
+        f64::from(steps) / f64::from(self.resolution)
+    }
+
+    /// The nearest point of the world, or `None` if a coordinate is NaN or infinite.
+    pub fn point(&self, position: Position) -> Option<Point> {
+        let Position { x, y, z } = position;
+        let nearest = Point::new(self.steps(x), self.steps(y), self.steps(z));
+        (x.is_finite() && y.is_finite() && z.is_finite()).then(|| self.bounds.clamp(nearest))
+    }
+
+    pub fn position(&self, point: Point) -> Position {
+        Position::new(
+            self.units(point.x),
+            self.units(point.y),
+            self.units(point.z),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_round_and_clamp_and_only_numbers_are_taken() {
+        let grid = Grid::new([0.0; 2], [8192.0; 2], 256).unwrap();
+        let x_of = |x| grid.point(Position::new(x, 0.0, 0.0)).map(|point| point.x);
+        assert_eq!(x_of(1.001), Some(256));
+        assert_eq!(x_of(8192.0), Some(8192 * 256 - 1));
+        assert_eq!(x_of(1e23), Some(8192 * 256 - 1));
+        assert_eq!(x_of(-0.01), Some(0));
+        assert_eq!(x_of(f64::NAN), None);
+        assert_eq!(x_of(f64::INFINITY), None);
+    }
+
+    #[test]
+    fn a_world_must_fit_the_grid() {
+        assert!(Grid::new([0.0; 2], [5e6; 2], 256).is_none());
+        assert!(Grid::new([0.0; 2], [5e6; 2], 128).is_some());
+        assert!(Grid::new([1.0; 2], [1.0, 2.0], 256).is_none());
+        assert!(Grid::new([f64::NAN; 2], [1.0; 2], 256).is_none());
+    }
+}

@@ -1,0 +1,75 @@
+//! A type for each kind of number, so that one cannot stand in for another.
+
+use std::fmt;
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! number {
+    ($(#[$doc:meta])* $name:ident($inner:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+number! {
+    /// Names one entity for ever. A stored ID may outlive its entity; the default names none.
+    EntityId(u64)
+}
+number! {
+    /// A step of the world clock. It also names the frame that is published for that step.
+    Tick(u64)
+}
+number! {
+    /// Rises with each award of an entity.
+    Epoch(u64)
+}
+number! {
+    /// One link of a node. A node that comes back gets another.
+    NodeId(u16)
+}
+number! {
+    /// A bounded plane with its own quadtree. Space 0 is the configured world.
+    SpaceId(u32)
+}
+number! {
+    /// A class's place in the daemon's schema.
+    ClassId(u16)
+}
+number! {
+    /// One login of a player.
+    SessionId(u64)
+}
+
+impl EntityId {
+    /// The world's own mailbox. It is owned and handed over like an entity.
+    pub const WORLD: Self = Self(1);
+}
+
+impl SpaceId {
+    /// The configured world.
+    pub const WORLD: Self = Self(0);
+}
+
+impl Tick {
+    /// How many ticks after `earlier` this is, or 0 if it is not after it.
+    pub fn since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl Add<u64> for Tick {
+    type Output = Self;
+
+    fn add(self, ticks: u64) -> Self {
+        Self(self.0.saturating_add(ticks))
+    }
+}
