@@ -1,1 +1,7 @@
-fn main() {}
+//! The `quadmesh` program.
+
+#![forbid(unsafe_code)]
+
+fn main() -> std::process::ExitCode {
+    quadmesh::cli::main()
+}

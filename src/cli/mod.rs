@@ -1,1 +1,138 @@
-//! The `cli` module.
+//! The command line.
+//!
+//! Results go to stdout, through [`print`]; logs and progress go to stderr. A command that fails
+//! says why in one line, and its exit status tells bad input (2) from a failure while running (1).
+
+mod bots;
+mod check;
+mod demo;
+mod failure;
+mod logging;
+mod node;
+mod plan;
+mod run;
+mod signals;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use failure::Failure;
+pub use logging::set_log_level;
+pub use signals::stop_signal;
+
+use crate::config::Config;
+
+const EXAMPLES: &str = "\
+Examples:
+  quadmesh demo                         A whole mesh on this machine, with a live map
+  quadmesh run                          The daemon, with ./config.toml if there is one
+  quadmesh node --name a                A node that runs the sample game
+  quadmesh bots --clients 100           A hundred players
+  quadmesh status                       Which node holds what
+  quadmesh drain a                      Move everything off a node before stopping it
+  QUADMESH_WORLD__TICK_HZ=30 quadmesh check
+                                        The effective config, with one key overridden
+
+Exit status: 0 fine; 1 failed while running; 2 bad usage, config or input file.";
+
+/// One seamless game world on many game servers.
+#[derive(Parser)]
+#[command(name = "quadmesh", version, after_help = EXAMPLES, propagate_version = true)]
+struct Cli {
+    /// The config file [default: ./config.toml if there is one, else built-in defaults]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon, sample nodes and bots on this machine, and audit the result
+    Demo(demo::Args),
+    /// Run the daemon
+    Run(run::Args),
+    /// Run a node with the sample game
+    Node(node::Args),
+    /// Generate load: real clients, and wanderers
+    Bots(bots::Args),
+    /// Run the balancer over a movement trace, offline
+    Plan(plan::Args),
+    /// Validate the config and print the effective one
+    Check(check::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(quadmesh completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let outcome = dispatch(Cli::parse());
+    logging::flush();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn dispatch(cli: Cli) -> Result<(), Failure> {
+    let config = || {
+        let config = Config::load(cli.config.as_deref())?;
+        logging::start(&config.log);
+        Ok::<_, Failure>(config)
+    };
+    match cli.command {
+        Command::Demo(args) => demo::run(args, &config()?),
+        Command::Run(args) => {
+            let config = config()?;
+            config.supported()?;
+            run::run(args, &config)
+        }
+        Command::Node(args) => node::run(args, &config()?),
+        Command::Bots(args) => bots::run(args, &config()?),
+        Command::Plan(args) => plan::run(args, &config()?),
+        Command::Check(args) => check::run(args, &config()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "quadmesh", &mut script);
+            print(String::from_utf8_lossy(&script).trim_end())
+        }
+    }
+}
+
+/// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.
+pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::failed(format!("cannot write to stdout: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `text` with all that could break a line or steer a terminal written as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_of_all_commands_are_consistent() {
+        Cli::command().debug_assert();
+    }
+}

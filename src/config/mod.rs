@@ -1,1 +1,180 @@
-//! The `config` module.
+//! `config.toml` and its overrides from the environment.
+//!
+//! A [`Config`] that was loaded is valid as a whole. An error is one line that names the place
+//! and the key, and it never repeats a string from the file, which could be a secret.
+
+mod keys;
+mod load;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod text;
+mod values;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value as Json};
+
+pub use keys::{KEYS, Key};
+pub use sections::*;
+
+use crate::model::Grid;
+
+/// Why a config, or the secret that it names, cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+/// Every setting, named as in the file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub world: World,
+    pub clients: Clients,
+    pub nodes: Nodes,
+    pub handoff: Handoff,
+    pub balancer: Balancer,
+    pub listen: Listen,
+    pub store: Store,
+    pub security: Security,
+    pub log: Log,
+    /// The file that was read, if there was one.
+    pub path: Option<PathBuf>,
+    /// Whether `--config` named that file.
+    pub explicit: bool,
+}
+
+/// The outcome of reading the file again while running.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reloaded {
+    /// What to run with: the keys that need a restart keep their old values.
+    pub config: Config,
+    /// The keys that took a new value.
+    pub changed: Vec<&'static str>,
+    /// The keys that differ in the file, and cannot change while running.
+    pub needs_restart: Vec<&'static str>,
+}
+
+impl Config {
+    /// Reads `file`, or else `./config.toml` if there is one, then the environment's overrides.
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        let usual = Path::new("config.toml");
+        // A broken link or an unreadable file is an error, and no reason to run on defaults.
+        let path = file.or_else(|| usual.symlink_metadata().is_ok().then_some(usual));
+        let config = load::load(path, std::env::vars_os())?;
+        Ok(Self {
+            explicit: file.is_some(),
+            ..config
+        })
+    }
+
+    /// Reads the same file again. On an error, go on with `self`. The caller applies a changed
+    /// `log.level`, with `cli::set_log_level`.
+    pub fn reload(&self) -> Result<Reloaded, ConfigError> {
+        let fresh = load::load(self.path.as_deref(), std::env::vars_os())?;
+        let mut config = self.clone();
+        let (mut changed, mut needs_restart) = (Vec::new(), Vec::new());
+        for key in KEYS.iter().filter(|key| (key.differs)(self, &fresh)) {
+            if key.reloads {
+                (key.copy)(&mut config, &fresh);
+                changed.push(key.name);
+            } else {
+                needs_restart.push(key.name);
+            }
+        }
+        match load::conflict(&config) {
+            Some(conflict) => Err(ConfigError(format!("{} until a restart", conflict.message))),
+            None => Ok(Reloaded {
+                config,
+                changed,
+                needs_restart,
+            }),
+        }
+    }
+
+    /// Refuses settings that are valid, but that this build's daemon cannot follow.
+    pub fn supported(&self) -> Result<(), ConfigError> {
+        match self.store.url {
+            Some(_) => Err(ConfigError(
+                "store.url is not supported by this build; remove it to use store.path".into(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The world's grid.
+    ///
+    /// # Panics
+    /// If `world` was changed, after loading, to bounds that no grid holds.
+    pub fn grid(&self) -> Grid {
+        Grid::new(self.world.min, self.world.max, self.world.resolution)
+            .expect("loading checked the world's bounds")
+    }
+
+    /// Where a node on this machine finds the daemon.
+    pub fn mesh_address(&self) -> SocketAddr {
+        dialable(self.listen.mesh)
+    }
+
+    /// Where a client on this machine finds the daemon.
+    pub fn clients_address(&self) -> SocketAddr {
+        dialable(self.listen.clients)
+    }
+
+    /// Where a command on this machine finds the daemon's HTTP API.
+    pub fn http_address(&self) -> SocketAddr {
+        dialable(self.listen.http)
+    }
+
+    /// The `host:port` addresses that go into connect tokens. Never empty.
+    pub fn advertised(&self) -> Vec<String> {
+        if self.listen.advertise.is_empty() {
+            vec![self.clients_address().to_string()]
+        } else {
+            self.listen.advertise.clone()
+        }
+    }
+
+    /// The settings in the file's own structure, without secrets.
+    pub fn to_json(&self) -> Json {
+        let mut sections = Json::Object(Map::new());
+        for key in KEYS {
+            if let Some(value) = (key.write)(self) {
+                let (section, name) = key.parts();
+                sections[section][name] = values::json(&value);
+            }
+        }
+        sections
+    }
+
+    /// A file that loads as these settings from any folder. It holds no secret, so the password
+    /// in `store.url` does not survive it.
+    pub fn to_toml(&self) -> String {
+        let mut config = self.clone();
+        for path in [&mut config.store.path, &mut config.security.key_file] {
+            if let Ok(absolute) = std::path::absolute(&path) {
+                *path = absolute;
+            }
+        }
+        let mut text = String::new();
+        for section in KEYS.chunk_by(|a, b| a.parts().0 == b.parts().0) {
+            text += &format!("\n[{}]\n", section[0].parts().0);
+            for key in section {
+                if let Some(value) = (key.write)(&config) {
+                    text += &format!("{} = {value}\n", key.parts().1);
+                }
+            }
+        }
+        text.trim_start().to_owned()
+    }
+}
+
+/// `address`, with loopback in place of "any interface".
+pub fn dialable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}

@@ -1,0 +1,11 @@
+//! `quadmesh bots`.
+
+use super::Failure;
+use crate::config::Config;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _config: &Config) -> Result<(), Failure> {
+    Err(Failure::failed("`bots` is not built yet"))
+}

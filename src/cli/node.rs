@@ -1,0 +1,11 @@
+//! `quadmesh node`.
+
+use super::Failure;
+use crate::config::Config;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _config: &Config) -> Result<(), Failure> {
+    Err(Failure::failed("`node` is not built yet"))
+}

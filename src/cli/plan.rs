@@ -1,0 +1,11 @@
+//! `quadmesh plan`.
+
+use super::Failure;
+use crate::config::Config;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _config: &Config) -> Result<(), Failure> {
+    Err(Failure::failed("`plan` is not built yet"))
+}
