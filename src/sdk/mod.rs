@@ -1,1 +1,3 @@
 //! The `sdk` module.
+
+pub mod socket;

@@ -1,1 +1,35 @@
-//! The `transport` module.
+//! Encrypted, authenticated links inside laminar datagrams.
+//!
+//! Nothing here touches a socket or reads a clock: `handle_*` takes input and the time, and
+//! `poll_*` gives output. A link's messages arrive once and in order, or the link closes. Its
+//! datagrams arrive at most once. `docs/transport.md` has the layouts and the limits.
+
+mod codec;
+mod congestion;
+mod counters;
+mod endpoint;
+mod entropy;
+mod event;
+mod identity;
+mod link;
+mod probe;
+mod queues;
+mod sealed;
+mod secret;
+mod settings;
+mod stream;
+mod table;
+mod token;
+
+pub use codec::MAX_UDP_PAYLOAD;
+pub use counters::Counters;
+pub use endpoint::{Endpoint, Error, MAX_UNTRUSTED_LINKS, RETRY_THRESHOLD, Transmit};
+pub use event::{Close, Event, LinkId, LinkStats};
+pub use link::{MAX_CLOSE_REASON, UNTRUSTED_TIMEOUT};
+pub use queues::{MAX_QUEUED_DATAGRAMS, MAX_QUEUED_EVENTS};
+pub use sealed::MAX_DATAGRAM_PAYLOAD;
+pub use secret::{MalformedSecret, Pin, Secret};
+pub use settings::{MAX_FIRST_MESSAGE, Profile, Settings};
+pub use token::{
+    Claims, ConnectToken, MAX_ADDRESS, MAX_ADDRESSES, MAX_PLAYER_NAME, MAX_TOKEN_DATA, TokenError,
+};

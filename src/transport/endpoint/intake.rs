@@ -1,0 +1,113 @@
+//! What becomes of a datagram from the network.
+//!
+//! One that belongs to no link and starts none is counted, leaves nothing behind, and draws no
+//! reply larger than itself.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use bytes::BytesMut;
+use quinn_proto::{DatagramEvent, Incoming};
+
+use super::Endpoint;
+use crate::transport::counters::Dropped;
+use crate::transport::{codec, sealed};
+
+/// Links that a server holds without having trusted them. Further handshakes are ignored, and
+/// their clients try again.
+pub const MAX_UNTRUSTED_LINKS: usize = 1024;
+/// With this many untrusted links, a new peer must first prove its address by a QUIC Retry.
+pub const RETRY_THRESHOLD: usize = 64;
+
+impl Endpoint {
+    /// Takes one whole UDP payload.
+    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) {
+        self.note_time(now);
+        self.queues.counters.bytes_received += datagram.len() as u64;
+        let outcome = codec::decode(now, datagram).and_then(|packet| {
+            if sealed::is_sealed(&packet) {
+                self.handle_sealed(now, from, packet)
+            } else {
+                self.handle_quic(now, from, packet)
+            }
+        });
+        if let Err(reason) = outcome {
+            self.queues.counters.count(reason);
+        }
+    }
+
+    fn handle_sealed(
+        &mut self,
+        now: Instant,
+        from: SocketAddr,
+        packet: BytesMut,
+    ) -> Result<(), Dropped> {
+        let tag = sealed::link_tag(&packet)?;
+        let id = self.links.with_tag(tag).ok_or(Dropped::UnknownLink)?;
+        let link = self.links.get_mut(id).ok_or(Dropped::UnknownLink)?;
+        if link.handle_sealed(now, from, packet, &mut self.queues)? {
+            self.settle(now, id);
+        }
+        Ok(())
+    }
+
+    fn handle_quic(
+        &mut self,
+        now: Instant,
+        from: SocketAddr,
+        packet: BytesMut,
+    ) -> Result<(), Dropped> {
+        if let (Some(clock), Some((start, _))) = (&self.token_clock, self.times) {
+            clock.set(now.saturating_duration_since(start));
+        }
+        let size = packet.len();
+        let mut reply = Vec::new();
+        let outcome = match self.quic.handle(now, from, None, None, packet, &mut reply) {
+            Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                let id = self.links.with_handle(handle).ok_or(Dropped::UnknownLink)?;
+                let link = self.links.get_mut(id).ok_or(Dropped::UnknownLink)?;
+                let outcome = link.handle_quic(now, event);
+                self.settle(now, id);
+                outcome
+            }
+            Some(DatagramEvent::NewConnection(incoming)) => self.admit(now, incoming, &mut reply),
+            Some(DatagramEvent::Response(_)) => Err(Dropped::UnknownLink),
+            None => Err(Dropped::Malformed),
+        };
+        let is_server = self.token_clock.is_some();
+        if is_server && (1..=size).contains(&reply.len()) {
+            self.queues.push_packet(from, reply);
+        }
+        outcome
+    }
+
+    /// Answers a handshake's first packet. Whatever is written to `reply` goes back to its sender.
+    fn admit(
+        &mut self,
+        now: Instant,
+        incoming: Incoming,
+        reply: &mut Vec<u8>,
+    ) -> Result<(), Dropped> {
+        let untrusted = self.links.untrusted();
+        let is_full = self.links.live() >= self.settings.max_links;
+        if untrusted >= MAX_UNTRUSTED_LINKS {
+            self.quic.ignore(incoming);
+            return Err(Dropped::LinkLimit);
+        }
+        if is_full {
+            let _refusal = self.quic.refuse(incoming, reply);
+            return Err(Dropped::LinkLimit);
+        }
+        if untrusted >= RETRY_THRESHOLD && !incoming.remote_address_validated() {
+            return self.quic.retry(incoming, reply).map(drop).map_err(|error| {
+                self.quic.ignore(error.into_incoming());
+                Dropped::Malformed
+            });
+        }
+        let connection = self.quic.accept(incoming, now, reply, None);
+        let connection = connection.map_err(|_| Dropped::Unauthentic)?;
+        let id = self.links.insert(now, connection, self.settings);
+        self.settle(now, id);
+        Ok(())
+    }
+}

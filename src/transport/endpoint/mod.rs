@@ -1,0 +1,271 @@
+//! All the links of one UDP socket.
+//!
+//! After any call that takes input, the caller drains `poll_event` and `poll_transmit`, and
+//! then waits for a datagram or for `poll_timeout`.
+
+mod intake;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use self::intake::{MAX_UNTRUSTED_LINKS, RETRY_THRESHOLD};
+use super::counters::{Counters, Dropped};
+use super::entropy::Entropy;
+use super::event::{Event, LinkId, LinkStats};
+use super::link::Link;
+use super::queues::Queues;
+use super::sealed::MAX_DATAGRAM_PAYLOAD;
+use super::secret::{Pin, Secret};
+use super::settings::{self, Settings, TokenClock};
+use super::table::Table;
+use super::{codec, identity};
+
+/// Where the datagrams that `poll_transmit` wrote must go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transmit {
+    pub to: SocketAddr,
+    /// If set, the buffer holds several datagrams of this size. The last may be shorter.
+    pub segment_size: Option<usize>,
+}
+
+/// Why a link could not be started.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the endpoint already has its limit of {0} links")]
+    TooManyLinks(usize),
+    #[error("cannot connect to {to}: {cause}")]
+    Connect { to: SocketAddr, cause: String },
+}
+
+/// One socket's end of any number of links.
+pub struct Endpoint {
+    quic: quinn_proto::Endpoint,
+    settings: Settings,
+    entropy: Arc<Entropy>,
+    /// Only a server has one.
+    token_clock: Option<Arc<TokenClock>>,
+    links: Table,
+    queues: Queues,
+    /// The first and the latest time passed in. Calls that take no time use the latest.
+    times: Option<(Instant, Instant)>,
+}
+
+impl Endpoint {
+    /// An endpoint that accepts links, under the identity that derives from `secret`.
+    pub fn server(secret: &Secret, settings: Settings) -> Self {
+        let entropy = Entropy::new(settings.seed);
+        let clock = Arc::<TokenClock>::default();
+        let quic = settings::quic_server(secret, settings.profile, &entropy, clock.clone());
+        Self::new(quic, settings, entropy, Some(clock))
+    }
+
+    /// An endpoint that only starts links.
+    pub fn client(settings: Settings) -> Self {
+        let entropy = Entropy::new(settings.seed);
+        Self::new(settings::quic_client(&entropy), settings, entropy, None)
+    }
+
+    fn new(
+        quic: quinn_proto::Endpoint,
+        settings: Settings,
+        entropy: Arc<Entropy>,
+        token_clock: Option<Arc<TokenClock>>,
+    ) -> Self {
+        Self {
+            quic,
+            settings,
+            entropy,
+            token_clock,
+            links: Table::default(),
+            queues: Queues::default(),
+            times: None,
+        }
+    }
+
+    /// Starts a link, which ends in `Connected` or `Closed`.
+    pub fn connect(&mut self, now: Instant, to: SocketAddr, pin: Pin) -> Result<LinkId, Error> {
+        self.note_time(now);
+        if self.links.live() >= self.settings.max_links {
+            return Err(Error::TooManyLinks(self.settings.max_links));
+        }
+        let config = settings::quic_dial(pin, self.settings.profile, &self.entropy);
+        let connection = self.quic.connect(now, config, to, identity::SERVER_NAME);
+        let connection = connection.map_err(|error| Error::Connect {
+            to,
+            cause: error.to_string(),
+        })?;
+        let id = self.links.insert(now, connection, self.settings);
+        self.settle(now, id);
+        Ok(id)
+    }
+
+    /// Serves the timers that are due. Its cost follows their number, not that of the links.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.note_time(now);
+        // Taken first, so that a link whose next deadline has also passed cannot hold the loop.
+        let due: Vec<_> = std::iter::from_fn(|| self.links.pop_due(now)).collect();
+        for id in due {
+            self.change(id, |link, now, queues| link.handle_timeout(now, queues));
+        }
+    }
+
+    pub fn poll_timeout(&mut self) -> Option<Instant> {
+        self.links.next_deadline()
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event> {
+        loop {
+            if let Some(event) = self.queues.pop_event() {
+                return Some(event);
+            }
+            let id = self.links.pop_stalled()?;
+            self.change(id, Link::read);
+        }
+    }
+
+    /// Replaces `buffer`'s contents with up to `max_segments` datagrams for one address.
+    /// Messages leave before the sealed datagrams that were queued with them.
+    pub fn poll_transmit(
+        &mut self,
+        now: Instant,
+        max_segments: usize,
+        buffer: &mut Vec<u8>,
+    ) -> Option<Transmit> {
+        self.note_time(now);
+        buffer.clear();
+        let max_segments = max_segments.max(1);
+        let transmit = self
+            .transmit_quic(now, max_segments, buffer)
+            .or_else(|| self.queues.pop_packets(now, max_segments, buffer))?;
+        self.queues.counters.bytes_sent += buffer.len() as u64;
+        Some(transmit)
+    }
+
+    fn transmit_quic(
+        &mut self,
+        now: Instant,
+        max_segments: usize,
+        buffer: &mut Vec<u8>,
+    ) -> Option<Transmit> {
+        while let Some(id) = self.links.pop_dirty() {
+            let Some(link) = self.links.get_mut(id) else {
+                continue;
+            };
+            let transmit = link.transmit(now, max_segments, buffer, &mut self.queues);
+            self.exchange_with_quic(now, id);
+            self.links.settle(id, transmit.is_some());
+            if let Some(transmit) = transmit {
+                return Some(frame(now, &transmit, buffer));
+            }
+            buffer.clear();
+        }
+        None
+    }
+
+    /// Queues a reliable, ordered message, also before `Connected`. Past
+    /// `Settings::max_backlog`, the link closes with `Close::Backlogged`.
+    pub fn send(&mut self, link: LinkId, message: &[u8]) {
+        if let (Some(open), Some((_, now))) = (self.links.get_mut(link), self.times) {
+            open.send(now, message, &mut self.queues);
+            self.settle(now, link);
+        }
+    }
+
+    /// Bytes queued that QUIC has not yet taken.
+    pub fn backlog(&self, link: LinkId) -> usize {
+        self.links.get_live(link).map_or(0, Link::backlog)
+    }
+
+    /// Queues an unreliable datagram, outside congestion control. Before `Connected`, or if
+    /// it is over `MAX_DATAGRAM_PAYLOAD`, it is lost.
+    pub fn send_datagram(&mut self, link: LinkId, payload: &[u8]) {
+        if payload.len() > MAX_DATAGRAM_PAYLOAD {
+            self.queues.counters.count(Dropped::Oversized);
+        } else if let (Some(link), Some((_, now))) = (self.links.get_mut(link), self.times) {
+            link.send_datagram(now, payload, &mut self.queues);
+        }
+    }
+
+    /// Lifts the limits of a link whose first message was accepted.
+    pub fn trust(&mut self, link: LinkId) {
+        self.change(link, Link::trust);
+    }
+
+    /// Ends a link, and tells the peer why. No event of the link is returned afterwards.
+    /// Messages that are still on their way may be lost.
+    pub fn close(&mut self, now: Instant, link: LinkId, reason: &[u8]) {
+        self.note_time(now);
+        self.change(link, |link, now, queues| link.close(now, reason, queues));
+        self.queues.mute(link);
+    }
+
+    /// The time since the peer's last authentic packet, or else since the link began. For a
+    /// link that is closed or unknown, `Duration::MAX`.
+    pub fn silence(&self, now: Instant, link: LinkId) -> Duration {
+        let link = self.links.get_live(link);
+        link.map_or(Duration::MAX, |link| link.silence(now))
+    }
+
+    pub fn link_stats(&self, link: LinkId) -> Option<LinkStats> {
+        self.links.get_live(link).map(Link::stats)
+    }
+
+    /// Where the link's datagrams go now.
+    pub fn peer_address(&self, link: LinkId) -> Option<SocketAddr> {
+        Some(self.links.get_live(link)?.quic.remote_address())
+    }
+
+    /// Links that take memory, closed ones that are still telling their peer included.
+    pub fn link_count(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.queues.counters
+    }
+
+    fn note_time(&mut self, now: Instant) {
+        let (_, latest) = self.times.get_or_insert((now, now));
+        *latest = now.max(*latest);
+    }
+
+    fn change(&mut self, id: LinkId, change: impl FnOnce(&mut Link, Instant, &mut Queues)) {
+        if let (Some(link), Some((_, now))) = (self.links.get_mut(id), self.times) {
+            change(link, now, &mut self.queues);
+            self.settle(now, id);
+        }
+    }
+
+    fn settle(&mut self, now: Instant, id: LinkId) {
+        self.exchange_with_quic(now, id);
+        self.links.settle(id, true);
+    }
+
+    fn exchange_with_quic(&mut self, now: Instant, id: LinkId) {
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
+        link.poll_quic(now, &mut self.queues);
+        while let Some(event) = link.quic.poll_endpoint_events() {
+            if let Some(answer) = self.quic.handle_event(link.handle, event) {
+                link.quic.handle_event(answer);
+            }
+        }
+    }
+}
+
+/// Turns the QUIC packets in `buffer` into as many laminar packets.
+fn frame(now: Instant, transmit: &quinn_proto::Transmit, buffer: &mut Vec<u8>) -> Transmit {
+    let size = transmit.segment_size.unwrap_or(transmit.size);
+    let packets: Vec<_> = buffer.chunks(size).map(<[u8]>::to_vec).collect();
+    buffer.clear();
+    for packet in packets {
+        codec::encode(now, packet, buffer);
+    }
+    Transmit {
+        to: transmit.destination,
+        segment_size: transmit.segment_size.map(|size| codec::HEADER + size),
+    }
+}

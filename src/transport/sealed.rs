@@ -1,0 +1,216 @@
+//! Datagrams that travel beside QUIC, under keys exported from its TLS session.
+//!
+//! Each direction has its own key, and its counter is the nonce, so none repeats. A packet
+//! opens at most once, and one that fails to open changes nothing.
+
+use bytes::{Buf, Bytes, BytesMut};
+use quinn_proto::{Connection, Side};
+use ring::aead::{AES_128_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+
+use super::codec::MAX_PACKET;
+use super::counters::Dropped;
+
+const KEY: usize = 16;
+const LINK_TAG: usize = 8;
+const COUNTER: usize = 6;
+const HEADER: usize = 1 + LINK_TAG + COUNTER;
+const OVERHEAD: usize = HEADER + 16;
+const EXPORTER_LABEL: &[u8] = b"EXPORTER-quadmesh-sealed";
+/// Set in the first byte of every QUIC packet, and of no sealed one.
+const QUIC_BITS: u8 = 0xc0;
+
+/// The most that `send_datagram` takes.
+pub const MAX_DATAGRAM_PAYLOAD: usize = MAX_PACKET - OVERHEAD;
+
+/// Finds a sealed packet's link, whatever address it came from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct LinkTag([u8; LINK_TAG]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Data = 0,
+    Heartbeat = 1,
+    /// Asks a client whose address has changed for a QUIC packet, which starts the migration.
+    Nudge = 2,
+    /// Closes the link, with a code and a reason.
+    Farewell = 3,
+}
+
+pub(super) struct Opened {
+    pub kind: Kind,
+    pub payload: Bytes,
+    /// No later packet has arrived, so its source is the peer's present address.
+    pub is_newest: bool,
+}
+
+pub(super) fn is_sealed(packet: &[u8]) -> bool {
+    packet.first().is_some_and(|first| first & QUIC_BITS == 0)
+}
+
+pub(super) fn link_tag(packet: &[u8]) -> Result<LinkTag, Dropped> {
+    let tag = packet.get(1..).and_then(<[u8]>::first_chunk);
+    tag.map(|tag| LinkTag(*tag)).ok_or(Dropped::Malformed)
+}
+
+/// One end's keys and counters.
+pub(super) struct Sealer {
+    tag: LinkTag,
+    sealing: LessSafeKey,
+    opening: LessSafeKey,
+    sent: u64,
+    seen: ReplayWindow,
+}
+
+impl Sealer {
+    /// Fails unless the handshake is complete.
+    pub fn export(connection: &Connection) -> Option<Self> {
+        let mut material = [0; 2 * KEY + LINK_TAG];
+        let session = connection.crypto_session();
+        let exported = session.export_keying_material(&mut material, EXPORTER_LABEL, &[]);
+        exported.ok()?;
+        Self::new(&material, connection.side())
+    }
+
+    fn new(material: &[u8; 2 * KEY + LINK_TAG], side: Side) -> Option<Self> {
+        let key = |sender: Side| {
+            let start = if sender.is_client() { 0 } else { KEY };
+            let key = UnboundKey::new(&AES_128_GCM, &material[start..start + KEY]);
+            key.ok().map(LessSafeKey::new)
+        };
+        Some(Self {
+            tag: LinkTag(*material.last_chunk()?),
+            sealing: key(side)?,
+            opening: key(!side)?,
+            sent: 0,
+            seen: ReplayWindow::default(),
+        })
+    }
+
+    pub fn tag(&self) -> LinkTag {
+        self.tag
+    }
+
+    /// Gives nothing once the counter is spent: at a million packets a second, in nine years.
+    pub fn seal(&mut self, kind: Kind, payload: &[u8]) -> Option<Vec<u8>> {
+        let counter = self.sent;
+        if counter >> (8 * COUNTER) != 0 {
+            return None;
+        }
+        self.sent += 1;
+        let mut packet = Vec::with_capacity(OVERHEAD + payload.len());
+        packet.push(kind as u8);
+        packet.extend_from_slice(&self.tag.0);
+        packet.extend_from_slice(&counter.to_le_bytes()[..COUNTER]);
+        packet.extend_from_slice(payload);
+        let (header, body) = packet.split_at_mut(HEADER);
+        let proof = self
+            .sealing
+            .seal_in_place_separate_tag(nonce(counter), Aad::from(header), body)
+            .ok()?;
+        packet.extend_from_slice(proof.as_ref());
+        Some(packet)
+    }
+
+    pub fn open(&mut self, mut packet: BytesMut) -> Result<Opened, Dropped> {
+        if packet.len() < OVERHEAD {
+            return Err(Dropped::Malformed);
+        }
+        let (header, body) = packet.split_at_mut(HEADER);
+        let kind = [Kind::Data, Kind::Heartbeat, Kind::Nudge, Kind::Farewell]
+            .into_iter()
+            .find(|kind| *kind as u8 == header[0])
+            .ok_or(Dropped::Malformed)?;
+        let counter = (&header[1 + LINK_TAG..]).get_uint_le(COUNTER);
+        let length = self
+            .opening
+            .open_in_place(nonce(counter), Aad::from(header), body)
+            .map_err(|_| Dropped::Unauthentic)?
+            .len();
+        let is_newest = counter >= self.seen.next;
+        self.seen.admit(counter)?;
+        packet.advance(HEADER);
+        packet.truncate(length);
+        Ok(Opened {
+            kind,
+            payload: packet.freeze(),
+            is_newest,
+        })
+    }
+}
+
+fn nonce(counter: u64) -> Nonce {
+    let mut bytes = [0; NONCE_LEN];
+    bytes[..8].copy_from_slice(&counter.to_le_bytes());
+    Nonce::assume_unique_for_key(bytes)
+}
+
+/// Which of the last 128 counters have arrived. Anything older counts as a replay.
+#[derive(Default)]
+struct ReplayWindow {
+    next: u64,
+    /// Bit `n` stands for counter `next - 1 - n`.
+    arrived: u128,
+}
+
+impl ReplayWindow {
+    fn admit(&mut self, counter: u64) -> Result<(), Dropped> {
+        let shifted = |bits: u128, by: u64| bits.unbounded_shl(by.try_into().unwrap_or(u32::MAX));
+        if counter >= self.next {
+            self.arrived = shifted(self.arrived, counter + 1 - self.next);
+            self.next = counter + 1;
+        }
+        let bit = shifted(1, self.next - 1 - counter);
+        if bit & !self.arrived == 0 {
+            return Err(Dropped::Replayed);
+        }
+        self.arrived |= bit;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn ends() -> (Sealer, Sealer) {
+        let material = std::array::from_fn(|index| index as u8);
+        let end = |side| Sealer::new(&material, side).unwrap();
+        (end(Side::Client), end(Side::Server))
+    }
+
+    #[test]
+    fn the_window_admits_each_recent_counter_exactly_once() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut window, mut seen) = (ReplayWindow::default(), BTreeSet::new());
+        for step in 0..20_000 {
+            let counter = step / 2 + step / 5000 * 1000 + random.u64(..200);
+            let is_recent = seen.last().is_none_or(|newest| counter + 128 > *newest);
+            let expected = is_recent && seen.insert(counter);
+            assert_eq!(window.admit(counter).is_ok(), expected, "step {step}");
+        }
+    }
+
+    #[test]
+    fn a_packet_with_any_byte_changed_or_sent_back_does_not_open() {
+        let (mut client, mut server) = ends();
+        let packet = client.seal(Kind::Data, b"input").unwrap();
+        for index in 0..packet.len() {
+            let mut changed = BytesMut::from(&packet[..]);
+            changed[index] ^= 1;
+            assert!(server.open(changed).is_err(), "byte {index}");
+        }
+        assert!(client.open(packet[..].into()).is_err());
+        assert_eq!(server.open(packet[..].into()).unwrap().payload, "input");
+    }
+
+    #[test]
+    fn a_spent_counter_seals_nothing_rather_than_repeat_a_nonce() {
+        let (mut client, mut server) = ends();
+        client.sent = (1 << 48) - 1;
+        let last = client.seal(Kind::Data, b"last").unwrap();
+        assert_eq!(server.open(last[..].into()).unwrap().payload, "last");
+        assert!(client.seal(Kind::Data, b"more").is_none());
+    }
+}

@@ -1,0 +1,120 @@
+//! The mesh's one secret, and what derives from it.
+//!
+//! Each purpose has its own HKDF-derived key, so holding one credential gives no other.
+
+use std::fmt;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ring::signature::{Ed25519KeyPair, KeyPair};
+use ring::{hkdf, hmac};
+
+use super::entropy::system_random;
+
+const NODE: &str = "node credential";
+const ADMIN: &str = "admin token";
+
+/// The root of the daemon's identity and of every credential.
+#[derive(Clone)]
+pub struct Secret([u8; 32]);
+
+/// The daemon's Ed25519 public key. A peer talks to no server that lacks the private half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pin(pub [u8; 32]);
+
+/// The text is not a secret. The error never quotes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a secret key is 64 hexadecimal digits; `quadmesh keygen` makes one")]
+pub struct MalformedSecret;
+
+impl Secret {
+    pub fn generate() -> Self {
+        Self(system_random())
+    }
+
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    /// 64 hexadecimal digits, with no line ending.
+    pub fn to_text(&self) -> String {
+        self.0.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Reads `to_text`'s form, with whatever byte order mark and white space an editor added.
+    pub fn from_text(text: &str) -> Result<Self, MalformedSecret> {
+        let mut digits = trim(text).chars().map(|digit| digit.to_digit(16));
+        let mut bytes = [0; 32];
+        for byte in &mut bytes {
+            let mut digit = || digits.next().flatten().ok_or(MalformedSecret);
+            *byte = (digit()? * 16 + digit()?) as u8;
+        }
+        match digits.next() {
+            None => Ok(Self(bytes)),
+            Some(_) => Err(MalformedSecret),
+        }
+    }
+
+    pub fn pin(&self) -> Pin {
+        let pair = Ed25519KeyPair::from_seed_unchecked(&self.identity_seed())
+            .expect("any 32 bytes are an Ed25519 seed");
+        let key = pair.public_key().as_ref().try_into();
+        Pin(key.expect("an Ed25519 public key has 32 bytes"))
+    }
+
+    pub fn node_credential(&self) -> Vec<u8> {
+        self.credential(NODE).as_ref().to_vec()
+    }
+
+    /// Compares in constant time.
+    pub fn admits_node(&self, credential: &[u8]) -> bool {
+        self.admits(NODE, credential)
+    }
+
+    pub fn admin_token(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(self.credential(ADMIN))
+    }
+
+    /// Takes the bytes of `admin_token`'s text, and compares in constant time.
+    pub fn admits_admin(&self, token: &[u8]) -> bool {
+        BASE64_URL_SAFE_NO_PAD
+            .decode(token)
+            .is_ok_and(|credential| self.admits(ADMIN, &credential))
+    }
+
+    pub(super) fn identity_seed(&self) -> [u8; 32] {
+        self.derive("identity")
+    }
+
+    pub(super) fn derive(&self, purpose: &str) -> [u8; 32] {
+        let mut key = [0; 32];
+        hkdf::Salt::new(hkdf::HKDF_SHA256, b"quadmesh")
+            .extract(&self.0)
+            .expand(&[purpose.as_bytes()], hkdf::HKDF_SHA256)
+            .and_then(|material| material.fill(&mut key))
+            .expect("HKDF-SHA256 gives 32 bytes");
+        key
+    }
+
+    pub(super) fn hmac_key(&self, purpose: &str) -> hmac::Key {
+        hmac::Key::new(hmac::HMAC_SHA256, &self.derive(purpose))
+    }
+
+    fn credential(&self, purpose: &str) -> hmac::Tag {
+        hmac::sign(&self.hmac_key(purpose), &[])
+    }
+
+    fn admits(&self, purpose: &str, credential: &[u8]) -> bool {
+        hmac::verify(&self.hmac_key(purpose), &[], credential).is_ok()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(redacted)")
+    }
+}
+
+/// Strips what an editor or a shell leaves around a pasted line.
+pub(super) fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
