@@ -1,1 +1,4 @@
 //! The `bots` module.
+
+#[cfg(feature = "server")]
+pub mod trace;

@@ -1,1 +1,3 @@
 //! The `handoff` module.
+
+pub mod rule;

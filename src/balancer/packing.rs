@@ -1,0 +1,84 @@
+//! How many nodes the load calls for, and under [`Policy::Pack`], which ones.
+//!
+//! A node is added when those in use are 80% full, and given up only when the rest would be
+//! under 70% full, so a load near a threshold does not start and stop one.
+
+use super::reshape::Census;
+use super::shares::{Seat, Seats};
+use super::{Policy, Settings};
+use crate::model::NodeId;
+use crate::quadtree::Quadtree;
+
+const ADD_ABOVE: f64 = 0.8;
+const DROP_BELOW: f64 = 0.7;
+
+/// No more are asked for than there are node IDs.
+const MAX_WANTED: usize = u16::MAX as usize;
+
+#[derive(Clone, Debug, Default)]
+pub struct Packing {
+    /// For each zone, at the last round.
+    wanted: Vec<usize>,
+    /// In order.
+    in_use: Vec<NodeId>,
+}
+
+impl Packing {
+    /// Returns the number of nodes wanted. When packing, it also marks the others inactive.
+    pub fn choose(
+        &mut self,
+        seats: &mut Seats,
+        tree: &Quadtree,
+        census: &Census,
+        settings: &Settings,
+    ) -> usize {
+        let mut loads = vec![0.0; seats.areas.len() + 1];
+        for cell in tree.cells() {
+            loads[seats.zone_of_cell(cell.bounds)] += f64::from(cell.load);
+        }
+        self.wanted.resize(loads.len(), 1);
+        for (zone, load) in loads.into_iter().enumerate() {
+            let team = self.ranked(seats, zone, &census.owned);
+            let members = || team.iter().map(|&seat| &seats.members[seat]);
+            let load = load + members().map(|member| member.other_load).sum::<f64>();
+            let capacities: Vec<_> = members().map(|member| member.capacity).collect();
+            let at = |fill: f64| nodes_for(load / (fill * settings.node_load), &capacities);
+            self.wanted[zone] = self.wanted[zone].min(at(DROP_BELOW)).max(at(ADD_ABOVE));
+            if settings.policy == Policy::Pack {
+                for &seat in team.iter().skip(self.wanted[zone]) {
+                    seats.active[seat] = false;
+                }
+            }
+        }
+        let active = (0..seats.members.len()).filter(|&seat| seats.active[seat]);
+        self.in_use = active.filter_map(|seat| seats.node(seat)).collect();
+        self.wanted.iter().sum()
+    }
+
+    /// A zone's nodes, those to keep first: in use, then large, then busy.
+    fn ranked(&self, seats: &Seats, zone: usize, owned: &[f64]) -> Vec<Seat> {
+        let mut team = seats.team(zone);
+        team.sort_by_key(|&seat| {
+            let member = &seats.members[seat];
+            let in_use = self.in_use.binary_search(&member.id).is_ok();
+            let busy = (owned[seat] + member.other_load) as u64;
+            std::cmp::Reverse((in_use, member.capacity.to_bits(), busy))
+        });
+        team
+    }
+}
+
+/// How many of `capacities` add up to `needed`. Nodes yet to come are taken to be average.
+fn nodes_for(needed: f64, capacities: &[f64]) -> usize {
+    let mut sum = 0.0;
+    for (capacity, count) in capacities.iter().zip(1..) {
+        sum += capacity;
+        if sum >= needed {
+            return count;
+        }
+    }
+    let known = capacities.len();
+    let average = if known == 0 { 1.0 } else { sum / known as f64 };
+    let more = ((needed - sum) / average).ceil() as usize;
+    known.saturating_add(more).clamp(1, MAX_WANTED)
+}
