@@ -5,6 +5,7 @@
 
 mod keys;
 mod load;
+mod secret;
 mod sections;
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use crate::balancer::Policy;
+use crate::balancer::Settings;
+
 macro_rules! section {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
         #[derive(Clone, Debug, PartialEq)]
@@ -55,13 +58,18 @@ section!(Handoff {
 
 section!(Balancer {
     interval: Duration = Duration::from_millis(500),
-    policy: Policy = Policy::Spread,
-    tolerance: f64 = 0.1,
-    max_depth: u8 = 12,
-    node_load: f64 = 5000.0,
+    policy: Policy = balancer_defaults().policy,
+    tolerance: f64 = balancer_defaults().tolerance,
+    max_depth: u8 = balancer_defaults().max_depth,
+    node_load: f64 = balancer_defaults().node_load,
     player_cost: f64 = 0.0,
     weights: BTreeMap<String, f64> = BTreeMap::new(),
 });
+
+/// None of those that a config takes depends on the two distances.
+fn balancer_defaults() -> Settings {
+    Settings::new(0, 0)
+}
 
 section!(Listen {
     mesh: SocketAddr = (Ipv4Addr::LOCALHOST, 7400).into(),
@@ -85,12 +93,6 @@ section!(Log {
     level: LogLevel = LogLevel::Info,
     format: LogFormat = LogFormat::Text,
 });
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
-    Spread,
-    Pack,
-}
 
 /// Each level shows those before it too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,6 +121,8 @@ impl fmt::Display for StoreUrl {
         let hidden = match (rest.rfind('@'), rest.find('?')) {
             // An unescaped `@` or `?` in a password leaves no telling where it ends.
             (Some(at), Some(query)) if query < at => "***".to_owned(),
+            // With no `@`, what looks like a port may be a password.
+            (None, _) if rest.contains(':') => "***".to_owned(),
             (at, query) => {
                 let place = &rest[at.map_or(0, |at| at + 1)..query.unwrap_or(rest.len())];
                 let before = at.map_or("", |_| "***@");

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use toml::Value;
 
 use super::StoreUrl;
+use crate::transport::Secret;
 
 const MAX_TEXT_BYTES: usize = 64;
 const MAX_ADVERTISED: usize = 8;
@@ -302,6 +303,7 @@ impl Kind for FilePath {
         match text(value)? {
             url if url.contains("://") => Err("be a path, not a URL".into()),
             home if home.starts_with("~/") => Err("be written out: ~ is not expanded".into()),
+            key if Secret::from_text(key).is_ok() => Err("be a path, not the secret itself".into()),
             path => Ok(path.into()),
         }
     }
