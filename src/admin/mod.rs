@@ -1,1 +1,140 @@
-//! The `admin` module.
+//! The HTTP server: probes, metrics, the API and the live map.
+//!
+//! It has a thread of its own and reaches the world only by [`Query`], at a bounded rate, so no
+//! reader can hold up a tick, however slow or eager it is.
+
+mod access;
+mod connections;
+mod desk;
+mod dump;
+mod limits;
+mod map;
+mod problem;
+mod routes;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::thread::JoinHandle;
+
+use tokio::runtime::Runtime;
+use tokio::sync::{mpsc, oneshot};
+
+pub use limits::Limits;
+pub use routes::{MAX_TTL_SECONDS, expiry};
+
+use crate::daemon::report::{CellReport, MapReport, Report};
+use crate::metrics::Metrics;
+use crate::model::EntityId;
+use crate::transport::Secret;
+
+/// What the tick thread is asked. A dropped reply tells the caller "try again later".
+pub enum Query {
+    Report(oneshot::Sender<Report>),
+    Cells(oneshot::Sender<Vec<CellReport>>),
+    Map {
+        /// `[min, max]`, finite and not empty, but it may reach beyond the world.
+        area: Option<[[f64; 2]; 2]>,
+        reply: oneshot::Sender<MapReport>,
+    },
+    World(oneshot::Sender<Box<dyn Dump>>),
+    /// The dump has one line.
+    Entity(EntityId, oneshot::Sender<Option<Box<dyn Dump>>>),
+    /// The answer is whether a node of that name is attached.
+    Drain(String, oneshot::Sender<bool>),
+    /// The answer is whether that player had a session.
+    Kick {
+        player: String,
+        reason: String,
+        reply: oneshot::Sender<bool>,
+    },
+}
+
+/// An immutable cut of the world, which is turned into text off the tick thread.
+pub trait Dump: Send {
+    /// Appends the next JSON line, with or without its newline; false when there is none left.
+    fn next_line(&mut self, out: &mut Vec<u8>) -> bool;
+}
+
+/// What the server needs from the daemon.
+pub struct Context {
+    pub secret: Secret,
+    /// The addresses that go into connect tokens.
+    pub advertise: Vec<String>,
+    pub queries: mpsc::Sender<Query>,
+    pub metrics: Metrics,
+    /// What `/ready` tells.
+    pub ready: Arc<AtomicBool>,
+}
+
+/// A bound listener that does not serve yet.
+pub struct Server {
+    listener: tokio::net::TcpListener,
+    runtime: Runtime,
+    address: SocketAddr,
+    limits: Limits,
+}
+
+impl Server {
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener)?
+        };
+        Ok(Self {
+            listener,
+            runtime,
+            address,
+            limits: Limits::default(),
+        })
+    }
+
+    pub fn local_addr(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Serves until the handle is dropped.
+    pub fn spawn(self, context: Context) -> Handle {
+        let (stop, stopped) = oneshot::channel::<()>();
+        let serve = move || {
+            let loopback = self.address.ip().to_canonical().is_loopback();
+            let desk = desk::Desk::new(context, self.limits, loopback);
+            let accepting = connections::accept(self.listener, routes::router(desk), self.limits);
+            self.runtime.block_on(async {
+                tokio::select! {
+                    _ = stopped => {}
+                    () = accepting => {}
+                }
+            });
+        };
+        let thread = std::thread::Builder::new().name("http".into()).spawn(serve);
+        Handle(Some((
+            stop,
+            thread.expect("a starting daemon can have a thread"),
+        )))
+    }
+}
+
+/// Dropping it closes the listener and every connection.
+pub struct Handle(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            // A panic there has been printed already.
+            let _ = thread.join();
+        }
+    }
+}

@@ -6,12 +6,17 @@
 mod bots;
 mod check;
 mod demo;
+mod drain;
 mod failure;
+mod keygen;
 mod logging;
 mod node;
 mod plan;
+mod remote;
 mod run;
 mod signals;
+mod status;
+mod token;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -61,6 +66,14 @@ enum Command {
     Bots(bots::Args),
     /// Run the balancer over a movement trace, offline
     Plan(plan::Args),
+    /// Show a running daemon's world and nodes
+    Status(status::Args),
+    /// Move everything off a node, and wait until it owns nothing
+    Drain(drain::Args),
+    /// Make the secret that the daemon, its nodes and its tokens share
+    Keygen(keygen::Args),
+    /// Print a connect token for a player, or the admin token
+    Token(token::Args),
     /// Validate the config and print the effective one
     Check(check::Args),
     /// Print a shell's completion script
@@ -94,6 +107,10 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Node(args) => node::run(args, &config()?),
         Command::Bots(args) => bots::run(args, &config()?),
         Command::Plan(args) => plan::run(args, &config()?),
+        Command::Status(args) => status::run(args, &config()?),
+        Command::Drain(args) => drain::run(args, &config()?),
+        Command::Keygen(args) => keygen::run(args, &config()?),
+        Command::Token(args) => token::run(args, &config()?),
         Command::Check(args) => check::run(args, &config()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,0 +1,80 @@
+//! Who may ask what. Every request passes here first, so a new route is closed by default.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{self, AUTHORIZATION, HOST};
+use axum::http::uri::Authority;
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::desk::Desk;
+use super::problem::Problem;
+
+/// The map runs its own scripts alone, talks to this server alone, and cannot be framed.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+const HEADERS: [(HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "no-referrer"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub async fn guard(State(desk): State<Arc<Desk>>, request: Request, next: Next) -> Response {
+    let mut response = match admit(&desk, &request) {
+        Ok(()) => {
+            let answered = tokio::time::timeout(desk.limits.request, next.run(request)).await;
+            let late =
+                |_| Problem::unavailable("the request took too long, or its turn never came");
+            answered.map_err(late).into_response()
+        }
+        Err(problem) => problem.into_response(),
+    };
+    let headers = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
+    response.headers_mut().extend(headers);
+    response
+}
+
+fn admit(desk: &Desk, request: &Request) -> Result<(), Problem> {
+    let headers = request.headers();
+    // A page from elsewhere can point its own name at loopback, but cannot hide that name.
+    if desk.loopback && !headers.get_all(HOST).iter().all(names_loopback) {
+        let message = "the Host header must be localhost or a loopback address";
+        return Err(Problem(StatusCode::FORBIDDEN, message.into()));
+    }
+    let reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    if reads && (desk.loopback || !request.uri().path().starts_with("/v1")) {
+        return Ok(());
+    }
+    let message = match headers.get(AUTHORIZATION).and_then(bearer) {
+        Some(token) if desk.context.secret.admits_admin(token.as_bytes()) => return Ok(()),
+        Some(_) => "that is not this daemon's admin token",
+        None => "send `Authorization: Bearer TOKEN`, with the token from `quadmesh token --admin`",
+    };
+    tracing::debug!(
+        path = request.uri().path(),
+        "refused a request without the admin token"
+    );
+    Err(Problem(StatusCode::UNAUTHORIZED, message.into()))
+}
+
+fn bearer(authorization: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = authorization.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn names_loopback(host: &HeaderValue) -> bool {
+    let Ok(authority) = Authority::try_from(host.as_bytes()) else {
+        return false;
+    };
+    let name = authority.host().trim_matches(['[', ']']);
+    let address = name.parse::<IpAddr>();
+    let local = name.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|address| address.to_canonical().is_loopback());
+    local && !authority.as_str().contains('@')
+}

@@ -1,0 +1,49 @@
+//! What callers may cost the daemon.
+
+use std::time::Duration;
+
+/// The bounds of the HTTP server. `docs/http.md` tells what happens at each.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub connections: usize,
+    pub head_bytes: usize,
+    pub body_bytes: usize,
+    /// For a request's head to arrive, and for a reader to take more of a response.
+    pub silence: Duration,
+    /// From a request's head to its response's. It is above `silence`, so that a request for a
+    /// dump outlasts the stalled readers ahead of it.
+    pub request: Duration,
+    /// For the tick thread to answer.
+    pub answer: Duration,
+    /// Each dump in progress keeps a cut of the world in memory.
+    pub dumps: usize,
+    /// For the whole of a dump.
+    pub dump: Duration,
+    /// The least time between two cuts of the world.
+    pub world_gap: Duration,
+    /// The least time between two pictures for the map.
+    pub map_gap: Duration,
+    /// The least time between two lists of cells.
+    pub cells_gap: Duration,
+    /// The least time between two of the other queries, which are cheap.
+    pub query_gap: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 256,
+            head_bytes: 16 << 10,
+            body_bytes: 16 << 10,
+            silence: Duration::from_secs(10),
+            request: Duration::from_secs(15),
+            answer: Duration::from_secs(5),
+            dumps: 4,
+            dump: Duration::from_secs(120),
+            world_gap: Duration::from_millis(50),
+            map_gap: Duration::from_millis(100),
+            cells_gap: Duration::from_millis(10),
+            query_gap: Duration::from_millis(1),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The live map: its files, which are part of the binary, and the pictures that it polls.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{self, Path, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{Html, IntoResponse};
+use serde::{Deserialize, Serialize};
+
+use super::Query;
+use super::desk::Desk;
+use super::problem::Problem;
+use crate::daemon::report::{MapReport, Status};
+
+macro_rules! files {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("page/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "camera.js",
+    "charts.js",
+    "controls.js",
+    "dialog.js",
+    "dom.js",
+    "icon.svg",
+    "inspector.js",
+    "main.js",
+    "map.css",
+    "moves.js",
+    "nodes.js",
+    "paint.js",
+    "palette.js",
+    "scene.js",
+    "summary.js"
+];
+
+pub async fn page() -> Html<&'static str> {
+    Html(include_str!("page/index.html"))
+}
+
+pub async fn file(name: Result<Path<String>, PathRejection>) -> Result<impl IntoResponse, Problem> {
+    let Path(name) = name?;
+    let found = FILES.iter().find(|(own, _)| *own == name);
+    let (_, text) = found.ok_or_else(|| Problem::not_found("the map has no such file"))?;
+    let kind = match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    Ok(([(CONTENT_TYPE, kind)], *text))
+}
+
+#[derive(Deserialize)]
+pub struct Viewport {
+    area: Option<String>,
+}
+
+/// All that the map shows. It draws its charts from the differences between totals.
+#[derive(Serialize)]
+pub struct Picture {
+    #[serde(flatten)]
+    map: MapReport,
+    status: Status,
+    totals: Totals,
+}
+
+#[derive(Serialize)]
+struct Totals {
+    handoffs: BTreeMap<&'static str, u64>,
+    splits: u64,
+    merges: u64,
+    ticks: u64,
+    missed_ticks: u64,
+    tick_seconds: f64,
+}
+
+pub async fn picture(
+    State(desk): State<Arc<Desk>>,
+    viewport: Result<extract::Query<Viewport>, QueryRejection>,
+) -> Result<Json<Picture>, Problem> {
+    let area = viewport?.area.as_deref().map(parse_area).transpose()?;
+    let map = desk.ask(|reply| Query::Map { area, reply }).await?;
+    let report = desk.ask(Query::Report).await?;
+    let (ticks, tick_time) = desk.context.metrics.tick_totals();
+    Ok(Json(Picture {
+        map,
+        status: report.status,
+        totals: Totals {
+            handoffs: report.counters.handoffs,
+            splits: report.counters.splits,
+            merges: report.counters.merges,
+            ticks,
+            missed_ticks: report.counters.missed_ticks,
+            tick_seconds: tick_time.as_secs_f64(),
+        },
+    }))
+}
+
+fn parse_area(text: &str) -> Result<[[f64; 2]; 2], Problem> {
+    let edge = |edge: &str| edge.parse().ok().filter(|edge: &f64| edge.is_finite());
+    let edges: Option<Vec<f64>> = text.split(',').map(edge).collect();
+    match edges.as_deref() {
+        Some(&[x0, y0, x1, y1]) if x0 < x1 && y0 < y1 => Ok([[x0, y0], [x1, y1]]),
+        _ => Err(Problem::bad_request(
+            "area must be min x, min y, max x, max y, such as 0,0,512,512",
+        )),
+    }
+}

@@ -1,0 +1,148 @@
+// Polls the daemon for pictures and hands them to the map and the panels.
+
+import * as api from "./api.js";
+import { Camera } from "./camera.js";
+import { chart } from "./charts.js";
+import { attachControls } from "./controls.js";
+import { ask } from "./dialog.js";
+import { counted, find, setText, whole } from "./dom.js";
+import { inspect, inspected, refresh } from "./inspector.js";
+import { moveList } from "./moves.js";
+import { nodeTable } from "./nodes.js";
+import { paint } from "./paint.js";
+import { enrol } from "./palette.js";
+import { around, Scene } from "./scene.js";
+import { summarise } from "./summary.js";
+
+const POLL_MS = 250;
+const RETRY_MS = 1000;
+const PICK_PIXELS = 16;
+/** Pixels a unit, for looking at one entity. */
+const CLOSE_SCALE = 3;
+
+const canvas = find("map", HTMLCanvasElement);
+const byLoad = find("by-load", HTMLInputElement);
+const camera = new Camera(canvas, redraw);
+
+/** @type {Scene | undefined} */
+let scene;
+/** @type {Box[]} */
+let outlined = [];
+/** @type {Point | undefined} */
+let pointer;
+let frameRequested = false;
+
+const showNodes = nodeTable((name) => showCells(scene?.cells.filter((cell) => cell.node === name) ?? []));
+const showMoves = moveList(showCells);
+
+function redraw() {
+  if (frameRequested) return;
+  frameRequested = true;
+  requestAnimationFrame(() => {
+    frameRequested = false;
+    if (!scene) return;
+    if (paint(canvas, camera, scene, { byLoad: byLoad.checked, outlined, inspected: inspected() })) redraw();
+    caption(scene);
+  });
+}
+
+/** @param {Scene} shown */
+function caption(shown) {
+  const { density, heaviest } = shown;
+  const crowd = density ? `haze: up to ${whole(density.most)} entities a square` : "▪ entity   ▲ player";
+  const load = byLoad.checked ? `   lightest cell: load ${whole(heaviest)}` : "";
+  setText("legend", `${crowd}   ○ handoff${load}`);
+  const cell = pointer && shown.cellAt(camera.toWorld(pointer));
+  const facts = cell && [
+    cell.node ?? "no node",
+    counted(cell.entities, "entity", "entities"),
+    `load ${whole(cell.load)}`,
+  ];
+  setText("readout", facts ? `Cell at depth ${cell.depth}: ${facts.join(", ")}` : "");
+}
+
+/** @param {Box[]} cells */
+function showCells(cells) {
+  outlined = cells;
+  if (cells.length) camera.frame(around(cells), 0.6);
+  canvas.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Inspects the entity at a pixel, or goes closer where there is only a haze.
+ * @param {Point} pixel
+ * @param {number} reach
+ */
+async function pick(pixel, reach) {
+  outlined = [];
+  if (scene?.density) camera.zoom(3, pixel);
+  else await inspect(scene?.nearest(camera.toWorld(pixel), reach / camera.scale)?.id);
+  redraw();
+}
+
+async function dismiss() {
+  outlined = [];
+  if (find("inspector", HTMLElement).contains(document.activeElement)) canvas.focus();
+  await inspect(undefined);
+  redraw();
+}
+
+/** @param {SubmitEvent} event */
+async function search(event) {
+  event.preventDefault();
+  await inspect(find("find-id", HTMLInputElement).value.trim());
+  const position = inspected()?.position;
+  if (position) camera.lookAt([position[0], position[1]], Math.max(camera.scale, CLOSE_SCALE));
+}
+
+/** @param {Picture} picture */
+function show(picture) {
+  enrol(picture.nodes);
+  camera.setWorld(picture);
+  scene = new Scene(picture, scene);
+  chart(picture);
+  summarise(picture);
+  showNodes(picture);
+  showMoves(picture);
+  redraw();
+}
+
+/** @param {string | undefined} problem */
+function showLink(problem) {
+  document.body.classList.toggle("stale", problem !== undefined);
+  setText("link", problem ?? "Live");
+}
+
+async function poll() {
+  const started = performance.now();
+  let pause = POLL_MS;
+  try {
+    // A hidden tab costs the daemon nothing.
+    if (!document.hidden) {
+      const [picture] = await Promise.all([api.picture(camera.area()), refresh()]);
+      showLink(undefined);
+      show(picture);
+    }
+  } catch (error) {
+    pause = RETRY_MS;
+    const locked = error instanceof api.Refusal && error.status === 401;
+    showLink(locked ? "Locked" : "The daemon does not answer");
+    const text = "This daemon listens beyond loopback, so only an operator may see its world.";
+    if (locked) ask({ title: "Unlock the map", text, confirm: "Unlock", act: api.status });
+  }
+  setTimeout(poll, Math.max(pause - (performance.now() - started), POLL_MS / 5));
+}
+
+attachControls(canvas, camera, {
+  pick: (pixel) => pick(pixel, PICK_PIXELS),
+  pickNearest: (pixel) => pick(pixel, Infinity),
+  hover(pixel) {
+    pointer = pixel;
+    if (scene) caption(scene);
+  },
+});
+find("tools", HTMLElement).addEventListener("change", redraw);
+find("find", HTMLFormElement).addEventListener("submit", search);
+find("close-inspector", HTMLButtonElement).addEventListener("click", dismiss);
+addEventListener("keydown", (event) => event.key === "Escape" && dismiss());
+await poll();

@@ -1,0 +1,46 @@
+// The balancer's recent moves, newest first. Cells that went together are one line.
+
+import { counted, make, Rows, setText, whole } from "./dom.js";
+
+const MAX_LINES = 30;
+
+/** @typedef {{ key: string, moves: Move[], seconds: number }} Item */
+
+/** @param {(cells: Box[]) => void} showCells */
+export function moveList(showCells) {
+  const rows = new Rows(
+    "moves",
+    (/** @type {Item} */ { key }) => key,
+    ({ moves }) => row(moves, showCells),
+  );
+  return (/** @type {Picture} */ picture) => {
+    const groups = Map.groupBy(picture.moves, ({ tick, from, to, reason }) => JSON.stringify([tick, from, to, reason]));
+    const items = [...groups].map(([key, moves]) => ({
+      key,
+      moves,
+      seconds: Math.max(picture.tick - moves[0].tick, 0) / picture.tick_hz,
+    }));
+    rows.show(items.slice(-MAX_LINES).toReversed());
+  };
+}
+
+/**
+ * @param {Move[]} moves
+ * @param {(cells: Box[]) => void} showCells
+ */
+function row(moves, showCells) {
+  const [{ from, to, reason }] = moves;
+  const load = moves.reduce((sum, move) => sum + move.load, 0);
+  const why = make("span", "why", ` · ${counted(moves.length, "cell")}, load ${whole(load)} · ${reason}`);
+  const route = [make("bdi", "", from ?? "no node"), " → ", make("bdi", "", to ?? "no node")];
+  const age = make("span", "age");
+  const button = make("button", "plain", age, make("span", "", ...route, why));
+  button.addEventListener("click", () => showCells(moves));
+  return { element: make("li", "", button), update: (/** @type {Item} */ { seconds }) => setText(age, ago(seconds)) };
+}
+
+/** @param {number} seconds */
+function ago(seconds) {
+  if (seconds < 100) return `${whole(seconds)}s ago`;
+  return seconds < 6000 ? `${whole(seconds / 60)}m ago` : `${whole(seconds / 3600)}h ago`;
+}

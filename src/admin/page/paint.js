@@ -1,0 +1,213 @@
+// Draws one frame of the map. Borders, numbers and shapes say all that colour says.
+
+/** @import { Camera } from "./camera.js" */
+/** @import { Scene } from "./scene.js" */
+import { blank, whole } from "./dom.js";
+import { FONT, GROUND, heat, INK, look, QUIET, WARNING } from "./palette.js";
+import { PULSE_MS } from "./scene.js";
+
+/** A smaller cell gets no text. */
+const LABELLED_PIXELS = 30;
+/** At fewer pixels a unit, what moves between two pictures cannot be seen to move. */
+const GLIDING_SCALE = 0.5;
+const calm = matchMedia("(prefers-reduced-motion: reduce)");
+
+/**
+ * @typedef {object} Marks
+ * @property {boolean} byLoad
+ * @property {Box[]} outlined
+ * @property {Entity | undefined} inspected
+ *
+ * @typedef {Marks & { pen: CanvasRenderingContext2D, camera: Camera, scene: Scene, now: number }} Frame
+ */
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Camera} camera
+ * @param {Scene} scene
+ * @param {Marks} marks
+ * @returns {boolean} Whether the next frame would differ.
+ */
+export function paint(canvas, camera, scene, marks) {
+  const now = performance.now();
+  const frame = { pen: blank(canvas).pen, camera, scene, now, ...marks };
+  const cells = scene.cells.filter((cell) => visible(camera, cell).every((side) => side > 0));
+  const layers = [fillCells, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks, drawRuler];
+  for (const layer of layers) {
+    frame.pen.save();
+    layer(frame, cells);
+    frame.pen.restore();
+  }
+  if (canvas.matches(":focus-visible")) drawCross(frame);
+  return progress(frame) < 1 || (!calm.matches && scene.pulses.some(({ start }) => now < start + PULSE_MS));
+}
+
+/**
+ * The width and height of the part of `box` that is on the canvas.
+ * @param {Camera} camera
+ * @param {Box} box
+ */
+function visible(camera, box) {
+  const [left, top, width, height] = camera.toPixels(box);
+  return [
+    Math.min(left + width, camera.width) - Math.max(left, 0),
+    Math.min(top + height, camera.height) - Math.max(top, 0),
+  ];
+}
+
+/** @typedef {(frame: Frame, cells: Cell[]) => void} Layer */
+
+/** @type {Layer} */
+function fillCells({ pen, camera, scene, byLoad }, cells) {
+  pen.strokeStyle = "#ffffff1c";
+  for (const cell of cells) {
+    const box = camera.toPixels(cell);
+    pen.fillStyle = byLoad ? heat(cell.load / (scene.heaviest || 1)) : `${look(cell.node).colour}42`;
+    pen.fillRect(...box);
+    pen.strokeRect(...box);
+  }
+}
+
+/**
+ * How far dots are on their way from the last picture to this one.
+ * @param {Frame} frame
+ */
+function progress({ camera, scene, now }) {
+  if (camera.scale < GLIDING_SCALE || calm.matches) return 1;
+  return Math.min((now - scene.arrived) / scene.glide, 1);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Dot} dot
+ * @param {number} share
+ */
+function pixelOf({ camera, scene }, dot, share) {
+  const from = (share < 1 && scene.earlier.get(dot.id)) || dot;
+  return [camera.left(from.x + (dot.x - from.x) * share), camera.top(from.y + (dot.y - from.y) * share)];
+}
+
+/** @type {Layer} */
+function drawCrowd(frame) {
+  const { pen, camera, scene, byLoad } = frame;
+  if (scene.density) pen.drawImage(scene.density.image, ...camera.toPixels(scene.density.box));
+  const side = Math.min(Math.max(camera.scale * 3, scene.dots.length > 1000 ? 1.6 : 2.5), 6);
+  const share = progress(frame);
+  for (const [node, dots] of Map.groupBy(scene.dots, (dot) => (dot.player ? "players" : dot.node))) {
+    if (node === "players") continue;
+    pen.fillStyle = byLoad ? INK : look(scene.picture.nodes[node ?? -1]?.name).colour;
+    for (const dot of dots) {
+      const [left, top] = pixelOf(frame, dot, share);
+      pen.fillRect(left - side / 2, top - side / 2, side, side);
+    }
+  }
+  pen.fillStyle = "#fff";
+  for (const dot of scene.dots.filter(({ player }) => player)) {
+    const [left, top] = pixelOf(frame, dot, share);
+    const reach = side + 1;
+    pen.beginPath();
+    pen.moveTo(left, top - reach);
+    pen.lineTo(left + reach, top + reach * 0.8);
+    pen.lineTo(left - reach, top + reach * 0.8);
+    pen.fill();
+  }
+}
+
+/** @type {Layer} */
+function drawBorders({ pen, camera, scene }, cells) {
+  pen.beginPath();
+  for (const { min, max } of scene.borders) {
+    pen.moveTo(camera.left(min[0]), camera.top(min[1]));
+    pen.lineTo(camera.left(max[0]), camera.top(max[1]));
+  }
+  Object.assign(pen, { strokeStyle: "#dfe7f3", lineWidth: 1.5, lineCap: "square" });
+  pen.stroke();
+  Object.assign(pen, { strokeStyle: WARNING, fillStyle: WARNING, lineWidth: 2, font: `700 14px ${FONT}` });
+  for (const cell of cells.filter(({ overloaded }) => overloaded)) {
+    // Such a cell is often far smaller than a pixel.
+    const [left, top, width, height] = camera.toPixels(cell);
+    pen.strokeRect(left - 5, top - 5, width + 10, height + 10);
+    pen.fillText("⚠ overloaded", left + width + 9, top + 5);
+  }
+}
+
+/** @type {Layer} */
+function labelCells({ pen, camera, byLoad }, cells) {
+  pen.font = `600 10px ${FONT}`;
+  for (const cell of cells) {
+    if (Math.min(...visible(camera, cell)) < LABELLED_PIXELS) continue;
+    const { tag, colour } = look(cell.node);
+    pen.fillStyle = byLoad ? "#fff" : colour;
+    const [left, top] = [camera.left(cell.min[0]), camera.top(cell.max[1])];
+    pen.fillText(byLoad ? whole(cell.load) : tag, Math.max(left, 0) + 4, Math.max(top, 0) + 12);
+  }
+}
+
+/** @type {Layer} Each node's name, in the largest of its cells on the canvas. */
+function nameRegions({ pen, camera }, cells) {
+  Object.assign(pen, { font: `600 12px ${FONT}`, textAlign: "center", textBaseline: "middle" });
+  const room = (/** @type {Cell} */ cell) => Math.min(...visible(camera, cell));
+  for (const [node, own] of Map.groupBy(cells, (cell) => cell.node)) {
+    const cell = own.reduce((best, next) => (room(next) > room(best) ? next : best));
+    if (room(cell) < LABELLED_PIXELS) continue;
+    const [width, height] = visible(camera, cell);
+    const left = Math.max(camera.left(cell.min[0]), 0) + width / 2;
+    const top = Math.max(camera.top(cell.max[1]), 0) + height / 2;
+    const name = node ?? "no node";
+    const text = name.length > 20 ? `${name.slice(0, 19)}…` : name;
+    const across = pen.measureText(text).width + 14;
+    pen.fillStyle = `${GROUND}d0`;
+    pen.beginPath();
+    pen.roundRect(left - across / 2, top - 10, across, 20, 10);
+    pen.fill();
+    pen.fillStyle = look(node).colour;
+    pen.fillText(text, left, top + 0.5);
+  }
+}
+
+/** @type {Layer} A ring spreads from each handoff, in the colour of the new owner. */
+function drawPulses({ pen, camera, scene, now }) {
+  pen.lineWidth = 1.5;
+  for (const { position, to, start } of scene.pulses) {
+    const age = calm.matches ? 0.3 : (now - start) / PULSE_MS;
+    if (age < 0 || age > 1) continue;
+    Object.assign(pen, { globalAlpha: 1 - age, strokeStyle: look(to).colour });
+    pen.beginPath();
+    pen.arc(camera.left(position[0]), camera.top(position[1]), 2 + 10 * age, 0, 2 * Math.PI);
+    pen.stroke();
+  }
+}
+
+/** @type {Layer} */
+function drawMarks(frame) {
+  const { pen, camera, scene, outlined, inspected } = frame;
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
+  if (inspected?.position && inspected.space === 0) {
+    const dot = scene.dots.find(({ id }) => id === inspected.id);
+    const [x, y] = inspected.position;
+    const [left, top] = dot ? pixelOf(frame, dot, progress(frame)) : [camera.left(x), camera.top(y)];
+    pen.beginPath();
+    pen.arc(left, top, 11, 0, 2 * Math.PI);
+    pen.stroke();
+  }
+  pen.setLineDash([5, 4]);
+  for (const box of outlined) pen.strokeRect(...camera.toPixels(box));
+}
+
+/** @type {Layer} */
+function drawRuler({ pen, camera }) {
+  const most = 90 / camera.scale;
+  const decade = 10 ** Math.floor(Math.log10(most));
+  const units = ([5, 2].find((step) => step * decade <= most) ?? 1) * decade;
+  Object.assign(pen, { fillStyle: QUIET, font: `11px ${FONT}` });
+  pen.fillRect(20, camera.height - 22, units * camera.scale, 2);
+  pen.fillText(`${units.toLocaleString("en")} units`, 20, camera.height - 28);
+}
+
+/** @param {Frame} frame */
+function drawCross({ pen, camera }) {
+  const [left, top] = camera.middle();
+  pen.fillStyle = INK;
+  pen.fillRect(left - 9, top - 0.5, 18, 1);
+  pen.fillRect(left - 0.5, top - 9, 1, 18);
+}

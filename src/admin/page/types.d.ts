@@ -1,0 +1,91 @@
+// The parts of openapi.json that the map reads.
+
+type Point = [number, number];
+
+interface Box {
+  min: Point;
+  max: Point;
+}
+
+interface MeshNode {
+  name: string;
+  state: "active" | "draining" | "drained";
+  capacity: number;
+  load: number;
+  entities: number;
+  cells: number;
+  ghosts: number;
+  tick_seconds: number;
+  lag_ticks: number;
+  rtt_seconds: number;
+  loss: number;
+}
+
+interface Cell extends Box {
+  space: number;
+  depth: number;
+  node: string | null;
+  entities: number;
+  load: number;
+  overloaded: boolean;
+}
+
+interface Move extends Box {
+  tick: number;
+  from: string | null;
+  to: string | null;
+  load: number;
+  reason: string;
+}
+
+interface Dot {
+  id: string;
+  x: number;
+  y: number;
+  node: number | null;
+  player: boolean;
+}
+
+interface Density {
+  side: number;
+  squares: [number, number, number][];
+}
+
+interface Picture extends Box {
+  tick: number;
+  tick_hz: number;
+  nodes: MeshNode[];
+  cells: Cell[];
+  crowd: { entities?: Dot[]; density?: Density };
+  moves: Move[];
+  handoffs: { tick: number; entity: string; position: Point | null; to: string }[];
+  status: {
+    term: number;
+    entities: number;
+    clients: number;
+    cells: number;
+    unowned: number;
+    imbalance: number;
+    wanted_nodes: number;
+    overloaded_cells: number;
+  };
+  totals: {
+    handoffs: Record<string, number>;
+    ticks: number;
+    missed_ticks: number;
+    tick_seconds: number;
+  };
+}
+
+interface Entity {
+  id: string;
+  class: string;
+  space: number | null;
+  position: [number, number, number] | null;
+  node: string | null;
+  epoch: number;
+  tick: number;
+  player: string | null;
+  messages: number;
+  fields: Record<string, unknown>;
+}

@@ -1,0 +1,177 @@
+//! The routes. `openapi.json` describes them, and a test holds the two together.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use axum::body::Bytes;
+use axum::extract::rejection::{BytesRejection, PathRejection};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::desk::Desk;
+use super::problem::Problem;
+use super::{Query, access, dump, map};
+
+const MAX_REASON_BYTES: usize = 256;
+const DEFAULT_TTL_SECONDS: u64 = 60;
+/// The longest life of a connect token.
+pub const MAX_TTL_SECONDS: u64 = 366 * 24 * 3600;
+
+type Shared = State<Arc<Desk>>;
+type Name = Result<Path<String>, PathRejection>;
+type Upload = Result<Bytes, BytesRejection>;
+
+pub fn router(desk: Arc<Desk>) -> Router {
+    let wrong_method = "this route takes another method";
+    Router::new()
+        .route("/", get(map::page))
+        .route("/map/{file}", get(map::file))
+        .route("/live", get(live))
+        .route("/ready", get(ready))
+        .route("/metrics", get(metrics))
+        .route("/v1/openapi.json", get(openapi))
+        .route("/v1/status", get(status))
+        .route("/v1/nodes", get(nodes))
+        .route("/v1/cells", get(cells))
+        .route("/v1/map", get(map::picture))
+        .route("/v1/world", get(dump::world))
+        .route("/v1/entities/{id}", get(dump::entity))
+        .route("/v1/nodes/{name}/drain", post(drain))
+        .route("/v1/players/{name}/kick", post(kick))
+        .route("/v1/tokens", post(mint))
+        .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Problem(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
+        })
+        .layer(DefaultBodyLimit::max(desk.limits.body_bytes))
+        .layer(middleware::from_fn_with_state(desk.clone(), access::guard))
+        .with_state(desk)
+}
+
+/// A daemon that is still loading is alive. One that is ready must also answer.
+async fn live(State(desk): Shared) -> Result<Json<Value>, Problem> {
+    if desk.context.ready.load(Ordering::Acquire) || desk.context.queries.is_closed() {
+        desk.ask(Query::Report).await?;
+    }
+    Ok(Json(json!({ "live": true })))
+}
+
+async fn ready(State(desk): Shared) -> Result<Json<Value>, Problem> {
+    if desk.context.ready.load(Ordering::Acquire) {
+        Ok(Json(json!({ "ready": true })))
+    } else {
+        Err(Problem::unavailable("the daemon does not take nodes now"))
+    }
+}
+
+async fn metrics(State(desk): Shared) -> Result<impl IntoResponse, Problem> {
+    let text = desk.context.metrics.render(&desk.ask(Query::Report).await?);
+    let kind = "text/plain; version=0.0.4; charset=utf-8";
+    Ok(([(CONTENT_TYPE, kind)], text))
+}
+
+async fn openapi() -> impl IntoResponse {
+    let kind = [(CONTENT_TYPE, "application/json")];
+    (kind, include_str!("openapi.json"))
+}
+
+async fn status(State(desk): Shared) -> Result<impl IntoResponse, Problem> {
+    Ok(Json(desk.ask(Query::Report).await?.status))
+}
+
+async fn nodes(State(desk): Shared) -> Result<Json<Value>, Problem> {
+    let nodes = desk.ask(Query::Report).await?.nodes;
+    Ok(Json(json!({ "nodes": nodes })))
+}
+
+async fn cells(State(desk): Shared) -> Result<Json<Value>, Problem> {
+    let cells = desk.ask(Query::Cells).await?;
+    Ok(Json(json!({ "cells": cells })))
+}
+
+async fn drain(State(desk): Shared, name: Name) -> Result<Json<Value>, Problem> {
+    let Path(node) = name?;
+    if desk.ask(|reply| Query::Drain(node.clone(), reply)).await? {
+        tracing::info!(node, "an operator asked for a drain");
+        Ok(Json(json!({ "draining": node })))
+    } else {
+        let message = format!("no node named {node:?} is attached");
+        Err(Problem::not_found(message))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct KickBody {
+    reason: Option<String>,
+}
+
+async fn kick(State(desk): Shared, name: Name, body: Upload) -> Result<Json<Value>, Problem> {
+    let Path(name) = name?;
+    let KickBody { reason } = parse(&body?)?;
+    let reason = reason.unwrap_or_else(|| "kicked by an operator".into());
+    if reason.len() > MAX_REASON_BYTES {
+        let message = format!("reason must be at most {MAX_REASON_BYTES} bytes long");
+        return Err(Problem::bad_request(message));
+    }
+    let player = name.clone();
+    let query = |reply| Query::Kick {
+        player,
+        reason,
+        reply,
+    };
+    if desk.ask(query).await? {
+        tracing::info!(player = name, "an operator kicked a player");
+        Ok(Json(json!({ "kicked": name })))
+    } else {
+        let message = format!("no player named {name:?} has a session");
+        Err(Problem::not_found(message))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TokenBody {
+    player: String,
+    ttl_seconds: Option<u64>,
+    data: Option<Value>,
+}
+
+async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem> {
+    let body: TokenBody = parse(&body?)?;
+    let ttl = body.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
+    if !(1..=MAX_TTL_SECONDS).contains(&ttl) {
+        let message = format!("ttl_seconds must be from 1 to {MAX_TTL_SECONDS}");
+        return Err(Problem::bad_request(message));
+    }
+    let data = match body.data {
+        None => String::new(),
+        Some(Value::String(text)) => text,
+        Some(structured) => structured.to_string(),
+    };
+    let (context, expires) = (&desk.context, expiry(ttl));
+    let secret = &context.secret;
+    let token = secret.connect_token(&context.advertise, &body.player, data.as_bytes(), expires);
+    let token = token.map_err(|cause| Problem::bad_request(cause.to_string()))?;
+    Ok(Json(json!({ "token": token.to_string() })))
+}
+
+/// The first whole second, in Unix time, that is at least `ttl_seconds` from now.
+pub fn expiry(ttl_seconds: u64) -> u64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.as_secs() + 1 + ttl_seconds
+}
+
+/// Reads a body as JSON whatever its declared type, as `curl -d` declares a form.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    let body = if body.is_empty() { b"{}" } else { body };
+    serde_json::from_slice(body).map_err(|cause| Problem::bad_request(format!("bad body: {cause}")))
+}

@@ -1,0 +1,60 @@
+//! `quadmesh drain`.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::remote::Remote;
+use super::{Failure, print, printable, stop_signal, token};
+use crate::config::Config;
+
+const POLL: Duration = Duration::from_millis(50);
+const PROGRESS: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  quadmesh drain eu-3 && systemctl stop quadmesh-node@eu-3")]
+pub struct Args {
+    /// The node, as `status` names it
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+    /// Stop waiting after this long, with exit status 1. The drain goes on
+    #[arg(long, value_parser = token::seconds)]
+    timeout: Option<u64>,
+}
+
+pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
+    let (daemon, stop) = (Remote::new(config), stop_signal());
+    daemon.drain(&args.name)?;
+    let name = printable(&args.name);
+    let started = Instant::now();
+    let patience = args.timeout.map_or(Duration::MAX, Duration::from_secs);
+    let mut next_word = started + PROGRESS;
+    loop {
+        let fleet = daemon.nodes()?;
+        let Some(node) = fleet.iter().find(|node| node.name == args.name) else {
+            return print(format_args!("{name} has left"));
+        };
+        let left = node.entities;
+        match node.state.as_str() {
+            "drained" => return print(format_args!("{name} is drained")),
+            "draining" => {}
+            _ => return print(format_args!("{name} has left, and joined again")),
+        }
+        if stop.load(Ordering::Relaxed) || started.elapsed() > patience {
+            let message = format!("{name} still owns {left} entities; the drain goes on");
+            return Err(Failure::failed(message));
+        }
+        if Instant::now() >= next_word {
+            next_word += PROGRESS;
+            if fleet.iter().any(|node| node.state == "active") {
+                tracing::info!(node = args.name, left, "draining");
+            } else {
+                tracing::warn!(
+                    node = args.name,
+                    left,
+                    "no other node can take its entities yet"
+                );
+            }
+        }
+        std::thread::sleep(POLL);
+    }
+}

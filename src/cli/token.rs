@@ -1,0 +1,52 @@
+//! `quadmesh token`.
+
+use super::{Failure, print};
+use crate::admin::{MAX_TTL_SECONDS, expiry};
+use crate::config::Config;
+
+const EXAMPLES: &str = "\
+Examples:
+  quadmesh token --player ada --ttl 10m
+  curl -X POST -H \"Authorization: Bearer $(quadmesh token --admin)\" \\
+    http://127.0.0.1:7402/v1/nodes/a/drain";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("kind").required(true))]
+pub struct Args {
+    /// Print a connect token for this player
+    #[arg(long, value_name = "NAME", group = "kind")]
+    player: Option<String>,
+    /// How long the connect token can be used to connect
+    #[arg(long, default_value = "60s", value_parser = seconds, conflicts_with = "admin")]
+    ttl: u64,
+    /// Text that the game reads when the player joins, and the client cannot
+    #[arg(long, value_name = "TEXT", conflicts_with = "admin")]
+    data: Option<String>,
+    /// Print the bearer token for the HTTP API
+    #[arg(long, group = "kind")]
+    admin: bool,
+}
+
+pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
+    let secret = config.secret()?;
+    let Some(player) = args.player else {
+        return print(secret.admin_token());
+    };
+    let data = args.data.unwrap_or_default().into_bytes();
+    let token = secret.connect_token(&config.advertised(), &player, &data, expiry(args.ttl));
+    print(token.map_err(Failure::usage)?)
+}
+
+/// A time with its unit, or a bare number of seconds.
+pub(super) fn seconds(text: &str) -> Result<u64, String> {
+    let with_unit = || {
+        humantime::parse_duration(text)
+            .ok()
+            .map(|span| span.as_secs())
+    };
+    let seconds = text.parse().ok().or_else(with_unit);
+    seconds
+        .filter(|seconds| (1..=MAX_TTL_SECONDS).contains(seconds))
+        .ok_or_else(|| "give a time from 1s to 366d, such as 90s or 10m".into())
+}

@@ -1,0 +1,147 @@
+//! Every series that comes from a report, with its help text.
+
+use std::collections::BTreeMap;
+
+use metrics::{counter, describe_counter, describe_gauge, gauge};
+
+use crate::daemon::report::{Counters, NodeReport, Report};
+
+/// A name without the `quadmesh_` before it, its help, and how to read it from a `T`.
+type Series<T, V> = (&'static str, &'static str, fn(&T) -> V);
+
+#[rustfmt::skip]
+const GAUGES: &[Series<Report, f64>] = &[
+    ("entities", "Entities in the world, parked ones included.", |r| r.status.entities as f64),
+    ("parked_entities", "Avatars whose players are away.", |r| r.status.parked as f64),
+    ("unowned_entities", "Entities that wait for an owner.", |r| r.status.unowned as f64),
+    ("cells", "Leaves of the quadtree.", |r| r.status.cells as f64),
+    ("overloaded_cells", "Cells with too much load that cannot be split.", |r| r.status.overloaded_cells as f64),
+    ("nodes", "Attached nodes.", |r| r.status.nodes as f64),
+    ("wanted_nodes", "Nodes that the present load calls for.", |r| r.status.wanted_nodes as f64),
+    ("clients", "Connected clients.", |r| r.status.clients as f64),
+    ("imbalance_ratio", "The busiest node's load for its capacity, over the fleet's.", |r| r.status.imbalance),
+    ("active", "1 on the active daemon, 0 on a standby.", |r| f64::from(r.status.role == "active")),
+    ("term", "The number of this run of the daemon.", |r| r.status.term as f64),
+    ("tick", "The world clock.", |r| r.status.tick as f64),
+    ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
+    ("mailbox_depth_max", "Mail that waits in the fullest mailbox.", |r| r.deepest_mailbox as f64),
+];
+
+#[rustfmt::skip]
+const NODE_GAUGES: &[Series<NodeReport, f64>] = &[
+    ("node_entities", "Entities that the node owns.", |n| n.entities as f64),
+    ("node_load", "The load of the node.", |n| n.load),
+    ("node_capacity", "The capacity that the node registered with.", |n| n.capacity),
+    ("node_cells", "Cells in the node's region.", |n| n.cells as f64),
+    ("node_ghosts", "Ghosts that the node is sent.", |n| n.ghosts as f64),
+    ("node_draining", "1 from the start of the node's drain.", |n| f64::from(n.state != "active")),
+    ("node_tick_seconds", "The time that a tick takes the node, smoothed.", |n| n.tick_seconds),
+    ("node_lag_ticks", "How far the node's last commit is behind the last frame.", |n| n.lag_ticks as f64),
+    ("node_rtt_seconds", "The round trip of the node's link.", |n| n.rtt_seconds),
+    ("node_loss_ratio", "The share of recent packets to the node that were lost.", |n| n.loss),
+];
+
+#[rustfmt::skip]
+const COUNTERS: &[Series<Counters, u64>] = &[
+    ("cell_splits_total", "Cells that were split.", |c| c.splits),
+    ("cell_merges_total", "Cells that were merged.", |c| c.merges),
+    ("cell_moves_total", "Cells that the balancer gave to another node.", |c| c.cell_moves),
+    ("commits_total", "Commits that were applied.", |c| c.commits),
+    ("missed_ticks_total", "Ticks that the daemon began a whole tick late or more.", |c| c.missed_ticks),
+    ("entity_updates_sent_total", "Entity updates sent to clients.", |c| c.entity_updates_sent),
+    ("messages_total", "Messages between entities.", |c| c.messages),
+    ("bounces_total", "Messages that went back to their senders.", |c| c.bounces),
+    ("dead_letters_total", "Bounces whose senders were gone too.", |c| c.dead_letters),
+];
+
+/// A counter with one label.
+struct Labelled {
+    name: &'static str,
+    help: &'static str,
+    label: &'static str,
+    /// Shown at 0 before they first count, so that `rate` sees the first event.
+    values: &'static [&'static str],
+    counts: fn(&Counters) -> &BTreeMap<&'static str, u64>,
+}
+
+const LABELLED: &[Labelled] = &[
+    Labelled {
+        name: "handoffs_total",
+        help: "Handoffs that were acknowledged.",
+        label: "reason",
+        values: &["crossing", "rebalance", "drain", "recovery"],
+        counts: |c| &c.handoffs,
+    },
+    Labelled {
+        name: "dropped_packets_total",
+        help: "Datagrams that were dropped on arrival.",
+        label: "reason",
+        values: &["malformed"],
+        counts: |c| &c.dropped_packets,
+    },
+    Labelled {
+        name: "refusals_total",
+        help: "Peers that were turned away, and links closed for a fault.",
+        label: "reason",
+        values: &["credential"],
+        counts: |c| &c.refusals,
+    },
+    Labelled {
+        name: "sent_bytes_total",
+        help: "UDP payload sent.",
+        label: "socket",
+        values: &["mesh", "clients"],
+        counts: |c| &c.bytes_sent,
+    },
+    Labelled {
+        name: "received_bytes_total",
+        help: "UDP payload received.",
+        label: "socket",
+        values: &["mesh", "clients"],
+        counts: |c| &c.bytes_received,
+    },
+];
+
+/// Writes `report` into the thread's recorder.
+pub fn record(report: &Report) {
+    for (name, help, read) in GAUGES {
+        gauge!(described_gauge(name, help)).set(read(report));
+    }
+    for (name, help, read) in NODE_GAUGES {
+        let name = described_gauge(name, help);
+        for node in &report.nodes {
+            // The exporter takes a backslash for the start of an escape that is already there.
+            let label = node.name.replace('\\', "\\\\");
+            gauge!(name.clone(), "node" => label).set(read(node));
+        }
+    }
+    if let Some(age) = report.checkpoint_age {
+        let help = "The time since the last checkpoint was saved.";
+        gauge!(described_gauge("checkpoint_age_seconds", help)).set(age);
+    }
+    let build = described_gauge("build_info", "Always 1; its label names the build.");
+    gauge!(build, "version" => env!("CARGO_PKG_VERSION")).set(1);
+
+    for (name, help, read) in COUNTERS {
+        counter!(described_counter(name, help)).absolute(read(&report.counters));
+    }
+    for series in LABELLED {
+        let name = described_counter(series.name, series.help);
+        let zeros = series.values.iter().map(|value| (value, &0));
+        for (&value, &count) in zeros.chain((series.counts)(&report.counters)) {
+            counter!(name.clone(), series.label => value).absolute(count);
+        }
+    }
+}
+
+fn described_gauge(name: &str, help: &'static str) -> String {
+    let name = format!("quadmesh_{name}");
+    describe_gauge!(name.clone(), help);
+    name
+}
+
+fn described_counter(name: &str, help: &'static str) -> String {
+    let name = format!("quadmesh_{name}");
+    describe_counter!(name.clone(), help);
+    name
+}
