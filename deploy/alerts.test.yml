@@ -1,0 +1,153 @@
+# Each alert fires for the instance that is sick, and not for the one that is well.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'up{instance="well",job="quadmesh"}', values: 1+0x10 }
+      - { series: 'up{instance="sick",job="quadmesh"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshDown",alertstate="firing",instance="sick",severity="page",job="quadmesh"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_nodes{instance="well"}', values: 2+0x10 }
+      - { series: 'quadmesh_nodes{instance="sick"}', values: 0+0x10 }
+      - { series: 'quadmesh_active{instance="well"}', values: 1+0x10 }
+      - { series: 'quadmesh_active{instance="sick"}', values: 1+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNoNodes",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_unowned_entities{instance="well"}', values: 0+0x10 }
+      - { series: 'quadmesh_unowned_entities{instance="sick"}', values: 9+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshEntitiesUnowned",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_missed_ticks_total{instance="well"}', values: 0+1x10 }
+      - { series: 'quadmesh_missed_ticks_total{instance="sick"}', values: 0+60x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshMissingTicks",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_checkpoint_age_seconds{instance="well"}', values: 1+0x10 }
+      - { series: 'quadmesh_checkpoint_age_seconds{instance="sick"}', values: 90+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshCheckpointStale",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_wanted_nodes{instance="well"}', values: 2+0x10 }
+      - { series: 'quadmesh_wanted_nodes{instance="sick"}', values: 3+0x10 }
+      - { series: 'quadmesh_nodes{instance="well"}', values: 2+0x10 }
+      - { series: 'quadmesh_nodes{instance="sick"}', values: 2+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshShortOfNodes",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_node_tick_seconds{instance="well",node="a"}', values: 0.03+0x10 }
+      - { series: 'quadmesh_node_tick_seconds{instance="sick",node="a"}', values: 0.045+0x10 }
+      - { series: 'quadmesh_tick{instance="well"}', values: 0+1200x10 }
+      - { series: 'quadmesh_tick{instance="sick"}', values: 0+1200x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNodeSlow",alertstate="firing",instance="sick",severity="ticket",node="a"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_node_lag_ticks{instance="well",node="a"}', values: 1+0x10 }
+      - { series: 'quadmesh_node_lag_ticks{instance="sick",node="a"}', values: 20+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNodeLagging",alertstate="firing",instance="sick",severity="page",node="a"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_node_loss_ratio{instance="well",node="a"}', values: 0.01+0x10 }
+      - { series: 'quadmesh_node_loss_ratio{instance="sick",node="a"}', values: 0.2+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshLinkLossy",alertstate="firing",instance="sick",severity="ticket",node="a"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_handoffs_total{instance="well",reason="recovery"}', values: 7+0x10 }
+      - { series: 'quadmesh_handoffs_total{instance="sick",reason="recovery"}', values: 0+50x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNodeDied",alertstate="firing",instance="sick",severity="ticket",reason="recovery"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_overloaded_cells{instance="well"}', values: 0+0x10 }
+      - { series: 'quadmesh_overloaded_cells{instance="sick"}', values: 1+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshCellOverloaded",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_mailbox_depth_max{instance="well"}', values: 3+0x10 }
+      - { series: 'quadmesh_mailbox_depth_max{instance="sick"}', values: 250+0x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshMailboxBacklog",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_refusals_total{instance="well",reason="credential"}', values: 0+5x10 }
+      - { series: 'quadmesh_refusals_total{instance="sick",reason="credential"}', values: 0+600x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshRefusals",alertstate="firing",instance="sick",severity="ticket",reason="credential"}'
+            value: 1

@@ -1,0 +1,11 @@
+# A whole Prometheus config for one daemon on the same machine. /metrics needs no token.
+global:
+  scrape_interval: 5s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: quadmesh
+    static_configs:
+      - targets: ["127.0.0.1:7402"]
