@@ -1,0 +1,23 @@
+//! What the tests of the `quadmesh` binary share.
+//!
+//! Everything runs on free loopback ports in a temporary folder, and no child process outlives
+//! its test. Include it with `#[path = "../harness/mod.rs"] mod harness;`.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+mod auditor;
+mod http;
+mod mesh;
+mod process;
+mod relay;
+mod waiting;
+mod world;
+
+pub use auditor::Auditor;
+pub use http::{Http, Response, metric};
+pub use mesh::Mesh;
+pub use process::{Output, Process};
+pub use relay::{Faults, Relay, RelayCounts};
+pub use rustix::process::Signal;
+pub use waiting::{PATIENCE, take_turn, wait_for, wait_for_value, wait_up_to};
+pub use world::{Entity, World};
