@@ -4,6 +4,7 @@ import { blank, find, millis, setText, whole } from "./dom.js";
 import { FONT, INK, look, QUIET } from "./palette.js";
 
 const SPAN_MS = 60_000;
+const MIN_SPAN_MS = 5000;
 const SAMPLE_MS = 500;
 const AXIS_PIXELS = 44;
 const BLUE = "#56b4e9";
@@ -31,6 +32,9 @@ export function chart(picture) {
   }
   last = { time, picture };
 }
+
+/** The charts fill their width while the first minute is gathered. */
+const span = () => Math.max(samples[samples.length - 1].time - samples[0].time, MIN_SPAN_MS);
 
 export const recentlyMissedTicks = () => samples.reduce((sum, sample) => sum + sample.missed, 0);
 
@@ -62,6 +66,7 @@ function measure(before, after, elapsedMs, time) {
  * @param {Picture} picture
  */
 function show(now, picture) {
+  setText("charts-title", `The last ${5 * Math.round(span() / 5000)} seconds`);
   const busiest = Math.max(0, ...now.loads.values());
   setText("load-now", `― busiest node ${whole(busiest)} · ┄ mean ${whole(now.mean)}`);
   draw("load-chart", [
@@ -107,7 +112,7 @@ function draw(id, lines) {
     pen.beginPath();
     for (const sample of samples) {
       const value = of(sample);
-      if (value !== undefined) pen.lineTo(width - ((end - sample.time) / SPAN_MS) * (width - AXIS_PIXELS), top(value));
+      if (value !== undefined) pen.lineTo(width - ((end - sample.time) / span()) * (width - AXIS_PIXELS), top(value));
     }
     pen.stroke();
   }

@@ -16,6 +16,7 @@ import { summarise } from "./summary.js";
 
 const POLL_MS = 250;
 const RETRY_MS = 1000;
+const RULER_PIXELS = 100;
 const PICK_PIXELS = 16;
 /** Pixels a unit, for looking at one entity. */
 const CLOSE_SCALE = 3;
@@ -43,14 +44,23 @@ function redraw() {
     if (!scene) return;
     if (paint(canvas, camera, scene, { byLoad: byLoad.checked, outlined, inspected: inspected() })) redraw();
     caption(scene);
+    showRuler();
   });
+}
+
+function showRuler() {
+  const most = RULER_PIXELS / camera.scale;
+  const decade = 10 ** Math.floor(Math.log10(most));
+  const units = ([5, 2].find((step) => step * decade <= most) ?? 1) * decade;
+  setText("ruler", `${units.toLocaleString("en")} units`);
+  find("ruler", HTMLElement).style.setProperty("--length", `${units * camera.scale}px`);
 }
 
 /** @param {Scene} shown */
 function caption(shown) {
   const { density, heaviest } = shown;
   const crowd = density ? `haze: up to ${whole(density.most)} entities a square` : "▪ entity   ▲ player";
-  const load = byLoad.checked ? `   lightest cell: load ${whole(heaviest)}` : "";
+  const load = byLoad.checked ? `   brightest cell: load ${whole(heaviest)}` : "";
   setText("legend", `${crowd}   ○ handoff${load}`);
   const cell = pointer && shown.cellAt(camera.toWorld(pointer));
   const facts = cell && [

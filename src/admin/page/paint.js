@@ -1,9 +1,9 @@
-// Draws one frame of the map. Borders, numbers and shapes say all that colour says.
+// Draws one frame of the map. Borders, letters and shapes say all that colour says.
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Scene } from "./scene.js" */
 import { blank, whole } from "./dom.js";
-import { FONT, GROUND, heat, INK, look, QUIET, WARNING } from "./palette.js";
+import { FONT, GROUND, heat, INK, look, WARNING } from "./palette.js";
 import { PULSE_MS } from "./scene.js";
 
 /** A smaller cell gets no text. */
@@ -32,7 +32,7 @@ export function paint(canvas, camera, scene, marks) {
   const now = performance.now();
   const frame = { pen: blank(canvas).pen, camera, scene, now, ...marks };
   const cells = scene.cells.filter((cell) => visible(camera, cell).every((side) => side > 0));
-  const layers = [fillCells, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks, drawRuler];
+  const layers = [fillCells, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks];
   for (const layer of layers) {
     frame.pen.save();
     layer(frame, cells);
@@ -192,16 +192,6 @@ function drawMarks(frame) {
   }
   pen.setLineDash([5, 4]);
   for (const box of outlined) pen.strokeRect(...camera.toPixels(box));
-}
-
-/** @type {Layer} */
-function drawRuler({ pen, camera }) {
-  const most = 90 / camera.scale;
-  const decade = 10 ** Math.floor(Math.log10(most));
-  const units = ([5, 2].find((step) => step * decade <= most) ?? 1) * decade;
-  Object.assign(pen, { fillStyle: QUIET, font: `11px ${FONT}` });
-  pen.fillRect(20, camera.height - 22, units * camera.scale, 2);
-  pen.fillText(`${units.toLocaleString("en")} units`, 20, camera.height - 28);
 }
 
 /** @param {Frame} frame */

@@ -1,4 +1,4 @@
-// A node is known by a number as well as by a colour, and keeps both while it is attached.
+// A node is known by a letter as well as by a colour, and keeps both while it is attached.
 
 const COLOURS = ["#56b4e9", "#e69f00", "#2fc79b", "#e08fc0", "#f0e442", "#f4764a", "#9d94ff", "#a5d66b"];
 const UNOWNED = { tag: "–", colour: "#8591a3" };
@@ -38,8 +38,16 @@ export function enrol(nodes) {
 export function look(name) {
   const place = typeof name === "string" ? places.get(name) : undefined;
   if (place === undefined) return UNOWNED;
-  return { tag: String(place + 1), colour: COLOURS[place % COLOURS.length] };
+  return { tag: letters(place), colour: COLOURS[place % COLOURS.length] };
 }
+
+/**
+ * A to Z, then AA. Numbers would be confused with names such as node-0.
+ * @param {number} place
+ * @returns {string}
+ */
+const letters = (place) =>
+  place < 0 ? "" : letters(Math.floor(place / 26) - 1) + String.fromCharCode(65 + (place % 26));
 
 /** @param {number} share From 0 to 1. */
 export function heat(share) {
