@@ -1,0 +1,124 @@
+//! Who may read and change what.
+
+use std::net::Ipv4Addr;
+
+use quadmesh::admin::Limits;
+use quadmesh::transport::Secret;
+use serde_json::{Value, json};
+
+use crate::harness::Response;
+use crate::openapi::paths;
+use crate::stand_in::StandIn;
+
+/// The message of an error, which must have this status and be JSON.
+#[track_caller]
+pub fn refusal(response: Response, status: u16) -> String {
+    assert_eq!(response.status, status, "{response:#?}");
+    assert_eq!(response.headers["content-type"], "application/json");
+    let body: Value = serde_json::from_str(&response.body).unwrap();
+    body["error"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn without_the_admin_token_nothing_is_changed_or_minted() {
+    let daemon = StandIn::start(Limits::default());
+    let token = daemon.secret.admin_token();
+    let strangers = [
+        daemon.http.clone(),
+        daemon.http.with_token(""),
+        daemon.http.with_token(&token[..token.len() - 1]),
+        daemon.http.with_token(&Secret::generate().admin_token()),
+        daemon.http.with_token(&daemon.secret.to_text()),
+        daemon
+            .http
+            .with_header("Authorization", &format!("Basic {token}")),
+    ];
+    for path in paths("post") {
+        let path = path.replace("{name}", "ada");
+        for stranger in &strangers {
+            refusal(stranger.post(&path, &json!({ "player": "ada" })), 401);
+        }
+        refusal(daemon.http.get(&path), 405);
+    }
+    assert_eq!(daemon.changes(), [""; 0]);
+
+    let kicked = daemon
+        .admin
+        .post("/v1/players/ada/kick", &json!({ "reason": "rude" }));
+    assert_eq!(kicked.json(), json!({ "kicked": "ada" }));
+    refusal(daemon.admin.post("/v1/nodes/a%2Fb/drain", &json!({})), 404);
+    assert_eq!(daemon.changes(), ["kick ada: rude", "drain a/b"]);
+}
+
+#[test]
+fn off_loopback_nothing_under_v1_is_read_without_the_token() {
+    let daemon = StandIn::listening_on(Ipv4Addr::UNSPECIFIED, Limits::default());
+    for path in paths("get") {
+        let path = path.replace("{id}", "7");
+        if path.starts_with("/v1") {
+            refusal(daemon.http.get(&path), 401);
+            assert_ne!(daemon.admin.get(&path).status, 401, "{path}");
+        } else {
+            let by_name = daemon.http.with_header("Host", "mesh.example.com");
+            assert_eq!(by_name.get(&path).status, 200, "{path}");
+        }
+    }
+    for disguise in [
+        "//v1/status",
+        "/%761/status",
+        "/map/../v1/status",
+        "/V1/status",
+    ] {
+        refusal(daemon.http.get(disguise), 404);
+    }
+}
+
+#[test]
+fn on_loopback_only_a_loopback_host_is_served() {
+    let daemon = StandIn::start(Limits::default());
+    let status = |host, path| daemon.http.with_header("Host", host).get(path).status;
+    for path in ["/", "/metrics", "/v1/status"] {
+        for host in ["localhost", "LOCALHOST:80", "127.0.0.1:7402", "[::1]:7402"] {
+            assert_eq!(status(host, path), 200, "{host}");
+        }
+        for host in [
+            "example.com",
+            "localhost.example.com",
+            "127.0.0.1.example.com:80",
+        ] {
+            assert_eq!(status(host, path), 403, "{host}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_request_is_told_its_fault_in_json() {
+    let daemon = StandIn::start(Limits::default());
+    let mint = |body| daemon.admin.post("/v1/tokens", &body);
+    for (response, status, fault) in [
+        (daemon.http.get("/v2"), 404, "no such route"),
+        (daemon.http.get("/map/none.js"), 404, "no such file"),
+        (daemon.http.get("/v1/entities/7"), 404, "no entity 7"),
+        (daemon.http.get("/v1/entities/-1"), 400, "whole number"),
+        (daemon.http.get("/v1/entities/%FF"), 400, "UTF-8"),
+        (daemon.http.get("/v1/map?area=0,0,inf,1"), 400, "area"),
+        (daemon.http.get("/v1/map?area=1,1,0,0"), 400, "area"),
+        (mint(json!({})), 400, "missing field `player`"),
+        (mint(json!({ "player": "" })), 400, "name"),
+        (mint(json!({ "player": "a", "ttl": 5 })), 400, "`ttl`"),
+        (
+            mint(json!({ "player": "a", "ttl_seconds": u64::MAX })),
+            400,
+            "ttl_seconds",
+        ),
+        (
+            mint(json!({ "player": "a", "data": "x".repeat(2000) })),
+            400,
+            "data",
+        ),
+        (mint(json!({ "player": "x".repeat(17_000) })), 413, "limit"),
+    ] {
+        let message = refusal(response, status);
+        assert!(message.contains(fault), "{message}");
+    }
+}

@@ -1,0 +1,15 @@
+//! What an operator relies on: the commands, the HTTP API, the metrics, `deploy/` and the map.
+
+#![cfg(feature = "server")]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod access;
+mod commands;
+mod limits;
+mod openapi;
+mod stand_in;
+
+/// A name that runs a script if any page takes it for markup.
+const HOSTILE: &str = "<img src=x onerror=alert(1)>";

@@ -1,0 +1,92 @@
+//! Holds `openapi.json` to the routes, and a real daemon's answers to `openapi.json`.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+static DESCRIPTION: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../src/admin/openapi.json")).unwrap());
+
+/// The described paths that take `method`.
+pub fn paths(method: &str) -> Vec<&'static str> {
+    let all = DESCRIPTION["paths"].as_object().unwrap().iter();
+    let taking = all.filter(|(_, methods)| methods.get(method).is_some());
+    taking.map(|(path, _)| path.as_str()).collect()
+}
+
+/// Checks a body against the description of a path, if that says it is JSON.
+pub fn check_answer(path: &str, body: &str) -> Result<(), String> {
+    let only = |map: &'static Value| map.as_object().unwrap().iter().next().unwrap();
+    let (_, operation) = only(&DESCRIPTION["paths"][path]);
+    let (kind, content) = only(&operation["responses"]["200"]["content"]);
+    if !kind.ends_with("json") {
+        return Ok(());
+    }
+    let mut values = serde_json::Deserializer::from_str(body).into_iter();
+    values.try_for_each(|value| check(&content["schema"], &value.unwrap(), path))
+}
+
+/// The part of JSON Schema that the description uses. A member that it omits is a fault too.
+fn check(schema: &Value, value: &Value, at: &str) -> Result<(), String> {
+    let list = |key: &str| match &schema[key] {
+        Value::Null => Vec::new(),
+        Value::Array(several) => several.clone(),
+        one => vec![one.clone()],
+    };
+    if let Some(target) = schema["$ref"].as_str() {
+        return check(DESCRIPTION.pointer(&target[1..]).unwrap(), value, at);
+    }
+    if list("anyOf")
+        .iter()
+        .any(|one| check(one, value, at).is_ok())
+    {
+        return Ok(());
+    }
+    let has_type = list("type").iter().any(|kind| is_a(value, kind));
+    let is_listed = list("enum").is_empty() || list("enum").contains(value);
+    let lacks = |name: &Value| value.get(name.as_str().unwrap()).is_none();
+    if !has_type || !is_listed || list("required").iter().any(lacks) {
+        return Err(format!("{at} is {value}, and not {schema}"));
+    }
+    for item in value.as_array().into_iter().flatten() {
+        check(&schema["items"], item, at)?;
+    }
+    if let Some(properties) = schema.get("properties") {
+        for (name, member) in value.as_object().into_iter().flatten() {
+            check(&properties[name], member, &format!("{at}.{name}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn is_a(value: &Value, kind: &Value) -> bool {
+    match value {
+        Value::Null => kind == "null",
+        Value::Bool(_) => kind == "boolean",
+        Value::Number(number) => kind == "number" || (kind == "integer" && !number.is_f64()),
+        Value::String(_) => kind == "string",
+        Value::Array(_) => kind == "array",
+        Value::Object(_) => kind == "object",
+    }
+}
+
+#[test]
+fn every_route_is_described_and_in_the_manual() {
+    let router = include_str!("../../src/admin/routes.rs").split(".route(\"");
+    let routes = router.skip(1).map(|rest| rest.split('"').next().unwrap());
+    let routes: Vec<_> = routes.filter(|&path| path != "/map/{file}").collect();
+    assert_eq!(routes, [paths("get"), paths("post")].concat());
+    let manual = include_str!("../../docs/http.md");
+    for path in routes {
+        assert!(manual.contains(&format!(" {path}` |")), "{path}");
+    }
+}
+
+#[test]
+fn an_answer_that_strays_from_its_description_is_caught() {
+    let fits = |body: Value| check_answer("/v1/tokens", &body.to_string()).is_ok();
+    assert!(fits(json!({ "token": "a" })));
+    assert!(!fits(json!({})));
+    assert!(!fits(json!({ "token": 1 })));
+    assert!(!fits(json!({ "token": "a", "more": 1 })));
+}

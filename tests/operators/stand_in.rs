@@ -1,0 +1,196 @@
+//! The real HTTP server in front of a scripted tick thread, for what a real one cannot be made
+//! to do: hang, hold an endless world, or tell when each query reached it.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use quadmesh::admin::{Context, Dump, Handle, Limits, Query, Server};
+use quadmesh::daemon::report::{CellReport, Crowd, MapReport, MoveReport, NodeReport, Report};
+use quadmesh::metrics::Metrics;
+use quadmesh::transport::Secret;
+
+use crate::HOSTILE;
+use crate::harness::{Http, PATIENCE};
+
+pub struct StandIn {
+    pub address: SocketAddr,
+    pub http: Http,
+    /// A client with the admin token.
+    pub admin: Http,
+    pub secret: Secret,
+    pub ready: Arc<AtomicBool>,
+    pub script: Arc<Mutex<Script>>,
+    _server: Handle,
+}
+
+#[derive(Default)]
+pub struct Script {
+    pub hung: bool,
+    pub world_lines: u64,
+    pub cuts: Vec<Instant>,
+    /// Each drain and kick that arrived.
+    pub changes: Vec<String>,
+    /// Each dump that is still held has a clone.
+    held: Arc<()>,
+    unanswered: Vec<Query>,
+}
+
+impl StandIn {
+    pub fn start(limits: Limits) -> Self {
+        Self::listening_on(Ipv4Addr::LOCALHOST, limits)
+    }
+
+    pub fn listening_on(interface: Ipv4Addr, limits: Limits) -> Self {
+        let server = Server::bind((interface, 0).into()).unwrap();
+        let address = (Ipv4Addr::LOCALHOST, server.local_addr().port()).into();
+        let (queries, mut inbox) = tokio::sync::mpsc::channel(16);
+        let (secret, ready) = (Secret::generate(), Arc::new(AtomicBool::new(true)));
+        let script = Arc::new(Mutex::new(Script::default()));
+        let followed = script.clone();
+        std::thread::spawn(move || {
+            while let Some(query) = inbox.blocking_recv() {
+                followed.lock().unwrap().answer(query);
+            }
+        });
+        let context = Context {
+            secret: secret.clone(),
+            advertise: vec!["play.example.com:7401".into()],
+            queries,
+            metrics: Metrics::new(),
+            ready: ready.clone(),
+        };
+        Self {
+            _server: server.with_limits(limits).spawn(context),
+            address,
+            http: Http::new(address),
+            admin: Http::new(address).with_token(&secret.admin_token()),
+            secret,
+            ready,
+            script,
+        }
+    }
+
+    pub fn set_ready(&self, ready: bool) {
+        self.ready.store(ready, Ordering::Release);
+    }
+
+    pub fn dumps_held(&self) -> usize {
+        Arc::strong_count(&self.script.lock().unwrap().held) - 1
+    }
+
+    pub fn changes(&self) -> Vec<String> {
+        self.script.lock().unwrap().changes.clone()
+    }
+}
+
+/// Asks for `/v1/world`, and stops reading as soon as the answer begins.
+pub fn stalled_reader(address: SocketAddr) -> TcpStream {
+    let mut stream = send(address, "GET /v1/world HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let mut start = [0; 12];
+    stream.read_exact(&mut start).unwrap();
+    assert_eq!(&start, b"HTTP/1.1 200");
+    stream
+}
+
+pub fn send(address: SocketAddr, text: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(text.as_bytes()).unwrap();
+    stream
+}
+
+impl Script {
+    fn answer(&mut self, query: Query) {
+        match query {
+            _ if self.hung => self.unanswered.push(query),
+            Query::Report(reply) => drop(reply.send(report())),
+            Query::Cells(reply) => drop(reply.send(map().cells)),
+            Query::Map { reply, .. } => drop(reply.send(map())),
+            Query::World(reply) => {
+                self.cuts.push(Instant::now());
+                drop(reply.send(Box::new(Countdown {
+                    left: self.world_lines,
+                    _held: self.held.clone(),
+                })));
+            }
+            Query::Entity(_, reply) => drop(reply.send(None)),
+            Query::Drain(node, reply) => {
+                self.changes.push(format!("drain {node}"));
+                let _ = reply.send(node == HOSTILE);
+            }
+            Query::Kick {
+                player,
+                reason,
+                reply,
+            } => {
+                self.changes.push(format!("kick {player}: {reason}"));
+                let _ = reply.send(player == "ada");
+            }
+        }
+    }
+}
+
+fn report() -> Report {
+    Report {
+        nodes: map().nodes,
+        ..Report::default()
+    }
+}
+
+/// One node, which is slow, and whose name is hostile.
+fn map() -> MapReport {
+    let (min, max) = ([0.0; 2], [100.0; 2]);
+    MapReport {
+        tick: 1,
+        tick_hz: 20,
+        min,
+        max,
+        nodes: vec![NodeReport {
+            name: HOSTILE.into(),
+            state: "active".into(),
+            capacity: 1.0,
+            tick_seconds: 0.07,
+            lag_ticks: 12,
+            ..NodeReport::default()
+        }],
+        cells: vec![CellReport {
+            space: 0,
+            min,
+            max,
+            depth: 0,
+            node: Some(HOSTILE.into()),
+            entities: 0,
+            load: 0.0,
+            overloaded: false,
+        }],
+        crowd: Crowd::Entities(Vec::new()),
+        moves: vec![MoveReport {
+            tick: 1,
+            min,
+            max,
+            from: None,
+            to: Some(HOSTILE.into()),
+            load: 0.0,
+            reason: "unowned".into(),
+        }],
+        handoffs: Vec::new(),
+    }
+}
+
+struct Countdown {
+    left: u64,
+    _held: Arc<()>,
+}
+
+impl Dump for Countdown {
+    fn next_line(&mut self, out: &mut Vec<u8>) -> bool {
+        let Some(left) = self.left.checked_sub(1) else {
+            return false;
+        };
+        self.left = left;
+        writeln!(out, "{left}").is_ok()
+    }
+}
