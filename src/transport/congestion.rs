@@ -1,4 +1,7 @@
-//! The congestion controller of mesh links: it reacts to queueing delay, and never to loss.
+//! The congestion controller of mesh links: it reacts to queueing delay, and not to random loss.
+//!
+//! Only a round that loses more than it delivers counts as overload without delay. That is a
+//! full buffer too shallow to show any, or more reordering than QUIC's receiver accepts.
 //!
 //! The window changes once a round trip, and only if it was in use: delay that a nearly idle
 //! link meets is a busy peer's, and a smaller window would only slow the next burst.
@@ -33,6 +36,8 @@ struct Round {
     start: Instant,
     lowest_rtt: Duration,
     peak_in_flight: u64,
+    delivered: u64,
+    lost: u64,
     over: bool,
 }
 
@@ -54,6 +59,8 @@ impl DelayBased {
             start: now,
             lowest_rtt: Duration::MAX,
             peak_in_flight: self.in_flight,
+            delivered: 0,
+            lost: 0,
             over: false,
         })
     }
@@ -63,12 +70,13 @@ impl DelayBased {
         if round.peak_in_flight < self.window / 2 {
             return;
         }
-        if round.lowest_rtt - self.lowest_rtt <= TOLERATED_DELAY {
+        let is_delayed = round.lowest_rtt - self.lowest_rtt > TOLERATED_DELAY;
+        if !is_delayed && round.lost <= round.delivered {
             self.window = (self.window * 5 / 4).min(MAX_WINDOW);
             self.rounds_at_minimum = 0;
         } else if self.window > MIN_WINDOW {
             self.window = (self.window * 3 / 4).max(MIN_WINDOW);
-        } else {
+        } else if is_delayed {
             self.rounds_at_minimum += 1;
             if self.rounds_at_minimum >= ROUNDS_TO_ACCEPT_DELAY {
                 self.lowest_rtt = round.lowest_rtt;
@@ -85,9 +93,10 @@ impl Controller for DelayBased {
         round.peak_in_flight = round.peak_in_flight.max(in_flight);
     }
 
-    fn on_ack(&mut self, now: Instant, sent: Instant, _: u64, _: bool, _: &RttEstimator) {
+    fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, _: bool, _: &RttEstimator) {
         let round = self.round(now);
         round.lowest_rtt = round.lowest_rtt.min(now.saturating_duration_since(sent));
+        round.delivered += bytes;
         round.over |= sent >= round.start;
     }
 
@@ -98,8 +107,9 @@ impl Controller for DelayBased {
         }
     }
 
-    fn on_congestion_event(&mut self, _now: Instant, _sent: Instant, _: bool, lost: u64) {
+    fn on_congestion_event(&mut self, now: Instant, _sent: Instant, _: bool, lost: u64) {
         self.in_flight = self.in_flight.saturating_sub(lost);
+        self.round(now).lost += lost;
     }
 
     fn on_mtu_update(&mut self, _mtu: u16) {}

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use quinn_proto::{Connection, FrameStats};
 
-/// Added to the round trip before an ack counts as overdue.
+/// Added to the round trip before an ack counts as overdue, and then the time between pings.
 const ACK_PATIENCE: Duration = Duration::from_millis(15);
 
 #[derive(Default)]
@@ -43,9 +43,13 @@ impl Probe {
         self.ack_overdue
     }
 
-    /// Whether to ping now. Sending that ping starts the next wait.
+    /// Whether to ping now.
     pub fn is_due(&mut self, now: Instant) -> bool {
-        self.ack_overdue.take_if(|due| *due <= now).is_some()
+        let is_due = self.ack_overdue.is_some_and(|due| due <= now);
+        if is_due {
+            self.ack_overdue = Some(now + ACK_PATIENCE);
+        }
+        is_due
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quadmesh::transport::{Close, Event, MAX_QUEUED_EVENTS, Profile};
 
-use crate::network::{CLIENT, Network, SERVER, Weather, ms, noise};
+use crate::network::{CLIENT, Network, Pair, SERVER, Weather, ms, noise};
 
 #[test]
 fn a_thousand_messages_arrive_once_though_the_last_datagram_is_lost_and_the_sender_goes_quiet() {
@@ -88,6 +88,19 @@ fn a_message_of_the_largest_size_arrives_and_one_byte_more_closes_the_link() {
 }
 
 #[test]
+fn a_message_stuck_behind_an_outage_arrives_as_soon_as_it_ends() {
+    for outage in (100..900).step_by(50) {
+        let (mut net, link) = Network::linked(Profile::Mesh, Weather::clear(), 5);
+        net.weather.loss = 1.0;
+        net.server().send(link.server, b"award");
+        net.run_for(ms(outage));
+        net.weather.loss = 0.0;
+        net.run_for(ms(25));
+        assert_eq!(net.messages(CLIENT).len(), 1, "after {outage} ms");
+    }
+}
+
+#[test]
 fn a_mesh_link_at_thirty_percent_loss_is_never_silent_or_stalled_for_a_second_in_ten_minutes() {
     const TICKS: usize = 12_000;
     let (mut net, link) = Network::linked(Profile::Mesh, Weather::storm(0.3), 5);
@@ -121,7 +134,7 @@ fn a_mesh_link_at_thirty_percent_loss_is_never_silent_or_stalled_for_a_second_in
 }
 
 /// Megabytes a simulated second that reach the server, and bytes sent for each byte of them.
-fn bulk_transfer(net: &mut Network, link: crate::network::Pair, megabytes: usize) -> (f64, f64) {
+fn bulk_transfer(net: &mut Network, link: Pair, megabytes: usize) -> (f64, f64) {
     net.forget_events();
     let (start, before) = (net.now, net.client().counters().bytes_sent);
     let message = noise(0, 100_000);
@@ -156,6 +169,19 @@ fn a_mesh_link_fills_a_bottleneck_without_flooding_it() {
     let (rate, cost) = bulk_transfer(&mut net, link, 20);
     println!("bottleneck of 5 MB/s: {rate:.1} MB/s, {cost:.2} bytes sent a byte");
     assert!(rate > 4.0 && cost < 1.1);
+}
+
+#[test]
+fn a_mesh_link_does_not_flood_a_path_that_reorders_more_than_quic_accepts() {
+    let weather = Weather {
+        delay: Duration::from_micros(50),
+        jitter: ms(10),
+        ..Weather::storm(0.3)
+    };
+    let (mut net, link) = Network::linked(Profile::Mesh, weather, 7);
+    let (rate, cost) = bulk_transfer(&mut net, link, 10);
+    println!("heavy reordering: {rate:.1} MB/s, {cost:.2} bytes sent a byte");
+    assert!(rate > 1.0 && cost < 5.0);
 }
 
 #[test]
