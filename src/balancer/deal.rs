@@ -11,6 +11,11 @@ use super::survey::{Plot, Survey};
 /// The directions along which a cut is tried.
 const DIRECTIONS: [[f64; 2]; 4] = [[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, -1.0]];
 
+/// A cut may miss its mark by this much of a node's part for free; beyond that, each entity
+/// costs as much as this much border.
+const SLACK: f64 = 0.03;
+const MISS: f64 = 5.0;
+
 #[derive(Clone, Copy)]
 struct Taker {
     seat: Seat,
@@ -154,7 +159,7 @@ struct Cut {
 fn cheapest_cut(survey: &Survey, cells: &[usize], takers: &[Taker], inside: &[bool]) -> Cut {
     let load: f64 = cells.iter().map(|&cell| survey.cells[cell].load).sum();
     let appetite: f64 = takers.iter().map(|taker| taker.appetite).sum();
-    let slack = 0.03 * load / takers.len() as f64;
+    let slack = SLACK * load / takers.len() as f64;
     let mut passed = vec![false; inside.len()];
     let (mut border, mut behind) = (0.0, 0.0);
     let steps: Vec<_> = (cells[..cells.len() - 1].iter())
@@ -189,7 +194,7 @@ fn cheapest_cut(survey: &Survey, cells: &[usize], takers: &[Taker], inside: &[bo
         let evenness = (4.0 * part * (1.0 - part)).max(1e-3).sqrt();
         for (step, &(border, behind)) in steps.iter().enumerate() {
             let miss = ((behind - part * load).abs() - slack).max(0.0);
-            let cost = border / evenness + 5.0 * miss;
+            let cost = border / evenness + MISS * miss;
             if cost < best.cost {
                 (best.cells, best.takers, best.cost) = (step + 1, count, cost);
             }

@@ -9,6 +9,11 @@ use super::survey::Survey;
 
 /// Differences in score below this are rounding.
 pub const EPSILON: f64 = 1e-3;
+/// An entity that is in another node's cell, within the margin, is this much of a handoff.
+const STRAY: f64 = 0.6;
+/// What each entity over or under a node's share costs, at the edge of the tolerance. It is less
+/// than a handoff, so it steers moves and causes none by itself.
+const UNEVEN: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
@@ -50,8 +55,6 @@ pub struct Layout<'a> {
     reasons: Vec<Option<Reason>>,
     /// How many more entities each seat may give or take in this round.
     allowance: Vec<f64>,
-    stray: f64,
-    soft: f64,
 }
 
 impl<'a> Layout<'a> {
@@ -67,8 +70,6 @@ impl<'a> Layout<'a> {
             trail: Vec::new(),
             reasons: vec![None; survey.cells.len()],
             allowance: vec![f64::from(pace.max(1)); shares.len()],
-            stray: 0.4,
-            soft: 0.5,
         };
         for (index, clump) in survey.clumps.iter().enumerate() {
             let holds = |cell: &&u32| layout.seats[**cell as usize] == clump.owner;
@@ -88,7 +89,7 @@ impl<'a> Layout<'a> {
         let (seat, handoffs) = match holders {
             _ if clump.owner == NOBODY || clump.owner == host => (host, 0.0),
             0 => (host, 1.0),
-            _ => (clump.owner, self.stray),
+            _ => (clump.owner, STRAY),
         };
         let cost = handoffs * clump.entities;
         Fate {
@@ -117,8 +118,7 @@ impl<'a> Layout<'a> {
         );
         let within = off.min(slack);
         Score {
-            // Below one handoff for each entity, so it steers moves and causes few.
-            cost: self.soft * (within * within / (2.0 * slack) + off - within),
+            cost: UNEVEN * (within * within / (2.0 * slack) + off - within),
             strain: excess + excess * excess / (2.0 * slack),
         }
     }

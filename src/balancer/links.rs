@@ -9,6 +9,17 @@ use super::survey::{Clump, Lists, Plot};
 use crate::model::Rect;
 use crate::quadtree::Quadtree;
 
+/// Pairs are counted up to this many entities in the world, and this many in an average cell.
+const FEW: [f64; 2] = [4096.0, 8.0];
+/// How much of the estimate from density is added where pairs are counted.
+const DENSITY_AMONG_FEW: f64 = 0.1;
+/// The cost of a border along one side of a cell, with nobody near.
+const BARE_SIDE: f64 = 0.4;
+/// In ghost radii: pairs that are about to meet count too.
+const REACH: f64 = 1.5;
+/// In a throng, reach shrinks to the side of a square that holds this many.
+const THRONG: f64 = 64.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Link {
     pub cell: u32,
@@ -25,43 +36,51 @@ pub fn find(
 ) -> Lists<Link> {
     let radius = f64::from(settings.ghost_radius.max(1));
     let entities: f64 = cells.iter().map(|cell| cell.entities).sum();
-    let few = entities <= 4096.0 && entities <= 8.0 * cells.len() as f64;
-    let mut links = Vec::new();
-    if few {
-        links = facing_pairs(tree, places, cells, clumps, radius);
-    }
-    let crowd_price = if few { 0.1 } else { 1.0 };
-    let length_price = 0.05;
+    let (pairs, by_density) = match entities <= FEW[0].min(FEW[1] * cells.len() as f64) {
+        true => (
+            facing_pairs(tree, places, cells, clumps, radius),
+            DENSITY_AMONG_FEW,
+        ),
+        false => (Vec::new(), 1.0),
+    };
+    let mut pairs = pairs.into_iter().peekable();
+    let (mut links, mut costs) = (Vec::new(), vec![0.0; cells.len()]);
     for (place, cell) in cells.iter().enumerate() {
+        let start = links.len();
+        let mut add = |other: usize, cost: f64| {
+            if costs[other] == 0.0 && cost > 0.0 {
+                links.push((place, other, 0.0));
+            }
+            costs[other] += cost;
+        };
         tree.neighbours(cell.id, |other, length| {
-            let other_place = places[other.id.index()];
-            if other_place > place {
-                let (other, length) = (&cells[other_place], f64::from(length));
-                let side = cell.side().max(other.side());
-                let density = (cell.density() * other.density()).sqrt();
-                let facing = density * length * radius.min(side);
-                let cost = crowd_price * facing + length_price * length / side;
-                links.push((place, other_place, cost));
+            let other = places[other.id.index()];
+            if other > place {
+                let (side, length) = (cell.side().max(cells[other].side()), f64::from(length));
+                let density = (cell.density() * cells[other].density()).sqrt();
+                // Two cells say less and less about what lies beyond their own depth.
+                let depth = (radius * radius.min(side)).sqrt();
+                add(
+                    other,
+                    length * (by_density * density * depth + BARE_SIDE / side),
+                );
             }
         });
+        while let Some((_, other, cost)) = pairs.next_if(|pair| pair.0 == place) {
+            add(other, cost);
+        }
+        for link in &mut links[start..] {
+            link.2 = std::mem::take(&mut costs[link.1]) as f32;
+        }
     }
-    links.sort_by_key(|&(a, b, _)| (a, b));
-    links.dedup_by(|next, kept| {
-        let same = (next.0, next.1) == (kept.0, kept.1);
-        kept.2 += if same { next.2 } else { 0.0 };
-        same
-    });
     let both_ways = links.iter().flat_map(|&(a, b, cost)| {
-        let link = |cell: usize| Link {
-            cell: cell as u32,
-            cost: cost as f32,
-        };
-        [(a, link(b)), (b, link(a))]
+        [(a, b as u32), (b, a as u32)].map(|(from, cell)| (from, Link { cell, cost }))
     });
     Lists::new(cells.len(), both_ways)
 }
 
-/// The cost of parting each two clumps that are near each other, with their cells in order.
+/// For each two clumps that are near each other: their cells, and the cost of parting them.
+/// The first cell comes before the second, and the list is in the order of first cells.
 fn facing_pairs(
     tree: &Quadtree,
     places: &[usize],
@@ -69,21 +88,22 @@ fn facing_pairs(
     clumps: &[Clump],
     radius: f64,
 ) -> Vec<(usize, usize, f64)> {
-    // In a throng, the nearest few dozen stand for all.
-    let reach_in = |cell: &Plot| (64.0 / cell.density()).sqrt().min(1.5 * radius);
+    let reach_in = |cell: &Plot| (THRONG / cell.density()).sqrt().min(REACH * radius);
     let reaches: Vec<_> = cells.iter().map(reach_in).collect();
     let mut company: Vec<_> = clumps.iter().map(|clump| clump.entities - 1.0).collect();
     let mut pairs = Vec::new();
-    let flat = 2.0;
     for (a, clump) in clumps.iter().enumerate() {
         let around = Rect::around(clump.point, reaches[clump.cell] as i32);
         tree.visit(around, |cell| {
             let place = places[cell.id.index()];
-            let reach = reaches[clump.cell].min(reaches[place]);
-            for b in cells[place].clumps.clone().filter(|&b| b > a) {
+            let (reach, others) = (
+                reaches[clump.cell].min(reaches[place]),
+                &cells[place].clumps,
+            );
+            for b in others.start.max(a + 1)..others.end {
                 let step = clumps[b].point.wrapping_sub(clump.point);
                 let distance = (f64::from(step.x).powi(2) + f64::from(step.y).powi(2)).sqrt();
-                let nearness = (flat * (1.0 - distance / reach)).min(1.0);
+                let nearness = (2.0 - 2.0 * distance / reach).min(1.0);
                 if nearness > 0.0 {
                     company[a] += nearness * clumps[b].entities;
                     company[b] += nearness * clump.entities;
@@ -93,8 +113,10 @@ fn facing_pairs(
         });
     }
     // An entity needs one ghost however many see it, so each of many pairs counts for less.
-    let (alpha, price) = (0.6, 0.5);
-    let worth: Vec<_> = company.iter().map(|it| it.max(1.0).powf(-alpha)).collect();
+    let worth: Vec<_> = company
+        .iter()
+        .map(|it| it.max(1.0).sqrt().recip())
+        .collect();
     (pairs.into_iter())
         .filter(|&(a, b, _)| clumps[a].cell != clumps[b].cell)
         .map(|(a, b, nearness)| {
@@ -102,7 +124,7 @@ fn facing_pairs(
             (
                 clumps[a].cell,
                 clumps[b].cell,
-                price * facing * (worth[a] + worth[b]),
+                facing * (worth[a] + worth[b]),
             )
         })
         .collect()

@@ -7,25 +7,45 @@ use super::layout::{EPSILON, Layout};
 use super::piece::Piece;
 use super::shares::Seat;
 
-/// The most work that relief does in a round: about 10 ms.
-const EFFORT: usize = 5_000_000;
+/// The most work that relief does in a round. What is left waits for the next.
+const EFFORT: usize = 3_000_000;
+/// How many first cells are tried for each partner; and if none of those helps.
+const TRIES: [usize; 2] = [3, 32];
 const MAX_PIECE_CELLS: usize = 48;
+/// A piece that is large enough grows by this many more cells, which may finish a group.
+const SPARE_CELLS: usize = 2;
+/// An empty cell helps only by letting go of strays, so its appeal is lowered by this.
+const EMPTINESS: f64 = 2.0;
+/// A smaller fall in strain is not worth a move.
+const LEAST_RELIEF: f64 = 0.01;
 
-/// Shifts that would ease a seat.
-pub struct Remedy {
-    shifts: Vec<(usize, Seat)>,
-    /// The cost for each unit of strain removed.
-    price: f64,
-}
-
-impl Remedy {
-    pub fn apply(&self, layout: &mut Layout) {
-        for &(cell, seat) in &self.shifts {
-            layout.shift(cell, seat);
+/// Shifts the cells of the cheapest piece found that eases `seat`, trying so many first cells
+/// for each partner. False if there is none.
+pub fn ease(layout: &mut Layout, seat: Seat, tries: usize) -> bool {
+    let (start, sign) = (layout.mark(), layout.excess(seat).signum());
+    let mut best = (f64::INFINITY, Vec::new());
+    for (cell, to) in first_moves(layout, seat, tries) {
+        let (mut piece, mut enough) = (Piece::start(layout, cell, to), 0);
+        for _ in 0..MAX_PIECE_CELLS {
+            let change = layout.since(start);
+            let relief = -change.strain;
+            let price = change.cost / if change.cost > 0.0 { relief } else { 1.0 };
+            if relief > LEAST_RELIEF && price < best.0 {
+                best = (price, layout.shifted_since(start));
+            }
+            enough += usize::from(layout.excess(seat) * sign <= EPSILON);
+            let hopeless = change.strain > layout.shares[seat].fair;
+            if enough > SPARE_CELLS || hopeless || !piece.grow(layout) {
+                break;
+            }
         }
+        layout.undo(start);
     }
+    best.1.iter().for_each(|&(cell, to)| layout.shift(cell, to));
+    !best.1.is_empty()
 }
 
+/// Eases the node that is farthest out, again and again.
 pub fn restore_balance(layout: &mut Layout) {
     let stop = layout.effort + EFFORT;
     let mut stuck = vec![false; layout.shares.len()];
@@ -39,73 +59,15 @@ pub fn restore_balance(layout: &mut Layout) {
             true => Reason::Overload,
             false => Reason::Underload,
         };
-        let seeds = 4;
-        match remedy(layout, seat, seeds, true).or_else(|| remedy(layout, seat, 8 * seeds, true)) {
-            Some(remedy) => {
-                remedy.apply(layout);
-                layout.keep(reason);
-            }
-            None => stuck[seat] = true,
-        }
+        stuck[seat] = !TRIES.into_iter().any(|tries| ease(layout, seat, tries));
+        layout.keep(reason);
     }
 }
 
-/// The cheapest way found to ease a seat, from at most `tries` first cells for each partner.
-/// With `relay`, a partner that is pushed beyond its own tolerance is eased in turn.
-pub fn remedy(layout: &mut Layout, seat: Seat, tries: usize, relay: bool) -> Option<Remedy> {
-    let mut best: Option<Remedy> = None;
-    let start = layout.mark();
-    let sign = layout.excess(seat).signum();
-    for (cell, to, rank) in first_moves(layout, seat, tries) {
-        let partner = if to == seat { layout.seats[cell] } else { to };
-        let mut piece = Piece::start(layout, cell, to);
-        let mut spare = 3;
-        for _ in 0..MAX_PIECE_CELLS {
-            consider(layout, start, &mut best);
-            if layout.excess(seat) * sign <= EPSILON {
-                if relay && rank < 1 && spare == 3 && layout.excess(partner) * sign > EPSILON {
-                    let mark = layout.mark();
-                    if let Some(onward) = remedy(layout, partner, 2, false) {
-                        onward.apply(layout);
-                        consider(layout, start, &mut best);
-                    }
-                    layout.undo(mark);
-                }
-                // A little more may finish a group, and leave a cheaper border.
-                if spare == 0 {
-                    break;
-                }
-                spare -= 1;
-            } else if layout.since(start).strain > layout.shares[seat].fair {
-                break;
-            }
-            if !piece.grow(layout) {
-                break;
-            }
-        }
-        layout.undo(start);
-    }
-    best
-}
-
-fn consider(layout: &Layout, start: super::layout::Mark, best: &mut Option<Remedy>) {
-    let change = layout.since(start);
-    let price = change.cost / -change.strain;
-    let price = if change.cost < 0.0 {
-        change.cost
-    } else {
-        price
-    };
-    if change.strain < -0.01 && best.as_ref().is_none_or(|best| price < best.price) {
-        let shifts = layout.shifted_since(start);
-        *best = Some(Remedy { shifts, price });
-    }
-}
-
-/// The most appealing cells to start a piece from, each with its new seat and its rank among
-/// those of the same partner. Partners are the seat's neighbours, and the node anywhere that has
-/// most to take or give: between neighbours alone, load gets stuck.
-fn first_moves(layout: &mut Layout, seat: Seat, tries: usize) -> Vec<(usize, Seat, usize)> {
+/// The most appealing cells to start a piece from, each with its new seat. Partners are the
+/// seat's neighbours, and the node anywhere that has most to take or give: between neighbours
+/// alone, load gets stuck.
+fn first_moves(layout: &mut Layout, seat: Seat, tries: usize) -> Vec<(usize, Seat)> {
     let (survey, sheds) = (layout.survey, layout.excess(seat) > 0.0);
     let room = |other: Seat| match sheds {
         true => layout.shares[other].most - layout.loads[other],
@@ -115,18 +77,14 @@ fn first_moves(layout: &mut Layout, seat: Seat, tries: usize) -> Vec<(usize, Sea
         .filter(|&other| other != seat && layout.allowance(other) > 0.0)
         .filter(|&other| layout.shares[other].zone == layout.shares[seat].zone)
         .max_by(|&a, &b| room(a).total_cmp(&room(b)));
+    // Each is a partner, a cell and its new seat.
     let mut moves = Vec::new();
-    layout.effort += survey.cells.len() / 2;
+    layout.effort += survey.cells.len() + layout.shares.len();
     for cell in 0..survey.cells.len() {
         let host = layout.seats[cell];
         if host == seat && sheds {
-            moves.extend(
-                layout
-                    .suitors(cell)
-                    .into_iter()
-                    .chain(far)
-                    .map(|to| (to, cell, to)),
-            );
+            let partners = layout.suitors(cell).into_iter().chain(far);
+            moves.extend(partners.map(|to| (to, cell, to)));
         } else if host == seat {
             let linked = survey.links.of(cell).iter().map(|link| link.cell as usize);
             moves.extend(linked.map(|other| (layout.seats[other], other, seat)));
@@ -139,14 +97,13 @@ fn first_moves(layout: &mut Layout, seat: Seat, tries: usize) -> Vec<(usize, Sea
     moves.dedup();
     let mut ranked: Vec<_> = (moves.into_iter())
         .map(|(partner, cell, to)| {
-            // An empty cell helps only by letting go of strays.
-            let empty = f64::from(survey.cells[cell].entities == 0.0);
-            (partner, layout.appeal(cell, to) - 2.0 * empty, cell, to)
+            let emptiness = EMPTINESS * f64::from(survey.cells[cell].entities == 0.0);
+            (partner, layout.appeal(cell, to) - emptiness, cell, to)
         })
         .collect();
     ranked.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
     (ranked.chunk_by(|a, b| a.0 == b.0))
-        .flat_map(|same| same.iter().zip(0..tries))
-        .map(|(&(_, _, cell, to), rank)| (cell, to, rank))
+        .flat_map(|same| same.iter().take(tries))
+        .map(|&(_, _, cell, to)| (cell, to))
         .collect()
 }

@@ -8,6 +8,15 @@ use super::{Reason, Round, Sample, Settings};
 use crate::model::{NodeId, Point, Rect};
 use crate::quadtree::{CellId, Quadtree};
 
+/// A cell splits above a node's share divided by the grain: `GRAINS` over the number of nodes,
+/// within `GRAIN`. A large fleet so gets coarser cells, which bounds the work of a round.
+const GRAINS: f64 = 2048.0;
+const GRAIN: [f64; 2] = [8.0, 64.0];
+/// Siblings merge even at the cost of handoffs when they have this much of a cell's load.
+const NEARLY_EMPTY: f64 = 0.125;
+/// Keeps a load that is exactly at a threshold on one side of it, in whatever order it is summed.
+const ROUNDING: f64 = 1.000_001;
+
 /// Where the samples are.
 pub struct Census {
     /// Each sample's cell. Those that have since merged are listed in `merged`.
@@ -80,8 +89,8 @@ impl Census {
     ) {
         let nodes = seats.active.iter().filter(|&&it| it).count().max(1) as f64;
         let share = self.homes.len() as f64 / nodes;
-        // A large fleet gets coarser cells, which bounds the work of a round.
-        let grain = (2048.0 / nodes).clamp(8.0, 32.0);
+        let grain = (GRAINS / nodes).clamp(GRAIN[0], GRAIN[1]);
+        // With a handful for each node, fine cells would only split and merge as they walk.
         let entities = (share / grain).max(2.0).max(HANDFUL + 2.0 - share);
         self.cell_load = entities * self.unit();
         let mut shaper = Shaper {
@@ -152,7 +161,7 @@ impl Shaper<'_> {
 
     fn should_split(&self, id: CellId) -> bool {
         let cell = self.tree.cell(id);
-        let heavy = cell.entities > 1 && f64::from(cell.load) > self.census.cell_load * 1.000_001;
+        let heavy = cell.entities > 1 && f64::from(cell.load) > self.census.cell_load * ROUNDING;
         cell.depth < self.depth_limit && (heavy || self.blurs_an_area(cell.bounds))
     }
 
@@ -220,7 +229,8 @@ impl Shaper<'_> {
         let load: f64 = cells.iter().map(|cell| f64::from(cell.load)).sum();
         let fill = load / self.census.cell_load;
         let too_deep = cells[0].depth > self.depth_limit;
-        if !too_deep && (fill > 0.5001 || self.blurs_an_area(self.tree.cell(parent).bounds)) {
+        if !too_deep && (fill > 0.5 * ROUNDING || self.blurs_an_area(self.tree.cell(parent).bounds))
+        {
             return None;
         }
         if cells.iter().all(|cell| cell.node == cells[0].node) {
@@ -235,11 +245,11 @@ impl Shaper<'_> {
             .into_iter()
             .max_by_key(|&node| claim(node))?;
         let entities: u32 = cells.iter().map(|cell| cell.entities).sum();
-        let undisputed = claim(heir).0 == entities && fill <= 0.5001;
+        let undisputed = claim(heir).0 == entities;
         // A cell that must leave its node anyway does so first, and for the true reason.
         let usable = |node| self.seats.active.get(self.seats.seat(node)) == Some(&true);
         let deserted = self.samples.len() as f64 <= HANDFUL / 2.0;
-        let nearly_empty = undisputed || deserted || fill <= 0.125 || too_deep;
+        let nearly_empty = undisputed || deserted || fill <= NEARLY_EMPTY || too_deep;
         (nearly_empty && cells.iter().all(|cell| usable(cell.node))).then_some(heir)
     }
 }

@@ -3,13 +3,21 @@
 //!
 //! Each lowers the cost and adds no strain, so they run out.
 
-use super::layout::{EPSILON, Layout};
+use super::layout::{EPSILON, Layout, Score};
 use super::piece::Piece;
 use super::shares::{HANDFUL, Seat};
 use super::{Reason, relief};
 
-/// The most work that tidying does in a round: about 5 ms.
-const EFFORT: usize = 2_500_000;
+/// The most work that tidying does in a round. The next goes on from where it stopped.
+const EFFORT: usize = 1_000_000;
+/// One move makes room for the next, so the cells are gone over up to this many times.
+const PASSES: usize = 3;
+const MAX_PIECE_CELLS: usize = 5;
+/// No piece is started from a cell of less appeal: one with entities, and an empty one.
+const LEAST_APPEAL: [f64; 2] = [-1.5, -0.3];
+/// A piece that upsets the balance is worth trying to make good if it saves this much.
+const WORTH_A_SWAP: f64 = 2.0;
+const LEAST_SAVING: f64 = 0.01;
 
 /// Goes round the cells from `cursor`, and returns where the next round should start.
 pub fn improve_borders(layout: &mut Layout, cursor: usize) -> usize {
@@ -17,7 +25,7 @@ pub fn improve_borders(layout: &mut Layout, cursor: usize) -> usize {
     if layout.shares.iter().all(|share| share.fair < HANDFUL / 2.0) {
         return 0;
     }
-    for _ in 0..3 {
+    for _ in 0..PASSES {
         let mut improved = false;
         for cell in (0..count).map(|step| (cursor + step) % count) {
             if layout.effort > stop {
@@ -33,57 +41,57 @@ pub fn improve_borders(layout: &mut Layout, cursor: usize) -> usize {
     0
 }
 
+fn strains(change: Score) -> bool {
+    change.strain > 1e-6
+}
+
 fn try_piece(layout: &mut Layout, cell: usize, to: Seat) -> bool {
-    let plot = &layout.survey.cells[cell];
-    let hopeless = match plot.entities == 0.0 {
-        true => layout.appeal(cell, to) < -0.3,
-        false => layout.appeal(cell, to) < -1.5,
-    };
-    if hopeless {
-        return false;
-    }
     let (start, from) = (layout.mark(), layout.seats[cell]);
-    let gain = if plot.entities == 0.0 { EPSILON } else { 0.01 };
-    let (mut best, mut blocked) = ((-gain, None), (-2.0, None));
-    let mut piece = Piece::start(layout, cell, to);
-    for _ in 0..if plot.entities == 0.0 { 1 } else { 8 } {
-        let change = layout.since(start);
-        let side = if change.strain < 1e-6 {
-            &mut best
-        } else {
-            &mut blocked
-        };
-        if change.cost < side.0 {
-            *side = (change.cost, Some(layout.shifted_since(start)));
-        }
-        if change.cost > 2.0 * piece.entities + 2.0 || !piece.grow(layout) {
-            break;
-        }
-    }
-    layout.undo(start);
-    let Some(shifts) = best.1.or(blocked.1) else {
+    let Some(shifts) = best_piece(layout, cell, to) else {
         return false;
     };
     shifts
         .into_iter()
         .for_each(|(cell, to)| layout.shift(cell, to));
-    // A piece that upsets the balance may still pay for the moves that restore it.
     for seat in [to, from, to, to] {
         let change = layout.since(start);
-        if change.strain < 1e-6 || change.cost > -gain {
-            break;
-        }
-        if layout.excess(seat).abs() > EPSILON
-            && let Some(remedy) = relief::remedy(layout, seat, 2, false)
-        {
-            remedy.apply(layout);
+        if strains(change) && change.cost < 0.0 && layout.excess(seat).abs() > EPSILON {
+            relief::ease(layout, seat, 2);
         }
     }
     let change = layout.since(start);
-    let pays = change.strain < 1e-6 && change.cost < -gain;
+    let pays = !strains(change) && change.cost < -LEAST_SAVING;
     match pays {
         true => layout.keep(Reason::Border),
         false => layout.undo(start),
     }
     pays
+}
+
+/// The piece from `cell` that saves most; one that adds strain only if there is no other.
+fn best_piece(layout: &mut Layout, cell: usize, to: Seat) -> Option<Vec<(usize, Seat)>> {
+    let empty = layout.survey.cells[cell].entities == 0.0;
+    if layout.appeal(cell, to) < LEAST_APPEAL[usize::from(empty)] {
+        return None;
+    }
+    let start = layout.mark();
+    let (mut free, mut straining) = ((-LEAST_SAVING, None), (-WORTH_A_SWAP, None));
+    let mut piece = Piece::start(layout, cell, to);
+    for size in 1.. {
+        let change = layout.since(start);
+        let best = if strains(change) {
+            &mut straining
+        } else {
+            &mut free
+        };
+        if change.cost < best.0 {
+            *best = (change.cost, Some(layout.shifted_since(start)));
+        }
+        let hopeless = change.cost > 2.0 * (piece.entities + 1.0);
+        if empty || hopeless || size == MAX_PIECE_CELLS || !piece.grow(layout) {
+            break;
+        }
+    }
+    layout.undo(start);
+    free.1.or(straining.1)
 }

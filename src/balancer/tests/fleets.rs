@@ -62,8 +62,8 @@ fn moves_keep_to_the_pace() {
     mesh.fleet.push(Member::new(NodeId(1), 1.0));
     for _ in 0..5 {
         let moved: f32 = mesh.round().moves.iter().map(|it| it.load).sum();
-        // The last cell may overshoot, and holds at most a thirty-second of a share.
-        assert!((1_000.0..1_320.0).contains(&moved), "{moved}");
+        // The last cell may overshoot, and holds at most a sixty-fourth of a share.
+        assert!((1_000.0..1_160.0).contains(&moved), "{moved}");
     }
 }
 

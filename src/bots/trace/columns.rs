@@ -28,6 +28,13 @@ const WORDS: [&[&str]; 4] = [
     &["y posy ypos py", "lat latitude north northing"],
 ];
 
+const ENDINGS: [&[&str]; 4] = [
+    &["time", "timestamp"],
+    &["id"],
+    &["positionx", "locationx"],
+    &["positiony", "locationy"],
+];
+
 /// Beside `x` or `y`, these mean something other than a position.
 const NOT_POSITIONS: &str = "v vel velocity speed acc accel rot rotation dir direction scale";
 
@@ -66,7 +73,10 @@ fn fit(name: &str, role: usize) -> Option<(bool, usize)> {
     let whole = words(bare).concat();
     let rank = |name: &str| WORDS[role].iter().position(|list| mentions(name, list));
     let part = rank(bare).map(|rank| (true, rank));
-    let fit = rank(&whole).map(|rank| (false, rank)).or(part)?;
+    // In one case and with no spaces, a name's words cannot be told apart.
+    let ending = ENDINGS[role].iter().any(|it| whole.ends_with(it));
+    let fit = rank(&whole).map(|rank| (false, rank)).or(part);
+    let fit = fit.or(ending.then_some((true, WORDS[role].len())))?;
     // `player_id` is a surer ID than `name`, and `sim_time` a surer time than `frame`.
     Some((fit.0 || fit.1 > 1, fit.1))
 }

@@ -127,7 +127,12 @@ fn movers(table: &Table) -> Result<(Vec<String>, Vec<u32>), TraceError> {
         indices.push(*seen.entry(name).or_insert(next));
     }
     let mut names: Vec<_> = seen.into_iter().collect();
-    names.sort_by_cached_key(|&(name, _)| (name.parse().unwrap_or(i128::MAX), name));
+    let value = |name: &str| {
+        name.replace(numbers::MARKS, "")
+            .parse()
+            .unwrap_or(i128::MAX)
+    };
+    names.sort_by_cached_key(|&(name, _)| (value(name), name));
     let mut ranks = vec![0; names.len()];
     for (rank, &(_, index)) in (0..).zip(&names) {
         ranks[index as usize] = rank;

@@ -7,6 +7,9 @@ use super::table::Table;
 /// No time or coordinate is larger, so that sums and squares of them stay finite.
 const LARGEST: f64 = 1e20;
 
+/// What may stand between thousands.
+pub const MARKS: [char; 6] = ['.', ',', ' ', '\'', '\u{a0}', '\u{202f}'];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Notation {
     decimal: char,
@@ -57,8 +60,8 @@ impl Notation {
     fn respell(self, text: &str) -> Option<String> {
         let text = text.replace('−', "-");
         let (whole, fraction) = text.split_once(self.decimal).unwrap_or((&text, ""));
-        let marks = ['.', ',', ' ', '\'', '\u{a0}', '\u{202f}'];
-        let groups: Vec<_> = whole.split(marks).collect();
+
+        let groups: Vec<_> = whole.split(MARKS).collect();
         let lead = groups[0].trim_start_matches(['-', '+']);
         let grouped = (1..=3).contains(&lead.len())
             && !lead.starts_with('0')

@@ -50,7 +50,12 @@ pub fn decode(bytes: &[u8]) -> Result<String, TraceError> {
 
 fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
-    line.starts_with(['#', '%']) || line.starts_with("//")
+    // A spreadsheet's errors start as comments do.
+    let errors = [
+        "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!",
+    ];
+    (line.starts_with(['#', '%']) || line.starts_with("//"))
+        && !errors.iter().any(|it| line.starts_with(it))
 }
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
@@ -159,6 +164,11 @@ impl Table {
         if table.lines.is_empty() {
             let problem = "there are no rows, other than the header and comments";
             return Err(TraceError(problem.to_owned()));
+        }
+        let last = table.len() - 1;
+        let is_total = |row| columns::mentions(table.field(row, ID), "total totals sum");
+        if is_total(last) && !(0..last).any(is_total) {
+            return Err(table.fault(last, ID, "marks a row of totals; remove it"));
         }
         Ok(table)
     }

@@ -84,6 +84,7 @@ fn dates_frames_and_small_units_become_seconds() {
         timed("t", "31 Jan 2030", "31.01.2030 00:00:01.5"),
         timed("t", "08:00", "08:00:01.5"),
         timed("time_ms", "500", "2000"),
+        timed("BASEDATETIME", "47000.5", "47000.5000173611"),
         timed("timestamp", "1900000000000", "1900000001500"),
         timed("# framerate: 20.0\nFrame", "10", "40"),
     ];
@@ -141,6 +142,8 @@ fn what_is_broken_or_could_mean_two_things_is_refused_with_its_cause() {
             &timed("t", "01/02/2030", "02/02/2030"),
             "day first or month first",
         ),
+        ("t,id,x,y\n0,1,2,3\n#DIV/0!,1,2,3\n", "line 3: \"#DIV/0!\""),
+        ("id,t,x,y\n1,1,2,3\nTotal,1,2,3\n", "a row of totals"),
         ("PK\u{3}\u{4}", "save it as CSV"),
     ];
     for (text, cause) in cases {

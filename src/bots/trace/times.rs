@@ -32,7 +32,21 @@ pub fn read(
     let stamps = (0..table.len()).map(|row| notation.field(table, row, TIME));
     let stamps = stamps.collect::<Result<Vec<_>, _>>()?;
     let earliest = stamps.iter().copied().fold(f64::INFINITY, f64::min);
+    if are_days(table, &stamps, earliest) {
+        notes.push("time is read as a spreadsheet's dates, in days".to_owned());
+        let seconds = |day: f64| ((day - earliest) * 86_400e3).round() / 1e3;
+        return Ok((stamps.into_iter().map(seconds).collect(), 1.0));
+    }
     Ok((stamps, per_second(table, earliest, notes)))
+}
+
+/// Whether these are days since 1900: they fall between 1990 and 2100, and are either called
+/// dates, or would make a trace of under a second.
+fn are_days(table: &Table, stamps: &[f64], earliest: f64) -> bool {
+    let latest = stamps.iter().copied().fold(earliest, f64::max);
+    let brief = latest > earliest && latest < earliest + 1.0;
+    let called_dates = table.time_label.to_lowercase().contains("date");
+    earliest > 32_874.0 && latest < 73_051.0 && (brief || called_dates)
 }
 
 fn per_second(table: &Table, earliest: f64, notes: &mut Vec<String>) -> f64 {
