@@ -49,9 +49,25 @@ number! {
     SessionId(u64)
 }
 
+number! {
+    /// A small number that stands for an entity on one link, so that neither end hashes its ID.
+    Handle(u32)
+}
+
+impl Handle {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl EntityId {
     /// The world's own mailbox. It is owned and handed over like an entity.
     pub const WORLD: Self = Self(1);
+}
+
+impl ClassId {
+    /// The class of the world's own mailbox, which has no fields and which every node knows.
+    pub const WORLD: Self = Self(0);
 }
 
 impl SpaceId {

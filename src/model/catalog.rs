@@ -1,0 +1,144 @@
+//! One build's classes, matched by name to the world's schema.
+//!
+//! Entities keep their values in the world's numbering, with the fields that this build does not
+//! know left as they came.
+
+use super::class::class_key;
+use super::{Class, ClassId, ClassSpec, Field, FieldType, Schema, StateError, Type, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    declared: Vec<ClassSpec>,
+    schema: Schema,
+    /// By class ID.
+    bindings: Vec<Option<Binding>>,
+}
+
+#[derive(Clone, Debug)]
+struct Binding {
+    key: u64,
+    /// Whether it is the version that this build declares.
+    current: bool,
+    /// For each declared field, its number in the world.
+    numbers: Vec<Option<usize>>,
+    /// For each declared field, its declared type if the world's has more struct members.
+    narrower: Vec<Option<Type>>,
+}
+
+impl Catalog {
+    pub fn new(declared: Vec<ClassSpec>) -> Self {
+        Self {
+            declared,
+            ..Self::default()
+        }
+    }
+
+    pub fn bind(&mut self, schema: Schema) {
+        let bind = |class: &ClassSpec| {
+            let own = self.declared.iter().find(|own| own.name == class.name)?;
+            let numbers: Vec<_> = own.fields.iter().map(|f| class.field(&f.name)).collect();
+            let narrower = own.fields.iter().zip(&numbers).map(|(field, number)| {
+                (class.fields[(*number)?].kind != field.kind).then(|| field.kind.clone())
+            });
+            Some(Binding {
+                key: class_key(&own.name),
+                current: own.version == class.version,
+                narrower: narrower.collect(),
+                numbers,
+            })
+        };
+        self.bindings = schema.classes().iter().map(bind).collect();
+        self.schema = schema;
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn name(&self, class: ClassId) -> &str {
+        self.schema.class(class).map_or("", |spec| &spec.name)
+    }
+
+    #[inline]
+    fn binding(&self, class: ClassId, key: u64) -> Option<&Binding> {
+        let binding = self.bindings.get(usize::from(class.0))?.as_ref();
+        binding.filter(|binding| binding.key == key)
+    }
+
+    #[inline]
+    pub fn is<C: Class>(&self, class: ClassId) -> bool {
+        self.binding(class, C::KEY).is_some()
+    }
+
+    #[inline]
+    pub fn get<T: FieldType>(&self, class: ClassId, values: &[Value], field: Field<T>) -> Option<T> {
+        let number = *self.binding(class, field.class)?.numbers.get(field.index)?;
+        Some(T::from_value(value_at(values, number)))
+    }
+
+    pub fn read<C: Class>(&self, class: ClassId, values: &[Value]) -> Option<C> {
+        let mut numbers = self.binding(class, C::KEY)?.numbers.iter();
+        Some(C::from_values(|| {
+            value_at(values, numbers.next().copied().flatten())
+        }))
+    }
+
+    /// The number and the value to store when a game sets `field`.
+    #[inline]
+    pub fn assignment<T: FieldType>(
+        &self,
+        class: ClassId,
+        values: &[Value],
+        field: Field<T>,
+        value: &T,
+    ) -> Result<(usize, Value), StateError> {
+        let binding = self.binding(class, field.class);
+        binding
+            .and_then(|binding| binding.assignment(values, field.index, value.to_value()))
+            .ok_or(StateError::WrongClass)
+    }
+
+    /// `values` with every field of `state` written over them.
+    pub fn written<C: Class>(
+        &self,
+        class: ClassId,
+        values: &[Value],
+        state: &C,
+    ) -> Result<Vec<Value>, StateError> {
+        let binding = self.binding(class, C::KEY).ok_or(StateError::WrongClass)?;
+        let mut written = values.to_vec();
+        written.resize(self.schema.fields(class).len(), Value::Unset);
+        for (index, value) in state.to_values().into_iter().enumerate() {
+            let assignment = binding.assignment(values, index, value);
+            let (number, value) = assignment.ok_or(StateError::WrongClass)?;
+            written[number] = value;
+        }
+        Ok(written)
+    }
+
+    /// The class that a new `C` belongs to.
+    pub fn id_of<C: Class>(&self) -> Result<ClassId, StateError> {
+        let current = |id: &ClassId| self.binding(*id, C::KEY).is_some_and(|b| b.current);
+        let mut ids = (0..self.bindings.len() as u16).map(ClassId);
+        ids.find(current).ok_or(StateError::WrongClass)
+    }
+}
+
+impl Binding {
+    #[inline]
+    fn assignment(&self, values: &[Value], index: usize, value: Value) -> Option<(usize, Value)> {
+        let number = (*self.numbers.get(index)?)?;
+        Some(match &self.narrower[index] {
+            Some(kind) => {
+                let old = value_at(values, Some(number));
+                (number, kind.keeping_unknown(old, &value))
+            }
+            None => (number, value),
+        })
+    }
+}
+
+#[inline]
+fn value_at(values: &[Value], number: Option<usize>) -> &Value {
+    number.and_then(|at| values.get(at)).unwrap_or(&Value::Unset)
+}

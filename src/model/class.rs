@@ -1,0 +1,170 @@
+//! How a game declares a class on a plain Rust struct, and names its fields.
+
+use std::marker::PhantomData;
+
+use super::limits::MAX_ENTITY_BYTES;
+use super::{ClassSpec, FieldType, Position, Value};
+
+/// A kind of entity. Declare one with [`class!`](crate::class).
+pub trait Class: Sized {
+    /// The name that nodes, clients and the stored world know it by.
+    const NAME: &'static str;
+    #[doc(hidden)]
+    const KEY: u64 = class_key(Self::NAME);
+    #[doc(hidden)]
+    fn spec() -> ClassSpec;
+    /// In the order of declaration.
+    #[doc(hidden)]
+    fn to_values(&self) -> Vec<Value>;
+    #[doc(hidden)]
+    fn from_values<'a>(next: impl FnMut() -> &'a Value) -> Self;
+}
+
+/// Stands for a class's name in this process, where comparing text on each access would be slow.
+pub(super) const fn class_key(name: &str) -> u64 {
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    let mut at = 0;
+    while at < name.len() {
+        hash = (hash ^ name.as_bytes()[at] as u64).wrapping_mul(0x100_0000_01b3);
+        at += 1;
+    }
+    hash
+}
+
+/// One field of a class, such as `Ship::hull`.
+#[derive(Debug)]
+pub struct Field<T> {
+    pub(super) class: u64,
+    /// In the order of declaration.
+    pub(super) index: usize,
+    kind: PhantomData<fn() -> T>,
+}
+
+impl<T> Clone for Field<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Field<T> {}
+
+impl<T> Field<T> {
+    #[doc(hidden)]
+    pub const fn new<C: Class>(names: &[&str], name: &str) -> Self {
+        let mut index = 0;
+        while class_key(names[index]) != class_key(name) {
+            index += 1;
+        }
+        Self {
+            class: C::KEY,
+            index,
+            kind: PhantomData,
+        }
+    }
+}
+
+/// Why an entity was left as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StateError {
+    /// A coordinate is NaN or infinite.
+    #[error("a position must be finite")]
+    NotFinite,
+    /// The entity is a global.
+    #[error("a global entity has no position")]
+    Global,
+    /// The entity is of another class, or the class was not declared.
+    #[error("the entity is not of that class, or the class was not declared")]
+    WrongClass,
+    /// The entity would outgrow its limit.
+    #[error("an entity's state must be at most {MAX_ENTITY_BYTES} bytes")]
+    TooLarge,
+    /// This tick's commit has no room left; the next one has.
+    #[error("this tick's commit is full")]
+    CommitFull,
+}
+
+/// An entity that can be changed: by its owner, or by the client that predicts it.
+///
+/// Write the step that applies an input against this trait, and both run the same code.
+pub trait Simulated {
+    /// Where it is; the origin for a global.
+    fn position(&self) -> Position;
+
+    /// Moves it to the nearest point of the world's grid.
+    fn set_position(&mut self, position: Position) -> Result<(), StateError>;
+
+    /// The field's value, or `None` if the entity is of another class.
+    fn get<T: FieldType>(&self, field: Field<T>) -> Option<T>;
+
+    /// Changes one field.
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError>;
+}
+
+/// Declares a class: a struct, its name in the world, and the [`Audience`](crate::Audience) of
+/// each field. Each field also becomes a [`Field`] constant of the same name.
+///
+/// After the name may come `weight` (its load; 1 by default) and `priority` (its claim on a
+/// client's bytes in a crowd; 1 by default).
+///
+/// ```
+/// quadmesh::class! {
+///     #[derive(Clone, Debug)]
+///     pub struct Ship as "ship", weight = 4.0 {
+///         pub hull: u16 => Everyone,
+///         pub cargo: Vec<String> => Player,
+///     }
+/// }
+/// let hull: quadmesh::Field<u16> = Ship::hull;
+/// ```
+#[macro_export]
+macro_rules! class {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $class:ident as $name:literal $(, $option:ident = $setting:literal)* {
+            $(
+                $(#[$field_meta:meta])*
+                $field_vis:vis $field:ident: $kind:ty => $audience:ident
+            ),* $(,)?
+        }
+    ) => {
+        $(#[$meta])*
+        $vis struct $class {
+            $($(#[$field_meta])* $field_vis $field: $kind,)*
+        }
+
+        #[allow(non_upper_case_globals, dead_code)]
+        impl $class {
+            const FIELD_NAMES: &'static [&'static str] = &[$(stringify!($field)),*];
+            $(
+                #[doc = concat!("The `", stringify!($field), "` field.")]
+                $field_vis const $field: $crate::model::Field<$kind> =
+                    $crate::model::Field::new::<Self>(Self::FIELD_NAMES, stringify!($field));
+            )*
+        }
+
+        #[allow(unused_mut, unused_variables)]
+        impl $crate::model::Class for $class {
+            const NAME: &'static str = $name;
+
+            fn spec() -> $crate::model::ClassSpec {
+                let fields = vec![$($crate::model::FieldSpec {
+                    name: stringify!($field).to_owned(),
+                    kind: <$kind as $crate::model::FieldType>::kind(),
+                    audience: $crate::model::Audience::$audience,
+                }),*];
+                let mut spec = $crate::model::ClassSpec::new($name, fields);
+                $(spec.$option = $setting;)*
+                spec
+            }
+
+            fn to_values(&self) -> Vec<$crate::model::Value> {
+                vec![$($crate::model::FieldType::to_value(&self.$field)),*]
+            }
+
+            fn from_values<'a>(mut next: impl FnMut() -> &'a $crate::model::Value) -> Self {
+                Self { $($field: $crate::model::FieldType::from_value(next()),)* }
+            }
+        }
+    };
+}

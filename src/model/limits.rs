@@ -1,0 +1,64 @@
+//! The limits that more than one role must agree on.
+
+/// Entities in a world, parked ones included.
+pub const MAX_ENTITIES: usize = 1 << 24;
+/// Entities and ghosts on one node.
+pub const MAX_HANDLES: usize = 1 << 22;
+/// Nodes attached at once.
+pub const MAX_NODES: usize = 1000;
+/// Classes in a world's schema, counting each version.
+pub const MAX_CLASSES: usize = 4096;
+/// Fields in a class, and members in a struct.
+pub const MAX_FIELDS: usize = 64;
+/// How deep lists, maps and structs may nest.
+pub const MAX_DEPTH: usize = 16;
+/// Bytes in the name of a node, class or field.
+pub const MAX_NAME_BYTES: usize = 64;
+/// The text, bytes, lists, maps and structs of one entity, as [`super::Value::size`] counts them.
+pub const MAX_ENTITY_BYTES: usize = 128 << 10;
+/// A root and all that is attached to it.
+pub const MAX_GROUP: usize = 256;
+
+/// The body of a message, command, answer or event.
+pub const MAX_BODY_BYTES: usize = 16 << 10;
+/// The reason that a game gives for a refusal; a longer one is cut.
+pub const MAX_REASON_BYTES: usize = 256;
+/// The body of an input.
+pub const MAX_INPUT_BYTES: usize = 128;
+/// Messages waiting for one entity; the next one bounces.
+pub const MAX_MAILBOX_MESSAGES: usize = 1024;
+/// The same for the world's mailbox, which also takes first joins.
+pub const MAX_WORLD_MAIL: usize = 1 << 16;
+/// Mail that a node was given and has not consumed; past it the node's link is closed.
+pub const MAX_UNREAD_MAIL: usize = 1 << 20;
+/// Commands of one session that wait for an answer; the client holds back the rest.
+pub const MAX_OPEN_COMMANDS: u64 = 64;
+/// Inputs of one session that wait for the avatar's owner.
+pub const MAX_WAITING_INPUTS: u64 = 128;
+
+/// Ticks that an entity is stepped in one commit; the rest stay due.
+pub const MAX_DUE_TICKS: u64 = 16;
+/// What a game may put into one commit.
+pub const MAX_COMMIT_BYTES: usize = 16 << 20;
+/// One message on a mesh link. It has room for a full commit, or the largest group.
+pub const MAX_MESH_MESSAGE: usize = 128 << 20;
+/// Entities that one commit spawns.
+pub const MAX_SPAWNS: usize = 1 << 16;
+/// Transfers that one node has asked for and that are not yet settled.
+pub const MAX_OPEN_TRANSFERS: usize = 1024;
+/// Entities in one such transfer.
+pub const MAX_TRANSFER_ENTITIES: usize = 64;
+/// How long one hold lasts at most.
+pub const MAX_HOLD_SECONDS: u64 = 30;
+/// Entities in one client's view.
+pub const MAX_VIEW: usize = 8192;
+
+/// `reason`, cut to [`MAX_REASON_BYTES`].
+pub fn short_reason(reason: &str) -> String {
+    reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned()
+}
+
+/// Whether `name` can name a node, class or field.
+pub fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.chars().any(char::is_control)
+}

@@ -1,0 +1,215 @@
+//! The classes of a world.
+//!
+//! The daemon learns them from the nodes. Classes and fields are only ever appended, so a number
+//! keeps its meaning for as long as the world lives.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::{MAX_CLASSES, MAX_DEPTH, MAX_FIELDS, MAX_NAME_BYTES, is_name};
+use super::{ClassId, Type};
+
+/// Who may read a field. Each audience takes in those below it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Audience {
+    /// Every client that sees the entity.
+    Everyone,
+    /// The player whose avatar this is.
+    Player,
+    /// Nodes that have a ghost of it.
+    Nodes,
+    /// The node that owns it.
+    Owner,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldSpec {
+    pub name: String,
+    pub kind: Type,
+    pub audience: Audience,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassSpec {
+    pub name: String,
+    pub version: u32,
+    /// What one entity adds to its node's load.
+    pub weight: f32,
+    /// How much of a client's byte budget it claims, against other classes.
+    pub priority: f32,
+    pub fields: Vec<FieldSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SchemaError {
+    #[error("the name {0:?} must have 1 to {MAX_NAME_BYTES} bytes and no control characters")]
+    Name(String),
+    #[error("{0:?} is declared twice")]
+    Twice(String),
+    #[error("class {0:?} must have a weight and a priority from 0 to 1000000")]
+    Weight(String),
+    #[error("class {0:?} would have more than {MAX_FIELDS} fields")]
+    TooManyFields(String),
+    #[error("the world would have more than {MAX_CLASSES} classes")]
+    TooManyClasses,
+    #[error(
+        "field {0:?} nests deeper than {MAX_DEPTH}, or has a struct with over {MAX_FIELDS} \
+         members or with two whose names collide"
+    )]
+    Unsound(String),
+    #[error("field {0:?} has another type or audience in this world")]
+    Differs(String),
+}
+
+impl ClassSpec {
+    pub fn new(name: &str, fields: Vec<FieldSpec>) -> Self {
+        Self {
+            name: name.to_owned(),
+            version: 1,
+            weight: 1.0,
+            priority: 1.0,
+            fields,
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.name == name)
+    }
+
+    fn check(&self) -> Result<(), SchemaError> {
+        if self.fields.len() > MAX_FIELDS {
+            return Err(SchemaError::TooManyFields(self.name.clone()));
+        }
+        let mut names = self.fields.iter().map(|f| &f.name).chain([&self.name]);
+        if let Some(name) = names.find(|name| !is_name(name)) {
+            return Err(SchemaError::Name(name.clone()));
+        }
+        let sane = |number: f32| (0.0..=1e6).contains(&number);
+        if !sane(self.weight) || !sane(self.priority) {
+            return Err(SchemaError::Weight(self.name.clone()));
+        }
+        for (index, field) in self.fields.iter().enumerate() {
+            if self.field(&field.name) != Some(index) {
+                return Err(SchemaError::Twice(self.path(field)));
+            }
+            if !field.kind.is_sound(0) {
+                return Err(SchemaError::Unsound(self.path(field)));
+            }
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, declared: &Self) -> Result<(), SchemaError> {
+        (self.weight, self.priority) = (declared.weight, declared.priority);
+        for field in &declared.fields {
+            let Some(index) = self.field(&field.name) else {
+                self.fields.push(field.clone());
+                continue;
+            };
+            let known = &mut self.fields[index];
+            let kind = known.kind.joined(&field.kind);
+            let kind = kind.filter(|_| known.audience == field.audience);
+            known.kind = kind.ok_or_else(|| SchemaError::Differs(declared.path(field)))?;
+        }
+        self.check()
+    }
+
+    fn path(&self, field: &FieldSpec) -> String {
+        format!("{}.{}", self.name, field.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    classes: Vec<ClassSpec>,
+}
+
+impl Default for Schema {
+    fn default() -> Self {
+        // No game can declare the empty name, so the world's own class is out of their way.
+        Self {
+            classes: vec![ClassSpec::new("", Vec::new())],
+        }
+    }
+}
+
+impl Schema {
+    /// This schema with a node's classes added, and the IDs of those classes.
+    pub fn with(&self, declared: &[ClassSpec]) -> Result<(Self, Vec<ClassId>), SchemaError> {
+        let mut schema = self.clone();
+        let mut ids = Vec::new();
+        for spec in declared {
+            spec.check()?;
+            let id = match schema.find(spec) {
+                Some(id) => id,
+                None if schema.classes.len() == MAX_CLASSES => {
+                    return Err(SchemaError::TooManyClasses);
+                }
+                None => {
+                    schema.classes.push(spec.clone());
+                    ClassId(schema.classes.len() as u16 - 1)
+                }
+            };
+            if declared[..ids.len()].iter().any(|s| s.name == spec.name) {
+                return Err(SchemaError::Twice(spec.name.clone()));
+            }
+            schema.classes[usize::from(id.0)].learn(spec)?;
+            ids.push(id);
+        }
+        Ok((schema, ids))
+    }
+
+    /// The class of the same name and version.
+    pub fn find(&self, spec: &ClassSpec) -> Option<ClassId> {
+        let same = |known: &ClassSpec| known.name == spec.name && known.version == spec.version;
+        let index = self.classes.iter().position(same)?;
+        Some(ClassId(index as u16))
+    }
+
+    #[inline]
+    pub fn class(&self, id: ClassId) -> Option<&ClassSpec> {
+        self.classes.get(usize::from(id.0))
+    }
+
+    #[inline]
+    pub fn fields(&self, id: ClassId) -> &[FieldSpec] {
+        self.class(id).map_or(&[], |class| &class.fields)
+    }
+
+    /// In the order of their IDs.
+    pub fn classes(&self) -> &[ClassSpec] {
+        &self.classes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Class;
+
+    crate::class! { struct First as "boat" { hull: u8 => Everyone } }
+    crate::class! { struct Wider as "boat" { sail: bool => Everyone, hull: u8 => Everyone } }
+    crate::class! { struct Retyped as "boat" { hull: String => Everyone } }
+    crate::class! { struct Hidden as "boat" { hull: u8 => Owner } }
+
+    #[test]
+    fn a_newer_build_appends_its_fields_and_an_older_one_still_fits() {
+        let (schema, first) = Schema::default().with(&[First::spec()]).unwrap();
+        let (schema, wider) = schema.with(&[Wider::spec()]).unwrap();
+        assert_eq!(first, wider);
+        let names: Vec<_> = schema.fields(first[0]).iter().map(|f| &f.name).collect();
+        assert_eq!(names, ["hull", "sail"]);
+        assert_eq!(schema.with(&[First::spec()]).unwrap().0, schema);
+    }
+
+    #[test]
+    fn any_other_difference_is_refused_by_name() {
+        let (schema, _) = Schema::default().with(&[First::spec()]).unwrap();
+        for spec in [Retyped::spec(), Hidden::spec()] {
+            let error = schema.with(&[spec]).unwrap_err();
+            assert_eq!(error, SchemaError::Differs("boat.hull".into()));
+        }
+        let error = schema.with(&[First::spec(), Wider::spec()]).unwrap_err();
+        assert_eq!(error, SchemaError::Twice("boat".into()));
+    }
+}

@@ -1,0 +1,134 @@
+//! What a gateway and a client say to each other, snapshots apart.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Cursor, Malformed, put_varint};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
+use crate::model::{EntityId, Rect, Rules, Schema};
+
+/// The largest message that a client sends.
+pub const MAX_FROM_CLIENT: usize = MAX_BODY_BYTES + 64;
+/// The largest that it gets: a schema, or a snapshot of the largest entity.
+pub const MAX_TO_CLIENT: usize = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromClient {
+    /// Commands are numbered from 1 in each session.
+    Command { number: u64, body: Bytes },
+    Focus(Option<Focus>),
+    /// Acknowledges a snapshot that came on the stream.
+    Applied(u64),
+}
+
+/// The box that a client looks at, in grid steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Focus {
+    /// A square that follows the avatar; this is half its side.
+    Around(i32),
+    Fixed(Rect),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToClient {
+    Welcome(Welcome),
+    Schema(Schema),
+    /// A credential with which to resume this session. It replaces the one before.
+    Ticket(Bytes),
+    /// The avatar is in the world, and inputs and commands can reach it.
+    Embarked(EntityId),
+    /// Notices are numbered from 1 in each session, and kept until they are read.
+    Notice { number: u64, notice: Notice },
+    /// A snapshot too large for a datagram.
+    Snapshot(Bytes),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Welcome {
+    pub rules: Rules,
+    /// The last command that the world has; the client sends those after it again.
+    pub last_command: u64,
+    /// The server's bound on a focus.
+    pub max_view_radius: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Notice {
+    Answer { command: u64, outcome: Result<Bytes, String> },
+}
+
+/// The datagram that a client sends each tick. Its inputs follow, each behind a byte of length.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pulse {
+    /// The newest snapshot applied, or 0.
+    pub snapshot: u64,
+    /// Bit `n` says that the snapshot `n + 1` before it was applied too.
+    pub earlier: u32,
+    pub notices_read: u64,
+    pub first_input: u64,
+}
+
+impl Pulse {
+    pub fn put(&self, out: &mut Vec<u8>) {
+        put_varint(out, self.snapshot);
+        out.extend(self.earlier.to_le_bytes());
+        put_varint(out, self.notices_read);
+        put_varint(out, self.first_input);
+    }
+
+    pub fn put_input(out: &mut Vec<u8>, input: &[u8]) {
+        out.push(input.len() as u8);
+        out.extend(input);
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            snapshot: cursor.varint()?,
+            earlier: u32::from_le_bytes(cursor.array()?),
+            notices_read: cursor.varint()?,
+            first_input: cursor.varint()?,
+        })
+    }
+
+    pub fn read_input<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8], Malformed> {
+        match cursor.byte()? {
+            len if usize::from(len) <= MAX_INPUT_BYTES => cursor.bytes(len.into()),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// Records that a snapshot was applied.
+    pub fn acknowledge(&mut self, snapshot: u64) {
+        let shifted = |bits: u32, by: u64| bits.unbounded_shl(by.min(32) as u32);
+        if snapshot > self.snapshot {
+            let ahead = snapshot - self.snapshot;
+            self.earlier = shifted(self.earlier, ahead) | shifted(1, ahead - 1);
+            self.snapshot = snapshot;
+        } else if snapshot < self.snapshot {
+            self.earlier |= shifted(1, self.snapshot - snapshot - 1);
+        }
+    }
+
+    pub fn acknowledges(&self, snapshot: u64) -> bool {
+        match self.snapshot.checked_sub(snapshot) {
+            Some(0) => true,
+            Some(behind @ 1..=32) => self.earlier >> (behind - 1) & 1 == 1,
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pulse_acknowledges_exactly_the_recent_snapshots_that_were_applied() {
+        let mut pulse = Pulse::default();
+        for snapshot in [3, 60, 93, 90, 61, 92] {
+            pulse.acknowledge(snapshot);
+        }
+        let acknowledged: Vec<_> = (1..200).filter(|n| pulse.acknowledges(*n)).collect();
+        assert_eq!(acknowledged, [61, 90, 92, 93]);
+    }
+}

@@ -1,0 +1,157 @@
+//! The first message of every link, and the last: why it was closed.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{decode_small, encode};
+
+pub const PROTOCOL_VERSION: u16 = 1;
+
+/// The detail of a refusal must fit the packet that closes the link.
+const MAX_DETAIL_BYTES: usize = 800;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Node,
+    Player,
+    /// A client with the admin token: it has no avatar, and its commands go to the world.
+    Admin,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub role: Role,
+    pub credential: Bytes,
+    pub game_version: String,
+}
+
+impl Hello {
+    /// The protocol version comes first and stays there, whatever a later one puts behind it.
+    pub fn encode(&self) -> Vec<u8> {
+        [&PROTOCOL_VERSION.to_le_bytes()[..], &encode(self)].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
+        let (version, rest) = bytes.split_first_chunk().ok_or(super::Malformed)?;
+        match u16::from_le_bytes(*version) {
+            PROTOCOL_VERSION => Ok(decode_small(rest)?),
+            theirs => Err(Refusal::new(
+                RefusalKind::Protocol,
+                format!("the daemon speaks protocol {PROTOCOL_VERSION}, not {theirs}"),
+            )),
+        }
+    }
+}
+
+/// The kinds of reason for which the daemon turns a peer away or closes its link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum RefusalKind {
+    /// The peer speaks another version of the protocol.
+    Protocol,
+    /// Its credential is wrong, expired, used up or for another role.
+    Credential,
+    /// It runs a version of the game that is not accepted.
+    GameVersion,
+    /// There is no room for it now.
+    Full,
+    /// Another node of that name is attached.
+    NameTaken,
+    /// A node's name, capacity or classes do not fit the world.
+    Registration,
+    /// It sent what it may not.
+    Malformed,
+    /// A node's commit was refused whole.
+    Commit,
+    /// It was silent, or too far behind.
+    Overdue,
+    /// The game refused the player's first join, or despawned the avatar.
+    Game,
+    /// The player logged in again elsewhere.
+    Replaced,
+    /// An operator ended the session.
+    Kicked,
+    /// The session that it wanted to resume has ended.
+    SessionEnded,
+    /// The daemon is stopping.
+    Stopping,
+    /// The peer itself chose to go.
+    Left,
+}
+
+impl RefusalKind {
+    #[doc(hidden)]
+    pub const ALL: [Self; 15] = [
+        Self::Protocol,
+        Self::Credential,
+        Self::GameVersion,
+        Self::Full,
+        Self::NameTaken,
+        Self::Registration,
+        Self::Malformed,
+        Self::Commit,
+        Self::Overdue,
+        Self::Game,
+        Self::Replaced,
+        Self::Kicked,
+        Self::SessionEnded,
+        Self::Stopping,
+        Self::Left,
+    ];
+
+    /// Its label in the metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Protocol => "protocol",
+            Self::Credential => "credential",
+            Self::GameVersion => "game_version",
+            Self::Full => "full",
+            Self::NameTaken => "name_taken",
+            Self::Registration => "registration",
+            Self::Malformed => "malformed",
+            Self::Commit => "commit",
+            Self::Overdue => "overdue",
+            Self::Game => "game",
+            Self::Replaced => "replaced",
+            Self::Kicked => "kicked",
+            Self::SessionEnded => "session_ended",
+            Self::Stopping => "stopping",
+            Self::Left => "left",
+        }
+    }
+}
+
+/// Why the daemon turned a peer away or closed its link.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// For a program to act on.
+    pub kind: RefusalKind,
+    /// For a person to read.
+    pub detail: String,
+}
+
+impl Refusal {
+    #[doc(hidden)]
+    pub fn new(kind: RefusalKind, detail: impl fmt::Display) -> Self {
+        let mut detail = detail.to_string();
+        detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
+        Self { kind, detail }
+    }
+}
+
+impl From<super::Malformed> for Refusal {
+    fn from(error: super::Malformed) -> Self {
+        Self::new(RefusalKind::Malformed, error)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,183 @@
+//! What the daemon and a node say to each other, on one ordered stream each way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::model::{
+    ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Mail, Rect, Rules, Schema,
+    SessionId, SpaceId, Spot, Tick, TransferRefusal,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromNode {
+    /// Comes right behind the hello.
+    Register(Registration),
+    /// The answer to offers. It is sent at once, outside any commit.
+    Intent { entities: Vec<EntityId>, willing: bool },
+    Commit(Box<Commit>),
+    Drain,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Registration {
+    pub name: String,
+    pub capacity: f64,
+    /// The corners, in world units, of the only part of the world that it wants cells in.
+    pub area: Option<[[f64; 2]; 2]>,
+    pub classes: Vec<ClassSpec>,
+}
+
+/// All that a node did in one tick. It applies whole or not at all, in the order of its fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    /// The tick that the node's entities reached, but for those in `behind`.
+    pub tick: Tick,
+    /// How long the game worked on it.
+    pub busy_micros: u32,
+    pub acks: Vec<Ack>,
+    pub spawns: Vec<Spawn>,
+    /// A child and its new parent, in the order in which the game did it.
+    pub attachments: Vec<(Handle, Option<Handle>)>,
+    /// Written by an [`super::UpdateWriter`].
+    pub updates: Bytes,
+    /// In rising order of handle, as is `consumed`.
+    pub behind: Vec<(Handle, Tick)>,
+    /// How much mail each entity took from the front of its mailbox.
+    pub consumed: Vec<(Handle, u32)>,
+    pub answers: Vec<Answer>,
+    /// The avatars of consumed joins that were refused, and why.
+    pub refused_joins: Vec<(EntityId, String)>,
+    /// Entities that stay on this node until a tick.
+    pub holds: Vec<(Handle, Tick)>,
+    pub despawns: Vec<Handle>,
+    pub sends: Vec<Send>,
+    /// Roots, each with all that is attached to it.
+    pub releases: Vec<Handle>,
+    /// Entities that it was asked to release and did not: they are held, or no longer roots.
+    pub kept: Vec<EntityId>,
+    pub transfers: Vec<TransferRequest>,
+}
+
+/// Takes an awarded entity, and gives it a handle that is free on this link.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ack {
+    pub entity: EntityId,
+    pub epoch: Epoch,
+    pub handle: Handle,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spawn {
+    /// The next of the node's own IDs, or the avatar of a join that this commit consumes.
+    pub entity: EntityId,
+    pub handle: Handle,
+    pub class: ClassId,
+    pub spot: Option<Spot>,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Send {
+    pub from: Handle,
+    pub to: EntityId,
+    pub body: Bytes,
+    pub kind: SendKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SendKind {
+    Message { deadline: Option<Tick> },
+    /// Returns a message that this commit consumes after its deadline.
+    Expired,
+}
+
+/// The outcome of a command that this commit consumes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub session: SessionId,
+    pub number: u64,
+    pub outcome: Result<Bytes, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TransferRequest {
+    pub number: u64,
+    pub entities: Vec<EntityId>,
+    /// A node's name, or `None` for the node that asks.
+    pub to: Option<String>,
+    /// For how many ticks they then stay there.
+    pub hold: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToNode {
+    Welcome { rules: Rules, tick: Tick },
+    Schema(Schema),
+    /// More IDs to spawn with, above all before.
+    Ids(Range<u64>),
+    Region(Vec<(SpaceId, Rect)>),
+    Offers(Vec<EntityId>),
+    Releases(Vec<Release>),
+    Frame(Box<Frame>),
+    Mail(Vec<(EntityId, Mail)>),
+    Settled { number: u64, outcome: Result<(), TransferRefusal> },
+    Drain(Drain),
+    /// Step to this tick, having taken in all that came before.
+    Tick(Tick),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub entity: EntityId,
+    /// An avatar that is to be parked first leaves its parent.
+    pub park: bool,
+}
+
+/// How far a node's drain has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Drain {
+    /// Its entities are on their way to other nodes.
+    Underway,
+    /// It owns nothing, and can stop.
+    Done,
+    /// No other node can take its entities. If it stops, they wait in the daemon.
+    Stuck,
+}
+
+/// A node's ghosts and awards. They come together, so that an award never lacks its neighbours.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// The tick of this node's last commit that it reflects.
+    pub reflects: Tick,
+    /// Ghosts have handles of their own, which the daemon chooses.
+    pub left: Vec<Handle>,
+    /// New ghosts, and those whose owner or parent changed.
+    pub entered: Vec<(Handle, Entity)>,
+    pub updates: Bytes,
+    /// Each after its parent.
+    pub awards: Vec<Award>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entity {
+    pub id: EntityId,
+    pub class: ClassId,
+    pub spot: Option<Spot>,
+    pub parent: Option<EntityId>,
+    pub player: Option<Arc<str>>,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Award {
+    pub entity: Entity,
+    pub epoch: Epoch,
+    /// The last tick that it was stepped to.
+    pub tick: Tick,
+    pub reason: HandoffReason,
+}

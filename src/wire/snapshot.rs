@@ -1,0 +1,341 @@
+//! A snapshot: what changed in a client's view, in one datagram that decodes alone.
+//!
+//! Both ends keep the view as a table of seats, and a snapshot walks it in order, so an update
+//! carries no ID. A move is the low bits of the new position: enough of them that any position
+//! which the client may hold for that entity leads to only one answer.
+//!
+//! After the header come the length of the bit-packed steps, the steps, and then the whole bytes
+//! that some steps refer to.
+
+use super::bits::{BitReader, BitWriter};
+use super::cursor::{unzigzag, zigzag};
+use super::{Cursor, Malformed, put_varint};
+use crate::model::{ClassId, EntityId, NodeId, Point, SpaceId, Tick};
+
+/// The most that a header, the length of the steps and their end take.
+pub const MAX_OVERHEAD: usize = 40;
+/// The most that one seat's steps take: a skip, a mode and a move.
+pub const MAX_STEP_BYTES: usize = 28;
+
+// A step is a single 1 for a plain move, or a 0 and one of these.
+const END: u32 = 0;
+const SKIP: u32 = 1;
+const MODE: u32 = 2;
+const MOVE_AND_DETAIL: u32 = 3;
+const DETAIL: u32 = 4;
+const ENTER: u32 = 5;
+const LEAVE: u32 = 6;
+const DESTROY: u32 = 7;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    /// Counts a link's snapshots from 1. A frame may take several.
+    pub number: u64,
+    pub frame: Tick,
+    /// Present in the snapshot that brings the avatar up to `frame`.
+    pub inputs: Option<Inputs>,
+}
+
+/// How far a session's inputs have come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Inputs {
+    pub applied: u64,
+    pub received: u64,
+}
+
+/// What holds for the steps that follow, until it is set again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mode {
+    /// Bits for each axis of a move, up to 32.
+    pub width: u32,
+    pub with_height: bool,
+    /// How many ticks the entity is behind the frame.
+    pub lag: u32,
+}
+
+impl Mode {
+    /// The bits that tell a position from any other within `distance` of it.
+    #[inline]
+    pub fn width_for(distance: u32) -> u32 {
+        (33 - distance.leading_zeros()).min(32)
+    }
+}
+
+/// What a step says about its seat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// If `detail`, then a [`Placement`] that may be absent and a mask of fields come next among
+    /// the bytes, with their changes.
+    Update { moved: Option<Point>, detail: bool },
+    /// An [`Arrival`] comes next among the bytes, then a detail.
+    Enter,
+    Leave,
+    Destroy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arrival {
+    pub entity: EntityId,
+    pub class: ClassId,
+    pub point: Point,
+}
+
+impl Arrival {
+    pub fn put(&self, out: &mut Vec<u8>) {
+        put_varint(out, self.entity.0);
+        put_varint(out, self.class.0.into());
+        for axis in [self.point.x, self.point.y, self.point.z] {
+            put_varint(out, zigzag(axis.into()));
+        }
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        let (entity, class) = (EntityId(cursor.varint()?), ClassId(cursor.narrow()?));
+        let mut axis = || i32::try_from(unzigzag(cursor.varint()?)).map_err(|_| Malformed);
+        let point = Point::new(axis()?, axis()?, axis()?);
+        Ok(Self { entity, class, point })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    /// The node that simulates the entity, or last did.
+    pub node: NodeId,
+    pub space: Option<SpaceId>,
+    pub parent: Option<EntityId>,
+}
+
+impl Placement {
+    pub fn put(placement: Option<Self>, out: &mut Vec<u8>) {
+        put_varint(out, placement.map_or(0, |p| u64::from(p.node.0) + 1));
+        if let Some(Self { space, parent, .. }) = placement {
+            put_varint(out, space.map_or(0, |space| u64::from(space.0) + 1));
+            put_varint(out, parent.unwrap_or_default().0);
+        }
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Option<Self>, Malformed> {
+        let Some(node) = cursor.narrow::<u16>()?.checked_sub(1) else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            node: NodeId(node),
+            space: cursor.narrow::<u32>()?.checked_sub(1).map(SpaceId),
+            parent: Some(EntityId(cursor.varint()?)).filter(|id| id.0 != 0),
+        }))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Writer {
+    steps: BitWriter,
+    bytes: Vec<u8>,
+    seat: u32,
+    mode: Mode,
+}
+
+impl Writer {
+    /// Adds a step for a seat above all before it. `need` is the least mode that will do.
+    #[inline]
+    pub fn put(&mut self, seat: u32, step: Step, need: Mode, bytes: &[u8]) {
+        if seat > self.seat {
+            self.op(SKIP);
+            self.steps.put_gamma(seat - self.seat);
+        }
+        self.seat = seat + 1;
+        match step {
+            Step::Update { moved: Some(point), detail } => {
+                self.settle(need);
+                if detail {
+                    self.op(MOVE_AND_DETAIL);
+                } else {
+                    self.steps.put(1, 1);
+                }
+                self.steps.put(point.x as u32, self.mode.width);
+                self.steps.put(point.y as u32, self.mode.width);
+                if self.mode.with_height {
+                    self.steps.put(point.z as u32, self.mode.width);
+                }
+            }
+            Step::Update { moved: None, .. } | Step::Enter => {
+                self.settle(Mode { lag: need.lag, ..self.mode });
+                self.op(if step == Step::Enter { ENTER } else { DETAIL });
+            }
+            Step::Leave => self.op(LEAVE),
+            Step::Destroy => self.op(DESTROY),
+        }
+        if !bytes.is_empty() {
+            self.bytes.extend_from_slice(bytes);
+        }
+    }
+
+    /// Keeps a mode that is a little wider than needed, since changing it costs more.
+    #[inline]
+    fn settle(&mut self, need: Mode) {
+        let mode = self.mode;
+        let wide_enough = (need.width..=need.width + 2).contains(&mode.width);
+        if !wide_enough || mode.with_height != need.with_height || mode.lag != need.lag {
+            self.mode = need;
+            self.op(MODE);
+            self.steps.put(need.width, 6);
+            self.steps.put(need.with_height.into(), 1);
+            self.steps.put_gamma(need.lag.saturating_add(1));
+        }
+    }
+
+    #[inline]
+    fn op(&mut self, op: u32) {
+        self.steps.put(op << 1, 4);
+    }
+
+    /// Without the overhead.
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.steps.byte_len() + self.bytes.len()
+    }
+
+    /// Replaces `out` with the snapshot, and starts another.
+    pub fn finish(&mut self, header: Header, out: &mut Vec<u8>) {
+        out.clear();
+        put_varint(out, header.number);
+        put_varint(out, header.frame.0);
+        let waiting = header.inputs.map(|i| i.received - i.applied);
+        put_varint(out, waiting.map_or(0, |waiting| waiting.saturating_add(1)));
+        if let Some(inputs) = header.inputs {
+            put_varint(out, inputs.applied);
+        }
+        self.op(END);
+        put_varint(out, self.steps.byte_len() as u64);
+        self.steps.drain_into(out);
+        out.append(&mut self.bytes);
+        (self.seat, self.mode) = (0, Mode::default());
+    }
+}
+
+#[derive(Debug)]
+pub struct Reader<'a> {
+    pub header: Header,
+    /// The caller reads from here what each step refers to.
+    pub bytes: Cursor<'a>,
+    steps: BitReader<'a>,
+    seat: u32,
+    mode: Mode,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(snapshot: &'a [u8]) -> Result<Self, Malformed> {
+        let mut bytes = Cursor(snapshot);
+        let (number, frame) = (bytes.varint()?, Tick(bytes.varint()?));
+        let mut inputs = None;
+        if let Some(waiting) = bytes.varint()?.checked_sub(1) {
+            let applied = bytes.varint()?;
+            let received = applied.checked_add(waiting).ok_or(Malformed)?;
+            inputs = Some(Inputs { applied, received });
+        }
+        let len = bytes.varint()?;
+        Ok(Self {
+            header: Header { number, frame, inputs },
+            steps: BitReader::new(bytes.bytes(len)?),
+            bytes,
+            seat: 0,
+            mode: Mode::default(),
+        })
+    }
+
+    /// The next seat and its step. A move holds only low bits until it is [`Self::resolve`]d.
+    #[inline]
+    pub fn step(&mut self) -> Result<Option<(u32, Step)>, Malformed> {
+        let step = loop {
+            if self.steps.take(1)? == 1 {
+                break self.moved(false)?;
+            }
+            match self.steps.take(3)? {
+                END => return Ok(None),
+                SKIP => self.seat = self.seat.saturating_add(self.steps.take_gamma()?),
+                MODE => {
+                    self.mode = Mode {
+                        width: self.steps.take(6)?.min(32),
+                        with_height: self.steps.take(1)? == 1,
+                        lag: self.steps.take_gamma()? - 1,
+                    }
+                }
+                MOVE_AND_DETAIL => break self.moved(true)?,
+                DETAIL => break Step::Update { moved: None, detail: true },
+                ENTER => break Step::Enter,
+                LEAVE => break Step::Leave,
+                _ => break Step::Destroy,
+            }
+        };
+        let seat = self.seat;
+        self.seat = seat.saturating_add(1);
+        Ok(Some((seat, step)))
+    }
+
+    #[inline]
+    fn moved(&mut self, detail: bool) -> Result<Step, Malformed> {
+        let Mode { width, with_height, .. } = self.mode;
+        let (x, y) = (self.steps.take(width)?, self.steps.take(width)?);
+        let z = self.steps.take(if with_height { width } else { 0 })?;
+        let moved = Some(Point::new(x as i32, y as i32, z as i32));
+        Ok(Step::Update { moved, detail })
+    }
+
+    /// The point nearest to `known` that ends in the bits of the last step's move.
+    #[inline]
+    pub fn resolve(&self, low: Point, known: Point) -> Point {
+        let unused = 32 - self.mode.width;
+        let ahead = |low: i32, known: i32| {
+            low.wrapping_sub(known).unbounded_shl(unused).unbounded_shr(unused)
+        };
+        let z = if self.mode.with_height { ahead(low.z, known.z) } else { 0 };
+        known.wrapping_add(Point::new(ahead(low.x, known.x), ahead(low.y, known.y), z))
+    }
+
+    /// The tick that the last step's entity has been stepped to.
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        Tick(self.header.frame.0.saturating_sub(self.mode.lag.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_move_resolves_from_any_position_within_its_distance() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        let (mut writer, mut bytes, mut sent) = (Writer::default(), Vec::new(), Vec::new());
+        let mut seat = 0;
+        for _ in 0..5000 {
+            seat += rng.u32(1..4);
+            let distance = rng.i32(1..1 << 29) >> rng.u8(..28) | 1;
+            let mut anywhere = || rng.i32(-1 << 29..1 << 29);
+            let point = Point::new(anywhere(), anywhere(), anywhere());
+            let need = Mode {
+                width: Mode::width_for(distance as u32),
+                with_height: rng.bool(),
+                lag: rng.u32(..3),
+            };
+            let climb = if need.with_height { rng.i32(-distance..=distance) } else { 0 };
+            let known = point.wrapping_add(Point::new(distance, -distance, climb));
+            let step = Step::Update { moved: Some(point), detail: false };
+            writer.put(seat, step, need, &[]);
+            sent.push((seat, point, known, need.lag));
+        }
+        let inputs = Some(Inputs { applied: 7, received: 9 });
+        let header = Header { number: 4, frame: Tick(100), inputs };
+        writer.finish(header, &mut bytes);
+
+        let mut reader = Reader::new(&bytes).unwrap();
+        assert_eq!(reader.header, header);
+        for (seat, point, known, lag) in sent {
+            let Some((at, Step::Update { moved: Some(low), .. })) = reader.step().unwrap() else {
+                panic!("seat {seat} has no move");
+            };
+            assert_eq!((at, reader.resolve(low, known)), (seat, point));
+            assert_eq!(reader.tick(), Tick(100 - u64::from(lag)));
+        }
+        assert_eq!(reader.step(), Ok(None));
+    }
+}
