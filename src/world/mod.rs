@@ -1,1 +1,294 @@
-//! The `world` module.
+//! The committed copy of every entity, with its mail and the players' sessions.
+//!
+//! An entity has at most one owner. It gains one only by [`World::award`], and loses it only by
+//! that owner's commit or by [`World::lose_node`]. Every change is stamped with the frame that
+//! will publish it.
+
+mod apply;
+mod check;
+mod cut;
+mod interest;
+mod owners;
+mod post;
+mod sessions;
+mod stamps;
+mod table;
+
+use std::collections::BTreeSet;
+
+use crate::model::{
+    Attachments, ClassId, EntityId, Epoch, NodeId, Rules, Schema, SpaceId, Tick, Tiles,
+};
+use crate::quadtree::Quadtree;
+
+pub use apply::Applied;
+pub use check::CommitError;
+pub use cut::{Cut, CutEntity};
+pub use interest::Interest;
+pub use owners::Owner;
+pub use post::PostCounters;
+pub use sessions::{Login, Session};
+pub use table::{Record, Row, Slot, Table};
+
+use owners::Owners;
+use post::Post;
+use sessions::Sessions;
+
+#[derive(Debug)]
+pub struct World {
+    rules: Rules,
+    schema: Schema,
+    tree: Quadtree,
+    table: Table,
+    tiles: Tiles<Interest>,
+    stale_tiles: interest::Stale,
+    /// The entities that have no position, the world's own mailbox among them.
+    globals: BTreeSet<Slot>,
+    attachments: Attachments,
+    owners: Owners,
+    post: Post,
+    sessions: Sessions,
+    tick: Tick,
+    published: Tick,
+    next_id: u64,
+    parked: usize,
+    checked: check::Checked,
+}
+
+impl World {
+    /// A new world, whose first mail is the world-created event.
+    pub fn new(rules: Rules, tile_side: i32, start: Start) -> Self {
+        let mut world = Self {
+            rules,
+            schema: Schema::default(),
+            tree: Quadtree::new(rules.grid.bounds),
+            table: Table::default(),
+            tiles: Tiles::new(tile_side.max(rules.ghost_radius)),
+            stale_tiles: interest::Stale::default(),
+            globals: BTreeSet::new(),
+            attachments: Attachments::default(),
+            owners: Owners::default(),
+            post: Post::default(),
+            sessions: Sessions::default(),
+            tick: start.tick,
+            published: start.tick,
+            next_id: start.first_id.max(EntityId::WORLD.0 + 1),
+            parked: 0,
+            checked: check::Checked::default(),
+        };
+        let slot = world.create(EntityId::WORLD, ClassId::WORLD, None, Vec::new());
+        world.enqueue(slot, crate::model::Mail::Created);
+        world
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub fn tiles(&self) -> &Tiles<Interest> {
+        &self.tiles
+    }
+
+    pub fn attachments(&self) -> &Attachments {
+        &self.attachments
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = Slot> {
+        self.globals.iter().copied()
+    }
+
+    pub fn tree(&self, space: SpaceId) -> Option<&Quadtree> {
+        (space == SpaceId::WORLD).then_some(&self.tree)
+    }
+
+    /// Each space with its tree.
+    pub fn trees(&self) -> impl Iterator<Item = (SpaceId, &Quadtree)> {
+        [(SpaceId::WORLD, &self.tree)].into_iter()
+    }
+
+    /// After giving a cell another node, call [`Self::region_changed`].
+    pub fn tree_mut(&mut self) -> &mut Quadtree {
+        &mut self.tree
+    }
+
+    /// The tick that nodes are stepping.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// The last frame.
+    pub fn published(&self) -> Tick {
+        self.published
+    }
+
+    /// Parked ones included, and the world's own mailbox not.
+    pub fn entities(&self) -> usize {
+        self.table.len() - 1
+    }
+
+    pub fn parked(&self) -> usize {
+        self.parked
+    }
+
+    pub fn begin_tick(&mut self, tick: Tick) {
+        assert!(tick > self.tick, "the clock only goes forward");
+        self.tick = tick;
+        self.expire_mail();
+        self.expire_sessions();
+    }
+
+    /// Makes all that was committed so far the frame of the current tick.
+    pub fn publish(&mut self) {
+        self.published = self.tick;
+        self.refresh_interest();
+    }
+
+    /// What a change is stamped with now. It is above every frame that has been published.
+    fn stamp(&self) -> Tick {
+        self.published + 1
+    }
+
+    /// The last tick that an entity was stepped to.
+    #[inline]
+    pub fn tick_of(&self, slot: Slot) -> Tick {
+        let row = self.table.row(slot);
+        let owner = row.owner().filter(|_| !row.keeps_own_tick);
+        match owner.and_then(|node| self.owners.get(node)) {
+            Some(owner) => owner.tick,
+            None => self.table.record(slot).tick,
+        }
+    }
+
+    pub fn owner_of(&self, entity: EntityId) -> Option<NodeId> {
+        self.table.row(self.table.find(entity)?).owner()
+    }
+
+    /// An entity and all that it carries, each after its parent.
+    pub fn group(&self, top: EntityId) -> impl Iterator<Item = Slot> {
+        let members = self.attachments.group(top).into_iter();
+        members.filter_map(|member| self.table.find(member))
+    }
+
+    fn create(
+        &mut self,
+        id: EntityId,
+        class: ClassId,
+        spot: Option<crate::model::Spot>,
+        values: Vec<crate::model::Value>,
+    ) -> Slot {
+        let slot = self.table.insert(id, class, spot, values, self.stamp());
+        self.table.record_mut(slot).tick = self.tick;
+        self.list(slot);
+        slot
+    }
+
+    /// Gives a group that has no owner to `node`, and returns its root's new epoch.
+    pub fn award(&mut self, root: EntityId, node: NodeId, stay_until: Tick) -> Epoch {
+        let stamp = self.stamp();
+        let members: smallvec::SmallVec<[Slot; 2]> = self.group(root).collect();
+        for &slot in &members {
+            let owner = self.table.row(slot).owner();
+            assert_eq!(owner, None, "an entity has one owner");
+            self.set_owner(slot, Some(node));
+            self.table.stamp_placement(slot, stamp);
+            let record = self.table.record_mut(slot);
+            record.epoch.0 += 1;
+            record.last_owner = node;
+            record.stay_until = stay_until;
+            self.readdress(slot);
+        }
+        self.table.record(members[0]).epoch
+    }
+
+    /// Takes an entity from its owner. It keeps the tick that it had reached, and all its mail.
+    fn disown(&mut self, slot: Slot) {
+        self.recall_mail(slot);
+        let tick = self.tick_of(slot);
+        let row = self.table.row_mut(slot);
+        row.keeps_own_tick = true;
+        let owner = row.owner();
+        let record = self.table.record_mut(slot);
+        record.tick = tick;
+        record.held_until = Tick::default();
+        if let (Some(handle), Some(node)) = (record.handle.take(), owner) {
+            self.owners[node].unbind(handle);
+        }
+        self.set_owner(slot, None);
+    }
+
+    /// Keeps a group on its node until `until`, if it was not held longer already.
+    pub fn hold(&mut self, entity: EntityId, until: Tick) {
+        if let Some(slot) = self.table.find(entity) {
+            let record = self.table.record_mut(slot);
+            record.held_until = record.held_until.max(until);
+        }
+    }
+
+    pub fn is_held(&self, root: EntityId) -> bool {
+        let mut members = self.group(root);
+        members.any(|slot| self.table.record(slot).held_until > self.tick)
+    }
+
+    /// Stores a group that has no owner. Other players' avatars that it carried get off.
+    pub fn park(&mut self, avatar: EntityId) {
+        let passengers = self.group(avatar).skip(1).filter(|slot| {
+            let record = self.table.record(*slot);
+            record.player.is_some()
+        });
+        for slot in passengers.collect::<Vec<_>>() {
+            self.detach(slot);
+        }
+        for slot in self.group(avatar).collect::<Vec<_>>() {
+            assert_eq!(self.table.row(slot).owner(), None);
+            self.unlist(slot);
+            self.table.row_mut(slot).parked = true;
+            self.parked += 1;
+        }
+        self.sessions.absent.remove(&avatar);
+    }
+
+    /// Brings a parked group back at the current tick: it is owed nothing.
+    fn wake(&mut self, avatar: EntityId) {
+        for slot in self.group(avatar).collect::<Vec<_>>() {
+            if std::mem::take(&mut self.table.row_mut(slot).parked) {
+                self.parked -= 1;
+                let record = self.table.record_mut(slot);
+                record.tick = self.tick;
+                record.last_owner = NodeId::default();
+                self.list(slot);
+            }
+        }
+    }
+
+    fn detach(&mut self, slot: Slot) {
+        self.attachments.detach(self.table.record(slot).id);
+        self.restamp_parent(slot);
+    }
+
+    fn restamp_parent(&mut self, slot: Slot) {
+        let id = self.table.record(slot).id;
+        self.table.row_mut(slot).attached = self.attachments.parent(id).is_some();
+        self.table.stamp_placement(slot, self.stamp());
+    }
+
+    fn take_ids(&mut self, count: u64) -> std::ops::Range<u64> {
+        let first = self.next_id;
+        self.next_id += count;
+        first..self.next_id
+    }
+}
+
+/// Where a new world's counters begin.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Start {
+    pub tick: Tick,
+    pub first_id: u64,
+}

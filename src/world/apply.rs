@@ -1,0 +1,166 @@
+//! The second half of a commit: making a checked one true. Nothing here can fail.
+
+use rustc_hash::FxHashMap;
+
+use super::check::Checked;
+use super::{CommitError, Slot, World};
+use crate::model::{BounceReason, EntityId, Handle, Mail, NodeId};
+use crate::wire::mesh::{Commit, SendKind, Spawn, TransferRequest};
+
+/// What a commit means for handoffs.
+#[derive(Debug, Default, PartialEq)]
+pub struct Applied {
+    pub acked: Vec<EntityId>,
+    /// Roots. They and their groups now have no owner.
+    pub released: Vec<EntityId>,
+    pub kept: Vec<EntityId>,
+    pub despawned: Vec<EntityId>,
+    pub transfers: Vec<TransferRequest>,
+}
+
+impl World {
+    /// Applies a node's commit whole, or changes nothing.
+    pub fn commit(&mut self, node: NodeId, commit: Commit) -> Result<Applied, CommitError> {
+        let mut checked = std::mem::take(&mut self.checked);
+        checked.moves.clear();
+        checked.changes.clear();
+        let outcome = self.check(node, &commit, &mut checked);
+        let applied = outcome.map(|()| self.apply(node, commit, &mut checked));
+        self.checked = checked;
+        applied
+    }
+
+    fn apply(&mut self, node: NodeId, mut commit: Commit, checked: &mut Checked) -> Applied {
+        for handle in std::mem::take(&mut self.owners[node].behind) {
+            if let Some(slot) = self.owners[node].slot(handle) {
+                self.table.row_mut(slot).keeps_own_tick = false;
+            }
+        }
+        self.owners[node].tick = commit.tick;
+        for ack in &commit.acks {
+            let slot = self.table.find(ack.entity).expect("it was checked");
+            self.bind(node, ack.handle, slot);
+        }
+        for spawn in commit.spawns.drain(..) {
+            self.spawn(node, spawn);
+        }
+        for (child, _) in &commit.attachments {
+            self.restamp_parent(self.owned(node, *child));
+        }
+        self.apply_updates(checked);
+        self.apply_ticks(node, &commit);
+        self.apply_consumed(node, &mut commit);
+        let senders: Vec<_> = commit.sends.iter().map(|s| self.id(node, s.from)).collect();
+        let despawned = commit.despawns.iter().map(|h| self.despawn(self.owned(node, *h)));
+        let despawned = despawned.collect();
+        for (send, from) in commit.sends.into_iter().zip(senders) {
+            match send.kind {
+                SendKind::Message { deadline } => self.send(from, send.to, send.body, deadline),
+                SendKind::Expired => self.bounce(send.to, from, send.body, BounceReason::Expired),
+            }
+        }
+        let released: Vec<_> = commit.releases.iter().map(|h| self.id(node, *h)).collect();
+        for root in &released {
+            for slot in self.group(*root).collect::<smallvec::SmallVec<[_; 2]>>() {
+                self.disown(slot);
+            }
+        }
+        Applied {
+            acked: commit.acks.iter().map(|ack| ack.entity).collect(),
+            released,
+            kept: commit.kept,
+            despawned,
+            transfers: commit.transfers,
+        }
+    }
+
+    fn owned(&self, node: NodeId, handle: Handle) -> Slot {
+        self.owners[node].slot(handle).expect("it was checked")
+    }
+
+    fn id(&self, node: NodeId, handle: Handle) -> EntityId {
+        self.table.record(self.owned(node, handle)).id
+    }
+
+    fn bind(&mut self, node: NodeId, handle: Handle, slot: Slot) {
+        self.owners[node].bind(handle, slot);
+        self.table.record_mut(slot).handle = Some(handle);
+        self.table.row_mut(slot).keeps_own_tick = false;
+    }
+
+    fn spawn(&mut self, node: NodeId, spawn: Spawn) {
+        if self.owners[node].was_granted(spawn.entity) {
+            self.owners[node].use_id(spawn.entity);
+        }
+        let slot = self.create(spawn.entity, spawn.class, spawn.spot, spawn.state.0);
+        self.set_owner(slot, Some(node));
+        self.bind(node, spawn.handle, slot);
+        let record = self.table.record_mut(slot);
+        record.epoch.0 = 1;
+        record.last_owner = node;
+    }
+
+    fn apply_updates(&mut self, checked: &mut Checked) {
+        for &(slot, point) in &checked.moves {
+            self.move_to(slot, point);
+        }
+        let stamp = self.stamp();
+        for (slot, number, audience, value) in checked.changes.drain(..) {
+            self.table.set_field((slot, number.into()), value, audience, stamp);
+        }
+    }
+
+    fn apply_ticks(&mut self, node: NodeId, commit: &Commit) {
+        for &(handle, tick) in &commit.behind {
+            let slot = self.owned(node, handle);
+            self.table.row_mut(slot).keeps_own_tick = true;
+            self.table.record_mut(slot).tick = tick;
+            self.owners[node].behind.push(handle);
+        }
+        for &(handle, until) in &commit.holds {
+            self.table.record_mut(self.owned(node, handle)).held_until = until;
+        }
+    }
+
+    fn apply_consumed(&mut self, node: NodeId, commit: &mut Commit) {
+        let answers = commit.answers.drain(..);
+        let mut answers: FxHashMap<_, _> =
+            answers.map(|a| ((a.session, a.number), a.outcome)).collect();
+        let mut refusals: FxHashMap<_, _> = commit.refused_joins.drain(..).collect();
+        for &(handle, count) in &commit.consumed {
+            let slot = self.owned(node, handle);
+            for _ in 0..count {
+                match self.consume(node, slot) {
+                    Mail::Command { session, number, .. } => {
+                        let outcome = answers.remove(&(session, number));
+                        let silence = || Err("the game gave no answer".to_owned());
+                        self.answer(session, number, outcome.unwrap_or_else(silence));
+                    }
+                    Mail::Input { session, number, .. } => self.input_applied(session, number),
+                    Mail::Join { player, avatar, .. } => {
+                        self.settle_join(&player, avatar, refusals.remove(&avatar));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn despawn(&mut self, slot: Slot) -> EntityId {
+        let id = self.table.record(slot).id;
+        self.attachments.detach(id);
+        for child in self.attachments.children(id).to_vec() {
+            self.detach(self.table.find(child).expect("a child exists"));
+        }
+        self.disown(slot);
+        self.unlist(slot);
+        let unread = self.take_mailbox(slot);
+        let player = self.table.record_mut(slot).player.take();
+        self.table.remove(slot);
+        self.return_mail(id, unread);
+        if let Some(player) = player {
+            self.forget_player(&player, "your avatar was destroyed");
+        }
+        id
+    }
+}

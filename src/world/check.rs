@@ -1,0 +1,334 @@
+//! The first half of a commit: finding every reason to refuse it, before anything changes.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Owner, Slot, World};
+use crate::model::limits::{
+    MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_SPAWNS,
+    MAX_TRANSFER_ENTITIES,
+};
+use crate::model::{
+    AttachError, Audience, EntityId, Handle, Mail, NodeId, Point, SpaceId, Tick, Value,
+};
+use crate::wire::mesh::{Commit, SendKind, Spawn};
+use crate::wire::{Malformed, UpdateReader, fields_in};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CommitError {
+    #[error("it is malformed")]
+    Malformed,
+    #[error("its tick {0} is not after the last commit's, or is in the future")]
+    Tick(Tick),
+    #[error("it acknowledges entity {0}, which was not awarded to this node at that epoch")]
+    NotAwarded(EntityId),
+    #[error("it names handle {0}, which is no entity that this node owns")]
+    NotOwned(Handle),
+    #[error("handle {0} is in use, out of order or past the limit")]
+    Handle(Handle),
+    #[error("it spawns entity {0}, an ID that this node may not use")]
+    Id(EntityId),
+    #[error("entity {0} has a class that the node did not declare, or fields that do not fit it")]
+    State(EntityId),
+    #[error("entity {0} would be outside its space")]
+    Outside(EntityId),
+    #[error("entity {0} would go back in time, or be ahead of the commit")]
+    Time(EntityId),
+    #[error("it consumes, answers or returns mail that the node was not given")]
+    Mail,
+    #[error("it despawns or releases entity {0}, which it cannot")]
+    Departure(EntityId),
+    #[error("{0} is past its limit")]
+    TooLarge(&'static str),
+    #[error(transparent)]
+    Attach(#[from] AttachError),
+}
+
+impl From<Malformed> for CommitError {
+    fn from(_: Malformed) -> Self {
+        Self::Malformed
+    }
+}
+
+/// A commit's updates, decoded. The buffers serve one commit after another.
+#[derive(Debug, Default)]
+pub struct Checked {
+    pub moves: Vec<(Slot, Point)>,
+    pub changes: Vec<(Slot, u8, Audience, Value)>,
+}
+
+struct Check<'a> {
+    world: &'a World,
+    node: NodeId,
+    owner: &'a Owner,
+    commit: &'a Commit,
+    /// The handles that this commit binds. A spawned entity has no slot yet.
+    fresh: FxHashMap<Handle, (EntityId, Option<Slot>)>,
+    /// The avatars of the joins that it consumes.
+    joins: FxHashSet<EntityId>,
+}
+
+type Outcome<T = ()> = Result<T, CommitError>;
+
+fn ensure(holds: bool, error: CommitError) -> Outcome {
+    if holds { Ok(()) } else { Err(error) }
+}
+
+impl World {
+    /// On success the commit's attachments have been made, and nothing else.
+    pub(super) fn check(&mut self, node: NodeId, commit: &Commit, out: &mut Checked) -> Outcome {
+        let mut check = Check {
+            world: self,
+            node,
+            owner: &self.owners[node],
+            commit,
+            fresh: FxHashMap::default(),
+            joins: FxHashSet::default(),
+        };
+        let in_time = commit.tick > check.owner.tick && commit.tick <= self.tick;
+        ensure(in_time, CommitError::Tick(commit.tick))?;
+        check.acks()?;
+        check.mail()?;
+        check.spawns()?;
+        check.updates(out)?;
+        check.ticks()?;
+        check.sends()?;
+        let released = check.departures()?;
+        let attachments = check.attachments()?;
+        self.try_attachments(&attachments, &released)
+    }
+
+    /// Whether attachments fit depends on those before them, so they are made, and undone if not.
+    fn try_attachments(
+        &mut self,
+        attachments: &[(EntityId, Option<EntityId>)],
+        released: &[EntityId],
+    ) -> Outcome {
+        let mut undo = Vec::new();
+        let made = attachments.iter().try_for_each(|&(child, parent)| {
+            undo.push((child, self.attachments.set_parent(child, parent)?));
+            Ok(())
+        });
+        let outcome = made.and_then(|()| {
+            let rider = released.iter().find(|id| self.attachments.parent(**id).is_some());
+            rider.map_or(Ok(()), |id| Err(CommitError::Departure(*id)))
+        });
+        if outcome.is_err() {
+            for (child, parent) in undo.into_iter().rev() {
+                let undone = self.attachments.set_parent(child, parent);
+                undone.expect("it was so a moment ago");
+            }
+        }
+        outcome
+    }
+}
+
+impl Check<'_> {
+    fn bind(&mut self, handle: Handle, entity: EntityId, slot: Option<Slot>) -> Outcome {
+        let free = handle.index() < MAX_HANDLES && self.owner.slot(handle).is_none();
+        let first = self.fresh.insert(handle, (entity, slot)).is_none();
+        ensure(free && first, CommitError::Handle(handle))
+    }
+
+    /// The slot of an entity that is older than this commit.
+    #[inline]
+    fn slot(&self, handle: Handle) -> Outcome<Slot> {
+        let slot = self.owner.slot(handle);
+        let slot = slot.or_else(|| self.fresh.get(&handle)?.1);
+        slot.ok_or(CommitError::NotOwned(handle))
+    }
+
+    fn entity(&self, handle: Handle) -> Outcome<EntityId> {
+        match self.fresh.get(&handle) {
+            Some((entity, _)) => Ok(*entity),
+            None => Ok(self.id(self.slot(handle)?)),
+        }
+    }
+
+    fn id(&self, slot: Slot) -> EntityId {
+        self.world.table.record(slot).id
+    }
+
+    fn acks(&mut self) -> Outcome {
+        let table = &self.world.table;
+        let mut seen = FxHashSet::default();
+        for ack in &self.commit.acks {
+            let awarded = |slot: &Slot| {
+                let record = table.record(*slot);
+                table.row(*slot).owner() == Some(self.node)
+                    && record.epoch == ack.epoch
+                    && record.handle.is_none()
+            };
+            let slot = table.find(ack.entity).filter(awarded);
+            let slot = slot.filter(|slot| seen.insert(*slot));
+            let slot = slot.ok_or(CommitError::NotAwarded(ack.entity))?;
+            let in_time = self.world.tick_of(slot) <= self.commit.tick;
+            ensure(in_time, CommitError::Time(ack.entity))?;
+            self.bind(ack.handle, ack.entity, Some(slot))?;
+        }
+        Ok(())
+    }
+
+    fn mail(&mut self) -> Outcome {
+        let commit = self.commit;
+        ensure_rising(&commit.consumed)?;
+        let (mut commands, mut timed) = (FxHashSet::default(), 0);
+        for &(handle, count) in &commit.consumed {
+            let mailbox = self.world.table.record(self.slot(handle)?).mailbox.as_ref();
+            let given = mailbox.and_then(|mailbox| mailbox.given(count as usize));
+            for mail in given.ok_or(CommitError::Mail)? {
+                match mail {
+                    Mail::Command { session, number, .. } => commands.insert((*session, *number)),
+                    Mail::Join { avatar, .. } => self.joins.insert(*avatar),
+                    _ => false,
+                };
+                timed += usize::from(mail.deadline().is_some());
+            }
+        }
+        for answer in &commit.answers {
+            ensure(commands.remove(&(answer.session, answer.number)), CommitError::Mail)?;
+            let fits = match &answer.outcome {
+                Ok(body) => body.len() <= MAX_BODY_BYTES,
+                Err(reason) => reason.len() <= MAX_REASON_BYTES,
+            };
+            ensure(fits, CommitError::TooLarge("an answer"))?;
+        }
+        for (avatar, _) in &commit.refused_joins {
+            ensure(self.joins.remove(avatar), CommitError::Mail)?;
+        }
+        let returned = commit.sends.iter().filter(|s| s.kind == SendKind::Expired);
+        ensure(returned.count() <= timed, CommitError::Mail)
+    }
+
+    fn spawns(&mut self) -> Outcome {
+        let spawns = &self.commit.spawns;
+        let room = MAX_SPAWNS.min(MAX_ENTITIES.saturating_sub(self.world.entities()));
+        ensure(spawns.len() <= room, CommitError::TooLarge("the number of entities"))?;
+        let mut last = EntityId::default();
+        for spawn in spawns {
+            let entity = spawn.entity;
+            if !self.joins.remove(&entity) {
+                ensure(entity > last && self.owner.was_granted(entity), CommitError::Id(entity))?;
+                last = entity;
+            }
+            self.bind(spawn.handle, entity, None)?;
+            self.spawned_state(spawn)?;
+        }
+        Ok(())
+    }
+
+    fn spawned_state(&self, spawn: &Spawn) -> Outcome {
+        let (fields, values) = (self.world.schema.fields(spawn.class), &spawn.state.0);
+        let fits = self.owner.knows(spawn.class)
+            && spawn.class != crate::model::ClassId::WORLD
+            && values.len() <= fields.len()
+            && fields.iter().zip(values).all(|(field, value)| field.kind.fits(value));
+        ensure(fits, CommitError::State(spawn.entity))?;
+        ensure_size(values.iter().map(Value::size).sum())?;
+        let bounds = self.world.rules.grid.bounds;
+        let inside = spawn.spot.is_none_or(|spot| {
+            spot.space == SpaceId::WORLD && bounds.clamp(spot.point) == spot.point
+        });
+        ensure(inside, CommitError::Outside(spawn.entity))
+    }
+
+    fn updates(&self, out: &mut Checked) -> Outcome {
+        let bounds = self.world.rules.grid.bounds;
+        let mut reader = UpdateReader::new(&self.commit.updates);
+        while let Some(update) = reader.read()? {
+            let slot = self.slot(update.handle)?;
+            let row = self.world.table.row(slot);
+            if update.step != Point::default() {
+                let point = row.point.wrapping_add(update.step);
+                if row.spot().is_none() || bounds.clamp(point) != point {
+                    return Err(CommitError::Outside(self.id(slot)));
+                }
+                out.moves.push((slot, point));
+            }
+            let fields = self.world.schema.fields(row.class);
+            let (mut added, mut dropped) = (0, 0);
+            for number in fields_in(update.fields) {
+                let old = row.value(number);
+                let change = (fields.get(number), reader.cursor.change()?.apply(old));
+                match change {
+                    (Some(field), Some(value)) if field.kind.fits(&value) => {
+                        if !value.is_scalar() || !old.is_scalar() {
+                            (added, dropped) = (added + value.size(), dropped + old.size());
+                        }
+                        out.changes.push((slot, number as u8, field.audience, value));
+                    }
+                    _ => return Err(CommitError::State(self.id(slot))),
+                }
+            }
+            if added > dropped {
+                let before: usize = row.fields.iter().map(|field| field.value.size()).sum();
+                ensure_size(before + added - dropped)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ticks(&self) -> Outcome {
+        let commit = self.commit;
+        ensure_rising(&commit.behind)?;
+        for &(handle, tick) in &commit.behind {
+            let slot = self.slot(handle)?;
+            if !(self.world.tick_of(slot)..commit.tick).contains(&tick) {
+                return Err(CommitError::Time(self.id(slot)));
+            }
+        }
+        let longest = self.world.rules.max_hold();
+        for &(handle, until) in &commit.holds {
+            self.entity(handle)?;
+            ensure(until <= commit.tick + longest, CommitError::TooLarge("a hold"))?;
+        }
+        let within = |request: &crate::wire::mesh::TransferRequest| {
+            request.entities.len() <= MAX_TRANSFER_ENTITIES && request.hold <= longest
+        };
+        ensure(commit.transfers.iter().all(within), CommitError::TooLarge("a transfer"))
+    }
+
+    fn sends(&self) -> Outcome {
+        self.commit.sends.iter().try_for_each(|send| {
+            if self.owner.slot(send.from).is_none() {
+                self.entity(send.from)?;
+            }
+            ensure(send.body.len() <= MAX_BODY_BYTES, CommitError::TooLarge("a message"))
+        })
+    }
+
+    /// Returns the released roots.
+    fn departures(&self) -> Outcome<Vec<EntityId>> {
+        let mut seen = FxHashSet::default();
+        let mut depart = |handle: &Handle, despawn: bool| {
+            let entity = self.entity(*handle)?;
+            let allowed = seen.insert(entity) && !(despawn && entity == EntityId::WORLD);
+            ensure(allowed, CommitError::Departure(entity)).map(|()| entity)
+        };
+        for handle in &self.commit.despawns {
+            depart(handle, true)?;
+        }
+        self.commit.releases.iter().map(|handle| depart(handle, false)).collect()
+    }
+
+    fn attachments(&self) -> Outcome<Vec<(EntityId, Option<EntityId>)>> {
+        let named = |handle| match self.entity(handle)? {
+            EntityId::WORLD => Err(CommitError::NotOwned(handle)),
+            entity => Ok(entity),
+        };
+        let pairs = self.commit.attachments.iter();
+        pairs
+            .map(|&(child, parent)| Ok((named(child)?, parent.map(named).transpose()?)))
+            .collect()
+    }
+}
+
+fn ensure_size(bytes: usize) -> Outcome {
+    ensure(bytes <= MAX_ENTITY_BYTES, CommitError::TooLarge("an entity's state"))
+}
+
+fn ensure_rising<T>(list: &[(Handle, T)]) -> Outcome {
+    match list.windows(2).find(|pair| pair[0].0 >= pair[1].0) {
+        Some(pair) => Err(CommitError::Handle(pair[1].0)),
+        None => Ok(()),
+    }
+}

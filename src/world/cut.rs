@@ -1,0 +1,85 @@
+//! A copy of the entities at one instant, which another thread can read at leisure.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Slot, World};
+use crate::model::{ClassId, EntityId, Epoch, Grid, NodeId, Schema, Spot, Tick, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cut {
+    pub tick: Tick,
+    pub grid: Grid,
+    pub schema: Schema,
+    pub entities: Vec<CutEntity>,
+    /// Every entity's, end to end, so that taking a cut allocates twice and not for each one.
+    values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CutEntity {
+    pub id: EntityId,
+    pub class: ClassId,
+    pub spot: Option<Spot>,
+    pub parent: Option<EntityId>,
+    pub owner: Option<NodeId>,
+    pub epoch: Epoch,
+    pub tick: Tick,
+    pub player: Option<Arc<str>>,
+    pub parked: bool,
+    /// From entities, bounced ones included.
+    pub messages: u32,
+    values: Range<u32>,
+}
+
+impl Cut {
+    /// In the schema's order. Fields that were added to the class later may be missing.
+    pub fn values(&self, entity: &CutEntity) -> &[Value] {
+        &self.values[entity.values.start as usize..entity.values.end as usize]
+    }
+}
+
+impl World {
+    /// Every entity, parked ones too.
+    pub fn cut(&self) -> Cut {
+        self.cut_slots(self.table.slots(), self.entities())
+    }
+
+    /// One entity, or none.
+    pub fn cut_of(&self, entity: EntityId) -> Cut {
+        self.cut_slots(self.table.find(entity).into_iter(), 1)
+    }
+
+    fn cut_slots(&self, slots: impl Iterator<Item = Slot>, count: usize) -> Cut {
+        let mut entities = Vec::with_capacity(count);
+        let mut values = Vec::with_capacity(4 * count);
+        for slot in slots {
+            let (row, record) = (self.table.row(slot), self.table.record(slot));
+            if record.id == EntityId::WORLD {
+                continue;
+            }
+            let first = values.len() as u32;
+            values.extend(row.fields.iter().map(|field| field.value.clone()));
+            entities.push(CutEntity {
+                id: record.id,
+                class: row.class,
+                spot: row.spot(),
+                parent: row.attached.then(|| self.attachments.parent(record.id)).flatten(),
+                owner: row.owner(),
+                epoch: record.epoch,
+                tick: self.tick_of(slot),
+                player: record.player.clone(),
+                parked: row.parked,
+                messages: record.mailbox.as_ref().map_or(0, |mailbox| mailbox.messages() as u32),
+                values: first..values.len() as u32,
+            });
+        }
+        Cut {
+            tick: self.tick,
+            grid: self.rules.grid,
+            schema: self.schema.clone(),
+            entities,
+            values,
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Who owns what in each tile, and which nodes must see it.
+//!
+//! A tile is at least as wide as the ghost radius. A node watches the tiles that touch its region
+//! and those that touch a tile where it owns anything, so it has every ghost that it is promised.
+
+use smallvec::SmallVec;
+
+use super::{Slot, World};
+use crate::model::{NodeId, Point, Rect, Spot, TileKey};
+
+type Nodes = SmallVec<[NodeId; 4]>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Interest {
+    /// How many of its entities each node owns; `None` counts those without an owner.
+    owners: SmallVec<[(Option<NodeId>, u32); 2]>,
+    /// The node whose region holds all of the tile.
+    home: Option<NodeId>,
+    /// The nodes whose regions touch the tile or the eight around it.
+    neighbours: Nodes,
+    watchers: Nodes,
+}
+
+impl Interest {
+    /// Whether all of its entities are inside their owner's region.
+    pub fn is_settled(&self) -> bool {
+        matches!(self.owners[..], [(owner @ Some(_), _)] if owner == self.home)
+    }
+
+    #[inline]
+    pub fn is_watched_by(&self, node: NodeId) -> bool {
+        self.watchers.contains(&node)
+    }
+
+    /// The watchers for which it holds ghosts.
+    pub fn guests(&self) -> impl Iterator<Item = NodeId> {
+        let foreign = |node: &NodeId| self.owners.iter().any(|own| own.0 != Some(*node));
+        self.watchers.iter().copied().filter(foreign)
+    }
+
+    /// Returns whether `owner` came or went, and so may watch other tiles now.
+    fn count(&mut self, owner: Option<NodeId>, came: bool) -> bool {
+        let found = self.owners.iter().position(|own| own.0 == owner);
+        match (found, came) {
+            (None, _) => self.owners.push((owner, 1)),
+            (Some(at), false) if self.owners[at].1 == 1 => drop(self.owners.remove(at)),
+            (Some(at), _) => {
+                self.owners[at].1 = self.owners[at].1.strict_add_signed(if came { 1 } else { -1 });
+                return false;
+            }
+        }
+        // At home, its region already makes it watch all nine.
+        owner.is_some() && owner != self.home
+    }
+}
+
+/// What must be worked out again before the next frame.
+#[derive(Debug, Default)]
+pub struct Stale {
+    /// Tiles whose place among the regions is not known.
+    regions: Vec<TileKey>,
+    /// Tiles whose owners changed.
+    owners: Vec<TileKey>,
+}
+
+impl World {
+    /// Enters an entity in its tile, or among the globals.
+    pub(super) fn list(&mut self, slot: Slot) {
+        let row = self.table.row(slot);
+        let Some(spot) = row.spot() else {
+            self.globals.insert(slot);
+            return;
+        };
+        let tile = self.tiles.insert(slot, spot);
+        if tile.rows.len() == 1 {
+            self.stale_tiles.regions.push(tile.key);
+        }
+        if tile.data.count(row.owner(), true) {
+            self.stale_tiles.owners.push(tile.key);
+        }
+    }
+
+    pub(super) fn unlist(&mut self, slot: Slot) {
+        let row = self.table.row(slot);
+        match row.spot() {
+            Some(spot) => {
+                self.count_owner(spot, row.owner(), false);
+                self.tiles.remove(slot, spot);
+            }
+            None => drop(self.globals.remove(&slot)),
+        }
+    }
+
+    fn count_owner(&mut self, spot: Spot, owner: Option<NodeId>, came: bool) {
+        let key = self.tiles.key(spot);
+        let tile = self.tiles.get_mut(key).expect("the entity is listed");
+        if tile.data.count(owner, came) {
+            self.stale_tiles.owners.push(key);
+        }
+    }
+
+    pub(super) fn set_owner(&mut self, slot: Slot, owner: Option<NodeId>) {
+        let row = self.table.row_mut(slot);
+        let (before, spot) = (row.owner(), row.spot());
+        let counted = usize::from(row.class != crate::model::ClassId::WORLD);
+        row.set_owner(owner);
+        if let Some(spot) = spot {
+            self.count_owner(spot, owner, true);
+            self.count_owner(spot, before, false);
+        }
+        if let Some(node) = before {
+            self.owners[node].entities -= counted;
+        }
+        if let Some(node) = owner {
+            self.owners[node].entities += counted;
+        }
+    }
+
+    #[inline]
+    pub(super) fn move_to(&mut self, slot: Slot, point: Point) {
+        let stamp = self.stamp();
+        let row = self.table.row_mut(slot);
+        if self.tiles.same_tile(row.point, point) {
+            row.move_to(point, stamp);
+        } else {
+            self.unlist(slot);
+            self.table.row_mut(slot).move_to(point, stamp);
+            self.list(slot);
+        }
+    }
+
+    /// Tells the world that the cell with these bounds has another node.
+    pub fn region_changed(&mut self, bounds: Rect) {
+        let around = bounds.grown(self.tiles.side());
+        let tiles = self.tiles.overlapping(crate::model::SpaceId::WORLD, around);
+        self.stale_tiles.regions.extend(tiles.map(|tile| tile.key));
+    }
+
+    /// Brings the tiles' homes and watchers up to date.
+    pub fn refresh_interest(&mut self) {
+        let Stale { regions, owners } = std::mem::take(&mut self.stale_tiles);
+        let mut stale: Vec<_> = owners.into_iter().flat_map(TileKey::block).collect();
+        for key in distinct(regions) {
+            self.locate_tile(key);
+            stale.push(key);
+        }
+        for key in distinct(stale) {
+            let Some(tile) = self.tiles.get(key) else { continue };
+            let mut watchers = tile.data.neighbours.clone();
+            for around in key.block().filter_map(|key| self.tiles.get(key)) {
+                for node in around.data.owners.iter().filter_map(|own| own.0) {
+                    add(&mut watchers, node);
+                }
+            }
+            if let Some(tile) = self.tiles.get_mut(key) {
+                tile.data.watchers = watchers;
+            }
+        }
+    }
+
+    fn locate_tile(&mut self, key: TileKey) {
+        let Some(tree) = self.tree(key.space) else { return };
+        let bounds = self.tiles.bounds(key);
+        let (mut home, mut neighbours) = (None, Nodes::new());
+        tree.visit(bounds.grown(self.tiles.side()), |cell| {
+            if let Some(node) = cell.node {
+                add(&mut neighbours, node);
+            }
+            if cell.bounds.overlaps(bounds) {
+                home = Some(cell.node.filter(|_| home.is_none_or(|home| home == cell.node)));
+            }
+        });
+        if let Some(tile) = self.tiles.get_mut(key) {
+            (tile.data.home, tile.data.neighbours) = (home.flatten(), neighbours);
+        }
+    }
+}
+
+fn add(nodes: &mut Nodes, node: NodeId) {
+    if !nodes.contains(&node) {
+        nodes.push(node);
+    }
+}
+
+fn distinct(mut keys: Vec<TileKey>) -> Vec<TileKey> {
+    keys.sort_unstable_by_key(|key| (key.space, key.y, key.x));
+    keys.dedup();
+    keys
+}

@@ -1,0 +1,149 @@
+//! What the world keeps for each attached node: its handles, its tick, its IDs and its classes.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut, Range};
+
+use super::{Slot, World};
+use crate::model::limits::{MAX_NODES, MAX_SPAWNS};
+use crate::model::{ClassId, ClassSpec, EntityId, Handle, NodeId, SchemaError, Tick};
+
+const UNBOUND: Slot = Slot::MAX;
+/// A node is granted more IDs when it has fewer than this left.
+const ID_GRANT: u64 = 2 * MAX_SPAWNS as u64;
+
+#[derive(Debug, Default)]
+pub struct Owner {
+    /// The tick of its last commit.
+    pub tick: Tick,
+    pub entities: usize,
+    /// Mail that it was given and has not consumed.
+    pub unread: usize,
+    handles: Vec<Slot>,
+    /// The entities that its last commit left behind.
+    pub(super) behind: Vec<Handle>,
+    /// What it has not yet used, lowest first.
+    ids: VecDeque<Range<u64>>,
+    /// Sorted.
+    classes: Vec<ClassId>,
+}
+
+impl Owner {
+    #[inline]
+    pub(super) fn slot(&self, handle: Handle) -> Option<Slot> {
+        let slot = self.handles.get(handle.index()).copied();
+        slot.filter(|slot| *slot != UNBOUND)
+    }
+
+    pub(super) fn bind(&mut self, handle: Handle, slot: Slot) {
+        if self.handles.len() <= handle.index() {
+            self.handles.resize(handle.index() + 1, UNBOUND);
+        }
+        self.handles[handle.index()] = slot;
+    }
+
+    pub(super) fn unbind(&mut self, handle: Handle) {
+        self.handles[handle.index()] = UNBOUND;
+    }
+
+    pub fn knows(&self, class: ClassId) -> bool {
+        class == ClassId::WORLD || self.classes.binary_search(&class).is_ok()
+    }
+
+    pub(super) fn was_granted(&self, id: EntityId) -> bool {
+        self.ids.iter().any(|range| range.contains(&id.0))
+    }
+
+    /// Gives up `id` and all below it.
+    pub(super) fn use_id(&mut self, id: EntityId) {
+        self.ids.retain_mut(|range| {
+            range.start = range.start.max(id.0 + 1);
+            !range.is_empty()
+        });
+    }
+}
+
+/// By node ID, which counts from 1.
+#[derive(Debug, Default)]
+pub struct Owners {
+    by_id: Vec<Option<Owner>>,
+    last: u16,
+}
+
+impl Owners {
+    #[inline]
+    pub fn get(&self, node: NodeId) -> Option<&Owner> {
+        self.by_id.get(usize::from(node.0))?.as_ref()
+    }
+
+    /// IDs go round, so that one is not soon reused.
+    fn insert(&mut self, owner: Owner) -> NodeId {
+        const IDS: u16 = 4 * MAX_NODES as u16;
+        let mut ids = (0..IDS).map(|ahead| NodeId((self.last + ahead) % IDS + 1));
+        let node = ids.find(|node| self.get(*node).is_none());
+        let node = node.expect("the daemon limits the nodes");
+        let index = usize::from(node.0);
+        self.by_id.resize_with(self.by_id.len().max(index + 1), || None);
+        self.by_id[index] = Some(owner);
+        self.last = node.0;
+        node
+    }
+}
+
+impl Index<NodeId> for Owners {
+    type Output = Owner;
+
+    fn index(&self, node: NodeId) -> &Owner {
+        self.get(node).expect("the node is attached")
+    }
+}
+
+impl IndexMut<NodeId> for Owners {
+    fn index_mut(&mut self, node: NodeId) -> &mut Owner {
+        let owner = self.by_id[usize::from(node.0)].as_mut();
+        owner.expect("the node is attached")
+    }
+}
+
+impl World {
+    /// Learns a new node's classes. It owns nothing, and is up to date.
+    pub fn attach_node(&mut self, declared: &[ClassSpec]) -> Result<NodeId, SchemaError> {
+        let (schema, mut classes) = self.schema.with(declared)?;
+        self.schema = schema;
+        classes.sort_unstable();
+        Ok(self.owners.insert(Owner {
+            tick: self.tick,
+            classes,
+            ..Owner::default()
+        }))
+    }
+
+    /// Leaves all that a node owned as it was last committed, without an owner.
+    pub fn lose_node(&mut self, node: NodeId) {
+        let owned = |slot: &Slot| self.table.row(*slot).owner() == Some(node);
+        for slot in self.table.slots().filter(owned).collect::<Vec<_>>() {
+            self.disown(slot);
+        }
+        self.owners.by_id[usize::from(node.0)] = None;
+    }
+
+    pub fn owner(&self, node: NodeId) -> &Owner {
+        &self.owners[node]
+    }
+
+    /// Whether a node knows the class of each member of a group.
+    pub fn can_own(&self, node: NodeId, root: EntityId) -> bool {
+        let knows = |owner: &Owner| {
+            let mut members = self.group(root);
+            members.all(|slot| owner.knows(self.table.row(slot).class))
+        };
+        self.owners.get(node).is_some_and(knows)
+    }
+
+    /// More IDs for a node, if it is running low.
+    pub fn grant_ids(&mut self, node: NodeId) -> Option<Range<u64>> {
+        let left: u64 = self.owners[node].ids.iter().map(|r| r.end - r.start).sum();
+        let granted = (left < ID_GRANT).then(|| self.take_ids(ID_GRANT))?;
+        self.owners[node].ids.push_back(granted.clone());
+        Some(granted)
+    }
+}

@@ -1,0 +1,230 @@
+//! Mailboxes.
+//!
+//! Mail stays here until a commit consumes it. An owner is only given copies, so mail follows its
+//! entity through any handoff or crash. A message that cannot stay goes back to its sender.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use bytes::Bytes;
+
+use super::{Slot, World};
+use crate::model::limits::{MAX_MAILBOX_MESSAGES, MAX_WORLD_MAIL};
+use crate::model::{BounceReason, EntityId, Mail, NodeId, Tick};
+
+/// The mail that one entity's owner is given at a time; the rest follows as it reads.
+const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
+
+#[derive(Debug, Default)]
+pub struct Mailbox {
+    waiting: VecDeque<Mail>,
+    /// How much of the front its owner has been given.
+    given: usize,
+    /// Whether it is in [`Post::outgoing`].
+    queued: bool,
+    /// Its entry in [`Post::alarms`].
+    alarm: Option<Tick>,
+}
+
+impl Mailbox {
+    /// The first `count` letters, if its owner was given that many.
+    pub fn given(&self, count: usize) -> Option<impl Iterator<Item = &Mail>> {
+        (count <= self.given).then(|| self.waiting.range(..count))
+    }
+
+    pub fn messages(&self) -> usize {
+        self.waiting.iter().filter(|mail| mail.is_message()).count()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PostCounters {
+    pub waiting: usize,
+    pub messages: u64,
+    pub bounces: u64,
+    pub dead_letters: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Post {
+    /// Mailboxes with mail that their owners have not been given.
+    outgoing: VecDeque<Slot>,
+    /// The first deadline in each mailbox that has no owner. An owner returns late mail itself,
+    /// since it alone knows whether it has read it.
+    alarms: BTreeSet<(Tick, Slot)>,
+    counters: PostCounters,
+    deepest: [usize; 2],
+}
+
+impl World {
+    pub fn post_counters(&self) -> PostCounters {
+        self.post.counters
+    }
+
+    /// The most that any mailbox has grown to in the last few seconds.
+    pub fn deepest_mailbox(&self) -> usize {
+        self.post.deepest[0].max(self.post.deepest[1])
+    }
+
+    /// Whether a mailbox is below `times` its limit for messages.
+    pub(super) fn has_room(&self, slot: Slot, times: usize) -> bool {
+        let record = self.table.record(slot);
+        let limit = match record.id {
+            EntityId::WORLD => MAX_WORLD_MAIL,
+            _ => MAX_MAILBOX_MESSAGES,
+        };
+        record.mailbox.as_ref().map_or(0, |mailbox| mailbox.waiting.len()) < times * limit
+    }
+
+    pub(super) fn enqueue(&mut self, slot: Slot, mail: Mail) {
+        let deadline = mail.deadline();
+        let mailbox = self.table.record_mut(slot).mailbox.get_or_insert_default();
+        mailbox.waiting.push_back(mail);
+        self.post.counters.waiting += 1;
+        self.post.deepest[0] = self.post.deepest[0].max(mailbox.waiting.len());
+        match self.table.row(slot).owner() {
+            Some(_) => self.queue(slot),
+            None => self.set_alarm(slot, |alarm| alarm.into_iter().chain(deadline).min()),
+        }
+    }
+
+    fn queue(&mut self, slot: Slot) {
+        if let Some(mailbox) = &mut self.table.record_mut(slot).mailbox
+            && !std::mem::replace(&mut mailbox.queued, true)
+        {
+            self.post.outgoing.push_back(slot);
+        }
+    }
+
+    fn set_alarm(&mut self, slot: Slot, next: impl FnOnce(Option<Tick>) -> Option<Tick>) {
+        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else { return };
+        if let Some(alarm) = mailbox.alarm {
+            self.post.alarms.remove(&(alarm, slot));
+        }
+        mailbox.alarm = next(mailbox.alarm);
+        self.post.alarms.extend(mailbox.alarm.map(|alarm| (alarm, slot)));
+    }
+
+    pub(super) fn send(&mut self, from: EntityId, to: EntityId, body: Bytes, deadline: Option<Tick>) {
+        self.post.counters.messages += 1;
+        match self.table.find(to) {
+            Some(slot) if self.has_room(slot, 1) => {
+                self.enqueue(slot, Mail::Message { from, body, deadline });
+            }
+            Some(_) => self.bounce(from, to, body, BounceReason::Full),
+            None => self.bounce(from, to, body, BounceReason::Missing),
+        }
+    }
+
+    /// Returns a message to `from`, however full its mailbox is.
+    pub(super) fn bounce(&mut self, from: EntityId, to: EntityId, body: Bytes, reason: BounceReason) {
+        self.post.counters.bounces += 1;
+        match self.table.find(from) {
+            Some(slot) => self.enqueue(slot, Mail::Bounce { to, body, reason }),
+            None => self.dead_letter(from, to, body),
+        }
+    }
+
+    fn dead_letter(&mut self, from: EntityId, to: EntityId, body: Bytes) {
+        self.post.counters.dead_letters += 1;
+        let world = self.world_slot();
+        if self.has_room(world, 1) {
+            self.enqueue(world, Mail::DeadLetter { from, to, body });
+        }
+    }
+
+    pub(super) fn world_slot(&self) -> Slot {
+        self.table.find(EntityId::WORLD).expect("it is never despawned")
+    }
+
+    /// Hands each owner its new mail. `give` returns false if that node can take no more for now.
+    pub fn deliver_mail(&mut self, mut give: impl FnMut(NodeId, EntityId, &Mail) -> bool) {
+        for _ in 0..self.post.outgoing.len() {
+            let Some(slot) = self.post.outgoing.pop_front() else { break };
+            let owner = self.table.row(slot).owner();
+            let record = self.table.record_mut(slot);
+            let Some(mailbox) = &mut record.mailbox else { continue };
+            let (true, Some(node)) = (std::mem::take(&mut mailbox.queued), owner) else {
+                continue;
+            };
+            let fresh = mailbox.waiting.range(mailbox.given..mailbox.waiting.len().min(MAX_GIVEN));
+            let given = fresh.take_while(|mail| give(node, record.id, mail)).count();
+            mailbox.given += given;
+            self.owners[node].unread += given;
+            if mailbox.given < mailbox.waiting.len() {
+                self.queue(slot);
+            }
+        }
+    }
+
+    pub(super) fn consume(&mut self, node: NodeId, slot: Slot) -> Mail {
+        let place = &mut self.table.record_mut(slot).mailbox;
+        let mailbox = place.as_mut().expect("it was checked");
+        let mail = mailbox.waiting.pop_front().expect("it was checked");
+        mailbox.given -= 1;
+        self.owners[node].unread -= 1;
+        self.post.counters.waiting -= 1;
+        if mailbox.waiting.is_empty() {
+            *place = None;
+        }
+        mail
+    }
+
+    /// An entity's owner is losing it, so what it was given and did not consume waits again.
+    pub(super) fn recall_mail(&mut self, slot: Slot) {
+        let owner = self.table.row(slot).owner();
+        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else { return };
+        let given = std::mem::take(&mut mailbox.given);
+        if let Some(node) = owner {
+            self.owners[node].unread -= given;
+        }
+        let first = mailbox.waiting.iter().filter_map(Mail::deadline).min();
+        self.set_alarm(slot, |_| first);
+    }
+
+    /// An entity has a new owner, which is to be given all of its mail.
+    pub(super) fn readdress(&mut self, slot: Slot) {
+        self.set_alarm(slot, |_| None);
+        self.queue(slot);
+    }
+
+    /// Empties the mailbox of an entity that has no owner.
+    pub(super) fn take_mailbox(&mut self, slot: Slot) -> VecDeque<Mail> {
+        self.set_alarm(slot, |_| None);
+        let mailbox = self.table.record_mut(slot).mailbox.take();
+        let waiting = mailbox.map(|mailbox| mailbox.waiting).unwrap_or_default();
+        self.post.counters.waiting -= waiting.len();
+        waiting
+    }
+
+    /// Sends back what waited for an entity that is gone.
+    pub(super) fn return_mail(&mut self, gone: EntityId, unread: VecDeque<Mail>) {
+        for mail in unread {
+            match mail {
+                Mail::Message { from, body, .. } => {
+                    self.bounce(from, gone, body, BounceReason::Missing);
+                }
+                Mail::Bounce { to, body, .. } => self.dead_letter(gone, to, body),
+                // The rest came from the entity's own player, whose session ends with it.
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn expire_mail(&mut self) {
+        let now = self.tick;
+        while let Some(&(_, slot)) = self.post.alarms.first().filter(|alarm| alarm.0 < now) {
+            let id = self.table.record(slot).id;
+            let is_late = |mail: &Mail| mail.deadline().is_some_and(|last| last < now);
+            let (late, rest): (Vec<_>, _) = self.take_mailbox(slot).into_iter().partition(is_late);
+            rest.into_iter().for_each(|mail| self.enqueue(slot, mail));
+            for mail in late {
+                if let Mail::Message { from, body, .. } = mail {
+                    self.bounce(from, id, body, BounceReason::Expired);
+                }
+            }
+        }
+        if now.0.is_multiple_of(5 * u64::from(self.rules.tick_hz)) {
+            self.post.deepest = [0, self.post.deepest[0]];
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The dense table of entities.
+//!
+//! What a commit or a snapshot touches for each entity each tick is one cache line, its [`Row`].
+//! The rest is in its [`Record`], at the same slot.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::post::Mailbox;
+use super::stamps::SlotStamps;
+use crate::model::{
+    Audience, Change, ClassId, EntityId, Epoch, Handle, NodeId, Point, SpaceId, Spot, Tick, Value,
+};
+
+/// An entity's index in the table. A later entity may reuse it, with another generation.
+pub type Slot = u32;
+
+const NOWHERE: SpaceId = SpaceId(u32::MAX);
+const NOBODY: NodeId = NodeId(0);
+
+#[derive(Debug, Default)]
+#[repr(align(64))]
+pub struct Row {
+    pub point: Point,
+    space: SpaceId,
+    /// The distance travelled along the longest axis of each move, wrapping. The difference of
+    /// two readings bounds how far apart any two positions between them are.
+    pub odometer: u32,
+    /// Counts changes of height, wrapping.
+    pub climbs: u16,
+    /// Odd while the slot holds an entity.
+    pub generation: u16,
+    owner: NodeId,
+    pub class: ClassId,
+    pub parked: bool,
+    pub attached: bool,
+    /// Its tick is in its record, and is not its owner's.
+    pub(super) keeps_own_tick: bool,
+    /// The frame of its last change that anyone but its owner can see.
+    pub changed: Tick,
+    /// The same, moves left out.
+    pub detailed: Tick,
+    pub fields: Box<[Stamped]>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Stamped {
+    pub value: Value,
+    pub changed: Tick,
+}
+
+impl Row {
+    /// A move of this many steps or more counts as exactly this many, and is sent whole.
+    pub const JUMP: u32 = 1 << 20;
+
+    #[inline]
+    pub fn owner(&self) -> Option<NodeId> {
+        (self.owner != NOBODY).then_some(self.owner)
+    }
+
+    pub(super) fn set_owner(&mut self, owner: Option<NodeId>) {
+        self.owner = owner.unwrap_or(NOBODY);
+    }
+
+    #[inline]
+    pub fn spot(&self) -> Option<Spot> {
+        (self.space != NOWHERE).then_some(Spot {
+            space: self.space,
+            point: self.point,
+        })
+    }
+
+    pub fn value(&self, number: usize) -> &Value {
+        let field = self.fields.get(number);
+        field.map_or(&Value::Unset, |field| &field.value)
+    }
+
+    #[inline]
+    pub(super) fn move_to(&mut self, point: Point, stamp: Tick) {
+        let Point { x, y, z } = point.wrapping_sub(self.point);
+        let longest = x.unsigned_abs().max(y.unsigned_abs()).max(z.unsigned_abs());
+        self.odometer = self.odometer.wrapping_add(longest.min(Self::JUMP));
+        self.climbs = self.climbs.wrapping_add((z != 0).into());
+        self.point = point;
+        self.changed = stamp;
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub id: EntityId,
+    pub epoch: Epoch,
+    pub(super) tick: Tick,
+    /// Its handle on its owner's link, from the ack on.
+    pub handle: Option<Handle>,
+    /// The frame in which its owner or parent last changed.
+    pub placed: Tick,
+    /// 0 if it has had none since it woke.
+    pub last_owner: NodeId,
+    /// The end of its minimum stay.
+    pub stay_until: Tick,
+    pub(super) held_until: Tick,
+    pub player: Option<Arc<str>>,
+    pub(super) mailbox: Option<Box<Mailbox>>,
+    slot_stamps: Option<Box<SlotStamps>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Table {
+    rows: Vec<Row>,
+    records: Vec<Record>,
+    by_id: FxHashMap<EntityId, Slot>,
+    free: Vec<Slot>,
+}
+
+impl Table {
+    #[inline]
+    pub fn row(&self, slot: Slot) -> &Row {
+        &self.rows[slot as usize]
+    }
+
+    #[inline]
+    pub(super) fn row_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.rows[slot as usize]
+    }
+
+    #[inline]
+    pub fn record(&self, slot: Slot) -> &Record {
+        &self.records[slot as usize]
+    }
+
+    #[inline]
+    pub(super) fn record_mut(&mut self, slot: Slot) -> &mut Record {
+        &mut self.records[slot as usize]
+    }
+
+    #[inline]
+    pub fn find(&self, id: EntityId) -> Option<Slot> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
+    /// One more than the highest slot.
+    pub fn span(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        (0..self.rows.len() as Slot).filter(|slot| self.row(*slot).generation % 2 == 1)
+    }
+
+    pub(super) fn insert(
+        &mut self,
+        id: EntityId,
+        class: ClassId,
+        spot: Option<Spot>,
+        values: Vec<Value>,
+        stamp: Tick,
+    ) -> Slot {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.rows.push(Row::default());
+            self.records.push(Record::default());
+            self.rows.len() as Slot - 1
+        });
+        assert_eq!(self.by_id.insert(id, slot), None, "an ID is used once");
+        let stamped = |value| Stamped { value, changed: stamp };
+        *self.row_mut(slot) = Row {
+            point: spot.map(|spot| spot.point).unwrap_or_default(),
+            space: spot.map_or(NOWHERE, |spot| spot.space),
+            generation: self.row(slot).generation + 1,
+            class,
+            keeps_own_tick: true,
+            fields: values.into_iter().map(stamped).collect(),
+            ..Row::default()
+        };
+        self.record_mut(slot).id = id;
+        self.stamp_placement(slot, stamp);
+        slot
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot) {
+        let record = std::mem::take(self.record_mut(slot));
+        self.by_id.remove(&record.id);
+        let row = self.row_mut(slot);
+        let generation = row.generation.wrapping_add(1);
+        *row = Row { generation, ..Row::default() };
+        // A slot whose generations have run out is retired, so that none ever comes twice.
+        if generation != 0 {
+            self.free.push(slot);
+        }
+    }
+
+    pub(super) fn stamp_placement(&mut self, slot: Slot, stamp: Tick) {
+        self.record_mut(slot).placed = stamp;
+        let row = self.row_mut(slot);
+        (row.changed, row.detailed) = (stamp, stamp);
+    }
+
+    #[inline]
+    pub(super) fn set_field(
+        &mut self,
+        (slot, number): (Slot, usize),
+        value: Value,
+        audience: Audience,
+        stamp: Tick,
+    ) {
+        let row = &mut self.rows[slot as usize];
+        if number >= row.fields.len() {
+            let mut fields = std::mem::take(&mut row.fields).into_vec();
+            fields.resize(number + 1, Stamped::default());
+            row.fields = fields.into();
+        }
+        let field = &mut row.fields[number];
+        if audience != Audience::Owner {
+            (row.changed, row.detailed) = (stamp, stamp);
+            if !value.is_scalar() {
+                let stamps = &mut self.records[slot as usize].slot_stamps;
+                stamps.get_or_insert_default().record(number, field, &value, stamp);
+            }
+        }
+        *field = Stamped { value, changed: stamp };
+    }
+
+    /// What brings a field up to date for someone who has it as of the frame `since`, or later.
+    pub fn change(&self, slot: Slot, number: usize, since: Tick) -> Change {
+        let value = self.row(slot).value(number);
+        let stamps = || self.record(slot).slot_stamps.as_ref();
+        let patch = (!value.is_scalar()).then(stamps).flatten();
+        match patch.and_then(|stamps| stamps.patch(number, value, since)) {
+            Some(patch) => Change::Slots(Box::new(patch)),
+            None => Change::Whole(value.clone()),
+        }
+    }
+}
+
+const _: () = assert!(size_of::<Row>() == 64);
