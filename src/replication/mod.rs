@@ -1,1 +1,14 @@
-//! The `replication` module.
+//! Who is told of which entities, and the deltas that tell them.
+//!
+//! Nothing is queued for a subscriber. Each change carries the frame that published it, and a
+//! subscriber is sent whatever is newer than what it has, so one that lags is simply coalesced.
+
+mod encoder;
+mod ghosts;
+mod marks;
+mod view;
+
+pub use encoder::{Carrier, Encoder, Viewer};
+pub use ghosts::{Ghosts, GuestTiles, describe};
+pub use marks::Marks;
+pub use view::View;

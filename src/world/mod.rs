@@ -17,7 +17,7 @@ mod table;
 use std::collections::BTreeSet;
 
 use crate::model::{
-    Attachments, ClassId, EntityId, Epoch, NodeId, Rules, Schema, SpaceId, Tick, Tiles,
+    Attachments, ClassId, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles,
 };
 use crate::quadtree::Quadtree;
 
@@ -190,8 +190,8 @@ impl World {
         slot
     }
 
-    /// Gives a group that has no owner to `node`, and returns its root's new epoch.
-    pub fn award(&mut self, root: EntityId, node: NodeId, stay_until: Tick) -> Epoch {
+    /// Gives a group that has no owner to `node`, each member with a new epoch.
+    pub fn award(&mut self, root: EntityId, node: NodeId, stay_until: Tick) {
         let stamp = self.stamp();
         let members: smallvec::SmallVec<[Slot; 2]> = self.group(root).collect();
         for &slot in &members {
@@ -205,7 +205,6 @@ impl World {
             record.stay_until = stay_until;
             self.readdress(slot);
         }
-        self.table.record(members[0]).epoch
     }
 
     /// Takes an entity from its owner. It keeps the tick that it had reached, and all its mail.
@@ -237,13 +236,11 @@ impl World {
         members.any(|slot| self.table.record(slot).held_until > self.tick)
     }
 
-    /// Stores a group that has no owner. Other players' avatars that it carried get off.
+    /// Stores an avatar that has no owner, with what it carries. It leaves its parent, and other
+    /// players' avatars that it carried get off.
     pub fn park(&mut self, avatar: EntityId) {
-        let passengers = self.group(avatar).skip(1).filter(|slot| {
-            let record = self.table.record(*slot);
-            record.player.is_some()
-        });
-        for slot in passengers.collect::<Vec<_>>() {
+        let is_avatar = |slot: &Slot| self.table.record(*slot).player.is_some();
+        for slot in self.group(avatar).filter(is_avatar).collect::<Vec<_>>() {
             self.detach(slot);
         }
         for slot in self.group(avatar).collect::<Vec<_>>() {

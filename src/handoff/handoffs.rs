@@ -1,0 +1,180 @@
+//! Runs the ledger against the world, and collects what each node is to be told.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::ledger::{Ledger, Order, Transfer};
+use super::requests::Request;
+use crate::model::{EntityId, HandoffReason, NodeId, Rect, Tick, TransferRefusal};
+use crate::wire::mesh::Release;
+use crate::world::{Applied, World};
+
+/// Cell moves remembered, to tell a rebalance from a crossing.
+const MAX_MOVED_CELLS: usize = 4096;
+
+/// Times are in ticks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// How long an entity stays with a new owner before it may cross again.
+    pub min_stay: u64,
+    /// How many entities one node is offered in a tick.
+    pub per_tick: usize,
+    pub force_every: Option<u64>,
+}
+
+/// What is to be sent to one node.
+#[derive(Debug, Default, PartialEq)]
+pub struct Outbox {
+    pub offers: Vec<EntityId>,
+    pub releases: Vec<Release>,
+    /// Roots. The world already counts them as this node's.
+    pub awards: Vec<(EntityId, HandoffReason)>,
+    pub settled: Vec<(u64, Result<(), TransferRefusal>)>,
+}
+
+/// A node, as handoffs see it.
+#[derive(Debug, Default)]
+pub struct Peer {
+    pub name: String,
+    pub capacity: f64,
+    pub draining: bool,
+    /// Its link has a backlog, so it is offered nothing.
+    pub congested: bool,
+    pub outbox: Outbox,
+    /// It refused an offer or let one lapse, and is spared more until this tick.
+    pub(super) spared_until: Tick,
+    /// How many more entities it may be offered in this tick.
+    pub(super) allowance: usize,
+}
+
+impl Peer {
+    pub(super) fn is_willing(&self, now: Tick) -> bool {
+        !self.draining && !self.congested && self.spared_until <= now
+    }
+}
+
+#[derive(Debug)]
+pub struct Handoffs {
+    pub settings: Settings,
+    pub peers: BTreeMap<NodeId, Peer>,
+    pub(super) ledger: Ledger,
+    pub(super) requests: Vec<Request>,
+    /// When, which cell, and from whom.
+    pub(super) moved_cells: VecDeque<(Tick, Rect, NodeId)>,
+}
+
+impl Handoffs {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            peers: BTreeMap::new(),
+            ledger: Ledger::default(),
+            requests: Vec::new(),
+            moved_cells: VecDeque::new(),
+        }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn attach(&mut self, node: NodeId, name: String, capacity: f64) {
+        self.peers.insert(node, Peer { name, capacity, ..Peer::default() });
+    }
+
+    /// Leaves all that `node` owned without an owner. The next survey finds others.
+    pub fn lose_node(&mut self, world: &mut World, node: NodeId) {
+        world.lose_node(node);
+        self.ledger.node_lost(node);
+        self.peers.remove(&node);
+        self.requests.retain(|request| request.asker != node);
+    }
+
+    pub fn cell_moved(&mut self, now: Tick, bounds: Rect, from: NodeId) {
+        if self.moved_cells.len() == MAX_MOVED_CELLS {
+            self.moved_cells.pop_front();
+        }
+        self.moved_cells.push_back((now, bounds, from));
+    }
+
+    pub fn intent(&mut self, world: &mut World, node: NodeId, entities: &[EntityId], willing: bool) {
+        if !willing {
+            spare(&mut self.peers, world, node);
+        }
+        for entity in entities {
+            self.ledger.intent(world.tick(), node, *entity, willing);
+        }
+        self.execute(world);
+    }
+
+    /// Follows up on `node`'s commit, and tells of each handoff that it completed.
+    pub fn committed(
+        &mut self,
+        world: &mut World,
+        node: NodeId,
+        applied: Applied,
+        mut completed: impl FnMut(&World, EntityId, Transfer),
+    ) {
+        for entity in applied.acked {
+            // A group's ack is owed until the last member has a handle.
+            let bound = |slot| world.table().record(slot).handle.is_some();
+            if world.group(entity).all(bound)
+                && let Some(transfer) = self.ledger.acked(node, entity)
+            {
+                completed(world, entity, transfer);
+            }
+        }
+        for entity in applied.despawned {
+            self.ledger.forget(entity);
+        }
+        for entity in applied.kept {
+            self.ledger.kept(node, entity);
+        }
+        for root in applied.released {
+            for &member in &world.attachments().group(root)[1..] {
+                self.ledger.forget(member);
+            }
+            self.ledger.released(world.tick(), root);
+        }
+        self.execute(world);
+        for request in applied.transfers {
+            self.admit(world, node, request);
+        }
+    }
+
+    /// A node that has owed a release or an ack for more than `patience` ticks.
+    pub fn overdue(&self, world: &World, patience: u64) -> Option<NodeId> {
+        self.ledger.overdue(Tick(world.tick().0.saturating_sub(patience)))
+    }
+
+    pub(super) fn execute(&mut self, world: &mut World) {
+        while let Some((entity, order)) = self.ledger.poll_order() {
+            match order {
+                Order::Offer { to } => self.outbox(to).offers.push(entity),
+                Order::Release { from, park } => {
+                    self.outbox(from).releases.push(Release { entity, park });
+                }
+                // The group may have taken on a class that the node does not know.
+                Order::Award { to, .. } if !world.can_own(to, entity) => self.ledger.forget(entity),
+                Order::Award { to, reason } => {
+                    world.award(entity, to, world.tick() + self.settings.min_stay);
+                    self.outbox(to).awards.push((entity, reason));
+                }
+                // Its player may have come back while the release was on its way.
+                Order::Park if !world.is_absent(entity) => {}
+                Order::Park => world.park(entity),
+            }
+        }
+    }
+
+    pub(super) fn outbox(&mut self, node: NodeId) -> &mut Outbox {
+        let peer = self.peers.get_mut(&node);
+        &mut peer.expect("the ledger names only attached nodes").outbox
+    }
+}
+
+/// Offers `node` nothing for a second.
+pub(super) fn spare(peers: &mut BTreeMap<NodeId, Peer>, world: &World, node: NodeId) {
+    if let Some(peer) = peers.get_mut(&node) {
+        peer.spared_until = world.tick() + world.rules().tick_hz.into();
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds, once a frame, the entities that should have another owner.
+//!
+//! It looks at the world as it is and keeps no list of things to do, so a refused offer, a lost
+//! node or a moved cell needs no path of its own: whatever is out of place is found again.
+
+use rustc_hash::FxHashSet;
+
+use super::handoffs::{Handoffs, spare};
+use super::rule;
+use crate::model::{EntityId, HandoffReason, NodeId, Spot, Tick};
+use crate::world::{Slot, World};
+
+/// An entity's state counts as one more entity against a node's allowance for each so many bytes.
+const BYTES_PER_ENTITY: usize = 512;
+/// How long after a cell moved its entities' handoffs count as a rebalance.
+const REBALANCE_SECONDS: u64 = 5;
+/// Globals move while one node has this many more than another, for their capacities.
+const GLOBALS_SLACK: f64 = 16.0;
+
+struct Survey<'a> {
+    handoffs: &'a mut Handoffs,
+    world: &'a World,
+    now: Tick,
+    /// Roots that a request of the game's is moving.
+    claimed: FxHashSet<EntityId>,
+}
+
+impl Handoffs {
+    pub fn survey(&mut self, world: &mut World) {
+        let (now, second) = (world.tick(), u64::from(world.rules().tick_hz));
+        let before = Tick(now.0.saturating_sub(second));
+        self.ledger.expire_offers(before, |node| spare(&mut self.peers, world, node));
+        self.moved_cells.retain(|moved| now.since(moved.0) < REBALANCE_SECONDS * second);
+        for peer in self.peers.values_mut() {
+            peer.allowance = self.settings.per_tick;
+        }
+        self.pursue_requests(world);
+
+        // Parking comes first, as it takes entities out of the tiles.
+        Survey::new(self, world).absent_players();
+        self.execute(world);
+        let mut survey = Survey::new(self, world);
+        survey.globals();
+        survey.strays();
+        survey.forced();
+        self.execute(world);
+    }
+
+    /// Offers a group to `to`, if that node can take it in this tick.
+    pub(super) fn offer(&mut self, world: &World, slot: Slot, to: NodeId, reason: HandoffReason) {
+        let (table, now) = (world.table(), world.tick());
+        let (root, from) = (table.record(slot).id, table.row(slot).owner());
+        let Some(peer) = self.peers.get_mut(&to) else { return };
+        if peer.allowance > 0 && peer.is_willing(now) && world.can_own(to, root) {
+            let bytes = |slot| table.row(slot).fields.iter().map(|f| f.value.size()).sum::<usize>();
+            let cost = world.group(root).map(|slot| 1 + bytes(slot) / BYTES_PER_ENTITY);
+            peer.allowance = peer.allowance.saturating_sub(cost.sum());
+            self.ledger.offer(now, root, (from, to), reason);
+        }
+    }
+}
+
+impl<'a> Survey<'a> {
+    fn new(handoffs: &'a mut Handoffs, world: &'a World) -> Self {
+        let claimed = handoffs.claimed(world).map(|(root, _)| root).collect();
+        Self { handoffs, world, now: world.tick(), claimed }
+    }
+
+    fn is_free(&self, slot: Slot) -> bool {
+        let id = self.world.table().record(slot).id;
+        !self.handoffs.ledger.has(id) && !self.claimed.contains(&id) && !self.world.is_held(id)
+    }
+
+    fn absent_players(&mut self) {
+        let table = self.world.table();
+        for slot in self.world.due_for_parking().filter_map(|avatar| table.find(avatar)) {
+            let (row, record) = (table.row(slot), table.record(slot));
+            let awaits_ack = row.owner().is_some() && record.handle.is_none();
+            if !row.parked && !awaits_ack && self.is_free(slot) {
+                self.handoffs.ledger.park(self.now, record.id, row.owner());
+            }
+        }
+    }
+
+    fn strays(&mut self) {
+        let margin = self.world.rules().handoff_margin;
+        let unsettled = self.world.tiles().all().iter().filter(|tile| !tile.data.is_settled());
+        for tile in unsettled {
+            let Some(tree) = self.world.tree(tile.key.space) else { continue };
+            for &slot in &tile.rows {
+                let row = self.world.table().row(slot);
+                if !row.attached {
+                    self.place(slot, rule::destination(tree, row.point, row.owner(), margin));
+                }
+            }
+        }
+    }
+
+    /// `wanted` is the node of the root's cell, if it has strayed there.
+    fn place(&mut self, slot: Slot, wanted: Option<NodeId>) {
+        let (row, record) = (self.world.table().row(slot), self.world.table().record(slot));
+        let urgent = match row.owner() {
+            None if record.last_owner == NodeId::default() && record.epoch.0 > 0 => {
+                Some(HandoffReason::Wake)
+            }
+            None => Some(HandoffReason::Recovery),
+            Some(owner) => self.handoffs.peers[&owner].draining.then_some(HandoffReason::Drain),
+        };
+        let (to, reason) = match (urgent, wanted) {
+            (Some(reason), _) if self.is_free(slot) => {
+                let fit = wanted.filter(|node| self.takes(*node, record.id));
+                (fit.or_else(|| self.emptiest(record.id)), reason)
+            }
+            (None, Some(to)) if record.stay_until <= self.now && self.has_allowance(to) => {
+                let reason = || self.stray_reason(row.owner(), row.spot());
+                let Some(reason) = self.is_free(slot).then(reason) else { return };
+                (Some(to), reason)
+            }
+            _ => return,
+        };
+        if let Some(to) = to {
+            self.handoffs.offer(self.world, slot, to, reason);
+        }
+    }
+
+    fn has_allowance(&self, node: NodeId) -> bool {
+        let peer = self.handoffs.peers.get(&node);
+        peer.is_some_and(|peer| peer.allowance > 0 && peer.is_willing(self.now))
+    }
+
+    fn stray_reason(&self, owner: Option<NodeId>, spot: Option<Spot>) -> HandoffReason {
+        let mut moved = self.handoffs.moved_cells.iter();
+        let lost = moved.any(|(_, cell, from)| {
+            Some(*from) == owner && spot.is_some_and(|spot| cell.contains(spot.point))
+        });
+        if lost { HandoffReason::Rebalance } else { HandoffReason::Crossing }
+    }
+
+    fn takes(&self, node: NodeId, root: EntityId) -> bool {
+        let peer = self.handoffs.peers.get(&node);
+        peer.is_some_and(|peer| peer.capacity > 0.0 && peer.is_willing(self.now))
+            && self.world.can_own(node, root)
+    }
+
+    /// For a group that must go somewhere, and that its cell's node cannot take.
+    fn emptiest(&self, root: EntityId) -> Option<NodeId> {
+        let fill = |node: &NodeId| {
+            self.world.owner(*node).entities as f64 / self.handoffs.peers[node].capacity
+        };
+        let nodes = self.handoffs.peers.keys().copied();
+        let takers = nodes.filter(|node| self.takes(*node, root));
+        takers.min_by(|a, b| fill(a).total_cmp(&fill(b)))
+    }
+
+    fn globals(&mut self) {
+        let world = self.world;
+        let roots = || world.globals().filter(|slot| !world.table().row(*slot).attached);
+        roots().for_each(|slot| self.place(slot, None));
+        if self.now.0.is_multiple_of(self.world.rules().tick_hz.into()) {
+            self.spread_globals(&roots().collect::<Vec<_>>());
+        }
+    }
+
+    /// Moves globals from the node that has most for its capacity to the one that has fewest.
+    fn spread_globals(&mut self, roots: &[Slot]) {
+        let table = self.world.table();
+        let owned_by = |node| roots.iter().filter(move |slot| table.row(**slot).owner() == Some(node));
+        let peers = self.handoffs.peers.iter();
+        let mut fills: Vec<_> = peers
+            .filter(|(_, peer)| peer.capacity > 0.0 && peer.is_willing(self.now))
+            .map(|(node, peer)| (owned_by(*node).count() as f64 / peer.capacity, peer.capacity, *node))
+            .collect();
+        fills.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let [(low, light, to), .., (high, heavy, from)] = fills[..] else { return };
+        let surplus = (high - low) / (1.0 / light + 1.0 / heavy);
+        if surplus >= GLOBALS_SLACK {
+            for &slot in owned_by(from).take(surplus as usize) {
+                if self.is_free(slot) {
+                    self.handoffs.offer(self.world, slot, to, HandoffReason::Rebalance);
+                }
+            }
+        }
+    }
+
+    /// Sends each entity to the next node once in `force_every` ticks.
+    fn forced(&mut self) {
+        let Some(every) = self.handoffs.settings.force_every else { return };
+        let table = self.world.table();
+        let slots = (self.now.0 % every.max(1)..table.span() as u64).step_by(every.max(1) as usize);
+        for slot in slots.map(|slot| slot as Slot) {
+            let (row, id) = (table.row(slot), table.record(slot).id);
+            let Some(owner) = row.owner().filter(|_| !row.attached && self.is_free(slot)) else {
+                continue;
+            };
+            let peers = &self.handoffs.peers;
+            let mut others = peers.range(owner..).skip(1).chain(peers.range(..owner));
+            if let Some((&to, _)) = others.find(|(node, _)| self.takes(**node, id)) {
+                self.handoffs.offer(self.world, slot, to, HandoffReason::Forced);
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The ghosts that one node has, and the frames that keep them true.
+
+use std::collections::BTreeMap;
+
+use super::Marks;
+use crate::model::{Audience, EntityId, Handle, NodeId, Point, Tick, Value};
+use crate::wire::mesh::{Entity, Frame};
+use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
+use crate::world::{Row, Slot, World};
+
+/// For each node, the tiles that it watches and that hold another's entities.
+#[derive(Debug, Default)]
+pub struct GuestTiles(BTreeMap<NodeId, Vec<usize>>);
+
+impl GuestTiles {
+    /// Good until the world next changes.
+    pub fn of(world: &World) -> Self {
+        let mut lists = Self::default();
+        for (index, tile) in world.tiles().all().iter().enumerate() {
+            for node in tile.data.guests() {
+                lists.0.entry(node).or_default().push(index);
+            }
+        }
+        lists
+    }
+
+    fn slots<'a>(&'a self, world: &'a World, node: NodeId) -> impl Iterator<Item = Slot> {
+        let tiles = self.0.get(&node).into_iter().flatten();
+        let slots = tiles.flat_map(|index| &world.tiles().all()[*index].rows).copied();
+        slots.filter(move |slot| world.table().row(*slot).owner() != Some(node))
+    }
+}
+
+/// What the node was last told of one ghost.
+#[derive(Clone, Copy, Debug)]
+struct Ghost {
+    slot: Slot,
+    generation: u16,
+    point: Point,
+    parent: Option<EntityId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Ghosts {
+    /// By handle.
+    ghosts: Vec<Option<Ghost>>,
+    free: Vec<Handle>,
+    /// The node has every change up to this frame.
+    since: Tick,
+}
+
+impl Ghosts {
+    pub fn count(&self) -> usize {
+        self.ghosts.len() - self.free.len()
+    }
+
+    /// What changed among `node`'s ghosts since the last call, whenever that was.
+    pub fn frame(&mut self, world: &World, node: NodeId, tiles: &GuestTiles, new: &mut Marks) -> Frame {
+        let table = world.table();
+        new.reset(table.span());
+        tiles.slots(world, node).for_each(|slot| new.insert(slot));
+
+        let mut frame = Frame { reflects: world.owner(node).tick, ..Frame::default() };
+        let mut updates = UpdateWriter::default();
+        for (handle, place) in (0..).map(Handle).zip(&mut self.ghosts) {
+            let Some(ghost) = place else { continue };
+            let row = table.row(ghost.slot);
+            let stays = row.generation == ghost.generation
+                && (row.detailed <= self.since || ghost.parent == parent(world, ghost.slot));
+            if !stays || !new.remove(ghost.slot) {
+                *place = None;
+                frame.left.push(handle);
+            } else if row.changed > self.since {
+                update(world, (handle, ghost), self.since, &mut updates);
+            }
+        }
+        self.free.extend(&frame.left);
+        for slot in tiles.slots(world, node).filter(|slot| new.contains(*slot)) {
+            frame.entered.push((self.enter(world, slot), describe(world, slot, false)));
+        }
+        frame.updates = updates.finish();
+        self.since = world.published();
+        frame
+    }
+
+    fn enter(&mut self, world: &World, slot: Slot) -> Handle {
+        let handle = self.free.pop().unwrap_or_else(|| {
+            self.ghosts.push(None);
+            Handle(self.ghosts.len() as u32 - 1)
+        });
+        let &Row { generation, point, .. } = world.table().row(slot);
+        let parent = parent(world, slot);
+        self.ghosts[handle.index()] = Some(Ghost { slot, generation, point, parent });
+        handle
+    }
+}
+
+fn update(world: &World, (handle, ghost): (Handle, &mut Ghost), since: Tick, out: &mut UpdateWriter) {
+    let row = world.table().row(ghost.slot);
+    let mut fields = 0;
+    if row.detailed > since {
+        let specs = world.schema().fields(row.class);
+        for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
+            fields |= u64::from(field.changed > since && spec.audience != Audience::Owner) << number;
+        }
+    }
+    let step = row.point.wrapping_sub(std::mem::replace(&mut ghost.point, row.point));
+    if fields != 0 || step != Point::default() {
+        let out = out.put(Update { handle, step, fields });
+        for number in fields_in(fields) {
+            put_change(out, &world.table().change(ghost.slot, number, since));
+        }
+    }
+}
+
+pub(super) fn parent(world: &World, slot: Slot) -> Option<EntityId> {
+    let id = || world.table().record(slot).id;
+    let attached = world.table().row(slot).attached;
+    attached.then(|| world.attachments().parent(id()))?
+}
+
+/// An entity in full: for its new owner, or else without the fields that are its owner's alone.
+pub fn describe(world: &World, slot: Slot, for_owner: bool) -> Entity {
+    let (row, record) = (world.table().row(slot), world.table().record(slot));
+    let fields = row.fields.iter().zip(world.schema().fields(row.class));
+    let values = fields.map(|(field, spec)| match spec.audience {
+        Audience::Owner if !for_owner => Value::Unset,
+        _ => field.value.clone(),
+    });
+    Entity {
+        id: record.id,
+        class: row.class,
+        spot: row.spot(),
+        parent: parent(world, slot),
+        player: record.player.clone(),
+        state: State(values.collect()),
+    }
+}

@@ -1,0 +1,162 @@
+//! What one client holds, as far as it has acknowledged.
+//!
+//! Each entity has a seat with a baseline of its own: the last acknowledged frame that carried
+//! it. A seat is given to another entity only once the client has acknowledged that it is empty.
+
+use std::collections::VecDeque;
+
+use crate::model::Tick;
+use crate::model::limits::MAX_VIEW;
+use crate::wire::client::Pulse;
+use crate::world::{Row, Slot};
+
+/// Snapshots that wait for an ack; past it the oldest counts as lost.
+const MAX_IN_FLIGHT: usize = 128;
+/// The avatar's seat. It comes first in every frame.
+pub(super) const OWN_SEAT: u16 = 0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    #[default]
+    Empty,
+    /// It is sent whole until that is acknowledged.
+    Entering,
+    Present,
+    /// It is on the reliable stream, and nothing more is sent until that has arrived.
+    Streaming,
+    Leaving,
+    Destroyed,
+}
+
+/// The readings of a row's odometers at some frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reading {
+    pub odometer: u32,
+    pub climbs: u16,
+}
+
+impl From<&Row> for Reading {
+    #[inline]
+    fn from(row: &Row) -> Self {
+        Self { odometer: row.odometer, climbs: row.climbs }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Seat {
+    pub slot: Slot,
+    pub generation: u16,
+    pub phase: Phase,
+    /// Snapshots before this one were about another phase, and their acks mean nothing.
+    pub first_snapshot: u64,
+    pub baseline: Tick,
+    pub reading: Reading,
+    /// Since when it has had something to send, or when it was last sent.
+    pub waiting_since: Tick,
+    /// Whether it has been sent in this phase.
+    pub sent: bool,
+}
+
+impl Seat {
+    pub fn turn(&mut self, phase: Phase, next_snapshot: u64) {
+        (self.phase, self.first_snapshot, self.sent) = (phase, next_snapshot, false);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sent {
+    pub number: u64,
+    pub frame: Tick,
+    pub seats: Vec<(u16, Reading)>,
+}
+
+#[derive(Debug, Default)]
+pub struct View {
+    pub(super) seats: Vec<Seat>,
+    empty: Vec<u16>,
+    pub(super) last_snapshot: u64,
+    in_flight: VecDeque<Sent>,
+    /// At most one for each seat.
+    streamed: VecDeque<Sent>,
+    /// Lists of acknowledged snapshots, kept to be used again.
+    spare: Vec<Vec<(u16, Reading)>>,
+    /// How many frames the last ack took to come back.
+    pub(super) round_trip: u64,
+    /// The first frame that was sent after the last ack came.
+    pub(super) unheard_since: Option<Tick>,
+    /// The bytes that it may be sent. A large entity can overdraw it.
+    pub(super) credit: i64,
+}
+
+impl View {
+    /// Seats an entity, unless the view is full.
+    pub(super) fn seat(&mut self, slot: Slot, row: &Row, frame: Tick) -> Option<u16> {
+        let index = self.empty.pop().or_else(|| {
+            let index = (self.seats.len() < MAX_VIEW).then_some(self.seats.len() as u16)?;
+            self.seats.push(Seat::default());
+            Some(index)
+        })?;
+        let seat = &mut self.seats[usize::from(index)];
+        (seat.slot, seat.generation, seat.waiting_since) = (slot, row.generation, frame);
+        seat.turn(Phase::Entering, self.last_snapshot + 1);
+        Some(index)
+    }
+
+    pub(super) fn begin_snapshot(&mut self, frame: Tick) -> Sent {
+        let seats = self.spare.pop().unwrap_or_default();
+        Sent { number: 0, frame, seats }
+    }
+
+    /// Numbers a snapshot, and keeps what it carried until its ack comes.
+    pub(super) fn record(&mut self, mut sent: Sent, streamed: bool) -> u64 {
+        self.last_snapshot += 1;
+        sent.number = self.last_snapshot;
+        self.unheard_since.get_or_insert(sent.frame);
+        if streamed {
+            self.streamed.push_back(sent);
+        } else {
+            if self.in_flight.len() == MAX_IN_FLIGHT {
+                self.in_flight.pop_front();
+            }
+            self.in_flight.push_back(sent);
+        }
+        self.last_snapshot
+    }
+
+    /// Takes the acks of a client's datagram. `now` is the last frame.
+    pub fn acknowledge(&mut self, pulse: &Pulse, now: Tick) {
+        while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.number <= pulse.snapshot) {
+            if pulse.acknowledges(sent.number) {
+                self.round_trip = now.since(sent.frame) + 1;
+                self.unheard_since = None;
+                self.settle(sent);
+            }
+        }
+    }
+
+    /// Takes the ack of a snapshot that went on the stream.
+    pub fn applied(&mut self, number: u64) {
+        if let Some(sent) = self.streamed.pop_front_if(|sent| sent.number == number) {
+            self.settle(sent);
+        }
+    }
+
+    fn settle(&mut self, mut sent: Sent) {
+        for (index, reading) in sent.seats.drain(..) {
+            let seat = &mut self.seats[usize::from(index)];
+            match seat.phase {
+                _ if sent.number < seat.first_snapshot => {}
+                Phase::Empty => {}
+                Phase::Leaving | Phase::Destroyed => {
+                    seat.phase = Phase::Empty;
+                    self.empty.push(index);
+                }
+                Phase::Present if sent.frame <= seat.baseline => {}
+                Phase::Entering | Phase::Streaming | Phase::Present => {
+                    (seat.phase, seat.baseline, seat.reading) = (Phase::Present, sent.frame, reading);
+                }
+            }
+        }
+        self.spare.push(sent.seats);
+    }
+}
