@@ -1,1 +1,19 @@
-//! The `client` module.
+//! A player's side of the mesh.
+//!
+//! A [`Client`](crate::Client) keeps one [`Connection`], whichever nodes simulate what it sees.
+//! The game reads [`Event`]s and [`Entity`]s from it, and sends inputs and commands.
+
+mod clock;
+mod commands;
+mod connection;
+mod event;
+mod options;
+mod prediction;
+mod protocol;
+mod view;
+
+pub use connection::{Connection, Error, State, Stats};
+pub use event::{CommandId, Event};
+pub use options::Options;
+pub use prediction::Predicted;
+pub use view::Entity;

@@ -1,3 +1,185 @@
-//! The daemon, as a state machine.
+//! The daemon, as a state machine with no I/O.
+//!
+//! This is only the wiring: it passes messages to the modules that own each decision, and keeps
+//! the order of a tick. A tick begins, nodes commit, the frame is published, and then come
+//! balancing, handoffs, ghosts and snapshots.
 
+mod balancing;
+mod clock;
+mod fleet;
+mod inspect;
 pub mod report;
+mod serve;
+mod settings;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::gateway::{Gateway, Now};
+use crate::handoff::Handoffs;
+use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
+use crate::replication::Marks;
+use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
+use crate::wire::{Refusal, RefusalKind};
+use crate::world::{Start, World};
+
+pub use settings::{Balancing, Settings};
+
+use balancing::Balance;
+use clock::Clock;
+use fleet::Fleet;
+use report::{Counters, HandoffReport};
+
+/// How often silence and lateness are looked for.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// Handoff durations that wait for the metrics; past it, the oldest is dropped.
+const MAX_DURATIONS: usize = 1 << 16;
+
+pub struct Daemon {
+    settings: Settings,
+    secret: Secret,
+    /// The nodes' endpoint.
+    pub mesh: Endpoint,
+    gateway: Gateway,
+    world: World,
+    handoffs: Handoffs,
+    fleet: Fleet,
+    balance: Balance,
+    clock: Clock,
+    next_sweep: Instant,
+    /// Since when it has not been held up. Nobody is blamed for a silence before that.
+    awake_since: Instant,
+    marks: Marks,
+    counters: Counters,
+    recent_handoffs: VecDeque<HandoffReport>,
+    handoff_durations: VecDeque<Duration>,
+}
+
+impl Daemon {
+    /// `seed` is for simulations alone.
+    pub fn new(settings: Settings, secret: Secret, start: Start, now: Instant, seed: Option<[u8; 32]>) -> Self {
+        let transport = transport::Settings {
+            profile: Profile::Mesh,
+            max_links: MAX_NODES + MAX_UNTRUSTED_LINKS,
+            max_message: MAX_MESH_MESSAGE,
+            seed,
+        };
+        let other_seed = seed.map(|seed| seed.map(|byte| !byte));
+        Self {
+            mesh: Endpoint::server(&secret, transport),
+            gateway: Gateway::new(settings.clients.clone(), &secret, other_seed),
+            world: World::new(settings.rules, settings.tile_side(), start),
+            handoffs: Handoffs::new(settings.handoff),
+            fleet: Fleet::default(),
+            balance: Balance::default(),
+            clock: Clock::new(settings.rules.tick_length(), now),
+            next_sweep: now,
+            awake_since: now,
+            marks: Marks::default(),
+            counters: Counters::default(),
+            recent_handoffs: VecDeque::new(),
+            handoff_durations: VecDeque::new(),
+            settings,
+            secret,
+        }
+    }
+
+    /// The clients' endpoint.
+    pub fn clients(&mut self) -> &mut Endpoint {
+        &mut self.gateway.endpoint
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub fn handoffs(&self) -> &Handoffs {
+        &self.handoffs
+    }
+
+    /// Takes new settings, but for the world's rules.
+    pub fn reconfigure(&mut self, settings: Settings) {
+        self.gateway.settings = settings.clients.clone();
+        self.handoffs.settings = settings.handoff;
+        self.settings = Settings { rules: self.settings.rules, ..settings };
+    }
+
+    /// Acts on the datagrams that both endpoints were given, and on the time.
+    pub fn advance(&mut self, now: Now) {
+        let instant = now.instant;
+        self.receive_from_nodes(instant);
+        self.gateway.receive(now, &mut self.world);
+        if self.next_sweep <= instant {
+            self.sweep(now);
+        }
+        if self.balance.fleet_changed {
+            self.rebalance(instant);
+        }
+        let running = !self.fleet.nodes.is_empty();
+        let committed = || self.fleet.nodes.keys().all(|n| self.world.owner(*n).tick == self.world.tick());
+        if self.world.published() < self.world.tick() && (self.clock.frame_is_due(instant) || committed()) {
+            self.publish(instant);
+        }
+        if let Some(ticks) = self.clock.advance(instant, running) {
+            self.counters.missed_ticks += ticks.missed;
+            self.world.begin_tick(self.world.tick() + ticks.passed);
+            self.start_nodes();
+        }
+    }
+
+    /// When to call [`Self::advance`] at the latest.
+    pub fn deadline(&mut self) -> Instant {
+        let clock = self.clock.deadline(self.world.published() < self.world.tick());
+        let timers = [clock, self.mesh.poll_timeout(), self.gateway.endpoint.poll_timeout()];
+        timers.into_iter().flatten().fold(self.next_sweep, Instant::min)
+    }
+
+    fn publish(&mut self, now: Instant) {
+        self.world.publish();
+        self.clock.published(self.world.tick(), now);
+        self.handoffs.survey(&mut self.world);
+        self.world.refresh_interest();
+        self.serve_nodes(true);
+        self.gateway.serve(now, &mut self.world);
+        if self.balance.is_due(now, &self.settings.balancing) {
+            self.rebalance(now);
+        }
+    }
+
+    fn sweep(&mut self, now: Now) {
+        if now.instant - self.next_sweep > 2 * SWEEP_INTERVAL {
+            self.awake_since = now.instant;
+        }
+        self.next_sweep = now.instant + SWEEP_INTERVAL;
+        let awake = now.instant - self.awake_since;
+        self.sweep_nodes(now.instant, awake);
+        self.gateway.sweep(now, &mut self.world, awake);
+    }
+
+    /// Ends a player's session. Returns whether there was one.
+    pub fn kick(&mut self, player: &str, reason: &str) -> bool {
+        self.world.end_session_of(player, RefusalKind::Kicked, reason)
+    }
+
+    /// Closes every link, telling each peer why.
+    pub fn stop(&mut self, now: Instant) {
+        let refusal = Refusal::new(RefusalKind::Stopping, "the daemon is stopping");
+        self.gateway.close_all(now, &mut self.world, &refusal);
+        for link in self.fleet.links() {
+            self.close_node(now, link, &refusal);
+        }
+    }
+
+    /// From offer to ack, for each handoff since the last call.
+    pub fn take_handoff_durations(&mut self) -> impl Iterator<Item = Duration> {
+        self.handoff_durations.drain(..)
+    }
+}
+
+/// Appends to a queue that keeps only its latest `limit` items.
+fn push_latest<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
+    if queue.len() == limit {
+        queue.pop_front();
+    }
+    queue.push_back(item);
+}

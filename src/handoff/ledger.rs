@@ -71,6 +71,14 @@ impl Ledger {
         !matches!(self.stage(entity), None | Some(Stage::Awarded { .. }))
     }
 
+    /// Whether any entity may yet be awarded to `node`.
+    pub fn is_bound_for(&self, node: NodeId) -> bool {
+        self.transfers.values().any(|transfer| match transfer.stage {
+            Stage::Offered { to, .. } | Stage::Awarded { to } => to == node,
+            Stage::Releasing { goal, .. } => goal == Goal::Node(node),
+        })
+    }
+
     fn stage(&self, entity: EntityId) -> Option<Stage> {
         self.transfers.get(&entity).map(|transfer| transfer.stage)
     }

@@ -1,3 +1,14 @@
-//! The `handoff` module.
+//! Moving entities from one owner to the next.
+//!
+//! An entity has at most one owner, and none is left without one while a node is willing to take
+//! it. [`rule`] says where an entity belongs, the survey finds those that are elsewhere, and the
+//! [`Ledger`] takes each through offer, intent, release, award and ack.
 
+mod handoffs;
+mod ledger;
+mod requests;
 pub mod rule;
+mod survey;
+
+pub use handoffs::{Handoffs, Outbox, Peer, Settings};
+pub use ledger::{Ledger, Order, Transfer};

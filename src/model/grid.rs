@@ -91,6 +91,7 @@ impl Rect {
         }
     }
 
+    #[inline]
     pub fn contains(self, point: Point) -> bool {
         (point.x >= self.min[0])
             & (point.x < self.max[0])
@@ -147,6 +148,7 @@ impl Grid {
     }
 
     /// A length or coordinate in whole steps, saturating.
+    #[inline]
     pub fn steps(&self, units: f64) -> i32 {
         (units * f64::from(self.resolution)).round() as i32
     }
@@ -156,12 +158,19 @@ impl Grid {
     }
 
     /// The nearest point of the world, or `None` if a coordinate is NaN or infinite.
+    #[inline]
     pub fn point(&self, position: Position) -> Option<Point> {
         let Position { x, y, z } = position;
         let nearest = Point::new(self.steps(x), self.steps(y), self.steps(z));
         (x.is_finite() && y.is_finite() && z.is_finite()).then(|| self.bounds.clamp(nearest))
     }
 
+    /// The lower and the upper corner.
+    pub fn corners(&self, rect: Rect) -> [Position; 2] {
+        [rect.min, rect.max].map(|[x, y]| self.position(Point::new(x, y, 0)))
+    }
+
+    #[inline]
     pub fn position(&self, point: Point) -> Position {
         Position::new(
             self.units(point.x),

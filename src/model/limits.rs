@@ -39,7 +39,7 @@ pub const MAX_WAITING_INPUTS: u64 = 128;
 /// Ticks that an entity is stepped in one commit; the rest stay due.
 pub const MAX_DUE_TICKS: u64 = 16;
 /// What a game may put into one commit.
-pub const MAX_COMMIT_BYTES: usize = 16 << 20;
+pub const MAX_COMMIT_BYTES: usize = 64 << 20;
 /// One message on a mesh link. It has room for a full commit, or the largest group.
 pub const MAX_MESH_MESSAGE: usize = 128 << 20;
 /// Entities that one commit spawns.

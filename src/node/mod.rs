@@ -1,1 +1,29 @@
-//! The `node` module.
+//! A game server's side of the mesh.
+//!
+//! A [`Node`](crate::Node) hands the game one [`Step`] for each tick. The game reads its
+//! [`Event`]s, steps the entities that it owns, and commits. All that it did then takes effect at
+//! once, or not at all.
+
+mod commit;
+mod entity;
+mod error;
+mod event;
+mod holdings;
+mod link;
+mod options;
+mod ownership;
+mod step;
+mod table;
+
+pub use entity::{Entity, EntityMut};
+pub use error::Error;
+pub use event::{Command, Event, Join, TransferId};
+#[doc(hidden)]
+pub use holdings::Holdings;
+#[doc(hidden)]
+pub use link::{Batch, Link, Outlet};
+pub use options::Options;
+pub use step::Step;
+
+pub use crate::model::{AttachError, BounceReason, HandoffReason, TransferRefusal};
+pub use crate::wire::mesh::Drain;

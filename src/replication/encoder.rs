@@ -147,11 +147,10 @@ impl Encoder {
             put_details(world, seat, seat.slot == viewer.avatar, want, &mut self.details);
             want.details = (start as u32, self.details.len() as u32);
             let size = self.details.len() - start;
-            let spent = (bits / 8) as i64;
             // Each costs about this much, with its share of skips and of the datagrams' headers.
             bits += 8 + 3 * want.mode.width as usize + 8 * size + size / 3;
             // The first may overdraw, or an entity above the budget would never arrive.
-            let first = taken <= 1 && spent < view.credit.max(0) + MAX_OVERHEAD as i64 && view.credit > 0;
+            let first = taken <= 1 && view.credit > 0;
             if want.seat != OWN_SEAT && !first && (bits / 8) as i64 > view.credit {
                 return taken;
             }

@@ -7,6 +7,7 @@
 mod codec;
 mod congestion;
 mod counters;
+mod dialer;
 mod endpoint;
 mod entropy;
 mod event;
@@ -23,6 +24,7 @@ mod token;
 
 pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::Counters;
+pub use dialer::{Dialed, Dialer, Disconnect, Machine};
 pub use endpoint::{Endpoint, Error, MAX_UNTRUSTED_LINKS, RETRY_THRESHOLD, Transmit};
 pub use event::{Close, Event, LinkId, LinkStats};
 pub use link::{MAX_CLOSE_REASON, UNTRUSTED_TIMEOUT};

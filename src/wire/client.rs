@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cursor, Malformed, put_varint};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
-use crate::model::{EntityId, Rect, Rules, Schema};
+use crate::model::{Rect, Rules, Schema};
 
 /// The largest message that a client sends.
 pub const MAX_FROM_CLIENT: usize = MAX_BODY_BYTES + 64;
@@ -33,10 +33,8 @@ pub enum Focus {
 pub enum ToClient {
     Welcome(Welcome),
     Schema(Schema),
-    /// A credential with which to resume this session. It replaces the one before.
+    /// Replaces the ticket before it.
     Ticket(Bytes),
-    /// The avatar is in the world, and inputs and commands can reach it.
-    Embarked(EntityId),
     /// Notices are numbered from 1 in each session, and kept until they are read.
     Notice { number: u64, notice: Notice },
     /// A snapshot too large for a datagram.
@@ -50,6 +48,8 @@ pub struct Welcome {
     pub last_command: u64,
     /// The server's bound on a focus.
     pub max_view_radius: i32,
+    /// A credential with which to resume this session; empty for an admin.
+    pub ticket: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -70,6 +70,10 @@ impl World {
         self.sessions.open.get(&id)
     }
 
+    pub fn session_of(&self, player: &str) -> Option<SessionId> {
+        self.sessions.players.get(player)?.session
+    }
+
     pub fn take_ended_sessions(&mut self) -> Vec<(SessionId, Refusal)> {
         std::mem::take(&mut self.sessions.ended)
     }
@@ -152,7 +156,7 @@ impl World {
 
     /// Returns whether the player had a session.
     pub fn end_session_of(&mut self, name: &str, kind: RefusalKind, detail: &str) -> bool {
-        let session = self.sessions.players.get(name).and_then(|player| player.session);
+        let session = self.session_of(name);
         session.inspect(|id| self.end_session(*id, Refusal::new(kind, detail))).is_some()
     }
 

@@ -1,0 +1,278 @@
+//! What a game can do with its connection.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::clock::Clock;
+use super::commands::Commands;
+use super::event::Events;
+use super::prediction::Prediction;
+use super::view::{Seen, View};
+use super::{CommandId, Entity, Event, Options};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
+use crate::model::{Catalog, EntityId, Field, FieldType, Position, Rules, Tick};
+use crate::transport::{Dialer, Disconnect, Pin, Profile, Settings};
+use crate::wire::client::{MAX_TO_CLIENT, Pulse};
+use crate::wire::{Hello, Refusal, RefusalKind, Role};
+
+/// How long the daemon may be silent before the client dials again.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How many missed inputs can be made up for.
+const MAX_INPUTS_DUE: u64 = 4;
+
+/// Where a session stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// It has not been let in yet.
+    Connecting,
+    /// It is logged in, and its avatar is on its way. An admin stays so.
+    Joined,
+    /// It is playing.
+    Embarked,
+    /// It has lost its link, and is trying to resume.
+    Away,
+    /// It is over. Joining again takes a new token and a new client.
+    Closed(Disconnect),
+}
+
+/// Why an input or a command was not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// It has more bytes than this.
+    #[error("it must be at most {0} bytes")]
+    TooLarge(usize),
+    /// Inputs need an avatar in view, and commands a session that is not closed.
+    #[error("the session cannot take it in its present state")]
+    NotPlaying,
+    /// Too many earlier ones have not been dealt with yet.
+    #[error("too many earlier ones are still waiting")]
+    Backlogged,
+}
+
+/// Counts since the connection was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Snapshots applied.
+    pub snapshots: u64,
+    /// Their bytes, without those of the transport.
+    pub payload_bytes: u64,
+    /// The entities that they carried.
+    pub entity_updates: u64,
+    /// Times that the world showed another avatar than was predicted.
+    pub corrections: u64,
+    /// Times that the session was resumed on a new link.
+    pub reconnects: u64,
+    /// The number of the last input that a snapshot has shown.
+    pub inputs_applied: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Focus {
+    Around(f64),
+    Between(Position, Position),
+}
+
+/// One session with the world.
+pub struct Connection {
+    pub(super) dialer: Dialer,
+    /// Its credential becomes the ticket, once there is one.
+    pub(super) hello: Hello,
+    pub(super) state: State,
+    pub(super) rules: Option<Rules>,
+    pub(super) catalog: Catalog,
+    pub(super) view: View,
+    pub(super) clock: Clock,
+    pub(super) commands: Commands,
+    pub(super) prediction: Prediction,
+    pub(super) events: Events,
+    pub(super) stats: Stats,
+    pub(super) focus: Option<Focus>,
+    pub(super) focus_changed: bool,
+    /// The acks to send.
+    pub(super) pulse: Pulse,
+    /// When to send them; `None` while there is nothing new.
+    pub(super) pulse_due: Option<Instant>,
+    pub(super) has_new_input: bool,
+    /// The frame that the prediction stands on.
+    pub(super) reconciled: Tick,
+    /// The tick that the last input was for.
+    pub(super) input_tick: Tick,
+    pub(super) leaving: bool,
+}
+
+impl Connection {
+    /// `seed` is for simulations alone.
+    #[doc(hidden)]
+    pub fn new(
+        options: Options,
+        (addresses, pin): (Vec<SocketAddr>, Pin),
+        (role, credential): (Role, Vec<u8>),
+        seed: Option<[u8; 32]>,
+    ) -> Self {
+        let settings = Settings { profile: Profile::Client, max_links: 16, max_message: MAX_TO_CLIENT, seed };
+        let mut prediction = Prediction::default();
+        prediction.step = options.step;
+        Self {
+            dialer: Dialer::new(settings, addresses, pin, PATIENCE),
+            hello: Hello { role, credential: credential.into(), game_version: options.game_version },
+            state: State::Connecting,
+            rules: None,
+            catalog: Catalog::new(options.classes),
+            view: View::default(),
+            clock: Clock::default(),
+            commands: Commands::default(),
+            prediction,
+            events: Events::default(),
+            stats: Stats::default(),
+            focus: None,
+            focus_changed: false,
+            pulse: Pulse::default(),
+            pulse_due: None,
+            has_new_input: false,
+            reconciled: Tick::default(),
+            input_tick: Tick::default(),
+            leaving: false,
+        }
+    }
+
+    /// Where the session stands.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The next event.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.events.pop()
+    }
+
+    /// Counts since the connection was made.
+    pub fn stats(&self) -> Stats {
+        self.stats
+    }
+
+    /// The time to the daemon and back.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.dialer.round_trip()
+    }
+
+    /// Ticks in a second, once joined.
+    pub fn tick_hz(&self) -> Option<u32> {
+        self.rules.map(|rules| rules.tick_hz)
+    }
+
+    /// The world's lower and upper corner, once joined.
+    pub fn bounds(&self) -> Option<[Position; 2]> {
+        Some(self.rules?.grid.corners(self.rules?.grid.bounds))
+    }
+
+    /// The newest frame that has arrived.
+    pub fn frame(&self) -> Tick {
+        self.view.frame
+    }
+
+    /// The frame that should be arriving at `now`, with its fraction, smoothed against jitter.
+    pub fn time(&self, now: Instant) -> Option<f64> {
+        self.clock.past(now, Tick::default(), self.tick_hz()?)
+    }
+
+    /// Looks at the square that reaches `radius` from the avatar on each axis, wherever it goes.
+    /// The server bounds how far a client sees. With no focus, it sees only its avatar.
+    pub fn focus_around(&mut self, radius: f64) {
+        (self.focus, self.focus_changed) = (Some(Focus::Around(radius)), true);
+    }
+
+    /// Looks at the box between two corners, as far as it is near the avatar.
+    pub fn focus_between(&mut self, min: Position, max: Position) {
+        (self.focus, self.focus_changed) = (Some(Focus::Between(min, max)), true);
+    }
+
+    /// Looks at nothing but the avatar.
+    pub fn clear_focus(&mut self) {
+        (self.focus, self.focus_changed) = (None, true);
+    }
+
+    fn wrap<'a>(&'a self, seen: &'a Seen) -> Option<Entity<'a>> {
+        let grid = &self.rules.as_ref()?.grid;
+        Some(Entity { seen, catalog: &self.catalog, grid })
+    }
+
+    /// Every entity in view, the avatar first.
+    pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
+        self.view.iter().filter_map(|seen| self.wrap(seen))
+    }
+
+    /// One entity in view.
+    pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
+        self.wrap(self.view.get(id)?)
+    }
+
+    /// The avatar as the world last committed it.
+    pub fn avatar(&self) -> Option<Entity<'_>> {
+        self.wrap(self.view.own()?)
+    }
+
+    /// Where the avatar will be once the world has applied every input sent. Draw it there.
+    pub fn predicted_position(&self) -> Option<Position> {
+        Some(self.avatar()?.grid.position(self.prediction.latest().point))
+    }
+
+    /// A field of the avatar, predicted likewise.
+    pub fn predicted<T: FieldType>(&self, field: Field<T>) -> Option<T> {
+        self.catalog.get(self.view.own()?.class, &self.prediction.latest().values, field)
+    }
+
+    /// How many inputs to send now. The world takes one for each of its ticks, so a client that
+    /// sends by this never runs ahead, whatever its own clock does.
+    pub fn inputs_due(&mut self, now: Instant) -> u64 {
+        let past = self.tick_hz().and_then(|hz| self.clock.past(now, self.input_tick, hz));
+        let ready = self.state == State::Embarked && !self.prediction.is_full();
+        let due = past.filter(|_| ready).map_or(0, |past| past as u64);
+        self.input_tick = self.input_tick + due.saturating_sub(MAX_INPUTS_DUE);
+        due.min(MAX_INPUTS_DUE)
+    }
+
+    /// Sends an input to whichever node owns the avatar, and predicts it. Inputs are repeated
+    /// until they arrive, and applied once each, in order. Returns its number.
+    pub fn send_input(&mut self, input: &[u8]) -> Result<u64, Error> {
+        let rules = self.rules.filter(|_| self.state == State::Embarked);
+        let rules = rules.ok_or(Error::NotPlaying)?;
+        if input.len() > MAX_INPUT_BYTES {
+            return Err(Error::TooLarge(MAX_INPUT_BYTES));
+        }
+        if self.prediction.is_full() {
+            return Err(Error::Backlogged);
+        }
+        self.prediction.push(input, &self.catalog, &rules.grid);
+        self.input_tick = self.input_tick + 1;
+        self.has_new_input = true;
+        Ok(self.prediction.last_input())
+    }
+
+    /// Sends a command to whichever node owns the avatar, as soon as there is one. It is carried
+    /// out once, in order, and an [`Event::Answer`] follows.
+    pub fn send_command(&mut self, command: &[u8]) -> Result<CommandId, Error> {
+        if matches!(self.state, State::Closed(_)) {
+            return Err(Error::NotPlaying);
+        }
+        if command.len() > MAX_BODY_BYTES {
+            return Err(Error::TooLarge(MAX_BODY_BYTES));
+        }
+        self.commands.push(command).map(CommandId).ok_or(Error::Backlogged)
+    }
+
+    /// Ends the session. The avatar is parked after the world's grace period.
+    pub fn leave(&mut self) {
+        self.leaving = true;
+    }
+
+    pub(super) fn close(&mut self, now: Instant) {
+        let why = Refusal::new(RefusalKind::Left, "the player has left");
+        self.dialer.stop(now, &why);
+        if !matches!(self.state, State::Closed(_)) {
+            self.lose(now, Disconnect::Refused(why));
+        }
+    }
+}

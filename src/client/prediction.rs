@@ -1,0 +1,127 @@
+//! Inputs from when the game sends them until a snapshot shows them, and the avatar as they will
+//! leave it.
+//!
+//! Each snapshot of the avatar replaces the prediction, and the inputs that it does not yet show
+//! are run again on top of it.
+
+use std::collections::VecDeque;
+
+use super::view::Seen;
+use crate::model::limits::MAX_WAITING_INPUTS;
+use crate::model::{
+    Catalog, ClassId, Field, FieldType, Grid, Point, Position, Simulated, StateError, Value,
+};
+use crate::wire::client::Pulse;
+use crate::wire::fields_in;
+use crate::wire::snapshot::Inputs;
+
+pub(super) type StepFn = Box<dyn Fn(&mut Predicted<'_>, &[u8]) + Send>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Guess {
+    class: ClassId,
+    pub point: Point,
+    pub values: Vec<Value>,
+    /// The fields that the step has written since the last snapshot.
+    written: u64,
+}
+
+/// The client's own avatar, with the inputs applied that the world has not yet shown.
+pub struct Predicted<'a> {
+    guess: &'a mut Guess,
+    catalog: &'a Catalog,
+    grid: &'a Grid,
+}
+
+impl Simulated for Predicted<'_> {
+    fn position(&self) -> Position {
+        self.grid.position(self.guess.point)
+    }
+
+    fn set_position(&mut self, position: Position) -> Result<(), StateError> {
+        self.guess.point = self.grid.point(position).ok_or(StateError::NotFinite)?;
+        Ok(())
+    }
+
+    fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
+        self.catalog.get(self.guess.class, &self.guess.values, field)
+    }
+
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
+        let Guess { class, values, written, .. } = &mut *self.guess;
+        let (number, value) = self.catalog.assignment(*class, values, field, &value)?;
+        values.resize(values.len().max(number + 1), Value::Unset);
+        values[number] = value;
+        *written |= 1 << number;
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+struct Pending {
+    body: Vec<u8>,
+    /// The avatar as this input should leave it.
+    after: Guess,
+}
+
+#[derive(Default)]
+pub(super) struct Prediction {
+    pub step: Option<StepFn>,
+    /// The inputs after `known.applied`.
+    pending: VecDeque<Pending>,
+    pub known: Inputs,
+    /// The avatar as of the last snapshot.
+    base: Guess,
+}
+
+impl Prediction {
+    pub fn latest(&self) -> &Guess {
+        self.pending.back().map_or(&self.base, |pending| &pending.after)
+    }
+
+    pub fn last_input(&self) -> u64 {
+        self.known.applied + self.pending.len() as u64
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.pending.len() as u64 >= MAX_WAITING_INPUTS
+    }
+
+    pub fn push(&mut self, body: &[u8], catalog: &Catalog, grid: &Grid) {
+        let mut after = self.latest().clone();
+        if let Some(step) = &self.step {
+            step(&mut Predicted { guess: &mut after, catalog, grid }, body);
+        }
+        self.pending.push_back(Pending { body: body.to_vec(), after });
+    }
+
+    /// Takes the avatar as of `inputs`. Returns whether the prediction for that was wrong.
+    pub fn reconcile(&mut self, avatar: &Seen, inputs: Inputs, catalog: &Catalog, grid: &Grid) -> bool {
+        let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
+        let expected = self.pending.drain(..shown.min(self.pending.len())).next_back();
+        self.known = inputs;
+        (self.base.class, self.base.point) = (avatar.class, avatar.point);
+        self.base.values.clone_from(&avatar.values);
+        let Some(step) = &self.step else { return false };
+        let mut guess = self.base.clone();
+        for pending in &mut self.pending {
+            step(&mut Predicted { guess: &mut guess, catalog, grid }, &pending.body);
+            pending.after.clone_from(&guess);
+        }
+        expected.is_some_and(|Pending { after, .. }| {
+            let differs = |number| after.values.get(number) != avatar.values.get(number);
+            after.point != avatar.point || fields_in(after.written).any(differs)
+        })
+    }
+
+    /// Appends the inputs that the world has not received, oldest first, as far as they fit.
+    pub fn put_unreceived(&self, out: &mut Vec<u8>, limit: usize) {
+        let received = (self.known.received - self.known.applied) as usize;
+        for pending in self.pending.iter().skip(received) {
+            if out.len() + 1 + pending.body.len() > limit {
+                break;
+            }
+            Pulse::put_input(out, &pending.body);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! What a connection does by itself: logging in, resuming, applying snapshots and acknowledging.
+
+use std::time::Instant;
+
+use super::connection::Focus;
+use super::{CommandId, Connection, Event, State};
+use crate::model::{Rect, Rules, Tick};
+use crate::transport::{Dialed, Disconnect, Endpoint, MAX_DATAGRAM_PAYLOAD, Machine};
+use crate::wire::client::{self, FromClient, Notice, Pulse, ToClient, Welcome};
+use crate::wire::snapshot::Reader;
+use crate::wire::{self, Malformed, Refusal, Role};
+
+impl Machine for Connection {
+    fn endpoint(&mut self) -> &mut Endpoint {
+        &mut self.dialer.endpoint
+    }
+
+    fn advance(&mut self, now: Instant) {
+        while let Some(dialed) = self.dialer.poll(now) {
+            let outcome = match dialed {
+                Dialed::Opened => {
+                    self.dialer.send(&self.hello.encode());
+                    Ok(())
+                }
+                Dialed::Message(message) => self.receive(now, &message),
+                Dialed::Datagram(snapshot) => self.receive_datagram(now, &snapshot),
+                Dialed::Lost(disconnect) => {
+                    self.lose(now, disconnect);
+                    Ok(())
+                }
+            };
+            if let Err(malformed) = outcome {
+                self.dialer.redial(now, &malformed.into());
+                self.lose(now, Disconnect::Lost(malformed.to_string()));
+            }
+        }
+        if std::mem::take(&mut self.leaving) {
+            self.close(now);
+        }
+        if let Some(rules) = self.rules.filter(|_| self.is_linked()) {
+            self.send_messages(&rules);
+            self.send_pulse(now);
+        }
+    }
+
+    fn deadline(&mut self) -> Option<Instant> {
+        self.pulse_due.into_iter().chain(self.dialer.deadline()).min()
+    }
+}
+
+impl Connection {
+    fn is_linked(&self) -> bool {
+        matches!(self.state, State::Joined | State::Embarked)
+    }
+
+    pub(super) fn lose(&mut self, now: Instant, disconnect: Disconnect) {
+        // An admin has no ticket, and a new session could run its commands again.
+        let unresumable = self.is_linked() && self.hello.role == Role::Admin;
+        self.state = match &self.state {
+            _ if disconnect.is_final() || unresumable => {
+                self.dialer.stop(now, &Refusal::new(wire::RefusalKind::Left, &disconnect));
+                State::Closed(disconnect.clone())
+            }
+            State::Connecting => State::Connecting,
+            _ => State::Away,
+        };
+        self.pulse_due = None;
+        self.events.push(Event::Disconnected(disconnect));
+    }
+
+    fn receive(&mut self, now: Instant, message: &[u8]) -> Result<(), Malformed> {
+        match wire::decode(message)? {
+            ToClient::Welcome(welcome) => self.join(welcome)?,
+            _ if !self.is_linked() => return Err(Malformed),
+            ToClient::Schema(schema) => self.catalog.bind(schema),
+            ToClient::Ticket(ticket) => self.hello.credential = ticket,
+            ToClient::Notice { number, notice } => {
+                if number > self.pulse.notices_read {
+                    self.pulse.notices_read = number;
+                    self.notice(notice);
+                }
+                self.owe_pulse(now);
+            }
+            ToClient::Snapshot(snapshot) => {
+                let mut reader = Reader::new(&snapshot)?;
+                self.apply(&mut reader, snapshot.len())?;
+                self.send(&FromClient::Applied(reader.header.number));
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, welcome: Welcome) -> Result<(), Malformed> {
+        if welcome.rules.tick_hz == 0 || welcome.rules.grid.resolution == 0 {
+            return Err(Malformed);
+        }
+        self.stats.reconnects += u64::from(self.state == State::Away);
+        self.state = State::Joined;
+        self.rules = Some(welcome.rules);
+        self.hello.credential = welcome.ticket;
+        self.commands.sent = welcome.last_command;
+        self.pulse = Pulse { notices_read: self.pulse.notices_read, ..Pulse::default() };
+        self.reconciled = Tick::default();
+        // This also shows the gateway that the welcome has come, which uses up the token.
+        self.focus_changed = true;
+        self.view.clear(&mut self.events);
+        self.events.push(Event::Joined);
+        Ok(())
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Answer { command, outcome } => {
+                if self.commands.answered(command) {
+                    self.events.push(Event::Answer { command: CommandId(command), outcome });
+                }
+            }
+        }
+    }
+
+    fn receive_datagram(&mut self, now: Instant, snapshot: &[u8]) -> Result<(), Malformed> {
+        let mut reader = Reader::new(snapshot)?;
+        let frame = reader.header.frame;
+        // One that is overtaken is as good as lost: it is not acknowledged, so nothing builds on it.
+        let Some(rules) = self.rules.filter(|_| self.is_linked() && frame >= self.view.frame) else {
+            return Ok(());
+        };
+        if frame > self.view.frame {
+            self.clock.observe(now, frame, rules.tick_hz);
+        }
+        self.apply(&mut reader, snapshot.len())?;
+        self.pulse.acknowledge(reader.header.number);
+        self.owe_pulse(now);
+        Ok(())
+    }
+
+    fn apply(&mut self, reader: &mut Reader<'_>, bytes: usize) -> Result<(), Malformed> {
+        self.stats.entity_updates += self.view.apply(reader, &mut self.events)?;
+        self.stats.snapshots += 1;
+        self.stats.payload_bytes += bytes as u64;
+        let (header, rules) = (reader.header, self.rules.ok_or(Malformed)?);
+        let inputs = header.inputs.filter(|_| header.frame >= self.reconciled);
+        let Some((inputs, avatar)) = inputs.zip(self.view.own()) else { return Ok(()) };
+        let wrong = self.prediction.reconcile(avatar, inputs, &self.catalog, &rules.grid);
+        self.stats.corrections += u64::from(wrong);
+        self.stats.inputs_applied = inputs.applied;
+        self.reconciled = header.frame;
+        if self.state == State::Joined {
+            self.state = State::Embarked;
+            self.input_tick = header.frame;
+            self.events.push(Event::Embarked(avatar.id));
+        }
+        Ok(())
+    }
+
+    /// Acks wait a little over a tick for an input to ride with.
+    fn owe_pulse(&mut self, now: Instant) {
+        let wait = self.rules.map(|rules| rules.tick_length() * 5 / 4).unwrap_or_default();
+        self.pulse_due.get_or_insert(now + wait);
+    }
+
+    fn send(&mut self, message: &FromClient) {
+        self.dialer.send(&wire::encode(message));
+    }
+
+    fn send_messages(&mut self, rules: &Rules) {
+        if std::mem::take(&mut self.focus_changed) {
+            let corner = |at: crate::model::Position| [at.x, at.y].map(|units| rules.grid.steps(units));
+            let focus = self.focus.map(|focus| match focus {
+                Focus::Around(radius) => client::Focus::Around(rules.grid.steps(radius)),
+                Focus::Between(min, max) => client::Focus::Fixed(Rect { min: corner(min), max: corner(max) }),
+            });
+            self.send(&FromClient::Focus(focus));
+        }
+        if self.state == State::Embarked || self.hello.role == Role::Admin {
+            while let Some(command) = self.commands.next() {
+                self.send(&command);
+            }
+        }
+    }
+
+    fn send_pulse(&mut self, now: Instant) {
+        let due = self.pulse_due.is_some_and(|due| due <= now);
+        if std::mem::take(&mut self.has_new_input) || due {
+            let mut datagram = Vec::with_capacity(64);
+            self.pulse.first_input = self.prediction.known.received.saturating_add(1);
+            self.pulse.put(&mut datagram);
+            self.prediction.put_unreceived(&mut datagram, MAX_DATAGRAM_PAYLOAD);
+            self.dialer.send_datagram(&datagram);
+            self.pulse_due = None;
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The entities that a client holds, and how snapshots change them.
+
+use rustc_hash::FxHashMap;
+
+use super::event::{Event, Events};
+use crate::model::limits::MAX_VIEW;
+use crate::model::{
+    Catalog, Class, ClassId, EntityId, Field, FieldType, Grid, Point, Position, Tick, Value,
+};
+use crate::wire::snapshot::{Arrival, Placement, Reader, Step};
+use crate::wire::{Malformed, fields_in};
+
+/// Past positions kept for each entity, to interpolate between.
+const TRAIL: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Seen {
+    pub id: EntityId,
+    pub class: ClassId,
+    pub point: Point,
+    pub values: Vec<Value>,
+    placement: Placement,
+    /// The last frame that carried it.
+    frame: Tick,
+    tick: Tick,
+    /// A ring, by the entity's own tick.
+    trail: [(Tick, Point); TRAIL],
+    newest: usize,
+}
+
+impl Seen {
+    fn mark(&mut self, frame: Tick, tick: Tick) {
+        (self.frame, self.tick) = (frame, tick);
+        if self.trail[self.newest].0 != tick {
+            self.newest = (self.newest + 1) % TRAIL;
+        }
+        self.trail[self.newest] = (tick, self.point);
+    }
+
+    fn read_details(&mut self, reader: &mut Reader<'_>) -> Result<(), Malformed> {
+        self.placement = Placement::read(&mut reader.bytes)?.unwrap_or(self.placement);
+        for number in fields_in(reader.bytes.varint()?) {
+            self.values.resize(self.values.len().max(number + 1), Value::Unset);
+            let value = &mut self.values[number];
+            *value = reader.bytes.change()?.apply(value).ok_or(Malformed)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct View {
+    seats: Vec<Option<Seen>>,
+    by_id: FxHashMap<EntityId, usize>,
+    /// The newest frame that was applied.
+    pub frame: Tick,
+}
+
+impl View {
+    pub fn own(&self) -> Option<&Seen> {
+        self.seats.first()?.as_ref()
+    }
+
+    pub fn get(&self, id: EntityId) -> Option<&Seen> {
+        self.seats[*self.by_id.get(&id)?].as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Seen> {
+        self.seats.iter().flatten()
+    }
+
+    /// A new link starts from nothing.
+    pub fn clear(&mut self, events: &mut Events) {
+        std::mem::take(self).iter().for_each(|seen| events.push(Event::Left(seen.id)));
+    }
+
+    /// Returns how many entities the snapshot carried.
+    pub fn apply(&mut self, reader: &mut Reader<'_>, events: &mut Events) -> Result<u64, Malformed> {
+        let frame = reader.header.frame;
+        self.frame = self.frame.max(frame);
+        let mut carried = 0;
+        while let Some((seat, step)) = reader.step()? {
+            let seat = seat as usize;
+            match step {
+                Step::Update { moved, detail } => {
+                    let seen = self.seats.get_mut(seat).and_then(Option::as_mut).ok_or(Malformed)?;
+                    if let Some(low) = moved {
+                        seen.point = reader.resolve(low, seen.point);
+                    }
+                    seen.mark(frame, reader.tick());
+                    if detail {
+                        Self::detail(seen, reader, events)?;
+                    }
+                }
+                Step::Enter => self.enter(seat, reader, events)?,
+                Step::Leave | Step::Destroy => {
+                    if let Some(seen) = self.seats.get_mut(seat).and_then(Option::take) {
+                        self.by_id.remove(&seen.id);
+                        let event = if step == Step::Leave { Event::Left } else { Event::Destroyed };
+                        events.push(event(seen.id));
+                    }
+                    continue;
+                }
+            }
+            carried += 1;
+        }
+        Ok(carried)
+    }
+
+    fn detail(seen: &mut Seen, reader: &mut Reader<'_>, events: &mut Events) -> Result<(), Malformed> {
+        let node = seen.placement.node;
+        seen.read_details(reader)?;
+        if seen.placement.node != node {
+            events.push(Event::OwnerChanged(seen.id));
+        }
+        Ok(())
+    }
+
+    /// An entity is sent whole until that is acknowledged, so it may be here already.
+    fn enter(&mut self, seat: usize, reader: &mut Reader<'_>, events: &mut Events) -> Result<(), Malformed> {
+        let Arrival { entity: id, class, point } = Arrival::read(&mut reader.bytes)?;
+        if seat >= MAX_VIEW || self.by_id.get(&id).is_some_and(|known| *known != seat) {
+            return Err(Malformed);
+        }
+        self.seats.resize(self.seats.len().max(seat + 1), None);
+        let (frame, tick) = (reader.header.frame, reader.tick());
+        match &mut self.seats[seat] {
+            Some(seen) if seen.id == id => {
+                (seen.class, seen.point) = (class, point);
+                seen.values.clear();
+                seen.mark(frame, tick);
+                Self::detail(seen, reader, events)
+            }
+            Some(_) => Err(Malformed),
+            empty => {
+                let trail = [(tick, point); TRAIL];
+                let seen = Seen { id, class, point, frame, tick, trail, ..Seen::default() };
+                self.by_id.insert(id, seat);
+                events.push(Event::Entered(id));
+                empty.insert(seen).read_details(reader)
+            }
+        }
+    }
+}
+
+/// An entity in view, as the world last committed it.
+#[derive(Clone, Copy)]
+pub struct Entity<'a> {
+    pub(super) seen: &'a Seen,
+    pub(super) catalog: &'a Catalog,
+    pub(super) grid: &'a Grid,
+}
+
+impl<'a> Entity<'a> {
+    /// Its ID.
+    pub fn id(&self) -> EntityId {
+        self.seen.id
+    }
+
+    /// Whether it is of class `C`.
+    pub fn is<C: Class>(&self) -> bool {
+        self.catalog.is::<C>(self.seen.class)
+    }
+
+    /// The name of its class.
+    pub fn class(&self) -> &'a str {
+        self.catalog.name(self.seen.class)
+    }
+
+    /// Where it is as of [`Self::frame`].
+    pub fn position(&self) -> Position {
+        self.grid.position(self.seen.point)
+    }
+
+    /// Where it was at a time from [`Connection::time`](super::Connection::time), between the
+    /// positions that arrived. Draw others two or three ticks in the past.
+    pub fn position_at(&self, time: f64) -> Position {
+        let sample = |back: usize| self.seen.trail[(self.seen.newest + TRAIL - back) % TRAIL];
+        let back = (0..TRAIL).find(|back| sample(*back).0.0 as f64 <= time);
+        let (Some(back @ 1..), from) = (back, sample(back.unwrap_or(TRAIL - 1))) else {
+            return self.grid.position(sample(back.unwrap_or(TRAIL - 1)).1);
+        };
+        let to = sample(back - 1);
+        // After a long gap it is more likely to have rested than to have crept.
+        let span = to.0.since(from.0).clamp(1, TRAIL as u64) as f64;
+        let share = (1.0 - (to.0.0 as f64 - time) / span).max(0.0);
+        let (from, to) = (self.grid.position(from.1), self.grid.position(to.1));
+        let mix = |from: f64, to: f64| from + (to - from) * share;
+        Position::new(mix(from.x, to.x), mix(from.y, to.y), mix(from.z, to.z))
+    }
+
+    /// What it is attached to.
+    pub fn parent(&self) -> Option<EntityId> {
+        self.seen.placement.parent
+    }
+
+    /// A number for the node that simulates it, to tint it by.
+    pub fn node(&self) -> u16 {
+        self.seen.placement.node.0
+    }
+
+    /// The last frame that carried it. One that does not change is not carried.
+    pub fn frame(&self) -> Tick {
+        self.seen.frame
+    }
+
+    /// The tick that it had been stepped to in that frame.
+    pub fn tick(&self) -> Tick {
+        self.seen.tick
+    }
+
+    /// One field, or `None` if it is of another class. One that this player may not see reads as
+    /// zero or empty.
+    pub fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
+        self.catalog.get(self.seen.class, &self.seen.values, field)
+    }
+
+    /// All of its fields, or `None` if it is of another class.
+    pub fn read<C: Class>(&self) -> Option<C> {
+        self.catalog.read(self.seen.class, &self.seen.values)
+    }
+
+    /// As they came, in the world's numbering.
+    #[doc(hidden)]
+    pub fn values(&self) -> &'a [Value] {
+        &self.seen.values
+    }
+}

@@ -1,0 +1,139 @@
+//! Gives the balancer its figures, and carries out what it decides.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
+
+use super::report::MoveReport;
+use super::{Balancing, Daemon, push_latest};
+use crate::balancer::{Balancer, Member, Move, Sample};
+use crate::model::NodeId;
+use crate::wire::mesh::ToNode;
+use crate::world::Slot;
+
+/// Moves kept for the map.
+const MAX_RECENT_MOVES: usize = 128;
+
+#[derive(Debug, Default)]
+pub(super) struct Balance {
+    balancer: Balancer,
+    last_round: Option<Instant>,
+    /// A node has come, gone or begun to drain, so a round cannot wait.
+    pub fleet_changed: bool,
+    samples: Vec<Sample>,
+    pub recent_moves: VecDeque<MoveReport>,
+    pub wanted_nodes: usize,
+    pub overloaded_cells: usize,
+}
+
+impl Balance {
+    pub fn is_due(&self, now: Instant, settings: &Balancing) -> bool {
+        self.last_round.is_none_or(|last| now - last >= settings.interval)
+    }
+}
+
+impl Daemon {
+    pub(super) fn rebalance(&mut self, now: Instant) {
+        (self.balance.last_round, self.balance.fleet_changed) = (Some(now), false);
+        let members = self.measure();
+        let Balance { balancer, samples, .. } = &mut self.balance;
+        let policy = &self.settings.balancing.policy;
+        let round = balancer.round(self.world.tree_mut(), samples, &members, policy);
+        self.counters.splits += u64::from(round.splits);
+        self.counters.merges += u64::from(round.merges);
+        self.balance.wanted_nodes = round.wanted_nodes;
+        self.balance.overloaded_cells = round.overloaded_cells;
+        round.moves.iter().for_each(|moved| self.carry_out(moved));
+        self.log_moves(&round.moves);
+        if round.splits + round.merges > 0 || !round.moves.is_empty() {
+            self.send_regions();
+        }
+    }
+
+    /// Samples every simulated entity, and works out each node's load.
+    fn measure(&mut self) -> Vec<Member> {
+        let (world, balancing) = (&self.world, &self.settings.balancing);
+        let classes = world.schema().classes().iter();
+        let mut weights: Vec<f32> =
+            classes.map(|c| balancing.weights.get(&c.name).copied().unwrap_or(c.weight)).collect();
+        weights[0] = 0.0;
+        let load = |slot: Slot| {
+            let is_player = balancing.player_cost > 0.0 && world.table().record(slot).player.is_some();
+            let weight = weights[usize::from(world.table().row(slot).class.0)];
+            weight + if is_player { balancing.player_cost } else { 0.0 }
+        };
+        let highest = self.fleet.nodes.keys().next_back().map_or(0, |node| node.0);
+        let index = |owner: Option<NodeId>| usize::from(owner.unwrap_or_default().0);
+        let [mut placed, mut global] = [(); 2].map(|()| vec![0.0; usize::from(highest) + 1]);
+        self.balance.samples.clear();
+        for &slot in world.tiles().all().iter().flat_map(|tile| &tile.rows) {
+            let row = world.table().row(slot);
+            let sample = Sample { point: row.point, load: load(slot), owner: row.owner() };
+            placed[index(sample.owner)] += f64::from(sample.load);
+            self.balance.samples.push(sample);
+        }
+        for slot in world.globals() {
+            global[index(world.table().row(slot).owner())] += f64::from(load(slot));
+        }
+        let members = self.fleet.nodes.iter_mut().map(|(&id, node)| {
+            let (peer, other_load) = (&self.handoffs.peers[&id], global[index(Some(id))]);
+            node.load = placed[index(Some(id))] + other_load;
+            Member {
+                id,
+                capacity: if peer.draining { 0.0 } else { peer.capacity },
+                other_load,
+                tick_cost: Some(node.tick_seconds * f64::from(world.rules().tick_hz)),
+                area: node.area,
+            }
+        });
+        members.collect()
+    }
+
+    fn carry_out(&mut self, moved: &Move) {
+        self.counters.cell_moves += 1;
+        self.world.region_changed(moved.bounds);
+        if let Some(from) = moved.from {
+            self.handoffs.cell_moved(self.world.tick(), moved.bounds, from);
+        }
+        let (min, max) = self.corners(moved.bounds);
+        let report = MoveReport {
+            tick: self.world.tick().0,
+            min,
+            max,
+            from: self.name_of(moved.from),
+            to: self.name_of(moved.to),
+            load: moved.load.into(),
+            reason: moved.reason.name().into(),
+        };
+        let MoveReport { from, to, load, reason, .. } = &report;
+        tracing::debug!(?min, ?max, from, to, load, reason, "moved a cell");
+        push_latest(&mut self.balance.recent_moves, report, MAX_RECENT_MOVES);
+    }
+
+    /// One line for a round, where the debug level has one for each move.
+    fn log_moves(&self, moves: &[Move]) {
+        let mut reasons = BTreeMap::new();
+        for moved in moves {
+            *reasons.entry(moved.reason.name()).or_insert(0) += 1;
+        }
+        let load: f32 = moves.iter().map(|moved| moved.load).sum();
+        if load > 0.0 {
+            tracing::info!(cells = moves.len(), load, ?reasons, "moved cells");
+        }
+    }
+
+    fn send_regions(&mut self) {
+        let mut regions: BTreeMap<NodeId, Vec<_>> = BTreeMap::new();
+        for (space, tree) in self.world.trees() {
+            for (node, bounds) in tree.cells().filter_map(|cell| Some((cell.node?, cell.bounds))) {
+                regions.entry(node).or_default().push((space, bounds));
+            }
+        }
+        for (id, node) in &mut self.fleet.nodes {
+            let region = regions.remove(id).unwrap_or_default();
+            if region != node.region {
+                self.mesh.send(node.link, &crate::wire::encode(&ToNode::Region(region.clone())));
+                node.region = region;
+            }
+        }
+    }
+}

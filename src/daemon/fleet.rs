@@ -1,0 +1,277 @@
+//! The attached nodes: letting them in, taking their messages, and deciding that one is dead.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::report::HandoffReport;
+use super::{Daemon, MAX_DURATIONS, push_latest};
+use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_UNREAD_MAIL, is_name};
+use crate::model::{NodeId, Rect, SpaceId};
+use crate::replication::Ghosts;
+use crate::transport::{Dialer, Event, LinkId, LinkStats};
+use crate::wire::mesh::{Commit, Drain, FromNode, Registration, ToNode};
+use crate::wire::{self, Hello, Malformed, Refusal, RefusalKind, Role};
+
+/// Handoffs kept for the map.
+const MAX_RECENT_HANDOFFS: usize = 256;
+/// How much of a node's smoothed tick time its last tick makes up.
+const SMOOTHING: f64 = 0.1;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub link: LinkId,
+    pub area: Option<Rect>,
+    pub ghosts: Ghosts,
+    /// As it was last told.
+    pub region: Vec<(SpaceId, Rect)>,
+    pub drain: Option<Drain>,
+    /// As of the last balancing round.
+    pub load: f64,
+    pub tick_seconds: f64,
+    pub loss: f64,
+    stats: LinkStats,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Fleet {
+    pub nodes: BTreeMap<NodeId, Node>,
+    by_link: BTreeMap<LinkId, NodeId>,
+    /// Links that have shown the credential and not yet registered, and since when.
+    greeted: BTreeMap<LinkId, Instant>,
+}
+
+impl Fleet {
+    pub fn links(&self) -> Vec<LinkId> {
+        self.by_link.keys().chain(self.greeted.keys()).copied().collect()
+    }
+}
+
+impl Daemon {
+    pub(super) fn receive_from_nodes(&mut self, now: Instant) {
+        self.mesh.handle_timeout(now);
+        while let Some(event) = self.mesh.poll_event() {
+            match event {
+                Event::Message(link, message) => {
+                    if let Err(refusal) = self.receive(now, link, &message) {
+                        self.close_node(now, link, &refusal);
+                    }
+                }
+                Event::Closed(link, close) => {
+                    let said = Dialer::refusal(&close).map(|refusal| refusal.detail);
+                    self.lose_node(link, &said.unwrap_or_else(|| close.to_string()));
+                }
+                Event::Connected(_) | Event::Datagram(..) => {}
+            }
+        }
+    }
+
+    fn receive(&mut self, now: Instant, link: LinkId, message: &[u8]) -> Result<(), Refusal> {
+        let Some(&node) = self.fleet.by_link.get(&link) else {
+            if self.fleet.greeted.remove(&link).is_none() {
+                return self.greet(now, link, message);
+            }
+            let FromNode::Register(registration) = wire::decode(message)? else {
+                return Err(Malformed.into());
+            };
+            return self.register(link, registration);
+        };
+        match wire::decode(message)? {
+            FromNode::Commit(commit) => self.commit(now, node, *commit)?,
+            FromNode::Intent { entities, willing } => {
+                self.handoffs.intent(&mut self.world, node, &entities, willing);
+            }
+            FromNode::Drain => self.start_drain(node),
+            FromNode::Register(_) => Err(Malformed)?,
+        }
+        Ok(())
+    }
+
+    fn greet(&mut self, now: Instant, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
+        let hello = Hello::decode(hello)?;
+        let detail = match hello.role {
+            Role::Node if self.secret.admits_node(&hello.credential) => {
+                self.mesh.trust(link);
+                self.fleet.greeted.insert(link, now);
+                return Ok(());
+            }
+            Role::Node => "that is not a node's credential",
+            Role::Player | Role::Admin => "this is the mesh's port; clients use their own",
+        };
+        Err(Refusal::new(RefusalKind::Credential, detail))
+    }
+
+    fn register(&mut self, link: LinkId, registration: Registration) -> Result<(), Refusal> {
+        let area = self.check_registration(&registration)?;
+        let Registration { name, capacity, classes, .. } = registration;
+        let before = self.world.schema().clone();
+        let node = self.world.attach_node(&classes);
+        let node = node.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
+        tracing::info!(node = name, capacity, "a node has attached");
+        self.handoffs.attach(node, name, capacity);
+
+        let schema = wire::encode(&ToNode::Schema(self.world.schema().clone()));
+        if *self.world.schema() != before {
+            self.fleet.nodes.values().for_each(|other| self.mesh.send(other.link, &schema));
+            self.gateway.schema_changed(&self.world);
+        }
+        let welcome = ToNode::Welcome { rules: *self.world.rules(), tick: self.world.tick() };
+        self.mesh.send(link, &wire::encode(&welcome));
+        self.mesh.send(link, &schema);
+        self.fleet.by_link.insert(link, node);
+        let state = Node {
+            link,
+            area,
+            ghosts: Ghosts::default(),
+            region: Vec::new(),
+            drain: None,
+            load: 0.0,
+            tick_seconds: 0.0,
+            loss: 0.0,
+            stats: LinkStats::default(),
+        };
+        self.fleet.nodes.insert(node, state);
+        self.balance.fleet_changed = true;
+        Ok(())
+    }
+
+    /// Returns the node's area on the grid.
+    fn check_registration(&self, registration: &Registration) -> Result<Option<Rect>, Refusal> {
+        let Registration { name, capacity, .. } = registration;
+        let grid = self.world.rules().grid;
+        let area = registration.area.map(|corners| {
+            let [min, max] = corners.map(|corner| corner.map(|units| grid.steps(units)));
+            Rect { min, max }.intersection(grid.bounds)
+        });
+        let most = self.settings.max_nodes.min(MAX_NODES);
+        let (kind, detail) = if !is_name(name) {
+            let rule = format!("1 to {MAX_NAME_BYTES} bytes and no control characters");
+            (RefusalKind::Registration, format!("a node's name must have {rule}"))
+        } else if !(*capacity == 0.0 || (1e-6..=1e6).contains(capacity)) {
+            let rule = "0, or from 0.000001 to 1000000";
+            (RefusalKind::Registration, format!("a node's capacity must be {rule}, not {capacity}"))
+        } else if area.is_some_and(Rect::is_empty) {
+            (RefusalKind::Registration, "a node's area must hold a part of the world".into())
+        } else if self.node_named(name).is_some() {
+            (RefusalKind::NameTaken, format!("a node named {name:?} is already attached"))
+        } else if self.fleet.nodes.len() >= most {
+            (RefusalKind::Full, format!("the daemon takes at most {most} nodes"))
+        } else {
+            return Ok(area);
+        };
+        Err(Refusal::new(kind, detail))
+    }
+
+    fn commit(&mut self, now: Instant, node: NodeId, commit: Commit) -> Result<(), Refusal> {
+        let seconds = f64::from(commit.busy_micros) / 1e6;
+        let applied = self.world.commit(node, commit).map_err(|error| {
+            Refusal::new(RefusalKind::Commit, format!("a commit was refused: {error}"))
+        })?;
+        self.counters.commits += 1;
+        if let Some(state) = self.fleet.nodes.get_mut(&node) {
+            state.tick_seconds += SMOOTHING * (seconds - state.tick_seconds);
+        }
+        let to = self.handoffs.peers[&node].name.clone();
+        let mut shown = 0;
+        self.handoffs.committed(&mut self.world, node, applied, |world, entity, transfer| {
+            let Some(slot) = world.table().find(entity).filter(|_| entity != crate::model::EntityId::WORLD) else {
+                return;
+            };
+            *self.counters.handoffs.entry(transfer.reason.name()).or_default() += 1;
+            let took = self.clock.age(transfer.began, world.tick(), now);
+            push_latest(&mut self.handoff_durations, took, MAX_DURATIONS);
+            shown += 1;
+            if shown <= MAX_RECENT_HANDOFFS {
+                let at = world.table().row(slot).spot().map(|spot| spot.point);
+                let report = HandoffReport {
+                    tick: world.tick().0,
+                    entity: entity.to_string(),
+                    position: at.map(|at| [at.x, at.y].map(|steps| world.rules().grid.units(steps))),
+                    to: to.clone(),
+                    reason: transfer.reason.name().into(),
+                };
+                push_latest(&mut self.recent_handoffs, report, MAX_RECENT_HANDOFFS);
+            }
+        });
+        Ok(())
+    }
+
+    pub(super) fn node_named(&self, name: &str) -> Option<NodeId> {
+        let mut peers = self.handoffs.peers.iter();
+        peers.find(|(_, peer)| peer.name == name).map(|(node, _)| *node)
+    }
+
+    /// Starts moving everything off a node. Returns whether one of that name is attached.
+    pub fn drain(&mut self, name: &str) -> bool {
+        self.node_named(name).inspect(|node| self.start_drain(*node)).is_some()
+    }
+
+    fn start_drain(&mut self, node: NodeId) {
+        if let Some(peer) = self.handoffs.peers.get_mut(&node).filter(|peer| !peer.draining) {
+            tracing::info!(node = peer.name, "draining a node");
+            peer.draining = true;
+            self.balance.fleet_changed = true;
+        }
+    }
+
+    /// `awake` is how long the daemon has been listening.
+    pub(super) fn sweep_nodes(&mut self, now: Instant, awake: Duration) {
+        let Self { settings, world, .. } = &*self;
+        let patience = world.rules().ticks(settings.commit_timeout);
+        let owing = self.handoffs.overdue(world, patience);
+        let mut dead = Vec::new();
+        for (&id, node) in &mut self.fleet.nodes {
+            let owner = self.world.owner(id);
+            let fault = if self.mesh.silence(now, node.link).min(awake) > self.settings.silence_timeout {
+                "the node was silent"
+            } else if self.world.tick().since(owner.tick) > patience {
+                "the node's commit is overdue"
+            } else if owing == Some(id) {
+                "the node's release or ack is overdue"
+            } else if owner.unread > MAX_UNREAD_MAIL {
+                "the node does not read its mail"
+            } else {
+                node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
+                continue;
+            };
+            dead.push((node.link, fault));
+        }
+        let slow = self.fleet.greeted.iter().filter(|(_, at)| now - **at > self.settings.commit_timeout);
+        dead.extend(slow.map(|(link, _)| (*link, "the node did not register")));
+        for (link, fault) in dead {
+            self.close_node(now, link, &Refusal::new(RefusalKind::Overdue, fault));
+        }
+    }
+
+    pub(super) fn close_node(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
+        *self.counters.refusals.entry(refusal.kind.name()).or_default() += 1;
+        self.mesh.close(now, link, &wire::encode(refusal));
+        if !self.fleet.by_link.contains_key(&link) {
+            tracing::warn!(reason = refusal.detail, "turned a node away");
+        }
+        self.lose_node(link, &refusal.detail);
+    }
+
+    fn lose_node(&mut self, link: LinkId, reason: &str) {
+        self.fleet.greeted.remove(&link);
+        let Some(node) = self.fleet.by_link.remove(&link) else { return };
+        let (name, entities) = (&self.handoffs.peers[&node].name, self.world.owner(node).entities);
+        match entities {
+            0 => tracing::info!(node = name, reason, "a node has left"),
+            _ => tracing::warn!(node = name, entities, reason, "lost a node"),
+        }
+        self.fleet.nodes.remove(&node);
+        self.handoffs.lose_node(&mut self.world, node);
+        self.balance.fleet_changed = true;
+    }
+}
+
+impl Node {
+    fn measure_loss(&mut self, stats: LinkStats) {
+        const WINDOW_PACKETS: u64 = 200;
+        let sent = stats.sent_packets - self.stats.sent_packets;
+        if sent >= WINDOW_PACKETS {
+            self.loss = (stats.lost_packets - self.stats.lost_packets) as f64 / sent as f64;
+            self.stats = stats;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What the daemon sends its nodes, and in which order.
+//!
+//! An award follows its ghosts, mail follows the award, and a tick follows them all. So a node
+//! that steps on a tick has all that it needs for that step.
+
+use std::collections::BTreeMap;
+
+use super::Daemon;
+use crate::handoff::Outbox;
+use crate::model::{EntityId, HandoffReason, Mail, NodeId, Value};
+use crate::replication::{GuestTiles, describe};
+use crate::transport::LinkId;
+use crate::wire;
+use crate::wire::mesh::{Award, Drain, Entity, Frame, ToNode};
+
+/// A node with this much waiting on its link is sent no ghosts or offers until it has caught up.
+const CONGESTED_BYTES: usize = 4 << 20;
+/// Entities and mail go in messages of about this size.
+const MESSAGE_BYTES: usize = 4 << 20;
+
+impl Daemon {
+    /// Begins a tick on every node.
+    pub(super) fn start_nodes(&mut self) {
+        // Commits and intents that came after the frame need not wait for the next.
+        self.handoffs.pursue_requests(&mut self.world);
+        self.world.refresh_interest();
+        self.serve_nodes(false);
+        let tick = ToNode::Tick(self.world.tick());
+        for (id, link) in self.node_links() {
+            if let Some(ids) = self.world.grant_ids(id) {
+                self.send(link, &ToNode::Ids(ids));
+            }
+            self.report_drain(id);
+            self.send(link, &tick);
+        }
+    }
+
+    fn node_links(&self) -> Vec<(NodeId, LinkId)> {
+        self.fleet.nodes.iter().map(|(id, node)| (*id, node.link)).collect()
+    }
+
+    pub(super) fn send(&mut self, link: LinkId, message: &ToNode) {
+        self.mesh.send(link, &wire::encode(message));
+    }
+
+    /// Sends what waits. Ghosts go at a frame, and otherwise only ahead of awards.
+    pub(super) fn serve_nodes(&mut self, at_frame: bool) {
+        let mut tiles = None;
+        for (id, link) in self.node_links() {
+            let Some(peer) = self.handoffs.peers.get_mut(&id) else { continue };
+            peer.congested = self.mesh.backlog(link) > CONGESTED_BYTES;
+            let Outbox { offers, releases, awards, settled } = std::mem::take(&mut peer.outbox);
+            if !awards.is_empty() || (at_frame && !peer.congested) {
+                let tiles = tiles.get_or_insert_with(|| GuestTiles::of(&self.world));
+                self.send_frame(id, tiles, &awards);
+            }
+            if !offers.is_empty() {
+                self.send(link, &ToNode::Offers(offers));
+            }
+            if !releases.is_empty() {
+                self.send(link, &ToNode::Releases(releases));
+            }
+            for (number, outcome) in settled {
+                self.send(link, &ToNode::Settled { number, outcome });
+            }
+        }
+        self.send_mail();
+    }
+
+    fn send_frame(&mut self, id: NodeId, tiles: &GuestTiles, roots: &[(EntityId, HandoffReason)]) {
+        let Some(node) = self.fleet.nodes.get_mut(&id) else { return };
+        let world = &self.world;
+        let mut frame = node.ghosts.frame(world, id, tiles, &mut self.marks);
+        let (reflects, mut bytes) = (frame.reflects, frame.updates.len());
+        let mut send = |frame| self.mesh.send(node.link, &wire::encode(&ToNode::Frame(Box::new(frame))));
+        let mut make_room = |frame: &mut Frame, entity: &Entity| {
+            if bytes > MESSAGE_BYTES {
+                send(std::mem::replace(frame, Frame { reflects, ..Frame::default() }));
+                bytes = 0;
+            }
+            bytes += 64 + entity.state.0.iter().map(Value::size).sum::<usize>();
+        };
+        for (handle, entity) in std::mem::take(&mut frame.entered) {
+            make_room(&mut frame, &entity);
+            frame.entered.push((handle, entity));
+        }
+        for &(root, reason) in roots {
+            for slot in world.group(root) {
+                let entity = describe(world, slot, true);
+                make_room(&mut frame, &entity);
+                let (epoch, tick) = (world.table().record(slot).epoch, world.tick_of(slot));
+                frame.awards.push(Award { entity, epoch, tick, reason });
+            }
+        }
+        send(frame);
+    }
+
+    fn send_mail(&mut self) {
+        let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
+        let peers = &self.handoffs.peers;
+        self.world.deliver_mail(|node, entity, mail| {
+            let empty = || (if peers[&node].congested { MESSAGE_BYTES } else { 0 }, Vec::new());
+            let (bytes, letters) = bags.entry(node).or_insert_with(empty);
+            let room = *bytes < MESSAGE_BYTES;
+            if room {
+                *bytes += mail.size();
+                letters.push((entity, mail.clone()));
+            }
+            room
+        });
+        for (node, (_, letters)) in bags.into_iter().filter(|(_, bag)| !bag.1.is_empty()) {
+            self.send(self.fleet.nodes[&node].link, &ToNode::Mail(letters));
+        }
+    }
+
+    fn report_drain(&mut self, id: NodeId) {
+        let peers = &self.handoffs.peers;
+        let owns_world = self.world.owner_of(EntityId::WORLD) == Some(id);
+        let others = peers.values().any(|peer| !peer.draining && peer.capacity > 0.0);
+        let drain = match (self.world.owner(id).entities, others) {
+            _ if !peers[&id].draining => return,
+            (0, false) => Drain::Done,
+            (0, true) if !owns_world && !self.handoffs.ledger().is_bound_for(id) => Drain::Done,
+            (_, true) => Drain::Underway,
+            (_, false) => Drain::Stuck,
+        };
+        let Some(node) = self.fleet.nodes.get_mut(&id) else { return };
+        if node.drain.replace(drain) != Some(drain) {
+            let link = node.link;
+            self.send(link, &ToNode::Drain(drain));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Turns what the game did in a step into one commit.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::table::{Role, Row};
+use super::{Event, Holdings};
+use crate::model::limits::{MAX_COMMIT_BYTES, MAX_DUE_TICKS};
+use crate::model::{Change, EntityId, Handle, Point, SessionId, StateError, Tick, Value};
+use crate::wire::mesh::{Commit, Release, Spawn};
+use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
+
+/// The commit so far. Moves, changes and consumed mail are in the rows until it is finished.
+#[derive(Debug, Default)]
+pub struct Draft {
+    pub commit: Commit,
+    /// In the order of spawning, which is that of their IDs.
+    pub spawned: Vec<Handle>,
+    /// What the daemon has of each list, map or struct that was changed.
+    pub bases: FxHashMap<(Handle, usize), Value>,
+    pub asked: Vec<Release>,
+    pub open_joins: FxHashSet<EntityId>,
+    pub open_commands: FxHashSet<(SessionId, u64)>,
+    bytes: usize,
+}
+
+impl Draft {
+    /// Claims room for at most `bytes` more.
+    #[inline]
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), StateError> {
+        if self.bytes + bytes > MAX_COMMIT_BYTES {
+            return Err(StateError::CommitFull);
+        }
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+/// The most that a value takes on the wire.
+#[inline]
+pub fn wire_size(value: &Value) -> usize {
+    12 + if value.is_scalar() { 0 } else { 3 * value.size() }
+}
+
+/// How many ticks an owned entity is stepped in the step to `tick`.
+#[inline]
+pub fn due(row: &Row, tick: Tick) -> u64 {
+    tick.since(row.own.tick).min(MAX_DUE_TICKS)
+}
+
+impl Holdings {
+    pub(super) fn finish_commit(&mut self) -> Commit {
+        let leaving = self.choose_releases();
+        let Draft { mut commit, spawned, bases, .. } = std::mem::take(&mut self.draft);
+        commit.tick = self.tick;
+        commit.spawns.extend(spawned.into_iter().map(|handle| {
+            let row = self.table.row(handle);
+            let state = State(row.values.clone());
+            Spawn { entity: row.id, handle, class: row.class, spot: row.spot, state }
+        }));
+        let mut updates = UpdateWriter::default();
+        for (handle, row) in (0..).map(Handle).zip(&mut self.table.rows) {
+            if !matches!(row.role, Role::Owned | Role::Despawned) {
+                continue;
+            }
+            put_update(handle, row, &bases, &mut updates);
+            row.own.tick = row.own.tick + due(row, commit.tick);
+            if row.own.tick < commit.tick {
+                commit.behind.push((handle, row.own.tick));
+            }
+            if row.own.consumed > 0 {
+                commit.consumed.push((handle, std::mem::take(&mut row.own.consumed)));
+            }
+        }
+        commit.updates = updates.finish();
+        commit.despawns.iter().for_each(|handle| self.table.free(*handle));
+        leaving.into_iter().for_each(|entity| self.let_go(entity));
+        commit
+    }
+
+    /// Answers each request for a release, and returns every entity that leaves.
+    fn choose_releases(&mut self) -> Vec<EntityId> {
+        let mut asked = std::mem::take(&mut self.draft.asked);
+        // An avatar that is parked gets off before its vehicle leaves.
+        asked.sort_by_key(|release| !release.park);
+        let mut seen = FxHashSet::default();
+        asked.retain(|release| seen.insert(release.entity));
+        let mut leaving = Vec::new();
+        for Release { entity, park } in asked {
+            let group = self.attachments.group(entity);
+            let is_held = |id: &EntityId| {
+                let handle = self.table.owned(*id);
+                handle.is_none_or(|handle| self.table.row(handle).own.held_until > self.tick)
+            };
+            let rides = self.attachments.parent(entity).is_some();
+            let goes = !group.iter().any(is_held)
+                && (!rides || (park && self.set_parent(entity, None).is_ok()));
+            match self.table.owned(entity).filter(|_| goes) {
+                Some(handle) => {
+                    self.draft.commit.releases.push(handle);
+                    leaving.extend(group);
+                }
+                None => self.draft.commit.kept.push(entity),
+            }
+        }
+        leaving
+    }
+
+    fn let_go(&mut self, entity: EntityId) {
+        self.attachments.detach(entity);
+        if let Some(handle) = self.table.owned(entity) {
+            self.fade(handle, self.tick);
+            if entity != EntityId::WORLD {
+                self.tell(Event::Lost { entity });
+            }
+        }
+    }
+}
+
+#[inline]
+fn put_update(
+    handle: Handle,
+    row: &mut Row,
+    bases: &FxHashMap<(Handle, usize), Value>,
+    updates: &mut UpdateWriter,
+) {
+    let point = row.spot.map(|spot| spot.point).unwrap_or_default();
+    let step = point.wrapping_sub(std::mem::replace(&mut row.own.committed, point));
+    let fields = std::mem::take(&mut row.own.changed);
+    if std::mem::take(&mut row.own.is_new) || (fields == 0 && step == Point::default()) {
+        return;
+    }
+    let out = updates.put(Update { handle, step, fields });
+    for number in fields_in(fields) {
+        let value = &row.values[number];
+        match (!value.is_scalar()).then(|| bases.get(&(handle, number))).flatten() {
+            Some(base) => put_change(out, &Change::between(base, value)),
+            None => put_value(out, value),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Reading an entity or a ghost, and changing an entity that this node owns.
+
+use bytes::Bytes;
+
+use super::commit::{due, wire_size};
+use super::table::{Role, Row};
+use super::{Error, Holdings};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES};
+use crate::model::{
+    Class, EntityId, Field, FieldType, Handle, Position, Rect, Simulated, SpaceId, StateError,
+    Tick, Value,
+};
+use crate::wire::mesh::{Send, SendKind};
+
+/// The most that a move, or a message without its body, takes on the wire.
+const ENVELOPE_BYTES: usize = 32;
+
+/// An entity that this node owns, or a ghost of another node's.
+#[derive(Clone, Copy)]
+pub struct Entity<'a> {
+    pub(super) holdings: &'a Holdings,
+    pub(super) row: &'a Row,
+}
+
+impl<'a> Entity<'a> {
+    /// Its ID.
+    pub fn id(&self) -> EntityId {
+        self.row.id
+    }
+
+    /// Whether it is of class `C`.
+    pub fn is<C: Class>(&self) -> bool {
+        self.holdings.catalog.is::<C>(self.row.class)
+    }
+
+    /// The name of its class.
+    pub fn class(&self) -> &'a str {
+        self.holdings.catalog.name(self.row.class)
+    }
+
+    /// Whether another node owns it. A ghost is as of the last frame, and lacks `Owner` fields.
+    pub fn is_ghost(&self) -> bool {
+        self.row.role != Role::Owned
+    }
+
+    /// Whether it has no position.
+    pub fn is_global(&self) -> bool {
+        self.row.spot.is_none()
+    }
+
+    /// Where it is; the origin for a global.
+    #[inline]
+    pub fn position(&self) -> Position {
+        let point = self.row.spot.map(|spot| spot.point).unwrap_or_default();
+        self.holdings.rules.grid.position(point)
+    }
+
+    /// What it is attached to.
+    pub fn parent(&self) -> Option<EntityId> {
+        self.row.parent
+    }
+
+    /// The player whose avatar it is.
+    pub fn player(&self) -> Option<&'a str> {
+        self.row.player.as_deref()
+    }
+
+    /// One field, or `None` if it is of another class.
+    #[inline]
+    pub fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
+        self.holdings.catalog.get(self.row.class, &self.row.values, field)
+    }
+
+    /// All of its fields, or `None` if it is of another class.
+    pub fn read<C: Class>(&self) -> Option<C> {
+        self.holdings.catalog.read(self.row.class, &self.row.values)
+    }
+
+    /// The other entities and ghosts within `radius` of it. All are there up to the ghost radius.
+    pub fn near(&self, radius: f64) -> impl Iterator<Item = Entity<'a>> + use<'a> {
+        let (holdings, id, position) = (self.holdings, self.row.id, self.position());
+        let around = self.row.spot.map(|spot| holdings.near(spot.space, position, radius));
+        around.into_iter().flatten().filter(move |other| other.id() != id)
+    }
+}
+
+/// An entity that this node owns. Its position and fields are reached through [`Simulated`].
+pub struct EntityMut<'a> {
+    pub(super) holdings: &'a mut Holdings,
+    pub(super) handle: Handle,
+}
+
+impl EntityMut<'_> {
+    /// The same entity, to read.
+    #[inline]
+    pub fn view(&self) -> Entity<'_> {
+        self.holdings.entity(self.handle)
+    }
+
+    /// Its ID.
+    pub fn id(&self) -> EntityId {
+        self.view().id()
+    }
+
+    /// The ticks to step it through now. It is usually one, and more after a delay or a crash.
+    #[inline]
+    pub fn due(&self) -> impl ExactSizeIterator<Item = Tick> + use<> {
+        let row = self.holdings.table.row(self.handle);
+        let last = row.own.tick;
+        (0..due(row, self.holdings.tick) as u32).map(move |ahead| last + 1 + ahead.into())
+    }
+
+    /// Replaces all of its fields. Only those that differ are sent.
+    pub fn write<C: Class>(&mut self, state: &C) -> Result<(), StateError> {
+        let row = self.holdings.table.row(self.handle);
+        let values = self.holdings.catalog.written(row.class, &row.values, state)?;
+        check_size(values.iter())?;
+        let differs = |(number, value): &(usize, Value)| row.values.get(*number) != Some(value);
+        let changes: Vec<_> = values.into_iter().enumerate().filter(differs).collect();
+        self.holdings.draft.reserve(changes.iter().map(|change| wire_size(&change.1)).sum())?;
+        changes.into_iter().for_each(|(number, value)| self.store(number, value));
+        Ok(())
+    }
+
+    /// Sends a message to any entity, on whichever node. It is read exactly once, or bounces.
+    pub fn send(&mut self, to: EntityId, body: &[u8]) -> Result<(), Error> {
+        self.post(to, body, None)
+    }
+
+    /// Sends a message that bounces unless it is read by the tick `deadline`.
+    pub fn send_by(&mut self, to: EntityId, body: &[u8], deadline: Tick) -> Result<(), Error> {
+        self.post(to, body, Some(deadline))
+    }
+
+    fn post(&mut self, to: EntityId, body: &[u8], deadline: Option<Tick>) -> Result<(), Error> {
+        if body.len() > MAX_BODY_BYTES {
+            return Err(Error::BodyTooLarge);
+        }
+        let draft = &mut self.holdings.draft;
+        draft.reserve(ENVELOPE_BYTES + body.len())?;
+        let (body, kind) = (Bytes::copy_from_slice(body), SendKind::Message { deadline });
+        draft.commit.sends.push(Send { from: self.handle, to, body, kind });
+        Ok(())
+    }
+
+    #[inline]
+    fn store(&mut self, number: usize, value: Value) {
+        let row = self.holdings.table.row_mut(self.handle);
+        let first = row.own.changed & 1 << number == 0;
+        row.own.changed |= 1 << number;
+        let old = std::mem::replace(row.value_mut(number), value);
+        if first && !old.is_scalar() {
+            self.holdings.draft.bases.insert((self.handle, number), old);
+        }
+    }
+}
+
+impl Simulated for EntityMut<'_> {
+    #[inline]
+    fn position(&self) -> Position {
+        self.view().position()
+    }
+
+    /// What is attached to it moves along.
+    #[inline]
+    fn set_position(&mut self, position: Position) -> Result<(), StateError> {
+        let Holdings { rules, table, attachments, draft, .. } = &mut *self.holdings;
+        let point = rules.grid.point(position).ok_or(StateError::NotFinite)?;
+        let row = table.row(self.handle);
+        let from = row.spot.ok_or(StateError::Global)?.point;
+        if attachments.children(row.id).is_empty() {
+            draft.reserve(if from == row.own.committed { ENVELOPE_BYTES } else { 0 })?;
+            table.move_to(self.handle, point);
+            return Ok(());
+        }
+        let group = attachments.group(row.id);
+        draft.reserve(ENVELOPE_BYTES * group.len())?;
+        for member in group {
+            let Some(handle) = table.find(member) else { continue };
+            let Some(spot) = table.row(handle).spot else { continue };
+            let step = point.wrapping_sub(from);
+            let moved = crate::model::Point::new(
+                spot.point.x.saturating_add(step.x),
+                spot.point.y.saturating_add(step.y),
+                spot.point.z.saturating_add(step.z),
+            );
+            table.move_to(handle, rules.grid.bounds.clamp(moved));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
+        self.view().get(field)
+    }
+
+    #[inline]
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
+        let row = self.holdings.table.row(self.handle);
+        let catalog = &self.holdings.catalog;
+        let (number, value) = catalog.assignment(row.class, &row.values, field, &value)?;
+        if row.values.get(number) == Some(&value) {
+            return Ok(());
+        }
+        if !value.is_scalar() {
+            let others = row.values.iter().enumerate().filter(|(at, _)| *at != number);
+            check_size(others.map(|(_, value)| value).chain([&value]))?;
+        }
+        if !value.is_scalar() || row.own.changed & 1 << number == 0 {
+            self.holdings.draft.reserve(wire_size(&value))?;
+        }
+        self.store(number, value);
+        Ok(())
+    }
+}
+
+pub(super) fn check_size<'a>(values: impl Iterator<Item = &'a Value>) -> Result<(), StateError> {
+    match values.map(Value::size).sum() {
+        0..=MAX_ENTITY_BYTES => Ok(()),
+        _ => Err(StateError::TooLarge),
+    }
+}
+
+impl Holdings {
+    #[inline]
+    pub(super) fn entity(&self, handle: Handle) -> Entity<'_> {
+        Entity { holdings: self, row: self.table.row(handle) }
+    }
+
+    pub(super) fn near(
+        &self,
+        space: SpaceId,
+        centre: Position,
+        radius: f64,
+    ) -> impl Iterator<Item = Entity<'_>> {
+        let grid = &self.rules.grid;
+        let point = crate::model::Point::new(grid.steps(centre.x), grid.steps(centre.y), 0);
+        let area = Rect::around(point, grid.steps(radius).saturating_add(1));
+        let rows = self.table.tiles.overlapping(space, area).flat_map(|tile| &tile.rows);
+        let entities = rows.map(|row| self.entity(Handle(*row)));
+        entities.filter(move |entity| entity.position().distance(centre) <= radius)
+    }
+}

@@ -1,0 +1,34 @@
+//! Why a call during a step changed nothing.
+
+use crate::model::limits::{MAX_BODY_BYTES, MAX_HOLD_SECONDS};
+use crate::model::{AttachError, EntityId, StateError};
+
+/// Why a call was refused. The step goes on, and is as it was before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The entity is a ghost, is gone, or is not near.
+    #[error("this node does not own entity {0}")]
+    NotOwned(EntityId),
+    /// A position or a field was refused, or the commit is full.
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// An attachment was refused.
+    #[error(transparent)]
+    Attach(#[from] AttachError),
+    /// The body of a message or an answer is too large.
+    #[error("a body must be at most {MAX_BODY_BYTES} bytes")]
+    BodyTooLarge,
+    /// The join or the command came from an earlier step.
+    #[error("a join or a command must be answered in the step that read it")]
+    Stale,
+    /// The hold is too long.
+    #[error("a hold lasts at most {MAX_HOLD_SECONDS} seconds")]
+    HoldTooLong,
+    /// The node is draining, and may not keep entities.
+    #[error("a draining node cannot hold entities")]
+    Draining,
+    /// A limit is reached for now; a later step may have room.
+    #[error("there is no room for more {0} in this step")]
+    Limit(&'static str),
+}

@@ -1,0 +1,217 @@
+//! All that a node holds on one link, and how the daemon's messages change it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::commit::Draft;
+use super::table::{Own, Role, Table};
+use super::{Batch, Event, Options, Outlet, Step, TransferId};
+use crate::model::limits::{MAX_HANDLES, MAX_UNREAD_MAIL};
+use crate::model::{
+    Attachments, Catalog, EntityId, Epoch, Grid, Handle, Mail, Rect, Rules, SpaceId, Tick,
+    TransferRefusal,
+};
+use crate::wire::mesh::{Ack, Award, Frame, ToNode};
+use crate::wire::{Malformed, UpdateReader, fields_in};
+
+/// Events that the game has not read; past it the node rejoins.
+const MAX_EVENTS: usize = 2 * MAX_UNREAD_MAIL + 2 * MAX_HANDLES;
+
+#[derive(Debug)]
+pub(super) enum Queued {
+    Event(Event),
+    /// It is void if the entity has left since: the daemon still has it.
+    Mail(EntityId, Epoch, Mail),
+}
+
+#[derive(Debug)]
+pub struct Holdings {
+    pub(super) link: u64,
+    pub(super) rules: Rules,
+    pub(super) catalog: Catalog,
+    pub(super) tick: Tick,
+    pub(super) table: Table,
+    /// Among owned entities.
+    pub(super) attachments: Attachments,
+    pub(super) region: Vec<(SpaceId, Rect)>,
+    pub(super) ids: VecDeque<Range<u64>>,
+    pub(super) events: VecDeque<Queued>,
+    pub(super) draining: bool,
+    pub(super) last_transfer: u64,
+    /// The transfers not yet settled, each with the child and parent to attach if it is granted.
+    pub(super) transfers: FxHashMap<u64, Option<(EntityId, EntityId)>>,
+    pub(super) fading: Vec<Handle>,
+    pub(super) draft: Draft,
+    /// The row of each of the daemon's ghost handles.
+    ghosts: Vec<Option<Handle>>,
+    /// The last commit that the ghosts reflect.
+    reflected: Tick,
+}
+
+impl Holdings {
+    pub fn new(options: &Options) -> Self {
+        let bounds = Rect { min: [0; 2], max: [1; 2] };
+        let grid = Grid { resolution: 1, bounds };
+        let rules = Rules { grid, tick_hz: 1, ghost_radius: 1, handoff_margin: 0 };
+        Self::empty(Catalog::new(options.registration.classes.clone()), rules)
+    }
+
+    fn empty(catalog: Catalog, rules: Rules) -> Self {
+        Self {
+            link: 0,
+            rules,
+            catalog,
+            tick: Tick::default(),
+            table: Table::new(rules.ghost_radius / 2),
+            attachments: Attachments::default(),
+            region: Vec::new(),
+            ids: VecDeque::new(),
+            events: VecDeque::new(),
+            draining: false,
+            last_transfer: 0,
+            transfers: FxHashMap::default(),
+            fading: Vec::new(),
+            draft: Draft::default(),
+            ghosts: Vec::new(),
+            reflected: Tick::default(),
+        }
+    }
+
+    /// Takes in a batch, and returns whether [`Self::step`] must follow.
+    pub fn take_in(&mut self, batch: Batch, outlet: &mut dyn Outlet) -> bool {
+        let mut messages = batch.messages.into_iter();
+        let taken = messages.try_for_each(|message| self.receive(batch.link, message));
+        let fault = match taken {
+            Err(Malformed) => "the daemon sent what does not fit this node's entities",
+            Ok(()) if self.events.len() > MAX_EVENTS => "the game does not read its events",
+            Ok(()) => {
+                self.drop_faded();
+                return true;
+            }
+        };
+        outlet.abandon(batch.link, fault);
+        false
+    }
+
+    /// Starts the step to the last tick that was taken in.
+    pub fn step<'a>(&'a mut self, outlet: &'a mut dyn Outlet) -> Step<'a> {
+        Step::new(self, outlet)
+    }
+
+    fn receive(&mut self, link: u64, message: ToNode) -> Result<(), Malformed> {
+        match message {
+            ToNode::Welcome { rules, tick } => {
+                let empty = Self::empty(std::mem::take(&mut self.catalog), rules);
+                *self = Self { link, tick, last_transfer: self.last_transfer, ..empty };
+                self.tell(Event::Reset);
+            }
+            _ if link != self.link => return Err(Malformed),
+            ToNode::Schema(schema) => self.catalog.bind(schema),
+            ToNode::Ids(range) => self.ids.push_back(range),
+            ToNode::Region(region) => {
+                self.region = region;
+                self.tell(Event::RegionChanged);
+            }
+            ToNode::Releases(releases) => {
+                for release in releases {
+                    match self.table.owned(release.entity) {
+                        Some(_) => self.draft.asked.push(release),
+                        None => self.draft.commit.kept.push(release.entity),
+                    }
+                }
+            }
+            ToNode::Frame(frame) => self.receive_frame(*frame)?,
+            ToNode::Mail(letters) => {
+                for (entity, mail) in letters {
+                    if let Some(handle) = self.table.owned(entity) {
+                        let epoch = self.table.row(handle).own.epoch;
+                        self.events.push_back(Queued::Mail(entity, epoch, mail));
+                    }
+                }
+            }
+            ToNode::Settled { number, outcome } => self.settle(number, outcome),
+            ToNode::Drain(_) => self.draining = true,
+            ToNode::Tick(tick) => self.tick = tick,
+            ToNode::Offers(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn tell(&mut self, event: Event) {
+        self.events.push_back(Queued::Event(event));
+    }
+
+    fn receive_frame(&mut self, frame: Frame) -> Result<(), Malformed> {
+        self.reflected = frame.reflects;
+        for ghost in frame.left {
+            let handle = self.ghosts.get_mut(ghost.index()).and_then(Option::take);
+            self.fade(handle.ok_or(Malformed)?, Tick::default());
+        }
+        self.update_ghosts(&frame.updates)?;
+        for (ghost, entity) in frame.entered {
+            if ghost.index() > self.ghosts.len() || self.table.owned(entity.id).is_some() {
+                return Err(Malformed);
+            }
+            self.ghosts.resize(self.ghosts.len().max(ghost.index() + 1), None);
+            self.ghosts[ghost.index()] = Some(self.table.put(entity, Role::Ghost, Own::default()));
+        }
+        frame.awards.into_iter().try_for_each(|award| self.take_award(award))
+    }
+
+    fn update_ghosts(&mut self, updates: &[u8]) -> Result<(), Malformed> {
+        let mut reader = UpdateReader::new(updates);
+        while let Some(update) = reader.read()? {
+            let handle = self.ghosts.get(update.handle.index()).copied().flatten();
+            let handle = handle.ok_or(Malformed)?;
+            if let Some(spot) = self.table.row(handle).spot {
+                self.table.move_to(handle, spot.point.wrapping_add(update.step));
+            }
+            for number in fields_in(update.fields) {
+                let value = self.table.row_mut(handle).value_mut(number);
+                *value = reader.cursor.change()?.apply(value).ok_or(Malformed)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_award(&mut self, award: Award) -> Result<(), Malformed> {
+        let Award { entity, epoch, tick, reason } = award;
+        let id = entity.id;
+        self.attachments.set_parent(id, entity.parent).map_err(|_| Malformed)?;
+        let handle = self.table.put(entity, Role::Owned, Own { epoch, tick, ..Own::default() });
+        self.draft.commit.acks.push(Ack { entity: id, epoch, handle });
+        if id != EntityId::WORLD {
+            self.tell(Event::Gained { entity: id, reason });
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, number: u64, outcome: Result<(), TransferRefusal>) {
+        let outcome = match (outcome, self.transfers.remove(&number).flatten()) {
+            (Ok(()), Some((child, parent))) => {
+                let attached = self.set_parent(child, Some(parent));
+                attached.map_err(|_| TransferRefusal::Unattachable)
+            }
+            (outcome, _) => outcome,
+        };
+        self.tell(Event::Transfer { transfer: TransferId(number), outcome });
+    }
+
+    pub(super) fn fade(&mut self, handle: Handle, commit: Tick) {
+        self.table.row_mut(handle).role = Role::Fading(commit);
+        self.fading.push(handle);
+    }
+
+    fn drop_faded(&mut self) {
+        self.fading.retain(|&handle| match self.table.row(handle).role {
+            Role::Fading(commit) if commit <= self.reflected => {
+                self.table.hide(handle);
+                self.table.free(handle);
+                false
+            }
+            role => matches!(role, Role::Fading(_)),
+        });
+    }
+}

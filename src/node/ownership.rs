@@ -1,0 +1,102 @@
+//! What a game can ask of ownership: attachments, holds and transfers.
+
+use super::{Error, Holdings, Step, TransferId};
+use crate::model::limits::{MAX_NAME_BYTES, MAX_OPEN_TRANSFERS, MAX_TRANSFER_ENTITIES};
+use crate::model::{EntityId, Handle};
+use crate::wire::mesh::TransferRequest;
+
+impl Step<'_> {
+    /// Makes `child` move with `parent`, and change owner with it.
+    ///
+    /// If this node owns both, that is done at once, and the result is `None`. Otherwise they are
+    /// first gathered here, and an [`Event::Transfer`](super::Event::Transfer) tells the outcome.
+    pub fn attach(&mut self, child: EntityId, parent: EntityId) -> Result<Option<TransferId>, Error> {
+        match self.holdings.set_parent(child, Some(parent)) {
+            Err(Error::NotOwned(_)) => {
+                let transfer = self.gather(&[child, parent], 0)?;
+                self.holdings.transfers.insert(transfer.0, Some((child, parent)));
+                Ok(Some(transfer))
+            }
+            outcome => outcome.map(|()| None),
+        }
+    }
+
+    /// Takes `child` off its parent, and leaves it where it is.
+    pub fn detach(&mut self, child: EntityId) -> Result<(), Error> {
+        self.holdings.set_parent(child, None)
+    }
+
+    /// The entities that are attached to an owned one.
+    pub fn children(&self, parent: EntityId) -> &[EntityId] {
+        self.holdings.attachments.children(parent)
+    }
+
+    /// Keeps an entity and its group on this node, and unparked, for `ticks` more ticks, wherever
+    /// they go. A later call replaces the hold, so 0 ends it.
+    pub fn hold(&mut self, entity: EntityId, ticks: u64) -> Result<(), Error> {
+        let holdings = &mut *self.holdings;
+        let handle = holdings.owned(entity)?;
+        holdings.check_hold(ticks)?;
+        if holdings.draining && ticks > 0 {
+            return Err(Error::Draining);
+        }
+        holdings.draft.reserve(16)?;
+        holdings.table.row_mut(handle).own.held_until = holdings.tick + ticks;
+        holdings.draft.commit.holds.push((handle, holdings.tick + ticks));
+        Ok(())
+    }
+
+    /// Asks for entities, wherever they are, to be brought onto this node with their groups and
+    /// held there for `hold` ticks. An [`Event::Transfer`](super::Event::Transfer) follows.
+    pub fn gather(&mut self, entities: &[EntityId], hold: u64) -> Result<TransferId, Error> {
+        self.holdings.request(entities, None, hold)
+    }
+
+    /// Asks for an entity and its group to go to the node of that name, and be held there for
+    /// `hold` ticks. An [`Event::Transfer`](super::Event::Transfer) follows.
+    pub fn give(&mut self, entity: EntityId, node: &str, hold: u64) -> Result<TransferId, Error> {
+        // No node has a longer name, so the answer is the same.
+        let node = &node[..node.ceil_char_boundary(MAX_NAME_BYTES + 1)];
+        self.holdings.request(&[entity], Some(node.to_owned()), hold)
+    }
+}
+
+impl Holdings {
+    /// The handle of an entity that the game may change.
+    pub(super) fn owned(&self, id: EntityId) -> Result<Handle, Error> {
+        let handle = self.table.owned(id).filter(|_| id != EntityId::WORLD);
+        handle.ok_or(Error::NotOwned(id))
+    }
+
+    pub(super) fn set_parent(&mut self, child: EntityId, parent: Option<EntityId>) -> Result<(), Error> {
+        let handles = (self.owned(child)?, parent.map(|id| self.owned(id)).transpose()?);
+        // Detaching is always allowed, and there is no more of it than of attaching.
+        if parent.is_some() {
+            self.draft.reserve(24)?;
+        }
+        if self.attachments.set_parent(child, parent)? != parent {
+            self.table.row_mut(handles.0).parent = parent;
+            self.draft.commit.attachments.push(handles);
+        }
+        Ok(())
+    }
+
+    fn check_hold(&self, ticks: u64) -> Result<(), Error> {
+        (ticks <= self.rules.max_hold()).then_some(()).ok_or(Error::HoldTooLong)
+    }
+
+    fn request(&mut self, entities: &[EntityId], to: Option<String>, hold: u64) -> Result<TransferId, Error> {
+        self.check_hold(hold)?;
+        if entities.len() > MAX_TRANSFER_ENTITIES {
+            return Err(Error::Limit("entities in a transfer"));
+        }
+        if self.transfers.len() == MAX_OPEN_TRANSFERS {
+            return Err(Error::Limit("transfers"));
+        }
+        self.last_transfer += 1;
+        let (number, entities) = (self.last_transfer, entities.to_vec());
+        self.transfers.insert(number, None);
+        self.draft.commit.transfers.push(TransferRequest { number, entities, to, hold });
+        Ok(TransferId(number))
+    }
+}

@@ -1,0 +1,256 @@
+//! One tick of a node's work, from its events to its commit.
+
+use bytes::Bytes;
+
+use super::commit::{due, wire_size};
+use super::entity::check_size;
+use super::holdings::Queued;
+use super::table::{Own, Role};
+use super::{Command, Entity, EntityMut, Error, Event, Holdings, Join, Outlet};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_HANDLES, MAX_SPAWNS, short_reason};
+use crate::model::{
+    Class, EntityId, Epoch, Handle, Mail, Position, Rect, SpaceId, Spot, StateError, Tick,
+};
+use crate::wire::State;
+use crate::wire::mesh::{self, Answer, Send, SendKind};
+
+/// One tick of a node's work. End it with [`Self::commit`].
+///
+/// A step that is dropped instead takes no effect: the node gives up all that it owns, as of its
+/// last commit, and rejoins.
+#[must_use = "a step must be committed"]
+pub struct Step<'a> {
+    pub(super) holdings: &'a mut Holdings,
+    /// `None` once it is committed.
+    outlet: Option<&'a mut dyn Outlet>,
+    /// Where [`Self::next_due`] goes on.
+    cursor: u32,
+}
+
+impl<'a> Step<'a> {
+    pub(super) fn new(holdings: &'a mut Holdings, outlet: &'a mut dyn Outlet) -> Self {
+        Self { holdings, outlet: Some(outlet), cursor: 0 }
+    }
+
+    /// The world's tick.
+    pub fn tick(&self) -> Tick {
+        self.holdings.tick
+    }
+
+    /// Ticks in a second.
+    pub fn tick_hz(&self) -> u32 {
+        self.holdings.rules.tick_hz
+    }
+
+    /// The world's lower and upper corner.
+    pub fn bounds(&self) -> [Position; 2] {
+        self.corners(self.holdings.rules.grid.bounds)
+    }
+
+    /// How far from its own entities this node has every ghost.
+    pub fn ghost_radius(&self) -> f64 {
+        let rules = &self.holdings.rules;
+        rules.grid.units(rules.ghost_radius)
+    }
+
+    /// The corners of each of this node's cells.
+    pub fn region(&self) -> impl Iterator<Item = [Position; 2]> {
+        self.holdings.region.iter().map(|(_, cell)| self.corners(*cell))
+    }
+
+    fn corners(&self, rect: Rect) -> [Position; 2] {
+        self.holdings.rules.grid.corners(rect)
+    }
+
+    /// The next event. Those that are not read wait for the next step.
+    pub fn next_event(&mut self) -> Option<Event> {
+        loop {
+            let event = match self.holdings.events.pop_front()? {
+                Queued::Event(event) => Some(event),
+                Queued::Mail(entity, epoch, mail) => self.open(entity, epoch, mail),
+            };
+            if event.is_some() {
+                return event;
+            }
+        }
+    }
+
+    /// Consumes a letter, if its entity is still here.
+    fn open(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) -> Option<Event> {
+        let Holdings { table, draft, tick, .. } = &mut *self.holdings;
+        let handle = table.owned(entity).filter(|h| table.row(*h).own.epoch == epoch)?;
+        table.row_mut(handle).own.consumed += 1;
+        Some(match mail {
+            Mail::Message { from, body, deadline: Some(deadline) } if deadline < *tick => {
+                let kind = SendKind::Expired;
+                draft.commit.sends.push(Send { from: handle, to: from, body, kind });
+                return None;
+            }
+            Mail::Message { from, body, .. } => Event::Message { entity, from, body },
+            Mail::Bounce { to, body, reason } => Event::Bounce { entity, to, body, reason },
+            Mail::DeadLetter { from, to, body } => Event::DeadLetter { from, to, body },
+            Mail::Input { body, .. } => Event::Input { avatar: entity, body },
+            Mail::Created => Event::WorldCreated,
+            Mail::Command { session, number, body } => {
+                draft.open_commands.insert((session, number));
+                let avatar = Some(entity).filter(|entity| *entity != EntityId::WORLD);
+                Event::Command(Command { avatar, body, key: (session, number) })
+            }
+            Mail::Join { player, avatar, data } => {
+                draft.open_joins.insert(avatar);
+                Event::Join(Join { player, data, avatar })
+            }
+        })
+    }
+
+    /// The next owned entity that has ticks due. The commit counts them as stepped for every
+    /// entity, so one that is passed over has rested.
+    #[inline]
+    pub fn next_due(&mut self) -> Option<EntityMut<'_>> {
+        loop {
+            let handle = Handle(self.cursor);
+            let row = self.holdings.table.rows.get(handle.index())?;
+            self.cursor += 1;
+            if row.role == Role::Owned && row.id != EntityId::WORLD && due(row, self.tick()) > 0 {
+                return Some(EntityMut { holdings: self.holdings, handle });
+            }
+        }
+    }
+
+    /// An owned entity or a ghost.
+    pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
+        let handle = self.holdings.table.find(id).filter(|_| id != EntityId::WORLD)?;
+        Some(self.holdings.entity(handle))
+    }
+
+    /// An owned entity, to change.
+    pub fn entity_mut(&mut self, id: EntityId) -> Result<EntityMut<'_>, Error> {
+        let handle = self.holdings.owned(id)?;
+        Ok(EntityMut { holdings: self.holdings, handle })
+    }
+
+    /// Every owned entity and ghost.
+    pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
+        let holdings = &*self.holdings;
+        let rows = holdings.table.rows.iter();
+        rows.filter(|row| !matches!(row.role, Role::Free | Role::Despawned))
+            .filter(|row| row.id != EntityId::WORLD)
+            .map(move |row| Entity { holdings, row })
+    }
+
+    /// The owned entities and ghosts within `radius` of `centre`, on the ground.
+    pub fn near(&self, centre: Position, radius: f64) -> impl Iterator<Item = Entity<'_>> {
+        self.holdings.near(SpaceId::WORLD, centre, radius)
+    }
+
+    /// Makes an entity anywhere in the world. It starts on this node, at this tick.
+    pub fn spawn<C: Class>(&mut self, state: &C, position: Position) -> Result<EntityId, Error> {
+        self.create(state, Some(position), None)
+    }
+
+    /// Makes an entity that has no position, such as a guild or the weather.
+    pub fn spawn_global<C: Class>(&mut self, state: &C) -> Result<EntityId, Error> {
+        self.create(state, None, None)
+    }
+
+    /// Answers a first join with the player's avatar.
+    pub fn admit<C: Class>(&mut self, join: Join, state: &C, at: Position) -> Result<EntityId, Error> {
+        if !self.holdings.draft.open_joins.contains(&join.avatar) {
+            return Err(Error::Stale);
+        }
+        let avatar = self.create(state, Some(at), Some(join))?;
+        self.holdings.draft.open_joins.remove(&avatar);
+        Ok(avatar)
+    }
+
+    /// Turns a first join away. The player is shown `reason`.
+    pub fn refuse(&mut self, join: Join, reason: &str) -> Result<(), Error> {
+        let draft = &mut self.holdings.draft;
+        if !draft.open_joins.remove(&join.avatar) {
+            return Err(Error::Stale);
+        }
+        draft.commit.refused_joins.push((join.avatar, short_reason(reason)));
+        Ok(())
+    }
+
+    fn create<C: Class>(
+        &mut self,
+        state: &C,
+        position: Option<Position>,
+        join: Option<Join>,
+    ) -> Result<EntityId, Error> {
+        let Holdings { catalog, rules, table, draft, ids, tick, .. } = &mut *self.holdings;
+        let class = catalog.id_of::<C>()?;
+        let values = catalog.written(class, &[], state)?;
+        check_size(values.iter())?;
+        let point = position.map(|at| rules.grid.point(at).ok_or(StateError::NotFinite));
+        let spot = point.transpose()?.map(|point| Spot { space: SpaceId::WORLD, point });
+        // Half of the handles are kept for awards and ghosts.
+        if draft.spawned.len() == MAX_SPAWNS || table.len() >= MAX_HANDLES / 2 {
+            return Err(Error::Limit("spawns"));
+        }
+        draft.reserve(64 + values.iter().map(wire_size).sum::<usize>())?;
+        let (id, player) = match join {
+            Some(join) => (join.avatar, Some(join.player.into())),
+            None => {
+                ids.retain(|range| !range.is_empty());
+                let id = ids.front_mut().and_then(Iterator::next);
+                (EntityId(id.ok_or(Error::Limit("spawns"))?), None)
+            }
+        };
+        let entity = mesh::Entity { id, class, spot, parent: None, player, state: State(values) };
+        let own = Own { epoch: Epoch(1), tick: *tick, is_new: true, ..Own::default() };
+        draft.spawned.push(table.put(entity, Role::Owned, own));
+        Ok(id)
+    }
+
+    /// Destroys an entity. Its unread messages bounce, and what it carried stays where it is.
+    pub fn despawn(&mut self, id: EntityId) -> Result<(), Error> {
+        let holdings = &mut *self.holdings;
+        let handle = holdings.owned(id)?;
+        for member in holdings.attachments.children(id).to_vec().into_iter().chain([id]) {
+            holdings.set_parent(member, None)?;
+        }
+        holdings.table.hide(handle);
+        holdings.table.row_mut(handle).role = Role::Despawned;
+        holdings.draft.commit.despawns.push(handle);
+        Ok(())
+    }
+
+    /// Answers a command with `reply`.
+    pub fn accept(&mut self, command: Command, reply: &[u8]) -> Result<(), Error> {
+        if reply.len() > MAX_BODY_BYTES {
+            return Err(Error::BodyTooLarge);
+        }
+        self.holdings.draft.reserve(reply.len())?;
+        self.answer(&command, Ok(Bytes::copy_from_slice(reply)))
+    }
+
+    /// Answers a command with the reason why it was not carried out.
+    pub fn reject(&mut self, command: Command, reason: &str) -> Result<(), Error> {
+        self.answer(&command, Err(short_reason(reason)))
+    }
+
+    fn answer(&mut self, command: &Command, outcome: Result<Bytes, String>) -> Result<(), Error> {
+        let draft = &mut self.holdings.draft;
+        let (session, number) = draft.open_commands.take(&command.key).ok_or(Error::Stale)?;
+        draft.commit.answers.push(Answer { session, number, outcome });
+        Ok(())
+    }
+
+    /// Sends all that this step did. It takes effect whole, or not at all.
+    pub fn commit(mut self) {
+        let commit = self.holdings.finish_commit();
+        if let Some(outlet) = self.outlet.take() {
+            outlet.commit(self.holdings.link, commit);
+        }
+    }
+}
+
+impl Drop for Step<'_> {
+    fn drop(&mut self) {
+        if let Some(outlet) = self.outlet.take() {
+            outlet.abandon(self.holdings.link, "the game dropped a step without committing it");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A node's entities and ghosts. An owned entity's handle is its index here.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value};
+use crate::wire::mesh;
+
+#[derive(Debug, Default)]
+pub struct Row {
+    pub id: EntityId,
+    pub class: ClassId,
+    pub spot: Option<Spot>,
+    pub values: Vec<Value>,
+    pub parent: Option<EntityId>,
+    pub player: Option<Arc<str>>,
+    pub role: Role,
+    pub own: Own,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Free,
+    Owned,
+    /// It is gone for the game, and keeps its handle until the commit has told the daemon.
+    Despawned,
+    Ghost,
+    /// A ghost that the daemon does not keep up to date: it has just left, or was released by the
+    /// commit of this tick. It goes unless the frame that reflects that commit takes it up again.
+    Fading(Tick),
+}
+
+/// What only an owned entity has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Own {
+    pub epoch: Epoch,
+    /// The last tick that it was stepped to.
+    pub tick: Tick,
+    /// Where the daemon has it.
+    pub committed: Point,
+    /// A bit for each field changed in this step.
+    pub changed: u64,
+    /// Mail read in this step.
+    pub consumed: u32,
+    /// Whether it was spawned in this step.
+    pub is_new: bool,
+    pub held_until: Tick,
+}
+
+#[derive(Debug)]
+pub struct Table {
+    pub rows: Vec<Row>,
+    by_id: FxHashMap<EntityId, Handle>,
+    free: Vec<Handle>,
+    pub tiles: Tiles<()>,
+}
+
+impl Table {
+    pub fn new(tile_side: i32) -> Self {
+        Self {
+            rows: Vec::new(),
+            by_id: FxHashMap::default(),
+            free: Vec::new(),
+            tiles: Tiles::new(tile_side),
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, handle: Handle) -> &Row {
+        &self.rows[handle.index()]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, handle: Handle) -> &mut Row {
+        &mut self.rows[handle.index()]
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len() - self.free.len()
+    }
+
+    pub fn find(&self, id: EntityId) -> Option<Handle> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub fn owned(&self, id: EntityId) -> Option<Handle> {
+        self.find(id).filter(|handle| self.row(*handle).role == Role::Owned)
+    }
+
+    /// Puts an entity in the row that it has, or in a new one.
+    pub fn put(&mut self, entity: mesh::Entity, role: Role, own: Own) -> Handle {
+        let known = self.find(entity.id).inspect(|handle| self.hide(*handle));
+        let handle = known.or_else(|| self.free.pop()).unwrap_or_else(|| {
+            self.rows.push(Row::default());
+            Handle(self.rows.len() as u32 - 1)
+        });
+        let mesh::Entity { id, class, spot, parent, player, state } = entity;
+        self.by_id.insert(id, handle);
+        if let Some(spot) = spot {
+            self.tiles.insert(handle.0, spot);
+        }
+        let committed = spot.map(|spot| spot.point).unwrap_or_default();
+        let own = Own { committed, ..own };
+        *self.row_mut(handle) = Row { id, class, spot, values: state.0, parent, player, role, own };
+        handle
+    }
+
+    /// Takes a row out of the ways to find it.
+    pub fn hide(&mut self, handle: Handle) {
+        let row = &self.rows[handle.index()];
+        self.by_id.remove(&row.id);
+        if let Some(spot) = row.spot {
+            self.tiles.remove(handle.0, spot);
+        }
+    }
+
+    /// Frees a row that is hidden.
+    pub fn free(&mut self, handle: Handle) {
+        *self.row_mut(handle) = Row::default();
+        self.free.push(handle);
+    }
+
+    /// Does nothing to a global.
+    #[inline]
+    pub fn move_to(&mut self, handle: Handle, point: Point) {
+        let Some(spot) = &mut self.rows[handle.index()].spot else { return };
+        let before = *spot;
+        spot.point = point;
+        if !self.tiles.same_tile(before.point, point) {
+            self.tiles.remove(handle.0, before);
+            self.tiles.insert(handle.0, *spot);
+        }
+    }
+}
+
+impl Row {
+    /// Makes room for a field that the class gained after this entity was made.
+    #[inline]
+    pub fn value_mut(&mut self, number: usize) -> &mut Value {
+        if number >= self.values.len() {
+            self.values.resize(number + 1, Value::Unset);
+        }
+        &mut self.values[number]
+    }
+}
