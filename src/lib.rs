@@ -1,4 +1,8 @@
 //! One seamless game world on many game servers.
+//!
+//! A game declares its entities with [`class!`], runs a [`Node`] in each server and a [`Client`]
+//! for each player. The `quadmesh` daemon between them keeps the committed world, decides which
+//! node simulates what, and sends each player what they can see.
 
 #![forbid(unsafe_code)]
 
@@ -54,3 +58,11 @@ pub mod cli;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod runtime;
+
+pub use model::{
+    Audience, Blob, Class, EntityId, Field, FieldType, Position, Quantised, Rotation, Simulated,
+    StateError, Tick, Vector,
+};
+pub use sdk::{Client, ConnectionGuard, Node};
+pub use transport::{ConnectToken, Disconnect, MalformedSecret, Secret, TokenError};
+pub use wire::{Refusal, RefusalKind};

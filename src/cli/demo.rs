@@ -1,11 +1,215 @@
-//! `quadmesh demo`.
+//! `quadmesh demo`: the daemon, sample nodes and bots in one process, over real UDP.
 
-use super::Failure;
-use crate::config::Config;
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::bots::{self, Load};
+use super::{Failure, print, set_log_level, stop_signal};
+use crate::bots::audit::audit;
+use crate::bots::{Route, Tally};
+use crate::config::{Config, Listen, LogLevel};
+use crate::daemon::report::Report;
+use crate::runtime::{Server, StartError, Swarm, run_sample_node};
+use crate::sandbox::{self, Pattern};
+use crate::sdk::Node;
+use crate::transport::Secret;
+
+const POLL: Duration = Duration::from_millis(20);
+/// How long its own nodes get to attach.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  quadmesh demo
+  quadmesh demo --nodes 8 --npcs 20000 --seconds inf
+  quadmesh demo --trace match.csv")]
+pub struct Args {
+    /// Nodes that run the sample game
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    nodes: u16,
+    #[command(flatten)]
+    load: Load,
+}
 
-pub fn run(_args: Args, _config: &Config) -> Result<(), Failure> {
-    Err(Failure::failed("`demo` is not built yet"))
+pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failure> {
+    stop_signal();
+    load.clients.get_or_insert(50);
+    load.npcs.get_or_insert(if load.trace.is_some() { 0 } else { 5000 });
+    load.pattern.get_or_insert(Pattern::Hotspots);
+    load.speed.get_or_insert(10.0);
+    let routes = load.routes(config)?;
+    if config.log.level == LogLevel::Info {
+        // The progress lines say what the log would.
+        set_log_level(LogLevel::Warn);
+    }
+    let secret = Secret::generate();
+    let server = start_server(config.clone(), &secret)?;
+    let http = server.config.http_address();
+    note(format!("map      http://{http}/\nmetrics  http://{http}/metrics\nadmin    {}", secret.admin_token()));
+
+    let stop_nodes = AtomicBool::new(false);
+    let outcome = std::thread::scope(|scope| {
+        let outcome = (0..nodes).try_for_each(|index| {
+            let options = sandbox::node_options(&format!("node-{index}"));
+            let node = Node::connect(options, server.config.mesh_address(), &secret);
+            let node = node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;
+            scope.spawn(|| run_sample_node(node, &stop_nodes));
+            Ok(())
+        });
+        let outcome = outcome.and_then(|()| wait_for_nodes(&server, nodes.into()));
+        let outcome = outcome.and_then(|()| play(&server, &secret, &load, routes));
+        set_log_level(LogLevel::Error);
+        stop_nodes.store(true, Ordering::Relaxed);
+        outcome
+    })?;
+    print(if load.json { outcome.to_json(&server).to_string() } else { outcome.summary() })?;
+    outcome.verdict().map_err(Failure::failed)
+}
+
+/// If a default port is taken, any free one will do for a demo.
+fn start_server(mut config: Config, secret: &Secret) -> Result<Server, Failure> {
+    loop {
+        let error = match Server::start(config.clone(), secret.clone()) {
+            Ok(server) => return Ok(server),
+            Err(error) => error,
+        };
+        let (listen, usual) = (&mut config.listen, Listen::default());
+        let pairs = [(&mut listen.mesh, usual.mesh), (&mut listen.clients, usual.clients), (&mut listen.http, usual.http)];
+        let taken = pairs.into_iter().find(|(own, usual)| {
+            matches!(&error, StartError::Listen { address, cause, .. }
+                if cause.kind() == ErrorKind::AddrInUse && *address == **own && address == usual)
+        });
+        taken.ok_or_else(|| Failure::failed(&error))?.0.set_port(0);
+    }
+}
+
+fn report(server: &Server) -> Result<Report, Failure> {
+    let report = server.with_daemon(|daemon| daemon.report());
+    report.ok_or_else(|| Failure::failed("the daemon stopped on an internal error"))
+}
+
+fn wait_for_nodes(server: &Server, nodes: usize) -> Result<(), Failure> {
+    let began = Instant::now();
+    while report(server)?.nodes.len() < nodes && !stop_signal().load(Ordering::Relaxed) {
+        if began.elapsed() > PATIENCE || nodes > server.config.nodes.max {
+            return Err(Failure::failed(format!("not all {nodes} nodes could attach; see nodes.max")));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+fn note(line: String) {
+    // Progress that cannot be shown is no reason to stop.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+struct Outcome {
+    tally: Tally,
+    report: Report,
+    audits: u64,
+    /// The first that failed.
+    audit: Result<(), String>,
+}
+
+/// Runs the load, while this thread audits the world and shows progress once a second.
+fn play(server: &Server, secret: &Secret, load: &Load, routes: Vec<Route>) -> Result<Outcome, Failure> {
+    let swarm = Swarm {
+        addresses: vec![server.config.clients_address()],
+        secret: secret.clone(),
+        game_version: server.config.clients.version.clone().unwrap_or_default(),
+        view_radius: server.config.clients.view_radius,
+    };
+    // Without players, there is nobody to end the run but the clock.
+    let least = if routes.is_empty() { load.seconds(&routes) } else { 0.0 };
+    let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
+    let mut check = || {
+        let cut = server.with_daemon(|daemon| daemon.world().cut());
+        if let (Ok(()), Some(Err(error))) = (&verdict, cut.map(|cut| audit(&cut))) {
+            verdict = Err(format!("the audit failed: {error}"));
+        }
+        audits += 1;
+    };
+    let tally = std::thread::scope(|scope| {
+        let bots = scope.spawn(|| load.run(&swarm, routes, |_| {}));
+        let waits = || began.elapsed().as_secs_f64() < least && !stop_signal().load(Ordering::Relaxed);
+        let mut shown = 0;
+        while !bots.is_finished() || waits() {
+            std::thread::sleep(POLL);
+            if began.elapsed().as_secs() > shown {
+                shown = began.elapsed().as_secs();
+                check();
+                note(format!("{shown:>4} s  {}", progress(&report(server)?)));
+            }
+        }
+        bots.join().map_err(|_| Failure::failed("the bots stopped on an internal error"))
+    })?;
+    check();
+    Ok(Outcome { tally, report: report(server)?, audits, audit: verdict })
+}
+
+fn handoffs(report: &Report) -> u64 {
+    report.counters.handoffs.values().sum()
+}
+
+fn progress(report: &Report) -> String {
+    let status = &report.status;
+    let loads: Vec<_> = report.nodes.iter().map(|node| node.entities.to_string()).collect();
+    format!(
+        "{} players, {} cells, {} handoffs, imbalance {:.2}, entities on nodes {}",
+        status.clients,
+        status.cells,
+        handoffs(report),
+        status.imbalance,
+        loads.join(" "),
+    )
+}
+
+impl Outcome {
+    fn verdict(&self) -> Result<(), String> {
+        self.audit.clone().and_then(|()| self.tally.verdict())
+    }
+
+    fn summary(&self) -> String {
+        let Report { status, counters, .. } = &self.report;
+        let audit = match &self.audit {
+            Ok(()) => format!("no coin or tick was duplicated or lost in {} cuts", self.audits),
+            Err(why) => why.clone(),
+        };
+        format!(
+            "world      {} entities on {} nodes for {} ticks\n\
+             cells      {} splits, {} merges, {} handoffs\n{}\naudit      {audit}",
+            status.entities,
+            status.nodes,
+            status.tick,
+            counters.splits,
+            counters.merges,
+            handoffs(&self.report),
+            bots::summary(&self.tally),
+        )
+    }
+
+    fn to_json(&self, server: &Server) -> serde_json::Value {
+        let (Report { status, counters, .. }, http) = (&self.report, server.config.http_address());
+        json!({
+            "ok": self.verdict().is_ok(),
+            "error": self.verdict().err(),
+            "map": format!("http://{http}/"),
+            "metrics": format!("http://{http}/metrics"),
+            "nodes": status.nodes,
+            "cells": status.cells,
+            "entities": status.entities,
+            "ticks": status.tick,
+            "imbalance": status.imbalance,
+            "splits": counters.splits,
+            "merges": counters.merges,
+            "handoffs": handoffs(&self.report),
+            "audits": self.audits,
+            "bots": bots::to_json(&self.tally),
+        })
+    }
 }

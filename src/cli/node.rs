@@ -1,11 +1,60 @@
-//! `quadmesh node`.
+//! `quadmesh node`: a node that runs the sample game.
 
-use super::Failure;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::arguments::{self, Connect};
+use super::{Failure, stop_signal};
 use crate::config::Config;
+use crate::model::Position;
+use crate::runtime::run_sample_node;
+use crate::sandbox;
+use crate::sdk::Node;
+
+/// How often it looks for a secret that the daemon has not made yet.
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  quadmesh node --name east
+  quadmesh node --name big --capacity 2 --connect 10.0.0.5:7400
+  quadmesh node --name city --area 0,0,1024,1024
 
-pub fn run(_args: Args, _config: &Config) -> Result<(), Failure> {
-    Err(Failure::failed("`node` is not built yet"))
+SIGINT and SIGTERM move its entities to the other nodes, and then stop it.")]
+pub struct Args {
+    /// Its name in the status and the metrics [default: node-PID]
+    #[arg(long, value_parser = arguments::name)]
+    name: Option<String>,
+    /// Its share of the load, against the other nodes'; with 0 it gets no cells
+    #[arg(long, value_name = "W", default_value_t = 1.0, value_parser = arguments::capacity)]
+    capacity: f64,
+    /// The only part of the world in which it gets cells
+    #[arg(long, value_name = "X0,Y0,X1,Y1", value_parser = arguments::area, allow_hyphen_values = true)]
+    area: Option<[Position; 2]>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
+    let stop = stop_signal();
+    let addresses = args.connect.or(config.mesh_address())?;
+    let key_file = &config.security.key_file;
+    if !key_file.exists() {
+        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");
+    }
+    while !key_file.try_exists().unwrap_or(true) {
+        if stop.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        std::thread::sleep(POLL);
+    }
+    let name = args.name.unwrap_or_else(|| format!("node-{}", std::process::id()));
+    let mut options = sandbox::node_options(&name).capacity(args.capacity);
+    if let Some([min, max]) = args.area {
+        options = options.area(min, max);
+    }
+    let node = Node::connect(options, &addresses[..], &config.secret()?);
+    let node = node.map_err(|cause| Failure::failed(format!("cannot open a socket: {cause}")))?;
+    run_sample_node(node, &stop).map_err(|why| Failure::failed(format!("turned away: {why}")))
 }

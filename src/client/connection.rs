@@ -245,7 +245,7 @@ impl Connection {
         if self.prediction.is_full() {
             return Err(Error::Backlogged);
         }
-        self.prediction.push(input, &self.catalog, &rules.grid);
+        self.prediction.push(input, &self.catalog, &rules);
         self.input_tick = self.input_tick + 1;
         self.has_new_input = true;
         Ok(self.prediction.last_input())

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::model::EntityId;
+use crate::model::{EntityId, Position};
 use crate::transport::Disconnect;
 
 /// Something that happened to the session or the view.
@@ -18,9 +18,21 @@ pub enum Event {
     /// An entity has come into view.
     Entered(EntityId),
     /// An entity has gone out of view.
-    Left(EntityId),
+    #[non_exhaustive]
+    Left {
+        /// The entity.
+        entity: EntityId,
+        /// Where it was last seen.
+        position: Position,
+    },
     /// An entity in view was despawned.
-    Destroyed(EntityId),
+    #[non_exhaustive]
+    Destroyed {
+        /// The entity.
+        entity: EntityId,
+        /// Where it was last seen.
+        position: Position,
+    },
     /// Another node simulates an entity in view. Nothing else about it changes.
     OwnerChanged(EntityId),
     /// The answer to a command.

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
-    Catalog, ClassId, Field, FieldType, Grid, Point, Position, Simulated, StateError, Value,
+    Catalog, ClassId, Field, FieldType, Point, Position, Rules, Simulated, StateError, Value,
 };
 use crate::wire::client::Pulse;
 use crate::wire::fields_in;
@@ -30,16 +30,20 @@ pub(super) struct Guess {
 pub struct Predicted<'a> {
     guess: &'a mut Guess,
     catalog: &'a Catalog,
-    grid: &'a Grid,
+    rules: &'a Rules,
 }
 
 impl Simulated for Predicted<'_> {
+    fn tick_hz(&self) -> u32 {
+        self.rules.tick_hz
+    }
+
     fn position(&self) -> Position {
-        self.grid.position(self.guess.point)
+        self.rules.grid.position(self.guess.point)
     }
 
     fn set_position(&mut self, position: Position) -> Result<(), StateError> {
-        self.guess.point = self.grid.point(position).ok_or(StateError::NotFinite)?;
+        self.guess.point = self.rules.grid.point(position).ok_or(StateError::NotFinite)?;
         Ok(())
     }
 
@@ -87,16 +91,16 @@ impl Prediction {
         self.pending.len() as u64 >= MAX_WAITING_INPUTS
     }
 
-    pub fn push(&mut self, body: &[u8], catalog: &Catalog, grid: &Grid) {
+    pub fn push(&mut self, body: &[u8], catalog: &Catalog, rules: &Rules) {
         let mut after = self.latest().clone();
         if let Some(step) = &self.step {
-            step(&mut Predicted { guess: &mut after, catalog, grid }, body);
+            step(&mut Predicted { guess: &mut after, catalog, rules }, body);
         }
         self.pending.push_back(Pending { body: body.to_vec(), after });
     }
 
     /// Takes the avatar as of `inputs`. Returns whether the prediction for that was wrong.
-    pub fn reconcile(&mut self, avatar: &Seen, inputs: Inputs, catalog: &Catalog, grid: &Grid) -> bool {
+    pub fn reconcile(&mut self, avatar: &Seen, inputs: Inputs, catalog: &Catalog, rules: &Rules) -> bool {
         let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
         let expected = self.pending.drain(..shown.min(self.pending.len())).next_back();
         self.known = inputs;
@@ -105,7 +109,7 @@ impl Prediction {
         let Some(step) = &self.step else { return false };
         let mut guess = self.base.clone();
         for pending in &mut self.pending {
-            step(&mut Predicted { guess: &mut guess, catalog, grid }, &pending.body);
+            step(&mut Predicted { guess: &mut guess, catalog, rules }, &pending.body);
             pending.after.clone_from(&guess);
         }
         expected.is_some_and(|Pending { after, .. }| {

@@ -103,7 +103,7 @@ impl Connection {
         self.reconciled = Tick::default();
         // This also shows the gateway that the welcome has come, which uses up the token.
         self.focus_changed = true;
-        self.view.clear(&mut self.events);
+        self.view.clear(&welcome.rules.grid, &mut self.events);
         self.events.push(Event::Joined);
         Ok(())
     }
@@ -135,13 +135,13 @@ impl Connection {
     }
 
     fn apply(&mut self, reader: &mut Reader<'_>, bytes: usize) -> Result<(), Malformed> {
-        self.stats.entity_updates += self.view.apply(reader, &mut self.events)?;
+        let (header, rules) = (reader.header, self.rules.ok_or(Malformed)?);
+        self.stats.entity_updates += self.view.apply(reader, &rules.grid, &mut self.events)?;
         self.stats.snapshots += 1;
         self.stats.payload_bytes += bytes as u64;
-        let (header, rules) = (reader.header, self.rules.ok_or(Malformed)?);
         let inputs = header.inputs.filter(|_| header.frame >= self.reconciled);
         let Some((inputs, avatar)) = inputs.zip(self.view.own()) else { return Ok(()) };
-        let wrong = self.prediction.reconcile(avatar, inputs, &self.catalog, &rules.grid);
+        let wrong = self.prediction.reconcile(avatar, inputs, &self.catalog, &rules);
         self.stats.corrections += u64::from(wrong);
         self.stats.inputs_applied = inputs.applied;
         self.reconciled = header.frame;

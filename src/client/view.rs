@@ -70,12 +70,14 @@ impl View {
     }
 
     /// A new link starts from nothing.
-    pub fn clear(&mut self, events: &mut Events) {
-        std::mem::take(self).iter().for_each(|seen| events.push(Event::Left(seen.id)));
+    pub fn clear(&mut self, grid: &Grid, events: &mut Events) {
+        for seen in std::mem::take(self).iter() {
+            events.push(Event::Left { entity: seen.id, position: grid.position(seen.point) });
+        }
     }
 
     /// Returns how many entities the snapshot carried.
-    pub fn apply(&mut self, reader: &mut Reader<'_>, events: &mut Events) -> Result<u64, Malformed> {
+    pub fn apply(&mut self, reader: &mut Reader<'_>, grid: &Grid, events: &mut Events) -> Result<u64, Malformed> {
         let frame = reader.header.frame;
         self.frame = self.frame.max(frame);
         let mut carried = 0;
@@ -96,8 +98,11 @@ impl View {
                 Step::Leave | Step::Destroy => {
                     if let Some(seen) = self.seats.get_mut(seat).and_then(Option::take) {
                         self.by_id.remove(&seen.id);
-                        let event = if step == Step::Leave { Event::Left } else { Event::Destroyed };
-                        events.push(event(seen.id));
+                        let (entity, position) = (seen.id, grid.position(seen.point));
+                        events.push(match step {
+                            Step::Leave => Event::Left { entity, position },
+                            _ => Event::Destroyed { entity, position },
+                        });
                     }
                     continue;
                 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
-use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_UNREAD_MAIL, is_name};
+use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_UNREAD_MAIL, is_capacity, is_name};
 use crate::model::{NodeId, Rect, SpaceId};
 use crate::replication::Ghosts;
 use crate::transport::{Dialer, Event, LinkId, LinkStats};
@@ -146,7 +146,7 @@ impl Daemon {
         let (kind, detail) = if !is_name(name) {
             let rule = format!("1 to {MAX_NAME_BYTES} bytes and no control characters");
             (RefusalKind::Registration, format!("a node's name must have {rule}"))
-        } else if !(*capacity == 0.0 || (1e-6..=1e6).contains(capacity)) {
+        } else if !is_capacity(*capacity) {
             let rule = "0, or from 0.000001 to 1000000";
             (RefusalKind::Registration, format!("a node's capacity must be {rule}, not {capacity}"))
         } else if area.is_some_and(Rect::is_empty) {

@@ -36,7 +36,7 @@ impl Daemon {
         let owned: usize = nodes.iter().map(|node| node.entities).sum();
         Status {
             role: "active".into(),
-            term: 1,
+            term: self.term(),
             tick: world.tick().0,
             durable_tick: 0,
             nodes: nodes.len(),

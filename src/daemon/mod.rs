@@ -93,6 +93,14 @@ impl Daemon {
         &self.world
     }
 
+    pub fn term(&self) -> u64 {
+        1
+    }
+
+    pub fn has_nodes(&self) -> bool {
+        !self.fleet.nodes.is_empty()
+    }
+
     pub fn handoffs(&self) -> &Handoffs {
         &self.handoffs
     }
@@ -115,7 +123,7 @@ impl Daemon {
         if self.balance.fleet_changed {
             self.rebalance(instant);
         }
-        let running = !self.fleet.nodes.is_empty();
+        let running = self.has_nodes();
         let committed = || self.fleet.nodes.keys().all(|n| self.world.owner(*n).tick == self.world.tick());
         if self.world.published() < self.world.tick() && (self.clock.frame_is_due(instant) || committed()) {
             self.publish(instant);

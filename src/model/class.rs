@@ -88,6 +88,9 @@ pub enum StateError {
 ///
 /// Write the step that applies an input against this trait, and both run the same code.
 pub trait Simulated {
+    /// Ticks in a second.
+    fn tick_hz(&self) -> u32;
+
     /// Where it is; the origin for a global.
     fn position(&self) -> Position;
 

@@ -26,6 +26,15 @@ impl Position {
         let (dx, dy) = (self.x - other.x, self.y - other.y);
         (dx * dx + dy * dy).sqrt()
     }
+
+    /// At most `reach` along the ground toward `goal`.
+    #[inline]
+    #[must_use]
+    pub fn toward(self, goal: Self, reach: f64) -> Self {
+        let share = (reach / self.distance(goal)).min(1.0);
+        let along = |from: f64, to: f64| from + (to - from) * share;
+        Self::new(along(self.x, goal.x), along(self.y, goal.y), self.z)
+    }
 }
 
 /// A position in grid steps. No coordinate is beyond [`Point::LIMIT`], so differences fit.

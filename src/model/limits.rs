@@ -62,3 +62,8 @@ pub fn short_reason(reason: &str) -> String {
 pub fn is_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.chars().any(char::is_control)
 }
+
+/// Whether a node can have this capacity.
+pub fn is_capacity(capacity: f64) -> bool {
+    capacity == 0.0 || (1e-6..=1e6).contains(&capacity)
+}

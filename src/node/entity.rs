@@ -156,6 +156,10 @@ impl EntityMut<'_> {
 }
 
 impl Simulated for EntityMut<'_> {
+    fn tick_hz(&self) -> u32 {
+        self.holdings.rules.tick_hz
+    }
+
     #[inline]
     fn position(&self) -> Position {
         self.view().position()

@@ -1,1 +1,17 @@
-//! The `runtime` module.
+//! Real sockets, threads and clocks for the daemon, the sample node and the bots.
+
+mod dump;
+mod sample_node;
+mod server;
+mod settings;
+mod swarm;
+
+pub use sample_node::run_sample_node;
+pub use server::{Server, StartError};
+pub use settings::daemon_settings;
+pub use swarm::Swarm;
+
+fn unix_seconds() -> u64 {
+    let since_epoch = std::time::UNIX_EPOCH.elapsed();
+    since_epoch.unwrap_or_default().as_secs()
+}

@@ -1,3 +1,9 @@
-//! The `sdk` module.
+//! Gives a node or a client a socket and a thread, so that a game needs no runtime of its own.
 
+mod client;
+pub mod driver;
+mod node;
 pub mod socket;
+
+pub use client::{Client, ConnectionGuard};
+pub use node::Node;

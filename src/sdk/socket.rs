@@ -5,10 +5,10 @@
 
 use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Instant;
 
-use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
+use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSockRef, UdpSocketState};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
@@ -33,14 +33,51 @@ thread_local! {
 /// A UDP socket that batches, with GSO and GRO where the kernel has them.
 #[derive(Debug)]
 pub struct Socket {
-    socket: UdpSocket,
+    socket: Io,
     state: UdpSocketState,
     address: SocketAddr,
+}
+
+#[derive(Debug)]
+enum Io {
+    Awaited(UdpSocket),
+    /// Unknown to tokio, so that no datagram wakes the thread.
+    Polled(std::net::UdpSocket),
+}
+
+impl Io {
+    fn as_ref(&self) -> UdpSockRef<'_> {
+        match self {
+            Self::Awaited(socket) => socket.into(),
+            Self::Polled(socket) => socket.into(),
+        }
+    }
 }
 
 impl Socket {
     /// Must be called inside a tokio runtime. Fails if the port is in use.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Self::open(address, |socket| UdpSocket::from_std(socket).map(Io::Awaited))
+    }
+
+    /// A socket that is never `readable`, for a caller that receives on a timer. With many peers
+    /// that costs far less than waking for each datagram.
+    pub fn bind_polled(address: SocketAddr) -> io::Result<Self> {
+        Self::open(address, |socket| Ok(Io::Polled(socket)))
+    }
+
+    /// A socket on a free port, from which all of `peers` can be reached.
+    pub fn bind_toward(peers: &[SocketAddr]) -> io::Result<Self> {
+        let local = peers.iter().all(|peer| peer.is_ipv4() && peer.ip().is_loopback());
+        let ip: IpAddr = match peers.iter().all(SocketAddr::is_ipv4) {
+            true if local => Ipv4Addr::LOCALHOST.into(),
+            true => Ipv4Addr::UNSPECIFIED.into(),
+            false => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        Self::bind((ip, 0).into())
+    }
+
+    fn open(address: SocketAddr, wrap: fn(std::net::UdpSocket) -> io::Result<Io>) -> io::Result<Self> {
         let socket = std::net::UdpSocket::bind(address)?;
         socket.set_nonblocking(true)?;
         let state = UdpSocketState::new((&socket).into())?;
@@ -48,7 +85,7 @@ impl Socket {
         raise_buffer(|size| state.set_send_buffer_size((&socket).into(), size));
         Ok(Self {
             address: socket.local_addr()?,
-            socket: UdpSocket::from_std(socket)?,
+            socket: wrap(socket)?,
             state,
         })
     }
@@ -60,17 +97,21 @@ impl Socket {
     /// Waits until `receive` may find something. Cancel-safe.
     pub async fn readable(&self) {
         // This fails only while the runtime shuts down, which also drops the waiting task.
-        if self.socket.readable().await.is_err() {
-            std::future::pending().await
+        match &self.socket {
+            Io::Awaited(socket) if socket.readable().await.is_ok() => {}
+            _ => std::future::pending().await,
         }
     }
 
     /// Hands the endpoint what has arrived, and says how many datagrams that was. It asks the
     /// kernel even if tokio has not yet seen the socket become readable.
     pub fn receive(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
+        let Io::Awaited(socket) = &self.socket else {
+            return self.drain(now, endpoint);
+        };
         let mut count = None;
         // `WouldBlock` is how tokio is told to clear the socket's readiness.
-        let _ = self.socket.try_io(Interest::READABLE, || {
+        let _ = socket.try_io(Interest::READABLE, || {
             match *count.insert(self.drain(now, endpoint)) {
                 MAX_RECEIVE_BATCH.. => Ok(()),
                 _ => Err(io::ErrorKind::WouldBlock.into()),
@@ -86,7 +127,7 @@ impl Socket {
             let mut slots: [_; BATCH_SIZE] =
                 std::array::from_fn(|_| IoSliceMut::new(memory.next().unwrap_or_default()));
             let mut reads = [RecvMeta::default(); BATCH_SIZE];
-            let socket = || (&self.socket).into();
+            let socket = || self.socket.as_ref();
             let mut count = 0;
             while count < MAX_RECEIVE_BATCH {
                 let filled = match self.state.recv(socket(), &mut slots, &mut reads) {
@@ -121,7 +162,7 @@ impl Socket {
                     segment_size: transmit.segment_size,
                     src_ip: None,
                 };
-                if let Err(error) = self.state.try_send((&self.socket).into(), &datagrams) {
+                if let Err(error) = self.state.try_send(self.socket.as_ref(), &datagrams) {
                     tracing::trace!(to = %transmit.to, %error, "a datagram was not sent");
                 }
             }

@@ -1,0 +1,94 @@
+//! What bots count, summed over any number of them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// Latencies are counted in buckets this wide, up to the last, which takes all above it.
+const BUCKET: Duration = Duration::from_micros(500);
+const LAST_BUCKET: u32 = 120_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub clients: u64,
+    /// How many ever embarked.
+    pub connected: u64,
+    pub reconnects: u64,
+    pub snapshots: u64,
+    pub entity_updates: u64,
+    pub payload_bytes: u64,
+    pub corrections: u64,
+    pub flickers: u64,
+    pub commands_sent: u64,
+    pub commands_answered: u64,
+    latencies: BTreeMap<u32, u64>,
+    /// What went wrong first.
+    pub failure: Option<String>,
+}
+
+impl Tally {
+    pub fn record_latency(&mut self, latency: Duration) {
+        let bucket = (latency.div_duration_f64(BUCKET).round() as u32).min(LAST_BUCKET);
+        *self.latencies.entry(bucket).or_default() += 1;
+    }
+
+    /// The time from an input to the snapshot that showed it, which `share` of them kept within.
+    pub fn latency(&self, share: f64) -> Duration {
+        let mut left = (share * self.latencies.values().sum::<u64>() as f64).ceil() as u64;
+        let bucket = self.latencies.iter().find(|(_, count)| {
+            left = left.saturating_sub(**count);
+            left == 0
+        });
+        bucket.map_or(Duration::ZERO, |(bucket, _)| *bucket * BUCKET)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.clients += other.clients;
+        self.connected += other.connected;
+        self.reconnects += other.reconnects;
+        self.snapshots += other.snapshots;
+        self.entity_updates += other.entity_updates;
+        self.payload_bytes += other.payload_bytes;
+        self.corrections += other.corrections;
+        self.flickers += other.flickers;
+        self.commands_sent += other.commands_sent;
+        self.commands_answered += other.commands_answered;
+        for (bucket, count) in other.latencies {
+            *self.latencies.entry(bucket).or_default() += count;
+        }
+        self.failure = self.failure.take().or(other.failure);
+    }
+
+    /// Why the run failed its checks, if it did.
+    pub fn verdict(&self) -> Result<(), String> {
+        let unanswered = self.commands_sent - self.commands_answered;
+        match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None if unanswered > 0 => Err(format!("{unanswered} commands got no answer")),
+            None if self.flickers > 0 => Err(format!("entities flickered {} times", self.flickers)),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_come_from_all_bots_together() {
+        let mut all = Tally::default();
+        for millis in 1..=200 {
+            let mut one = Tally::default();
+            one.record_latency(Duration::from_millis(millis));
+            all.add(one);
+        }
+        assert_eq!([0.5, 0.99].map(|share| all.latency(share).as_millis()), [100, 198]);
+    }
+
+    #[test]
+    fn an_unanswered_command_or_a_flicker_fails_the_run() {
+        assert_eq!(Tally::default().verdict(), Ok(()));
+        assert!(Tally { commands_sent: 1, ..Tally::default() }.verdict().is_err());
+        assert!(Tally { flickers: 1, ..Tally::default() }.verdict().is_err());
+    }
+}

@@ -1,0 +1,59 @@
+//! Arguments that several commands take, and the checks on their values.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use super::Failure;
+use crate::model::Position;
+use crate::model::limits::{MAX_NAME_BYTES, is_name};
+
+#[derive(clap::Args)]
+pub struct Connect {
+    /// Where the daemon is; several are tried in turn [default: from the config]
+    #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
+    connect: Vec<String>,
+}
+
+impl Connect {
+    /// The addresses that were given, or else `default`.
+    pub fn or(&self, default: SocketAddr) -> Result<Vec<SocketAddr>, Failure> {
+        let mut addresses = Vec::new();
+        for text in &self.connect {
+            let resolved = text.trim().to_socket_addrs().map_err(|cause| {
+                Failure::usage(format!("--connect {text} is not a host and port: {cause}"))
+            });
+            addresses.extend(resolved?);
+        }
+        Ok(if addresses.is_empty() { vec![default] } else { addresses })
+    }
+}
+
+fn number(text: &str, fits: impl Fn(f64) -> bool, rule: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|number| fits(*number)).ok_or_else(|| format!("it must be {rule}"))
+}
+
+pub fn capacity(text: &str) -> Result<f64, String> {
+    number(text, crate::model::limits::is_capacity, "0, or from 0.000001 to 1000000")
+}
+
+pub fn speed(text: &str) -> Result<f64, String> {
+    number(text, |speed| speed > 0.0 && speed.is_finite(), "a number above 0")
+}
+
+pub fn seconds(text: &str) -> Result<f64, String> {
+    number(text, |seconds| seconds >= 0.0, "0 or more seconds, or inf")
+}
+
+pub fn name(text: &str) -> Result<String, String> {
+    let rule = || format!("it must have 1 to {MAX_NAME_BYTES} bytes and no control characters");
+    is_name(text).then(|| text.to_owned()).ok_or_else(rule)
+}
+
+pub fn area(text: &str) -> Result<[Position; 2], String> {
+    let numbers: Result<Vec<f64>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+    match numbers.as_deref() {
+        Ok(&[x0, y0, x1, y1]) if x0 < x1 && y0 < y1 => {
+            Ok([Position::new(x0, y0, 0.0), Position::new(x1, y1, 0.0)])
+        }
+        _ => Err("it must be four numbers: the lower corner, then the upper".into()),
+    }
+}

@@ -1,0 +1,39 @@
+//! A node that runs the sample game until it is told to stop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::model::limits::MAX_HOLD_SECONDS;
+use crate::node::Drain;
+use crate::sandbox;
+use crate::sdk::Node;
+use crate::transport::Disconnect;
+
+/// How soon a stop is noticed while there are no ticks.
+const POLL: Duration = Duration::from_millis(50);
+/// A drain gets this long, which outlasts any hold.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(MAX_HOLD_SECONDS + 5);
+
+/// Once `stop` is set, it moves everything away and returns.
+pub fn run_sample_node(mut node: Node, stop: &AtomicBool) -> Result<(), Disconnect> {
+    let mut stopping: Option<Instant> = None;
+    loop {
+        if let Some(Err(error)) = node.next_step(POLL)?.map(sandbox::step) {
+            tracing::warn!(%error, "a step failed, so this node gives up its entities");
+        }
+        if !stop.load(Ordering::Relaxed) {
+            continue;
+        }
+        node.drain();
+        let overdue = stopping.get_or_insert_with(Instant::now).elapsed() > DRAIN_PATIENCE;
+        match node.drain_state() {
+            Some(Drain::Done) => return Ok(()),
+            _ if !node.is_attached() => return Ok(()),
+            state if overdue || state == Some(Drain::Stuck) => {
+                tracing::info!("no other node takes this one's entities; they wait in the daemon");
+                return Ok(());
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! A config, as the daemon's settings.
+
+use crate::config::Config;
+use crate::daemon::{Balancing, Settings};
+use crate::model::Rules;
+use crate::{balancer, gateway, handoff};
+
+pub fn daemon_settings(config: &Config) -> Settings {
+    let Config { world, clients, nodes, handoff, balancer, .. } = config;
+    let grid = config.grid();
+    let rules = Rules {
+        grid,
+        tick_hz: world.tick_hz,
+        ghost_radius: grid.steps(world.ghost_radius),
+        handoff_margin: grid.steps(world.handoff_margin),
+    };
+    let weights = balancer.weights.iter();
+    Settings {
+        rules,
+        clients: gateway::Settings {
+            max_clients: clients.max,
+            max_view_radius: grid.steps(clients.max_view_radius),
+            bytes_per_second: clients.bytes_per_second,
+            grace: clients.grace,
+            silence_timeout: clients.silence_timeout,
+            version: clients.version.clone(),
+        },
+        handoff: handoff::Settings {
+            min_stay: rules.ticks(handoff.min_stay),
+            per_tick: handoff.per_tick,
+            force_every: handoff.force_every.map(|every| rules.ticks(every)),
+        },
+        balancing: Balancing {
+            interval: balancer.interval,
+            policy: balancer::Settings {
+                policy: balancer.policy,
+                tolerance: balancer.tolerance,
+                max_depth: balancer.max_depth,
+                node_load: balancer.node_load,
+                ..balancer::Settings::new(rules.ghost_radius, rules.handoff_margin)
+            },
+            player_cost: balancer.player_cost as f32,
+            weights: weights.map(|(class, weight)| (class.clone(), *weight as f32)).collect(),
+        },
+        max_nodes: nodes.max,
+        silence_timeout: nodes.silence_timeout,
+        commit_timeout: nodes.commit_timeout,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_config_gives_the_daemons_own_defaults() {
+        let settings = daemon_settings(&Config::default());
+        assert_eq!(settings, Settings::new(settings.rules));
+    }
+}

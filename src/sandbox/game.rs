@@ -1,0 +1,169 @@
+//! The game's classes, and one tick of it on a node.
+
+use super::orders::{read_input, read_start};
+use super::pattern::{mix, unit_pair};
+use super::{Mover, Order, Pattern};
+use crate::model::{Position, Simulated, StateError, Tick};
+use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
+use crate::{client, node};
+
+pub const STARTING_GOLD: i64 = 100;
+/// In units a second.
+pub const WALK_SPEED: f64 = 5.0;
+pub const RUN_SPEED: f64 = 500.0;
+/// No input moves a player faster. It leaves room for a trace of aircraft, played fast.
+pub const TOP_SPEED: f64 = 2000.0;
+/// The mean time between one entity's payments.
+const PAY_SECONDS: u64 = 2;
+
+crate::class! {
+    #[derive(Debug)]
+    pub struct Wanderer as "wanderer" {
+        pub gold: i64 => Player,
+        pub born: u64 => Owner,
+        pub steps: u64 => Owner,
+        pub pattern: u8 => Owner,
+    }
+}
+
+crate::class! {
+    #[derive(Debug)]
+    pub struct Player as "player" {
+        pub gold: i64 => Player,
+    }
+}
+
+pub fn node_options(name: &str) -> node::Options {
+    node::Options::new(name).class::<Wanderer>().class::<Player>()
+}
+
+pub fn client_options() -> client::Options {
+    // An input that the node ignores is ignored here too.
+    let predict = |avatar: &mut client::Predicted<'_>, input: &[u8]| drop(steer(avatar, input));
+    client::Options::new().class::<Wanderer>().class::<Player>().predict(predict)
+}
+
+/// Runs one tick and commits it. On an error nothing is committed, and the node rejoins.
+pub fn step(mut step: Step<'_>) -> Result<(), Error> {
+    while let Some(event) = step.next_event() {
+        handle(&mut step, event)?;
+    }
+    step_entities(&mut step)?;
+    step.commit();
+    Ok(())
+}
+
+pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
+    match event {
+        Event::Message { entity, .. } | Event::Bounce { entity, .. } => {
+            add_gold(&mut step.entity_mut(entity)?, 1)?;
+        }
+        Event::Input { avatar, body } => steer(&mut step.entity_mut(avatar)?, &body)?,
+        Event::Command(command) => obey(step, command)?,
+        Event::Join(join) => {
+            let [min, max] = step.bounds();
+            let centre = Position::new(min.x.midpoint(max.x), min.y.midpoint(max.y), 0.0);
+            let start = read_start(&join.data).unwrap_or(centre);
+            step.admit(join, &Player { gold: STARTING_GOLD }, start)?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
+    let (bounds, radius, tick_hz) = (step.bounds(), step.ghost_radius(), step.tick_hz());
+    while let Some(mut entity) = step.next_due() {
+        let id = entity.id().0;
+        for tick in entity.due() {
+            if entity.view().is::<Wanderer>() {
+                wander(&mut entity, tick, bounds)?;
+            }
+            if mix(id, !tick.0).is_multiple_of(PAY_SECONDS * u64::from(tick_hz)) {
+                pay(&mut entity, radius, mix(id, tick.0))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The predicted step: the same on the node and on the client.
+fn steer(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+    let Some([dx, dy]) = read_input(input) else { return Ok(()) };
+    let reach = TOP_SPEED / f64::from(avatar.tick_hz());
+    let share = (reach / (dx * dx + dy * dy).sqrt()).min(1.0);
+    let from = avatar.position();
+    avatar.set_position(Position::new(from.x + dx * share, from.y + dy * share, from.z))
+}
+
+fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Result<(), StateError> {
+    let Wanderer { born, steps, pattern, .. } = entity.view().read().ok_or(StateError::WrongClass)?;
+    let pattern = Pattern::ALL.get(usize::from(pattern)).copied().unwrap_or_default();
+    let mover = Mover { pattern, seed: entity.id().0, bounds, speed: WALK_SPEED };
+    let seconds = |ticks: u64| ticks as f64 / f64::from(entity.tick_hz());
+    let goal = mover.goal(seconds(tick.0), seconds(tick.since(Tick(born))));
+    entity.set_position(mover.advance(entity.position(), goal, entity.tick_hz()))?;
+    entity.set(Wanderer::steps, steps + 1)
+}
+
+fn gold_of(entity: &Entity<'_>) -> Option<crate::model::Field<i64>> {
+    let purses = [Wanderer::gold, Player::gold];
+    purses.into_iter().find(|purse| entity.get(*purse).is_some())
+}
+
+/// Returns false, and changes nothing, if that would leave the entity in debt.
+fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, StateError> {
+    let Some(purse) = gold_of(&entity.view()) else { return Ok(false) };
+    let gold = entity.get(purse).unwrap_or_default() + coins;
+    if gold >= 0 {
+        entity.set(purse, gold)?;
+    }
+    Ok(gold >= 0)
+}
+
+/// Sends a coin to a neighbour, on whichever node.
+fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> {
+    /// In a crowd, the choice is among the first so many.
+    const CANDIDATES: usize = 16;
+    let view = entity.view();
+    let from = view.position();
+    // Only those on one side are looked at first, or coins would all drift one way.
+    let [dx, dy] = unit_pair(luck, 0).map(|share| share - 0.5);
+    let ahead = |other: &Entity<'_>| {
+        let to = other.position();
+        (to.x - from.x) * dx + (to.y - from.y) * dy >= 0.0
+    };
+    let choose = |radius: f64, one_side: bool| {
+        let near = view.near(radius).filter(|other| !one_side || ahead(other));
+        let payees = near.filter(|other| gold_of(other).is_some()).take(CANDIDATES);
+        payees.map(|other| other.id()).min_by_key(|id| mix(id.0, luck))
+    };
+    if let Some(payee) = choose(radius / 4.0, true).or_else(|| choose(radius, false))
+        && add_gold(entity, -1)?
+    {
+        entity.send(payee, &[])?;
+    }
+    Ok(())
+}
+
+fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
+    match Order::decode(&command.body) {
+        Some(Order::Greet) => step.accept(command, &[]),
+        Some(Order::AddWanderers { count, pattern }) if command.avatar.is_none() => {
+            let (born, bounds) = (step.tick().0, step.bounds());
+            let time = born as f64 / f64::from(step.tick_hz());
+            let wanderer = Wanderer { gold: STARTING_GOLD, born, steps: 0, pattern: pattern as u8 };
+            for added in 0..count {
+                // Its way follows from its ID, which it has only once it exists.
+                let Ok(id) = step.spawn(&wanderer, bounds[0]) else {
+                    return step.reject(command, &format!("there was room for only {added} more"));
+                };
+                let mover = Mover { pattern, seed: id.0, bounds, speed: WALK_SPEED };
+                step.entity_mut(id)?.set_position(mover.start(time))?;
+            }
+            step.accept(command, &[])
+        }
+        Some(_) => step.reject(command, "only an admin may do that"),
+        None => step.reject(command, "that is no command of this game"),
+    }
+}

@@ -1,0 +1,123 @@
+//! A node with a socket and a thread.
+
+use std::io;
+use std::net::ToSocketAddrs;
+use std::time::{Duration, Instant};
+
+use super::driver::Driven;
+use crate::node::{Drain, Holdings, Link, Options, Outlet, Step};
+use crate::transport::{Disconnect, Secret};
+use crate::wire;
+use crate::wire::mesh::{Commit, FromNode};
+
+/// A game server's place in the mesh.
+///
+/// It attaches in the background, waits for a daemon that is not up, and rejoins by itself. Its
+/// own thread keeps the link alive through a long frame. Dropping it hands what it owns to the
+/// other nodes as of its last commit; [`Self::drain`] first makes that seamless.
+///
+/// ```no_run
+/// use quadmesh::node::{Event, Options};
+/// use quadmesh::{Node, Position, Secret, Simulated};
+///
+/// quadmesh::class! { struct Ship as "ship" { hull: u16 => Everyone } }
+///
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let secret = Secret::from_text(&std::fs::read_to_string("data/secret.key")?)?;
+/// let mut node = Node::connect(Options::new("east").class::<Ship>(), "127.0.0.1:7400", &secret)?;
+/// loop {
+///     let Some(mut step) = node.next_step(std::time::Duration::from_secs(1))? else { continue };
+///     while let Some(event) = step.next_event() {
+///         if let Event::Join(join) = event {
+///             step.admit(join, &Ship { hull: 100 }, Position::new(50.0, 50.0, 0.0))?;
+///         }
+///     }
+///     while let Some(mut ship) = step.next_due() {
+///         let mut position = ship.position();
+///         position.x += 0.25 * ship.due().len() as f64;
+///         ship.set_position(position)?;
+///     }
+///     step.commit();
+/// }
+/// # }
+/// ```
+pub struct Node {
+    holdings: Holdings,
+    port: Port,
+}
+
+struct Port {
+    link: Driven<Link>,
+    step_began: Instant,
+}
+
+impl Node {
+    /// Starts attaching to the daemon's mesh address. With several, it tries each in turn.
+    pub fn connect(options: Options, daemon: impl ToSocketAddrs, secret: &Secret) -> io::Result<Self> {
+        let addresses: Vec<_> = daemon.to_socket_addrs()?.collect();
+        let link = Link::new(&options, addresses.clone(), secret, None);
+        let has_news = |link: &Link| link.has_batch() || link.disconnect().is_some_and(Disconnect::is_final);
+        let link = Driven::spawn(link, &addresses, has_news)?;
+        let port = Port { link, step_began: Instant::now() };
+        Ok(Self { holdings: Holdings::new(&options), port })
+    }
+
+    /// Waits up to `timeout` for the next tick. An engine that has its own loop passes zero.
+    ///
+    /// # Errors
+    /// If the daemon has turned this node away for good: for a wrong secret, say, or for classes
+    /// that do not fit the world's.
+    pub fn next_step(&mut self, timeout: Duration) -> Result<Option<Step<'_>>, Disconnect> {
+        let mut link = self.port.link.wait(timeout);
+        if let Some(disconnect) = link.disconnect().filter(|disconnect| disconnect.is_final()) {
+            return Err(disconnect.clone());
+        }
+        let batch = link.take_batch();
+        drop(link);
+        self.port.step_began = Instant::now();
+        let ready = batch.is_some_and(|batch| self.holdings.take_in(batch, &mut self.port));
+        Ok(ready.then(|| self.holdings.step(&mut self.port)))
+    }
+
+    /// Whether it has a link to the daemon now.
+    pub fn is_attached(&self) -> bool {
+        self.port.link.lock().is_attached()
+    }
+
+    /// Whether to take the entities that it is offered. It does unless told not to.
+    pub fn accept_offers(&mut self, accept: bool) {
+        self.port.link.lock().willing = accept;
+    }
+
+    /// Asks for all that it owns to be moved away. Go on stepping until [`Self::drain_state`] is
+    /// no longer `Underway`.
+    pub fn drain(&mut self) {
+        self.port.link.lock().start_drain();
+        self.port.link.wake();
+    }
+
+    /// How far a drain has come, whether this node or an operator asked for it.
+    pub fn drain_state(&self) -> Option<Drain> {
+        self.port.link.lock().drain()
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.port.link.lock().leave(Instant::now());
+    }
+}
+
+impl Outlet for Port {
+    fn commit(&mut self, link: u64, mut commit: Commit) {
+        commit.busy_micros = self.step_began.elapsed().as_micros().try_into().unwrap_or(u32::MAX);
+        let message = wire::encode(&FromNode::Commit(Box::new(commit)));
+        self.link.lock().send_commit(link, &message);
+        self.link.wake();
+    }
+
+    fn abandon(&mut self, link: u64, why: &'static str) {
+        self.link.lock().abandon(link, why);
+        self.link.wake();
+    }
+}
