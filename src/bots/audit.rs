@@ -9,19 +9,30 @@ pub enum AuditError {
     #[error("gold and messages add up to {found}, not to {expected}")]
     Gold { found: i64, expected: i64 },
     #[error("wanderer {entity} was stepped {steps} times in {age} ticks")]
-    Steps { entity: EntityId, steps: u64, age: u64 },
+    Steps {
+        entity: EntityId,
+        steps: u64,
+        age: u64,
+    },
 }
 
 /// Entities of other classes than the sample game's are left out.
 pub fn audit(cut: &Cut) -> Result<(), AuditError> {
     let (mut found, mut expected) = (0, 0);
     for entity in &cut.entities {
-        let class = cut.schema.class(entity.class).map_or("", |class| &class.name);
+        let class = cut
+            .schema
+            .class(entity.class)
+            .map_or("", |class| &class.name);
         if class == Wanderer::NAME {
             let steps = field(cut, entity, "steps");
             let age = entity.tick.0.wrapping_sub(field(cut, entity, "born"));
             if steps != age {
-                return Err(AuditError::Steps { entity: entity.id, steps, age });
+                return Err(AuditError::Steps {
+                    entity: entity.id,
+                    steps,
+                    age,
+                });
             }
         }
         if class == Wanderer::NAME || class == Player::NAME {
@@ -29,11 +40,16 @@ pub fn audit(cut: &Cut) -> Result<(), AuditError> {
             expected += STARTING_GOLD;
         }
     }
-    (found == expected).then_some(()).ok_or(AuditError::Gold { found, expected })
+    (found == expected)
+        .then_some(())
+        .ok_or(AuditError::Gold { found, expected })
 }
 
 fn field<T: FieldType + Default>(cut: &Cut, entity: &CutEntity, name: &str) -> T {
-    let number = cut.schema.class(entity.class).and_then(|class| class.field(name));
+    let number = cut
+        .schema
+        .class(entity.class)
+        .and_then(|class| class.field(name));
     let value = number.and_then(|number| cut.values(entity).get(number));
     value.map(T::from_value).unwrap_or_default()
 }

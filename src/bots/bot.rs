@@ -40,11 +40,15 @@ pub struct Bot {
 
 impl Bot {
     /// `seed` sets its ticks apart from other bots'.
-    pub fn new(mut connection: Connection, route: Route, view_radius: f64, [epoch, now]: [Instant; 2], seed: u64) -> Self {
+    pub fn new(
+        mut connection: Connection,
+        route: Route,
+        view_radius: f64,
+        [epoch, now]: [Instant; 2],
+        seed: u64,
+    ) -> Self {
         connection.focus_around(view_radius);
         let phase = fastrand::Rng::with_seed(seed).f64();
-        let mut tally = Tally::default();
-        tally.clients = 1;
         Self {
             connection,
             route,
@@ -57,7 +61,7 @@ impl Bot {
             inputs: VecDeque::new(),
             vanished: VecDeque::new(),
             last_disconnect: None,
-            tally,
+            tally: Tally::default(),
         }
     }
 
@@ -81,7 +85,11 @@ impl Bot {
     }
 
     fn observe(&mut self, now: Instant) {
-        while self.vanished.pop_front_if(|gone| now - gone.1 > FLICKER_WINDOW).is_some() {}
+        while self
+            .vanished
+            .pop_front_if(|gone| now - gone.1 > FLICKER_WINDOW)
+            .is_some()
+        {}
         while let Some(event) = self.connection.next_event() {
             match event {
                 Event::Joined => self.vanished.clear(),
@@ -92,7 +100,8 @@ impl Bot {
                 }
                 Event::Entered(entity) if self.vanished.iter().any(|gone| gone.0 == entity) => {
                     let back = self.connection.entity(entity).map(|seen| seen.position());
-                    self.tally.flickers += u64::from(back.is_some_and(|at| self.is_well_inside(at)));
+                    self.tally.flickers +=
+                        u64::from(back.is_some_and(|at| self.is_well_inside(at)));
                 }
                 Event::Disconnected(why) => self.disconnected(why),
                 _ => {}
@@ -105,9 +114,12 @@ impl Bot {
     }
 
     fn disconnected(&mut self, why: Disconnect) {
-        let left = matches!(&why, Disconnect::Refused(r) if r.kind == crate::wire::RefusalKind::Left);
+        let left =
+            matches!(&why, Disconnect::Refused(r) if r.kind == crate::wire::RefusalKind::Left);
         if why.is_final() && !left {
-            self.tally.failure.get_or_insert(format!("a bot was turned away: {why}"));
+            self.tally
+                .failure
+                .get_or_insert(format!("a bot was turned away: {why}"));
         }
         self.last_disconnect = Some(why);
     }
@@ -120,9 +132,15 @@ impl Bot {
 
     fn play(&mut self, now: Instant, tick_hz: u32) {
         for _ in 0..self.connection.inputs_due(now) {
-            let Some(from) = self.connection.predicted_position() else { break };
-            let to = self.route.next(from, (now - self.epoch).as_secs_f64(), tick_hz);
-            let sent = self.connection.send_input(&sandbox::input(to.x - from.x, to.y - from.y));
+            let Some(from) = self.connection.predicted_position() else {
+                break;
+            };
+            let to = self
+                .route
+                .next(from, (now - self.epoch).as_secs_f64(), tick_hz);
+            let sent = self
+                .connection
+                .send_input(&sandbox::input(to.x - from.x, to.y - from.y));
             self.inputs.extend(sent.map(|number| (number, now)));
         }
         if self.next_command <= now && *self.connection.state() == State::Embarked {
@@ -135,15 +153,23 @@ impl Bot {
     fn leave_if_due(&mut self, now: Instant) {
         let tally = &mut self.tally;
         if tally.connected == 0 && now - self.began > PATIENCE {
-            tally.failure.get_or_insert(match (self.connection.state(), &self.last_disconnect) {
-                (State::Joined, _) => "no node made an avatar for a bot; is one attached?".into(),
-                (_, Some(why)) => format!("cannot connect: {why}"),
-                (_, None) => "cannot connect: the daemon does not answer".into(),
-            });
+            tally
+                .failure
+                .get_or_insert(match (self.connection.state(), &self.last_disconnect) {
+                    (State::Joined, _) => {
+                        "no node made an avatar for a bot; is one attached?".into()
+                    }
+                    (_, Some(why)) => format!("cannot connect: {why}"),
+                    (_, None) => "cannot connect: the daemon does not answer".into(),
+                });
             self.connection.leave();
         }
         let settled = tally.commands_answered == tally.commands_sent;
-        if tally.connected == 1 && self.finishing.is_some_and(|since| settled || now - since > PATIENCE) {
+        if tally.connected == 1
+            && self
+                .finishing
+                .is_some_and(|since| settled || now - since > PATIENCE)
+        {
             self.connection.leave();
         }
     }

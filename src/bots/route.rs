@@ -29,19 +29,29 @@ impl Route {
             Pattern::Border => DITHER_SPEED,
             Pattern::Flash | Pattern::Point => RUN_SPEED,
         };
-        Self::Pattern(Mover { pattern, seed, bounds, speed })
+        Self::Pattern(Mover {
+            pattern,
+            seed,
+            bounds,
+            speed,
+        })
     }
 
     /// A route for each mover, with the trace scaled to fit the world and played `speed` times
     /// as fast.
     #[cfg(feature = "server")]
-    pub fn from_trace(trace: &super::trace::Trace, [min, max]: [Position; 2], speed: f64) -> Vec<Self> {
+    pub fn from_trace(
+        trace: &super::trace::Trace,
+        [min, max]: [Position; 2],
+        speed: f64,
+    ) -> Vec<Self> {
         /// The share of the world's side that the trace fills.
         const FILL: f64 = 0.98;
-        let fits = [(0, max.x - min.x), (1, max.y - min.y)].map(|(axis, side)| {
-            FILL * side / (trace.max[axis] - trace.min[axis])
-        });
-        let scale = Some(fits[0].min(fits[1])).filter(|scale| scale.is_finite()).unwrap_or(1.0);
+        let fits = [(0, max.x - min.x), (1, max.y - min.y)]
+            .map(|(axis, side)| FILL * side / (trace.max[axis] - trace.min[axis]));
+        let scale = Some(fits[0].min(fits[1]))
+            .filter(|scale| scale.is_finite())
+            .unwrap_or(1.0);
         let [x, y] = [0, 1].map(|axis| trace.min[axis].midpoint(trace.max[axis]));
         let mut routes = vec![Vec::new(); trace.movers.len()];
         for row in &trace.rows {
@@ -50,9 +60,16 @@ impl Route {
                 min.y.midpoint(max.y) + (row.y - y) * scale,
                 0.0,
             );
-            routes[row.mover as usize].push(Waypoint { time: row.t / speed, position });
+            routes[row.mover as usize].push(Waypoint {
+                time: row.t / speed,
+                position,
+            });
         }
-        routes.into_iter().filter(|route| !route.is_empty()).map(Self::Waypoints).collect()
+        routes
+            .into_iter()
+            .filter(|route| !route.is_empty())
+            .map(Self::Waypoints)
+            .collect()
     }
 
     /// When its bot joins and leaves, in seconds from the start of the run.
@@ -75,14 +92,27 @@ impl Route {
         match self {
             Self::Pattern(mover) => {
                 let goal = mover.goal(time, time);
-                let speed = if from.distance(goal) > FAR { RUN_SPEED } else { mover.speed };
+                let speed = if from.distance(goal) > FAR {
+                    RUN_SPEED
+                } else {
+                    mover.speed
+                };
                 Mover { speed, ..*mover }.advance(from, goal, tick_hz)
             }
             Self::Waypoints(points) => {
                 let after = points.partition_point(|point| point.time <= time);
-                let (a, b) = (points[after.saturating_sub(1)], points[after.min(points.len() - 1)]);
-                let share = if b.time > a.time { (time - a.time) / (b.time - a.time) } else { 0.0 };
-                let goal = a.position.toward(b.position, share * a.position.distance(b.position));
+                let (a, b) = (
+                    points[after.saturating_sub(1)],
+                    points[after.min(points.len() - 1)],
+                );
+                let share = if b.time > a.time {
+                    (time - a.time) / (b.time - a.time)
+                } else {
+                    0.0
+                };
+                let goal = a
+                    .position
+                    .toward(b.position, share * a.position.distance(b.position));
                 from.toward(goal, TOP_SPEED / f64::from(tick_hz))
             }
         }

@@ -82,13 +82,30 @@ mod tests {
             one.record_latency(Duration::from_millis(millis));
             all.add(one);
         }
-        assert_eq!([0.5, 0.99].map(|share| all.latency(share).as_millis()), [100, 198]);
+        assert_eq!(
+            [0.5, 0.99].map(|share| all.latency(share).as_millis()),
+            [100, 198]
+        );
     }
 
     #[test]
     fn an_unanswered_command_or_a_flicker_fails_the_run() {
         assert_eq!(Tally::default().verdict(), Ok(()));
-        assert!(Tally { commands_sent: 1, ..Tally::default() }.verdict().is_err());
-        assert!(Tally { flickers: 1, ..Tally::default() }.verdict().is_err());
+        assert!(
+            Tally {
+                commands_sent: 1,
+                ..Tally::default()
+            }
+            .verdict()
+            .is_err()
+        );
+        assert!(
+            Tally {
+                flickers: 1,
+                ..Tally::default()
+            }
+            .verdict()
+            .is_err()
+        );
     }
 }

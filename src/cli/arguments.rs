@@ -23,20 +23,35 @@ impl Connect {
             });
             addresses.extend(resolved?);
         }
-        Ok(if addresses.is_empty() { vec![default] } else { addresses })
+        Ok(if addresses.is_empty() {
+            vec![default]
+        } else {
+            addresses
+        })
     }
 }
 
 fn number(text: &str, fits: impl Fn(f64) -> bool, rule: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|number| fits(*number)).ok_or_else(|| format!("it must be {rule}"))
+    text.parse()
+        .ok()
+        .filter(|number| fits(*number))
+        .ok_or_else(|| format!("it must be {rule}"))
 }
 
 pub fn capacity(text: &str) -> Result<f64, String> {
-    number(text, crate::model::limits::is_capacity, "0, or from 0.000001 to 1000000")
+    number(
+        text,
+        crate::model::limits::is_capacity,
+        "0, or from 0.000001 to 1000000",
+    )
 }
 
 pub fn speed(text: &str) -> Result<f64, String> {
-    number(text, |speed| speed > 0.0 && speed.is_finite(), "a number above 0")
+    number(
+        text,
+        |speed| speed > 0.0 && speed.is_finite(),
+        "a number above 0",
+    )
 }
 
 pub fn seconds(text: &str) -> Result<f64, String> {

@@ -70,17 +70,30 @@ impl Load {
         let grid = config.grid();
         let bounds = grid.corners(grid.bounds);
         if let Some(path) = &self.trace {
-            let trace = super::plan::read_trace(path, self.columns.as_deref())?;
+            let trace = super::plan::read(path, self.columns.as_deref())?;
             return Ok(Route::from_trace(&trace, bounds, self.speed.unwrap_or(1.0)));
         }
         let mut seeds = fastrand::Rng::with_seed(self.seed);
         let route = |_| Route::pattern(self.pattern.unwrap_or_default(), seeds.u64(..), bounds);
-        Ok((0..self.clients.unwrap_or(DEFAULT_CLIENTS)).map(route).collect())
+        Ok((0..self.clients.unwrap_or(DEFAULT_CLIENTS))
+            .map(route)
+            .collect())
     }
 
     pub fn seconds(&self, routes: &[Route]) -> f64 {
-        let whole = || routes.iter().map(|route| route.span()[1]).fold(0.0, f64::max);
-        self.seconds.unwrap_or_else(|| if self.trace.is_some() { whole() } else { DEFAULT_SECONDS })
+        let whole = || {
+            routes
+                .iter()
+                .map(|route| route.span()[1])
+                .fold(0.0, f64::max)
+        };
+        self.seconds.unwrap_or_else(|| {
+            if self.trace.is_some() {
+                whole()
+            } else {
+                DEFAULT_SECONDS
+            }
+        })
     }
 
     /// Adds the wanderers, then plays the routes.
@@ -105,7 +118,10 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let swarm = Swarm {
         addresses: args.connect.or(config.clients_address())?,
         secret: config.secret().map_err(Failure::failed)?,
-        game_version: args.game_version.or(config.clients.version.clone()).unwrap_or_default(),
+        game_version: args
+            .game_version
+            .or(config.clients.version.clone())
+            .unwrap_or_default(),
         view_radius: config.clients.view_radius,
     };
     let mut seconds = 0;
@@ -149,8 +165,21 @@ pub fn to_json(tally: &Tally) -> serde_json::Value {
 }
 
 pub fn summary(tally: &Tally) -> String {
-    let Tally { clients, connected, reconnects, corrections, flickers, .. } = tally;
-    let Tally { snapshots, entity_updates, commands_sent, commands_answered, .. } = tally;
+    let Tally {
+        clients,
+        connected,
+        reconnects,
+        corrections,
+        flickers,
+        ..
+    } = tally;
+    let Tally {
+        snapshots,
+        entity_updates,
+        commands_sent,
+        commands_answered,
+        ..
+    } = tally;
     let [p50, p99] = latency_ms(tally);
     let bytes = tally.payload_bytes as f64 / (*entity_updates).max(1) as f64;
     format!(

@@ -38,7 +38,8 @@ pub struct Args {
 pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failure> {
     stop_signal();
     load.clients.get_or_insert(50);
-    load.npcs.get_or_insert(if load.trace.is_some() { 0 } else { 5000 });
+    load.npcs
+        .get_or_insert(if load.trace.is_some() { 0 } else { 5000 });
     load.pattern.get_or_insert(Pattern::Hotspots);
     load.speed.get_or_insert(10.0);
     let routes = load.routes(config)?;
@@ -49,14 +50,18 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
     let secret = Secret::generate();
     let server = start_server(config.clone(), &secret)?;
     let http = server.config.http_address();
-    note(format!("map      http://{http}/\nmetrics  http://{http}/metrics\nadmin    {}", secret.admin_token()));
+    note(format!(
+        "map      http://{http}/\nmetrics  http://{http}/metrics\nadmin    {}",
+        secret.admin_token()
+    ));
 
     let stop_nodes = AtomicBool::new(false);
     let outcome = std::thread::scope(|scope| {
         let outcome = (0..nodes).try_for_each(|index| {
             let options = sandbox::node_options(&format!("node-{index}"));
             let node = Node::connect(options, server.config.mesh_address(), &secret);
-            let node = node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;
+            let node =
+                node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;
             scope.spawn(|| run_sample_node(node, &stop_nodes));
             Ok(())
         });
@@ -66,7 +71,11 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
         stop_nodes.store(true, Ordering::Relaxed);
         outcome
     })?;
-    print(if load.json { outcome.to_json(&server).to_string() } else { outcome.summary() })?;
+    print(if load.json {
+        outcome.to_json(&server).to_string()
+    } else {
+        outcome.summary()
+    })?;
     outcome.verdict().map_err(Failure::failed)
 }
 
@@ -78,7 +87,11 @@ fn start_server(mut config: Config, secret: &Secret) -> Result<Server, Failure> 
             Err(error) => error,
         };
         let (listen, usual) = (&mut config.listen, Listen::default());
-        let pairs = [(&mut listen.mesh, usual.mesh), (&mut listen.clients, usual.clients), (&mut listen.http, usual.http)];
+        let pairs = [
+            (&mut listen.mesh, usual.mesh),
+            (&mut listen.clients, usual.clients),
+            (&mut listen.http, usual.http),
+        ];
         let taken = pairs.into_iter().find(|(own, usual)| {
             matches!(&error, StartError::Listen { address, cause, .. }
                 if cause.kind() == ErrorKind::AddrInUse && *address == **own && address == usual)
@@ -96,7 +109,9 @@ fn wait_for_nodes(server: &Server, nodes: usize) -> Result<(), Failure> {
     let began = Instant::now();
     while report(server)?.nodes.len() < nodes && !stop_signal().load(Ordering::Relaxed) {
         if began.elapsed() > PATIENCE || nodes > server.config.nodes.max {
-            return Err(Failure::failed(format!("not all {nodes} nodes could attach; see nodes.max")));
+            return Err(Failure::failed(format!(
+                "not all {nodes} nodes could attach; see nodes.max"
+            )));
         }
         std::thread::sleep(POLL);
     }
@@ -117,7 +132,12 @@ struct Outcome {
 }
 
 /// Runs the load, while this thread audits the world and shows progress once a second.
-fn play(server: &Server, secret: &Secret, load: &Load, routes: Vec<Route>) -> Result<Outcome, Failure> {
+fn play(
+    server: &Server,
+    secret: &Secret,
+    load: &Load,
+    routes: Vec<Route>,
+) -> Result<Outcome, Failure> {
     let swarm = Swarm {
         addresses: vec![server.config.clients_address()],
         secret: secret.clone(),
@@ -125,7 +145,11 @@ fn play(server: &Server, secret: &Secret, load: &Load, routes: Vec<Route>) -> Re
         view_radius: server.config.clients.view_radius,
     };
     // Without players, there is nobody to end the run but the clock.
-    let least = if routes.is_empty() { load.seconds(&routes) } else { 0.0 };
+    let least = if routes.is_empty() {
+        load.seconds(&routes)
+    } else {
+        0.0
+    };
     let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
     let mut check = || {
         let cut = server.with_daemon(|daemon| daemon.world().cut());
@@ -136,7 +160,8 @@ fn play(server: &Server, secret: &Secret, load: &Load, routes: Vec<Route>) -> Re
     };
     let tally = std::thread::scope(|scope| {
         let bots = scope.spawn(|| load.run(&swarm, routes, |_| {}));
-        let waits = || began.elapsed().as_secs_f64() < least && !stop_signal().load(Ordering::Relaxed);
+        let waits =
+            || began.elapsed().as_secs_f64() < least && !stop_signal().load(Ordering::Relaxed);
         let mut shown = 0;
         while !bots.is_finished() || waits() {
             std::thread::sleep(POLL);
@@ -146,10 +171,16 @@ fn play(server: &Server, secret: &Secret, load: &Load, routes: Vec<Route>) -> Re
                 note(format!("{shown:>4} s  {}", progress(&report(server)?)));
             }
         }
-        bots.join().map_err(|_| Failure::failed("the bots stopped on an internal error"))
+        bots.join()
+            .map_err(|_| Failure::failed("the bots stopped on an internal error"))
     })?;
     check();
-    Ok(Outcome { tally, report: report(server)?, audits, audit: verdict })
+    Ok(Outcome {
+        tally,
+        report: report(server)?,
+        audits,
+        audit: verdict,
+    })
 }
 
 fn handoffs(report: &Report) -> u64 {
@@ -158,7 +189,11 @@ fn handoffs(report: &Report) -> u64 {
 
 fn progress(report: &Report) -> String {
     let status = &report.status;
-    let loads: Vec<_> = report.nodes.iter().map(|node| node.entities.to_string()).collect();
+    let loads: Vec<_> = report
+        .nodes
+        .iter()
+        .map(|node| node.entities.to_string())
+        .collect();
     format!(
         "{} players, {} cells, {} handoffs, imbalance {:.2}, entities on nodes {}",
         status.clients,
@@ -175,9 +210,14 @@ impl Outcome {
     }
 
     fn summary(&self) -> String {
-        let Report { status, counters, .. } = &self.report;
+        let Report {
+            status, counters, ..
+        } = &self.report;
         let audit = match &self.audit {
-            Ok(()) => format!("no coin or tick was duplicated or lost in {} cuts", self.audits),
+            Ok(()) => format!(
+                "no coin or tick was duplicated or lost in {} cuts",
+                self.audits
+            ),
             Err(why) => why.clone(),
         };
         format!(
@@ -194,7 +234,12 @@ impl Outcome {
     }
 
     fn to_json(&self, server: &Server) -> serde_json::Value {
-        let (Report { status, counters, .. }, http) = (&self.report, server.config.http_address());
+        let (
+            Report {
+                status, counters, ..
+            },
+            http,
+        ) = (&self.report, server.config.http_address());
         json!({
             "ok": self.verdict().is_ok(),
             "error": self.verdict().err(),

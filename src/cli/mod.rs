@@ -3,6 +3,7 @@
 //! Results go to stdout, through [`print`]; logs and progress go to stderr. A command that fails
 //! says why in one line, and its exit status tells bad input (2) from a failure while running (1).
 
+mod arguments;
 mod bots;
 mod check;
 mod demo;

@@ -49,7 +49,9 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         }
         std::thread::sleep(POLL);
     }
-    let name = args.name.unwrap_or_else(|| format!("node-{}", std::process::id()));
+    let name = args
+        .name
+        .unwrap_or_else(|| format!("node-{}", std::process::id()));
     let mut options = sandbox::node_options(&name).capacity(args.capacity);
     if let Some([min, max]) = args.area {
         options = options.area(min, max);

@@ -102,7 +102,7 @@ fn check_outputs(args: &Args) -> Result<(), Failure> {
     Ok(())
 }
 
-fn read(path: &Path, columns: Option<&str>) -> Result<Trace, Failure> {
+pub(super) fn read(path: &Path, columns: Option<&str>) -> Result<Trace, Failure> {
     let name = path.display();
     let bytes =
         fs::read(path).map_err(|cause| Failure::usage(format!("cannot read {name}: {cause}")))?;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{Failure, set_log_level, signals, stop_signal};
+use super::{Failure, set_log_level, stop_signal};
 use crate::config::Config;
 use crate::runtime::{Server, daemon_settings};
 
@@ -20,8 +20,10 @@ SIGHUP reads the config again. SIGINT and SIGTERM stop the daemon.")]
 pub struct Args {}
 
 pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
-    let (stop, reload) = (stop_signal(), signals::reload_signal());
-    let server = Server::start(config.clone(), config.secret_or_create()?).map_err(Failure::failed)?;
+    let stop = stop_signal();
+    let mut hangups = Hangups::catch().map_err(Failure::failed)?;
+    let server =
+        Server::start(config.clone(), config.secret_or_create()?).map_err(Failure::failed)?;
     let listen = &server.config.listen;
     tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, "the daemon is ready");
     let mut config = config.clone();
@@ -29,13 +31,43 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
         if !server.is_running() {
             return Err(Failure::failed("the daemon stopped on an internal error"));
         }
-        if reload.swap(false, Ordering::Relaxed) {
+        if hangups.wait(POLL) {
             reload_config(&server, &mut config);
         }
-        std::thread::sleep(POLL);
     }
     tracing::info!("stopping");
     Ok(())
+}
+
+/// SIGHUP, where there is one.
+struct Hangups {
+    #[cfg(unix)]
+    signal: tokio::signal::unix::Signal,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Hangups {
+    fn catch() -> std::io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let _inside = runtime.enter();
+        Ok(Self {
+            #[cfg(unix)]
+            signal: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,
+            runtime,
+        })
+    }
+
+    /// Returns whether one came within `timeout`.
+    fn wait(&mut self, timeout: Duration) -> bool {
+        #[cfg(unix)]
+        let hangup = self.signal.recv();
+        #[cfg(not(unix))]
+        let hangup = std::future::pending::<()>();
+        self.runtime
+            .block_on(async { tokio::time::timeout(timeout, hangup).await.is_ok() })
+    }
 }
 
 fn reload_config(server: &Server, config: &mut Config) {
@@ -48,7 +80,10 @@ fn reload_config(server: &Server, config: &mut Config) {
     let settings = daemon_settings(config);
     server.with_daemon(|daemon| daemon.reconfigure(settings));
     if !reloaded.needs_restart.is_empty() {
-        tracing::warn!(keys = reloaded.needs_restart.join(", "), "these changes need a restart");
+        tracing::warn!(
+            keys = reloaded.needs_restart.join(", "),
+            "these changes need a restart"
+        );
     }
     tracing::info!(changed = reloaded.changed.join(", "), "reloaded the config");
 }

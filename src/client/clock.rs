@@ -17,7 +17,9 @@ pub struct Clock {
 
 impl Clock {
     pub fn observe(&mut self, now: Instant, frame: Tick, tick_hz: u32) {
-        let error = self.past(now, frame, tick_hz).filter(|error| error.abs() < JUMP);
+        let error = self
+            .past(now, frame, tick_hz)
+            .filter(|error| error.abs() < JUMP);
         self.anchor = Some((now, frame, error.unwrap_or(0.0) * (1.0 - GAIN)));
     }
 

@@ -34,7 +34,10 @@ impl Commands {
         let open = self.pending.range(..number).count() as u64;
         (open < MAX_OPEN_COMMANDS).then(|| {
             self.sent = number;
-            FromClient::Command { number, body: body.clone() }
+            FromClient::Command {
+                number,
+                body: body.clone(),
+            }
         })
     }
 

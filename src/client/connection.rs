@@ -112,12 +112,21 @@ impl Connection {
         (role, credential): (Role, Vec<u8>),
         seed: Option<[u8; 32]>,
     ) -> Self {
-        let settings = Settings { profile: Profile::Client, max_links: 16, max_message: MAX_TO_CLIENT, seed };
+        let settings = Settings {
+            profile: Profile::Client,
+            max_links: 16,
+            max_message: MAX_TO_CLIENT,
+            seed,
+        };
         let mut prediction = Prediction::default();
         prediction.step = options.step;
         Self {
             dialer: Dialer::new(settings, addresses, pin, PATIENCE),
-            hello: Hello { role, credential: credential.into(), game_version: options.game_version },
+            hello: Hello {
+                role,
+                credential: credential.into(),
+                game_version: options.game_version,
+            },
             state: State::Connecting,
             rules: None,
             catalog: Catalog::new(options.classes),
@@ -196,7 +205,11 @@ impl Connection {
 
     fn wrap<'a>(&'a self, seen: &'a Seen) -> Option<Entity<'a>> {
         let grid = &self.rules.as_ref()?.grid;
-        Some(Entity { seen, catalog: &self.catalog, grid })
+        Some(Entity {
+            seen,
+            catalog: &self.catalog,
+            grid,
+        })
     }
 
     /// Every entity in view, the avatar first.
@@ -221,13 +234,19 @@ impl Connection {
 
     /// A field of the avatar, predicted likewise.
     pub fn predicted<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.catalog.get(self.view.own()?.class, &self.prediction.latest().values, field)
+        self.catalog.get(
+            self.view.own()?.class,
+            &self.prediction.latest().values,
+            field,
+        )
     }
 
     /// How many inputs to send now. The world takes one for each of its ticks, so a client that
     /// sends by this never runs ahead, whatever its own clock does.
     pub fn inputs_due(&mut self, now: Instant) -> u64 {
-        let past = self.tick_hz().and_then(|hz| self.clock.past(now, self.input_tick, hz));
+        let past = self
+            .tick_hz()
+            .and_then(|hz| self.clock.past(now, self.input_tick, hz));
         let ready = self.state == State::Embarked && !self.prediction.is_full();
         let due = past.filter(|_| ready).map_or(0, |past| past as u64);
         self.input_tick = self.input_tick + due.saturating_sub(MAX_INPUTS_DUE);
@@ -260,7 +279,10 @@ impl Connection {
         if command.len() > MAX_BODY_BYTES {
             return Err(Error::TooLarge(MAX_BODY_BYTES));
         }
-        self.commands.push(command).map(CommandId).ok_or(Error::Backlogged)
+        self.commands
+            .push(command)
+            .map(CommandId)
+            .ok_or(Error::Backlogged)
     }
 
     /// Ends the session. The avatar is parked after the world's grace period.

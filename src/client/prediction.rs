@@ -43,16 +43,26 @@ impl Simulated for Predicted<'_> {
     }
 
     fn set_position(&mut self, position: Position) -> Result<(), StateError> {
-        self.guess.point = self.rules.grid.point(position).ok_or(StateError::NotFinite)?;
+        self.guess.point = self
+            .rules
+            .grid
+            .point(position)
+            .ok_or(StateError::NotFinite)?;
         Ok(())
     }
 
     fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.catalog.get(self.guess.class, &self.guess.values, field)
+        self.catalog
+            .get(self.guess.class, &self.guess.values, field)
     }
 
     fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
-        let Guess { class, values, written, .. } = &mut *self.guess;
+        let Guess {
+            class,
+            values,
+            written,
+            ..
+        } = &mut *self.guess;
         let (number, value) = self.catalog.assignment(*class, values, field, &value)?;
         values.resize(values.len().max(number + 1), Value::Unset);
         values[number] = value;
@@ -80,7 +90,9 @@ pub(super) struct Prediction {
 
 impl Prediction {
     pub fn latest(&self) -> &Guess {
-        self.pending.back().map_or(&self.base, |pending| &pending.after)
+        self.pending
+            .back()
+            .map_or(&self.base, |pending| &pending.after)
     }
 
     pub fn last_input(&self) -> u64 {
@@ -94,22 +106,48 @@ impl Prediction {
     pub fn push(&mut self, body: &[u8], catalog: &Catalog, rules: &Rules) {
         let mut after = self.latest().clone();
         if let Some(step) = &self.step {
-            step(&mut Predicted { guess: &mut after, catalog, rules }, body);
+            step(
+                &mut Predicted {
+                    guess: &mut after,
+                    catalog,
+                    rules,
+                },
+                body,
+            );
         }
-        self.pending.push_back(Pending { body: body.to_vec(), after });
+        self.pending.push_back(Pending {
+            body: body.to_vec(),
+            after,
+        });
     }
 
     /// Takes the avatar as of `inputs`. Returns whether the prediction for that was wrong.
-    pub fn reconcile(&mut self, avatar: &Seen, inputs: Inputs, catalog: &Catalog, rules: &Rules) -> bool {
+    pub fn reconcile(
+        &mut self,
+        avatar: &Seen,
+        inputs: Inputs,
+        catalog: &Catalog,
+        rules: &Rules,
+    ) -> bool {
         let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
-        let expected = self.pending.drain(..shown.min(self.pending.len())).next_back();
+        let expected = self
+            .pending
+            .drain(..shown.min(self.pending.len()))
+            .next_back();
         self.known = inputs;
         (self.base.class, self.base.point) = (avatar.class, avatar.point);
         self.base.values.clone_from(&avatar.values);
         let Some(step) = &self.step else { return false };
         let mut guess = self.base.clone();
         for pending in &mut self.pending {
-            step(&mut Predicted { guess: &mut guess, catalog, rules }, &pending.body);
+            step(
+                &mut Predicted {
+                    guess: &mut guess,
+                    catalog,
+                    rules,
+                },
+                &pending.body,
+            );
             pending.after.clone_from(&guess);
         }
         expected.is_some_and(|Pending { after, .. }| {

@@ -44,7 +44,10 @@ impl Machine for Connection {
     }
 
     fn deadline(&mut self) -> Option<Instant> {
-        self.pulse_due.into_iter().chain(self.dialer.deadline()).min()
+        self.pulse_due
+            .into_iter()
+            .chain(self.dialer.deadline())
+            .min()
     }
 }
 
@@ -58,7 +61,8 @@ impl Connection {
         let unresumable = self.is_linked() && self.hello.role == Role::Admin;
         self.state = match &self.state {
             _ if disconnect.is_final() || unresumable => {
-                self.dialer.stop(now, &Refusal::new(wire::RefusalKind::Left, &disconnect));
+                self.dialer
+                    .stop(now, &Refusal::new(wire::RefusalKind::Left, &disconnect));
                 State::Closed(disconnect.clone())
             }
             State::Connecting => State::Connecting,
@@ -99,7 +103,10 @@ impl Connection {
         self.rules = Some(welcome.rules);
         self.hello.credential = welcome.ticket;
         self.commands.sent = welcome.last_command;
-        self.pulse = Pulse { notices_read: self.pulse.notices_read, ..Pulse::default() };
+        self.pulse = Pulse {
+            notices_read: self.pulse.notices_read,
+            ..Pulse::default()
+        };
         self.reconciled = Tick::default();
         // This also shows the gateway that the welcome has come, which uses up the token.
         self.focus_changed = true;
@@ -112,7 +119,10 @@ impl Connection {
         match notice {
             Notice::Answer { command, outcome } => {
                 if self.commands.answered(command) {
-                    self.events.push(Event::Answer { command: CommandId(command), outcome });
+                    self.events.push(Event::Answer {
+                        command: CommandId(command),
+                        outcome,
+                    });
                 }
             }
         }
@@ -122,7 +132,10 @@ impl Connection {
         let mut reader = Reader::new(snapshot)?;
         let frame = reader.header.frame;
         // One that is overtaken is as good as lost: it is not acknowledged, so nothing builds on it.
-        let Some(rules) = self.rules.filter(|_| self.is_linked() && frame >= self.view.frame) else {
+        let Some(rules) = self
+            .rules
+            .filter(|_| self.is_linked() && frame >= self.view.frame)
+        else {
             return Ok(());
         };
         if frame > self.view.frame {
@@ -140,8 +153,12 @@ impl Connection {
         self.stats.snapshots += 1;
         self.stats.payload_bytes += bytes as u64;
         let inputs = header.inputs.filter(|_| header.frame >= self.reconciled);
-        let Some((inputs, avatar)) = inputs.zip(self.view.own()) else { return Ok(()) };
-        let wrong = self.prediction.reconcile(avatar, inputs, &self.catalog, &rules);
+        let Some((inputs, avatar)) = inputs.zip(self.view.own()) else {
+            return Ok(());
+        };
+        let wrong = self
+            .prediction
+            .reconcile(avatar, inputs, &self.catalog, &rules);
         self.stats.corrections += u64::from(wrong);
         self.stats.inputs_applied = inputs.applied;
         self.reconciled = header.frame;
@@ -155,7 +172,10 @@ impl Connection {
 
     /// Acks wait a little over a tick for an input to ride with.
     fn owe_pulse(&mut self, now: Instant) {
-        let wait = self.rules.map(|rules| rules.tick_length() * 5 / 4).unwrap_or_default();
+        let wait = self
+            .rules
+            .map(|rules| rules.tick_length() * 5 / 4)
+            .unwrap_or_default();
         self.pulse_due.get_or_insert(now + wait);
     }
 
@@ -165,10 +185,14 @@ impl Connection {
 
     fn send_messages(&mut self, rules: &Rules) {
         if std::mem::take(&mut self.focus_changed) {
-            let corner = |at: crate::model::Position| [at.x, at.y].map(|units| rules.grid.steps(units));
+            let corner =
+                |at: crate::model::Position| [at.x, at.y].map(|units| rules.grid.steps(units));
             let focus = self.focus.map(|focus| match focus {
                 Focus::Around(radius) => client::Focus::Around(rules.grid.steps(radius)),
-                Focus::Between(min, max) => client::Focus::Fixed(Rect { min: corner(min), max: corner(max) }),
+                Focus::Between(min, max) => client::Focus::Fixed(Rect {
+                    min: corner(min),
+                    max: corner(max),
+                }),
             });
             self.send(&FromClient::Focus(focus));
         }
@@ -185,7 +209,8 @@ impl Connection {
             let mut datagram = Vec::with_capacity(64);
             self.pulse.first_input = self.prediction.known.received.saturating_add(1);
             self.pulse.put(&mut datagram);
-            self.prediction.put_unreceived(&mut datagram, MAX_DATAGRAM_PAYLOAD);
+            self.prediction
+                .put_unreceived(&mut datagram, MAX_DATAGRAM_PAYLOAD);
             self.dialer.send_datagram(&datagram);
             self.pulse_due = None;
         }

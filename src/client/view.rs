@@ -40,7 +40,8 @@ impl Seen {
     fn read_details(&mut self, reader: &mut Reader<'_>) -> Result<(), Malformed> {
         self.placement = Placement::read(&mut reader.bytes)?.unwrap_or(self.placement);
         for number in fields_in(reader.bytes.varint()?) {
-            self.values.resize(self.values.len().max(number + 1), Value::Unset);
+            self.values
+                .resize(self.values.len().max(number + 1), Value::Unset);
             let value = &mut self.values[number];
             *value = reader.bytes.change()?.apply(value).ok_or(Malformed)?;
         }
@@ -72,12 +73,20 @@ impl View {
     /// A new link starts from nothing.
     pub fn clear(&mut self, grid: &Grid, events: &mut Events) {
         for seen in std::mem::take(self).iter() {
-            events.push(Event::Left { entity: seen.id, position: grid.position(seen.point) });
+            events.push(Event::Left {
+                entity: seen.id,
+                position: grid.position(seen.point),
+            });
         }
     }
 
     /// Returns how many entities the snapshot carried.
-    pub fn apply(&mut self, reader: &mut Reader<'_>, grid: &Grid, events: &mut Events) -> Result<u64, Malformed> {
+    pub fn apply(
+        &mut self,
+        reader: &mut Reader<'_>,
+        grid: &Grid,
+        events: &mut Events,
+    ) -> Result<u64, Malformed> {
         let frame = reader.header.frame;
         self.frame = self.frame.max(frame);
         let mut carried = 0;
@@ -85,7 +94,11 @@ impl View {
             let seat = seat as usize;
             match step {
                 Step::Update { moved, detail } => {
-                    let seen = self.seats.get_mut(seat).and_then(Option::as_mut).ok_or(Malformed)?;
+                    let seen = self
+                        .seats
+                        .get_mut(seat)
+                        .and_then(Option::as_mut)
+                        .ok_or(Malformed)?;
                     if let Some(low) = moved {
                         seen.point = reader.resolve(low, seen.point);
                     }
@@ -112,7 +125,11 @@ impl View {
         Ok(carried)
     }
 
-    fn detail(seen: &mut Seen, reader: &mut Reader<'_>, events: &mut Events) -> Result<(), Malformed> {
+    fn detail(
+        seen: &mut Seen,
+        reader: &mut Reader<'_>,
+        events: &mut Events,
+    ) -> Result<(), Malformed> {
         let node = seen.placement.node;
         seen.read_details(reader)?;
         if seen.placement.node != node {
@@ -122,8 +139,17 @@ impl View {
     }
 
     /// An entity is sent whole until that is acknowledged, so it may be here already.
-    fn enter(&mut self, seat: usize, reader: &mut Reader<'_>, events: &mut Events) -> Result<(), Malformed> {
-        let Arrival { entity: id, class, point } = Arrival::read(&mut reader.bytes)?;
+    fn enter(
+        &mut self,
+        seat: usize,
+        reader: &mut Reader<'_>,
+        events: &mut Events,
+    ) -> Result<(), Malformed> {
+        let Arrival {
+            entity: id,
+            class,
+            point,
+        } = Arrival::read(&mut reader.bytes)?;
         if seat >= MAX_VIEW || self.by_id.get(&id).is_some_and(|known| *known != seat) {
             return Err(Malformed);
         }
@@ -139,7 +165,15 @@ impl View {
             Some(_) => Err(Malformed),
             empty => {
                 let trail = [(tick, point); TRAIL];
-                let seen = Seen { id, class, point, frame, tick, trail, ..Seen::default() };
+                let seen = Seen {
+                    id,
+                    class,
+                    point,
+                    frame,
+                    tick,
+                    trail,
+                    ..Seen::default()
+                };
                 self.by_id.insert(id, seat);
                 events.push(Event::Entered(id));
                 empty.insert(seen).read_details(reader)

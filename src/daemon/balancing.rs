@@ -27,7 +27,8 @@ pub(super) struct Balance {
 
 impl Balance {
     pub fn is_due(&self, now: Instant, settings: &Balancing) -> bool {
-        self.last_round.is_none_or(|last| now - last >= settings.interval)
+        self.last_round
+            .is_none_or(|last| now - last >= settings.interval)
     }
 }
 
@@ -35,7 +36,9 @@ impl Daemon {
     pub(super) fn rebalance(&mut self, now: Instant) {
         (self.balance.last_round, self.balance.fleet_changed) = (Some(now), false);
         let members = self.measure();
-        let Balance { balancer, samples, .. } = &mut self.balance;
+        let Balance {
+            balancer, samples, ..
+        } = &mut self.balance;
         let policy = &self.settings.balancing.policy;
         let round = balancer.round(self.world.tree_mut(), samples, &members, policy);
         self.counters.splits += u64::from(round.splits);
@@ -53,13 +56,20 @@ impl Daemon {
     fn measure(&mut self) -> Vec<Member> {
         let (world, balancing) = (&self.world, &self.settings.balancing);
         let classes = world.schema().classes().iter();
-        let mut weights: Vec<f32> =
-            classes.map(|c| balancing.weights.get(&c.name).copied().unwrap_or(c.weight)).collect();
+        let mut weights: Vec<f32> = classes
+            .map(|c| balancing.weights.get(&c.name).copied().unwrap_or(c.weight))
+            .collect();
         weights[0] = 0.0;
         let load = |slot: Slot| {
-            let is_player = balancing.player_cost > 0.0 && world.table().record(slot).player.is_some();
+            let is_player =
+                balancing.player_cost > 0.0 && world.table().record(slot).player.is_some();
             let weight = weights[usize::from(world.table().row(slot).class.0)];
-            weight + if is_player { balancing.player_cost } else { 0.0 }
+            weight
+                + if is_player {
+                    balancing.player_cost
+                } else {
+                    0.0
+                }
         };
         let highest = self.fleet.nodes.keys().next_back().map_or(0, |node| node.0);
         let index = |owner: Option<NodeId>| usize::from(owner.unwrap_or_default().0);
@@ -67,7 +77,11 @@ impl Daemon {
         self.balance.samples.clear();
         for &slot in world.tiles().all().iter().flat_map(|tile| &tile.rows) {
             let row = world.table().row(slot);
-            let sample = Sample { point: row.point, load: load(slot), owner: row.owner() };
+            let sample = Sample {
+                point: row.point,
+                load: load(slot),
+                owner: row.owner(),
+            };
             placed[index(sample.owner)] += f64::from(sample.load);
             self.balance.samples.push(sample);
         }
@@ -92,7 +106,8 @@ impl Daemon {
         self.counters.cell_moves += 1;
         self.world.region_changed(moved.bounds);
         if let Some(from) = moved.from {
-            self.handoffs.cell_moved(self.world.tick(), moved.bounds, from);
+            self.handoffs
+                .cell_moved(self.world.tick(), moved.bounds, from);
         }
         let (min, max) = self.corners(moved.bounds);
         let report = MoveReport {
@@ -104,7 +119,13 @@ impl Daemon {
             load: moved.load.into(),
             reason: moved.reason.name().into(),
         };
-        let MoveReport { from, to, load, reason, .. } = &report;
+        let MoveReport {
+            from,
+            to,
+            load,
+            reason,
+            ..
+        } = &report;
         tracing::debug!(?min, ?max, from, to, load, reason, "moved a cell");
         push_latest(&mut self.balance.recent_moves, report, MAX_RECENT_MOVES);
     }
@@ -124,14 +145,20 @@ impl Daemon {
     fn send_regions(&mut self) {
         let mut regions: BTreeMap<NodeId, Vec<_>> = BTreeMap::new();
         for (space, tree) in self.world.trees() {
-            for (node, bounds) in tree.cells().filter_map(|cell| Some((cell.node?, cell.bounds))) {
+            for (node, bounds) in tree
+                .cells()
+                .filter_map(|cell| Some((cell.node?, cell.bounds)))
+            {
                 regions.entry(node).or_default().push((space, bounds));
             }
         }
         for (id, node) in &mut self.fleet.nodes {
             let region = regions.remove(id).unwrap_or_default();
             if region != node.region {
-                self.mesh.send(node.link, &crate::wire::encode(&ToNode::Region(region.clone())));
+                self.mesh.send(
+                    node.link,
+                    &crate::wire::encode(&ToNode::Region(region.clone())),
+                );
                 node.region = region;
             }
         }

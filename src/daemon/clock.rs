@@ -30,7 +30,12 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(length: Duration, now: Instant) -> Self {
-        Self { length, next: None, frame_due: now, published: Box::new([now; HISTORY]) }
+        Self {
+            length,
+            next: None,
+            frame_due: now,
+            published: Box::new([now; HISTORY]),
+        }
     }
 
     pub fn advance(&mut self, now: Instant, running: bool) -> Option<Ticks> {
@@ -44,7 +49,10 @@ impl Clock {
         let next = began + self.length;
         self.next = Some(next);
         self.frame_due = next.min(now + self.length / 2);
-        Some(Ticks { passed: passed.into(), missed: missed.into() })
+        Some(Ticks {
+            passed: passed.into(),
+            missed: missed.into(),
+        })
     }
 
     /// Whether the frame can wait no longer for late commits.
@@ -53,7 +61,11 @@ impl Clock {
     }
 
     pub fn deadline(&self, frame_is_open: bool) -> Option<Instant> {
-        if frame_is_open { Some(self.frame_due) } else { self.next }
+        if frame_is_open {
+            Some(self.frame_due)
+        } else {
+            self.next
+        }
     }
 
     pub fn published(&mut self, frame: Tick, now: Instant) {

@@ -42,7 +42,11 @@ pub(super) struct Fleet {
 
 impl Fleet {
     pub fn links(&self) -> Vec<LinkId> {
-        self.by_link.keys().chain(self.greeted.keys()).copied().collect()
+        self.by_link
+            .keys()
+            .chain(self.greeted.keys())
+            .copied()
+            .collect()
     }
 }
 
@@ -78,7 +82,8 @@ impl Daemon {
         match wire::decode(message)? {
             FromNode::Commit(commit) => self.commit(now, node, *commit)?,
             FromNode::Intent { entities, willing } => {
-                self.handoffs.intent(&mut self.world, node, &entities, willing);
+                self.handoffs
+                    .intent(&mut self.world, node, &entities, willing);
             }
             FromNode::Drain => self.start_drain(node),
             FromNode::Register(_) => Err(Malformed)?,
@@ -102,7 +107,12 @@ impl Daemon {
 
     fn register(&mut self, link: LinkId, registration: Registration) -> Result<(), Refusal> {
         let area = self.check_registration(&registration)?;
-        let Registration { name, capacity, classes, .. } = registration;
+        let Registration {
+            name,
+            capacity,
+            classes,
+            ..
+        } = registration;
         let before = self.world.schema().clone();
         let node = self.world.attach_node(&classes);
         let node = node.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
@@ -111,10 +121,16 @@ impl Daemon {
 
         let schema = wire::encode(&ToNode::Schema(self.world.schema().clone()));
         if *self.world.schema() != before {
-            self.fleet.nodes.values().for_each(|other| self.mesh.send(other.link, &schema));
+            self.fleet
+                .nodes
+                .values()
+                .for_each(|other| self.mesh.send(other.link, &schema));
             self.gateway.schema_changed(&self.world);
         }
-        let welcome = ToNode::Welcome { rules: *self.world.rules(), tick: self.world.tick() };
+        let welcome = ToNode::Welcome {
+            rules: *self.world.rules(),
+            tick: self.world.tick(),
+        };
         self.mesh.send(link, &wire::encode(&welcome));
         self.mesh.send(link, &schema);
         self.fleet.by_link.insert(link, node);
@@ -145,16 +161,31 @@ impl Daemon {
         let most = self.settings.max_nodes.min(MAX_NODES);
         let (kind, detail) = if !is_name(name) {
             let rule = format!("1 to {MAX_NAME_BYTES} bytes and no control characters");
-            (RefusalKind::Registration, format!("a node's name must have {rule}"))
+            (
+                RefusalKind::Registration,
+                format!("a node's name must have {rule}"),
+            )
         } else if !is_capacity(*capacity) {
             let rule = "0, or from 0.000001 to 1000000";
-            (RefusalKind::Registration, format!("a node's capacity must be {rule}, not {capacity}"))
+            (
+                RefusalKind::Registration,
+                format!("a node's capacity must be {rule}, not {capacity}"),
+            )
         } else if area.is_some_and(Rect::is_empty) {
-            (RefusalKind::Registration, "a node's area must hold a part of the world".into())
+            (
+                RefusalKind::Registration,
+                "a node's area must hold a part of the world".into(),
+            )
         } else if self.node_named(name).is_some() {
-            (RefusalKind::NameTaken, format!("a node named {name:?} is already attached"))
+            (
+                RefusalKind::NameTaken,
+                format!("a node named {name:?} is already attached"),
+            )
         } else if self.fleet.nodes.len() >= most {
-            (RefusalKind::Full, format!("the daemon takes at most {most} nodes"))
+            (
+                RefusalKind::Full,
+                format!("the daemon takes at most {most} nodes"),
+            )
         } else {
             return Ok(area);
         };
@@ -164,7 +195,10 @@ impl Daemon {
     fn commit(&mut self, now: Instant, node: NodeId, commit: Commit) -> Result<(), Refusal> {
         let seconds = f64::from(commit.busy_micros) / 1e6;
         let applied = self.world.commit(node, commit).map_err(|error| {
-            Refusal::new(RefusalKind::Commit, format!("a commit was refused: {error}"))
+            Refusal::new(
+                RefusalKind::Commit,
+                format!("a commit was refused: {error}"),
+            )
         })?;
         self.counters.commits += 1;
         if let Some(state) = self.fleet.nodes.get_mut(&node) {
@@ -172,41 +206,60 @@ impl Daemon {
         }
         let to = self.handoffs.peers[&node].name.clone();
         let mut shown = 0;
-        self.handoffs.committed(&mut self.world, node, applied, |world, entity, transfer| {
-            let Some(slot) = world.table().find(entity).filter(|_| entity != crate::model::EntityId::WORLD) else {
-                return;
-            };
-            *self.counters.handoffs.entry(transfer.reason.name()).or_default() += 1;
-            let took = self.clock.age(transfer.began, world.tick(), now);
-            push_latest(&mut self.handoff_durations, took, MAX_DURATIONS);
-            shown += 1;
-            if shown <= MAX_RECENT_HANDOFFS {
-                let at = world.table().row(slot).spot().map(|spot| spot.point);
-                let report = HandoffReport {
-                    tick: world.tick().0,
-                    entity: entity.to_string(),
-                    position: at.map(|at| [at.x, at.y].map(|steps| world.rules().grid.units(steps))),
-                    to: to.clone(),
-                    reason: transfer.reason.name().into(),
+        self.handoffs
+            .committed(&mut self.world, node, applied, |world, entity, transfer| {
+                let Some(slot) = world
+                    .table()
+                    .find(entity)
+                    .filter(|_| entity != crate::model::EntityId::WORLD)
+                else {
+                    return;
                 };
-                push_latest(&mut self.recent_handoffs, report, MAX_RECENT_HANDOFFS);
-            }
-        });
+                *self
+                    .counters
+                    .handoffs
+                    .entry(transfer.reason.name())
+                    .or_default() += 1;
+                let took = self.clock.age(transfer.began, world.tick(), now);
+                push_latest(&mut self.handoff_durations, took, MAX_DURATIONS);
+                shown += 1;
+                if shown <= MAX_RECENT_HANDOFFS {
+                    let at = world.table().row(slot).spot().map(|spot| spot.point);
+                    let report = HandoffReport {
+                        tick: world.tick().0,
+                        entity: entity.to_string(),
+                        position: at
+                            .map(|at| [at.x, at.y].map(|steps| world.rules().grid.units(steps))),
+                        to: to.clone(),
+                        reason: transfer.reason.name().into(),
+                    };
+                    push_latest(&mut self.recent_handoffs, report, MAX_RECENT_HANDOFFS);
+                }
+            });
         Ok(())
     }
 
     pub(super) fn node_named(&self, name: &str) -> Option<NodeId> {
         let mut peers = self.handoffs.peers.iter();
-        peers.find(|(_, peer)| peer.name == name).map(|(node, _)| *node)
+        peers
+            .find(|(_, peer)| peer.name == name)
+            .map(|(node, _)| *node)
     }
 
     /// Starts moving everything off a node. Returns whether one of that name is attached.
     pub fn drain(&mut self, name: &str) -> bool {
-        self.node_named(name).inspect(|node| self.start_drain(*node)).is_some()
+        self.node_named(name)
+            .inspect(|node| self.start_drain(*node))
+            .is_some()
     }
 
     fn start_drain(&mut self, node: NodeId) {
-        if let Some(peer) = self.handoffs.peers.get_mut(&node).filter(|peer| !peer.draining) {
+        if let Some(peer) = self
+            .handoffs
+            .peers
+            .get_mut(&node)
+            .filter(|peer| !peer.draining)
+        {
             tracing::info!(node = peer.name, "draining a node");
             peer.draining = true;
             self.balance.fleet_changed = true;
@@ -215,27 +268,34 @@ impl Daemon {
 
     /// `awake` is how long the daemon has been listening.
     pub(super) fn sweep_nodes(&mut self, now: Instant, awake: Duration) {
-        let Self { settings, world, .. } = &*self;
+        let Self {
+            settings, world, ..
+        } = &*self;
         let patience = world.rules().ticks(settings.commit_timeout);
         let owing = self.handoffs.overdue(world, patience);
         let mut dead = Vec::new();
         for (&id, node) in &mut self.fleet.nodes {
             let owner = self.world.owner(id);
-            let fault = if self.mesh.silence(now, node.link).min(awake) > self.settings.silence_timeout {
-                "the node was silent"
-            } else if self.world.tick().since(owner.tick) > patience {
-                "the node's commit is overdue"
-            } else if owing == Some(id) {
-                "the node's release or ack is overdue"
-            } else if owner.unread > MAX_UNREAD_MAIL {
-                "the node does not read its mail"
-            } else {
-                node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
-                continue;
-            };
+            let fault =
+                if self.mesh.silence(now, node.link).min(awake) > self.settings.silence_timeout {
+                    "the node was silent"
+                } else if self.world.tick().since(owner.tick) > patience {
+                    "the node's commit is overdue"
+                } else if owing == Some(id) {
+                    "the node's release or ack is overdue"
+                } else if owner.unread > MAX_UNREAD_MAIL {
+                    "the node does not read its mail"
+                } else {
+                    node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
+                    continue;
+                };
             dead.push((node.link, fault));
         }
-        let slow = self.fleet.greeted.iter().filter(|(_, at)| now - **at > self.settings.commit_timeout);
+        let slow = self
+            .fleet
+            .greeted
+            .iter()
+            .filter(|(_, at)| now - **at > self.settings.commit_timeout);
         dead.extend(slow.map(|(link, _)| (*link, "the node did not register")));
         for (link, fault) in dead {
             self.close_node(now, link, &Refusal::new(RefusalKind::Overdue, fault));
@@ -243,7 +303,11 @@ impl Daemon {
     }
 
     pub(super) fn close_node(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
-        *self.counters.refusals.entry(refusal.kind.name()).or_default() += 1;
+        *self
+            .counters
+            .refusals
+            .entry(refusal.kind.name())
+            .or_default() += 1;
         self.mesh.close(now, link, &wire::encode(refusal));
         if !self.fleet.by_link.contains_key(&link) {
             tracing::warn!(reason = refusal.detail, "turned a node away");
@@ -253,8 +317,13 @@ impl Daemon {
 
     fn lose_node(&mut self, link: LinkId, reason: &str) {
         self.fleet.greeted.remove(&link);
-        let Some(node) = self.fleet.by_link.remove(&link) else { return };
-        let (name, entities) = (&self.handoffs.peers[&node].name, self.world.owner(node).entities);
+        let Some(node) = self.fleet.by_link.remove(&link) else {
+            return;
+        };
+        let (name, entities) = (
+            &self.handoffs.peers[&node].name,
+            self.world.owner(node).entities,
+        );
         match entities {
             0 => tracing::info!(node = name, reason, "a node has left"),
             _ => tracing::warn!(node = name, entities, reason, "lost a node"),

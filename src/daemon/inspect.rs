@@ -30,9 +30,16 @@ impl Daemon {
 
     fn status(&self, nodes: &[NodeReport]) -> Status {
         let world = &self.world;
-        let working = || nodes.iter().filter(|node| node.state == "active" && node.capacity > 0.0);
-        let mean = working().map(|n| n.load).sum::<f64>() / working().map(|n| n.capacity).sum::<f64>();
-        let busiest = working().map(|node| node.load / node.capacity).fold(0.0, f64::max);
+        let working = || {
+            nodes
+                .iter()
+                .filter(|node| node.state == "active" && node.capacity > 0.0)
+        };
+        let mean =
+            working().map(|n| n.load).sum::<f64>() / working().map(|n| n.capacity).sum::<f64>();
+        let busiest = working()
+            .map(|node| node.load / node.capacity)
+            .fold(0.0, f64::max);
         let owned: usize = nodes.iter().map(|node| node.entities).sum();
         Status {
             role: "active".into(),
@@ -69,7 +76,12 @@ impl Daemon {
                 ghosts: node.ghosts.count(),
                 tick_seconds: node.tick_seconds,
                 lag_ticks: self.world.published().since(owner.tick),
-                rtt_seconds: self.mesh.link_stats(node.link).unwrap_or_default().rtt.as_secs_f64(),
+                rtt_seconds: self
+                    .mesh
+                    .link_stats(node.link)
+                    .unwrap_or_default()
+                    .rtt
+                    .as_secs_f64(),
                 loss: node.loss,
             }
         });
@@ -91,7 +103,8 @@ impl Daemon {
             counters.handoffs.entry(reason.name()).or_default();
         }
         for kind in RefusalKind::ALL.map(RefusalKind::name) {
-            *counters.refusals.entry(kind).or_default() += self.gateway.refusals.get(kind).unwrap_or(&0);
+            *counters.refusals.entry(kind).or_default() +=
+                self.gateway.refusals.get(kind).unwrap_or(&0);
         }
         for (socket, endpoint) in [("mesh", &self.mesh), ("clients", &self.gateway.endpoint)] {
             let link = endpoint.counters();
@@ -168,7 +181,10 @@ impl Daemon {
             return Crowd::Entities(dots.collect());
         }
         let longer = (area.max[0] - area.min[0]).max(area.max[1] - area.min[1]);
-        let shift = (longer / DENSITY_SQUARES).unsigned_abs().next_power_of_two().ilog2();
+        let shift = (longer / DENSITY_SQUARES)
+            .unsigned_abs()
+            .next_power_of_two()
+            .ilog2();
         let mut counts: FxHashMap<[i32; 2], usize> = FxHashMap::default();
         if 1 << shift >= self.world.tiles().side() {
             // Whole tiles fall into each square, so no entity need be looked at.
@@ -178,7 +194,9 @@ impl Daemon {
             }
         } else {
             for point in in_sight().map(|slot| table.row(slot).point) {
-                *counts.entry([point.x >> shift, point.y >> shift]).or_default() += 1;
+                *counts
+                    .entry([point.x >> shift, point.y >> shift])
+                    .or_default() += 1;
             }
         }
         let mut counts: Vec<_> = counts.into_iter().collect();
@@ -186,12 +204,19 @@ impl Daemon {
         let square = |([x, y], count): ([i32; 2], usize)| {
             [grid.units(x << shift), grid.units(y << shift), count as f64]
         };
-        Crowd::Density { side: grid.units(1 << shift), squares: counts.into_iter().map(square).collect() }
+        Crowd::Density {
+            side: grid.units(1 << shift),
+            squares: counts.into_iter().map(square).collect(),
+        }
     }
 
     /// The names of the attached nodes.
     pub fn node_names(&self) -> BTreeMap<NodeId, String> {
-        self.handoffs.peers.iter().map(|(id, peer)| (*id, peer.name.clone())).collect()
+        self.handoffs
+            .peers
+            .iter()
+            .map(|(id, peer)| (*id, peer.name.clone()))
+            .collect()
     }
 
     pub(super) fn name_of(&self, node: Option<NodeId>) -> Option<String> {

@@ -57,7 +57,13 @@ pub struct Daemon {
 
 impl Daemon {
     /// `seed` is for simulations alone.
-    pub fn new(settings: Settings, secret: Secret, start: Start, now: Instant, seed: Option<[u8; 32]>) -> Self {
+    pub fn new(
+        settings: Settings,
+        secret: Secret,
+        start: Start,
+        now: Instant,
+        seed: Option<[u8; 32]>,
+    ) -> Self {
         let transport = transport::Settings {
             profile: Profile::Mesh,
             max_links: MAX_NODES + MAX_UNTRUSTED_LINKS,
@@ -109,7 +115,10 @@ impl Daemon {
     pub fn reconfigure(&mut self, settings: Settings) {
         self.gateway.settings = settings.clients.clone();
         self.handoffs.settings = settings.handoff;
-        self.settings = Settings { rules: self.settings.rules, ..settings };
+        self.settings = Settings {
+            rules: self.settings.rules,
+            ..settings
+        };
     }
 
     /// Acts on the datagrams that both endpoints were given, and on the time.
@@ -124,8 +133,15 @@ impl Daemon {
             self.rebalance(instant);
         }
         let running = self.has_nodes();
-        let committed = || self.fleet.nodes.keys().all(|n| self.world.owner(*n).tick == self.world.tick());
-        if self.world.published() < self.world.tick() && (self.clock.frame_is_due(instant) || committed()) {
+        let committed = || {
+            self.fleet
+                .nodes
+                .keys()
+                .all(|n| self.world.owner(*n).tick == self.world.tick())
+        };
+        if self.world.published() < self.world.tick()
+            && (self.clock.frame_is_due(instant) || committed())
+        {
             self.publish(instant);
         }
         if let Some(ticks) = self.clock.advance(instant, running) {
@@ -137,9 +153,18 @@ impl Daemon {
 
     /// When to call [`Self::advance`] at the latest.
     pub fn deadline(&mut self) -> Instant {
-        let clock = self.clock.deadline(self.world.published() < self.world.tick());
-        let timers = [clock, self.mesh.poll_timeout(), self.gateway.endpoint.poll_timeout()];
-        timers.into_iter().flatten().fold(self.next_sweep, Instant::min)
+        let clock = self
+            .clock
+            .deadline(self.world.published() < self.world.tick());
+        let timers = [
+            clock,
+            self.mesh.poll_timeout(),
+            self.gateway.endpoint.poll_timeout(),
+        ];
+        timers
+            .into_iter()
+            .flatten()
+            .fold(self.next_sweep, Instant::min)
     }
 
     fn publish(&mut self, now: Instant) {
@@ -166,7 +191,8 @@ impl Daemon {
 
     /// Ends a player's session. Returns whether there was one.
     pub fn kick(&mut self, player: &str, reason: &str) -> bool {
-        self.world.end_session_of(player, RefusalKind::Kicked, reason)
+        self.world
+            .end_session_of(player, RefusalKind::Kicked, reason)
     }
 
     /// Closes every link, telling each peer why.

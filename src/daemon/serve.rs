@@ -36,7 +36,11 @@ impl Daemon {
     }
 
     fn node_links(&self) -> Vec<(NodeId, LinkId)> {
-        self.fleet.nodes.iter().map(|(id, node)| (*id, node.link)).collect()
+        self.fleet
+            .nodes
+            .iter()
+            .map(|(id, node)| (*id, node.link))
+            .collect()
     }
 
     pub(super) fn send(&mut self, link: LinkId, message: &ToNode) {
@@ -47,9 +51,16 @@ impl Daemon {
     pub(super) fn serve_nodes(&mut self, at_frame: bool) {
         let mut tiles = None;
         for (id, link) in self.node_links() {
-            let Some(peer) = self.handoffs.peers.get_mut(&id) else { continue };
+            let Some(peer) = self.handoffs.peers.get_mut(&id) else {
+                continue;
+            };
             peer.congested = self.mesh.backlog(link) > CONGESTED_BYTES;
-            let Outbox { offers, releases, awards, settled } = std::mem::take(&mut peer.outbox);
+            let Outbox {
+                offers,
+                releases,
+                awards,
+                settled,
+            } = std::mem::take(&mut peer.outbox);
             if !awards.is_empty() || (at_frame && !peer.congested) {
                 let tiles = tiles.get_or_insert_with(|| GuestTiles::of(&self.world));
                 self.send_frame(id, tiles, &awards);
@@ -68,14 +79,25 @@ impl Daemon {
     }
 
     fn send_frame(&mut self, id: NodeId, tiles: &GuestTiles, roots: &[(EntityId, HandoffReason)]) {
-        let Some(node) = self.fleet.nodes.get_mut(&id) else { return };
+        let Some(node) = self.fleet.nodes.get_mut(&id) else {
+            return;
+        };
         let world = &self.world;
         let mut frame = node.ghosts.frame(world, id, tiles, &mut self.marks);
         let (reflects, mut bytes) = (frame.reflects, frame.updates.len());
-        let mut send = |frame| self.mesh.send(node.link, &wire::encode(&ToNode::Frame(Box::new(frame))));
+        let mut send = |frame| {
+            self.mesh
+                .send(node.link, &wire::encode(&ToNode::Frame(Box::new(frame))))
+        };
         let mut make_room = |frame: &mut Frame, entity: &Entity| {
             if bytes > MESSAGE_BYTES {
-                send(std::mem::replace(frame, Frame { reflects, ..Frame::default() }));
+                send(std::mem::replace(
+                    frame,
+                    Frame {
+                        reflects,
+                        ..Frame::default()
+                    },
+                ));
                 bytes = 0;
             }
             bytes += 64 + entity.state.0.iter().map(Value::size).sum::<usize>();
@@ -89,7 +111,12 @@ impl Daemon {
                 let entity = describe(world, slot, true);
                 make_room(&mut frame, &entity);
                 let (epoch, tick) = (world.table().record(slot).epoch, world.tick_of(slot));
-                frame.awards.push(Award { entity, epoch, tick, reason });
+                frame.awards.push(Award {
+                    entity,
+                    epoch,
+                    tick,
+                    reason,
+                });
             }
         }
         send(frame);
@@ -99,7 +126,16 @@ impl Daemon {
         let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
         let peers = &self.handoffs.peers;
         self.world.deliver_mail(|node, entity, mail| {
-            let empty = || (if peers[&node].congested { MESSAGE_BYTES } else { 0 }, Vec::new());
+            let empty = || {
+                (
+                    if peers[&node].congested {
+                        MESSAGE_BYTES
+                    } else {
+                        0
+                    },
+                    Vec::new(),
+                )
+            };
             let (bytes, letters) = bags.entry(node).or_insert_with(empty);
             let room = *bytes < MESSAGE_BYTES;
             if room {
@@ -116,7 +152,9 @@ impl Daemon {
     fn report_drain(&mut self, id: NodeId) {
         let peers = &self.handoffs.peers;
         let owns_world = self.world.owner_of(EntityId::WORLD) == Some(id);
-        let others = peers.values().any(|peer| !peer.draining && peer.capacity > 0.0);
+        let others = peers
+            .values()
+            .any(|peer| !peer.draining && peer.capacity > 0.0);
         let drain = match (self.world.owner(id).entities, others) {
             _ if !peers[&id].draining => return,
             (0, false) => Drain::Done,
@@ -124,7 +162,9 @@ impl Daemon {
             (_, true) => Drain::Underway,
             (_, false) => Drain::Stuck,
         };
-        let Some(node) = self.fleet.nodes.get_mut(&id) else { return };
+        let Some(node) = self.fleet.nodes.get_mut(&id) else {
+            return;
+        };
         if node.drain.replace(drain) != Some(drain) {
             let link = node.link;
             self.send(link, &ToNode::Drain(drain));

@@ -27,7 +27,10 @@ pub struct Admission {
 
 impl Admission {
     pub fn new(secret: Secret) -> Self {
-        Self { secret, used: BTreeSet::new() }
+        Self {
+            secret,
+            used: BTreeSet::new(),
+        }
     }
 
     /// Logs the sender of a hello in. A session that has a link needs no `room` for another.
@@ -41,7 +44,11 @@ impl Admission {
     ) -> Result<Guest, Refusal> {
         let hello = Hello::decode(hello)?;
         let claims = match hello.role {
-            Role::Node => return Err(credential("this is the clients' port; nodes use the mesh's")),
+            Role::Node => {
+                return Err(credential(
+                    "this is the clients' port; nodes use the mesh's",
+                ));
+            }
             Role::Admin if self.secret.admits_admin(&hello.credential) => {
                 return Ok(Guest::new(world.login(Login::Admin)?, None));
             }
@@ -49,19 +56,33 @@ impl Admission {
             Role::Player => self.secret.open(&hello.credential, now.unix_seconds),
         };
         let claims = claims.map_err(credential)?;
-        if let Some(version) = settings.version.as_ref().filter(|v| **v != hello.game_version) {
+        if let Some(version) = settings
+            .version
+            .as_ref()
+            .filter(|v| **v != hello.game_version)
+        {
             let detail = format!("this world needs game version {version}");
             return Err(Refusal::new(RefusalKind::GameVersion, detail));
         }
         let (name, resumes) = (claims.player.as_str(), claims.resumes.map(SessionId));
-        if !room && !resumes.or_else(|| world.session_of(name)).is_some_and(has_link) {
+        if !room
+            && !resumes
+                .or_else(|| world.session_of(name))
+                .is_some_and(has_link)
+        {
             return Err(Refusal::new(RefusalKind::Full, "the world is full"));
         }
         let key = (claims.expires, claims.id);
         let (login, token) = match resumes {
             Some(session) => (Login::Resume { name, session }, None),
             None if self.used.contains(&key) => return Err(credential("the token has been used")),
-            None => (Login::Player { name, data: &claims.data }, Some(key)),
+            None => (
+                Login::Player {
+                    name,
+                    data: &claims.data,
+                },
+                Some(key),
+            ),
         };
         Ok(Guest::new(world.login(login)?, token))
     }
@@ -71,7 +92,10 @@ impl Admission {
         let Some(token) = token else { return };
         self.used.insert(token);
         while self.used.len() > MAX_USED_TOKENS
-            || self.used.first().is_some_and(|first| first.0 < now.unix_seconds)
+            || self
+                .used
+                .first()
+                .is_some_and(|first| first.0 < now.unix_seconds)
         {
             self.used.pop_first();
         }
@@ -79,7 +103,9 @@ impl Admission {
 
     /// Empty for an admin, whose session ends with its link.
     pub fn ticket(&self, now: Now, world: &World, guest: &Guest) -> Bytes {
-        let player = world.session(guest.session).and_then(|session| session.player.as_deref());
+        let player = world
+            .session(guest.session)
+            .and_then(|session| session.player.as_deref());
         let claims = player.map(|player| Claims {
             id: 0,
             player: player.to_owned(),
@@ -87,7 +113,10 @@ impl Admission {
             expires: now.unix_seconds + TICKET_LIFE,
             resumes: Some(guest.session.0),
         });
-        claims.map(|claims| self.secret.seal(&claims)).unwrap_or_default().into()
+        claims
+            .map(|claims| self.secret.seal(&claims))
+            .unwrap_or_default()
+            .into()
     }
 }
 

@@ -44,7 +44,9 @@ impl Guest {
     pub fn welcome(&self, world: &World, settings: &Settings, ticket: Bytes) -> ToClient {
         ToClient::Welcome(Welcome {
             rules: *world.rules(),
-            last_command: world.session(self.session).map_or(0, |session| session.last_command),
+            last_command: world
+                .session(self.session)
+                .map_or(0, |session| session.last_command),
             max_view_radius: settings.max_view_radius,
             ticket,
         })
@@ -66,7 +68,9 @@ impl Guest {
         self.view.acknowledge(&pulse, world.published());
         world.notices_read(self.session, pulse.notices_read);
         let mut number = pulse.first_input;
-        while !cursor.is_empty() && world.input(self.session, number, Pulse::read_input(&mut cursor)?) {
+        while !cursor.is_empty()
+            && world.input(self.session, number, Pulse::read_input(&mut cursor)?)
+        {
             number = number.checked_add(1).ok_or(Malformed)?;
         }
         Ok(())
@@ -80,10 +84,14 @@ impl Guest {
         encoder: &mut Encoder,
         (endpoint, link): (&mut Endpoint, LinkId),
     ) -> usize {
-        let Some(session) = world.session(self.session) else { return 0 };
+        let Some(session) = world.session(self.session) else {
+            return 0;
+        };
         let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
         let unsent = self.notices_sent.saturating_sub(session.notices_read) as usize;
-        let notices = (session.notices_read + 1..).zip(&session.outbox).skip(unsent);
+        let notices = (session.notices_read + 1..)
+            .zip(&session.outbox)
+            .skip(unsent);
         for (number, notice) in notices.take_while(|_| can_stream) {
             let notice = notice.clone();
             endpoint.send(link, &wire::encode(&ToClient::Notice { number, notice }));
@@ -105,12 +113,17 @@ impl Guest {
             budget: (settings.bytes_per_second / world.rules().tick_hz) as usize,
             can_stream,
         };
-        encoder.serve(world, &mut self.view, &viewer, |carrier, snapshot| match carrier {
-            Carrier::Datagram => endpoint.send_datagram(link, snapshot),
-            Carrier::Stream => {
-                let message = ToClient::Snapshot(Bytes::copy_from_slice(snapshot));
-                endpoint.send(link, &wire::encode(&message));
-            }
-        })
+        encoder.serve(
+            world,
+            &mut self.view,
+            &viewer,
+            |carrier, snapshot| match carrier {
+                Carrier::Datagram => endpoint.send_datagram(link, snapshot),
+                Carrier::Stream => {
+                    let message = ToClient::Snapshot(Bytes::copy_from_slice(snapshot));
+                    endpoint.send(link, &wire::encode(&message));
+                }
+            },
+        )
     }
 }

@@ -106,10 +106,18 @@ impl Gateway {
         self.close_ended(now.instant, world);
     }
 
-    fn admit(&mut self, now: Now, world: &mut World, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
+    fn admit(
+        &mut self,
+        now: Now,
+        world: &mut World,
+        link: LinkId,
+        hello: &[u8],
+    ) -> Result<(), Refusal> {
         let room = self.guests.len() < self.settings.max_clients.min(MAX_CLIENTS);
         let has_link = |session| self.links.contains_key(&session);
-        let admitted = self.admission.admit(now, world, &self.settings, hello, (room, has_link));
+        let admitted = self
+            .admission
+            .admit(now, world, &self.settings, hello, (room, has_link));
         let mut guest = admitted?;
         if let Some(old) = self.links.insert(guest.session, link) {
             self.guests.remove(&old);
@@ -117,7 +125,11 @@ impl Gateway {
             self.endpoint.close(now.instant, old, &wire::encode(&why));
         }
         self.endpoint.trust(link);
-        let welcome = guest.welcome(world, &self.settings, self.admission.ticket(now, world, &guest));
+        let welcome = guest.welcome(
+            world,
+            &self.settings,
+            self.admission.ticket(now, world, &guest),
+        );
         for message in [welcome, ToClient::Schema(world.schema().clone())] {
             self.endpoint.send(link, &wire::encode(&message));
         }
@@ -128,7 +140,9 @@ impl Gateway {
 
     /// The link is gone. Unless its client `left`, the session can be resumed.
     fn part(&mut self, world: &mut World, link: LinkId, left: bool) {
-        let Some(guest) = self.guests.remove(&link) else { return };
+        let Some(guest) = self.guests.remove(&link) else {
+            return;
+        };
         self.links.remove(&guest.session);
         let grace = world.rules().ticks(self.settings.grace);
         if left {
@@ -176,12 +190,16 @@ impl Gateway {
             }
         }
         let refusal = Refusal::new(RefusalKind::Overdue, "the client was silent");
-        silent.into_iter().for_each(|link| self.refuse(now.instant, world, link, &refusal));
+        silent
+            .into_iter()
+            .for_each(|link| self.refuse(now.instant, world, link, &refusal));
     }
 
     pub fn schema_changed(&mut self, world: &World) {
         let message = wire::encode(&ToClient::Schema(world.schema().clone()));
-        self.guests.keys().for_each(|link| self.endpoint.send(*link, &message));
+        self.guests
+            .keys()
+            .for_each(|link| self.endpoint.send(*link, &message));
     }
 
     pub fn close_all(&mut self, now: Instant, world: &mut World, refusal: &Refusal) {

@@ -78,7 +78,14 @@ impl Handoffs {
     }
 
     pub fn attach(&mut self, node: NodeId, name: String, capacity: f64) {
-        self.peers.insert(node, Peer { name, capacity, ..Peer::default() });
+        self.peers.insert(
+            node,
+            Peer {
+                name,
+                capacity,
+                ..Peer::default()
+            },
+        );
     }
 
     /// Leaves all that `node` owned without an owner. The next survey finds others.
@@ -96,7 +103,13 @@ impl Handoffs {
         self.moved_cells.push_back((now, bounds, from));
     }
 
-    pub fn intent(&mut self, world: &mut World, node: NodeId, entities: &[EntityId], willing: bool) {
+    pub fn intent(
+        &mut self,
+        world: &mut World,
+        node: NodeId,
+        entities: &[EntityId],
+        willing: bool,
+    ) {
         if !willing {
             spare(&mut self.peers, world, node);
         }
@@ -143,7 +156,8 @@ impl Handoffs {
 
     /// A node that has owed a release or an ack for more than `patience` ticks.
     pub fn overdue(&self, world: &World, patience: u64) -> Option<NodeId> {
-        self.ledger.overdue(Tick(world.tick().0.saturating_sub(patience)))
+        self.ledger
+            .overdue(Tick(world.tick().0.saturating_sub(patience)))
     }
 
     pub(super) fn execute(&mut self, world: &mut World) {

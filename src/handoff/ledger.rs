@@ -73,10 +73,12 @@ impl Ledger {
 
     /// Whether any entity may yet be awarded to `node`.
     pub fn is_bound_for(&self, node: NodeId) -> bool {
-        self.transfers.values().any(|transfer| match transfer.stage {
-            Stage::Offered { to, .. } | Stage::Awarded { to } => to == node,
-            Stage::Releasing { goal, .. } => goal == Goal::Node(node),
-        })
+        self.transfers
+            .values()
+            .any(|transfer| match transfer.stage {
+                Stage::Offered { to, .. } | Stage::Awarded { to } => to == node,
+                Stage::Releasing { goal, .. } => goal == Goal::Node(node),
+            })
     }
 
     fn stage(&self, entity: EntityId) -> Option<Stage> {
@@ -102,9 +104,13 @@ impl Ledger {
             None if !self.has(entity) => self.orders.push_back((entity, Order::Park)),
             None => {}
             Some(from) => {
-                let stage = Stage::Releasing { from, goal: Goal::Parked };
+                let stage = Stage::Releasing {
+                    from,
+                    goal: Goal::Parked,
+                };
                 if self.begin(now, entity, stage, HandoffReason::Recovery) {
-                    self.orders.push_back((entity, Order::Release { from, park: true }));
+                    self.orders
+                        .push_back((entity, Order::Release { from, park: true }));
                 }
             }
         }
@@ -113,30 +119,49 @@ impl Ledger {
     fn begin(&mut self, now: Tick, entity: EntityId, stage: Stage, reason: HandoffReason) -> bool {
         let free = !self.has(entity);
         if free {
-            let transfer = Transfer { stage, since: now, began: now, reason };
+            let transfer = Transfer {
+                stage,
+                since: now,
+                began: now,
+                reason,
+            };
             self.transfers.insert(entity, transfer);
         }
         free
     }
 
     fn advance(&mut self, now: Tick, entity: EntityId, stage: Stage) {
-        let Some(transfer) = self.transfers.get_mut(&entity) else { return };
+        let Some(transfer) = self.transfers.get_mut(&entity) else {
+            return;
+        };
         (transfer.stage, transfer.since) = (stage, now);
         let order = match stage {
             Stage::Offered { to, .. } => Order::Offer { to },
             Stage::Releasing { from, .. } => Order::Release { from, park: false },
-            Stage::Awarded { to } => Order::Award { to, reason: transfer.reason },
+            Stage::Awarded { to } => Order::Award {
+                to,
+                reason: transfer.reason,
+            },
         };
         self.orders.push_back((entity, order));
     }
 
     /// `node` has answered an offer.
     pub fn intent(&mut self, now: Tick, node: NodeId, entity: EntityId, willing: bool) {
-        let Some(Stage::Offered { from, to }) = self.stage(entity) else { return };
+        let Some(Stage::Offered { from, to }) = self.stage(entity) else {
+            return;
+        };
         match from {
             _ if to != node => {}
             _ if !willing => self.forget(entity),
-            Some(from) => self.advance(now, entity, Stage::Releasing { from, goal: Goal::Node(to) }),
+            Some(from) => self.advance(
+                now,
+                entity,
+                Stage::Releasing {
+                    from,
+                    goal: Goal::Node(to),
+                },
+            ),
             None => self.advance(now, entity, Stage::Awarded { to }),
         }
     }
@@ -144,10 +169,15 @@ impl Ledger {
     /// The entity's owner has released it, asked or not.
     pub fn released(&mut self, now: Tick, entity: EntityId) {
         match self.stage(entity) {
-            Some(Stage::Releasing { goal: Goal::Node(to), .. }) => {
+            Some(Stage::Releasing {
+                goal: Goal::Node(to),
+                ..
+            }) => {
                 self.advance(now, entity, Stage::Awarded { to });
             }
-            Some(Stage::Releasing { goal: Goal::Parked, .. }) => {
+            Some(Stage::Releasing {
+                goal: Goal::Parked, ..
+            }) => {
                 self.forget(entity);
                 self.orders.push_back((entity, Order::Park));
             }
@@ -175,16 +205,17 @@ impl Ledger {
 
     /// `node`'s link has closed, and what it owned has no owner now.
     pub fn node_lost(&mut self, node: NodeId) {
-        self.transfers.retain(|_, transfer| match &mut transfer.stage {
-            Stage::Offered { from, to } => *from != Some(node) && *to != node,
-            Stage::Releasing { from, goal } => {
-                if *goal == Goal::Node(node) {
-                    *goal = Goal::Nobody;
+        self.transfers
+            .retain(|_, transfer| match &mut transfer.stage {
+                Stage::Offered { from, to } => *from != Some(node) && *to != node,
+                Stage::Releasing { from, goal } => {
+                    if *goal == Goal::Node(node) {
+                        *goal = Goal::Nobody;
+                    }
+                    *from != node
                 }
-                *from != node
-            }
-            Stage::Awarded { to } => *to != node,
-        });
+                Stage::Awarded { to } => *to != node,
+            });
     }
 
     /// Withdraws the offers made before `before`, and tells who let each one lapse.
@@ -200,7 +231,10 @@ impl Ledger {
 
     /// A node that has owed a release or an ack since before `before`.
     pub fn overdue(&self, before: Tick) -> Option<NodeId> {
-        let mut late = self.transfers.values().filter(|transfer| transfer.since < before);
+        let mut late = self
+            .transfers
+            .values()
+            .filter(|transfer| transfer.since < before);
         late.find_map(|transfer| match transfer.stage {
             Stage::Offered { .. } => None,
             Stage::Releasing { from: node, .. } | Stage::Awarded { to: node } => Some(node),

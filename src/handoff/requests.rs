@@ -26,7 +26,10 @@ impl Handoffs {
     /// The roots that open requests are moving, and where to.
     pub(super) fn claimed(&self, world: &World) -> impl Iterator<Item = (EntityId, NodeId)> {
         self.requests.iter().flat_map(|request| {
-            let roots = request.entities.iter().map(|id| world.attachments().root(*id));
+            let roots = request
+                .entities
+                .iter()
+                .map(|id| world.attachments().root(*id));
             roots.map(|root| (root, request.to))
         })
     }
@@ -41,7 +44,10 @@ impl Handoffs {
                 hold: asked.hold,
                 expires: world.tick() + PATIENCE_SECONDS * u64::from(world.rules().tick_hz),
             }),
-            Err(refusal) => self.outbox(asker).settled.push((asked.number, Err(refusal))),
+            Err(refusal) => self
+                .outbox(asker)
+                .settled
+                .push((asked.number, Err(refusal))),
         }
     }
 
@@ -56,8 +62,15 @@ impl Handoffs {
             Some(name) => *named(name).ok_or(TransferRefusal::Unwilling)?.0,
             None => asker,
         };
-        let roots: Vec<_> = asked.entities.iter().map(|id| world.attachments().root(*id)).collect();
-        let open = self.requests.iter().filter(|request| request.asker == asker);
+        let roots: Vec<_> = asked
+            .entities
+            .iter()
+            .map(|id| world.attachments().root(*id))
+            .collect();
+        let open = self
+            .requests
+            .iter()
+            .filter(|request| request.asker == asker);
         let mut claimed = self.claimed(world);
         if open.count() >= MAX_OPEN_TRANSFERS
             || claimed.any(|(root, other)| other != to && roots.contains(&root))
@@ -73,7 +86,10 @@ impl Handoffs {
             let outcome = match self.elsewhere(world, &request) {
                 Ok(roots) if roots.is_empty() => {
                     let until = world.tick() + request.hold.max(self.settings.min_stay);
-                    request.entities.iter().for_each(|entity| world.hold(*entity, until));
+                    request
+                        .entities
+                        .iter()
+                        .for_each(|entity| world.hold(*entity, until));
                     Ok(())
                 }
                 Ok(_) if request.expires < world.tick() => Err(TransferRefusal::TimedOut),
@@ -89,7 +105,9 @@ impl Handoffs {
                 }
                 Err(refusal) => Err(refusal),
             };
-            self.outbox(request.asker).settled.push((request.number, outcome));
+            self.outbox(request.asker)
+                .settled
+                .push((request.number, outcome));
         }
         self.execute(world);
     }
@@ -106,7 +124,12 @@ impl Handoffs {
             let slot = slot.ok_or(TransferRefusal::Missing)?;
             if world.table().row(slot).owner() == Some(request.to) {
                 let members = world.attachments().group(root);
-                roots.extend(members.iter().any(|id| self.ledger.is_leaving(*id)).then_some(slot));
+                roots.extend(
+                    members
+                        .iter()
+                        .any(|id| self.ledger.is_leaving(*id))
+                        .then_some(slot),
+                );
             } else if world.is_held(root) {
                 return Err(TransferRefusal::Busy);
             } else if peer.spared_until > world.tick() || !world.can_own(request.to, root) {

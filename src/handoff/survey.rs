@@ -29,8 +29,10 @@ impl Handoffs {
     pub fn survey(&mut self, world: &mut World) {
         let (now, second) = (world.tick(), u64::from(world.rules().tick_hz));
         let before = Tick(now.0.saturating_sub(second));
-        self.ledger.expire_offers(before, |node| spare(&mut self.peers, world, node));
-        self.moved_cells.retain(|moved| now.since(moved.0) < REBALANCE_SECONDS * second);
+        self.ledger
+            .expire_offers(before, |node| spare(&mut self.peers, world, node));
+        self.moved_cells
+            .retain(|moved| now.since(moved.0) < REBALANCE_SECONDS * second);
         for peer in self.peers.values_mut() {
             peer.allowance = self.settings.per_tick;
         }
@@ -50,10 +52,21 @@ impl Handoffs {
     pub(super) fn offer(&mut self, world: &World, slot: Slot, to: NodeId, reason: HandoffReason) {
         let (table, now) = (world.table(), world.tick());
         let (root, from) = (table.record(slot).id, table.row(slot).owner());
-        let Some(peer) = self.peers.get_mut(&to) else { return };
+        let Some(peer) = self.peers.get_mut(&to) else {
+            return;
+        };
         if peer.allowance > 0 && peer.is_willing(now) && world.can_own(to, root) {
-            let bytes = |slot| table.row(slot).fields.iter().map(|f| f.value.size()).sum::<usize>();
-            let cost = world.group(root).map(|slot| 1 + bytes(slot) / BYTES_PER_ENTITY);
+            let bytes = |slot| {
+                table
+                    .row(slot)
+                    .fields
+                    .iter()
+                    .map(|f| f.value.size())
+                    .sum::<usize>()
+            };
+            let cost = world
+                .group(root)
+                .map(|slot| 1 + bytes(slot) / BYTES_PER_ENTITY);
             peer.allowance = peer.allowance.saturating_sub(cost.sum());
             self.ledger.offer(now, root, (from, to), reason);
         }
@@ -63,7 +76,12 @@ impl Handoffs {
 impl<'a> Survey<'a> {
     fn new(handoffs: &'a mut Handoffs, world: &'a World) -> Self {
         let claimed = handoffs.claimed(world).map(|(root, _)| root).collect();
-        Self { handoffs, world, now: world.tick(), claimed }
+        Self {
+            handoffs,
+            world,
+            now: world.tick(),
+            claimed,
+        }
     }
 
     fn is_free(&self, slot: Slot) -> bool {
@@ -73,7 +91,11 @@ impl<'a> Survey<'a> {
 
     fn absent_players(&mut self) {
         let table = self.world.table();
-        for slot in self.world.due_for_parking().filter_map(|avatar| table.find(avatar)) {
+        for slot in self
+            .world
+            .due_for_parking()
+            .filter_map(|avatar| table.find(avatar))
+        {
             let (row, record) = (table.row(slot), table.record(slot));
             let awaits_ack = row.owner().is_some() && record.handle.is_none();
             if !row.parked && !awaits_ack && self.is_free(slot) {
@@ -84,13 +106,23 @@ impl<'a> Survey<'a> {
 
     fn strays(&mut self) {
         let margin = self.world.rules().handoff_margin;
-        let unsettled = self.world.tiles().all().iter().filter(|tile| !tile.data.is_settled());
+        let unsettled = self
+            .world
+            .tiles()
+            .all()
+            .iter()
+            .filter(|tile| !tile.data.is_settled());
         for tile in unsettled {
-            let Some(tree) = self.world.tree(tile.key.space) else { continue };
+            let Some(tree) = self.world.tree(tile.key.space) else {
+                continue;
+            };
             for &slot in &tile.rows {
                 let row = self.world.table().row(slot);
                 if !row.attached {
-                    self.place(slot, rule::destination(tree, row.point, row.owner(), margin));
+                    self.place(
+                        slot,
+                        rule::destination(tree, row.point, row.owner(), margin),
+                    );
                 }
             }
         }
@@ -98,13 +130,18 @@ impl<'a> Survey<'a> {
 
     /// `wanted` is the node of the root's cell, if it has strayed there.
     fn place(&mut self, slot: Slot, wanted: Option<NodeId>) {
-        let (row, record) = (self.world.table().row(slot), self.world.table().record(slot));
+        let (row, record) = (
+            self.world.table().row(slot),
+            self.world.table().record(slot),
+        );
         let urgent = match row.owner() {
             None if record.last_owner == NodeId::default() && record.epoch.0 > 0 => {
                 Some(HandoffReason::Wake)
             }
             None => Some(HandoffReason::Recovery),
-            Some(owner) => self.handoffs.peers[&owner].draining.then_some(HandoffReason::Drain),
+            Some(owner) => self.handoffs.peers[&owner]
+                .draining
+                .then_some(HandoffReason::Drain),
         };
         let (to, reason) = match (urgent, wanted) {
             (Some(reason), _) if self.is_free(slot) => {
@@ -113,7 +150,9 @@ impl<'a> Survey<'a> {
             }
             (None, Some(to)) if record.stay_until <= self.now && self.has_allowance(to) => {
                 let reason = || self.stray_reason(row.owner(), row.spot());
-                let Some(reason) = self.is_free(slot).then(reason) else { return };
+                let Some(reason) = self.is_free(slot).then(reason) else {
+                    return;
+                };
                 (Some(to), reason)
             }
             _ => return,
@@ -133,7 +172,11 @@ impl<'a> Survey<'a> {
         let lost = moved.any(|(_, cell, from)| {
             Some(*from) == owner && spot.is_some_and(|spot| cell.contains(spot.point))
         });
-        if lost { HandoffReason::Rebalance } else { HandoffReason::Crossing }
+        if lost {
+            HandoffReason::Rebalance
+        } else {
+            HandoffReason::Crossing
+        }
     }
 
     fn takes(&self, node: NodeId, root: EntityId) -> bool {
@@ -154,7 +197,11 @@ impl<'a> Survey<'a> {
 
     fn globals(&mut self) {
         let world = self.world;
-        let roots = || world.globals().filter(|slot| !world.table().row(*slot).attached);
+        let roots = || {
+            world
+                .globals()
+                .filter(|slot| !world.table().row(*slot).attached)
+        };
         roots().for_each(|slot| self.place(slot, None));
         if self.now.0.is_multiple_of(self.world.rules().tick_hz.into()) {
             self.spread_globals(&roots().collect::<Vec<_>>());
@@ -164,19 +211,32 @@ impl<'a> Survey<'a> {
     /// Moves globals from the node that has most for its capacity to the one that has fewest.
     fn spread_globals(&mut self, roots: &[Slot]) {
         let table = self.world.table();
-        let owned_by = |node| roots.iter().filter(move |slot| table.row(**slot).owner() == Some(node));
+        let owned_by = |node| {
+            roots
+                .iter()
+                .filter(move |slot| table.row(**slot).owner() == Some(node))
+        };
         let peers = self.handoffs.peers.iter();
         let mut fills: Vec<_> = peers
             .filter(|(_, peer)| peer.capacity > 0.0 && peer.is_willing(self.now))
-            .map(|(node, peer)| (owned_by(*node).count() as f64 / peer.capacity, peer.capacity, *node))
+            .map(|(node, peer)| {
+                (
+                    owned_by(*node).count() as f64 / peer.capacity,
+                    peer.capacity,
+                    *node,
+                )
+            })
             .collect();
         fills.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let [(low, light, to), .., (high, heavy, from)] = fills[..] else { return };
+        let [(low, light, to), .., (high, heavy, from)] = fills[..] else {
+            return;
+        };
         let surplus = (high - low) / (1.0 / light + 1.0 / heavy);
         if surplus >= GLOBALS_SLACK {
             for &slot in owned_by(from).take(surplus as usize) {
                 if self.is_free(slot) {
-                    self.handoffs.offer(self.world, slot, to, HandoffReason::Rebalance);
+                    self.handoffs
+                        .offer(self.world, slot, to, HandoffReason::Rebalance);
                 }
             }
         }
@@ -184,7 +244,9 @@ impl<'a> Survey<'a> {
 
     /// Sends each entity to the next node once in `force_every` ticks.
     fn forced(&mut self) {
-        let Some(every) = self.handoffs.settings.force_every else { return };
+        let Some(every) = self.handoffs.settings.force_every else {
+            return;
+        };
         let table = self.world.table();
         let slots = (self.now.0 % every.max(1)..table.span() as u64).step_by(every.max(1) as usize);
         for slot in slots.map(|slot| slot as Slot) {
@@ -195,7 +257,8 @@ impl<'a> Survey<'a> {
             let peers = &self.handoffs.peers;
             let mut others = peers.range(owner..).skip(1).chain(peers.range(..owner));
             if let Some((&to, _)) = others.find(|(node, _)| self.takes(**node, id)) {
-                self.handoffs.offer(self.world, slot, to, HandoffReason::Forced);
+                self.handoffs
+                    .offer(self.world, slot, to, HandoffReason::Forced);
             }
         }
     }

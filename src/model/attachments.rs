@@ -95,7 +95,8 @@ mod tests {
     #[test]
     fn groups_have_no_loops_and_a_size_limit() {
         let mut attachments = Attachments::default();
-        let mut attach = |child, parent| attachments.set_parent(EntityId(child), Some(EntityId(parent)));
+        let mut attach =
+            |child, parent| attachments.set_parent(EntityId(child), Some(EntityId(parent)));
         for child in 1..MAX_GROUP as u64 {
             assert_eq!(attach(child, child - 1), Ok(None));
         }

@@ -71,7 +71,12 @@ impl Catalog {
     }
 
     #[inline]
-    pub fn get<T: FieldType>(&self, class: ClassId, values: &[Value], field: Field<T>) -> Option<T> {
+    pub fn get<T: FieldType>(
+        &self,
+        class: ClassId,
+        values: &[Value],
+        field: Field<T>,
+    ) -> Option<T> {
         let number = *self.binding(class, field.class)?.numbers.get(field.index)?;
         Some(T::from_value(value_at(values, number)))
     }
@@ -140,5 +145,7 @@ impl Binding {
 
 #[inline]
 fn value_at(values: &[Value], number: Option<usize>) -> &Value {
-    number.and_then(|at| values.get(at)).unwrap_or(&Value::Unset)
+    number
+        .and_then(|at| values.get(at))
+        .unwrap_or(&Value::Unset)
 }

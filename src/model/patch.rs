@@ -39,7 +39,11 @@ impl Patch {
                 let keys = before.iter().map(|(key, _)| key);
                 Some(Self {
                     len: entries.len(),
-                    set: entries.iter().cloned().filter(differs).collect(),
+                    set: entries
+                        .iter()
+                        .filter(|slot| differs(slot))
+                        .cloned()
+                        .collect(),
                     removed: keys.filter(|k| new.slot(k).is_none()).cloned().collect(),
                 })
             }

@@ -128,11 +128,14 @@ impl<T: Default> Tiles<T> {
             area.min[axis] >> self.shift..(area.max[axis].saturating_sub(1) >> self.shift) + 1
         });
         let wide = xs.len().saturating_mul(ys.len()) > self.tiles.len();
-        let (scanned, rows) = if wide { (self.all(), 0..0) } else { (&[][..], ys) };
-        let keys = rows.flat_map(move |y| xs.clone().map(move |x| TileKey { space, x, y }));
-        let within = move |tile: &&Tile<T>| {
-            tile.key.space == space && self.bounds(tile.key).overlaps(area)
+        let (scanned, rows) = if wide {
+            (self.all(), 0..0)
+        } else {
+            (&[][..], ys)
         };
+        let keys = rows.flat_map(move |y| xs.clone().map(move |x| TileKey { space, x, y }));
+        let within =
+            move |tile: &&Tile<T>| tile.key.space == space && self.bounds(tile.key).overlaps(area);
         let looked_up = keys.filter_map(|key| self.get(key));
         looked_up.chain(scanned.iter().filter(within))
     }
@@ -162,7 +165,9 @@ mod tests {
 
             let area = Rect::around(anywhere(&mut rng).point, rng.i32(0..600));
             let inside = |row: &u32| area.contains(spots[*row as usize].point);
-            let rows = tiles.overlapping(SpaceId::WORLD, area).flat_map(|t| &t.rows);
+            let rows = tiles
+                .overlapping(SpaceId::WORLD, area)
+                .flat_map(|t| &t.rows);
             let mut found: Vec<u32> = rows.copied().filter(inside).collect();
             found.sort_unstable();
             assert_eq!(found, (0..200).filter(inside).collect::<Vec<_>>());

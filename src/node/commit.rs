@@ -38,7 +38,11 @@ impl Draft {
 /// The most that a value takes on the wire.
 #[inline]
 pub fn wire_size(value: &Value) -> usize {
-    12 + if value.is_scalar() { 0 } else { 3 * value.size() }
+    12 + if value.is_scalar() {
+        0
+    } else {
+        3 * value.size()
+    }
 }
 
 /// How many ticks an owned entity is stepped in the step to `tick`.
@@ -50,12 +54,23 @@ pub fn due(row: &Row, tick: Tick) -> u64 {
 impl Holdings {
     pub(super) fn finish_commit(&mut self) -> Commit {
         let leaving = self.choose_releases();
-        let Draft { mut commit, spawned, bases, .. } = std::mem::take(&mut self.draft);
+        let Draft {
+            mut commit,
+            spawned,
+            bases,
+            ..
+        } = std::mem::take(&mut self.draft);
         commit.tick = self.tick;
         commit.spawns.extend(spawned.into_iter().map(|handle| {
             let row = self.table.row(handle);
             let state = State(row.values.clone());
-            Spawn { entity: row.id, handle, class: row.class, spot: row.spot, state }
+            Spawn {
+                entity: row.id,
+                handle,
+                class: row.class,
+                spot: row.spot,
+                state,
+            }
         }));
         let mut updates = UpdateWriter::default();
         for (handle, row) in (0..).map(Handle).zip(&mut self.table.rows) {
@@ -68,11 +83,16 @@ impl Holdings {
                 commit.behind.push((handle, row.own.tick));
             }
             if row.own.consumed > 0 {
-                commit.consumed.push((handle, std::mem::take(&mut row.own.consumed)));
+                commit
+                    .consumed
+                    .push((handle, std::mem::take(&mut row.own.consumed)));
             }
         }
         commit.updates = updates.finish();
-        commit.despawns.iter().for_each(|handle| self.table.free(*handle));
+        commit
+            .despawns
+            .iter()
+            .for_each(|handle| self.table.free(*handle));
         leaving.into_iter().for_each(|entity| self.let_go(entity));
         commit
     }
@@ -129,10 +149,17 @@ fn put_update(
     if std::mem::take(&mut row.own.is_new) || (fields == 0 && step == Point::default()) {
         return;
     }
-    let out = updates.put(Update { handle, step, fields });
+    let out = updates.put(Update {
+        handle,
+        step,
+        fields,
+    });
     for number in fields_in(fields) {
         let value = &row.values[number];
-        match (!value.is_scalar()).then(|| bases.get(&(handle, number))).flatten() {
+        match (!value.is_scalar())
+            .then(|| bases.get(&(handle, number)))
+            .flatten()
+        {
             Some(base) => put_change(out, &Change::between(base, value)),
             None => put_value(out, value),
         }

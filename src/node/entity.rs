@@ -68,7 +68,9 @@ impl<'a> Entity<'a> {
     /// One field, or `None` if it is of another class.
     #[inline]
     pub fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.holdings.catalog.get(self.row.class, &self.row.values, field)
+        self.holdings
+            .catalog
+            .get(self.row.class, &self.row.values, field)
     }
 
     /// All of its fields, or `None` if it is of another class.
@@ -79,8 +81,14 @@ impl<'a> Entity<'a> {
     /// The other entities and ghosts within `radius` of it. All are there up to the ghost radius.
     pub fn near(&self, radius: f64) -> impl Iterator<Item = Entity<'a>> + use<'a> {
         let (holdings, id, position) = (self.holdings, self.row.id, self.position());
-        let around = self.row.spot.map(|spot| holdings.near(spot.space, position, radius));
-        around.into_iter().flatten().filter(move |other| other.id() != id)
+        let around = self
+            .row
+            .spot
+            .map(|spot| holdings.near(spot.space, position, radius));
+        around
+            .into_iter()
+            .flatten()
+            .filter(move |other| other.id() != id)
     }
 }
 
@@ -113,12 +121,19 @@ impl EntityMut<'_> {
     /// Replaces all of its fields. Only those that differ are sent.
     pub fn write<C: Class>(&mut self, state: &C) -> Result<(), StateError> {
         let row = self.holdings.table.row(self.handle);
-        let values = self.holdings.catalog.written(row.class, &row.values, state)?;
+        let values = self
+            .holdings
+            .catalog
+            .written(row.class, &row.values, state)?;
         check_size(values.iter())?;
         let differs = |(number, value): &(usize, Value)| row.values.get(*number) != Some(value);
         let changes: Vec<_> = values.into_iter().enumerate().filter(differs).collect();
-        self.holdings.draft.reserve(changes.iter().map(|change| wire_size(&change.1)).sum())?;
-        changes.into_iter().for_each(|(number, value)| self.store(number, value));
+        self.holdings
+            .draft
+            .reserve(changes.iter().map(|change| wire_size(&change.1)).sum())?;
+        changes
+            .into_iter()
+            .for_each(|(number, value)| self.store(number, value));
         Ok(())
     }
 
@@ -139,7 +154,12 @@ impl EntityMut<'_> {
         let draft = &mut self.holdings.draft;
         draft.reserve(ENVELOPE_BYTES + body.len())?;
         let (body, kind) = (Bytes::copy_from_slice(body), SendKind::Message { deadline });
-        draft.commit.sends.push(Send { from: self.handle, to, body, kind });
+        draft.commit.sends.push(Send {
+            from: self.handle,
+            to,
+            body,
+            kind,
+        });
         Ok(())
     }
 
@@ -168,20 +188,34 @@ impl Simulated for EntityMut<'_> {
     /// What is attached to it moves along.
     #[inline]
     fn set_position(&mut self, position: Position) -> Result<(), StateError> {
-        let Holdings { rules, table, attachments, draft, .. } = &mut *self.holdings;
+        let Holdings {
+            rules,
+            table,
+            attachments,
+            draft,
+            ..
+        } = &mut *self.holdings;
         let point = rules.grid.point(position).ok_or(StateError::NotFinite)?;
         let row = table.row(self.handle);
         let from = row.spot.ok_or(StateError::Global)?.point;
         if attachments.children(row.id).is_empty() {
-            draft.reserve(if from == row.own.committed { ENVELOPE_BYTES } else { 0 })?;
+            draft.reserve(if from == row.own.committed {
+                ENVELOPE_BYTES
+            } else {
+                0
+            })?;
             table.move_to(self.handle, point);
             return Ok(());
         }
         let group = attachments.group(row.id);
         draft.reserve(ENVELOPE_BYTES * group.len())?;
         for member in group {
-            let Some(handle) = table.find(member) else { continue };
-            let Some(spot) = table.row(handle).spot else { continue };
+            let Some(handle) = table.find(member) else {
+                continue;
+            };
+            let Some(spot) = table.row(handle).spot else {
+                continue;
+            };
             let step = point.wrapping_sub(from);
             let moved = crate::model::Point::new(
                 spot.point.x.saturating_add(step.x),
@@ -207,7 +241,11 @@ impl Simulated for EntityMut<'_> {
             return Ok(());
         }
         if !value.is_scalar() {
-            let others = row.values.iter().enumerate().filter(|(at, _)| *at != number);
+            let others = row
+                .values
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| *at != number);
             check_size(others.map(|(_, value)| value).chain([&value]))?;
         }
         if !value.is_scalar() || row.own.changed & 1 << number == 0 {
@@ -228,7 +266,10 @@ pub(super) fn check_size<'a>(values: impl Iterator<Item = &'a Value>) -> Result<
 impl Holdings {
     #[inline]
     pub(super) fn entity(&self, handle: Handle) -> Entity<'_> {
-        Entity { holdings: self, row: self.table.row(handle) }
+        Entity {
+            holdings: self,
+            row: self.table.row(handle),
+        }
     }
 
     pub(super) fn near(
@@ -240,7 +281,11 @@ impl Holdings {
         let grid = &self.rules.grid;
         let point = crate::model::Point::new(grid.steps(centre.x), grid.steps(centre.y), 0);
         let area = Rect::around(point, grid.steps(radius).saturating_add(1));
-        let rows = self.table.tiles.overlapping(space, area).flat_map(|tile| &tile.rows);
+        let rows = self
+            .table
+            .tiles
+            .overlapping(space, area)
+            .flat_map(|tile| &tile.rows);
         let entities = rows.map(|row| self.entity(Handle(*row)));
         entities.filter(move |entity| entity.position().distance(centre) <= radius)
     }

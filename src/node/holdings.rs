@@ -52,9 +52,20 @@ pub struct Holdings {
 
 impl Holdings {
     pub fn new(options: &Options) -> Self {
-        let bounds = Rect { min: [0; 2], max: [1; 2] };
-        let grid = Grid { resolution: 1, bounds };
-        let rules = Rules { grid, tick_hz: 1, ghost_radius: 1, handoff_margin: 0 };
+        let bounds = Rect {
+            min: [0; 2],
+            max: [1; 2],
+        };
+        let grid = Grid {
+            resolution: 1,
+            bounds,
+        };
+        let rules = Rules {
+            grid,
+            tick_hz: 1,
+            ghost_radius: 1,
+            handoff_margin: 0,
+        };
         Self::empty(Catalog::new(options.registration.classes.clone()), rules)
     }
 
@@ -104,7 +115,12 @@ impl Holdings {
         match message {
             ToNode::Welcome { rules, tick } => {
                 let empty = Self::empty(std::mem::take(&mut self.catalog), rules);
-                *self = Self { link, tick, last_transfer: self.last_transfer, ..empty };
+                *self = Self {
+                    link,
+                    tick,
+                    last_transfer: self.last_transfer,
+                    ..empty
+                };
                 self.tell(Event::Reset);
             }
             _ if link != self.link => return Err(Malformed),
@@ -154,10 +170,14 @@ impl Holdings {
             if ghost.index() > self.ghosts.len() || self.table.owned(entity.id).is_some() {
                 return Err(Malformed);
             }
-            self.ghosts.resize(self.ghosts.len().max(ghost.index() + 1), None);
+            self.ghosts
+                .resize(self.ghosts.len().max(ghost.index() + 1), None);
             self.ghosts[ghost.index()] = Some(self.table.put(entity, Role::Ghost, Own::default()));
         }
-        frame.awards.into_iter().try_for_each(|award| self.take_award(award))
+        frame
+            .awards
+            .into_iter()
+            .try_for_each(|award| self.take_award(award))
     }
 
     fn update_ghosts(&mut self, updates: &[u8]) -> Result<(), Malformed> {
@@ -166,7 +186,8 @@ impl Holdings {
             let handle = self.ghosts.get(update.handle.index()).copied().flatten();
             let handle = handle.ok_or(Malformed)?;
             if let Some(spot) = self.table.row(handle).spot {
-                self.table.move_to(handle, spot.point.wrapping_add(update.step));
+                self.table
+                    .move_to(handle, spot.point.wrapping_add(update.step));
             }
             for number in fields_in(update.fields) {
                 let value = self.table.row_mut(handle).value_mut(number);
@@ -177,11 +198,30 @@ impl Holdings {
     }
 
     fn take_award(&mut self, award: Award) -> Result<(), Malformed> {
-        let Award { entity, epoch, tick, reason } = award;
+        let Award {
+            entity,
+            epoch,
+            tick,
+            reason,
+        } = award;
         let id = entity.id;
-        self.attachments.set_parent(id, entity.parent).map_err(|_| Malformed)?;
-        let handle = self.table.put(entity, Role::Owned, Own { epoch, tick, ..Own::default() });
-        self.draft.commit.acks.push(Ack { entity: id, epoch, handle });
+        self.attachments
+            .set_parent(id, entity.parent)
+            .map_err(|_| Malformed)?;
+        let handle = self.table.put(
+            entity,
+            Role::Owned,
+            Own {
+                epoch,
+                tick,
+                ..Own::default()
+            },
+        );
+        self.draft.commit.acks.push(Ack {
+            entity: id,
+            epoch,
+            handle,
+        });
         if id != EntityId::WORLD {
             self.tell(Event::Gained { entity: id, reason });
         }
@@ -196,7 +236,10 @@ impl Holdings {
             }
             (outcome, _) => outcome,
         };
-        self.tell(Event::Transfer { transfer: TransferId(number), outcome });
+        self.tell(Event::Transfer {
+            transfer: TransferId(number),
+            outcome,
+        });
     }
 
     pub(super) fn fade(&mut self, handle: Handle, commit: Tick) {
@@ -205,13 +248,14 @@ impl Holdings {
     }
 
     fn drop_faded(&mut self) {
-        self.fading.retain(|&handle| match self.table.row(handle).role {
-            Role::Fading(commit) if commit <= self.reflected => {
-                self.table.hide(handle);
-                self.table.free(handle);
-                false
-            }
-            role => matches!(role, Role::Fading(_)),
-        });
+        self.fading
+            .retain(|&handle| match self.table.row(handle).role {
+                Role::Fading(commit) if commit <= self.reflected => {
+                    self.table.hide(handle);
+                    self.table.free(handle);
+                    false
+                }
+                role => matches!(role, Role::Fading(_)),
+            });
     }
 }

@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Options;
 use crate::model::limits::MAX_MESH_MESSAGE;
-use crate::transport::{
-    Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings,
-};
+use crate::transport::{Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings};
 use crate::wire::mesh::{Commit, Drain, FromNode, ToNode};
 use crate::wire::{self, Hello, Refusal, RefusalKind, Role};
 
@@ -94,7 +92,10 @@ impl Link {
         let ready = std::mem::take(&mut self.ready);
         (ready > 0).then(|| {
             self.inbox_bytes = 0;
-            Batch { link: self.number, messages: self.inbox.drain(..ready).collect() }
+            Batch {
+                link: self.number,
+                messages: self.inbox.drain(..ready).collect(),
+            }
         })
     }
 
@@ -142,7 +143,10 @@ impl Link {
                 return self.abandon(self.number, "the game is too far behind");
             }
             ToNode::Offers(entities) => {
-                let intent = FromNode::Intent { entities, willing: self.willing };
+                let intent = FromNode::Intent {
+                    entities,
+                    willing: self.willing,
+                };
                 return self.dialer.send(&wire::encode(&intent));
             }
             ToNode::Welcome { .. } => {
@@ -189,12 +193,15 @@ impl Machine for Link {
     fn advance(&mut self, now: Instant) {
         loop {
             if let Some(why) = self.abandoned {
-                self.dialer.redial(now, &Refusal::new(RefusalKind::Left, why));
+                self.dialer
+                    .redial(now, &Refusal::new(RefusalKind::Left, why));
                 self.lose(Disconnect::Lost(why.into()));
             }
             match self.dialer.poll(now) {
                 Some(Dialed::Opened) => {
-                    self.greeting.iter().for_each(|message| self.dialer.send(message));
+                    self.greeting
+                        .iter()
+                        .for_each(|message| self.dialer.send(message));
                     if self.wants_drain {
                         self.dialer.send(&wire::encode(&FromNode::Drain));
                     }

@@ -19,7 +19,10 @@ impl Options {
             area: None,
             classes: Vec::new(),
         };
-        Self { registration, game_version: String::new() }
+        Self {
+            registration,
+            game_version: String::new(),
+        }
     }
 
     /// Its share of the load, against the other nodes'. With 0 it is given no cells.

@@ -10,11 +10,17 @@ impl Step<'_> {
     ///
     /// If this node owns both, that is done at once, and the result is `None`. Otherwise they are
     /// first gathered here, and an [`Event::Transfer`](super::Event::Transfer) tells the outcome.
-    pub fn attach(&mut self, child: EntityId, parent: EntityId) -> Result<Option<TransferId>, Error> {
+    pub fn attach(
+        &mut self,
+        child: EntityId,
+        parent: EntityId,
+    ) -> Result<Option<TransferId>, Error> {
         match self.holdings.set_parent(child, Some(parent)) {
             Err(Error::NotOwned(_)) => {
                 let transfer = self.gather(&[child, parent], 0)?;
-                self.holdings.transfers.insert(transfer.0, Some((child, parent)));
+                self.holdings
+                    .transfers
+                    .insert(transfer.0, Some((child, parent)));
                 Ok(Some(transfer))
             }
             outcome => outcome.map(|()| None),
@@ -42,7 +48,11 @@ impl Step<'_> {
         }
         holdings.draft.reserve(16)?;
         holdings.table.row_mut(handle).own.held_until = holdings.tick + ticks;
-        holdings.draft.commit.holds.push((handle, holdings.tick + ticks));
+        holdings
+            .draft
+            .commit
+            .holds
+            .push((handle, holdings.tick + ticks));
         Ok(())
     }
 
@@ -57,7 +67,8 @@ impl Step<'_> {
     pub fn give(&mut self, entity: EntityId, node: &str, hold: u64) -> Result<TransferId, Error> {
         // No node has a longer name, so the answer is the same.
         let node = &node[..node.ceil_char_boundary(MAX_NAME_BYTES + 1)];
-        self.holdings.request(&[entity], Some(node.to_owned()), hold)
+        self.holdings
+            .request(&[entity], Some(node.to_owned()), hold)
     }
 }
 
@@ -68,8 +79,15 @@ impl Holdings {
         handle.ok_or(Error::NotOwned(id))
     }
 
-    pub(super) fn set_parent(&mut self, child: EntityId, parent: Option<EntityId>) -> Result<(), Error> {
-        let handles = (self.owned(child)?, parent.map(|id| self.owned(id)).transpose()?);
+    pub(super) fn set_parent(
+        &mut self,
+        child: EntityId,
+        parent: Option<EntityId>,
+    ) -> Result<(), Error> {
+        let handles = (
+            self.owned(child)?,
+            parent.map(|id| self.owned(id)).transpose()?,
+        );
         // Detaching is always allowed, and there is no more of it than of attaching.
         if parent.is_some() {
             self.draft.reserve(24)?;
@@ -82,10 +100,17 @@ impl Holdings {
     }
 
     fn check_hold(&self, ticks: u64) -> Result<(), Error> {
-        (ticks <= self.rules.max_hold()).then_some(()).ok_or(Error::HoldTooLong)
+        (ticks <= self.rules.max_hold())
+            .then_some(())
+            .ok_or(Error::HoldTooLong)
     }
 
-    fn request(&mut self, entities: &[EntityId], to: Option<String>, hold: u64) -> Result<TransferId, Error> {
+    fn request(
+        &mut self,
+        entities: &[EntityId],
+        to: Option<String>,
+        hold: u64,
+    ) -> Result<TransferId, Error> {
         self.check_hold(hold)?;
         if entities.len() > MAX_TRANSFER_ENTITIES {
             return Err(Error::Limit("entities in a transfer"));
@@ -96,7 +121,12 @@ impl Holdings {
         self.last_transfer += 1;
         let (number, entities) = (self.last_transfer, entities.to_vec());
         self.transfers.insert(number, None);
-        self.draft.commit.transfers.push(TransferRequest { number, entities, to, hold });
+        self.draft.commit.transfers.push(TransferRequest {
+            number,
+            entities,
+            to,
+            hold,
+        });
         Ok(TransferId(number))
     }
 }

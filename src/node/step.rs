@@ -29,7 +29,11 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn new(holdings: &'a mut Holdings, outlet: &'a mut dyn Outlet) -> Self {
-        Self { holdings, outlet: Some(outlet), cursor: 0 }
+        Self {
+            holdings,
+            outlet: Some(outlet),
+            cursor: 0,
+        }
     }
 
     /// The world's tick.
@@ -55,7 +59,10 @@ impl<'a> Step<'a> {
 
     /// The corners of each of this node's cells.
     pub fn region(&self) -> impl Iterator<Item = [Position; 2]> {
-        self.holdings.region.iter().map(|(_, cell)| self.corners(*cell))
+        self.holdings
+            .region
+            .iter()
+            .map(|(_, cell)| self.corners(*cell))
     }
 
     fn corners(&self, rect: Rect) -> [Position; 2] {
@@ -77,28 +84,65 @@ impl<'a> Step<'a> {
 
     /// Consumes a letter, if its entity is still here.
     fn open(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) -> Option<Event> {
-        let Holdings { table, draft, tick, .. } = &mut *self.holdings;
-        let handle = table.owned(entity).filter(|h| table.row(*h).own.epoch == epoch)?;
+        let Holdings {
+            table, draft, tick, ..
+        } = &mut *self.holdings;
+        let handle = table
+            .owned(entity)
+            .filter(|h| table.row(*h).own.epoch == epoch)?;
         table.row_mut(handle).own.consumed += 1;
         Some(match mail {
-            Mail::Message { from, body, deadline: Some(deadline) } if deadline < *tick => {
+            Mail::Message {
+                from,
+                body,
+                deadline: Some(deadline),
+            } if deadline < *tick => {
                 let kind = SendKind::Expired;
-                draft.commit.sends.push(Send { from: handle, to: from, body, kind });
+                draft.commit.sends.push(Send {
+                    from: handle,
+                    to: from,
+                    body,
+                    kind,
+                });
                 return None;
             }
             Mail::Message { from, body, .. } => Event::Message { entity, from, body },
-            Mail::Bounce { to, body, reason } => Event::Bounce { entity, to, body, reason },
+            Mail::Bounce { to, body, reason } => Event::Bounce {
+                entity,
+                to,
+                body,
+                reason,
+            },
             Mail::DeadLetter { from, to, body } => Event::DeadLetter { from, to, body },
-            Mail::Input { body, .. } => Event::Input { avatar: entity, body },
+            Mail::Input { body, .. } => Event::Input {
+                avatar: entity,
+                body,
+            },
             Mail::Created => Event::WorldCreated,
-            Mail::Command { session, number, body } => {
+            Mail::Command {
+                session,
+                number,
+                body,
+            } => {
                 draft.open_commands.insert((session, number));
                 let avatar = Some(entity).filter(|entity| *entity != EntityId::WORLD);
-                Event::Command(Command { avatar, body, key: (session, number) })
+                Event::Command(Command {
+                    avatar,
+                    body,
+                    key: (session, number),
+                })
             }
-            Mail::Join { player, avatar, data } => {
+            Mail::Join {
+                player,
+                avatar,
+                data,
+            } => {
                 draft.open_joins.insert(avatar);
-                Event::Join(Join { player, data, avatar })
+                Event::Join(Join {
+                    player,
+                    data,
+                    avatar,
+                })
             }
         })
     }
@@ -112,21 +156,31 @@ impl<'a> Step<'a> {
             let row = self.holdings.table.rows.get(handle.index())?;
             self.cursor += 1;
             if row.role == Role::Owned && row.id != EntityId::WORLD && due(row, self.tick()) > 0 {
-                return Some(EntityMut { holdings: self.holdings, handle });
+                return Some(EntityMut {
+                    holdings: self.holdings,
+                    handle,
+                });
             }
         }
     }
 
     /// An owned entity or a ghost.
     pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
-        let handle = self.holdings.table.find(id).filter(|_| id != EntityId::WORLD)?;
+        let handle = self
+            .holdings
+            .table
+            .find(id)
+            .filter(|_| id != EntityId::WORLD)?;
         Some(self.holdings.entity(handle))
     }
 
     /// An owned entity, to change.
     pub fn entity_mut(&mut self, id: EntityId) -> Result<EntityMut<'_>, Error> {
         let handle = self.holdings.owned(id)?;
-        Ok(EntityMut { holdings: self.holdings, handle })
+        Ok(EntityMut {
+            holdings: self.holdings,
+            handle,
+        })
     }
 
     /// Every owned entity and ghost.
@@ -154,7 +208,12 @@ impl<'a> Step<'a> {
     }
 
     /// Answers a first join with the player's avatar.
-    pub fn admit<C: Class>(&mut self, join: Join, state: &C, at: Position) -> Result<EntityId, Error> {
+    pub fn admit<C: Class>(
+        &mut self,
+        join: Join,
+        state: &C,
+        at: Position,
+    ) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_joins.contains(&join.avatar) {
             return Err(Error::Stale);
         }
@@ -169,7 +228,10 @@ impl<'a> Step<'a> {
         if !draft.open_joins.remove(&join.avatar) {
             return Err(Error::Stale);
         }
-        draft.commit.refused_joins.push((join.avatar, short_reason(reason)));
+        draft
+            .commit
+            .refused_joins
+            .push((join.avatar, short_reason(reason)));
         Ok(())
     }
 
@@ -179,12 +241,23 @@ impl<'a> Step<'a> {
         position: Option<Position>,
         join: Option<Join>,
     ) -> Result<EntityId, Error> {
-        let Holdings { catalog, rules, table, draft, ids, tick, .. } = &mut *self.holdings;
+        let Holdings {
+            catalog,
+            rules,
+            table,
+            draft,
+            ids,
+            tick,
+            ..
+        } = &mut *self.holdings;
         let class = catalog.id_of::<C>()?;
         let values = catalog.written(class, &[], state)?;
         check_size(values.iter())?;
         let point = position.map(|at| rules.grid.point(at).ok_or(StateError::NotFinite));
-        let spot = point.transpose()?.map(|point| Spot { space: SpaceId::WORLD, point });
+        let spot = point.transpose()?.map(|point| Spot {
+            space: SpaceId::WORLD,
+            point,
+        });
         // Half of the handles are kept for awards and ghosts.
         if draft.spawned.len() == MAX_SPAWNS || table.len() >= MAX_HANDLES / 2 {
             return Err(Error::Limit("spawns"));
@@ -198,8 +271,20 @@ impl<'a> Step<'a> {
                 (EntityId(id.ok_or(Error::Limit("spawns"))?), None)
             }
         };
-        let entity = mesh::Entity { id, class, spot, parent: None, player, state: State(values) };
-        let own = Own { epoch: Epoch(1), tick: *tick, is_new: true, ..Own::default() };
+        let entity = mesh::Entity {
+            id,
+            class,
+            spot,
+            parent: None,
+            player,
+            state: State(values),
+        };
+        let own = Own {
+            epoch: Epoch(1),
+            tick: *tick,
+            is_new: true,
+            ..Own::default()
+        };
         draft.spawned.push(table.put(entity, Role::Owned, own));
         Ok(id)
     }
@@ -208,7 +293,13 @@ impl<'a> Step<'a> {
     pub fn despawn(&mut self, id: EntityId) -> Result<(), Error> {
         let holdings = &mut *self.holdings;
         let handle = holdings.owned(id)?;
-        for member in holdings.attachments.children(id).to_vec().into_iter().chain([id]) {
+        for member in holdings
+            .attachments
+            .children(id)
+            .to_vec()
+            .into_iter()
+            .chain([id])
+        {
             holdings.set_parent(member, None)?;
         }
         holdings.table.hide(handle);
@@ -234,7 +325,11 @@ impl<'a> Step<'a> {
     fn answer(&mut self, command: &Command, outcome: Result<Bytes, String>) -> Result<(), Error> {
         let draft = &mut self.holdings.draft;
         let (session, number) = draft.open_commands.take(&command.key).ok_or(Error::Stale)?;
-        draft.commit.answers.push(Answer { session, number, outcome });
+        draft.commit.answers.push(Answer {
+            session,
+            number,
+            outcome,
+        });
         Ok(())
     }
 
@@ -250,7 +345,10 @@ impl<'a> Step<'a> {
 impl Drop for Step<'_> {
     fn drop(&mut self) {
         if let Some(outlet) = self.outlet.take() {
-            outlet.abandon(self.holdings.link, "the game dropped a step without committing it");
+            outlet.abandon(
+                self.holdings.link,
+                "the game dropped a step without committing it",
+            );
         }
     }
 }

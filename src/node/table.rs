@@ -86,7 +86,8 @@ impl Table {
     }
 
     pub fn owned(&self, id: EntityId) -> Option<Handle> {
-        self.find(id).filter(|handle| self.row(*handle).role == Role::Owned)
+        self.find(id)
+            .filter(|handle| self.row(*handle).role == Role::Owned)
     }
 
     /// Puts an entity in the row that it has, or in a new one.
@@ -96,14 +97,30 @@ impl Table {
             self.rows.push(Row::default());
             Handle(self.rows.len() as u32 - 1)
         });
-        let mesh::Entity { id, class, spot, parent, player, state } = entity;
+        let mesh::Entity {
+            id,
+            class,
+            spot,
+            parent,
+            player,
+            state,
+        } = entity;
         self.by_id.insert(id, handle);
         if let Some(spot) = spot {
             self.tiles.insert(handle.0, spot);
         }
         let committed = spot.map(|spot| spot.point).unwrap_or_default();
         let own = Own { committed, ..own };
-        *self.row_mut(handle) = Row { id, class, spot, values: state.0, parent, player, role, own };
+        *self.row_mut(handle) = Row {
+            id,
+            class,
+            spot,
+            values: state.0,
+            parent,
+            player,
+            role,
+            own,
+        };
         handle
     }
 
@@ -125,7 +142,9 @@ impl Table {
     /// Does nothing to a global.
     #[inline]
     pub fn move_to(&mut self, handle: Handle, point: Point) {
-        let Some(spot) = &mut self.rows[handle.index()].spot else { return };
+        let Some(spot) = &mut self.rows[handle.index()].spot else {
+            return;
+        };
         let before = *spot;
         spot.point = point;
         if !self.tiles.same_tile(before.point, point) {

@@ -82,7 +82,9 @@ impl Encoder {
     ) -> usize {
         let frame = world.published();
         let second = u64::from(world.rules().tick_hz);
-        let unheard = view.unheard_since.is_some_and(|since| frame.since(since) > 2 * second);
+        let unheard = view
+            .unheard_since
+            .is_some_and(|since| frame.since(since) > 2 * second);
         let budget = viewer.budget.min(MAX_DATAGRAMS * self.datagram_bytes) as i64;
         // A client that acknowledges nothing gets only its avatar, until it does.
         let ceiling = if unheard { 0 } else { budget };
@@ -109,7 +111,9 @@ impl Encoder {
             view.seat(viewer.avatar, table.row(viewer.avatar), frame);
         }
         let space = table.row(viewer.avatar).spot().map(|spot| spot.space);
-        let focus = space.zip(viewer.focus).filter(|(_, focus)| !focus.is_empty());
+        let focus = space
+            .zip(viewer.focus)
+            .filter(|(_, focus)| !focus.is_empty());
         let kept = focus.map(|(space, focus)| {
             let side = focus.max[0].saturating_sub(focus.min[0]);
             (space, focus.grown(side / EDGE_SHARE))
@@ -130,8 +134,11 @@ impl Encoder {
         for tile in world.tiles().overlapping(space, focus) {
             for &slot in &tile.rows {
                 if !self.seated.contains(slot) && focus.contains(table.row(slot).point) {
-                    let Some(index) = view.seat(slot, table.row(slot), frame) else { return };
-                    self.wants.extend(want(world, index, &mut view.seats[usize::from(index)]));
+                    let Some(index) = view.seat(slot, table.row(slot), frame) else {
+                        return;
+                    };
+                    self.wants
+                        .extend(want(world, index, &view.seats[usize::from(index)]));
                 }
             }
         }
@@ -144,7 +151,13 @@ impl Encoder {
         for (taken, want) in self.wants.iter_mut().enumerate() {
             let seat = &view.seats[usize::from(want.seat)];
             let start = self.details.len();
-            put_details(world, seat, seat.slot == viewer.avatar, want, &mut self.details);
+            put_details(
+                world,
+                seat,
+                seat.slot == viewer.avatar,
+                want,
+                &mut self.details,
+            );
             want.details = (start as u32, self.details.len() as u32);
             let size = self.details.len() - start;
             // Each costs about this much, with its share of skips and of the datagrams' headers.
@@ -162,14 +175,19 @@ impl Encoder {
     fn rank(&mut self, world: &World, view: &View, viewer: &Viewer) {
         let (table, frame) = (world.table(), world.published());
         let eye = table.row(viewer.avatar).point;
-        let side = viewer.focus.map_or(1, |focus| focus.max[0].saturating_sub(focus.min[0]));
+        let side = viewer
+            .focus
+            .map_or(1, |focus| focus.max[0].saturating_sub(focus.min[0]));
         let near = (side as f32 / 16.0).max(1.0);
         self.wants.retain_mut(|want| {
             let seat = &view.seats[usize::from(want.seat)];
             let (row, waited) = (table.row(seat.slot), frame.since(seat.waiting_since));
             let away = row.point.wrapping_sub(eye);
             let distance = away.x.unsigned_abs().max(away.y.unsigned_abs()) as f32;
-            let class = world.schema().class(row.class).map_or(1.0, |class| class.priority);
+            let class = world
+                .schema()
+                .class(row.class)
+                .map_or(1.0, |class| class.priority);
             want.urgency = match want.step {
                 _ if want.seat == OWN_SEAT => f32::INFINITY,
                 Step::Leave | Step::Destroy => f32::MAX,
@@ -179,7 +197,8 @@ impl Encoder {
             let repeated = seat.sent && seat.phase != Phase::Present && waited <= view.round_trip;
             want.seat == OWN_SEAT || !repeated
         });
-        let by_urgency = |a: &Want, b: &Want| b.urgency.total_cmp(&a.urgency).then(a.seat.cmp(&b.seat));
+        let by_urgency =
+            |a: &Want, b: &Want| b.urgency.total_cmp(&a.urgency).then(a.seat.cmp(&b.seat));
         // Each takes a byte at least.
         let most = view.credit.max(1) as usize;
         if most < self.wants.len() {
@@ -198,13 +217,23 @@ impl Encoder {
     ) -> usize {
         let room = self.datagram_bytes - MAX_OVERHEAD - MAX_STEP_BYTES;
         let size = |want: &Want| (want.details.1 - want.details.0) as usize;
-        let own_is_large = self.wants.first().is_some_and(|w| w.seat == OWN_SEAT && size(w) > room);
+        let own_is_large = self
+            .wants
+            .first()
+            .is_some_and(|w| w.seat == OWN_SEAT && size(w) > room);
         let own_is_current = !own_is_large && view.seats[0].phase != Phase::Streaming;
         let mut inputs = own_is_current.then_some(viewer.inputs);
         let mut sent = view.begin_snapshot(frame);
         let mut finish = |writer: &mut Writer, view: &mut View, sent, inputs, carrier| {
             let number = view.record(sent, carrier == Carrier::Stream);
-            writer.finish(Header { number, frame, inputs }, &mut self.out);
+            writer.finish(
+                Header {
+                    number,
+                    frame,
+                    inputs,
+                },
+                &mut self.out,
+            );
             view.credit -= self.out.len() as i64;
             emit(carrier, &self.out);
         };
@@ -212,7 +241,11 @@ impl Encoder {
         for want in &self.wants {
             let details = &self.details[want.details.0 as usize..want.details.1 as usize];
             let large = details.len() > room;
-            let idle = want.step == Step::Update { moved: None, detail: false };
+            let idle = want.step
+                == Step::Update {
+                    moved: None,
+                    detail: false,
+                };
             if idle || (large && !viewer.can_stream) {
                 if idle {
                     view.seats[usize::from(want.seat)].baseline = frame;
@@ -235,9 +268,16 @@ impl Encoder {
             }
             if self.writer.byte_len() + details.len() > room {
                 let full = std::mem::replace(&mut sent, view.begin_snapshot(frame));
-                finish(&mut self.writer, view, full, inputs.take(), Carrier::Datagram);
+                finish(
+                    &mut self.writer,
+                    view,
+                    full,
+                    inputs.take(),
+                    Carrier::Datagram,
+                );
             }
-            self.writer.put(want.seat.into(), want.step, want.mode, details);
+            self.writer
+                .put(want.seat.into(), want.step, want.mode, details);
             sent.seats.push((want.seat, want.reading));
         }
         finish(&mut self.writer, view, sent, inputs, Carrier::Datagram);
@@ -281,10 +321,17 @@ fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
     let step = match seat.phase {
         Phase::Present if row.changed > seat.baseline => {
             let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
-            mode.width = if travelled < Row::JUMP { Mode::width_for(travelled) } else { 32 };
+            mode.width = if travelled < Row::JUMP {
+                Mode::width_for(travelled)
+            } else {
+                32
+            };
             mode.with_height = row.climbs != seat.reading.climbs;
             let moved = (travelled > 0).then_some(row.point);
-            Step::Update { moved, detail: row.detailed > seat.baseline }
+            Step::Update {
+                moved,
+                detail: row.detailed > seat.baseline,
+            }
         }
         Phase::Entering => Step::Enter,
         Phase::Leaving => Step::Leave,
@@ -295,7 +342,14 @@ fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
         let lag = world.published().since(world.tick_of(seat.slot));
         mode.lag = lag.min(u64::from(u32::MAX - 1)) as u32;
     }
-    Some(Want { seat: index, step, mode, reading: row.into(), details: (0, 0), urgency: 0.0 })
+    Some(Want {
+        seat: index,
+        step,
+        mode,
+        reading: row.into(),
+        details: (0, 0),
+        urgency: 0.0,
+    })
 }
 
 /// Writes the whole bytes of a want. One whose details this client may not see loses its flag.
@@ -306,26 +360,37 @@ fn put_details(world: &World, seat: &Seat, own: bool, want: &mut Want, out: &mut
         Step::Update { detail: true, .. } => Some(seat.baseline),
         _ => return,
     };
-    let (row, record) = (world.table().row(seat.slot), world.table().record(seat.slot));
+    let (row, record) = (
+        world.table().row(seat.slot),
+        world.table().record(seat.slot),
+    );
     let mut fields = 0;
     let specs = world.schema().fields(row.class);
     for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-        let allowed = spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
+        let allowed =
+            spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
         let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
         fields |= u64::from(allowed && lacking) << number;
     }
-    let placement = since.is_none_or(|since| record.placed > since).then(|| Placement {
-        node: record.last_owner,
-        space: row.spot().map(|spot| spot.space),
-        parent: parent(world, seat.slot),
-    });
+    let placement = since
+        .is_none_or(|since| record.placed > since)
+        .then(|| Placement {
+            node: record.last_owner,
+            space: row.spot().map(|spot| spot.space),
+            parent: parent(world, seat.slot),
+        });
     match &mut want.step {
         Step::Update { detail, .. } if fields == 0 && placement.is_none() => {
             *detail = false;
             return;
         }
         Step::Update { .. } => {}
-        _ => Arrival { entity: record.id, class: row.class, point: row.point }.put(out),
+        _ => Arrival {
+            entity: record.id,
+            class: row.class,
+            point: row.point,
+        }
+        .put(out),
     }
     Placement::put(placement, out);
     put_varint(out, fields);

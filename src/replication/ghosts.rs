@@ -26,7 +26,9 @@ impl GuestTiles {
 
     fn slots<'a>(&'a self, world: &'a World, node: NodeId) -> impl Iterator<Item = Slot> {
         let tiles = self.0.get(&node).into_iter().flatten();
-        let slots = tiles.flat_map(|index| &world.tiles().all()[*index].rows).copied();
+        let slots = tiles
+            .flat_map(|index| &world.tiles().all()[*index].rows)
+            .copied();
         slots.filter(move |slot| world.table().row(*slot).owner() != Some(node))
     }
 }
@@ -55,12 +57,21 @@ impl Ghosts {
     }
 
     /// What changed among `node`'s ghosts since the last call, whenever that was.
-    pub fn frame(&mut self, world: &World, node: NodeId, tiles: &GuestTiles, new: &mut Marks) -> Frame {
+    pub fn frame(
+        &mut self,
+        world: &World,
+        node: NodeId,
+        tiles: &GuestTiles,
+        new: &mut Marks,
+    ) -> Frame {
         let table = world.table();
         new.reset(table.span());
         tiles.slots(world, node).for_each(|slot| new.insert(slot));
 
-        let mut frame = Frame { reflects: world.owner(node).tick, ..Frame::default() };
+        let mut frame = Frame {
+            reflects: world.owner(node).tick,
+            ..Frame::default()
+        };
         let mut updates = UpdateWriter::default();
         for (handle, place) in (0..).map(Handle).zip(&mut self.ghosts) {
             let Some(ghost) = place else { continue };
@@ -76,7 +87,9 @@ impl Ghosts {
         }
         self.free.extend(&frame.left);
         for slot in tiles.slots(world, node).filter(|slot| new.contains(*slot)) {
-            frame.entered.push((self.enter(world, slot), describe(world, slot, false)));
+            frame
+                .entered
+                .push((self.enter(world, slot), describe(world, slot, false)));
         }
         frame.updates = updates.finish();
         self.since = world.published();
@@ -88,25 +101,44 @@ impl Ghosts {
             self.ghosts.push(None);
             Handle(self.ghosts.len() as u32 - 1)
         });
-        let &Row { generation, point, .. } = world.table().row(slot);
+        let &Row {
+            generation, point, ..
+        } = world.table().row(slot);
         let parent = parent(world, slot);
-        self.ghosts[handle.index()] = Some(Ghost { slot, generation, point, parent });
+        self.ghosts[handle.index()] = Some(Ghost {
+            slot,
+            generation,
+            point,
+            parent,
+        });
         handle
     }
 }
 
-fn update(world: &World, (handle, ghost): (Handle, &mut Ghost), since: Tick, out: &mut UpdateWriter) {
+fn update(
+    world: &World,
+    (handle, ghost): (Handle, &mut Ghost),
+    since: Tick,
+    out: &mut UpdateWriter,
+) {
     let row = world.table().row(ghost.slot);
     let mut fields = 0;
     if row.detailed > since {
         let specs = world.schema().fields(row.class);
         for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-            fields |= u64::from(field.changed > since && spec.audience != Audience::Owner) << number;
+            fields |=
+                u64::from(field.changed > since && spec.audience != Audience::Owner) << number;
         }
     }
-    let step = row.point.wrapping_sub(std::mem::replace(&mut ghost.point, row.point));
+    let step = row
+        .point
+        .wrapping_sub(std::mem::replace(&mut ghost.point, row.point));
     if fields != 0 || step != Point::default() {
-        let out = out.put(Update { handle, step, fields });
+        let out = out.put(Update {
+            handle,
+            step,
+            fields,
+        });
         for number in fields_in(fields) {
             put_change(out, &world.table().change(ghost.slot, number, since));
         }

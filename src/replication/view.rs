@@ -38,7 +38,10 @@ pub(super) struct Reading {
 impl From<&Row> for Reading {
     #[inline]
     fn from(row: &Row) -> Self {
-        Self { odometer: row.odometer, climbs: row.climbs }
+        Self {
+            odometer: row.odometer,
+            climbs: row.climbs,
+        }
     }
 }
 
@@ -104,7 +107,11 @@ impl View {
 
     pub(super) fn begin_snapshot(&mut self, frame: Tick) -> Sent {
         let seats = self.spare.pop().unwrap_or_default();
-        Sent { number: 0, frame, seats }
+        Sent {
+            number: 0,
+            frame,
+            seats,
+        }
     }
 
     /// Numbers a snapshot, and keeps what it carried until its ack comes.
@@ -125,7 +132,10 @@ impl View {
 
     /// Takes the acks of a client's datagram. `now` is the last frame.
     pub fn acknowledge(&mut self, pulse: &Pulse, now: Tick) {
-        while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.number <= pulse.snapshot) {
+        while let Some(sent) = self
+            .in_flight
+            .pop_front_if(|sent| sent.number <= pulse.snapshot)
+        {
             if pulse.acknowledges(sent.number) {
                 self.round_trip = now.since(sent.frame) + 1;
                 self.unheard_since = None;
@@ -153,7 +163,8 @@ impl View {
                 }
                 Phase::Present if sent.frame <= seat.baseline => {}
                 Phase::Entering | Phase::Streaming | Phase::Present => {
-                    (seat.phase, seat.baseline, seat.reading) = (Phase::Present, sent.frame, reading);
+                    (seat.phase, seat.baseline, seat.reading) =
+                        (Phase::Present, sent.frame, reading);
                 }
             }
         }

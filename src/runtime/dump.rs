@@ -20,7 +20,12 @@ pub struct JsonLines {
 impl JsonLines {
     /// With a term, a header comes first.
     pub fn new(cut: Cut, nodes: BTreeMap<NodeId, String>, term: Option<u64>) -> Self {
-        Self { cut, nodes, header: term, next: 0 }
+        Self {
+            cut,
+            nodes,
+            header: term,
+            next: 0,
+        }
     }
 }
 
@@ -51,18 +56,30 @@ impl Dump for JsonLines {
     fn next_line(&mut self, out: &mut Vec<u8>) -> bool {
         let cut = &self.cut;
         if let Some(term) = self.header.take() {
-            let header = Header { term, tick: cut.tick.0, entities: cut.entities.len() };
+            let header = Header {
+                term,
+                tick: cut.tick.0,
+                entities: cut.entities.len(),
+            };
             return serde_json::to_writer(out, &header).is_ok();
         }
-        let Some(entity) = cut.entities.get(self.next) else { return false };
+        let Some(entity) = cut.entities.get(self.next) else {
+            return false;
+        };
         self.next += 1;
         let position = entity.spot.map(|spot| cut.grid.position(spot.point));
         let line = Line {
             id: Text(entity.id.0),
-            class: cut.schema.class(entity.class).map_or("", |class| &class.name),
+            class: cut
+                .schema
+                .class(entity.class)
+                .map_or("", |class| &class.name),
             space: entity.spot.map(|spot| spot.space.0),
             position: position.map(|at| [at.x, at.y, at.z]),
-            node: entity.owner.and_then(|node| self.nodes.get(&node)).map(String::as_str),
+            node: entity
+                .owner
+                .and_then(|node| self.nodes.get(&node))
+                .map(String::as_str),
             epoch: entity.epoch.0,
             tick: entity.tick.0,
             player: entity.player.as_deref(),
@@ -102,14 +119,19 @@ impl Serialize for Typed<'_> {
         match kind {
             _ if *value == Value::Unset => serializer.serialize_none(),
             Type::Plain(plain) => serialize_plain(*plain, value, serializer),
-            Type::List(item) => serializer.collect_seq(value.items().iter().map(|each| Typed(item, each))),
+            Type::List(item) => {
+                serializer.collect_seq(value.items().iter().map(|each| Typed(item, each)))
+            }
             Type::Map(key, item) => {
                 let entries = value.entries().iter();
-                serializer.collect_map(entries.map(|(k, v)| (key_text(&Typed(key, k)), Typed(item, v))))
+                serializer
+                    .collect_map(entries.map(|(k, v)| (key_text(&Typed(key, k)), Typed(item, v))))
             }
             Type::Struct(members) => {
                 let members = members.iter();
-                serializer.collect_map(members.map(|(name, kind)| (name, Typed(kind, value.member(name)))))
+                serializer.collect_map(
+                    members.map(|(name, kind)| (name, Typed(kind, value.member(name)))),
+                )
             }
         }
     }
@@ -120,7 +142,9 @@ fn serialize_plain<S: Serializer>(plain: Plain, value: &Value, to: S) -> Result<
         (Plain::Bool, _) => bool::from_value(value).serialize(to),
         (Plain::Entity, _) => Text(u64::from_value(value)).serialize(to),
         (Plain::Float { bits: 32 }, _) => f32::from_value(value).serialize(to),
-        (Plain::Quantised { steps }, _) => (i64::from_value(value) as f64 / f64::from(steps)).serialize(to),
+        (Plain::Quantised { steps }, _) => {
+            (i64::from_value(value) as f64 / f64::from(steps)).serialize(to)
+        }
         (Plain::Vector, _) => crate::model::Vector::from_value(value).0.serialize(to),
         (Plain::Rotation, _) => Rotation::from_value(value).0.serialize(to),
         (_, Value::Uint(number)) => number.serialize(to),

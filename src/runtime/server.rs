@@ -33,7 +33,11 @@ type Errand = Box<dyn FnOnce(&mut Daemon) + Send>;
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot listen on {address} ({key}): {cause}")]
-    Listen { key: &'static str, address: SocketAddr, cause: io::Error },
+    Listen {
+        key: &'static str,
+        address: SocketAddr,
+        cause: io::Error,
+    },
     #[error("cannot start the daemon: {0}")]
     Other(#[from] io::Error),
 }
@@ -50,32 +54,71 @@ pub struct Server {
 
 impl Server {
     pub fn start(mut config: Config, secret: Secret) -> Result<Self, StartError> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let listen = &mut config.listen;
-        let failed = |key, address| move |cause| StartError::Listen { key, address, cause };
+        let failed = |key, address| {
+            move |cause| StartError::Listen {
+                key,
+                address,
+                cause,
+            }
+        };
         let mesh = {
             let _inside = runtime.enter();
             Socket::bind(listen.mesh).map_err(failed("listen.mesh", listen.mesh))?
         };
-        let clients = Socket::bind_polled(listen.clients).map_err(failed("listen.clients", listen.clients))?;
+        let clients = Socket::bind_polled(listen.clients)
+            .map_err(failed("listen.clients", listen.clients))?;
         let http = admin::Server::bind(listen.http).map_err(failed("listen.http", listen.http))?;
-        (listen.mesh, listen.clients, listen.http) = (mesh.local_addr(), clients.local_addr(), http.local_addr());
+        (listen.mesh, listen.clients, listen.http) =
+            (mesh.local_addr(), clients.local_addr(), http.local_addr());
 
         let (metrics, ready) = (Metrics::new(), Arc::new(AtomicBool::new(false)));
         let (queries, query_queue) = mpsc::channel(MAX_QUERIES);
         let (errands, errand_queue) = mpsc::channel(MAX_QUERIES);
-        let daemon = Daemon::new(daemon_settings(&config), secret.clone(), Start::default(), Instant::now(), None);
-        let ticker = Ticker { daemon, mesh, clients, metrics: metrics.clone(), busy: Duration::ZERO };
+        let daemon = Daemon::new(
+            daemon_settings(&config),
+            secret.clone(),
+            Start::default(),
+            Instant::now(),
+            None,
+        );
+        let ticker = Ticker {
+            daemon,
+            mesh,
+            clients,
+            metrics: metrics.clone(),
+            busy: Duration::ZERO,
+        };
         let tick = move || runtime.block_on(ticker.run(query_queue, errand_queue));
-        let thread = std::thread::Builder::new().name("tick".into()).spawn(tick)?;
+        let thread = std::thread::Builder::new()
+            .name("tick".into())
+            .spawn(tick)?;
         ready.store(true, Ordering::Release);
         let advertise = config.advertised();
-        let http = http.spawn(admin::Context { secret, advertise, queries, metrics, ready: ready.clone() });
-        Ok(Self { config, ready, errands: Some(errands), thread: Some(thread), _http: http })
+        let http = http.spawn(admin::Context {
+            secret,
+            advertise,
+            queries,
+            metrics,
+            ready: ready.clone(),
+        });
+        Ok(Self {
+            config,
+            ready,
+            errands: Some(errands),
+            thread: Some(thread),
+            _http: http,
+        })
     }
 
     /// Runs `errand` on the tick thread. `None` means that the thread has died.
-    pub fn with_daemon<T: Send + 'static>(&self, errand: impl FnOnce(&mut Daemon) -> T + Send + 'static) -> Option<T> {
+    pub fn with_daemon<T: Send + 'static>(
+        &self,
+        errand: impl FnOnce(&mut Daemon) -> T + Send + 'static,
+    ) -> Option<T> {
         let (reply, answer) = std::sync::mpsc::sync_channel(1);
         let errand = Box::new(move |daemon: &mut Daemon| drop(reply.send(errand(daemon))));
         self.errands.as_ref()?.blocking_send(errand).ok()?;
@@ -84,7 +127,9 @@ impl Server {
 
     /// False only if the tick thread has panicked.
     pub fn is_running(&self) -> bool {
-        self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+        self.thread
+            .as_ref()
+            .is_some_and(|thread| !thread.is_finished())
     }
 }
 
@@ -109,7 +154,11 @@ struct Ticker {
 }
 
 impl Ticker {
-    async fn run(mut self, mut queries: mpsc::Receiver<Query>, mut errands: mpsc::Receiver<Errand>) {
+    async fn run(
+        mut self,
+        mut queries: mpsc::Receiver<Query>,
+        mut errands: mpsc::Receiver<Errand>,
+    ) {
         loop {
             let deadline = self.turn();
             tokio::select! {
@@ -138,9 +187,14 @@ impl Ticker {
     fn turn(&mut self) -> Instant {
         let (now, tick) = (Instant::now(), self.daemon.world().tick());
         self.receive(now);
-        self.daemon.advance(Now { instant: now, unix_seconds: unix_seconds() });
+        self.daemon.advance(Now {
+            instant: now,
+            unix_seconds: unix_seconds(),
+        });
         self.transmit();
-        self.daemon.take_handoff_durations().for_each(|took| self.metrics.observe_handoff(took));
+        self.daemon
+            .take_handoff_durations()
+            .for_each(|took| self.metrics.observe_handoff(took));
         self.busy += now.elapsed();
         if self.daemon.world().tick() != tick {
             self.metrics.observe_tick(std::mem::take(&mut self.busy));
@@ -164,14 +218,24 @@ impl Ticker {
 
 /// A reply that nobody waits for any more is let go.
 fn answer(daemon: &mut Daemon, query: Query) {
-    let dump = |daemon: &Daemon, cut, term| Box::new(JsonLines::new(cut, daemon.node_names(), term)) as Box<dyn Dump>;
+    let dump = |daemon: &Daemon, cut, term| {
+        Box::new(JsonLines::new(cut, daemon.node_names(), term)) as Box<dyn Dump>
+    };
     match query {
         Query::Report(reply) => drop(reply.send(daemon.report())),
         Query::Cells(reply) => drop(reply.send(daemon.cells())),
         Query::Map { area, reply } => drop(reply.send(daemon.map(area))),
-        Query::World(reply) => drop(reply.send(dump(daemon, daemon.world().cut(), Some(daemon.term())))),
-        Query::Entity(id, reply) => drop(reply.send(Some(dump(daemon, daemon.world().cut_of(id), None)))),
+        Query::World(reply) => {
+            drop(reply.send(dump(daemon, daemon.world().cut(), Some(daemon.term()))))
+        }
+        Query::Entity(id, reply) => {
+            drop(reply.send(Some(dump(daemon, daemon.world().cut_of(id), None))))
+        }
         Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
-        Query::Kick { player, reason, reply } => drop(reply.send(daemon.kick(&player, &reason))),
+        Query::Kick {
+            player,
+            reason,
+            reply,
+        } => drop(reply.send(daemon.kick(&player, &reason))),
     }
 }

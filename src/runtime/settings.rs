@@ -6,7 +6,14 @@ use crate::model::Rules;
 use crate::{balancer, gateway, handoff};
 
 pub fn daemon_settings(config: &Config) -> Settings {
-    let Config { world, clients, nodes, handoff, balancer, .. } = config;
+    let Config {
+        world,
+        clients,
+        nodes,
+        handoff,
+        balancer,
+        ..
+    } = config;
     let grid = config.grid();
     let rules = Rules {
         grid,
@@ -40,7 +47,9 @@ pub fn daemon_settings(config: &Config) -> Settings {
                 ..balancer::Settings::new(rules.ghost_radius, rules.handoff_margin)
             },
             player_cost: balancer.player_cost as f32,
-            weights: weights.map(|(class, weight)| (class.clone(), *weight as f32)).collect(),
+            weights: weights
+                .map(|(class, weight)| (class.clone(), *weight as f32))
+                .collect(),
         },
         max_nodes: nodes.max,
         silence_timeout: nodes.silence_timeout,

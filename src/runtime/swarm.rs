@@ -51,7 +51,12 @@ struct Run {
 
 impl Swarm {
     /// Adds exactly `count` wanderers, unless it fails or `stop` is set.
-    pub fn add_wanderers(&self, count: u32, pattern: Pattern, stop: &AtomicBool) -> Result<(), String> {
+    pub fn add_wanderers(
+        &self,
+        count: u32,
+        pattern: Pattern,
+        stop: &AtomicBool,
+    ) -> Result<(), String> {
         let client = Client::connect_as_admin(&self.addresses[..], &self.secret);
         let mut client = client.map_err(|cause| format!("cannot open a socket: {cause}"))?;
         let mut orders = Order::wanderers(count, pattern).peekable();
@@ -60,7 +65,9 @@ impl Swarm {
             let mut connection = client.poll();
             while let Some(event) = connection.next_event() {
                 match event {
-                    Event::Answer { outcome: Err(why), .. } => return Err(format!("cannot add wanderers: {why}")),
+                    Event::Answer {
+                        outcome: Err(why), ..
+                    } => return Err(format!("cannot add wanderers: {why}")),
                     Event::Answer { .. } => (open, heard) = (open - 1, Instant::now()),
                     Event::Disconnected(why) => problem = Some(why),
                     _ => {}
@@ -69,12 +76,16 @@ impl Swarm {
             let overdue = heard.elapsed() > PATIENCE;
             match (connection.state(), &problem) {
                 (State::Closed(why), _) => return Err(format!("cannot add wanderers: {why}")),
-                (State::Joined, _) if overdue => return Err("no node adds wanderers; is one attached?".into()),
+                (State::Joined, _) if overdue => {
+                    return Err("no node adds wanderers; is one attached?".into());
+                }
                 (_, Some(why)) if overdue => return Err(format!("cannot connect: {why}")),
                 _ => {}
             }
             for order in orders.by_ref().take(OPEN_ORDERS - open) {
-                connection.send_command(&order.encode()).map_err(|error| error.to_string())?;
+                connection
+                    .send_command(&order.encode())
+                    .map_err(|error| error.to_string())?;
                 open += 1;
             }
             drop(connection);
@@ -85,7 +96,13 @@ impl Swarm {
 
     /// Plays each route as the player `bot-N` for at most `seconds`, or until `stop` is set.
     /// `progress` is told once a second how many are playing.
-    pub fn play(&self, routes: Vec<Route>, seconds: f64, stop: &AtomicBool, progress: impl FnMut(usize)) -> Tally {
+    pub fn play(
+        &self,
+        routes: Vec<Route>,
+        seconds: f64,
+        stop: &AtomicBool,
+        progress: impl FnMut(usize),
+    ) -> Tally {
         allow_many_sockets();
         let run = Rc::new(Run {
             swarm: self.clone(),
@@ -95,8 +112,13 @@ impl Swarm {
             playing: Cell::new(0),
             tally: RefCell::default(),
         });
-        match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-            Ok(runtime) => LocalSet::new().block_on(&runtime, direct(&run, routes, seconds, stop, progress)),
+        match tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+        {
+            Ok(runtime) => {
+                LocalSet::new().block_on(&runtime, direct(&run, routes, seconds, stop, progress))
+            }
             Err(cause) => run.fail(format!("cannot start: {cause}")),
         }
         run.tally.take()
@@ -104,26 +126,40 @@ impl Swarm {
 }
 
 /// Starts each bot at its time, and ends the run.
-async fn direct(run: &Rc<Run>, routes: Vec<Route>, seconds: f64, stop: &AtomicBool, mut progress: impl FnMut(usize)) {
+async fn direct(
+    run: &Rc<Run>,
+    routes: Vec<Route>,
+    seconds: f64,
+    stop: &AtomicBool,
+    mut progress: impl FnMut(usize),
+) {
     let mut waiting: Vec<_> = routes.into_iter().enumerate().collect();
     waiting.retain(|(_, route)| route.span()[0] <= seconds);
+    run.tally.borrow_mut().clients = waiting.len() as u64;
     waiting.sort_by(|a, b| b.1.span()[0].total_cmp(&a.1.span()[0]).then(b.0.cmp(&a.0)));
     let (mut bots, mut reported, mut interrupted) = (JoinSet::new(), 0, None);
     while !waiting.is_empty() || !bots.is_empty() {
         let elapsed = run.epoch.elapsed();
-        let hopeless = run.tally.borrow().failure.is_some() && run.tally.borrow().connected == 0 && run.playing.get() == 0;
+        let hopeless = run.tally.borrow().failure.is_some()
+            && run.tally.borrow().connected == 0
+            && run.playing.get() == 0;
         if stop.load(Ordering::Relaxed) || hopeless {
             waiting.clear();
             let since: &Instant = interrupted.get_or_insert_with(Instant::now);
-            run.aborting.set(hopeless || since.elapsed() > INTERRUPT_PATIENCE);
+            run.aborting
+                .set(hopeless || since.elapsed() > INTERRUPT_PATIENCE);
         }
-        run.finishing.set(interrupted.is_some() || elapsed.as_secs_f64() >= seconds);
-        let due = std::iter::from_fn(|| waiting.pop_if(|next| next.1.span()[0] <= elapsed.as_secs_f64()));
+        run.finishing
+            .set(interrupted.is_some() || elapsed.as_secs_f64() >= seconds);
+        let due =
+            std::iter::from_fn(|| waiting.pop_if(|next| next.1.span()[0] <= elapsed.as_secs_f64()));
         for (index, route) in due.take(STARTS_PER_POLL) {
             bots.spawn_local(play_one(run.clone(), index, route));
         }
         while let Some(ended) = bots.try_join_next() {
-            ended.unwrap_or_else(|panic| Err(panic.to_string())).unwrap_or_else(|why| run.fail(why));
+            ended
+                .unwrap_or_else(|panic| Err(panic.to_string()))
+                .unwrap_or_else(|why| run.fail(why));
         }
         if elapsed.as_secs() > reported {
             reported = elapsed.as_secs();
@@ -134,15 +170,37 @@ async fn direct(run: &Rc<Run>, routes: Vec<Route>, seconds: f64, stop: &AtomicBo
 }
 
 async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String> {
-    let Swarm { addresses, secret, game_version, view_radius } = &run.swarm;
-    let socket = Socket::bind_toward(addresses).map_err(|cause| format!("cannot open a socket: {cause}"))?;
+    let Swarm {
+        addresses,
+        secret,
+        game_version,
+        view_radius,
+    } = &run.swarm;
+    let socket =
+        Socket::bind_toward(addresses).map_err(|cause| format!("cannot open a socket: {cause}"))?;
     let (name, data) = (format!("bot-{index}"), sandbox::start_data(route.start()));
-    let token = secret.connect_token(&[addresses[0].to_string()], &name, &data, unix_seconds() + TOKEN_SECONDS);
+    let token = secret.connect_token(
+        &[addresses[0].to_string()],
+        &name,
+        &data,
+        unix_seconds() + TOKEN_SECONDS,
+    );
     let token = token.map_err(|error| error.to_string())?;
     let options: client::Options = sandbox::client_options().game_version(game_version);
-    let connection = Connection::new(options, (addresses.clone(), token.pin), (Role::Player, token.credential), None);
+    let connection = Connection::new(
+        options,
+        (addresses.clone(), token.pin),
+        (Role::Player, token.credential),
+        None,
+    );
     let leaves = route.span()[1];
-    let mut bot = Bot::new(connection, route, *view_radius, [run.epoch, Instant::now()], index as u64);
+    let mut bot = Bot::new(
+        connection,
+        route,
+        *view_radius,
+        [run.epoch, Instant::now()],
+        index as u64,
+    );
     let mut playing = false;
     while !bot.is_done() && !run.aborting.get() {
         if run.finishing.get() || run.epoch.elapsed().as_secs_f64() >= leaves {
@@ -177,6 +235,12 @@ fn allow_many_sockets() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let maximum = getrlimit(Resource::Nofile).maximum;
         // If this fails, a bot that gets no socket says so.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        );
     }
 }

@@ -34,13 +34,20 @@ crate::class! {
 }
 
 pub fn node_options(name: &str) -> node::Options {
-    node::Options::new(name).class::<Wanderer>().class::<Player>()
+    node::Options::new(name)
+        .class::<Wanderer>()
+        .class::<Player>()
 }
 
 pub fn client_options() -> client::Options {
     // An input that the node ignores is ignored here too.
-    let predict = |avatar: &mut client::Predicted<'_>, input: &[u8]| drop(steer(avatar, input));
-    client::Options::new().class::<Wanderer>().class::<Player>().predict(predict)
+    let predict = |avatar: &mut client::Predicted<'_>, input: &[u8]| {
+        let _ = steer(avatar, input);
+    };
+    client::Options::new()
+        .class::<Wanderer>()
+        .class::<Player>()
+        .predict(predict)
 }
 
 /// Runs one tick and commits it. On an error nothing is committed, and the node rejoins.
@@ -64,7 +71,13 @@ pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
             let [min, max] = step.bounds();
             let centre = Position::new(min.x.midpoint(max.x), min.y.midpoint(max.y), 0.0);
             let start = read_start(&join.data).unwrap_or(centre);
-            step.admit(join, &Player { gold: STARTING_GOLD }, start)?;
+            step.admit(
+                join,
+                &Player {
+                    gold: STARTING_GOLD,
+                },
+                start,
+            )?;
         }
         _ => {}
     }
@@ -89,17 +102,36 @@ pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
 
 /// The predicted step: the same on the node and on the client.
 fn steer(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
-    let Some([dx, dy]) = read_input(input) else { return Ok(()) };
+    let Some([dx, dy]) = read_input(input) else {
+        return Ok(());
+    };
     let reach = TOP_SPEED / f64::from(avatar.tick_hz());
     let share = (reach / (dx * dx + dy * dy).sqrt()).min(1.0);
     let from = avatar.position();
-    avatar.set_position(Position::new(from.x + dx * share, from.y + dy * share, from.z))
+    avatar.set_position(Position::new(
+        from.x + dx * share,
+        from.y + dy * share,
+        from.z,
+    ))
 }
 
 fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Result<(), StateError> {
-    let Wanderer { born, steps, pattern, .. } = entity.view().read().ok_or(StateError::WrongClass)?;
-    let pattern = Pattern::ALL.get(usize::from(pattern)).copied().unwrap_or_default();
-    let mover = Mover { pattern, seed: entity.id().0, bounds, speed: WALK_SPEED };
+    let Wanderer {
+        born,
+        steps,
+        pattern,
+        ..
+    } = entity.view().read().ok_or(StateError::WrongClass)?;
+    let pattern = Pattern::ALL
+        .get(usize::from(pattern))
+        .copied()
+        .unwrap_or_default();
+    let mover = Mover {
+        pattern,
+        seed: entity.id().0,
+        bounds,
+        speed: WALK_SPEED,
+    };
     let seconds = |ticks: u64| ticks as f64 / f64::from(entity.tick_hz());
     let goal = mover.goal(seconds(tick.0), seconds(tick.since(Tick(born))));
     entity.set_position(mover.advance(entity.position(), goal, entity.tick_hz()))?;
@@ -108,12 +140,16 @@ fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Resu
 
 fn gold_of(entity: &Entity<'_>) -> Option<crate::model::Field<i64>> {
     let purses = [Wanderer::gold, Player::gold];
-    purses.into_iter().find(|purse| entity.get(*purse).is_some())
+    purses
+        .into_iter()
+        .find(|purse| entity.get(*purse).is_some())
 }
 
 /// Returns false, and changes nothing, if that would leave the entity in debt.
 fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, StateError> {
-    let Some(purse) = gold_of(&entity.view()) else { return Ok(false) };
+    let Some(purse) = gold_of(&entity.view()) else {
+        return Ok(false);
+    };
     let gold = entity.get(purse).unwrap_or_default() + coins;
     if gold >= 0 {
         entity.set(purse, gold)?;
@@ -135,8 +171,12 @@ fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> 
     };
     let choose = |radius: f64, one_side: bool| {
         let near = view.near(radius).filter(|other| !one_side || ahead(other));
-        let payees = near.filter(|other| gold_of(other).is_some()).take(CANDIDATES);
-        payees.map(|other| other.id()).min_by_key(|id| mix(id.0, luck))
+        let payees = near
+            .filter(|other| gold_of(other).is_some())
+            .take(CANDIDATES);
+        payees
+            .map(|other| other.id())
+            .min_by_key(|id| mix(id.0, luck))
     };
     if let Some(payee) = choose(radius / 4.0, true).or_else(|| choose(radius, false))
         && add_gold(entity, -1)?
@@ -152,13 +192,23 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
         Some(Order::AddWanderers { count, pattern }) if command.avatar.is_none() => {
             let (born, bounds) = (step.tick().0, step.bounds());
             let time = born as f64 / f64::from(step.tick_hz());
-            let wanderer = Wanderer { gold: STARTING_GOLD, born, steps: 0, pattern: pattern as u8 };
+            let wanderer = Wanderer {
+                gold: STARTING_GOLD,
+                born,
+                steps: 0,
+                pattern: pattern as u8,
+            };
             for added in 0..count {
                 // Its way follows from its ID, which it has only once it exists.
                 let Ok(id) = step.spawn(&wanderer, bounds[0]) else {
                     return step.reject(command, &format!("there was room for only {added} more"));
                 };
-                let mover = Mover { pattern, seed: id.0, bounds, speed: WALK_SPEED };
+                let mover = Mover {
+                    pattern,
+                    seed: id.0,
+                    bounds,
+                    speed: WALK_SPEED,
+                };
                 step.entity_mut(id)?.set_position(mover.start(time))?;
             }
             step.accept(command, &[])

@@ -19,7 +19,10 @@ impl Order {
     /// The orders that together add `count` wanderers.
     pub fn wanderers(count: u32, pattern: Pattern) -> impl Iterator<Item = Self> {
         let firsts = (0..count).step_by(MAX_WANDERERS as usize);
-        firsts.map(move |first| Self::AddWanderers { count: MAX_WANDERERS.min(count - first), pattern })
+        firsts.map(move |first| Self::AddWanderers {
+            count: MAX_WANDERERS.min(count - first),
+            pattern,
+        })
     }
 
     pub fn encode(self) -> Vec<u8> {
@@ -35,7 +38,8 @@ impl Order {
         match bytes {
             [0] => Some(Self::Greet),
             [1, pattern, count @ ..] => Some(Self::AddWanderers {
-                count: Some(u32::from_le_bytes(count.try_into().ok()?)).filter(|n| *n <= MAX_WANDERERS)?,
+                count: Some(u32::from_le_bytes(count.try_into().ok()?))
+                    .filter(|n| *n <= MAX_WANDERERS)?,
                 pattern: *Pattern::ALL.get(usize::from(*pattern))?,
             }),
             _ => None,
@@ -49,7 +53,9 @@ pub fn input(dx: f64, dy: f64) -> Vec<u8> {
 }
 
 pub(super) fn read_input(bytes: &[u8]) -> Option<[f64; 2]> {
-    let (&[dx, dy], []) = bytes.as_chunks() else { return None };
+    let (&[dx, dy], []) = bytes.as_chunks() else {
+        return None;
+    };
     let step = [dx, dy].map(|part| f64::from(f32::from_le_bytes(part)));
     step.iter().all(|part| part.is_finite()).then_some(step)
 }
@@ -60,7 +66,9 @@ pub fn start_data(start: Position) -> Vec<u8> {
 }
 
 pub(super) fn read_start(bytes: &[u8]) -> Option<Position> {
-    let (&[x, y], []) = bytes.as_chunks() else { return None };
+    let (&[x, y], []) = bytes.as_chunks() else {
+        return None;
+    };
     let [x, y] = [x, y].map(f64::from_le_bytes);
     (x.is_finite() && y.is_finite()).then_some(Position::new(x, y, 0.0))
 }

@@ -33,7 +33,13 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    pub const ALL: [Self; 5] = [Self::Uniform, Self::Hotspots, Self::Flash, Self::Border, Self::Point];
+    pub const ALL: [Self; 5] = [
+        Self::Uniform,
+        Self::Hotspots,
+        Self::Flash,
+        Self::Border,
+        Self::Point,
+    ];
     pub const NAMES: [&str; 5] = ["uniform", "hotspots", "flash", "border", "point"];
 }
 
@@ -42,7 +48,9 @@ impl FromStr for Pattern {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let index = Self::NAMES.iter().position(|known| *known == name);
-        index.map(|at| Self::ALL[at]).ok_or_else(|| format!("the patterns are {}", Self::NAMES.join(", ")))
+        index
+            .map(|at| Self::ALL[at])
+            .ok_or_else(|| format!("the patterns are {}", Self::NAMES.join(", ")))
     }
 }
 
@@ -128,7 +136,11 @@ impl Mover {
             inside if (0.0..side).contains(&inside) => at,
             outside => min + side * bounce(outside / side),
         };
-        Position::new(fold(anchor.x + dx, min.x, width), fold(anchor.y + dy, min.y, height), 0.0)
+        Position::new(
+            fold(anchor.x + dx, min.x, width),
+            fold(anchor.y + dy, min.y, height),
+            0.0,
+        )
     }
 
     fn crowd_place(&self, time: f64) -> Position {
@@ -140,7 +152,10 @@ impl Mover {
         let Some(crowd) = crowd.map(|crowd| crowd as u64 + 1) else {
             return self.at(unit_pair(self.seed, 1));
         };
-        let ([origin, heading], [spread, _]) = ([7, 8].map(|salt| unit_pair(crowd, salt)), unit_pair(crowd, 9));
+        let ([origin, heading], [spread, _]) = (
+            [7, 8].map(|salt| unit_pair(crowd, salt)),
+            unit_pair(crowd, 9),
+        );
         let offsets = [3, 4].map(|salt| unit_pair(self.seed, salt));
         self.at([0, 1].map(|axis| {
             let travelled = (2.0 * heading[axis] - 1.0) * DRIFT * time / (0.7 * self.size()[axis]);

@@ -48,7 +48,11 @@ impl Client {
             return Err(error);
         }
         let addresses = found.into_iter().flatten().flatten().collect();
-        Self::start(options, (addresses, token.pin), (Role::Player, token.credential.clone()))
+        Self::start(
+            options,
+            (addresses, token.pin),
+            (Role::Player, token.credential.clone()),
+        )
     }
 
     /// Starts logging in as an admin, at the daemon's address for clients. An admin has no avatar
@@ -59,15 +63,27 @@ impl Client {
         Self::start(Options::new(), (addresses, secret.pin()), login)
     }
 
-    fn start(options: Options, daemon: (Vec<SocketAddr>, Pin), login: (Role, Vec<u8>)) -> io::Result<Self> {
+    fn start(
+        options: Options,
+        daemon: (Vec<SocketAddr>, Pin),
+        login: (Role, Vec<u8>),
+    ) -> io::Result<Self> {
         let peers = daemon.0.clone();
-        Driven::spawn(Connection::new(options, daemon, login, None), &peers, |_| false).map(Self)
+        Driven::spawn(
+            Connection::new(options, daemon, login, None),
+            &peers,
+            |_| false,
+        )
+        .map(Self)
     }
 
     /// The connection, which stands still while the guard is held: keep it only for a moment.
     /// What was sent through it goes out when it is dropped.
     pub fn poll(&mut self) -> ConnectionGuard<'_> {
-        ConnectionGuard { connection: self.0.lock(), client: &self.0 }
+        ConnectionGuard {
+            connection: self.0.lock(),
+            client: &self.0,
+        }
     }
 }
 

@@ -69,7 +69,10 @@ pub(super) struct Driven<M> {
 impl<M: Machine + Send + 'static> Driven<M> {
     pub fn spawn(machine: M, peers: &[SocketAddr], has_news: fn(&M) -> bool) -> io::Result<Self> {
         if peers.is_empty() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "there is no address to connect to"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "there is no address to connect to",
+            ));
         }
         let shared = Arc::new(Shared {
             machine: Mutex::new(machine),
@@ -77,7 +80,9 @@ impl<M: Machine + Send + 'static> Driven<M> {
             wake: Notify::new(),
             stop: AtomicBool::new(false),
         });
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let socket = {
             let _inside = runtime.enter();
             Socket::bind_toward(peers)?
@@ -101,8 +106,14 @@ impl<M: Machine + Send + 'static> Driven<M> {
             });
             runtime.block_on(linger(&socket, &mut *theirs.lock()));
         };
-        let thread = std::thread::Builder::new().name("quadmesh link".into()).spawn(drive)?;
-        Ok(Self { shared, has_news, thread: Some(thread) })
+        let thread = std::thread::Builder::new()
+            .name("quadmesh link".into())
+            .spawn(drive)?;
+        Ok(Self {
+            shared,
+            has_news,
+            thread: Some(thread),
+        })
     }
 }
 
@@ -114,7 +125,10 @@ impl<M> Driven<M> {
     /// Locks the machine once it has news, or after `timeout`.
     pub fn wait(&self, timeout: Duration) -> MutexGuard<'_, M> {
         let quiet = |machine: &mut M| !(self.has_news)(machine);
-        let waited = self.shared.news.wait_timeout_while(self.lock(), timeout, quiet);
+        let waited = self
+            .shared
+            .news
+            .wait_timeout_while(self.lock(), timeout, quiet);
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 

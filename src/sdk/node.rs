@@ -53,13 +53,24 @@ struct Port {
 
 impl Node {
     /// Starts attaching to the daemon's mesh address. With several, it tries each in turn.
-    pub fn connect(options: Options, daemon: impl ToSocketAddrs, secret: &Secret) -> io::Result<Self> {
+    pub fn connect(
+        options: Options,
+        daemon: impl ToSocketAddrs,
+        secret: &Secret,
+    ) -> io::Result<Self> {
         let addresses: Vec<_> = daemon.to_socket_addrs()?.collect();
         let link = Link::new(&options, addresses.clone(), secret, None);
-        let has_news = |link: &Link| link.has_batch() || link.disconnect().is_some_and(Disconnect::is_final);
+        let has_news =
+            |link: &Link| link.has_batch() || link.disconnect().is_some_and(Disconnect::is_final);
         let link = Driven::spawn(link, &addresses, has_news)?;
-        let port = Port { link, step_began: Instant::now() };
-        Ok(Self { holdings: Holdings::new(&options), port })
+        let port = Port {
+            link,
+            step_began: Instant::now(),
+        };
+        Ok(Self {
+            holdings: Holdings::new(&options),
+            port,
+        })
     }
 
     /// Waits up to `timeout` for the next tick. An engine that has its own loop passes zero.
@@ -110,7 +121,12 @@ impl Drop for Node {
 
 impl Outlet for Port {
     fn commit(&mut self, link: u64, mut commit: Commit) {
-        commit.busy_micros = self.step_began.elapsed().as_micros().try_into().unwrap_or(u32::MAX);
+        commit.busy_micros = self
+            .step_began
+            .elapsed()
+            .as_micros()
+            .try_into()
+            .unwrap_or(u32::MAX);
         let message = wire::encode(&FromNode::Commit(Box::new(commit)));
         self.link.lock().send_commit(link, &message);
         self.link.wake();

@@ -57,7 +57,9 @@ impl Io {
 impl Socket {
     /// Must be called inside a tokio runtime. Fails if the port is in use.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        Self::open(address, |socket| UdpSocket::from_std(socket).map(Io::Awaited))
+        Self::open(address, |socket| {
+            UdpSocket::from_std(socket).map(Io::Awaited)
+        })
     }
 
     /// A socket that is never `readable`, for a caller that receives on a timer. With many peers
@@ -68,7 +70,9 @@ impl Socket {
 
     /// A socket on a free port, from which all of `peers` can be reached.
     pub fn bind_toward(peers: &[SocketAddr]) -> io::Result<Self> {
-        let local = peers.iter().all(|peer| peer.is_ipv4() && peer.ip().is_loopback());
+        let local = peers
+            .iter()
+            .all(|peer| peer.is_ipv4() && peer.ip().is_loopback());
         let ip: IpAddr = match peers.iter().all(SocketAddr::is_ipv4) {
             true if local => Ipv4Addr::LOCALHOST.into(),
             true => Ipv4Addr::UNSPECIFIED.into(),
@@ -77,7 +81,10 @@ impl Socket {
         Self::bind((ip, 0).into())
     }
 
-    fn open(address: SocketAddr, wrap: fn(std::net::UdpSocket) -> io::Result<Io>) -> io::Result<Self> {
+    fn open(
+        address: SocketAddr,
+        wrap: fn(std::net::UdpSocket) -> io::Result<Io>,
+    ) -> io::Result<Self> {
         let socket = std::net::UdpSocket::bind(address)?;
         socket.set_nonblocking(true)?;
         let state = UdpSocketState::new((&socket).into())?;

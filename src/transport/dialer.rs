@@ -46,9 +46,10 @@ impl Disconnect {
     pub fn is_final(&self) -> bool {
         use RefusalKind::{Commit, Full, Malformed, NameTaken, Overdue, Stopping};
         match self {
-            Self::Refused(Refusal { kind, .. }) => {
-                !matches!(kind, Full | NameTaken | Malformed | Commit | Overdue | Stopping)
-            }
+            Self::Refused(Refusal { kind, .. }) => !matches!(
+                kind,
+                Full | NameTaken | Malformed | Commit | Overdue | Stopping
+            ),
             Self::WrongIdentity => true,
             Self::Unreachable(_) | Self::Lost(_) => false,
         }
@@ -87,10 +88,27 @@ pub struct Dialer {
 
 impl Dialer {
     /// `patience` is how long the daemon may be silent.
-    pub fn new(settings: Settings, addresses: Vec<SocketAddr>, pin: Pin, patience: Duration) -> Self {
-        let state = if addresses.is_empty() { State::Stopped } else { State::Waiting(None) };
+    pub fn new(
+        settings: Settings,
+        addresses: Vec<SocketAddr>,
+        pin: Pin,
+        patience: Duration,
+    ) -> Self {
+        let state = if addresses.is_empty() {
+            State::Stopped
+        } else {
+            State::Waiting(None)
+        };
         let endpoint = Endpoint::client(settings);
-        Self { endpoint, addresses, turn: 0, pin, patience, pause: FIRST_PAUSE, state }
+        Self {
+            endpoint,
+            addresses,
+            turn: 0,
+            pin,
+            patience,
+            pause: FIRST_PAUSE,
+            state,
+        }
     }
 
     pub fn poll(&mut self, now: Instant) -> Option<Dialed> {
@@ -113,7 +131,9 @@ impl Dialer {
             }
             State::Dialing(_, until) if until <= now => Disconnect::Unreachable(address),
             State::Open(link, check) if check <= now => {
-                let left = self.patience.saturating_sub(self.endpoint.silence(now, link));
+                let left = self
+                    .patience
+                    .saturating_sub(self.endpoint.silence(now, link));
                 if !left.is_zero() {
                     self.state = State::Open(link, now + left);
                     return None;

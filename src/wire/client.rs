@@ -15,7 +15,10 @@ pub const MAX_TO_CLIENT: usize = 16 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromClient {
     /// Commands are numbered from 1 in each session.
-    Command { number: u64, body: Bytes },
+    Command {
+        number: u64,
+        body: Bytes,
+    },
     Focus(Option<Focus>),
     /// Acknowledges a snapshot that came on the stream.
     Applied(u64),
@@ -36,7 +39,10 @@ pub enum ToClient {
     /// Replaces the ticket before it.
     Ticket(Bytes),
     /// Notices are numbered from 1 in each session, and kept until they are read.
-    Notice { number: u64, notice: Notice },
+    Notice {
+        number: u64,
+        notice: Notice,
+    },
     /// A snapshot too large for a datagram.
     Snapshot(Bytes),
 }
@@ -54,7 +60,10 @@ pub struct Welcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
-    Answer { command: u64, outcome: Result<Bytes, String> },
+    Answer {
+        command: u64,
+        outcome: Result<Bytes, String>,
+    },
 }
 
 /// The datagram that a client sends each tick. Its inputs follow, each behind a byte of length.

@@ -17,7 +17,10 @@ pub enum FromNode {
     /// Comes right behind the hello.
     Register(Registration),
     /// The answer to offers. It is sent at once, outside any commit.
-    Intent { entities: Vec<EntityId>, willing: bool },
+    Intent {
+        entities: Vec<EntityId>,
+        willing: bool,
+    },
     Commit(Box<Commit>),
     Drain,
 }
@@ -90,7 +93,9 @@ pub struct Send {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SendKind {
-    Message { deadline: Option<Tick> },
+    Message {
+        deadline: Option<Tick>,
+    },
     /// Returns a message that this commit consumes after its deadline.
     Expired,
 }
@@ -115,7 +120,10 @@ pub struct TransferRequest {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToNode {
-    Welcome { rules: Rules, tick: Tick },
+    Welcome {
+        rules: Rules,
+        tick: Tick,
+    },
     Schema(Schema),
     /// More IDs to spawn with, above all before.
     Ids(Range<u64>),
@@ -124,7 +132,10 @@ pub enum ToNode {
     Releases(Vec<Release>),
     Frame(Box<Frame>),
     Mail(Vec<(EntityId, Mail)>),
-    Settled { number: u64, outcome: Result<(), TransferRefusal> },
+    Settled {
+        number: u64,
+        outcome: Result<(), TransferRefusal>,
+    },
     Drain(Drain),
     /// Step to this tick, having taken in all that came before.
     Tick(Tick),

@@ -66,7 +66,10 @@ impl Mode {
 pub enum Step {
     /// If `detail`, then a [`Placement`] that may be absent and a mask of fields come next among
     /// the bytes, with their changes.
-    Update { moved: Option<Point>, detail: bool },
+    Update {
+        moved: Option<Point>,
+        detail: bool,
+    },
     /// An [`Arrival`] comes next among the bytes, then a detail.
     Enter,
     Leave,
@@ -93,7 +96,11 @@ impl Arrival {
         let (entity, class) = (EntityId(cursor.varint()?), ClassId(cursor.narrow()?));
         let mut axis = || i32::try_from(unzigzag(cursor.varint()?)).map_err(|_| Malformed);
         let point = Point::new(axis()?, axis()?, axis()?);
-        Ok(Self { entity, class, point })
+        Ok(Self {
+            entity,
+            class,
+            point,
+        })
     }
 }
 
@@ -144,7 +151,10 @@ impl Writer {
         }
         self.seat = seat + 1;
         match step {
-            Step::Update { moved: Some(point), detail } => {
+            Step::Update {
+                moved: Some(point),
+                detail,
+            } => {
                 self.settle(need);
                 if detail {
                     self.op(MOVE_AND_DETAIL);
@@ -158,7 +168,10 @@ impl Writer {
                 }
             }
             Step::Update { moved: None, .. } | Step::Enter => {
-                self.settle(Mode { lag: need.lag, ..self.mode });
+                self.settle(Mode {
+                    lag: need.lag,
+                    ..self.mode
+                });
                 self.op(if step == Step::Enter { ENTER } else { DETAIL });
             }
             Step::Leave => self.op(LEAVE),
@@ -234,7 +247,11 @@ impl<'a> Reader<'a> {
         }
         let len = bytes.varint()?;
         Ok(Self {
-            header: Header { number, frame, inputs },
+            header: Header {
+                number,
+                frame,
+                inputs,
+            },
             steps: BitReader::new(bytes.bytes(len)?),
             bytes,
             seat: 0,
@@ -260,7 +277,12 @@ impl<'a> Reader<'a> {
                     }
                 }
                 MOVE_AND_DETAIL => break self.moved(true)?,
-                DETAIL => break Step::Update { moved: None, detail: true },
+                DETAIL => {
+                    break Step::Update {
+                        moved: None,
+                        detail: true,
+                    };
+                }
                 ENTER => break Step::Enter,
                 LEAVE => break Step::Leave,
                 _ => break Step::Destroy,
@@ -273,7 +295,9 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn moved(&mut self, detail: bool) -> Result<Step, Malformed> {
-        let Mode { width, with_height, .. } = self.mode;
+        let Mode {
+            width, with_height, ..
+        } = self.mode;
         let (x, y) = (self.steps.take(width)?, self.steps.take(width)?);
         let z = self.steps.take(if with_height { width } else { 0 })?;
         let moved = Some(Point::new(x as i32, y as i32, z as i32));
@@ -285,9 +309,15 @@ impl<'a> Reader<'a> {
     pub fn resolve(&self, low: Point, known: Point) -> Point {
         let unused = 32 - self.mode.width;
         let ahead = |low: i32, known: i32| {
-            low.wrapping_sub(known).unbounded_shl(unused).unbounded_shr(unused)
+            low.wrapping_sub(known)
+                .unbounded_shl(unused)
+                .unbounded_shr(unused)
         };
-        let z = if self.mode.with_height { ahead(low.z, known.z) } else { 0 };
+        let z = if self.mode.with_height {
+            ahead(low.z, known.z)
+        } else {
+            0
+        };
         known.wrapping_add(Point::new(ahead(low.x, known.x), ahead(low.y, known.y), z))
     }
 
@@ -317,20 +347,40 @@ mod tests {
                 with_height: rng.bool(),
                 lag: rng.u32(..3),
             };
-            let climb = if need.with_height { rng.i32(-distance..=distance) } else { 0 };
+            let climb = if need.with_height {
+                rng.i32(-distance..=distance)
+            } else {
+                0
+            };
             let known = point.wrapping_add(Point::new(distance, -distance, climb));
-            let step = Step::Update { moved: Some(point), detail: false };
+            let step = Step::Update {
+                moved: Some(point),
+                detail: false,
+            };
             writer.put(seat, step, need, &[]);
             sent.push((seat, point, known, need.lag));
         }
-        let inputs = Some(Inputs { applied: 7, received: 9 });
-        let header = Header { number: 4, frame: Tick(100), inputs };
+        let inputs = Some(Inputs {
+            applied: 7,
+            received: 9,
+        });
+        let header = Header {
+            number: 4,
+            frame: Tick(100),
+            inputs,
+        };
         writer.finish(header, &mut bytes);
 
         let mut reader = Reader::new(&bytes).unwrap();
         assert_eq!(reader.header, header);
         for (seat, point, known, lag) in sent {
-            let Some((at, Step::Update { moved: Some(low), .. })) = reader.step().unwrap() else {
+            let Some((
+                at,
+                Step::Update {
+                    moved: Some(low), ..
+                },
+            )) = reader.step().unwrap()
+            else {
                 panic!("seat {seat} has no move");
             };
             assert_eq!((at, reader.resolve(low, known)), (seat, point));

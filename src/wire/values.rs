@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::cursor::{Cursor, put_varint, unzigzag, zigzag};
 use super::Malformed;
+use super::cursor::{Cursor, put_varint, unzigzag, zigzag};
 use crate::model::limits::{MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS};
 use crate::model::{Change, Patch, Value};
 

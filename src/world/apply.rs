@@ -51,7 +51,10 @@ impl World {
         self.apply_ticks(node, &commit);
         self.apply_consumed(node, &mut commit);
         let senders: Vec<_> = commit.sends.iter().map(|s| self.id(node, s.from)).collect();
-        let despawned = commit.despawns.iter().map(|h| self.despawn(self.owned(node, *h)));
+        let despawned = commit
+            .despawns
+            .iter()
+            .map(|h| self.despawn(self.owned(node, *h)));
         let despawned = despawned.collect();
         for (send, from) in commit.sends.into_iter().zip(senders) {
             match send.kind {
@@ -106,7 +109,8 @@ impl World {
         }
         let stamp = self.stamp();
         for (slot, number, audience, value) in checked.changes.drain(..) {
-            self.table.set_field((slot, number.into()), value, audience, stamp);
+            self.table
+                .set_field((slot, number.into()), value, audience, stamp);
         }
     }
 
@@ -124,19 +128,24 @@ impl World {
 
     fn apply_consumed(&mut self, node: NodeId, commit: &mut Commit) {
         let answers = commit.answers.drain(..);
-        let mut answers: FxHashMap<_, _> =
-            answers.map(|a| ((a.session, a.number), a.outcome)).collect();
+        let mut answers: FxHashMap<_, _> = answers
+            .map(|a| ((a.session, a.number), a.outcome))
+            .collect();
         let mut refusals: FxHashMap<_, _> = commit.refused_joins.drain(..).collect();
         for &(handle, count) in &commit.consumed {
             let slot = self.owned(node, handle);
             for _ in 0..count {
                 match self.consume(node, slot) {
-                    Mail::Command { session, number, .. } => {
+                    Mail::Command {
+                        session, number, ..
+                    } => {
                         let outcome = answers.remove(&(session, number));
                         let silence = || Err("the game gave no answer".to_owned());
                         self.answer(session, number, outcome.unwrap_or_else(silence));
                     }
-                    Mail::Input { session, number, .. } => self.input_applied(session, number),
+                    Mail::Input {
+                        session, number, ..
+                    } => self.input_applied(session, number),
                     Mail::Join { player, avatar, .. } => {
                         self.settle_join(&player, avatar, refusals.remove(&avatar));
                     }

@@ -109,7 +109,9 @@ impl World {
             Ok(())
         });
         let outcome = made.and_then(|()| {
-            let rider = released.iter().find(|id| self.attachments.parent(**id).is_some());
+            let rider = released
+                .iter()
+                .find(|id| self.attachments.parent(**id).is_some());
             rider.map_or(Ok(()), |id| Err(CommitError::Departure(*id)))
         });
         if outcome.is_err() {
@@ -177,7 +179,9 @@ impl Check<'_> {
             let given = mailbox.and_then(|mailbox| mailbox.given(count as usize));
             for mail in given.ok_or(CommitError::Mail)? {
                 match mail {
-                    Mail::Command { session, number, .. } => commands.insert((*session, *number)),
+                    Mail::Command {
+                        session, number, ..
+                    } => commands.insert((*session, *number)),
                     Mail::Join { avatar, .. } => self.joins.insert(*avatar),
                     _ => false,
                 };
@@ -185,7 +189,10 @@ impl Check<'_> {
             }
         }
         for answer in &commit.answers {
-            ensure(commands.remove(&(answer.session, answer.number)), CommitError::Mail)?;
+            ensure(
+                commands.remove(&(answer.session, answer.number)),
+                CommitError::Mail,
+            )?;
             let fits = match &answer.outcome {
                 Ok(body) => body.len() <= MAX_BODY_BYTES,
                 Err(reason) => reason.len() <= MAX_REASON_BYTES,
@@ -202,12 +209,18 @@ impl Check<'_> {
     fn spawns(&mut self) -> Outcome {
         let spawns = &self.commit.spawns;
         let room = MAX_SPAWNS.min(MAX_ENTITIES.saturating_sub(self.world.entities()));
-        ensure(spawns.len() <= room, CommitError::TooLarge("the number of entities"))?;
+        ensure(
+            spawns.len() <= room,
+            CommitError::TooLarge("the number of entities"),
+        )?;
         let mut last = EntityId::default();
         for spawn in spawns {
             let entity = spawn.entity;
             if !self.joins.remove(&entity) {
-                ensure(entity > last && self.owner.was_granted(entity), CommitError::Id(entity))?;
+                ensure(
+                    entity > last && self.owner.was_granted(entity),
+                    CommitError::Id(entity),
+                )?;
                 last = entity;
             }
             self.bind(spawn.handle, entity, None)?;
@@ -221,7 +234,10 @@ impl Check<'_> {
         let fits = self.owner.knows(spawn.class)
             && spawn.class != crate::model::ClassId::WORLD
             && values.len() <= fields.len()
-            && fields.iter().zip(values).all(|(field, value)| field.kind.fits(value));
+            && fields
+                .iter()
+                .zip(values)
+                .all(|(field, value)| field.kind.fits(value));
         ensure(fits, CommitError::State(spawn.entity))?;
         ensure_size(values.iter().map(Value::size).sum())?;
         let bounds = self.world.rules.grid.bounds;
@@ -254,7 +270,8 @@ impl Check<'_> {
                         if !value.is_scalar() || !old.is_scalar() {
                             (added, dropped) = (added + value.size(), dropped + old.size());
                         }
-                        out.changes.push((slot, number as u8, field.audience, value));
+                        out.changes
+                            .push((slot, number as u8, field.audience, value));
                     }
                     _ => return Err(CommitError::State(self.id(slot))),
                 }
@@ -279,12 +296,18 @@ impl Check<'_> {
         let longest = self.world.rules.max_hold();
         for &(handle, until) in &commit.holds {
             self.entity(handle)?;
-            ensure(until <= commit.tick + longest, CommitError::TooLarge("a hold"))?;
+            ensure(
+                until <= commit.tick + longest,
+                CommitError::TooLarge("a hold"),
+            )?;
         }
         let within = |request: &crate::wire::mesh::TransferRequest| {
             request.entities.len() <= MAX_TRANSFER_ENTITIES && request.hold <= longest
         };
-        ensure(commit.transfers.iter().all(within), CommitError::TooLarge("a transfer"))
+        ensure(
+            commit.transfers.iter().all(within),
+            CommitError::TooLarge("a transfer"),
+        )
     }
 
     fn sends(&self) -> Outcome {
@@ -292,7 +315,10 @@ impl Check<'_> {
             if self.owner.slot(send.from).is_none() {
                 self.entity(send.from)?;
             }
-            ensure(send.body.len() <= MAX_BODY_BYTES, CommitError::TooLarge("a message"))
+            ensure(
+                send.body.len() <= MAX_BODY_BYTES,
+                CommitError::TooLarge("a message"),
+            )
         })
     }
 
@@ -307,7 +333,11 @@ impl Check<'_> {
         for handle in &self.commit.despawns {
             depart(handle, true)?;
         }
-        self.commit.releases.iter().map(|handle| depart(handle, false)).collect()
+        self.commit
+            .releases
+            .iter()
+            .map(|handle| depart(handle, false))
+            .collect()
     }
 
     fn attachments(&self) -> Outcome<Vec<(EntityId, Option<EntityId>)>> {
@@ -323,7 +353,10 @@ impl Check<'_> {
 }
 
 fn ensure_size(bytes: usize) -> Outcome {
-    ensure(bytes <= MAX_ENTITY_BYTES, CommitError::TooLarge("an entity's state"))
+    ensure(
+        bytes <= MAX_ENTITY_BYTES,
+        CommitError::TooLarge("an entity's state"),
+    )
 }
 
 fn ensure_rising<T>(list: &[(Handle, T)]) -> Outcome {

@@ -64,13 +64,19 @@ impl World {
                 id: record.id,
                 class: row.class,
                 spot: row.spot(),
-                parent: row.attached.then(|| self.attachments.parent(record.id)).flatten(),
+                parent: row
+                    .attached
+                    .then(|| self.attachments.parent(record.id))
+                    .flatten(),
                 owner: row.owner(),
                 epoch: record.epoch,
                 tick: self.tick_of(slot),
                 player: record.player.clone(),
                 parked: row.parked,
-                messages: record.mailbox.as_ref().map_or(0, |mailbox| mailbox.messages() as u32),
+                messages: record
+                    .mailbox
+                    .as_ref()
+                    .map_or(0, |mailbox| mailbox.messages() as u32),
                 values: first..values.len() as u32,
             });
         }

@@ -45,7 +45,9 @@ impl Interest {
             (None, _) => self.owners.push((owner, 1)),
             (Some(at), false) if self.owners[at].1 == 1 => drop(self.owners.remove(at)),
             (Some(at), _) => {
-                self.owners[at].1 = self.owners[at].1.strict_add_signed(if came { 1 } else { -1 });
+                self.owners[at].1 = self.owners[at]
+                    .1
+                    .strict_add_signed(if came { 1 } else { -1 });
                 return false;
             }
         }
@@ -145,7 +147,9 @@ impl World {
             stale.push(key);
         }
         for key in distinct(stale) {
-            let Some(tile) = self.tiles.get(key) else { continue };
+            let Some(tile) = self.tiles.get(key) else {
+                continue;
+            };
             let mut watchers = tile.data.neighbours.clone();
             for around in key.block().filter_map(|key| self.tiles.get(key)) {
                 for node in around.data.owners.iter().filter_map(|own| own.0) {
@@ -159,7 +163,9 @@ impl World {
     }
 
     fn locate_tile(&mut self, key: TileKey) {
-        let Some(tree) = self.tree(key.space) else { return };
+        let Some(tree) = self.tree(key.space) else {
+            return;
+        };
         let bounds = self.tiles.bounds(key);
         let (mut home, mut neighbours) = (None, Nodes::new());
         tree.visit(bounds.grown(self.tiles.side()), |cell| {
@@ -167,7 +173,10 @@ impl World {
                 add(&mut neighbours, node);
             }
             if cell.bounds.overlaps(bounds) {
-                home = Some(cell.node.filter(|_| home.is_none_or(|home| home == cell.node)));
+                home = Some(
+                    cell.node
+                        .filter(|_| home.is_none_or(|home| home == cell.node)),
+                );
             }
         });
         if let Some(tile) = self.tiles.get_mut(key) {

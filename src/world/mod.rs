@@ -16,9 +16,7 @@ mod table;
 
 use std::collections::BTreeSet;
 
-use crate::model::{
-    Attachments, ClassId, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles,
-};
+use crate::model::{Attachments, ClassId, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles};
 use crate::quadtree::Quadtree;
 
 pub use apply::Applied;

@@ -82,7 +82,8 @@ impl Owners {
         let node = ids.find(|node| self.get(*node).is_none());
         let node = node.expect("the daemon limits the nodes");
         let index = usize::from(node.0);
-        self.by_id.resize_with(self.by_id.len().max(index + 1), || None);
+        self.by_id
+            .resize_with(self.by_id.len().max(index + 1), || None);
         self.by_id[index] = Some(owner);
         self.last = node.0;
         node

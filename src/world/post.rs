@@ -72,7 +72,11 @@ impl World {
             EntityId::WORLD => MAX_WORLD_MAIL,
             _ => MAX_MAILBOX_MESSAGES,
         };
-        record.mailbox.as_ref().map_or(0, |mailbox| mailbox.waiting.len()) < times * limit
+        record
+            .mailbox
+            .as_ref()
+            .map_or(0, |mailbox| mailbox.waiting.len())
+            < times * limit
     }
 
     pub(super) fn enqueue(&mut self, slot: Slot, mail: Mail) {
@@ -96,19 +100,36 @@ impl World {
     }
 
     fn set_alarm(&mut self, slot: Slot, next: impl FnOnce(Option<Tick>) -> Option<Tick>) {
-        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else { return };
+        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else {
+            return;
+        };
         if let Some(alarm) = mailbox.alarm {
             self.post.alarms.remove(&(alarm, slot));
         }
         mailbox.alarm = next(mailbox.alarm);
-        self.post.alarms.extend(mailbox.alarm.map(|alarm| (alarm, slot)));
+        self.post
+            .alarms
+            .extend(mailbox.alarm.map(|alarm| (alarm, slot)));
     }
 
-    pub(super) fn send(&mut self, from: EntityId, to: EntityId, body: Bytes, deadline: Option<Tick>) {
+    pub(super) fn send(
+        &mut self,
+        from: EntityId,
+        to: EntityId,
+        body: Bytes,
+        deadline: Option<Tick>,
+    ) {
         self.post.counters.messages += 1;
         match self.table.find(to) {
             Some(slot) if self.has_room(slot, 1) => {
-                self.enqueue(slot, Mail::Message { from, body, deadline });
+                self.enqueue(
+                    slot,
+                    Mail::Message {
+                        from,
+                        body,
+                        deadline,
+                    },
+                );
             }
             Some(_) => self.bounce(from, to, body, BounceReason::Full),
             None => self.bounce(from, to, body, BounceReason::Missing),
@@ -116,7 +137,13 @@ impl World {
     }
 
     /// Returns a message to `from`, however full its mailbox is.
-    pub(super) fn bounce(&mut self, from: EntityId, to: EntityId, body: Bytes, reason: BounceReason) {
+    pub(super) fn bounce(
+        &mut self,
+        from: EntityId,
+        to: EntityId,
+        body: Bytes,
+        reason: BounceReason,
+    ) {
         self.post.counters.bounces += 1;
         match self.table.find(from) {
             Some(slot) => self.enqueue(slot, Mail::Bounce { to, body, reason }),
@@ -133,20 +160,28 @@ impl World {
     }
 
     pub(super) fn world_slot(&self) -> Slot {
-        self.table.find(EntityId::WORLD).expect("it is never despawned")
+        self.table
+            .find(EntityId::WORLD)
+            .expect("it is never despawned")
     }
 
     /// Hands each owner its new mail. `give` returns false if that node can take no more for now.
     pub fn deliver_mail(&mut self, mut give: impl FnMut(NodeId, EntityId, &Mail) -> bool) {
         for _ in 0..self.post.outgoing.len() {
-            let Some(slot) = self.post.outgoing.pop_front() else { break };
+            let Some(slot) = self.post.outgoing.pop_front() else {
+                break;
+            };
             let owner = self.table.row(slot).owner();
             let record = self.table.record_mut(slot);
-            let Some(mailbox) = &mut record.mailbox else { continue };
+            let Some(mailbox) = &mut record.mailbox else {
+                continue;
+            };
             let (true, Some(node)) = (std::mem::take(&mut mailbox.queued), owner) else {
                 continue;
             };
-            let fresh = mailbox.waiting.range(mailbox.given..mailbox.waiting.len().min(MAX_GIVEN));
+            let fresh = mailbox
+                .waiting
+                .range(mailbox.given..mailbox.waiting.len().min(MAX_GIVEN));
             let given = fresh.take_while(|mail| give(node, record.id, mail)).count();
             mailbox.given += given;
             self.owners[node].unread += given;
@@ -172,7 +207,9 @@ impl World {
     /// An entity's owner is losing it, so what it was given and did not consume waits again.
     pub(super) fn recall_mail(&mut self, slot: Slot) {
         let owner = self.table.row(slot).owner();
-        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else { return };
+        let Some(mailbox) = &mut self.table.record_mut(slot).mailbox else {
+            return;
+        };
         let given = std::mem::take(&mut mailbox.given);
         if let Some(node) = owner {
             self.owners[node].unread -= given;

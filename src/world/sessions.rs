@@ -90,10 +90,18 @@ impl World {
             }
         };
         let id = SessionId(self.take_ids(1).start);
-        if let Some(player) = player.as_ref().and_then(|name| self.sessions.players.get_mut(name)) {
+        if let Some(player) = player
+            .as_ref()
+            .and_then(|name| self.sessions.players.get_mut(name))
+        {
             player.session = Some(id);
         }
-        let session = Session { player, avatar, inputs_paid_to: self.tick, ..Session::default() };
+        let session = Session {
+            player,
+            avatar,
+            inputs_paid_to: self.tick,
+            ..Session::default()
+        };
         self.sessions.open.insert(id, session);
         self.arrive(avatar);
         Ok(id)
@@ -109,9 +117,22 @@ impl World {
         }
         let avatar = EntityId(self.take_ids(1).start);
         let (player, data) = (name.to_owned(), Bytes::copy_from_slice(data));
-        self.enqueue(world, Mail::Join { player, avatar, data });
+        self.enqueue(
+            world,
+            Mail::Join {
+                player,
+                avatar,
+                data,
+            },
+        );
         let name = Arc::<str>::from(name);
-        self.sessions.players.insert(name.clone(), Player { avatar, session: None });
+        self.sessions.players.insert(
+            name.clone(),
+            Player {
+                avatar,
+                session: None,
+            },
+        );
         Ok((name, avatar))
     }
 
@@ -133,10 +154,16 @@ impl World {
 
     /// A session has lost its link. Its avatar is parked after `grace` ticks.
     pub fn go_away(&mut self, id: SessionId, grace: u64) {
-        let Some(session) = self.sessions.open.get_mut(&id) else { return };
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
         session.away_since = Some(self.tick);
         match session.player {
-            Some(_) => drop(self.sessions.absent.insert(session.avatar, self.tick + grace)),
+            Some(_) => drop(
+                self.sessions
+                    .absent
+                    .insert(session.avatar, self.tick + grace),
+            ),
             None => self.close_session(id),
         }
     }
@@ -148,8 +175,13 @@ impl World {
     }
 
     fn close_session(&mut self, id: SessionId) {
-        let Some(session) = self.sessions.open.remove(&id) else { return };
-        if let Some(player) = session.player.and_then(|name| self.sessions.players.get_mut(&name)) {
+        let Some(session) = self.sessions.open.remove(&id) else {
+            return;
+        };
+        if let Some(player) = session
+            .player
+            .and_then(|name| self.sessions.players.get_mut(&name))
+        {
             player.session = None;
         }
     }
@@ -157,11 +189,16 @@ impl World {
     /// Returns whether the player had a session.
     pub fn end_session_of(&mut self, name: &str, kind: RefusalKind, detail: &str) -> bool {
         let session = self.session_of(name);
-        session.inspect(|id| self.end_session(*id, Refusal::new(kind, detail))).is_some()
+        session
+            .inspect(|id| self.end_session(*id, Refusal::new(kind, detail)))
+            .is_some()
     }
 
     fn end_session(&mut self, id: SessionId, why: Refusal) {
-        if self.session(id).is_some_and(|session| session.away_since.is_none()) {
+        if self
+            .session(id)
+            .is_some_and(|session| session.away_since.is_none())
+        {
             self.go_away(id, 0);
             self.sessions.ended.push((id, why));
         }
@@ -183,7 +220,11 @@ impl World {
 
     /// The avatars whose grace has run out.
     pub fn due_for_parking(&self) -> impl Iterator<Item = EntityId> {
-        let due = self.sessions.absent.iter().filter(|(_, at)| **at <= self.tick);
+        let due = self
+            .sessions
+            .absent
+            .iter()
+            .filter(|(_, at)| **at <= self.tick);
         due.map(|(avatar, _)| *avatar)
     }
 
@@ -195,7 +236,10 @@ impl World {
     pub(super) fn settle_join(&mut self, name: &str, avatar: EntityId, refusal: Option<String>) {
         match self.table.find(avatar) {
             Some(slot) => self.table.record_mut(slot).player = Some(name.into()),
-            None => self.forget_player(name, refusal.as_deref().unwrap_or("the game made no avatar")),
+            None => self.forget_player(
+                name,
+                refusal.as_deref().unwrap_or("the game made no avatar"),
+            ),
         }
     }
 
@@ -209,7 +253,9 @@ impl World {
 
     /// Takes a session's next command. One that it already has is let go.
     pub fn command(&mut self, id: SessionId, number: u64, body: Bytes) -> Result<(), Refusal> {
-        let Some(session) = self.sessions.open.get_mut(&id) else { return Ok(()) };
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return Ok(());
+        };
         if number <= session.last_command {
             return Ok(());
         }
@@ -219,9 +265,24 @@ impl World {
         }
         session.last_command = number;
         session.open_commands += 1;
-        match self.table.find(session.avatar).filter(|slot| self.has_room(*slot, 2)) {
-            Some(slot) => self.enqueue(slot, Mail::Command { session: id, number, body }),
-            None => self.answer(id, number, Err("the avatar cannot take commands now".into())),
+        match self
+            .table
+            .find(session.avatar)
+            .filter(|slot| self.has_room(*slot, 2))
+        {
+            Some(slot) => self.enqueue(
+                slot,
+                Mail::Command {
+                    session: id,
+                    number,
+                    body,
+                },
+            ),
+            None => self.answer(
+                id,
+                number,
+                Err("the avatar cannot take commands now".into()),
+            ),
         }
         Ok(())
     }
@@ -234,7 +295,9 @@ impl World {
     }
 
     fn notify(&mut self, id: SessionId, notice: Notice) {
-        let Some(session) = self.sessions.open.get_mut(&id) else { return };
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
         session.outbox.push_back(notice);
         if session.outbox.len() > MAX_OUTBOX {
             let detail = "the client is too far behind in reading answers and events";
@@ -243,7 +306,9 @@ impl World {
     }
 
     pub fn notices_read(&mut self, id: SessionId, read: u64) {
-        let Some(session) = self.sessions.open.get_mut(&id) else { return };
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
         while session.notices_read < read && session.outbox.pop_front().is_some() {
             session.notices_read += 1;
         }
@@ -251,17 +316,33 @@ impl World {
 
     /// Takes an input if it is new. Returns false if the session must wait before it sends more.
     pub fn input(&mut self, id: SessionId, number: u64, body: &[u8]) -> bool {
-        let Some(session) = self.sessions.open.get(&id) else { return false };
+        let Some(session) = self.sessions.open.get(&id) else {
+            return false;
+        };
         if number <= session.inputs.received {
             return true;
         }
         let burst = INPUT_BURST_SECONDS * u64::from(self.rules.tick_hz);
-        let paid_to = session.inputs_paid_to.max(Tick(self.tick.0.saturating_sub(burst)));
+        let paid_to = session
+            .inputs_paid_to
+            .max(Tick(self.tick.0.saturating_sub(burst)));
         // One tick ahead is allowed, since a client's ticks are not in phase with the world's.
         let earned = paid_to <= self.tick && session.waiting_inputs < MAX_WAITING_INPUTS;
-        let slot = self.table.find(session.avatar).filter(|slot| self.has_room(*slot, 2));
-        let (true, Some(slot), Some(_)) = (earned, slot, &session.player) else { return false };
-        self.enqueue(slot, Mail::Input { session: id, number, body: Bytes::copy_from_slice(body) });
+        let slot = self
+            .table
+            .find(session.avatar)
+            .filter(|slot| self.has_room(*slot, 2));
+        let (true, Some(slot), Some(_)) = (earned, slot, &session.player) else {
+            return false;
+        };
+        self.enqueue(
+            slot,
+            Mail::Input {
+                session: id,
+                number,
+                body: Bytes::copy_from_slice(body),
+            },
+        );
         if let Some(session) = self.sessions.open.get_mut(&id) {
             session.inputs.received = number;
             session.waiting_inputs += 1;
@@ -279,5 +360,8 @@ impl World {
 }
 
 fn full(what: &str) -> Refusal {
-    Refusal::new(RefusalKind::Full, format!("the world has no room for more {what} now"))
+    Refusal::new(
+        RefusalKind::Full,
+        format!("the world has no room for more {what} now"),
+    )
 }

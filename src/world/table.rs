@@ -167,7 +167,10 @@ impl Table {
             self.rows.len() as Slot - 1
         });
         assert_eq!(self.by_id.insert(id, slot), None, "an ID is used once");
-        let stamped = |value| Stamped { value, changed: stamp };
+        let stamped = |value| Stamped {
+            value,
+            changed: stamp,
+        };
         *self.row_mut(slot) = Row {
             point: spot.map(|spot| spot.point).unwrap_or_default(),
             space: spot.map_or(NOWHERE, |spot| spot.space),
@@ -187,7 +190,10 @@ impl Table {
         self.by_id.remove(&record.id);
         let row = self.row_mut(slot);
         let generation = row.generation.wrapping_add(1);
-        *row = Row { generation, ..Row::default() };
+        *row = Row {
+            generation,
+            ..Row::default()
+        };
         // A slot whose generations have run out is retired, so that none ever comes twice.
         if generation != 0 {
             self.free.push(slot);
@@ -219,10 +225,15 @@ impl Table {
             (row.changed, row.detailed) = (stamp, stamp);
             if !value.is_scalar() {
                 let stamps = &mut self.records[slot as usize].slot_stamps;
-                stamps.get_or_insert_default().record(number, field, &value, stamp);
+                stamps
+                    .get_or_insert_default()
+                    .record(number, field, &value, stamp);
             }
         }
-        *field = Stamped { value, changed: stamp };
+        *field = Stamped {
+            value,
+            changed: stamp,
+        };
     }
 
     /// What brings a field up to date for someone who has it as of the frame `since`, or later.
