@@ -140,7 +140,7 @@ fn rounds(criterion: &mut Criterion, entities: usize) -> Option<Duration> {
     let (cells, imbalance) = (world.tree.cell_count(), world.imbalance());
     println!(
         "{entities} entities: median {median:.1?}, p95 {p95:.1?}, from one cell {first:.1?}; \
-         {cells} cells, imbalance {imbalance:.3}\n"
+         {cells} cells, imbalance {imbalance:.3} just before a round\n"
     );
     Some(median)
 }

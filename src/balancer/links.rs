@@ -5,7 +5,8 @@
 //! estimated from density. Bare length costs a little too, which keeps regions compact.
 
 use super::Settings;
-use super::survey::{Clump, Lists, Plot};
+use super::clumps::Clump;
+use super::survey::{Lists, Plot};
 use crate::model::Rect;
 use crate::quadtree::Quadtree;
 

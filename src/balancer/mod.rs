@@ -7,6 +7,7 @@
 //! A round measures and reshapes the tree, works out each node's share, and surveys the cells.
 //! [`decide`] then turns those into moves, and changes nothing.
 
+mod clumps;
 mod deal;
 mod layout;
 mod links;

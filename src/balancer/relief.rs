@@ -8,7 +8,7 @@ use super::piece::Piece;
 use super::shares::Seat;
 
 /// The most work that relief does in a round. What is left waits for the next.
-const EFFORT: usize = 3_000_000;
+const EFFORT: usize = 1_500_000;
 /// How many first cells are tried for each partner; and if none of those helps.
 const TRIES: [usize; 2] = [3, 32];
 const MAX_PIECE_CELLS: usize = 48;

@@ -3,10 +3,10 @@
 //! Siblings merge at half the load that splits their parent, so a load that hovers at either
 //! threshold changes nothing.
 
-use super::shares::{HANDFUL, Seats};
+use super::shares::{HANDFUL, Seats, handful};
 use super::{Reason, Round, Sample, Settings};
 use crate::model::{NodeId, Point, Rect};
-use crate::quadtree::{CellId, Quadtree};
+use crate::quadtree::{Atlas, CellId, Quadtree};
 
 /// A cell splits above a node's share divided by the grain: `GRAINS` over the number of nodes,
 /// within `GRAIN`. A large fleet so gets coarser cells, which bounds the work of a round.
@@ -16,6 +16,10 @@ const GRAIN: [f64; 2] = [8.0, 64.0];
 const NEARLY_EMPTY: f64 = 0.125;
 /// Keeps a load that is exactly at a threshold on one side of it, in whatever order it is summed.
 const ROUNDING: f64 = 1.000_001;
+
+/// Samples are first located and then summed, this many at a time. In one loop, each sum would
+/// hold up the next sample's look-ups.
+pub const BLOCK: usize = 256;
 
 /// Where the samples are.
 pub struct Census {
@@ -47,17 +51,17 @@ impl Census {
     pub fn take(tree: &mut Quadtree, samples: &[Sample], seats: &Seats) -> Self {
         let mut tallies = vec![(0, 0.0); tree.id_limit()];
         let mut owned = vec![0.0; seats.members.len()];
+        let atlas = Atlas::new(tree, samples.len());
         let mut homes = Vec::with_capacity(samples.len());
-        let mut cell = tree.locate(Point::default());
-        for sample in samples {
-            if !cell.bounds.contains(sample.point) {
-                cell = tree.locate(sample.point);
-            }
-            homes.push(cell.id);
-            let (tally, weight) = (&mut tallies[cell.id.index()], f64::from(sample.weight()));
-            *tally = (tally.0 + 1, tally.1 + weight);
-            if let Some(owned) = owned.get_mut(seats.seat(sample.owner)) {
-                *owned += weight;
+        for block in samples.chunks(BLOCK) {
+            let start = homes.len();
+            homes.extend(block.iter().map(|sample| atlas.locate(sample.point)));
+            for (sample, home) in block.iter().zip(&homes[start..]) {
+                let (tally, weight) = (&mut tallies[home.index()], f64::from(sample.weight()));
+                *tally = (tally.0 + 1, tally.1 + weight);
+                if let Some(owned) = owned.get_mut(seats.seat(sample.owner)) {
+                    *owned += weight;
+                }
             }
         }
         for id in cell_ids(tree) {
@@ -91,7 +95,8 @@ impl Census {
         let share = self.homes.len() as f64 / nodes;
         let grain = (GRAINS / nodes).clamp(GRAIN[0], GRAIN[1]);
         // With a handful for each node, fine cells would only split and merge as they walk.
-        let entities = (share / grain).max(2.0).max(HANDFUL + 2.0 - share);
+        let coarse = handful(self.unit(), settings) + 2.0 - share;
+        let entities = (share / grain).max(2.0).max(coarse);
         self.cell_load = entities * self.unit();
         let mut shaper = Shaper {
             depth_limit: settings.depth_limit(tree.bounds()),
@@ -119,11 +124,13 @@ impl Census {
         let capacities = active.map(|(member, _)| member.capacity);
         let (sum, largest) = capacities.fold((0.0, 0.0), |(sum, max), it| (sum + it, it.max(max)));
         let share = self.load * (largest / sum).min(0.5) * (1.0 + settings.tolerance);
-        let bearable = share.min(settings.node_load * largest);
+
         for id in cell_ids(tree) {
             let cell = tree.cell(id);
-            let crowded = f64::from(cell.entities) > HANDFUL;
-            if crowded && largest > 0.0 && f64::from(cell.load) > bearable.max(self.cell_load) {
+            let load = f64::from(cell.load);
+            let crowded = f64::from(cell.entities) > HANDFUL && load > share;
+            let too_much = crowded || load > settings.node_load * largest;
+            if too_much && largest > 0.0 && load > self.cell_load * ROUNDING {
                 tree.record(id, cell.entities, cell.load, true);
                 round.overloaded_cells += 1;
             }

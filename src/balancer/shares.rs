@@ -16,6 +16,11 @@ pub const NOBODY: Seat = u16::MAX as Seat;
 /// No node is overloaded by this many entities, however few the others have.
 pub const HANDFUL: f64 = 8.0;
 
+/// [`HANDFUL`], or fewer if entities of load `unit` are so heavy that they half fill a node.
+pub fn handful(unit: f64, settings: &Settings) -> f64 {
+    HANDFUL.min(settings.node_load / 2.0 / unit)
+}
+
 /// The fleet, as one round sees it.
 pub struct Seats {
     pub members: Vec<Member>,
@@ -113,7 +118,9 @@ impl Seats {
                 let chance = whole.sqrt();
                 let above = (tolerance * whole).max(chance.min(settings.tolerance * whole));
                 let below = (tolerance * whole).max(3.0 * chance);
-                let most = (whole + above).max(whole.ceil()).max(HANDFUL);
+                let most = (whole + above)
+                    .max(whole.ceil())
+                    .max(handful(survey.unit, settings));
                 shares[seat] = Share {
                     zone: Some(zone),
                     fair: (whole - other(seat)).max(0.0),

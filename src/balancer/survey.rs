@@ -5,15 +5,13 @@
 
 use std::ops::Range;
 
+use super::clumps::{self, Clump};
 use super::links::{self, Link};
 use super::reshape::Census;
 use super::shares::{NOBODY, Seat, Seats};
 use super::{Sample, Settings};
-use crate::model::{Point, Rect};
+use crate::model::Rect;
 use crate::quadtree::{CellId, Quadtree};
-
-/// With more cells than this, each is surveyed in 2 × 2 patches instead of 4 × 4.
-const MANY_CELLS: usize = 2048;
 
 pub struct Survey {
     /// In the tree's order. The policy names a cell by its place here.
@@ -41,15 +39,6 @@ pub struct Plot {
     pub entities: f64,
     pub load: f64,
     pub clumps: Range<usize>,
-}
-
-/// The entities of one owner in one patch of a cell, taken to stand at their centre.
-pub struct Clump {
-    pub cell: usize,
-    pub owner: Seat,
-    pub point: Point,
-    pub entities: f64,
-    pub load: f64,
 }
 
 /// A list for each index, all in one allocation.
@@ -104,7 +93,7 @@ impl Survey {
             places[id.index()] = places[tree.locate(point).id.index()];
         }
         let homes = census.homes.iter().map(|home| places[home.index()]);
-        let mut clumps = clump(&mut cells, homes.zip(samples), seats, unit);
+        let mut clumps = clumps::gather(&mut cells, samples, homes, seats, unit);
         cap_overloads(tree, &mut cells, &mut clumps, seats);
 
         let margin = settings.handoff_margin.max(0);
@@ -130,80 +119,6 @@ impl Survey {
             unit,
         }
     }
-}
-
-/// A clump in the making.
-#[derive(Clone, Copy, Default)]
-struct Sum {
-    position: [i64; 2],
-    load: f32,
-    entities: u32,
-    owner: u32,
-    /// Another owner's sum for the same patch, or 0.
-    next: u32,
-}
-
-fn clump<'a>(
-    cells: &mut [Plot],
-    samples: impl Iterator<Item = (usize, &'a Sample)>,
-    seats: &Seats,
-    unit: f64,
-) -> Vec<Clump> {
-    let across: usize = if cells.len() > MANY_CELLS { 2 } else { 4 };
-    let patches = across * across;
-    let frames: Vec<_> = (cells.iter().map(|cell| cell.bounds))
-        .map(|it| {
-            let scale =
-                |axis: usize| ((across as i64) << 32) / i64::from(it.max[axis] - it.min[axis]);
-            (it, [scale(0), scale(1)])
-        })
-        .collect();
-    let mut sums = vec![Sum::default(); cells.len() * patches];
-    for (cell, sample) in samples {
-        let (bounds, scale) = frames[cell];
-        let Point { x, y, .. } = bounds.clamp(sample.point);
-        let column = (i64::from(x - bounds.min[0]) * scale[0]) >> 32;
-        let row = (i64::from(y - bounds.min[1]) * scale[1]) >> 32;
-        let owner = seats.seat(sample.owner) as u32;
-        let mut at = cell * patches + row as usize * across + column as usize;
-        while sums[at].owner != owner && sums[at].entities > 0 {
-            if sums[at].next == 0 {
-                sums[at].next = sums.len() as u32;
-                sums.push(Sum::default());
-            }
-            at = sums[at].next as usize;
-        }
-        let sum = &mut sums[at];
-        sum.position = [
-            sum.position[0] + i64::from(x),
-            sum.position[1] + i64::from(y),
-        ];
-        sum.load += sample.weight();
-        sum.entities += 1;
-        sum.owner = owner;
-    }
-    let mut clumps = Vec::new();
-    for (cell, plot) in cells.iter_mut().enumerate() {
-        let start = clumps.len();
-        for first in sums[cell * patches..][..patches]
-            .iter()
-            .filter(|it| it.entities > 0)
-        {
-            let next = |sum: &&Sum| (sum.next != 0).then(|| &sums[sum.next as usize]);
-            clumps.extend(std::iter::successors(Some(first), next).map(|sum| {
-                let [x, y] = sum.position.map(|it| (it / i64::from(sum.entities)) as i32);
-                Clump {
-                    cell,
-                    owner: sum.owner as Seat,
-                    point: Point::new(x, y, 0),
-                    entities: f64::from(sum.entities),
-                    load: f64::from(sum.load) / unit,
-                }
-            }));
-        }
-        plot.clumps = start..clumps.len();
-    }
-    clumps
 }
 
 /// Counts an overloaded cell as one node's worth of load. Its node then keeps it and little

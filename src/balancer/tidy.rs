@@ -9,7 +9,7 @@ use super::shares::{HANDFUL, Seat};
 use super::{Reason, relief};
 
 /// The most work that tidying does in a round. The next goes on from where it stopped.
-const EFFORT: usize = 1_000_000;
+const EFFORT: usize = 600_000;
 /// One move makes room for the next, so the cells are gone over up to this many times.
 const PASSES: usize = 3;
 const MAX_PIECE_CELLS: usize = 5;

@@ -3,6 +3,7 @@
 //! The cells always tile the tree's bounds: each point lies in exactly one. Their order depends
 //! on the tree's shape alone, never on the splits and merges that led to it.
 
+mod atlas;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::model::{NodeId, Point, Rect};
 
+pub use atlas::Atlas;
 pub use shape::{Shape, ShapeError};
 
 /// The most cells that a tree holds. At the limit, cells stop splitting.

@@ -63,12 +63,14 @@ proptest! {
     }
 
     #[test]
-    fn points_on_and_beyond_every_edge_are_located(tree in trees()) {
+    fn points_on_and_beyond_every_edge_are_located(tree in trees(), depth in 0..8_u32) {
+        let atlas = Atlas::new(&tree, 4_usize.pow(depth));
         for Rect { min, max } in outline(&tree) {
             for x in [min[0] - 1, min[0], max[0] - 1, max[0]] {
                 for y in [min[1] - 1, min[1], max[1] - 1, max[1]] {
                     let point = Point::new(x, y, 0);
                     prop_assert!(tree.locate(point).bounds.contains(tree.bounds().clamp(point)));
+                    prop_assert_eq!(atlas.locate(point), tree.locate(point).id);
                 }
             }
         }

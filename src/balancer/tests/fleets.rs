@@ -195,3 +195,31 @@ fn a_node_with_an_area_gets_that_alone_and_others_take_over_when_it_dies() {
     mesh.stays_balanced(3);
     assert_eq!(mesh.loads().iter().sum::<f64>(), 6_000.0);
 }
+
+#[test]
+fn handoffs_that_are_still_under_way_cause_no_more_moves() {
+    let mut mesh = Mesh::with_hotspots(&[1.0; 4], 20_000);
+    mesh.speed = 0.0;
+    mesh.fleet.push(Member::new(NodeId(4), 1.0));
+    let before = mesh.samples.clone();
+    let moved = |round: Round| round.moves.iter().map(|it| it.load).sum::<f32>();
+    assert!(moved(mesh.round()) > 3_500.0);
+    for _ in 0..5 {
+        mesh.samples.clone_from(&before);
+        assert!(moved(mesh.round()) < 100.0);
+    }
+}
+
+#[test]
+fn a_large_fleet_recovers_within_ten_seconds_when_it_doubles_or_halves() {
+    let mut mesh = Mesh::new(&[1.0; 64]);
+    mesh.add_hotspots(40_000);
+    mesh.stays_balanced(1);
+    mesh.fleet
+        .extend((64..128).map(|id| Member::new(NodeId(id), 1.0)));
+    mesh.run(10);
+    mesh.stays_balanced(1);
+    mesh.fleet.retain(|member| member.id.0 % 2 == 0);
+    mesh.run(2);
+    mesh.stays_balanced(1);
+}

@@ -1,5 +1,6 @@
 //! A mesh in memory: seeded walkers, the handoff rule, and a round every half second.
 
+mod any;
 mod fleets;
 mod loads;
 
