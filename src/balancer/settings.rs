@@ -36,8 +36,8 @@ impl Settings {
         Self {
             policy: Policy::Spread,
             tolerance: 0.1,
-            max_depth: 12,
-            node_load: 5_000.0,
+            max_depth: 16,
+            node_load: 10_000.0,
             ghost_radius,
             handoff_margin,
             pace: 8_000,

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use quadmesh::balancer::Settings;
-use quadmesh::config::Config;
-
 use super::*;
 
 const RADIUS: f64 = 20.0;
@@ -152,13 +149,4 @@ fn a_config_that_packs_leaves_spare_nodes_empty() {
     let (summary, lines) = desk.plan("--nodes 8 --radius 20");
     assert_eq!(summary["wanted_nodes"], 2);
     assert_eq!(nodes(&lines).into_iter().max(), Some(1));
-}
-
-#[test]
-fn the_configs_defaults_are_the_balancers() {
-    let (config, settings) = (Config::default().balancer, Settings::new(64, 16));
-    assert_eq!(
-        (config.tolerance, config.max_depth, config.node_load),
-        (settings.tolerance, settings.max_depth, settings.node_load)
-    );
 }

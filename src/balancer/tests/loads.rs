@@ -136,7 +136,7 @@ fn loads_and_capacities_that_are_no_numbers_leave_every_cell_with_a_node() {
 #[test]
 fn a_handful_that_is_too_heavy_for_one_node_is_shared_out() {
     let mut mesh = Mesh::with_hotspots(&[1.0; 3], 6);
-    mesh.samples.iter_mut().for_each(|it| it.load = 2_000.0);
+    mesh.samples.iter_mut().for_each(|it| it.load = 4_000.0);
     mesh.run(1);
-    assert_eq!(mesh.loads(), [4_000.0; 3]);
+    assert_eq!(mesh.loads(), [8_000.0; 3]);
 }
