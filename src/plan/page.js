@@ -1,5 +1,7 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const slider = /** @type {HTMLInputElement} */ (byId("seek"));
+/** @type {Page} */
 const { title, world, summary, film } = JSON.parse(byId("data").textContent);
 const { frames } = film;
 const last = frames.length - 1;
@@ -9,14 +11,22 @@ const MAX_LEGEND = 32;
 const AXIS_WIDTH = 42;
 const DIM = "#939db1";
 
-// Hues a golden angle apart stay distinct for any number of nodes.
-const colour = (node, alpha = 1) =>
-  `oklch(${[72, 66, 86][node % 3]}% 0.16 ${(250 + node * 137.508) % 360} / ${alpha})`;
+/**
+ * Hues a golden angle apart stay distinct for any number of nodes.
+ * @param {number} node
+ */
+const colour = (node, alpha = 1) => `oklch(${[72, 66, 86][node % 3]}% 0.16 ${(250 + node * 137.508) % 360} / ${alpha})`;
+/** @param {number} value */
 const number = (value) =>
   value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+/** @param {number} t */
 const clock = (t) =>
   summary.seconds < 120 ? `${number(t)} s` : `${Math.floor(t / 60)}:${String(Math.floor(t % 60)).padStart(2, "0")}`;
 
+/**
+ * @param {HTMLElement} parent
+ * @param {string} tag
+ */
 function add(parent, tag, text = "") {
   const element = parent.appendChild(document.createElement(tag));
   element.textContent = text;
@@ -31,15 +41,27 @@ function describe() {
     "Scroll to zoom, drag to pan, double-click to see the whole world.";
   byId("notes").textContent = summary.notes.map((note) => `Note: ${note}.`).join("\n");
   const figures = [
-    ["Imbalance at p95", summary.imbalance_p95?.toFixed(2) ?? "too few movers", `${number(summary.peak_node_entities)} movers on a node at most`],
-    ["Handoffs a minute, each mover", number(summary.handoffs_per_entity_minute ?? 0), `${number(summary.handoffs)} in all`],
-    ["Movers at a border", `${(100 * summary.border_share).toFixed(1)}%`, `within ${number(summary.radius)} of another node's`],
+    [
+      "Imbalance at p95",
+      summary.imbalance_p95?.toFixed(2) ?? "too few movers",
+      `${number(summary.peak_node_entities)} movers on a node at most`,
+    ],
+    [
+      "Handoffs a minute, each mover",
+      number(summary.handoffs_per_entity_minute ?? 0),
+      `${number(summary.handoffs)} in all`,
+    ],
+    [
+      "Movers at a border",
+      `${(100 * summary.border_share).toFixed(1)}%`,
+      `within ${number(summary.radius)} of another node's`,
+    ],
     ["Nodes that the load calls for", number(summary.wanted_nodes), "at its peak, by balancer.node_load"],
   ];
   for (const [name, ...values] of figures) {
     const card = add(byId("figures"), "div");
     add(card, "dt", name);
-    values.forEach((value) => add(card, "dd", value));
+    for (const value of values) add(card, "dd", value);
   }
   return frames[0].loads.slice(0, MAX_LEGEND).map((_, node) => {
     const entry = add(byId("legend"), "span");
@@ -48,31 +70,43 @@ function describe() {
   });
 }
 
-// A cleared canvas, at the screen's resolution.
+/**
+ * A cleared canvas, at the screen's resolution.
+ * @param {string} id
+ */
 function surface(id) {
-  const canvas = byId(id);
+  const canvas = /** @type {HTMLCanvasElement} */ (byId(id));
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = "11px system-ui, sans-serif";
   return { pen, width, height };
 }
 
-// A frame's cells and borders, in a world that is 1 by 1.
+/**
+ * A frame's cells and borders, in a world that is 1 by 1.
+ * @param {Frame} frame
+ * @returns {Outline}
+ */
 function outline(frame) {
+  /** @type {Leaf[]} */
   const cells = [];
   let next = 0;
+  /** @type {(x: number, y: number, side: number) => Branch} */
   const build = (x, y, side) => {
     const node = frame.cells[next++];
     const half = side / 2;
     if (node < 0) return [0, 1, 2, 3].map((q) => build(x + (q % 2) * half, y + (q >> 1) * half, half));
     return cells[cells.push({ x, y, side, node }) - 1];
   };
+  /** @type {number[][]} */
   const borders = [];
+  /** @type {(tree: Branch, q: number) => Branch} */
   const quarter = (tree, q) => (Array.isArray(tree) ? tree[q] : tree);
   // `b` lies east of `a` if `step` is 1, and north of it if `step` is 2.
+  /** @type {(a: Branch, b: Branch, step: number) => void} */
   const seam = (a, b, step) => {
     if (Array.isArray(a) || Array.isArray(b)) {
       for (const q of [0, 3 - step]) seam(quarter(a, q + step), quarter(b, q), step);
@@ -81,9 +115,16 @@ function outline(frame) {
       borders.push(step === 1 ? [b.x, y, b.x, y + side] : [x, b.y, x + side, b.y]);
     }
   };
+  /** @param {Branch} tree */
   const seams = (tree) => {
     if (!Array.isArray(tree)) return;
-    for (const [q, step] of [[0, 1], [2, 1], [0, 2], [1, 2]]) seam(tree[q], tree[q + step], step);
+    for (const [q, step] of [
+      [0, 1],
+      [2, 1],
+      [0, 2],
+      [1, 2],
+    ])
+      seam(tree[q], tree[q + step], step);
     tree.forEach(seams);
   };
   seams(build(0, 0, 1));
@@ -94,11 +135,13 @@ function outline(frame) {
   }
   return { cells, borders, dots };
 }
+/** @param {number} index */
 const outlined = (index) => (frames[index].outline ??= outline(frames[index]));
 
 const WHOLE = { zoom: 1, x: 0.5, y: 0.5 };
 // The view starts on where the movers are, which may be a small part of the world.
 function busiestView() {
+  /** @param {number} axis */
   const range = (axis) => {
     const all = Uint32Array.from(frames.flatMap((frame) => frame.dots.filter((_, at) => at % 4 === 1 + axis))).sort();
     return [0.005, 0.995].map((rank) => all[Math.floor(rank * all.length)] / film.dot_steps);
@@ -116,15 +159,17 @@ function extent() {
   return size.map((side) => side * scale);
 }
 
+/** @param {number} position */
 function drawMap(position) {
   const { pen, width, height } = surface("map");
   const [wide, high] = extent();
-  const across = (x) => width / 2 + (x - view.x) * wide;
-  const down = (y) => height / 2 - (y - view.y) * high;
+  const across = (/** @type {number} */ x) => width / 2 + (x - view.x) * wide;
+  const down = (/** @type {number} */ y) => height / 2 - (y - view.y) * high;
   const index = Math.floor(position);
   const { cells, borders, dots } = outlined(index);
   pen.strokeStyle = "#ffffff12";
   for (const { x, y, side, node } of cells) {
+    /** @type {[number, number, number, number]} */
     const box = [across(x), down(y + side), side * wide, side * high];
     pen.fillStyle = colour(node, 0.17);
     pen.fillRect(...box);
@@ -152,22 +197,40 @@ function drawMap(position) {
   pen.fillText(`ghost radius: ${number(summary.radius)}`, 8, height - 14);
 }
 
+/** @param {number[]} values */
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
+/** @type {Chart[]} */
 const charts = [
   { id: "loads", floor: 0, colour, lines: frames[0].loads.map((_, node) => frames.map((frame) => frame.loads[node])) },
-  { id: "imbalance", floor: 1, colour: () => "#f0c674", lines: [frames.map(({ loads }) => (Math.max(...loads) * loads.length) / total(loads))] },
-  { id: "handoffs", floor: 0, colour: () => "#6ea8fe", lines: [frames.map((frame, at) => (at ? (frame.handoffs - frames[at - 1].handoffs) / (frame.t - frames[at - 1].t) : 0))] },
-];
-for (const chart of charts) {
+  {
+    id: "imbalance",
+    floor: 1,
+    colour: () => "#f0c674",
+    lines: [frames.map(({ loads }) => (Math.max(...loads) * loads.length) / total(loads))],
+  },
+  {
+    id: "handoffs",
+    floor: 0,
+    colour: () => "#6ea8fe",
+    lines: [
+      frames.map((frame, at) => (at ? (frame.handoffs - frames[at - 1].handoffs) / (frame.t - frames[at - 1].t) : 0)),
+    ],
+  },
+].map((chart) => {
   const span = Math.max(0.01, ...chart.lines.map((line) => Math.max(...line) - chart.floor));
   const decade = 10 ** Math.floor(Math.log10(span));
-  chart.span = decade * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * decade >= span * 0.999);
-}
+  const round = [1, 1.2, 1.6, 2, 3, 4, 6, 8].find((step) => step * decade >= span * 0.999) ?? 10;
+  return { ...chart, span: decade * round };
+});
 
+/**
+ * @param {Chart} chart
+ * @param {number} now
+ */
 function drawChart({ id, floor, span, lines, colour }, now) {
   const { pen, width, height } = surface(id);
-  const across = (t) => AXIS_WIDTH + (t / (frames[last].t || 1)) * (width - AXIS_WIDTH - 1);
-  const down = (value) => height - 18 - ((value - floor) / span) * (height - 26);
+  const across = (/** @type {number} */ t) => AXIS_WIDTH + (t / (frames[last].t || 1)) * (width - AXIS_WIDTH - 1);
+  const down = (/** @type {number} */ value) => height - 18 - ((value - floor) / span) * (height - 26);
   pen.textAlign = "right";
   for (const value of [floor, floor + span / 2, floor + span]) {
     pen.fillStyle = "#283042";
@@ -175,14 +238,15 @@ function drawChart({ id, floor, span, lines, colour }, now) {
     pen.fillStyle = DIM;
     pen.fillText(number(value), AXIS_WIDTH - 6, down(value) + 4);
   }
-  for (const [part, align] of [[0, "left"], [0.5, "center"], [1, "right"]]) {
+  for (const [index, align] of /** @type {const} */ (["left", "center", "right"]).entries()) {
+    const part = index / 2;
     pen.textAlign = align;
     pen.fillText(clock(part * frames[last].t), across(part * frames[last].t), height - 3);
   }
   pen.lineWidth = 1.3;
   lines.forEach((line, at) => {
     pen.beginPath();
-    line.forEach((value, frame) => pen.lineTo(across(frames[frame].t), down(value)));
+    for (const [frame, value] of line.entries()) pen.lineTo(across(frames[frame].t), down(value));
     pen.strokeStyle = colour(at);
     pen.stroke();
   });
@@ -197,29 +261,33 @@ let playing = false;
 function draw() {
   const frame = frames[Math.floor(position)];
   drawMap(position);
-  charts.forEach((chart) => drawChart(chart, frame.t));
-  legend.forEach((entry, node) => (entry.textContent = `node ${node}: ${number(frame.loads[node])}`));
-  byId("seek").value = Math.floor(position);
+  for (const chart of charts) drawChart(chart, frame.t);
+  for (const [node, entry] of legend.entries()) entry.textContent = `node ${node}: ${number(frame.loads[node])}`;
+  slider.valueAsNumber = Math.floor(position);
   byId("clock").textContent = `${clock(frame.t)} / ${clock(summary.seconds)}`;
 }
 
+/** @param {boolean} on */
 function play(on) {
   playing = on;
   byId("play").textContent = on ? "Pause" : "Play";
 }
 
+/** @param {number} index */
 function seek(index) {
   play(false);
   position = index;
   draw();
 }
 
+/** @param {View} next */
 function look(next) {
   view = next;
   draw();
 }
 
 let before = 0;
+/** @param {number} now */
 function animate(now) {
   if (playing) {
     position = (position + (Math.min(now - before, 100) / 1000) * FRAMES_A_SECOND) % frames.length;
@@ -229,13 +297,14 @@ function animate(now) {
   requestAnimationFrame(animate);
 }
 
-byId("seek").max = last;
-byId("seek").oninput = (event) => seek(Number(event.target.value));
+slider.max = String(last);
+slider.oninput = () => seek(slider.valueAsNumber);
 byId("play").onclick = () => play(!playing);
 for (const { id } of charts) {
-  byId(id).onpointerdown = byId(id).onpointermove = ({ buttons, offsetX, target }) => {
-    const t = ((offsetX - AXIS_WIDTH) / (target.clientWidth - AXIS_WIDTH)) * frames[last].t;
-    if (buttons) seek(Math.max(0, frames.findLastIndex((frame) => frame.t <= t)));
+  byId(id).onpointerdown = byId(id).onpointermove = ({ buttons, offsetX }) => {
+    const t = ((offsetX - AXIS_WIDTH) / (byId(id).clientWidth - AXIS_WIDTH)) * frames[last].t;
+    const index = frames.findLastIndex((frame) => frame.t <= t);
+    if (buttons) seek(Math.max(0, index));
   };
 }
 byId("map").ondblclick = () => look(WHOLE);
@@ -245,14 +314,14 @@ byId("map").onpointermove = ({ buttons, movementX, movementY }) => {
 };
 byId("map").onwheel = (event) => {
   event.preventDefault();
-  const [[wide, high], { clientWidth, clientHeight }] = [extent(), event.target];
+  const [[wide, high], { clientWidth, clientHeight }] = [extent(), byId("map")];
   const zoom = Math.min(500, Math.max(1, view.zoom * Math.exp(-event.deltaY / 400)));
   // The point under the pointer stays where it is.
   const pull = 1 - view.zoom / zoom;
   const x = view.x + ((event.offsetX - clientWidth / 2) / wide) * pull;
   look({ zoom, x, y: view.y - ((event.offsetY - clientHeight / 2) / high) * pull });
 };
-onresize = draw;
+addEventListener("resize", draw);
 play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
 draw();
 requestAnimationFrame(animate);

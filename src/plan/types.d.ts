@@ -1,0 +1,41 @@
+// What page.js reads from the plan, and what it builds from that.
+
+interface Page {
+  title: string;
+  world: number[][];
+  summary: {
+    nodes: number;
+    movers: number;
+    seconds: number;
+    radius: number;
+    peak_entities: number;
+    peak_node_entities: number;
+    imbalance_p95: number | null;
+    handoffs: number;
+    handoffs_per_entity_minute: number | null;
+    border_share: number;
+    wanted_nodes: number;
+    notes: string[];
+  };
+  film: { frames: Frame[]; dot_steps: number; max_dots: number };
+}
+
+interface Frame {
+  t: number;
+  cells: number[];
+  dots: number[];
+  loads: number[];
+  handoffs: number;
+  outline?: Outline;
+}
+
+interface Outline {
+  cells: Leaf[];
+  borders: number[][];
+  dots: Map<number, { x: number; y: number; node: number }>;
+}
+
+type Leaf = { x: number; y: number; side: number; node: number };
+type Branch = Leaf | Branch[];
+type View = { zoom: number; x: number; y: number };
+type Chart = { id: string; floor: number; colour: (line: number) => string; lines: number[][]; span: number };
