@@ -133,7 +133,7 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'quadmesh_mailbox_depth_max{instance="well"}', values: 3+0x10 }
-      - { series: 'quadmesh_mailbox_depth_max{instance="sick"}', values: 250+0x10 }
+      - { series: 'quadmesh_mailbox_depth_max{instance="sick"}', values: 900+0x10 }
     promql_expr_test:
       - expr: ALERTS
         eval_time: 10m

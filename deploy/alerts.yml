@@ -90,15 +90,15 @@ groups:
           action: "Find it on the map. More nodes will not help: thin it in the game, or use a faster machine."
 
       - alert: QuadmeshMailboxBacklog
-        expr: quadmesh_mailbox_depth_max > 200
+        expr: quadmesh_mailbox_depth_max > 800
         for: 2m
         labels: { severity: ticket }
         annotations:
           summary: An entity gets mail faster than it consumes it.
-          action: Find it by `messages` in /v1/world. At the limit, its mail bounces.
+          action: Find it by `messages` in /v1/world. At 1,024 messages, its mail bounces.
 
       - alert: QuadmeshRefusals
-        expr: rate(quadmesh_refusals_total[5m]) > 1
+        expr: rate(quadmesh_refusals_total{reason!~"left|replaced|kicked"}[5m]) > 1
         for: 5m
         labels: { severity: ticket }
         annotations:

@@ -6,9 +6,13 @@
 mod harness;
 
 mod access;
+mod browser;
 mod commands;
 mod limits;
+mod map;
 mod openapi;
+mod prometheus;
+mod running;
 mod stand_in;
 
 /// A name that runs a script if any page takes it for markup.

@@ -51,7 +51,7 @@ function measure(before, after, elapsedMs, time) {
   const capacity = nodes.reduce((sum, node) => sum + (node.state === "active" ? node.capacity : 0), 0);
   return {
     time,
-    loads: new Map(nodes.map((node) => [node.name, node.load / node.capacity])),
+    loads: new Map(nodes.map((node) => [node.name, node.load / (node.capacity || 1)])),
     mean: capacity ? nodes.reduce((sum, node) => sum + node.load, 0) / capacity : 0,
     crossing: rate("crossing"),
     moved: rate("rebalance") + rate("drain") + rate("recovery"),

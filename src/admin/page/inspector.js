@@ -46,9 +46,10 @@ export async function refresh() {
  * A key, a name and a value for each line. A field may share its name with a line of ours.
  * @param {Entity} entity
  */
-function describe({ node, player, position, epoch, tick, messages, fields }) {
+function describe({ node, parked, parent, player, position, epoch, tick, messages, fields }) {
   const own = [
-    ["node", node ?? "none"],
+    ["node", node ?? (parked ? "none: parked" : "none")],
+    ...(parent === null ? [] : [["parent", parent]]),
     ...(player === null ? [] : [["player", player]]),
     ["position", position?.map((coordinate) => coordinate.toFixed(1)).join(", ") ?? "global"],
     ["epoch", whole(epoch)],

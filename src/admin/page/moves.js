@@ -4,6 +4,19 @@ import { counted, make, Rows, setText, whole } from "./dom.js";
 
 const MAX_LINES = 30;
 
+/** @type {Record<string, string | undefined>} */
+const MEANINGS = {
+  unassigned: "had no node",
+  recovery: "the giver died",
+  drain: "the giver is draining",
+  area: "in the taker's area",
+  pack: "fewer nodes will do",
+  overload: "the giver had too much",
+  underload: "the taker had too little",
+  border: "for a quieter border",
+  merge: "so that cells can merge",
+};
+
 /** @typedef {{ key: string, moves: Move[], seconds: number }} Item */
 
 /** @param {(cells: Box[]) => void} showCells */
@@ -31,7 +44,11 @@ export function moveList(showCells) {
 function row(moves, showCells) {
   const [{ from, to, reason }] = moves;
   const load = moves.reduce((sum, move) => sum + move.load, 0);
-  const why = make("span", "why", ` · ${counted(moves.length, "cell")}, load ${whole(load)} · ${reason}`);
+  const why = make(
+    "span",
+    "why",
+    ` · ${counted(moves.length, "cell")}, load ${whole(load)} · ${MEANINGS[reason] ?? reason}`,
+  );
   const route = [make("bdi", "", from ?? "no node"), " → ", make("bdi", "", to ?? "no node")];
   const age = make("span", "age");
   const button = make("button", "plain", age, make("span", "", ...route, why));

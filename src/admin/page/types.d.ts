@@ -87,5 +87,7 @@ interface Entity {
   tick: number;
   player: string | null;
   messages: number;
+  parent: string | null;
+  parked: boolean;
   fields: Record<string, unknown>;
 }

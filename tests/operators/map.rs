@@ -1,0 +1,172 @@
+//! The live map, in a real browser.
+
+use std::net::Ipv4Addr;
+
+use quadmesh::Client;
+use quadmesh::admin::Limits;
+use quadmesh::client::Options;
+use serde_json::{Value, json};
+
+use crate::HOSTILE;
+use crate::browser::{ARROW_RIGHT, Browser, ENTER, ESCAPE, PHONE};
+use crate::harness::{Mesh, take_turn, wait_for, wait_for_value};
+use crate::stand_in::{StandIn, stalled_reader};
+
+#[track_caller]
+fn assert_unharmed(browser: &Browser) {
+    assert_eq!(
+        browser.evaluate("document.images.length"),
+        1,
+        "only the logo"
+    );
+    assert_eq!(browser.errors(), [Value::Null; 0]);
+    let elsewhere =
+        "performance.getEntriesByType('resource').filter(r => !r.name.startsWith(origin))";
+    assert_eq!(browser.evaluate(elsewhere), json!([]));
+}
+
+fn figure(browser: &Browser, selector: &str) -> u64 {
+    browser.text(selector).replace(',', "").parse().unwrap_or(0)
+}
+
+/// The box that the map last asked the daemon for, as `[min x, min y, max x, max y]`.
+fn viewed_area(browser: &Browser) -> Option<Vec<f64>> {
+    let area = browser.evaluate(
+        "new Promise(done => new PerformanceObserver(seen => seen.getEntries()
+            .map(({ name }) => new URL(name))
+            .forEach(url => url.pathname == '/v1/map' && done(url.searchParams.get('area'))))
+            .observe({ type: 'resource' }))",
+    );
+    Some(
+        area.as_str()?
+            .split(',')
+            .map(|edge| edge.parse().unwrap())
+            .collect(),
+    )
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn an_operator_watches_cells_split_inspects_a_player_and_drains_a_node() {
+    let _turn = take_turn();
+    let mesh = Mesh::new("");
+    let _daemon = mesh.start_daemon();
+    let browser = Browser::open(mesh.http_address);
+    browser.wait_for_text("#warnings", "No node is attached");
+    let cells_at_first = figure(&browser, "#cells");
+
+    let _nodes = [HOSTILE, "b", "c"].map(|name| mesh.start_node(name));
+    let _bots = mesh.spawn(&[
+        "bots",
+        "--clients",
+        "5",
+        "--npcs",
+        "3000",
+        "--pattern",
+        "hotspots",
+        "--seconds",
+        "inf",
+    ]);
+    wait_for("the map to show more cells", || {
+        figure(&browser, "#cells") > cells_at_first
+    });
+    browser.wait_for_text("#entities", "3,005");
+    browser.wait_for_text("#nodes", HOSTILE);
+    browser.wait_for_text("#moves", "→");
+    browser.wait_for_text("#load-now", "busiest node");
+
+    let minted = mesh
+        .post("/v1/tokens", &json!({ "player": HOSTILE }))
+        .json();
+    let token = minted["token"].as_str().unwrap().parse().unwrap();
+    let _player = Client::connect(Options::new(), &token).unwrap();
+    let avatar = wait_for_value("the avatar", || {
+        let mut entities = mesh.world().entities.into_iter();
+        entities.find(|entity| entity.player.as_deref() == Some(HOSTILE))
+    });
+    let title = format!("player {}", avatar.id);
+    browser.press("#find-id", &format!("{}{ENTER}", avatar.id));
+    browser.wait_for_text("#inspected", &title);
+    // The search left the avatar in the middle of the map, where a click finds it again.
+    browser.press("#map", &format!("{ESCAPE}++++"));
+    assert_eq!(browser.text("#inspector"), "");
+    wait_for("a click to find the avatar", || {
+        browser.click("#map");
+        browser.text("#inspected") == title
+    });
+    browser.wait_for_text("#facts", HOSTILE);
+    browser.wait_for_text("#facts", ".gold");
+
+    browser.press("#map", "0");
+    browser.screenshot("map-laptop");
+    browser.resize(PHONE);
+    assert_eq!(
+        browser.evaluate("document.body.scrollWidth <= innerWidth"),
+        true
+    );
+    browser.screenshot("map-phone");
+
+    browser.click(&format!("[aria-label='Drain {HOSTILE}']"));
+    browser.press("#token", &format!("wrong{ENTER}"));
+    browser.wait_for_text("#ask-error", "not this daemon's admin token");
+    browser.press("#token", &format!("{}{ENTER}", mesh.admin_token()));
+    browser.wait_for_text("#nodes", "drained");
+    assert!(!mesh.world().owners().contains_key(HOSTILE));
+    assert_unharmed(&browser);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn off_loopback_the_map_unlocks_with_the_token_and_works_by_keyboard() {
+    let _turn = take_turn();
+    let daemon = StandIn::listening_on(Ipv4Addr::UNSPECIFIED, Limits::default());
+    let browser = Browser::open(daemon.address);
+    browser.wait_for_text("#ask-title", "Unlock");
+    assert_eq!(browser.text("#nodes"), "");
+    browser.press("#token", &format!("{}{ENTER}", daemon.secret.admin_token()));
+    browser.wait_for_text("#nodes", "slow, 12 ticks behind");
+    browser.wait_for_text("#moves", &format!("no node → {HOSTILE}"));
+
+    browser.press("#map", &format!("+++{ARROW_RIGHT}"));
+    browser.wait_for_text("#readout", HOSTILE);
+    wait_for("a closer view, east of the middle", || {
+        viewed_area(&browser).is_some_and(|area| area[0] > 0.0 && area[0] + area[2] > 101.0)
+    });
+    browser.press("#map", "0");
+    wait_for("the whole world", || viewed_area(&browser).is_none());
+
+    browser.press("#nodes td button", ENTER);
+    browser.wait_for_text("#ask-title", &format!("Drain {HOSTILE}?"));
+    browser.press("#ask-confirm", ENTER);
+    wait_for("the drain", || {
+        daemon.changes() == [format!("drain {HOSTILE}")]
+    });
+    assert_unharmed(&browser);
+
+    drop(daemon);
+    browser.wait_for_text("#link", "does not answer");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn a_large_crowd_is_a_haze_until_zoomed_and_ticks_go_on_beside_a_stalled_reader() {
+    let _turn = take_turn();
+    let mesh = Mesh::new("nodes = { silence_timeout = '30s', commit_timeout = '30s' }");
+    let _daemon = mesh.start_daemon();
+    let _node = mesh.start_node("a");
+    mesh.run(&["bots", "--clients", "0", "--npcs", "100000"])
+        .expect_success();
+    let browser = Browser::open(mesh.http_address);
+    browser.wait_for_text("#entities", "100,000");
+    browser.wait_for_text("#legend", "haze");
+
+    let _reader = stalled_reader(mesh.http_address);
+    let later = mesh.status()["tick"].as_u64().unwrap() + 20;
+    wait_for("the clock to go on", || figure(&browser, "#tick") > later);
+    browser.press("#map", "++++");
+    wait_for("Enter to find a wanderer", || {
+        browser.press("#map", ENTER);
+        browser.text("#inspected").starts_with("wanderer")
+    });
+    assert_unharmed(&browser);
+}
