@@ -39,6 +39,8 @@ pub mod bots;
 pub mod plan;
 #[doc(hidden)]
 pub mod sandbox;
+#[doc(hidden)]
+pub mod sim;
 
 #[cfg(feature = "server")]
 #[doc(hidden)]

@@ -78,6 +78,12 @@ impl<'a> Entity<'a> {
         self.holdings.catalog.read(self.row.class, &self.row.values)
     }
 
+    /// In the world's numbering.
+    #[doc(hidden)]
+    pub fn values(&self) -> &'a [Value] {
+        &self.row.values
+    }
+
     /// The other entities and ghosts within `radius` of it. All are there up to the ghost radius.
     pub fn near(&self, radius: f64) -> impl Iterator<Item = Entity<'a>> + use<'a> {
         let (holdings, id, position) = (self.holdings, self.row.id, self.position());

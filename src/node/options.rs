@@ -25,6 +25,11 @@ impl Options {
         }
     }
 
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        &self.registration.name
+    }
+
     /// Its share of the load, against the other nodes'. With 0 it is given no cells.
     #[must_use]
     pub fn capacity(mut self, capacity: f64) -> Self {

@@ -1,0 +1,121 @@
+//! The committed world at one instant, and what must hold of it.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+use crate::daemon::Daemon;
+use crate::model::{Audience, EntityId, NodeId, Position, Tick, Value};
+use crate::world::{Cut, CutEntity};
+use crate::{client, node};
+
+pub struct Picture {
+    /// Its entities are sorted by ID.
+    pub cut: Cut,
+    /// By name, each with the tick of its last commit.
+    pub nodes: BTreeMap<String, (NodeId, Tick)>,
+}
+
+impl Picture {
+    pub fn of(daemon: &Daemon) -> Self {
+        let world = daemon.world();
+        let mut cut = world.cut();
+        cut.entities.sort_unstable_by_key(|entity| entity.id);
+        let names = daemon.node_names().into_iter();
+        let nodes = names.map(|(node, name)| (name, (node, world.owner(node).tick)));
+        Self {
+            cut,
+            nodes: nodes.collect(),
+        }
+    }
+
+    pub fn get(&self, id: EntityId) -> Option<&CutEntity> {
+        let entities = &self.cut.entities;
+        Some(&entities[entities.binary_search_by_key(&id, |e| e.id).ok()?])
+    }
+
+    /// `None` for a global, and for one that is parked or gone.
+    pub fn position(&self, id: EntityId) -> Option<Position> {
+        let entity = self.get(id).filter(|entity| !entity.parked)?;
+        Some(self.cut.grid.position(entity.spot?.point))
+    }
+
+    pub fn are_within(&self, radius: f64, one: EntityId, other: EntityId) -> bool {
+        let places = self.position(one).zip(self.position(other));
+        places.is_some_and(|(one, other)| one.distance(other) <= radius)
+    }
+
+    pub fn hash_into(&self, hasher: &mut impl Hasher) {
+        for entity in &self.cut.entities {
+            let point = entity.spot.map(|spot| [spot.point.x, spot.point.y]);
+            (entity.id, entity.owner, entity.epoch, entity.tick, point).hash(hasher);
+            (entity.parent, entity.messages, self.cut.values(entity)).hash(hasher);
+        }
+    }
+
+    /// A group is on one node, or on none.
+    pub fn check_groups(&self) {
+        for entity in &self.cut.entities {
+            let (id, place) = (entity.id, (entity.owner, entity.parked));
+            assert!(
+                !entity.parked || entity.owner.is_none(),
+                "entity {id} is parked, and has an owner"
+            );
+            let parent = entity.parent.map(|parent| self.get(parent));
+            assert!(
+                parent.is_none_or(|parent| parent.is_some_and(|p| (p.owner, p.parked) == place)),
+                "entity {id} is not where its parent is"
+            );
+        }
+    }
+
+    /// Time only goes forward, and a new owner comes with a new epoch.
+    pub fn check_follows(&self, before: &Self) {
+        for entity in &self.cut.entities {
+            let (id, Some(old)) = (entity.id, before.get(entity.id)) else {
+                continue;
+            };
+            let moved = entity.owner.is_some() && entity.owner != old.owner;
+            assert!(
+                entity.epoch.0 >= old.epoch.0 + u64::from(moved),
+                "the epoch of entity {id} did not rise with its new owner"
+            );
+            assert!(
+                (old.tick..=self.cut.tick).contains(&entity.tick),
+                "entity {id} went from tick {} to {}",
+                old.tick,
+                entity.tick
+            );
+        }
+    }
+
+    pub fn shows_ghost(&self, entity: &CutEntity, ghost: &node::Entity<'_>) -> bool {
+        self.is_at(entity, ghost.position(), ghost.parent())
+            && self.has_values(entity, ghost.values(), |to| to != Audience::Owner)
+    }
+
+    pub fn shows_seen(&self, entity: &CutEntity, seen: &client::Entity<'_>, own: bool) -> bool {
+        let may_see = |to| to == Audience::Everyone || (own && to == Audience::Player);
+        self.is_at(entity, seen.position(), seen.parent())
+            && self.has_values(entity, seen.values(), may_see)
+    }
+
+    fn is_at(&self, entity: &CutEntity, position: Position, parent: Option<EntityId>) -> bool {
+        let point = entity.spot.map(|spot| spot.point).unwrap_or_default();
+        self.cut.grid.position(point) == position && entity.parent == parent
+    }
+
+    /// Whether `copy` has every field that its holder may see, and no other.
+    fn has_values(
+        &self,
+        entity: &CutEntity,
+        copy: &[Value],
+        may_see: impl Fn(Audience) -> bool,
+    ) -> bool {
+        let values = self.cut.values(entity);
+        let mut fields = self.cut.schema.fields(entity.class).iter().enumerate();
+        fields.all(|(number, field)| {
+            let visible = values.get(number).filter(|_| may_see(field.audience));
+            visible.unwrap_or(&Value::Unset) == copy.get(number).unwrap_or(&Value::Unset)
+        })
+    }
+}

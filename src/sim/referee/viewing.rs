@@ -1,0 +1,96 @@
+//! What must hold of one client's view.
+
+use std::collections::BTreeMap;
+
+use super::{Picture, Referee};
+use crate::client::{Connection, Event};
+use crate::model::{EntityId, Tick};
+
+/// In how many snapshots in a row an entity may be missing, stale or left over.
+const PATIENCE: u32 = 40;
+/// Beyond this many radii, an entity must leave the view.
+const FAR: f64 = 1.25;
+
+#[derive(Debug, Default)]
+pub struct Viewing {
+    /// Of the focus, if all within it must be seen.
+    pub radius: Option<f64>,
+    snapshots: u64,
+    frame: Tick,
+    /// For how many snapshots each has been wrong.
+    wrong: BTreeMap<EntityId, u32>,
+}
+
+impl Viewing {
+    /// `is_cut` excuses what is missing: acks cannot get through.
+    pub fn check(&mut self, referee: &Referee, client: &Connection, news: &[Event], is_cut: bool) {
+        let snapshots = client.stats().snapshots;
+        let is_new = std::mem::replace(&mut self.snapshots, snapshots) != snapshots;
+        let Some(avatar) = client.avatar().map(|own| own.id()).filter(|_| is_new) else {
+            return;
+        };
+        check_truth(referee, client, avatar);
+        let since = std::mem::replace(&mut self.frame, client.frame());
+        let (Some(radius), Some(frame)) = (self.radius, referee.frames.get(&self.frame)) else {
+            return;
+        };
+        if is_cut || news.contains(&Event::Joined) {
+            return self.wrong.clear();
+        }
+        for event in news {
+            if let Event::Left { entity, .. } | Event::Destroyed { entity, .. } = event {
+                let mut frames = referee.frames.range(since.min(self.frame)..=self.frame);
+                assert!(
+                    !frames.all(|(_, frame)| is_within(frame, radius, avatar, *entity)),
+                    "entity {entity} left the view of {avatar} while in focus"
+                );
+            }
+        }
+        self.check_completeness(frame, client, avatar, radius);
+    }
+
+    fn check_completeness(
+        &mut self,
+        frame: &Picture,
+        client: &Connection,
+        avatar: EntityId,
+        radius: f64,
+    ) {
+        let in_focus = frame.cut.entities.iter();
+        let in_focus = in_focus.filter(|entity| is_within(frame, radius, avatar, entity.id));
+        let lacking = in_focus.filter(|entity| {
+            let seen = client.entity(entity.id);
+            !seen.is_some_and(|seen| frame.shows_seen(entity, &seen, entity.id == avatar))
+        });
+        let seen = client.entities().map(|seen| seen.id());
+        let left_over = seen.filter(|id| !is_within(frame, FAR * radius, avatar, *id));
+        let before = std::mem::take(&mut self.wrong);
+        for id in lacking.map(|entity| entity.id).chain(left_over) {
+            let snapshots = before.get(&id).unwrap_or(&0) + 1;
+            assert!(
+                snapshots <= PATIENCE,
+                "entity {id} has been missing, stale or left over in the view of {avatar} for long"
+            );
+            self.wrong.insert(id, snapshots);
+        }
+    }
+}
+
+/// Each entity equals the committed one at the frame that is named for it.
+fn check_truth(referee: &Referee, client: &Connection, avatar: EntityId) {
+    for seen in client.entities() {
+        let (id, frame) = (seen.id(), seen.frame());
+        let Some(picture) = referee.frames.get(&frame) else {
+            continue;
+        };
+        let is_true = picture.get(id).is_some_and(|entity| {
+            entity.tick == seen.tick() && picture.shows_seen(entity, &seen, id == avatar)
+        });
+        assert!(is_true, "{avatar} sees {id} as it was not in frame {frame}");
+    }
+}
+
+fn is_within(frame: &Picture, reach: f64, avatar: EntityId, entity: EntityId) -> bool {
+    let places = frame.position(avatar).zip(frame.position(entity));
+    places.is_some_and(|(eye, at)| (at.x - eye.x).abs().max((at.y - eye.y).abs()) < reach)
+}

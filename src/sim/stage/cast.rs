@@ -1,0 +1,115 @@
+//! Bringing nodes, clients and daemons onto the stage.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::client::Driver;
+use super::{CLIENTS, Client, Health, Host, MESH, Node, Peer, Role, Stage};
+use crate::bots::{Bot, Route};
+use crate::client::{self, Connection};
+use crate::daemon::Daemon;
+use crate::node::{self, Link, Step};
+use crate::sim::Referee;
+use crate::transport::Claims;
+use crate::{sandbox, wire};
+
+/// In seconds.
+const TOKEN_LIFE: u64 = 120;
+
+impl Stage {
+    /// A seed for an endpoint.
+    pub fn entropy(&mut self) -> Option<[u8; 32]> {
+        Some(std::array::from_fn(|_| self.network.rng.u8(..)))
+    }
+
+    pub(super) fn enter(&mut self, role: Role) -> Peer {
+        let host = Host::new(role, self.new_address(), self.epoch);
+        self.hosts.push(host);
+        Peer(self.hosts.len() - 1)
+    }
+
+    /// Puts another daemon at the same addresses. Build it with [`Self::entropy`] and
+    /// [`Self::instant`].
+    pub fn replace_daemon(&mut self, daemon: Daemon) {
+        let host = self.touch(Peer::DAEMON);
+        (host.role, host.health) = (Role::Daemon(Box::new(daemon)), Health::Running);
+        self.referee.iter_mut().for_each(Referee::forget);
+    }
+
+    /// Starts a node. `game` runs in each step, and the stage commits after it.
+    pub fn start_node(
+        &mut self,
+        options: &node::Options,
+        game: impl FnMut(&mut Step<'_>) -> Result<(), node::Error> + 'static,
+    ) -> Peer {
+        let entropy = self.entropy();
+        let link = Link::new(options, vec![MESH], &self.secret, entropy);
+        let node = Node::new(options, link, Box::new(game));
+        self.enter(Role::Node(Box::new(node)))
+    }
+
+    /// Runs until `node` has run `errand` in a step, and returns what that gave. The commit is
+    /// then still on its way.
+    #[track_caller]
+    pub fn in_step<T: 'static>(
+        &mut self,
+        node: Peer,
+        errand: impl FnOnce(&mut Step<'_>) -> T + 'static,
+    ) -> T {
+        let tray = Rc::new(Cell::new(None));
+        let shared = tray.clone();
+        self.node_mut(node)
+            .in_next_step(move |step| shared.set(Some(errand(step))));
+        let mut outcome = None;
+        self.run_until("the node's next step", |_| {
+            outcome = tray.take();
+            outcome.is_some()
+        });
+        outcome.expect("the errand has run")
+    }
+
+    /// The credential of a new connect token.
+    pub fn token(&mut self, player: &str, data: &[u8]) -> Vec<u8> {
+        self.secret.seal(&Claims {
+            id: self.network.rng.u128(..),
+            player: player.to_owned(),
+            data: data.to_vec(),
+            expires: self.unix_seconds() + TOKEN_LIFE,
+            resumes: None,
+        })
+    }
+
+    /// Logs a player in with a new token, which carries `data`.
+    pub fn add_player(&mut self, player: &str, data: &[u8], options: client::Options) -> Peer {
+        let token = self.token(player, data);
+        self.add_client((wire::Role::Player, token), options)
+    }
+
+    pub fn add_admin(&mut self) -> Peer {
+        let token = self.secret.admin_token().into_bytes();
+        self.add_client((wire::Role::Admin, token), client::Options::new())
+    }
+
+    pub fn add_client(&mut self, login: (wire::Role, Vec<u8>), options: client::Options) -> Peer {
+        let driver = Driver::Plain(Box::new(self.connect(login, options)));
+        self.enter(Role::Client(Box::new(Client::new(driver))))
+    }
+
+    /// Adds a player of the sample game that moves by itself.
+    pub fn add_bot(&mut self, player: &str, route: Route, view_radius: f64) -> Peer {
+        let token = self.token(player, &sandbox::start_data(route.start()));
+        let connection = self.connect((wire::Role::Player, token), sandbox::client_options());
+        let (times, seed) = (
+            [self.epoch, self.epoch + self.now],
+            self.network.rng.u64(..),
+        );
+        let bot = Bot::new(connection, route, view_radius, times, seed);
+        let client = Client::new(Driver::Bot(Box::new(bot)));
+        self.enter(Role::Client(Box::new(client)))
+    }
+
+    fn connect(&mut self, login: (wire::Role, Vec<u8>), options: client::Options) -> Connection {
+        let daemon = (vec![CLIENTS], self.secret.pin());
+        Connection::new(options, daemon, login, self.entropy())
+    }
+}

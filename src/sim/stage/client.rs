@@ -1,0 +1,93 @@
+//! A client on the stage: a connection that a test or a player drives, or a bot.
+
+use std::time::Instant;
+
+use crate::bots::Bot;
+use crate::client::{Connection, Event};
+use crate::sim::referee::{Referee, Viewing};
+use crate::transport::Machine;
+
+type Player = Box<dyn FnMut(&mut Connection, &[Event], Instant)>;
+
+pub(super) enum Driver {
+    Plain(Box<Connection>),
+    Bot(Box<Bot>),
+}
+
+pub struct Client {
+    /// All that the connection has told so far. A bot keeps its events to itself.
+    pub events: Vec<Event>,
+    driver: Driver,
+    player: Option<Player>,
+    viewing: Viewing,
+}
+
+impl Client {
+    pub(super) fn new(driver: Driver) -> Self {
+        Self {
+            events: Vec::new(),
+            driver,
+            player: None,
+            viewing: Viewing::default(),
+        }
+    }
+
+    pub fn connection(&self) -> &Connection {
+        match &self.driver {
+            Driver::Plain(connection) => connection,
+            Driver::Bot(bot) => &bot.connection,
+        }
+    }
+
+    pub fn connection_mut(&mut self) -> &mut Connection {
+        match &mut self.driver {
+            Driver::Plain(connection) => connection,
+            Driver::Bot(bot) => &mut bot.connection,
+        }
+    }
+
+    pub fn bot(&mut self) -> Option<&mut Bot> {
+        match &mut self.driver {
+            Driver::Plain(_) => None,
+            Driver::Bot(bot) => Some(bot),
+        }
+    }
+
+    /// Calls `player` with the new events and the client's own time, whenever anything happens.
+    pub fn play(&mut self, player: impl FnMut(&mut Connection, &[Event], Instant) + 'static) {
+        self.player = Some(Box::new(player));
+    }
+
+    /// Sets the focus, and has the referee require that all within it is seen, with no flicker.
+    pub fn watch_around(&mut self, radius: f64) {
+        self.connection_mut().focus_around(radius);
+        self.viewing.radius = Some(radius);
+    }
+
+    pub(super) fn machine(&mut self) -> &mut dyn Machine {
+        match &mut self.driver {
+            Driver::Plain(connection) => &mut **connection,
+            Driver::Bot(bot) => &mut **bot,
+        }
+    }
+
+    pub(super) fn advance(&mut self, now: Instant, referee: Option<&Referee>, is_cut: bool) {
+        self.machine().advance(now);
+        let known = self.events.len();
+        while let Some(event) = self.connection_mut().next_event() {
+            self.events.push(event);
+        }
+        let connection = match &mut self.driver {
+            Driver::Plain(connection) => connection,
+            Driver::Bot(bot) => &mut bot.connection,
+        };
+        let events = &self.events[known..];
+        if let Some(referee) = referee {
+            self.viewing.check(referee, connection, events, is_cut);
+        }
+        if let Some(player) = &mut self.player {
+            player(connection, events, now);
+            connection.advance(now);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Looking at the processes on the stage, and at the committed world.
+
+use super::{Client, Node, Peer, Role, Stage};
+use crate::client::Connection;
+use crate::daemon::Daemon;
+use crate::model::{Catalog, Class, EntityId, Position, Value};
+use crate::world::{Slot, World};
+
+/// A reference to the process of a host, which must have that role.
+macro_rules! process {
+    ($role:ident, $of:expr) => {
+        match $of {
+            Role::$role(process) => process,
+            _ => panic!("that peer is no {}", stringify!($role)),
+        }
+    };
+}
+
+impl Stage {
+    pub fn daemon(&self) -> &Daemon {
+        process!(Daemon, &self.hosts[Peer::DAEMON.0].role)
+    }
+
+    pub fn daemon_mut(&mut self) -> &mut Daemon {
+        process!(Daemon, &mut self.touch(Peer::DAEMON).role)
+    }
+
+    pub fn node(&self, peer: Peer) -> &Node {
+        process!(Node, &self.hosts[peer.0].role)
+    }
+
+    pub fn node_mut(&mut self, peer: Peer) -> &mut Node {
+        process!(Node, &mut self.touch(peer).role)
+    }
+
+    pub fn client(&self, peer: Peer) -> &Client {
+        process!(Client, &self.hosts[peer.0].role)
+    }
+
+    pub fn client_mut(&mut self, peer: Peer) -> &mut Client {
+        process!(Client, &mut self.touch(peer).role)
+    }
+
+    pub fn connection(&self, peer: Peer) -> &Connection {
+        self.client(peer).connection()
+    }
+
+    pub fn connection_mut(&mut self, peer: Peer) -> &mut Connection {
+        self.client_mut(peer).connection_mut()
+    }
+
+    pub fn world(&self) -> &World {
+        self.daemon().world()
+    }
+
+    /// The latest node with the name of the entity's owner.
+    pub fn owner(&self, entity: EntityId) -> Option<Peer> {
+        let owner = self.world().owner_of(entity)?;
+        let name = &self.daemon().handoffs().peers[&owner].name;
+        let named = |role: &Role| matches!(role, Role::Node(node) if node.name == *name);
+        let mut hosts = self.hosts.iter();
+        hosts.rposition(|host| named(&host.role)).map(Peer)
+    }
+
+    /// As committed.
+    pub fn position(&self, entity: EntityId) -> Option<Position> {
+        let (table, grid) = (self.world().table(), self.world().rules().grid);
+        Some(grid.position(table.row(table.find(entity)?).spot()?.point))
+    }
+
+    /// As committed.
+    pub fn read<C: Class>(&self, entity: EntityId) -> Option<C> {
+        let slot = self.world().table().find(entity)?;
+        Some(self.read_slots([slot].into_iter()).pop()?.1)
+    }
+
+    /// Every entity of a class, as committed.
+    pub fn all<C: Class>(&self) -> Vec<(EntityId, C)> {
+        self.read_slots(self.world().table().slots())
+    }
+
+    fn read_slots<C: Class>(&self, slots: impl Iterator<Item = Slot>) -> Vec<(EntityId, C)> {
+        let (table, mut catalog) = (self.world().table(), Catalog::new(vec![C::spec()]));
+        catalog.bind(self.world().schema().clone());
+        let read = |slot| {
+            let row = table.row(slot);
+            let values: Vec<Value> = row.fields.iter().map(|f| f.value.clone()).collect();
+            Some((table.record(slot).id, catalog.read(row.class, &values)?))
+        };
+        slots.filter_map(read).collect()
+    }
+}

@@ -1,0 +1,261 @@
+//! A whole mesh in one thread, for the simulator and for scenario tests.
+//!
+//! Time moves from one deadline or arrival to the next, in whole milliseconds. A [`Referee`]
+//! watches every frame, step and snapshot, and panics at the first broken invariant.
+
+mod cast;
+mod client;
+mod clock;
+mod host;
+mod inspect;
+mod network;
+mod node;
+
+use std::hash::{Hash, Hasher};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHasher;
+
+use super::Referee;
+use crate::daemon::{Daemon, Settings};
+use crate::model::{Grid, Rules};
+use crate::transport::Secret;
+use crate::world::Start;
+
+pub use client::Client;
+pub use network::{Conditions, Datagram, Line, Way};
+pub use node::Node;
+
+use host::{Health, Host, Role};
+use network::Network;
+
+/// No socket is ever opened for these.
+const MESH: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1)), 1);
+const CLIENTS: SocketAddr = SocketAddr::new(MESH.ip(), 2);
+const PEERS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 2));
+/// The wall clock at the start.
+const UNIX_START: u64 = 1_800_000_000;
+/// How long [`Stage::run_until`] waits.
+const PATIENCE: Duration = Duration::from_secs(60);
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+/// A process on the stage: the daemon, a node or a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Peer(usize);
+
+impl Peer {
+    pub const DAEMON: Self = Self(0);
+}
+
+/// The defaults for a square world from 0 to `side`, at 20 Hz.
+pub fn small_world(side: f64, ghost_radius: f64, handoff_margin: f64) -> Settings {
+    let grid = Grid::new([0.0; 2], [side; 2], 256).expect("the side fits the grid");
+    Settings::new(Rules {
+        grid,
+        tick_hz: 20,
+        ghost_radius: grid.steps(ghost_radius),
+        handoff_margin: grid.steps(handoff_margin),
+    })
+}
+
+pub struct Stage {
+    /// Set it to `None` for a test that is too large to be watched.
+    pub referee: Option<Referee>,
+    pub secret: Secret,
+    epoch: Instant,
+    now: Duration,
+    hosts: Vec<Host>,
+    network: Network,
+    last_port: u16,
+    traffic: FxHasher,
+}
+
+impl Stage {
+    /// A daemon with a new world, and nobody else. `epoch` is any instant.
+    pub fn new(epoch: Instant, seed: u64, settings: Settings) -> Self {
+        Self::starting_at(epoch, seed, settings, Start::default())
+    }
+
+    pub fn starting_at(epoch: Instant, seed: u64, settings: Settings, start: Start) -> Self {
+        let mut stage = Self {
+            referee: Some(Referee::default()),
+            secret: Secret::from_bytes([7; 32]),
+            epoch,
+            now: Duration::ZERO,
+            hosts: Vec::new(),
+            network: Network::new(seed),
+            last_port: 0,
+            traffic: FxHasher::default(),
+        };
+        let entropy = stage.entropy();
+        let daemon = Daemon::new(settings, stage.secret.clone(), start, epoch, entropy);
+        stage.enter(Role::Daemon(Box::new(daemon)));
+        stage
+    }
+
+    /// The time since the start.
+    pub fn time(&self) -> Duration {
+        self.now
+    }
+
+    /// What `peer`'s own clock reads.
+    pub fn instant(&self, peer: Peer) -> Instant {
+        self.hosts[peer.0].clock.read(self.now)
+    }
+
+    pub fn unix_seconds(&self) -> u64 {
+        UNIX_START + self.now.as_secs()
+    }
+
+    /// Stands for the time and size of every datagram so far, and for every frame.
+    pub fn digest(&self) -> u64 {
+        self.traffic.finish() ^ self.referee.as_ref().map_or(0, Referee::digest)
+    }
+
+    pub fn run_for(&mut self, span: Duration) {
+        let end = self.now + span;
+        while self.advance(end) {}
+    }
+
+    /// Runs until `holds`, and returns how long that took. Panics if it takes a minute.
+    #[track_caller]
+    pub fn run_until(&mut self, what: &str, mut holds: impl FnMut(&Self) -> bool) -> Duration {
+        let began = self.now;
+        while !holds(self) {
+            assert!(self.advance(began + PATIENCE), "waited in vain for {what}");
+        }
+        self.now - began
+    }
+
+    /// Runs until `ticks` more frames have been published.
+    #[track_caller]
+    pub fn run_ticks(&mut self, ticks: u64) {
+        for _ in 0..ticks {
+            let last = self.world().published();
+            self.run_until("a frame", |stage| stage.world().published() > last);
+        }
+    }
+
+    /// Plays the next moment at which anything happens. Returns false if there is none by `end`.
+    pub fn advance(&mut self, end: Duration) -> bool {
+        let deadlines = self.hosts.iter().filter_map(Host::due);
+        let next = deadlines.chain(self.network.next_arrival()).min();
+        let next = next.map(|time| whole_milliseconds(time).max(self.now));
+        let Some(next) = next.filter(|next| *next <= end) else {
+            self.now = end;
+            return false;
+        };
+        self.now = next;
+        while let Some(datagram) = self.network.arrival(self.now) {
+            (self.now, datagram.peer, datagram.way, datagram.bytes.len()).hash(&mut self.traffic);
+            let to = match datagram.way {
+                Way::Up => Some(Peer::DAEMON),
+                Way::Down => self.peer_at(datagram.to),
+            };
+            if let Some(to) = to {
+                self.hosts[to.0].receive(self.now, datagram);
+            }
+        }
+        for index in 0..self.hosts.len() {
+            if self.hosts[index].due().is_some_and(|due| due <= self.now) {
+                self.wake(Peer(index));
+            }
+        }
+        true
+    }
+
+    fn wake(&mut self, peer: Peer) {
+        let (unix_seconds, referee) = (self.unix_seconds(), self.referee.as_mut());
+        for (from, to, bytes) in self.hosts[peer.0].run(self.now, unix_seconds, referee) {
+            let (way, far_end) = match peer {
+                Peer::DAEMON => (Way::Down, self.peer_at(to)),
+                _ => (Way::Up, Some(peer)),
+            };
+            let Some(peer) = far_end else { continue };
+            let datagram = Datagram {
+                peer,
+                way,
+                from,
+                to,
+                bytes,
+            };
+            self.network
+                .send(self.now, &self.hosts[peer.0].line, datagram);
+        }
+    }
+
+    fn peer_at(&self, address: SocketAddr) -> Option<Peer> {
+        let mut hosts = self.hosts.iter();
+        hosts.rposition(|host| host.address == address).map(Peer)
+    }
+
+    /// Shows each datagram to `tap` as it is sent. That may change it, or lose it by returning
+    /// false.
+    pub fn tap(&mut self, tap: impl FnMut(&mut Datagram) -> bool + 'static) {
+        self.network.tap = Some(Box::new(tap));
+    }
+
+    pub fn remove_tap(&mut self) {
+        self.network.tap = None;
+    }
+
+    /// Delivers a datagram now, such as one that a tap has kept.
+    pub fn inject(&mut self, datagram: Datagram) {
+        self.network.deliver_at(self.now, datagram);
+    }
+
+    /// A node's or a client's line to the daemon.
+    pub fn line(&mut self, peer: Peer) -> &mut Line {
+        &mut self.hosts[peer.0].line
+    }
+
+    /// Ends a process with no word to anyone. What it held can still be looked at.
+    pub fn crash(&mut self, peer: Peer) {
+        self.hosts[peer.0].health = Health::Crashed;
+    }
+
+    /// Stops a process, as SIGSTOP does. Its clock goes on, and its socket fills.
+    pub fn freeze(&mut self, peer: Peer) {
+        self.hosts[peer.0].change(Health::Running, Health::Frozen);
+    }
+
+    pub fn thaw(&mut self, peer: Peer) {
+        self.hosts[peer.0].change(Health::Frozen, Health::Running);
+    }
+
+    pub fn has_crashed(&self, peer: Peer) -> bool {
+        self.hosts[peer.0].health == Health::Crashed
+    }
+
+    /// Makes a peer's clock run `rate` times as fast as the stage's.
+    pub fn skew(&mut self, peer: Peer, rate: f64) {
+        let now = self.now;
+        self.touch(peer).clock.set_rate(now, rate);
+    }
+
+    pub fn address(&self, peer: Peer) -> SocketAddr {
+        self.hosts[peer.0].address
+    }
+
+    /// Moves a peer to a new address, or to that of one that came before it.
+    pub fn rebind(&mut self, peer: Peer, address: Option<SocketAddr>) {
+        self.hosts[peer.0].address = address.unwrap_or_else(|| self.new_address());
+    }
+
+    fn new_address(&mut self) -> SocketAddr {
+        self.last_port += 1;
+        SocketAddr::new(PEERS, self.last_port)
+    }
+
+    /// A host that is about to be changed from outside, and must then act on that.
+    fn touch(&mut self, peer: Peer) -> &mut Host {
+        let host = &mut self.hosts[peer.0];
+        host.wake_at = Some(self.now);
+        host
+    }
+}
+
+fn whole_milliseconds(time: Duration) -> Duration {
+    Duration::from_millis(time.as_nanos().div_ceil(MILLISECOND.as_nanos()) as u64)
+}

@@ -1,0 +1,152 @@
+//! A node on the stage: the SDK's link and holdings, and a game.
+
+use std::time::{Duration, Instant};
+
+use crate::model::Tick;
+use crate::node::{Error, Holdings, Link, Options, Outlet, Step};
+use crate::sim::Referee;
+use crate::transport::{Disconnect, Machine};
+use crate::wire::RefusalKind;
+use crate::wire::mesh::Commit;
+
+pub(super) type Game = Box<dyn FnMut(&mut Step<'_>) -> Result<(), Error>>;
+type Errand = Box<dyn FnOnce(&mut Step<'_>)>;
+type Forgery = Box<dyn FnMut(&mut Commit) -> bool>;
+
+pub struct Node {
+    pub name: String,
+    pub link: Link,
+    /// How long the game takes over each step. The link lives on meanwhile.
+    pub step_time: Duration,
+    /// Why each of its links ended, or could not be made.
+    pub disconnects: Vec<Disconnect>,
+    /// How many of its commits were forged.
+    pub forged: u64,
+    holdings: Holdings,
+    game: Game,
+    errands: Vec<Errand>,
+    forgery: Option<Forgery>,
+    /// The link and the tick of the first commit that was forged on it.
+    spoilt: Option<(u64, Tick)>,
+    /// The step under way: when it ends, its link and its commit.
+    working: Option<(Instant, u64, Commit)>,
+    last_link: u64,
+    was_disconnected: bool,
+}
+
+/// Keeps a step's commit until the game has spent its time.
+#[derive(Default)]
+struct Tray(Option<Commit>);
+
+impl Outlet for Tray {
+    fn commit(&mut self, _: u64, commit: Commit) {
+        self.0 = Some(commit);
+    }
+
+    fn abandon(&mut self, _: u64, _: &'static str) {}
+}
+
+impl Node {
+    pub(super) fn new(options: &Options, link: Link, game: Game) -> Self {
+        Self {
+            name: options.name().to_owned(),
+            link,
+            step_time: Duration::ZERO,
+            disconnects: Vec::new(),
+            forged: 0,
+            holdings: Holdings::new(options),
+            game,
+            errands: Vec::new(),
+            forgery: None,
+            spoilt: None,
+            working: None,
+            last_link: 0,
+            was_disconnected: false,
+        }
+    }
+
+    /// Runs `errand` at the start of the next step, before the game.
+    pub fn in_next_step(&mut self, errand: impl FnOnce(&mut Step<'_>) + 'static) {
+        self.errands.push(Box::new(errand));
+    }
+
+    /// Shows each commit to `forgery`, until that spoils one and returns true. The daemon must
+    /// then refuse it.
+    pub fn forge(&mut self, forgery: impl FnMut(&mut Commit) -> bool + 'static) {
+        self.forgery = Some(Box::new(forgery));
+    }
+
+    pub fn stop_forging(&mut self) {
+        self.forgery = None;
+    }
+
+    /// Sends a hand-made commit on the link of the last step. It counts as forged.
+    pub fn send_commit(&mut self, commit: Commit) {
+        self.forged += 1;
+        self.link.commit(self.last_link, commit);
+    }
+
+    /// Ends the step under way, if its time has come.
+    pub(super) fn finish_step(&mut self, now: Instant) {
+        let Some((_, link, mut commit)) = self.working.take_if(|step| step.0 <= now) else {
+            return;
+        };
+        let tick = commit.tick;
+        if self.forgery.take_if(|forge| forge(&mut commit)).is_some() {
+            self.forged += 1;
+            let earlier = self.spoilt.filter(|spoilt| spoilt.0 == link);
+            self.spoilt = earlier.or(Some((link, tick)));
+        }
+        self.link.commit(link, commit);
+    }
+
+    pub(super) fn advance(&mut self, now: Instant, referee: Option<&Referee>) {
+        self.link.advance(now);
+        self.note_disconnect();
+        if self.working.is_some() {
+            return;
+        }
+        let Some(batch) = self.link.take_batch() else {
+            return;
+        };
+        self.last_link = batch.link;
+        let mut tray = Tray::default();
+        let fits = self.holdings.take_in(batch, &mut tray);
+        assert!(fits, "node {} cannot follow the daemon", self.name);
+        let mut step = self.holdings.step(&mut tray);
+        if let Some(referee) = referee {
+            let spoilt = self.spoilt.filter(|spoilt| spoilt.0 == self.last_link);
+            referee.watch_step(&self.name, &step, spoilt.map(|spoilt| spoilt.1));
+        }
+        self.errands.drain(..).for_each(|errand| errand(&mut step));
+        if let Err(error) = (self.game)(&mut step) {
+            panic!("the game on node {} failed: {error}", self.name);
+        }
+        step.commit();
+        let mut commit = tray.0.expect("the step was committed");
+        commit.busy_micros = self.step_time.as_micros() as u32;
+        self.working = Some((now + self.step_time, self.last_link, commit));
+        self.finish_step(now);
+    }
+
+    fn note_disconnect(&mut self) {
+        let disconnect = self.link.disconnect();
+        let known = std::mem::replace(&mut self.was_disconnected, disconnect.is_some());
+        let Some(why) = disconnect.filter(|why| !known || self.disconnects.last() != Some(why))
+        else {
+            return;
+        };
+        if let Disconnect::Refused(refusal) = why
+            && matches!(refusal.kind, RefusalKind::Commit | RefusalKind::Malformed)
+        {
+            let name = &self.name;
+            assert!(self.forged > 0, "honest node {name} was told: {refusal}");
+        }
+        self.disconnects.push(why.clone());
+    }
+
+    pub(super) fn deadline(&mut self) -> Option<Instant> {
+        let step = self.working.as_ref().map(|step| step.0);
+        step.into_iter().chain(self.link.deadline()).min()
+    }
+}
