@@ -62,8 +62,8 @@ pub mod cli;
 pub mod runtime;
 
 pub use model::{
-    Audience, Blob, Class, EntityId, Field, FieldType, Position, Quantised, Rotation, Simulated,
-    StateError, Tick, Vector,
+    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Position, Quantised,
+    Rotation, Simulated, StateError, Tick, Vector,
 };
 pub use sdk::{Client, ConnectionGuard, Node};
 pub use transport::{ConnectToken, Disconnect, MalformedSecret, Secret, TokenError};

@@ -12,7 +12,7 @@ use super::{CommandId, Entity, Event, Options};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
 use crate::model::{Catalog, EntityId, Field, FieldType, Position, Rules, Tick};
 use crate::transport::{Dialer, Disconnect, Pin, Profile, Settings};
-use crate::wire::client::{MAX_TO_CLIENT, Pulse};
+use crate::wire::client::{MAX_TO_CLIENT, Pulse, Request};
 use crate::wire::{Hello, Refusal, RefusalKind, Role};
 
 /// How long the daemon may be silent before the client dials again.
@@ -49,6 +49,12 @@ pub enum Error {
     /// Too many earlier ones have not been dealt with yet.
     #[error("too many earlier ones are still waiting")]
     Backlogged,
+    /// The entity is not in view.
+    #[error("the entity is not in view")]
+    NotInView,
+    /// The proposed class or position was refused.
+    #[error(transparent)]
+    State(#[from] crate::model::StateError),
 }
 
 /// Counts since the connection was made.
@@ -90,7 +96,14 @@ pub struct Connection {
     pub(super) events: Events,
     pub(super) stats: Stats,
     pub(super) focus: Option<Focus>,
-    pub(super) focus_changed: bool,
+    pub(super) rate: u32,
+    pub(super) interest_changed: bool,
+    pub(super) courses: Vec<super::prediction::Course>,
+    pub(super) proposals: super::proposals::Proposals,
+    pub(super) session: crate::model::SessionId,
+    pub(super) term: u64,
+    /// The last notice that the game was given. The pulse may hold back the ack.
+    pub(super) notices_seen: u64,
     /// The acks to send.
     pub(super) pulse: Pulse,
     /// When to send them; `None` while there is nothing new.
@@ -137,7 +150,13 @@ impl Connection {
             events: Events::default(),
             stats: Stats::default(),
             focus: None,
-            focus_changed: false,
+            rate: 0,
+            interest_changed: false,
+            courses: options.courses,
+            proposals: Default::default(),
+            session: Default::default(),
+            term: 0,
+            notices_seen: 0,
             pulse: Pulse::default(),
             pulse_due: None,
             has_new_input: false,
@@ -190,20 +209,26 @@ impl Connection {
     /// Looks at the square that reaches `radius` from the avatar on each axis, wherever it goes.
     /// The server bounds how far a client sees. With no focus, it sees only its avatar.
     pub fn focus_around(&mut self, radius: f64) {
-        (self.focus, self.focus_changed) = (Some(Focus::Around(radius)), true);
+        (self.focus, self.interest_changed) = (Some(Focus::Around(radius)), true);
     }
 
     /// Looks at the box between two corners, as far as it is near the avatar.
     pub fn focus_between(&mut self, min: Position, max: Position) {
-        (self.focus, self.focus_changed) = (Some(Focus::Between(min, max)), true);
+        (self.focus, self.interest_changed) = (Some(Focus::Between(min, max)), true);
     }
 
     /// Looks at nothing but the avatar.
     pub fn clear_focus(&mut self) {
-        (self.focus, self.focus_changed) = (None, true);
+        (self.focus, self.interest_changed) = (None, true);
+    }
+
+    /// Asks for at most `hz` frames a second; with 0, for all of them.
+    pub fn set_rate(&mut self, hz: u32) {
+        (self.rate, self.interest_changed) = (hz, true);
     }
 
     fn wrap<'a>(&'a self, seen: &'a Seen) -> Option<Entity<'a>> {
+        let seen = self.proposals.shown.get(&seen.id).unwrap_or(seen);
         let grid = &self.rules.as_ref()?.grid;
         Some(Entity {
             seen,
@@ -214,12 +239,24 @@ impl Connection {
 
     /// Every entity in view, the avatar first.
     pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
-        self.view.iter().filter_map(|seen| self.wrap(seen))
+        let proposed = self
+            .proposals
+            .shown
+            .values()
+            .filter(|seen| self.view.get(seen.id).is_none());
+        self.view
+            .iter()
+            .chain(proposed)
+            .filter_map(|seen| self.wrap(seen))
     }
 
     /// One entity in view.
     pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
-        self.wrap(self.view.get(id)?)
+        self.wrap(
+            self.view
+                .get(id)
+                .or_else(|| self.proposals.shown.get(&id))?,
+        )
     }
 
     /// The avatar as the world last committed it.
@@ -280,7 +317,7 @@ impl Connection {
             return Err(Error::TooLarge(MAX_BODY_BYTES));
         }
         self.commands
-            .push(command)
+            .push(Request::Command(command.to_vec().into()))
             .map(CommandId)
             .ok_or(Error::Backlogged)
     }

@@ -35,10 +35,23 @@ pub enum Event {
     },
     /// Another node simulates an entity in view. Nothing else about it changes.
     OwnerChanged(EntityId),
-    /// The answer to a command.
+    /// All that was in the first focus on this link has arrived.
+    ViewComplete,
+    /// A reliable event from a node.
+    #[non_exhaustive]
+    Notice {
+        /// The entity whose viewers it is for, or `None` if it is for this player alone.
+        about: Option<EntityId>,
+        /// What it says.
+        body: Bytes,
+    },
+    /// A command has been answered, and the world has saved it: no crash can drop it now.
+    Durable(CommandId),
+    /// The answer to a command or a proposal. If a crash of the daemon undoes one, it runs again,
+    /// and a second answer comes only if the outcome differs.
     #[non_exhaustive]
     Answer {
-        /// What `send_command` returned.
+        /// What the call that sent it returned.
         command: CommandId,
         /// The game's reply, or its reason for rejecting the command.
         outcome: Result<Bytes, String>,
@@ -61,9 +74,19 @@ pub(super) struct Events {
 }
 
 impl Events {
-    /// Answers are always kept: there are no more of them than the game sent commands.
+    /// Whether notices must wait in the world's outbox for now.
+    pub fn is_full(&self) -> bool {
+        self.queue.len() >= MAX_EVENTS
+    }
+
+    /// What is reliable is always kept: it stops coming while the queue is full.
     pub fn push(&mut self, event: Event) {
-        if self.queue.len() < MAX_EVENTS || matches!(event, Event::Answer { .. }) {
+        if self.queue.len() < MAX_EVENTS
+            || matches!(
+                event,
+                Event::Answer { .. } | Event::Notice { .. } | Event::Durable(_)
+            )
+        {
             self.queue.push_back(event);
         } else if !std::mem::replace(&mut self.overflowed, true) {
             self.queue.push_back(Event::Overflowed);

@@ -9,6 +9,7 @@ mod connection;
 mod event;
 mod options;
 mod prediction;
+mod proposals;
 mod protocol;
 mod view;
 

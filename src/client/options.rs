@@ -1,8 +1,8 @@
 //! What a client says about itself, and how it predicts.
 
 use super::Predicted;
-use super::prediction::StepFn;
-use crate::model::{Class, ClassSpec};
+use super::prediction::{Course, StepFn};
+use crate::model::{Class, ClassSpec, Deterministic};
 
 /// A client's classes, game version and predicted step.
 #[derive(Default)]
@@ -10,6 +10,7 @@ pub struct Options {
     pub(super) classes: Vec<ClassSpec>,
     pub(super) game_version: String,
     pub(super) step: Option<StepFn>,
+    pub(super) courses: Vec<Course>,
 }
 
 impl Options {
@@ -25,7 +26,14 @@ impl Options {
         self
     }
 
-    /// The version of the game. A daemon can be set to refuse all but one.
+    /// Declares a class that the nodes declare as deterministic. The client steps it by itself.
+    #[must_use]
+    pub fn deterministic<C: Deterministic>(mut self) -> Self {
+        self.courses.push((C::KEY, |entity| C::step(entity)));
+        self.class::<C>()
+    }
+
+    /// The version of the game. A daemon can be set to refuse all but some.
     #[must_use]
     pub fn game_version(mut self, version: impl Into<String>) -> Self {
         self.game_version = version.into();

@@ -9,13 +9,52 @@ use std::collections::VecDeque;
 use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
-    Catalog, ClassId, Field, FieldType, Point, Position, Rules, Simulated, StateError, Value,
+    Catalog, ClassId, Field, FieldType, Point, Position, Rules, Simulated, StateError, Tick, Value,
 };
 use crate::wire::client::Pulse;
 use crate::wire::fields_in;
 use crate::wire::snapshot::Inputs;
 
 pub(super) type StepFn = Box<dyn Fn(&mut Predicted<'_>, &[u8]) + Send>;
+
+/// The key of a deterministic class, and its step.
+pub(super) type Course = (u64, fn(&mut Predicted<'_>) -> Result<(), StateError>);
+
+/// The most ticks that a deterministic entity is stepped for one snapshot.
+const MAX_COURSE_TICKS: u64 = 256;
+
+/// Steps an entity of a deterministic class up to `frame`.
+pub(super) fn follow_course(
+    seen: &mut Seen,
+    courses: &[Course],
+    frame: Tick,
+    (catalog, rules): (&Catalog, &Rules),
+) {
+    let Some((_, step)) = courses
+        .iter()
+        .find(|(key, _)| catalog.is_exactly(seen.class, *key))
+    else {
+        return;
+    };
+    let values = std::mem::take(&mut seen.values);
+    let mut guess = Guess {
+        class: seen.class,
+        point: seen.point,
+        values,
+        written: 0,
+    };
+    for _ in 0..frame.since(seen.tick).min(MAX_COURSE_TICKS) {
+        // The owner's step failed likewise, and it sends a correction.
+        let _ = step(&mut Predicted {
+            guess: &mut guess,
+            catalog,
+            rules,
+        });
+        seen.point = guess.point;
+        seen.mark(seen.frame, seen.tick + 1);
+    }
+    seen.values = guess.values;
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Guess {
@@ -26,7 +65,7 @@ pub(super) struct Guess {
     written: u64,
 }
 
-/// The client's own avatar, with the inputs applied that the world has not yet shown.
+/// An entity that the client steps ahead of the world: its own avatar, or a deterministic one.
 pub struct Predicted<'a> {
     guess: &'a mut Guess,
     catalog: &'a Catalog,
@@ -93,6 +132,11 @@ impl Prediction {
         self.pending
             .back()
             .map_or(&self.base, |pending| &pending.after)
+    }
+
+    /// Forgets the inputs that were on their way to a daemon that is gone.
+    pub fn restart(&mut self) {
+        self.pending.clear();
     }
 
     pub fn last_input(&self) -> u64 {

@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use super::connection::Focus;
+use super::prediction::follow_course;
 use super::{CommandId, Connection, Event, State};
-use crate::model::{Rect, Rules, Tick};
+use crate::model::{self, Rect, Rules, Tick};
 use crate::transport::{Dialed, Disconnect, Endpoint, MAX_DATAGRAM_PAYLOAD, Machine};
-use crate::wire::client::{self, FromClient, Notice, Pulse, ToClient, Welcome};
+use crate::wire::client::{FromClient, Notice, Pulse, ToClient, Welcome};
 use crate::wire::snapshot::Reader;
 use crate::wire::{self, Malformed, Refusal, Role};
 
@@ -38,7 +39,7 @@ impl Machine for Connection {
             self.close(now);
         }
         if let Some(rules) = self.rules.filter(|_| self.is_linked()) {
-            self.send_messages(&rules);
+            self.send_messages(now, &rules);
             self.send_pulse(now);
         }
     }
@@ -79,11 +80,16 @@ impl Connection {
             ToClient::Schema(schema) => self.catalog.bind(schema),
             ToClient::Ticket(ticket) => self.hello.credential = ticket,
             ToClient::Notice { number, notice } => {
-                if number > self.pulse.notices_read {
-                    self.pulse.notices_read = number;
+                if number > self.notices_seen {
+                    self.notices_seen = number;
                     self.notice(notice);
                 }
                 self.owe_pulse(now);
+            }
+            ToClient::ViewComplete => self.events.push(Event::ViewComplete),
+            ToClient::Durable(number) => {
+                self.commands.saved_up_to(number);
+                self.settle_commands();
             }
             ToClient::Snapshot(snapshot) => {
                 let mut reader = Reader::new(&snapshot)?;
@@ -102,14 +108,18 @@ impl Connection {
         self.state = State::Joined;
         self.rules = Some(welcome.rules);
         self.hello.credential = welcome.ticket;
-        self.commands.sent = welcome.last_command;
-        self.pulse = Pulse {
-            notices_read: self.pulse.notices_read,
-            ..Pulse::default()
-        };
+        self.session = welcome.session;
+        self.commands.resume(welcome.last_command);
+        if std::mem::replace(&mut self.term, welcome.term) != welcome.term {
+            self.notices_seen = self
+                .notices_seen
+                .min(welcome.notices_kept.unwrap_or(u64::MAX));
+            self.prediction.restart();
+        }
+        self.pulse = Pulse::default();
         self.reconciled = Tick::default();
         // This also shows the gateway that the welcome has come, which uses up the token.
-        self.focus_changed = true;
+        self.interest_changed = true;
         self.view.clear(&welcome.rules.grid, &mut self.events);
         self.events.push(Event::Joined);
         Ok(())
@@ -117,14 +127,30 @@ impl Connection {
 
     fn notice(&mut self, notice: Notice) {
         match notice {
-            Notice::Answer { command, outcome } => {
-                if self.commands.answered(command) {
+            Notice::Event { about, body } => self.events.push(Event::Notice { about, body }),
+            Notice::Answer {
+                command,
+                frame,
+                outcome,
+            } => {
+                self.proposals
+                    .answered(command, outcome.is_ok().then_some(frame));
+                self.proposals
+                    .refresh(&self.view, self.tick_hz().unwrap_or(0).into());
+                if self.commands.answered(command, &outcome) {
                     self.events.push(Event::Answer {
                         command: CommandId(command),
                         outcome,
                     });
                 }
+                self.settle_commands();
             }
+        }
+    }
+
+    fn settle_commands(&mut self) {
+        for number in self.commands.settle() {
+            self.events.push(Event::Durable(CommandId(number)));
         }
     }
 
@@ -152,6 +178,13 @@ impl Connection {
         self.stats.entity_updates += self.view.apply(reader, &rules.grid, &mut self.events)?;
         self.stats.snapshots += 1;
         self.stats.payload_bytes += bytes as u64;
+        if !self.courses.is_empty() {
+            let (frame, known) = (self.view.frame, (&self.catalog, &rules));
+            self.view
+                .others_mut()
+                .for_each(|seen| follow_course(seen, &self.courses, frame, known));
+        }
+        self.proposals.refresh(&self.view, rules.tick_hz.into());
         let inputs = header.inputs.filter(|_| header.frame >= self.reconciled);
         let Some((inputs, avatar)) = inputs.zip(self.view.own()) else {
             return Ok(());
@@ -183,22 +216,25 @@ impl Connection {
         self.dialer.send(&wire::encode(message));
     }
 
-    fn send_messages(&mut self, rules: &Rules) {
-        if std::mem::take(&mut self.focus_changed) {
-            let corner =
-                |at: crate::model::Position| [at.x, at.y].map(|units| rules.grid.steps(units));
+    fn send_messages(&mut self, now: Instant, rules: &Rules) {
+        if std::mem::take(&mut self.interest_changed) {
             let focus = self.focus.map(|focus| match focus {
-                Focus::Around(radius) => client::Focus::Around(rules.grid.steps(radius)),
-                Focus::Between(min, max) => client::Focus::Fixed(Rect {
-                    min: corner(min),
-                    max: corner(max),
-                }),
+                Focus::Around(radius) => model::Focus::Around(rules.grid.steps(radius)),
+                Focus::Between(min, max) => {
+                    model::Focus::Fixed(Rect::between(&rules.grid, min, max))
+                }
             });
-            self.send(&FromClient::Focus(focus));
+            self.send(&FromClient::Interest {
+                focus,
+                rate: self.rate,
+            });
         }
         if self.state == State::Embarked || self.hello.role == Role::Admin {
-            while let Some(command) = self.commands.next() {
+            while let Some(command) = self.commands.next(now) {
                 self.send(&command);
+            }
+            if self.commands.are_waiting() {
+                self.owe_pulse(now);
             }
         }
     }
@@ -208,6 +244,10 @@ impl Connection {
         if std::mem::take(&mut self.has_new_input) || due {
             let mut datagram = Vec::with_capacity(64);
             self.pulse.first_input = self.prediction.known.received.saturating_add(1);
+            // A game that reads no events is sent no more than the world's outbox holds.
+            if !self.events.is_full() {
+                self.pulse.notices_read = self.notices_seen;
+            }
             self.pulse.put(&mut datagram);
             self.prediction
                 .put_unreceived(&mut datagram, MAX_DATAGRAM_PAYLOAD);

@@ -21,15 +21,29 @@ pub(super) struct Seen {
     pub values: Vec<Value>,
     placement: Placement,
     /// The last frame that carried it.
-    frame: Tick,
-    tick: Tick,
+    pub frame: Tick,
+    pub tick: Tick,
     /// A ring, by the entity's own tick.
     trail: [(Tick, Point); TRAIL],
     newest: usize,
 }
 
 impl Seen {
-    fn mark(&mut self, frame: Tick, tick: Tick) {
+    /// One that exists only in a proposal.
+    pub fn proposed(id: EntityId, class: ClassId) -> Self {
+        Self {
+            id,
+            class,
+            ..Self::default()
+        }
+    }
+
+    /// Puts it somewhere without a way there.
+    pub fn place(&mut self, point: Point) {
+        (self.point, self.trail) = (point, [(self.tick, point); TRAIL]);
+    }
+
+    pub fn mark(&mut self, frame: Tick, tick: Tick) {
         (self.frame, self.tick) = (frame, tick);
         if self.trail[self.newest].0 != tick {
             self.newest = (self.newest + 1) % TRAIL;
@@ -68,6 +82,11 @@ impl View {
 
     pub fn iter(&self) -> impl Iterator<Item = &Seen> {
         self.seats.iter().flatten()
+    }
+
+    /// All but the avatar.
+    pub fn others_mut(&mut self) -> impl Iterator<Item = &mut Seen> {
+        self.seats.iter_mut().skip(1).flatten()
     }
 
     /// A new link starts from nothing.
@@ -182,7 +201,7 @@ impl View {
     }
 }
 
-/// An entity in view, as the world last committed it.
+/// An entity in view, as the world last committed it, with this client's open proposals.
 #[derive(Clone, Copy)]
 pub struct Entity<'a> {
     pub(super) seen: &'a Seen,

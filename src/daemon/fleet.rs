@@ -7,6 +7,7 @@ use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
 use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_UNREAD_MAIL, is_capacity, is_name};
 use crate::model::{NodeId, Rect, SpaceId};
+use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::Ghosts;
 use crate::transport::{Dialer, Event, LinkId, LinkStats};
 use crate::wire::mesh::{Commit, Drain, FromNode, Registration, ToNode};
@@ -25,6 +26,8 @@ pub(super) struct Node {
     /// As it was last told.
     pub region: Vec<(SpaceId, Rect)>,
     pub drain: Option<Drain>,
+    /// Its earlier links, whose fate it has asked for and not yet been told.
+    pub recalled: Vec<u64>,
     /// As of the last balancing round.
     pub load: f64,
     pub tick_seconds: f64,
@@ -41,6 +44,10 @@ pub(super) struct Fleet {
 }
 
 impl Fleet {
+    pub fn on_link(&mut self, link: LinkId) -> Option<&mut Node> {
+        self.nodes.get_mut(self.by_link.get(&link)?)
+    }
+
     pub fn links(&self) -> Vec<LinkId> {
         self.by_link
             .keys()
@@ -86,7 +93,10 @@ impl Daemon {
                     .intent(&mut self.world, node, &entities, willing);
             }
             FromNode::Drain => self.start_drain(node),
-            FromNode::Register(_) => Err(Malformed)?,
+            FromNode::Recall(links) if links.len() <= MAX_RECALLED_LINKS => {
+                self.fleet.on_link(link).ok_or(Malformed)?.recalled = links;
+            }
+            FromNode::Register(_) | FromNode::Recall(_) => Err(Malformed)?,
         }
         Ok(())
     }
@@ -95,6 +105,7 @@ impl Daemon {
         let hello = Hello::decode(hello)?;
         let detail = match hello.role {
             Role::Node if self.secret.admits_node(&hello.credential) => {
+                self.settings.clients.versions.check(&hello.game_version)?;
                 self.mesh.trust(link);
                 self.fleet.greeted.insert(link, now);
                 return Ok(());
@@ -130,6 +141,8 @@ impl Daemon {
         let welcome = ToNode::Welcome {
             rules: *self.world.rules(),
             tick: self.world.tick(),
+            identity: self.world.identity(),
+            link: self.world.owner(node).link,
         };
         self.mesh.send(link, &wire::encode(&welcome));
         self.mesh.send(link, &schema);
@@ -140,6 +153,7 @@ impl Daemon {
             ghosts: Ghosts::default(),
             region: Vec::new(),
             drain: None,
+            recalled: Vec::new(),
             load: 0.0,
             tick_seconds: 0.0,
             loss: 0.0,

@@ -24,7 +24,7 @@ impl Daemon {
             counters: self.counters(),
             mail_waiting: self.world.post_counters().waiting,
             deepest_mailbox: self.world.deepest_mailbox(),
-            checkpoint_age: None,
+            checkpoint_age: self.saving.age(self.next_sweep - super::SWEEP_INTERVAL),
         }
     }
 
@@ -45,7 +45,8 @@ impl Daemon {
             role: "active".into(),
             term: self.term(),
             tick: world.tick().0,
-            durable_tick: 0,
+            durable_tick: self.saving.durable_tick().0,
+            paused: self.is_paused(),
             nodes: nodes.len(),
             cells: world.trees().map(|(_, tree)| tree.cells().count()).sum(),
             entities: world.entities(),

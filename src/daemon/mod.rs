@@ -9,6 +9,7 @@ mod clock;
 mod fleet;
 mod inspect;
 pub mod report;
+mod saving;
 mod serve;
 mod settings;
 
@@ -21,7 +22,7 @@ use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::replication::Marks;
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::wire::{Refusal, RefusalKind};
-use crate::world::{Start, World};
+use crate::world::{LoadError, Pages, Start, World};
 
 pub use settings::{Balancing, Settings};
 
@@ -46,6 +47,7 @@ pub struct Daemon {
     fleet: Fleet,
     balance: Balance,
     clock: Clock,
+    saving: saving::Saving,
     next_sweep: Instant,
     /// Since when it has not been held up. Nobody is blamed for a silence before that.
     awake_since: Instant,
@@ -56,11 +58,45 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `seed` is for simulations alone.
+    /// Opens a saved world in a new term, or makes one of that `identity` if `saved` is empty.
+    /// It serves nobody until its first checkpoint is saved. `seed` is for simulations alone.
+    pub fn open(
+        settings: Settings,
+        secret: Secret,
+        saved: &Pages,
+        identity: u128,
+        now: Instant,
+        seed: Option<[u8; 32]>,
+    ) -> Result<Self, LoadError> {
+        let grace = settings.rules.ticks(settings.clients.grace);
+        let world = World::open(
+            (settings.rules, settings.tile_side()),
+            saved,
+            identity,
+            grace,
+        )?;
+        Ok(Self::serving(world, settings, secret, now, seed))
+    }
+
+    /// A daemon with a new world and no store, whose checkpoints all count as saved.
     pub fn new(
         settings: Settings,
         secret: Secret,
         start: Start,
+        now: Instant,
+        seed: Option<[u8; 32]>,
+    ) -> Self {
+        let world = World::new(settings.rules, settings.tile_side(), start);
+        let mut daemon = Self::serving(world, settings, secret, now, seed);
+        daemon.saving.in_memory = true;
+        daemon.save_in_memory(now);
+        daemon
+    }
+
+    fn serving(
+        world: World,
+        settings: Settings,
+        secret: Secret,
         now: Instant,
         seed: Option<[u8; 32]>,
     ) -> Self {
@@ -74,12 +110,13 @@ impl Daemon {
         Self {
             mesh: Endpoint::server(&secret, transport),
             gateway: Gateway::new(settings.clients.clone(), &secret, other_seed),
-            world: World::new(settings.rules, settings.tile_side(), start),
+            world,
             handoffs: Handoffs::new(settings.handoff),
             fleet: Fleet::default(),
             balance: Balance::default(),
             clock: Clock::new(settings.rules.tick_length(), now),
-            next_sweep: now,
+            saving: saving::Saving::default(),
+            next_sweep: now + SWEEP_INTERVAL,
             awake_since: now,
             marks: Marks::default(),
             counters: Counters::default(),
@@ -100,7 +137,7 @@ impl Daemon {
     }
 
     pub fn term(&self) -> u64 {
-        1
+        self.world.term()
     }
 
     pub fn has_nodes(&self) -> bool {
@@ -124,6 +161,11 @@ impl Daemon {
     /// Acts on the datagrams that both endpoints were given, and on the time.
     pub fn advance(&mut self, now: Now) {
         let instant = now.instant;
+        self.save_in_memory(instant);
+        if !self.saving.has_begun() {
+            self.next_sweep = instant + SWEEP_INTERVAL;
+            return;
+        }
         self.receive_from_nodes(instant);
         self.gateway.receive(now, &mut self.world);
         if self.next_sweep <= instant {
@@ -132,7 +174,7 @@ impl Daemon {
         if self.balance.fleet_changed {
             self.rebalance(instant);
         }
-        let running = self.has_nodes();
+        let running = self.has_nodes() && !self.is_paused();
         let committed = || {
             self.fleet
                 .nodes
@@ -153,6 +195,9 @@ impl Daemon {
 
     /// When to call [`Self::advance`] at the latest.
     pub fn deadline(&mut self) -> Instant {
+        if !self.saving.has_begun() {
+            return self.next_sweep;
+        }
         let clock = self
             .clock
             .deadline(self.world.published() < self.world.tick());
@@ -198,6 +243,8 @@ impl Daemon {
     /// Closes every link, telling each peer why.
     pub fn stop(&mut self, now: Instant) {
         let refusal = Refusal::new(RefusalKind::Stopping, "the daemon is stopping");
+        // Events that wait for the frame are not yet in any outbox.
+        self.gateway.announce(&mut self.world);
         self.gateway.close_all(now, &mut self.world, &refusal);
         for link in self.fleet.links() {
             self.close_node(now, link, &refusal);

@@ -26,6 +26,8 @@ pub struct Status {
     pub wanted_nodes: usize,
     /// Cells that hold more than a node's share and cannot be split.
     pub overloaded_cells: usize,
+    /// Whether the clock stands still because the store is too far behind.
+    pub paused: bool,
 }
 
 /// One row of `/v1/nodes`.
@@ -90,6 +92,8 @@ pub struct Counters {
     pub merges: u64,
     pub cell_moves: u64,
     pub commits: u64,
+    pub checkpoints: u64,
+    pub checkpoint_failures: u64,
     /// Ticks that began a whole tick late or more, because the daemon was busy.
     pub missed_ticks: u64,
     pub entity_updates_sent: u64,

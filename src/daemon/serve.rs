@@ -110,12 +110,14 @@ impl Daemon {
             for slot in world.group(root) {
                 let entity = describe(world, slot, true);
                 make_room(&mut frame, &entity);
-                let (epoch, tick) = (world.table().record(slot).epoch, world.tick_of(slot));
+                let (record, tick) = (world.table().record(slot), world.tick_of(slot));
+                let (epoch, visibility) = (record.epoch, record.visibility.clone());
                 frame.awards.push(Award {
                     entity,
                     epoch,
                     tick,
                     reason,
+                    visibility,
                 });
             }
         }

@@ -17,6 +17,7 @@ pub struct Settings {
     pub silence_timeout: Duration,
     /// So is one that owes a commit, a release or an ack for this long.
     pub commit_timeout: Duration,
+    pub checkpoint_interval: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +41,7 @@ impl Settings {
                 bytes_per_second: 128_000,
                 grace: Duration::from_secs(3),
                 silence_timeout: Duration::from_secs(5),
-                version: None,
+                versions: gateway::Versions::default(),
             },
             handoff: handoff::Settings {
                 min_stay: rules.ticks(Duration::from_millis(500)),
@@ -56,6 +57,7 @@ impl Settings {
             max_nodes: 256,
             silence_timeout: Duration::from_secs(1),
             commit_timeout: Duration::from_secs(5),
+            checkpoint_interval: Duration::from_secs(1),
         }
     }
 

@@ -50,20 +50,13 @@ impl Admission {
                 ));
             }
             Role::Admin if self.secret.admits_admin(&hello.credential) => {
-                return Ok(Guest::new(world.login(Login::Admin)?, None));
+                return Ok(Guest::new(world.login(Login::Admin)?, None, Vec::new()));
             }
             Role::Admin => return Err(credential("that is not the admin token")),
             Role::Player => self.secret.open(&hello.credential, now.unix_seconds),
         };
         let claims = claims.map_err(credential)?;
-        if let Some(version) = settings
-            .version
-            .as_ref()
-            .filter(|v| **v != hello.game_version)
-        {
-            let detail = format!("this world needs game version {version}");
-            return Err(Refusal::new(RefusalKind::GameVersion, detail));
-        }
+        settings.versions.check(&hello.game_version)?;
         let (name, resumes) = (claims.player.as_str(), claims.resumes.map(SessionId));
         if !room
             && !resumes
@@ -73,18 +66,26 @@ impl Admission {
             return Err(Refusal::new(RefusalKind::Full, "the world is full"));
         }
         let key = (claims.expires, claims.id);
-        let (login, token) = match resumes {
-            Some(session) => (Login::Resume { name, session }, None),
+        match resumes {
+            Some(_) if claims.id != world.identity() => {
+                return Err(Refusal::new(
+                    RefusalKind::SessionEnded,
+                    "the world has been replaced",
+                ));
+            }
             None if self.used.contains(&key) => return Err(credential("the token has been used")),
-            None => (
-                Login::Player {
-                    name,
-                    data: &claims.data,
-                },
-                Some(key),
-            ),
-        };
-        Ok(Guest::new(world.login(login)?, token))
+            _ => {}
+        }
+        let session = world.login(Login::Player {
+            name,
+            data: &claims.data,
+            resumes,
+        })?;
+        Ok(Guest::new(
+            session,
+            resumes.is_none().then_some(key),
+            claims.data,
+        ))
     }
 
     /// A token is used up once its client shows that it has the welcome, and so a ticket.
@@ -107,9 +108,9 @@ impl Admission {
             .session(guest.session)
             .and_then(|session| session.player.as_deref());
         let claims = player.map(|player| Claims {
-            id: 0,
+            id: world.identity(),
             player: player.to_owned(),
-            data: Vec::new(),
+            data: guest.data.clone(),
             expires: now.unix_seconds + TICKET_LIFE,
             resumes: Some(guest.session.0),
         });

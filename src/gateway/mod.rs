@@ -5,6 +5,7 @@
 
 mod admission;
 mod guest;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -17,10 +18,11 @@ use crate::transport::{
 };
 use crate::wire::client::{MAX_FROM_CLIENT, ToClient};
 use crate::wire::{self, Refusal, RefusalKind};
-use crate::world::World;
+use crate::world::{Announcement, World};
 
 use admission::Admission;
 use guest::Guest;
+pub use versions::{MAX_URL_BYTES, MAX_VERSION_BYTES, Versions};
 
 /// The most clients that a gateway can be set to take.
 pub const MAX_CLIENTS: usize = 1 << 17;
@@ -34,8 +36,7 @@ pub struct Settings {
     /// From a client's leaving to its avatar's parking.
     pub grace: Duration,
     pub silence_timeout: Duration,
-    /// If set, clients of other game versions are refused.
-    pub version: Option<String>,
+    pub versions: Versions,
 }
 
 /// The time, on both clocks. Only credentials are judged by the wall's.
@@ -89,9 +90,9 @@ impl Gateway {
                 (Event::Message(_, hello), None) => self.admit(now, world, link, &hello),
                 (Event::Message(_, message), Some(guest)) => {
                     self.admission.use_up(guest.token.take(), now);
-                    guest.receive(world, &message)
+                    guest.receive(now.instant, world, &message)
                 }
-                (Event::Datagram(_, pulse), Some(guest)) => guest.pulse(world, &pulse),
+                (Event::Datagram(_, pulse), Some(guest)) => guest.pulse(now.instant, world, &pulse),
                 (Event::Closed(_, close), Some(_)) => {
                     let left = Dialer::refusal(&close).is_some_and(|r| r.kind == RefusalKind::Left);
                     self.part(world, link, left);
@@ -170,9 +171,61 @@ impl Gateway {
     /// Sends each client the frame that the world has just published.
     pub fn serve(&mut self, now: Instant, world: &mut World) {
         self.close_ended(now, world);
+        let mut stalled = Vec::new();
         for (link, guest) in &mut self.guests {
-            let line = (&mut self.endpoint, *link);
-            self.updates_sent += guest.serve(world, &self.settings, &mut self.encoder, line) as u64;
+            match guest.serve(
+                world,
+                &self.settings,
+                &mut self.encoder,
+                (&mut self.endpoint, *link),
+            ) {
+                Ok(updates) => self.updates_sent += updates as u64,
+                Err(refusal) => stalled.push((*link, refusal)),
+            }
+        }
+        stalled
+            .iter()
+            .for_each(|(link, refusal)| self.refuse(now, world, *link, refusal));
+        self.announce(world);
+        self.send_notices(world);
+    }
+
+    /// Puts each event for an entity's viewers into their outboxes.
+    pub fn announce(&self, world: &mut World) {
+        let announcements = world.take_announcements();
+        if announcements.is_empty() {
+            return;
+        }
+        let mut by_entity: rustc_hash::FxHashMap<_, Vec<usize>> = Default::default();
+        for (
+            index,
+            Announcement {
+                slot, generation, ..
+            },
+        ) in announcements.iter().enumerate()
+        {
+            by_entity
+                .entry((*slot, *generation))
+                .or_default()
+                .push(index);
+        }
+        for guest in self.guests.values() {
+            let mut seen: Vec<_> = guest
+                .view
+                .held()
+                .filter_map(|held| by_entity.get(&held))
+                .flatten()
+                .collect();
+            seen.sort_unstable();
+            for index in seen {
+                world.notify(guest.session, announcements[*index].notice.clone());
+            }
+        }
+    }
+
+    pub fn send_notices(&mut self, world: &World) {
+        for (link, guest) in &mut self.guests {
+            guest.send_notices(world, &mut self.endpoint, *link);
         }
     }
 

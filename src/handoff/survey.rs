@@ -135,9 +135,7 @@ impl<'a> Survey<'a> {
             self.world.table().record(slot),
         );
         let urgent = match row.owner() {
-            None if record.last_owner == NodeId::default() && record.epoch.0 > 0 => {
-                Some(HandoffReason::Wake)
-            }
+            None if record.woken => Some(HandoffReason::Wake),
             None => Some(HandoffReason::Recovery),
             Some(owner) => self.handoffs.peers[&owner]
                 .draining

@@ -10,14 +10,14 @@ use super::{Class, ClassId, ClassSpec, Field, FieldType, Schema, StateError, Typ
 pub struct Catalog {
     declared: Vec<ClassSpec>,
     schema: Schema,
-    /// By class ID.
-    bindings: Vec<Option<Binding>>,
+    /// By class ID: one for each declared version of its name.
+    bindings: Vec<Vec<Binding>>,
 }
 
 #[derive(Clone, Debug)]
 struct Binding {
     key: u64,
-    /// Whether it is the version that this build declares.
+    /// Whether the versions are the same. Another version can be read by name, and not written.
     current: bool,
     /// For each declared field, its number in the world.
     numbers: Vec<Option<usize>>,
@@ -35,20 +35,29 @@ impl Catalog {
 
     pub fn bind(&mut self, schema: Schema) {
         let bind = |class: &ClassSpec| {
-            let own = self.declared.iter().find(|own| own.name == class.name)?;
-            let numbers: Vec<_> = own.fields.iter().map(|f| class.field(&f.name)).collect();
-            let narrower = own.fields.iter().zip(&numbers).map(|(field, number)| {
-                (class.fields[(*number)?].kind != field.kind).then(|| field.kind.clone())
-            });
-            Some(Binding {
-                key: class_key(&own.name),
-                current: own.version == class.version,
-                narrower: narrower.collect(),
-                numbers,
-            })
+            let declared = self.declared.iter().filter(|own| own.name == class.name);
+            declared.map(|own| Binding::new(own, class)).collect()
         };
         self.bindings = schema.classes().iter().map(bind).collect();
         self.schema = schema;
+    }
+
+    /// Whether `class` is exactly the class and version that `key` stands for.
+    #[inline]
+    pub fn is_exactly(&self, class: ClassId, key: u64) -> bool {
+        self.binding(class, key)
+            .is_some_and(|binding| binding.current)
+    }
+
+    /// Whether this build declares that version of that class.
+    pub fn is_declared(&self, class: ClassId) -> bool {
+        let bindings = self.bindings.get(usize::from(class.0));
+        bindings.is_some_and(|bindings| bindings.iter().any(|binding| binding.current))
+    }
+
+    /// A field's number in the world.
+    pub fn number<T>(&self, class: ClassId, field: Field<T>) -> Option<usize> {
+        *self.binding(class, field.class)?.numbers.get(field.index)?
     }
 
     pub fn schema(&self) -> &Schema {
@@ -61,8 +70,8 @@ impl Catalog {
 
     #[inline]
     fn binding(&self, class: ClassId, key: u64) -> Option<&Binding> {
-        let binding = self.bindings.get(usize::from(class.0))?.as_ref();
-        binding.filter(|binding| binding.key == key)
+        let mut bindings = self.bindings.get(usize::from(class.0))?.iter();
+        bindings.find(|binding| binding.key == key)
     }
 
     #[inline]
@@ -123,16 +132,29 @@ impl Catalog {
 
     /// The class that a new `C` belongs to.
     pub fn id_of<C: Class>(&self) -> Result<ClassId, StateError> {
-        let current = |id: &ClassId| self.binding(*id, C::KEY).is_some_and(|b| b.current);
+        let current = |id: &ClassId| self.is_exactly(*id, C::KEY);
         let mut ids = (0..self.bindings.len() as u16).map(ClassId);
         ids.find(current).ok_or(StateError::WrongClass)
     }
 }
 
 impl Binding {
+    fn new(own: &ClassSpec, class: &ClassSpec) -> Self {
+        let numbers: Vec<_> = own.fields.iter().map(|f| class.field(&f.name)).collect();
+        let narrower = own.fields.iter().zip(&numbers).map(|(field, number)| {
+            (class.fields[(*number)?].kind != field.kind).then(|| field.kind.clone())
+        });
+        Self {
+            key: class_key(&own.name, own.version),
+            current: own.version == class.version,
+            narrower: narrower.collect(),
+            numbers,
+        }
+    }
+
     #[inline]
     fn assignment(&self, values: &[Value], index: usize, value: Value) -> Option<(usize, Value)> {
-        let number = (*self.numbers.get(index)?)?;
+        let number = self.numbers.get(index)?.filter(|_| self.current)?;
         Some(match &self.narrower[index] {
             Some(kind) => {
                 let old = value_at(values, Some(number));

@@ -10,7 +10,9 @@ pub trait Class: Sized {
     /// The name that nodes, clients and the stored world know it by.
     const NAME: &'static str;
     #[doc(hidden)]
-    const KEY: u64 = class_key(Self::NAME);
+    const OPTIONS: ClassOptions;
+    #[doc(hidden)]
+    const KEY: u64 = class_key(Self::NAME, Self::OPTIONS.version);
     #[doc(hidden)]
     fn spec() -> ClassSpec;
     /// In the order of declaration.
@@ -20,9 +22,34 @@ pub trait Class: Sized {
     fn from_values<'a>(next: impl FnMut() -> &'a Value) -> Self;
 }
 
-/// Stands for a class's name in this process, where comparing text on each access would be slow.
-pub(super) const fn class_key(name: &str) -> u64 {
-    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+/// A class whose every tick follows from its own position and `Everyone` fields.
+///
+/// Declare it as deterministic to nodes and clients alike. Each then steps it by itself, and a
+/// client is sent its state only when the game changes it in some other way.
+pub trait Deterministic: Class {
+    /// One tick. It must give the same result on every machine.
+    fn step(entity: &mut impl Simulated) -> Result<(), StateError>;
+}
+
+/// What may follow a class's name in [`class!`](crate::class).
+#[derive(Clone, Copy, Debug)]
+pub struct ClassOptions {
+    pub version: u32,
+    pub weight: f32,
+    pub priority: f32,
+}
+
+impl ClassOptions {
+    pub const DEFAULT: Self = Self {
+        version: 1,
+        weight: 1.0,
+        priority: 1.0,
+    };
+}
+
+/// Stands for a class in this process, where comparing names on each access would be slow.
+pub(super) const fn class_key(name: &str, version: u32) -> u64 {
+    let mut hash = (0xcbf2_9ce4_8422_2325 ^ version as u64).wrapping_mul(0x100_0000_01b3);
     let mut at = 0;
     while at < name.len() {
         hash = (hash ^ name.as_bytes()[at] as u64).wrapping_mul(0x100_0000_01b3);
@@ -52,7 +79,7 @@ impl<T> Field<T> {
     #[doc(hidden)]
     pub const fn new<C: Class>(names: &[&str], name: &str) -> Self {
         let mut index = 0;
-        while class_key(names[index]) != class_key(name) {
+        while class_key(names[index], 0) != class_key(name, 0) {
             index += 1;
         }
         Self {
@@ -107,8 +134,8 @@ pub trait Simulated {
 /// Declares a class: a struct, its name in the world, and the [`Audience`](crate::Audience) of
 /// each field. Each field also becomes a [`Field`] constant of the same name.
 ///
-/// After the name may come `weight` (its load; 1 by default) and `priority` (its claim on a
-/// client's bytes in a crowd; 1 by default).
+/// After the name may come `weight` (its load), `priority` (its claim on a client's bytes in a
+/// crowd) and `version` (raised when a field is renamed, retyped or dropped). Each is 1 by default.
 ///
 /// ```
 /// quadmesh::class! {
@@ -149,6 +176,11 @@ macro_rules! class {
         #[allow(unused_mut, unused_variables)]
         impl $crate::model::Class for $class {
             const NAME: &'static str = $name;
+            const OPTIONS: $crate::model::ClassOptions = {
+                let mut options = $crate::model::ClassOptions::DEFAULT;
+                $(options.$option = $setting;)*
+                options
+            };
 
             fn spec() -> $crate::model::ClassSpec {
                 let fields = vec![$($crate::model::FieldSpec {
@@ -156,9 +188,7 @@ macro_rules! class {
                     kind: <$kind as $crate::model::FieldType>::kind(),
                     audience: $crate::model::Audience::$audience,
                 }),*];
-                let mut spec = $crate::model::ClassSpec::new($name, fields);
-                $(spec.$option = $setting;)*
-                spec
+                $crate::model::ClassSpec::new($name, Self::OPTIONS, fields)
             }
 
             fn to_values(&self) -> Vec<$crate::model::Value> {

@@ -93,6 +93,12 @@ impl Rect {
         own.grown(reach)
     }
 
+    /// The box from one corner up to another.
+    pub fn between(grid: &Grid, min: Position, max: Position) -> Self {
+        let [min, max] = [min, max].map(|at| [grid.steps(at.x), grid.steps(at.y)]);
+        Self { min, max }
+    }
+
     pub fn grown(self, by: i32) -> Self {
         Self {
             min: self.min.map(|edge| edge.saturating_sub(by)),

@@ -63,6 +63,14 @@ impl Handle {
 impl EntityId {
     /// The world's own mailbox. It is owned and handed over like an entity.
     pub const WORLD: Self = Self(1);
+
+    /// The ID of the entity that a session's command of that number proposes, if it has one left.
+    /// The upper half of all IDs is reserved for these, so a client needs no grant.
+    #[doc(hidden)]
+    pub fn proposed(session: SessionId, command: u64) -> Option<Self> {
+        (session.0 < 1 << 39 && command < 1 << 24)
+            .then_some(Self(1 << 63 | session.0 << 24 | command))
+    }
 }
 
 impl ClassId {

@@ -50,6 +50,10 @@ pub const MAX_OPEN_TRANSFERS: usize = 1024;
 pub const MAX_TRANSFER_ENTITIES: usize = 64;
 /// How long one hold lasts at most.
 pub const MAX_HOLD_SECONDS: u64 = 30;
+/// Entities that are always relevant to one player.
+pub const MAX_RELEVANT: usize = 64;
+/// What a client may send on its stream in a second, each message counting 64 bytes more.
+pub const MAX_CLIENT_BYTES_PER_SECOND: usize = 64 << 10;
 /// Entities in one client's view.
 pub const MAX_VIEW: usize = 8192;
 

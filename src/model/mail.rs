@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{EntityId, SessionId, Tick};
+use super::{ClassId, EntityId, Point, SessionId, Tick};
 
+/// Checkpoints hold it as it is, so variants are only ever appended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Mail {
     Message {
@@ -43,12 +44,52 @@ pub enum Mail {
         to: EntityId,
         body: Bytes,
     },
+    /// For an avatar: what became of its player, with the token's data if they embarked.
+    Presence(Presence, Bytes),
+    /// For the entity that it would change, or else for the proposer's avatar.
+    Proposal(Box<Proposal>),
+}
+
+/// A step in a player's session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Presence {
+    /// They have logged in, or resumed, and are playing.
+    Embarked,
+    /// Their link is lost. They may resume; if not, the avatar is parked after the grace period.
+    Away,
+    /// Their session has ended. The avatar is parked after the grace period.
+    Left,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub session: SessionId,
+    pub number: u64,
+    pub avatar: EntityId,
+    pub entity: EntityId,
+    pub is_new: bool,
+    pub class: ClassId,
+    pub point: Option<Point>,
+    /// A mask of fields and their values, as `wire` writes them.
+    pub fields: Bytes,
 }
 
 impl Mail {
     /// Whether an entity sent it.
     pub fn is_message(&self) -> bool {
         matches!(self, Self::Message { .. } | Self::Bounce { .. })
+    }
+
+    /// The session and the command that wait for an answer to it.
+    pub fn command(&self) -> Option<(SessionId, u64)> {
+        match self {
+            Self::Command {
+                session, number, ..
+            } => Some((*session, *number)),
+            Self::Proposal(proposal) => Some((proposal.session, proposal.number)),
+            _ => None,
+        }
     }
 
     pub fn deadline(&self) -> Option<Tick> {
@@ -69,6 +110,8 @@ impl Mail {
                 | Self::Input { body, .. }
                 | Self::DeadLetter { body, .. } => body.len(),
                 Self::Join { player, data, .. } => player.len() + data.len(),
+                Self::Presence(_, data) => data.len(),
+                Self::Proposal(proposal) => ENVELOPE + proposal.fields.len(),
                 Self::Created => 0,
             }
     }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_CLASSES, MAX_DEPTH, MAX_FIELDS, MAX_NAME_BYTES, is_name};
-use super::{ClassId, Type};
+use super::{ClassId, ClassOptions, Type, Value};
 
 /// Who may read a field. Each audience takes in those below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ pub struct ClassSpec {
     pub weight: f32,
     /// How much of a client's byte budget it claims, against other classes.
     pub priority: f32,
+    /// Whether clients step it themselves, and are sent only corrections.
+    pub deterministic: bool,
     pub fields: Vec<FieldSpec>,
 }
 
@@ -57,17 +59,25 @@ pub enum SchemaError {
          members or with two whose names collide"
     )]
     Unsound(String),
-    #[error("field {0:?} has another type or audience in this world")]
+    #[error(
+        "field {0:?} has another type or audience in this world; \
+         give its class a new version and a migration"
+    )]
     Differs(String),
+    #[error("class {0:?} must be deterministic on all nodes or on none; give it a new version")]
+    Determinism(String),
+    #[error("this world has entities of class {0:?} version {1}; declare a migration from it")]
+    Unmigrated(String, u32),
 }
 
 impl ClassSpec {
-    pub fn new(name: &str, fields: Vec<FieldSpec>) -> Self {
+    pub fn new(name: &str, options: ClassOptions, fields: Vec<FieldSpec>) -> Self {
         Self {
             name: name.to_owned(),
-            version: 1,
-            weight: 1.0,
-            priority: 1.0,
+            version: options.version,
+            weight: options.weight,
+            priority: options.priority,
+            deterministic: false,
             fields,
         }
     }
@@ -100,6 +110,9 @@ impl ClassSpec {
     }
 
     fn learn(&mut self, declared: &Self) -> Result<(), SchemaError> {
+        if self.deterministic != declared.deterministic {
+            return Err(SchemaError::Determinism(self.name.clone()));
+        }
         (self.weight, self.priority) = (declared.weight, declared.priority);
         for field in &declared.fields {
             let Some(index) = self.field(&field.name) else {
@@ -128,7 +141,7 @@ impl Default for Schema {
     fn default() -> Self {
         // No game can declare the empty name, so the world's own class is out of their way.
         Self {
-            classes: vec![ClassSpec::new("", Vec::new())],
+            classes: vec![ClassSpec::new("", ClassOptions::DEFAULT, Vec::new())],
         }
     }
 }
@@ -150,7 +163,7 @@ impl Schema {
                     ClassId(schema.classes.len() as u16 - 1)
                 }
             };
-            if declared[..ids.len()].iter().any(|s| s.name == spec.name) {
+            if ids.contains(&id) {
                 return Err(SchemaError::Twice(spec.name.clone()));
             }
             schema.classes[usize::from(id.0)].learn(spec)?;
@@ -174,6 +187,14 @@ impl Schema {
     #[inline]
     pub fn fields(&self, id: ClassId) -> &[FieldSpec] {
         self.class(id).map_or(&[], |class| &class.fields)
+    }
+
+    /// Whether `values` can be the state of an entity of that class.
+    pub fn fits(&self, id: ClassId, values: &[Value]) -> bool {
+        self.class(id).is_some_and(|class| {
+            let mut pairs = class.fields.iter().zip(values);
+            values.len() <= class.fields.len() && pairs.all(|(field, value)| field.kind.fits(value))
+        })
     }
 
     /// In the order of their IDs.

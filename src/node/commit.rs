@@ -9,6 +9,8 @@ use crate::model::{Change, EntityId, Handle, Point, SessionId, StateError, Tick,
 use crate::wire::mesh::{Commit, Release, Spawn};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
 
+type Course = (Option<crate::model::Spot>, Vec<Value>);
+
 /// The commit so far. Moves, changes and consumed mail are in the rows until it is finished.
 #[derive(Debug, Default)]
 pub struct Draft {
@@ -17,6 +19,10 @@ pub struct Draft {
     pub spawned: Vec<Handle>,
     /// What the daemon has of each list, map or struct that was changed.
     pub bases: FxHashMap<(Handle, usize), Value>,
+    pub migrated: Vec<Handle>,
+    pub visibility: std::collections::BTreeSet<Handle>,
+    /// Each deterministic entity as its own step left it, if clients would get the same.
+    pub courses: Vec<(Handle, Option<Course>)>,
     pub asked: Vec<Release>,
     pub open_joins: FxHashSet<EntityId>,
     pub open_commands: FxHashSet<(SessionId, u64)>,
@@ -54,6 +60,7 @@ pub fn due(row: &Row, tick: Tick) -> u64 {
 impl Holdings {
     pub(super) fn finish_commit(&mut self) -> Commit {
         let leaving = self.choose_releases();
+        self.list_reshapes();
         let Draft {
             mut commit,
             spawned,
@@ -93,12 +100,45 @@ impl Holdings {
             .despawns
             .iter()
             .for_each(|handle| self.table.free(*handle));
-        leaving.into_iter().for_each(|entity| self.let_go(entity));
+        leaving
+            .into_iter()
+            .for_each(|(entity, parked)| self.let_go(entity, parked));
         commit
     }
 
-    /// Answers each request for a release, and returns every entity that leaves.
-    fn choose_releases(&mut self) -> Vec<EntityId> {
+    fn list_reshapes(&mut self) {
+        let Draft {
+            commit,
+            migrated,
+            visibility,
+            courses,
+            ..
+        } = &mut self.draft;
+        for &handle in &*migrated {
+            let row = self.table.row(handle);
+            commit
+                .migrations
+                .push((handle, row.class, State(row.values.clone())));
+        }
+        for &handle in &*visibility {
+            let decided = self.table.row(handle).visibility.as_deref();
+            commit
+                .visibility
+                .push((handle, decided.cloned().unwrap_or_default()));
+        }
+        for (handle, course) in &*courses {
+            let row = self.table.row(*handle);
+            if course
+                .as_ref()
+                .is_none_or(|(spot, values)| *spot != row.spot || *values != row.values)
+            {
+                commit.corrections.push(*handle);
+            }
+        }
+    }
+
+    /// Answers each request for a release. Returns what leaves, and whether to be parked.
+    fn choose_releases(&mut self) -> Vec<(EntityId, bool)> {
         let mut asked = std::mem::take(&mut self.draft.asked);
         // An avatar that is parked gets off before its vehicle leaves.
         asked.sort_by_key(|release| !release.park);
@@ -117,7 +157,7 @@ impl Holdings {
             match self.table.owned(entity).filter(|_| goes) {
                 Some(handle) => {
                     self.draft.commit.releases.push(handle);
-                    leaving.extend(group);
+                    leaving.extend(group.into_iter().map(|member| (member, park)));
                 }
                 None => self.draft.commit.kept.push(entity),
             }
@@ -125,12 +165,12 @@ impl Holdings {
         leaving
     }
 
-    fn let_go(&mut self, entity: EntityId) {
+    fn let_go(&mut self, entity: EntityId, parked: bool) {
         self.attachments.detach(entity);
         if let Some(handle) = self.table.owned(entity) {
             self.fade(handle, self.tick);
             if entity != EntityId::WORLD {
-                self.tell(Event::Lost { entity });
+                self.tell(Event::Lost { entity, parked });
             }
         }
     }
@@ -145,7 +185,13 @@ fn put_update(
 ) {
     let point = row.spot.map(|spot| spot.point).unwrap_or_default();
     let step = point.wrapping_sub(std::mem::replace(&mut row.own.committed, point));
-    let fields = std::mem::take(&mut row.own.changed);
+    let changed = std::mem::take(&mut row.own.changed);
+    // A migration carries the whole state.
+    let fields = if std::mem::take(&mut row.own.migrated) {
+        0
+    } else {
+        changed
+    };
     if std::mem::take(&mut row.own.is_new) || (fields == 0 && step == Point::default()) {
         return;
     }

@@ -170,7 +170,7 @@ impl EntityMut<'_> {
     }
 
     #[inline]
-    fn store(&mut self, number: usize, value: Value) {
+    pub(super) fn store(&mut self, number: usize, value: Value) {
         let row = self.holdings.table.row_mut(self.handle);
         let first = row.own.changed & 1 << number == 0;
         row.own.changed |= 1 << number;

@@ -2,7 +2,10 @@
 
 use bytes::Bytes;
 
-use crate::model::{BounceReason, EntityId, HandoffReason, SessionId, TransferRefusal};
+use crate::model::{
+    BounceReason, ClassId, EntityId, HandoffReason, Position, Presence, SessionId, TransferRefusal,
+    Value,
+};
 
 /// Something for the game to act on.
 ///
@@ -28,6 +31,8 @@ pub enum Event {
     Lost {
         /// The entity.
         entity: EntityId,
+        /// Whether it went to be parked, and not to another node.
+        parked: bool,
     },
     /// A transfer that this node asked for was granted or refused.
     #[non_exhaustive]
@@ -75,6 +80,19 @@ pub enum Event {
     },
     /// A command from a player or an admin.
     Command(Command),
+    /// A client's proposal about an entity that this node owns, or of a new one.
+    Proposal(Proposal),
+    /// A step in the session of an avatar's player, after their first join. To keep the avatar in
+    /// the world when they go, [`Step::hold`](super::Step::hold) it.
+    #[non_exhaustive]
+    Presence {
+        /// The player's avatar.
+        avatar: EntityId,
+        /// What became of the player.
+        presence: Presence,
+        /// When they embark: what the login service put into the token.
+        data: Bytes,
+    },
     /// A player's input. Run the predicted step once for each.
     #[non_exhaustive]
     Input {
@@ -107,6 +125,42 @@ pub struct Command {
     /// What the client sent. Do not trust it.
     pub body: Bytes,
     pub(super) key: (SessionId, u64),
+}
+
+/// A change that a client already shows. Look at it with [`Step::proposed`](super::Step::proposed),
+/// then [`Step::approve`](super::Step::approve) it or [`Step::decline`](super::Step::decline) it
+/// in this step; one that gets neither is declined.
+#[derive(Debug)]
+pub struct Proposal {
+    pub(super) avatar: EntityId,
+    pub(super) entity: EntityId,
+    pub(super) is_new: bool,
+    pub(super) position: Option<Position>,
+    pub(super) class: ClassId,
+    pub(super) fields: Vec<(usize, Value)>,
+    pub(super) key: (SessionId, u64),
+}
+
+impl Proposal {
+    /// The proposer's avatar, which may be on another node.
+    pub fn avatar(&self) -> EntityId {
+        self.avatar
+    }
+
+    /// The entity to change, or the ID that the new one would have.
+    pub fn entity(&self) -> EntityId {
+        self.entity
+    }
+
+    /// Whether it would make an entity.
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    /// Where it would put the entity, if it would move it.
+    pub fn position(&self) -> Option<Position> {
+        self.position
+    }
 }
 
 /// Names a transfer that this node asked for.

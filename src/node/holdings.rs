@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::commit::Draft;
+use super::hooks::Hooks;
 use super::table::{Own, Role, Table};
 use super::{Batch, Event, Options, Outlet, Step, TransferId};
 use crate::model::limits::{MAX_HANDLES, MAX_UNREAD_MAIL};
@@ -31,6 +32,7 @@ pub struct Holdings {
     pub(super) link: u64,
     pub(super) rules: Rules,
     pub(super) catalog: Catalog,
+    pub(super) hooks: Hooks,
     pub(super) tick: Tick,
     pub(super) table: Table,
     /// Among owned entities.
@@ -66,7 +68,11 @@ impl Holdings {
             ghost_radius: 1,
             handoff_margin: 0,
         };
-        Self::empty(Catalog::new(options.registration.classes.clone()), rules)
+        let catalog = Catalog::new(options.registration.classes.clone());
+        Self {
+            hooks: options.hooks.clone(),
+            ..Self::empty(catalog, rules)
+        }
     }
 
     fn empty(catalog: Catalog, rules: Rules) -> Self {
@@ -74,6 +80,7 @@ impl Holdings {
             link: 0,
             rules,
             catalog,
+            hooks: Hooks::default(),
             tick: Tick::default(),
             table: Table::new(rules.ghost_radius / 2),
             attachments: Attachments::default(),
@@ -99,6 +106,7 @@ impl Holdings {
             Ok(()) if self.events.len() > MAX_EVENTS => "the game does not read its events",
             Ok(()) => {
                 self.drop_faded();
+                self.step_deterministic();
                 return true;
             }
         };
@@ -113,12 +121,14 @@ impl Holdings {
 
     fn receive(&mut self, link: u64, message: ToNode) -> Result<(), Malformed> {
         match message {
-            ToNode::Welcome { rules, tick } => {
+            ToNode::Welcome { rules, tick, .. } => {
                 let empty = Self::empty(std::mem::take(&mut self.catalog), rules);
+                let (hooks, last_transfer) = (std::mem::take(&mut self.hooks), self.last_transfer);
                 *self = Self {
                     link,
                     tick,
-                    last_transfer: self.last_transfer,
+                    hooks,
+                    last_transfer,
                     ..empty
                 };
                 self.tell(Event::Reset);
@@ -150,7 +160,7 @@ impl Holdings {
             ToNode::Settled { number, outcome } => self.settle(number, outcome),
             ToNode::Drain(_) => self.draining = true,
             ToNode::Tick(tick) => self.tick = tick,
-            ToNode::Offers(_) => {}
+            ToNode::Offers(_) | ToNode::Saved { .. } => {}
         }
         Ok(())
     }
@@ -203,6 +213,7 @@ impl Holdings {
             epoch,
             tick,
             reason,
+            visibility,
         } = award;
         let id = entity.id;
         self.attachments
@@ -217,6 +228,8 @@ impl Holdings {
                 ..Own::default()
             },
         );
+        self.table.row_mut(handle).visibility = visibility;
+        self.migrate(handle);
         self.draft.commit.acks.push(Ack {
             entity: id,
             epoch,

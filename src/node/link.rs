@@ -6,7 +6,8 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use super::Options;
+use super::durability::Fates;
+use super::{CommitId, Durability, Options};
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::transport::{Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings};
 use crate::wire::mesh::{Commit, Drain, FromNode, ToNode};
@@ -46,6 +47,7 @@ pub struct Link {
     wants_drain: bool,
     drain: Option<Drain>,
     attached: bool,
+    fates: Fates,
     disconnect: Option<Disconnect>,
 }
 
@@ -80,6 +82,7 @@ impl Link {
             wants_drain: false,
             drain: None,
             attached: false,
+            fates: Fates::default(),
             disconnect: None,
         }
     }
@@ -97,6 +100,10 @@ impl Link {
                 messages: self.inbox.drain(..ready).collect(),
             }
         })
+    }
+
+    pub fn durability(&self, commit: CommitId) -> Durability {
+        self.fates.of(commit)
     }
 
     pub fn is_attached(&self) -> bool {
@@ -149,7 +156,11 @@ impl Link {
                 };
                 return self.dialer.send(&wire::encode(&intent));
             }
-            ToNode::Welcome { .. } => {
+            ToNode::Saved { link, fate } => return self.fates.hear(link, fate),
+            ToNode::Welcome { identity, link, .. } => {
+                if let Some(recall) = self.fates.welcome(identity, (self.number, link)) {
+                    self.dialer.send(&wire::encode(&recall));
+                }
                 tracing::info!("attached to the daemon");
                 (self.attached, self.disconnect) = (true, None);
             }

@@ -5,19 +5,24 @@
 //! once, or not at all.
 
 mod commit;
+mod durability;
 mod entity;
 mod error;
 mod event;
 mod holdings;
+mod hooks;
 mod link;
 mod options;
 mod ownership;
+mod players;
 mod step;
 mod table;
 
+pub(crate) use durability::MAX_RECALLED_LINKS;
+pub use durability::{CommitId, Durability};
 pub use entity::{Entity, EntityMut};
 pub use error::Error;
-pub use event::{Command, Event, Join, TransferId};
+pub use event::{Command, Event, Join, Proposal, TransferId};
 #[doc(hidden)]
 pub use holdings::Holdings;
 #[doc(hidden)]
@@ -25,5 +30,5 @@ pub use link::{Batch, Link, Outlet};
 pub use options::Options;
 pub use step::Step;
 
-pub use crate::model::{AttachError, BounceReason, HandoffReason, TransferRefusal};
+pub use crate::model::{AttachError, BounceReason, HandoffReason, Presence, TransferRefusal};
 pub use crate::wire::mesh::Drain;

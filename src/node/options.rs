@@ -1,6 +1,7 @@
 //! What a node says about itself when it attaches.
 
-use crate::model::{Class, Position};
+use super::hooks::Hooks;
+use crate::model::{Class, Deterministic, Position};
 use crate::wire::mesh::Registration;
 
 /// A node's name, capacity and classes.
@@ -8,6 +9,7 @@ use crate::wire::mesh::Registration;
 pub struct Options {
     pub(super) registration: Registration,
     pub(super) game_version: String,
+    pub(super) hooks: Hooks,
 }
 
 impl Options {
@@ -22,6 +24,7 @@ impl Options {
         Self {
             registration,
             game_version: String::new(),
+            hooks: Hooks::default(),
         }
     }
 
@@ -47,11 +50,42 @@ impl Options {
     /// Declares a class. The node is given only entities of the classes that it declares.
     #[must_use]
     pub fn class<C: Class>(mut self) -> Self {
-        self.registration.classes.push(C::spec());
+        self.declare::<C>();
         self
     }
 
-    /// The version of the game that it runs, for the daemon's log.
+    fn declare<C: Class>(&mut self) -> &mut crate::model::ClassSpec {
+        let (classes, spec) = (&mut self.registration.classes, C::spec());
+        let known = classes.iter().position(|known| {
+            (&known.name, known.version, &known.fields) == (&spec.name, spec.version, &spec.fields)
+        });
+        let index = known.unwrap_or_else(|| {
+            classes.push(spec);
+            classes.len() - 1
+        });
+        &mut classes[index]
+    }
+
+    /// Declares a class that the SDK steps by itself, before each step's events, as clients do.
+    #[must_use]
+    pub fn deterministic<C: Deterministic>(mut self) -> Self {
+        self.declare::<C>().deterministic = true;
+        self.hooks.add_step::<C>();
+        self
+    }
+
+    /// Declares two versions of a class, and how an entity goes from one to the next. That runs
+    /// once for each entity, when a node that has it first owns the entity.
+    #[must_use]
+    pub fn migration<Old: Class + 'static, New: Class + 'static>(
+        mut self,
+        migrate: fn(Old) -> New,
+    ) -> Self {
+        self.hooks.add_migration(migrate);
+        self.class::<Old>().class::<New>()
+    }
+
+    /// The version of the game that it runs. A daemon can be set to refuse all but some.
     #[must_use]
     pub fn game_version(mut self, version: impl Into<String>) -> Self {
         self.game_version = version.into();

@@ -6,10 +6,11 @@ use super::commit::{due, wire_size};
 use super::entity::check_size;
 use super::holdings::Queued;
 use super::table::{Own, Role};
-use super::{Command, Entity, EntityMut, Error, Event, Holdings, Join, Outlet};
+use super::{Command, CommitId, Entity, EntityMut, Error, Event, Holdings, Join, Outlet, Proposal};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_HANDLES, MAX_SPAWNS, short_reason};
 use crate::model::{
-    Class, EntityId, Epoch, Handle, Mail, Position, Rect, SpaceId, Spot, StateError, Tick,
+    Class, ClassId, EntityId, Epoch, Handle, Mail, Position, Rect, SessionId, SpaceId, Spot,
+    StateError, Tick, Value,
 };
 use crate::wire::State;
 use crate::wire::mesh::{self, Answer, Send, SendKind};
@@ -85,12 +86,17 @@ impl<'a> Step<'a> {
     /// Consumes a letter, if its entity is still here.
     fn open(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) -> Option<Event> {
         let Holdings {
-            table, draft, tick, ..
+            table,
+            draft,
+            tick,
+            rules,
+            ..
         } = &mut *self.holdings;
         let handle = table
             .owned(entity)
             .filter(|h| table.row(*h).own.epoch == epoch)?;
         table.row_mut(handle).own.consumed += 1;
+        draft.open_commands.extend(mail.command());
         Some(match mail {
             Mail::Message {
                 from,
@@ -119,12 +125,27 @@ impl<'a> Step<'a> {
                 body,
             },
             Mail::Created => Event::WorldCreated,
+            Mail::Presence(presence, data) => Event::Presence {
+                avatar: entity,
+                presence,
+                data,
+            },
+            Mail::Proposal(sent) => Event::Proposal(Proposal {
+                avatar: sent.avatar,
+                entity: sent.entity,
+                is_new: sent.is_new,
+                position: sent
+                    .point
+                    .map(|point| rules.grid.position(rules.grid.bounds.clamp(point))),
+                class: sent.class,
+                fields: crate::wire::decode_fields(&sent.fields).ok()?,
+                key: (sent.session, sent.number),
+            }),
             Mail::Command {
                 session,
                 number,
                 body,
             } => {
-                draft.open_commands.insert((session, number));
                 let avatar = Some(entity).filter(|entity| *entity != EntityId::WORLD);
                 Event::Command(Command {
                     avatar,
@@ -199,12 +220,12 @@ impl<'a> Step<'a> {
 
     /// Makes an entity anywhere in the world. It starts on this node, at this tick.
     pub fn spawn<C: Class>(&mut self, state: &C, position: Position) -> Result<EntityId, Error> {
-        self.create(state, Some(position), None)
+        self.create(self.fresh(state)?, Some(position), None)
     }
 
     /// Makes an entity that has no position, such as a guild or the weather.
     pub fn spawn_global<C: Class>(&mut self, state: &C) -> Result<EntityId, Error> {
-        self.create(state, None, None)
+        self.create(self.fresh(state)?, None, None)
     }
 
     /// Answers a first join with the player's avatar.
@@ -217,7 +238,11 @@ impl<'a> Step<'a> {
         if !self.holdings.draft.open_joins.contains(&join.avatar) {
             return Err(Error::Stale);
         }
-        let avatar = self.create(state, Some(at), Some(join))?;
+        let avatar = self.create(
+            self.fresh(state)?,
+            Some(at),
+            Some((join.avatar, Some(join.player))),
+        )?;
         self.holdings.draft.open_joins.remove(&avatar);
         Ok(avatar)
     }
@@ -235,14 +260,19 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
-    fn create<C: Class>(
+    fn fresh<C: Class>(&self, state: &C) -> Result<(ClassId, Vec<Value>), StateError> {
+        let class = self.holdings.catalog.id_of::<C>()?;
+        Ok((class, self.holdings.catalog.written(class, &[], state)?))
+    }
+
+    /// `named` is the ID that a join or a proposal gives it, with the player of a join.
+    pub(super) fn create(
         &mut self,
-        state: &C,
+        (class, values): (ClassId, Vec<Value>),
         position: Option<Position>,
-        join: Option<Join>,
+        named: Option<(EntityId, Option<String>)>,
     ) -> Result<EntityId, Error> {
         let Holdings {
-            catalog,
             rules,
             table,
             draft,
@@ -250,8 +280,6 @@ impl<'a> Step<'a> {
             tick,
             ..
         } = &mut *self.holdings;
-        let class = catalog.id_of::<C>()?;
-        let values = catalog.written(class, &[], state)?;
         check_size(values.iter())?;
         let point = position.map(|at| rules.grid.point(at).ok_or(StateError::NotFinite));
         let spot = point.transpose()?.map(|point| Spot {
@@ -263,8 +291,8 @@ impl<'a> Step<'a> {
             return Err(Error::Limit("spawns"));
         }
         draft.reserve(64 + values.iter().map(wire_size).sum::<usize>())?;
-        let (id, player) = match join {
-            Some(join) => (join.avatar, Some(join.player.into())),
+        let (id, player) = match named {
+            Some((id, player)) => (id, player.map(Into::into)),
             None => {
                 ids.retain(|range| !range.is_empty());
                 let id = ids.front_mut().and_then(Iterator::next);
@@ -314,17 +342,21 @@ impl<'a> Step<'a> {
             return Err(Error::BodyTooLarge);
         }
         self.holdings.draft.reserve(reply.len())?;
-        self.answer(&command, Ok(Bytes::copy_from_slice(reply)))
+        self.answer(command.key, Ok(Bytes::copy_from_slice(reply)))
     }
 
     /// Answers a command with the reason why it was not carried out.
     pub fn reject(&mut self, command: Command, reason: &str) -> Result<(), Error> {
-        self.answer(&command, Err(short_reason(reason)))
+        self.answer(command.key, Err(short_reason(reason)))
     }
 
-    fn answer(&mut self, command: &Command, outcome: Result<Bytes, String>) -> Result<(), Error> {
+    pub(super) fn answer(
+        &mut self,
+        key: (SessionId, u64),
+        outcome: Result<Bytes, String>,
+    ) -> Result<(), Error> {
         let draft = &mut self.holdings.draft;
-        let (session, number) = draft.open_commands.take(&command.key).ok_or(Error::Stale)?;
+        let (session, number) = draft.open_commands.take(&key).ok_or(Error::Stale)?;
         draft.commit.answers.push(Answer {
             session,
             number,
@@ -334,10 +366,14 @@ impl<'a> Step<'a> {
     }
 
     /// Sends all that this step did. It takes effect whole, or not at all.
-    pub fn commit(mut self) {
+    pub fn commit(mut self) -> CommitId {
         let commit = self.holdings.finish_commit();
         if let Some(outlet) = self.outlet.take() {
             outlet.commit(self.holdings.link, commit);
+        }
+        CommitId {
+            link: self.holdings.link,
+            tick: self.holdings.tick,
         }
     }
 }

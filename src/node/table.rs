@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value};
+use crate::model::{ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value, Visibility};
 use crate::wire::mesh;
 
 #[derive(Debug, Default)]
@@ -15,6 +15,7 @@ pub struct Row {
     pub values: Vec<Value>,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
+    pub visibility: Option<Box<Visibility>>,
     pub role: Role,
     pub own: Own,
 }
@@ -46,6 +47,8 @@ pub struct Own {
     pub consumed: u32,
     /// Whether it was spawned in this step.
     pub is_new: bool,
+    /// Whether it took another class in this step.
+    pub migrated: bool,
     pub held_until: Tick,
 }
 
@@ -118,6 +121,7 @@ impl Table {
             values: state.0,
             parent,
             player,
+            visibility: None,
             role,
             own,
         };

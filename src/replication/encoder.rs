@@ -4,7 +4,7 @@
 use super::Marks;
 use super::ghosts::parent;
 use super::view::{OWN_SEAT, Phase, Reading, Seat, View};
-use crate::model::{Audience, Rect, SpaceId, Tick, Value};
+use crate::model::{Audience, EntityId, Rect, SpaceId, Tick, Value};
 use crate::wire::snapshot::{
     Arrival, Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Mode, Placement, Step, Writer,
 };
@@ -18,12 +18,17 @@ const MAX_DATAGRAMS: usize = 16;
 /// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
 const EDGE_SHARE: i32 = 32;
 
+/// How long a client may go without acknowledging any more of its first view.
+const FIRST_VIEW_SECONDS: u64 = 10;
+
 /// A client, as of this frame.
 #[derive(Clone, Copy, Debug)]
-pub struct Viewer {
+pub struct Viewer<'a> {
     pub avatar: Slot,
     /// In the avatar's space.
     pub focus: Option<Rect>,
+    /// In view wherever they are.
+    pub relevant: &'a [EntityId],
     pub inputs: Inputs,
     /// Bytes for this frame.
     pub budget: usize,
@@ -77,7 +82,7 @@ impl Encoder {
         &mut self,
         world: &World,
         view: &mut View,
-        viewer: &Viewer,
+        viewer: &Viewer<'_>,
         emit: impl FnMut(Carrier, &[u8]),
     ) -> usize {
         let frame = world.published();
@@ -91,6 +96,9 @@ impl Encoder {
         view.credit = (view.credit + budget).min(ceiling);
 
         self.survey(world, view, viewer);
+        if viewer.focus.is_some() {
+            view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
+        }
         if self.fill(world, view, viewer) < self.wants.len() {
             self.rank(world, view, viewer);
             let taken = self.fill(world, view, viewer);
@@ -103,7 +111,7 @@ impl Encoder {
     }
 
     /// Lists what the client lacks, and seats what has come into focus.
-    fn survey(&mut self, world: &World, view: &mut View, viewer: &Viewer) {
+    fn survey(&mut self, world: &World, view: &mut View, viewer: &Viewer<'_>) {
         let (table, frame) = (world.table(), world.published());
         self.wants.clear();
         self.seated.reset(table.span());
@@ -118,6 +126,9 @@ impl Encoder {
             let side = focus.max[0].saturating_sub(focus.min[0]);
             (space, focus.grown(side / EDGE_SHARE))
         });
+        let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
+        let relevant = relevant.filter_map(|id| table.find(*id));
+        let relevant: Vec<Slot> = relevant.filter(|slot| !table.row(*slot).parked).collect();
         let next_snapshot = view.last_snapshot + 1;
         for (index, seat) in (0..).zip(&mut view.seats) {
             if seat.phase != Phase::Empty {
@@ -125,27 +136,42 @@ impl Encoder {
                 if row.generation == seat.generation {
                     self.seated.insert(seat.slot);
                 }
-                let stays = index == OWN_SEAT || is_within(row, kept);
-                review(seat, row, stays, frame, next_snapshot);
+                let stays =
+                    index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
+                review(world, (index, seat), stays, next_snapshot);
                 self.wants.extend(want(world, index, seat));
             }
         }
-        let Some((space, focus)) = focus else { return };
-        for tile in world.tiles().overlapping(space, focus) {
+        let tiles = focus
+            .iter()
+            .flat_map(|(space, focus)| world.tiles().overlapping(*space, *focus));
+        let area = focus.map(|(_, area)| area);
+        for slot in relevant {
+            self.admit(world, view, slot);
+        }
+        for tile in tiles {
             for &slot in &tile.rows {
-                if !self.seated.contains(slot) && focus.contains(table.row(slot).point) {
-                    let Some(index) = view.seat(slot, table.row(slot), frame) else {
-                        return;
-                    };
-                    self.wants
-                        .extend(want(world, index, &view.seats[usize::from(index)]));
+                if !self.seated.contains(slot)
+                    && area.is_some_and(|area| area.contains(table.row(slot).point))
+                {
+                    self.admit(world, view, slot);
                 }
             }
         }
     }
 
+    fn admit(&mut self, world: &World, view: &mut View, slot: Slot) {
+        if !self.seated.contains(slot)
+            && let Some(index) = view.seat(slot, world.table().row(slot), world.published())
+        {
+            self.seated.insert(slot);
+            self.wants
+                .extend(want(world, index, &view.seats[usize::from(index)]));
+        }
+    }
+
     /// Encodes the details of the wants in their order, and returns how many the credit covers.
-    fn fill(&mut self, world: &World, view: &View, viewer: &Viewer) -> usize {
+    fn fill(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> usize {
         self.details.clear();
         let mut bits = 8 * MAX_OVERHEAD;
         for (taken, want) in self.wants.iter_mut().enumerate() {
@@ -172,7 +198,7 @@ impl Encoder {
     }
 
     /// Puts first what is near, has waited long, and is of an important class.
-    fn rank(&mut self, world: &World, view: &View, viewer: &Viewer) {
+    fn rank(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) {
         let (table, frame) = (world.table(), world.published());
         let eye = table.row(viewer.avatar).point;
         let side = viewer
@@ -212,7 +238,7 @@ impl Encoder {
         &mut self,
         frame: Tick,
         view: &mut View,
-        viewer: &Viewer,
+        viewer: &Viewer<'_>,
         mut emit: impl FnMut(Carrier, &[u8]),
     ) -> usize {
         let room = self.datagram_bytes - MAX_OVERHEAD - MAX_STEP_BYTES;
@@ -295,13 +321,27 @@ fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
 
 /// Moves a seat to the phase that the frame calls for.
 #[inline]
-fn review(seat: &mut Seat, row: &Row, stays: bool, frame: Tick, next_snapshot: u64) {
+fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snapshot: u64) {
+    let (row, frame) = (world.table().row(seat.slot), world.published());
+    let record = || world.table().record(seat.slot);
+    let on_course = || {
+        index != OWN_SEAT
+            && world
+                .schema()
+                .class(row.class)
+                .is_some_and(|c| c.deterministic)
+    };
+    let detailed = row.detailed > seat.baseline;
     let phase = match seat.phase {
         Phase::Empty | Phase::Streaming | Phase::Destroyed => return,
         _ if row.generation != seat.generation => Phase::Destroyed,
         _ if !stays => Phase::Leaving,
         Phase::Leaving => Phase::Entering,
-        Phase::Present if row.changed <= seat.baseline => {
+        Phase::Present if detailed && record().reshaped > seat.baseline => Phase::Entering,
+        Phase::Present if detailed && on_course() && record().placed > seat.baseline => {
+            Phase::Entering
+        }
+        Phase::Present if row.changed <= seat.baseline || on_course() => {
             // What the client holds is as good as this frame's, so resting never ages a baseline.
             (seat.baseline, seat.waiting_since) = (frame, frame);
             return;
@@ -371,6 +411,9 @@ fn put_details(world: &World, seat: &Seat, own: bool, want: &mut Want, out: &mut
             spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
         let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
         fields |= u64::from(allowed && lacking) << number;
+    }
+    if let (false, Some(visibility)) = (own, &record.visibility) {
+        fields &= !visibility.hidden;
     }
     let placement = since
         .is_none_or(|since| record.placed > since)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Marks;
-use crate::model::{Audience, EntityId, Handle, NodeId, Point, Tick, Value};
+use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value};
 use crate::wire::mesh::{Entity, Frame};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
 use crate::world::{Row, Slot, World};
@@ -38,6 +38,7 @@ impl GuestTiles {
 struct Ghost {
     slot: Slot,
     generation: u16,
+    class: ClassId,
     point: Point,
     parent: Option<EntityId>,
 }
@@ -76,7 +77,7 @@ impl Ghosts {
         for (handle, place) in (0..).map(Handle).zip(&mut self.ghosts) {
             let Some(ghost) = place else { continue };
             let row = table.row(ghost.slot);
-            let stays = row.generation == ghost.generation
+            let stays = (row.generation, row.class) == (ghost.generation, ghost.class)
                 && (row.detailed <= self.since || ghost.parent == parent(world, ghost.slot));
             if !stays || !new.remove(ghost.slot) {
                 *place = None;
@@ -102,12 +103,16 @@ impl Ghosts {
             Handle(self.ghosts.len() as u32 - 1)
         });
         let &Row {
-            generation, point, ..
+            generation,
+            class,
+            point,
+            ..
         } = world.table().row(slot);
         let parent = parent(world, slot);
         self.ghosts[handle.index()] = Some(Ghost {
             slot,
             generation,
+            class,
             point,
             parent,
         });

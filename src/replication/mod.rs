@@ -11,4 +11,4 @@ mod view;
 pub use encoder::{Carrier, Encoder, Viewer};
 pub use ghosts::{Ghosts, GuestTiles, describe};
 pub use marks::Marks;
-pub use view::View;
+pub use view::{FirstView, View};

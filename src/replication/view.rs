@@ -58,6 +58,8 @@ pub(super) struct Seat {
     pub waiting_since: Tick,
     /// Whether it has been sent in this phase.
     pub sent: bool,
+    /// Whether it is part of the first view, and has not been acknowledged.
+    pub awaited: bool,
 }
 
 impl Seat {
@@ -71,6 +73,18 @@ pub(super) struct Sent {
     pub number: u64,
     pub frame: Tick,
     pub seats: Vec<(u16, Reading)>,
+}
+
+/// How far the client is with what was in its first focus.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FirstView {
+    /// It has had no focus yet.
+    #[default]
+    Unfocused,
+    /// So many entities are not acknowledged, and have been since that frame.
+    Loading(usize, Tick),
+    Complete,
+    Stalled,
 }
 
 #[derive(Debug, Default)]
@@ -89,9 +103,53 @@ pub struct View {
     pub(super) unheard_since: Option<Tick>,
     /// The bytes that it may be sent. A large entity can overdraw it.
     pub(super) credit: i64,
+    first_view: FirstView,
 }
 
 impl View {
+    pub fn first_view(&self) -> FirstView {
+        self.first_view
+    }
+
+    /// Call it in each frame that has a focus. It stalls after `patience` frames without progress.
+    pub(super) fn follow_first_view(&mut self, frame: Tick, patience: u64) {
+        let (before, since) = match self.first_view {
+            FirstView::Unfocused => {
+                self.seats.iter_mut().for_each(|seat| seat.awaited = true);
+                (usize::MAX, frame)
+            }
+            FirstView::Loading(left, since) => (left, since),
+            FirstView::Complete | FirstView::Stalled => return,
+        };
+        for seat in &mut self.seats {
+            seat.awaited &= matches!(seat.phase, Phase::Entering | Phase::Streaming);
+        }
+        self.first_view = match self.seats.iter().filter(|seat| seat.awaited).count() {
+            0 => FirstView::Complete,
+            // While a large entity is being paid off, the wait is not the client's doing.
+            left if left < before || (self.credit < 0 && self.unheard_since.is_none()) => {
+                FirstView::Loading(left, frame)
+            }
+            _ if frame.since(since) > patience => FirstView::Stalled,
+            left => FirstView::Loading(left, since),
+        };
+    }
+
+    /// The slot and generation of each entity that the client has, or is being sent.
+    pub fn held(&self) -> impl Iterator<Item = (Slot, u16)> {
+        let held = self
+            .seats
+            .iter()
+            .filter(|seat| !matches!(seat.phase, Phase::Empty | Phase::Leaving));
+        held.map(|seat| (seat.slot, seat.generation))
+    }
+
+    pub fn holds(&self, slot: Slot) -> bool {
+        let mut seats = self.seats.iter();
+        seats
+            .any(|seat| seat.slot == slot && !matches!(seat.phase, Phase::Empty | Phase::Destroyed))
+    }
+
     /// Seats an entity, unless the view is full.
     pub(super) fn seat(&mut self, slot: Slot, row: &Row, frame: Tick) -> Option<u16> {
         let index = self.empty.pop().or_else(|| {
@@ -163,6 +221,7 @@ impl View {
                 }
                 Phase::Present if sent.frame <= seat.baseline => {}
                 Phase::Entering | Phase::Streaming | Phase::Present => {
+                    seat.awaited = false;
                     (seat.phase, seat.baseline, seat.reading) =
                         (Phase::Present, sent.frame, reading);
                 }

@@ -30,7 +30,10 @@ pub fn daemon_settings(config: &Config) -> Settings {
             bytes_per_second: clients.bytes_per_second,
             grace: clients.grace,
             silence_timeout: clients.silence_timeout,
-            version: clients.version.clone(),
+            versions: gateway::Versions {
+                version: clients.version.clone(),
+                ..gateway::Versions::default()
+            },
         },
         handoff: handoff::Settings {
             min_stay: rules.ticks(handoff.min_stay),
@@ -54,6 +57,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
         max_nodes: nodes.max,
         silence_timeout: nodes.silence_timeout,
         commit_timeout: nodes.commit_timeout,
+        checkpoint_interval: config.store.checkpoint_interval,
     }
 }
 

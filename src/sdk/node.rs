@@ -5,7 +5,7 @@ use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
 
 use super::driver::Driven;
-use crate::node::{Drain, Holdings, Link, Options, Outlet, Step};
+use crate::node::{CommitId, Drain, Durability, Holdings, Link, Options, Outlet, Step};
 use crate::transport::{Disconnect, Secret};
 use crate::wire;
 use crate::wire::mesh::{Commit, FromNode};
@@ -88,6 +88,12 @@ impl Node {
         self.port.step_began = Instant::now();
         let ready = batch.is_some_and(|batch| self.holdings.take_in(batch, &mut self.port));
         Ok(ready.then(|| self.holdings.step(&mut self.port)))
+    }
+
+    /// Whether a commit is saved yet, or was lost. The answer comes across a restart of the
+    /// daemon too, once this node has rejoined.
+    pub fn durability(&self, commit: CommitId) -> Durability {
+        self.port.link.lock().durability(commit)
     }
 
     /// Whether it has a link to the daemon now.

@@ -44,11 +44,11 @@ pub enum Disconnect {
 impl Disconnect {
     /// Whether trying again cannot help.
     pub fn is_final(&self) -> bool {
-        use RefusalKind::{Commit, Full, Malformed, NameTaken, Overdue, Stopping};
+        use RefusalKind::{Baseline, Commit, Full, Malformed, NameTaken, Overdue, Stopping};
         match self {
             Self::Refused(Refusal { kind, .. }) => !matches!(
                 kind,
-                Full | NameTaken | Malformed | Commit | Overdue | Stopping
+                Baseline | Full | NameTaken | Malformed | Commit | Overdue | Stopping
             ),
             Self::WrongIdentity => true,
             Self::Unreachable(_) | Self::Lost(_) => false,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cursor, Malformed, put_varint};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
-use crate::model::{Rect, Rules, Schema};
+use crate::model::{ClassId, EntityId, Focus, Point, Rules, Schema, SessionId, Tick};
 
 /// The largest message that a client sends.
 pub const MAX_FROM_CLIENT: usize = MAX_BODY_BYTES + 64;
@@ -15,21 +15,33 @@ pub const MAX_TO_CLIENT: usize = 16 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromClient {
     /// Commands are numbered from 1 in each session.
-    Command {
-        number: u64,
-        body: Bytes,
-    },
-    Focus(Option<Focus>),
+    Command { number: u64, request: Request },
+    /// `rate` is the most frames a second that it wants; 0 is all of them.
+    Interest { focus: Option<Focus>, rate: u32 },
     /// Acknowledges a snapshot that came on the stream.
     Applied(u64),
 }
 
-/// The box that a client looks at, in grid steps.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Focus {
-    /// A square that follows the avatar; this is half its side.
-    Around(i32),
-    Fixed(Rect),
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// For the game to read.
+    Command(Bytes),
+    Proposal {
+        /// `None` proposes a new one.
+        entity: Option<EntityId>,
+        class: ClassId,
+        point: Option<Point>,
+        /// Written by [`super::encode_fields`].
+        fields: Bytes,
+    },
+}
+
+impl Request {
+    pub fn body(&self) -> &Bytes {
+        match self {
+            Self::Command(body) | Self::Proposal { fields: body, .. } => body,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,11 +57,19 @@ pub enum ToClient {
     },
     /// A snapshot too large for a datagram.
     Snapshot(Bytes),
+    /// All that was in its first focus has been acknowledged.
+    ViewComplete,
+    /// The commands up to this one are saved, and need not be kept.
+    Durable(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Welcome {
     pub rules: Rules,
+    pub term: u64,
+    pub session: SessionId,
+    /// After a restart of the daemon, notices past this one are not those that it may have read.
+    pub notices_kept: Option<u64>,
     /// The last command that the world has; the client sends those after it again.
     pub last_command: u64,
     /// The server's bound on a focus.
@@ -58,12 +78,36 @@ pub struct Welcome {
     pub ticket: Bytes,
 }
 
+/// Checkpoints hold it as it is, so variants are only ever appended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
+    /// `frame` is the first that shows what the command did.
     Answer {
         command: u64,
+        frame: Tick,
         outcome: Result<Bytes, String>,
     },
+    /// `about` is the entity whose viewers it is for, or `None` if it is for this player alone.
+    Event {
+        about: Option<EntityId>,
+        body: Bytes,
+    },
+}
+
+impl Notice {
+    /// About what it takes in memory.
+    pub fn size(&self) -> usize {
+        64 + match self {
+            Self::Answer {
+                outcome: Ok(body), ..
+            }
+            | Self::Event { body, .. } => body.len(),
+            Self::Answer {
+                outcome: Err(reason),
+                ..
+            } => reason.len(),
+        }
+    }
 }
 
 /// The datagram that a client sends each tick. Its inputs follow, each behind a byte of length.

@@ -10,7 +10,7 @@ use super::{decode_small, encode};
 pub const PROTOCOL_VERSION: u16 = 1;
 
 /// The detail of a refusal must fit the packet that closes the link.
-const MAX_DETAIL_BYTES: usize = 800;
+const MAX_DETAIL_BYTES: usize = 480;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -79,11 +79,15 @@ pub enum RefusalKind {
     Stopping,
     /// The peer itself chose to go.
     Left,
+    /// It sent more than a client may.
+    Flooding,
+    /// It did not acknowledge its first view in time.
+    Baseline,
 }
 
 impl RefusalKind {
     #[doc(hidden)]
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::Protocol,
         Self::Credential,
         Self::GameVersion,
@@ -99,6 +103,8 @@ impl RefusalKind {
         Self::SessionEnded,
         Self::Stopping,
         Self::Left,
+        Self::Flooding,
+        Self::Baseline,
     ];
 
     /// Its label in the metrics.
@@ -119,6 +125,8 @@ impl RefusalKind {
             Self::SessionEnded => "session_ended",
             Self::Stopping => "stopping",
             Self::Left => "left",
+            Self::Flooding => "flooding",
+            Self::Baseline => "baseline",
         }
     }
 }
@@ -131,6 +139,10 @@ pub struct Refusal {
     pub kind: RefusalKind,
     /// For a person to read.
     pub detail: String,
+    /// With a wrong game version: the right one.
+    pub game_version: Option<String>,
+    /// With a wrong game version: where to get the right one, if the operator has said.
+    pub update_url: Option<String>,
 }
 
 impl Refusal {
@@ -138,7 +150,12 @@ impl Refusal {
     pub fn new(kind: RefusalKind, detail: impl fmt::Display) -> Self {
         let mut detail = detail.to_string();
         detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
-        Self { kind, detail }
+        Self {
+            kind,
+            detail,
+            game_version: None,
+            update_url: None,
+        }
     }
 }
 

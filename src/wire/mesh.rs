@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::model::{
     ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Mail, Rect, Rules, Schema,
-    SessionId, SpaceId, Spot, Tick, TransferRefusal,
+    SessionId, SpaceId, Spot, Tick, TransferRefusal, Visibility,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum FromNode {
     },
     Commit(Box<Commit>),
     Drain,
+    /// Asks what became of the commits on this node's earlier links.
+    Recall(Vec<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,11 @@ pub struct Commit {
     pub attachments: Vec<(Handle, Option<Handle>)>,
     /// Written by an [`super::UpdateWriter`].
     pub updates: Bytes,
+    /// Entities that take another class, and their whole state in it.
+    pub migrations: Vec<(Handle, ClassId, State)>,
+    /// Entities of a deterministic class that the game changed outside their step.
+    pub corrections: Vec<Handle>,
+    pub visibility: Vec<(Handle, Visibility)>,
     /// In rising order of handle, as is `consumed`.
     pub behind: Vec<(Handle, Tick)>,
     /// How much mail each entity took from the front of its mailbox.
@@ -56,6 +63,7 @@ pub struct Commit {
     pub refused_joins: Vec<(EntityId, String)>,
     /// Entities that stay on this node until a tick.
     pub holds: Vec<(Handle, Tick)>,
+    pub events: Vec<(Recipients, Bytes)>,
     pub despawns: Vec<Handle>,
     pub sends: Vec<Send>,
     /// Roots, each with all that is attached to it.
@@ -75,7 +83,7 @@ pub struct Ack {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spawn {
-    /// The next of the node's own IDs, or the avatar of a join that this commit consumes.
+    /// The next of the node's own IDs, or that of a join or proposal that this commit consumes.
     pub entity: EntityId,
     pub handle: Handle,
     pub class: ClassId,
@@ -98,6 +106,15 @@ pub enum SendKind {
     },
     /// Returns a message that this commit consumes after its deadline.
     Expired,
+}
+
+/// Who gets an event.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Recipients {
+    /// The player of this avatar, wherever it is.
+    Player(EntityId),
+    /// Every client that has this entity in view.
+    Viewers(Handle),
 }
 
 /// The outcome of a command that this commit consumes.
@@ -123,6 +140,10 @@ pub enum ToNode {
     Welcome {
         rules: Rules,
         tick: Tick,
+        /// The world's, which a restore changes.
+        identity: u128,
+        /// Names this link for ever, and with a tick each commit on it.
+        link: u64,
     },
     Schema(Schema),
     /// More IDs to spawn with, above all before.
@@ -137,6 +158,10 @@ pub enum ToNode {
         outcome: Result<(), TransferRefusal>,
     },
     Drain(Drain),
+    Saved {
+        link: u64,
+        fate: Fate,
+    },
     /// Step to this tick, having taken in all that came before.
     Tick(Tick),
 }
@@ -146,6 +171,16 @@ pub struct Release {
     pub entity: EntityId,
     /// An avatar that is to be parked first leaves its parent.
     pub park: bool,
+}
+
+/// What became of the commits on one link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    /// Those up to this tick are saved, and the rest may yet be.
+    Open(Tick),
+    /// Those up to this tick are saved, and the rest are lost.
+    Closed(Tick),
+    Forgotten,
 }
 
 /// How far a node's drain has come.
@@ -191,4 +226,5 @@ pub struct Award {
     /// The last tick that it was stepped to.
     pub tick: Tick,
     pub reason: HandoffReason,
+    pub visibility: Option<Box<Visibility>>,
 }

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 pub use cursor::{Cursor, put_varint};
 pub use hello::{Hello, PROTOCOL_VERSION, Refusal, RefusalKind, Role};
 pub use updates::{Update, UpdateReader, UpdateWriter, fields_in};
-pub use values::{State, put_change, put_value};
+pub use values::{State, decode_fields, encode_fields, put_change, put_value};
 
 /// Bytes that are not the message that was expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,6 +33,21 @@ const LARGE_LIMIT: usize = 4 * crate::model::limits::MAX_MESH_MESSAGE;
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     bincode::serde::encode_to_vec(message, standard()).expect("messages are plain data")
+}
+
+/// Appends a message that [`Cursor::message`] reads.
+pub fn put_message(out: &mut Vec<u8>, message: &impl Serialize) {
+    bincode::serde::encode_into_std_write(message, out, standard())
+        .expect("messages are plain data");
+}
+
+impl Cursor<'_> {
+    pub fn message<T: DeserializeOwned>(&mut self) -> Result<T, Malformed> {
+        let config = standard().with_limit::<LARGE_LIMIT>();
+        let decoded = bincode::serde::borrow_decode_from_slice(self.0, config);
+        let (message, read) = decoded.map_err(|_| Malformed)?;
+        self.bytes(read as u64).map(|_| message)
+    }
 }
 
 /// Decodes a message from the daemon or a node.

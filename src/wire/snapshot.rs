@@ -37,7 +37,7 @@ pub struct Header {
 }
 
 /// How far a session's inputs have come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Inputs {
     pub applied: u64,
     pub received: u64,
@@ -212,7 +212,7 @@ impl Writer {
         out.clear();
         put_varint(out, header.number);
         put_varint(out, header.frame.0);
-        let waiting = header.inputs.map(|i| i.received - i.applied);
+        let waiting = header.inputs.map(|i| i.received.saturating_sub(i.applied));
         put_varint(out, waiting.map_or(0, |waiting| waiting.saturating_add(1)));
         if let Some(inputs) = header.inputs {
             put_varint(out, inputs.applied);

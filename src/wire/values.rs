@@ -39,7 +39,16 @@ fn put_head(out: &mut Vec<u8>, kind: u8, number: u64) {
     }
 }
 
+#[inline]
 pub fn put_value(out: &mut Vec<u8>, value: &Value) {
+    match value {
+        Value::Uint(number) => put_head(out, UINT, *number),
+        Value::Int(number) => put_head(out, INT, zigzag(*number)),
+        _ => put_any_value(out, value),
+    }
+}
+
+fn put_any_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Unset => put_head(out, SPECIAL, UNSET),
         Value::Uint(number) => put_head(out, UINT, *number),
@@ -91,6 +100,24 @@ pub fn put_change(out: &mut Vec<u8>, change: &Change) {
             patch.removed.iter().for_each(|key| put_value(out, key));
         }
     }
+}
+
+/// Some of an entity's fields, by rising number.
+pub fn encode_fields(fields: &[(usize, Value)]) -> bytes::Bytes {
+    let mut out = Vec::new();
+    put_varint(&mut out, fields.iter().map(|(number, _)| 1 << number).sum());
+    fields
+        .iter()
+        .for_each(|(_, value)| put_value(&mut out, value));
+    out.into()
+}
+
+pub fn decode_fields(bytes: &[u8]) -> Result<Vec<(usize, Value)>, Malformed> {
+    let mut cursor = Cursor(bytes);
+    let numbers = super::fields_in(cursor.varint()?);
+    numbers
+        .map(|number| Ok((number, cursor.value()?)))
+        .collect()
 }
 
 /// How much one value may still make its reader build.

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::check::Checked;
 use super::{CommitError, Slot, World};
-use crate::model::{BounceReason, EntityId, Handle, Mail, NodeId};
-use crate::wire::mesh::{Commit, SendKind, Spawn, TransferRequest};
+use crate::model::{BounceReason, EntityId, Handle, Mail, NodeId, Visibility};
+use crate::wire::mesh::{Commit, Recipients, SendKind, Spawn, TransferRequest};
 
 /// What a commit means for handoffs.
 #[derive(Debug, Default, PartialEq)]
@@ -48,8 +48,15 @@ impl World {
             self.restamp_parent(self.owned(node, *child));
         }
         self.apply_updates(checked);
+        self.apply_reshapes(node, &mut commit);
         self.apply_ticks(node, &commit);
         self.apply_consumed(node, &mut commit);
+        for (recipients, body) in commit.events.drain(..) {
+            match recipients {
+                Recipients::Player(avatar) => self.tell_player(avatar, body),
+                Recipients::Viewers(handle) => self.announce(self.owned(node, handle), body),
+            }
+        }
         let senders: Vec<_> = commit.sends.iter().map(|s| self.id(node, s.from)).collect();
         let despawned = commit
             .despawns
@@ -114,6 +121,25 @@ impl World {
         }
     }
 
+    fn apply_reshapes(&mut self, node: NodeId, commit: &mut Commit) {
+        let stamp = self.stamp();
+        for (handle, class, state) in commit.migrations.drain(..) {
+            self.table
+                .migrate(self.owned(node, handle), class, state.0, stamp);
+        }
+        for handle in &commit.corrections {
+            self.table.reshape(self.owned(node, *handle), stamp);
+        }
+        for (handle, visibility) in commit.visibility.drain(..) {
+            let (slot, hidden) = (self.owned(node, handle), visibility.hidden);
+            let kept = (visibility != Visibility::default()).then(|| Box::new(visibility));
+            let before = std::mem::replace(&mut self.table.record_mut(slot).visibility, kept);
+            if before.map_or(0, |before| before.hidden) != hidden {
+                self.table.reshape(slot, stamp);
+            }
+        }
+    }
+
     fn apply_ticks(&mut self, node: NodeId, commit: &Commit) {
         for &(handle, tick) in &commit.behind {
             let slot = self.owned(node, handle);
@@ -135,14 +161,12 @@ impl World {
         for &(handle, count) in &commit.consumed {
             let slot = self.owned(node, handle);
             for _ in 0..count {
-                match self.consume(node, slot) {
-                    Mail::Command {
-                        session, number, ..
-                    } => {
-                        let outcome = answers.remove(&(session, number));
-                        let silence = || Err("the game gave no answer".to_owned());
-                        self.answer(session, number, outcome.unwrap_or_else(silence));
-                    }
+                let mail = self.consume(node, slot);
+                if let Some(command) = mail.command() {
+                    let silence = || Err("the game gave no answer".to_owned());
+                    self.answer(command, answers.remove(&command).unwrap_or_else(silence));
+                }
+                match mail {
                     Mail::Input {
                         session, number, ..
                     } => self.input_applied(session, number),

@@ -4,13 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Owner, Slot, World};
 use crate::model::limits::{
-    MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_SPAWNS,
-    MAX_TRANSFER_ENTITIES,
+    MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_RELEVANT,
+    MAX_SPAWNS, MAX_TRANSFER_ENTITIES,
 };
 use crate::model::{
-    AttachError, Audience, EntityId, Handle, Mail, NodeId, Point, SpaceId, Tick, Value,
+    AttachError, Audience, ClassId, EntityId, Handle, Mail, NodeId, Point, SpaceId, Tick, Value,
 };
-use crate::wire::mesh::{Commit, SendKind, Spawn};
+use crate::wire::mesh::{Commit, Recipients, SendKind, Spawn};
 use crate::wire::{Malformed, UpdateReader, fields_in};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -65,6 +65,8 @@ struct Check<'a> {
     fresh: FxHashMap<Handle, (EntityId, Option<Slot>)>,
     /// The avatars of the joins that it consumes.
     joins: FxHashSet<EntityId>,
+    /// The new entities of the proposals that it consumes.
+    proposed: FxHashSet<EntityId>,
 }
 
 type Outcome<T = ()> = Result<T, CommitError>;
@@ -83,6 +85,7 @@ impl World {
             commit,
             fresh: FxHashMap::default(),
             joins: FxHashSet::default(),
+            proposed: FxHashSet::default(),
         };
         let in_time = commit.tick > check.owner.tick && commit.tick <= self.tick;
         ensure(in_time, CommitError::Tick(commit.tick))?;
@@ -90,6 +93,7 @@ impl World {
         check.mail()?;
         check.spawns()?;
         check.updates(out)?;
+        check.reshapes()?;
         check.ticks()?;
         check.sends()?;
         let released = check.departures()?;
@@ -178,10 +182,9 @@ impl Check<'_> {
             let mailbox = self.world.table.record(self.slot(handle)?).mailbox.as_ref();
             let given = mailbox.and_then(|mailbox| mailbox.given(count as usize));
             for mail in given.ok_or(CommitError::Mail)? {
+                commands.extend(mail.command());
                 match mail {
-                    Mail::Command {
-                        session, number, ..
-                    } => commands.insert((*session, *number)),
+                    Mail::Proposal(new) if new.is_new => self.proposed.insert(new.entity),
                     Mail::Join { avatar, .. } => self.joins.insert(*avatar),
                     _ => false,
                 };
@@ -216,7 +219,11 @@ impl Check<'_> {
         let mut last = EntityId::default();
         for spawn in spawns {
             let entity = spawn.entity;
-            if !self.joins.remove(&entity) {
+            ensure(
+                self.world.table.find(entity).is_none(),
+                CommitError::Id(entity),
+            )?;
+            if !self.joins.remove(&entity) && !self.proposed.remove(&entity) {
                 ensure(
                     entity > last && self.owner.was_granted(entity),
                     CommitError::Id(entity),
@@ -229,17 +236,16 @@ impl Check<'_> {
         Ok(())
     }
 
+    fn state(&self, entity: EntityId, class: ClassId, values: &[Value]) -> Outcome {
+        let fits = self.owner.knows(class)
+            && class != ClassId::WORLD
+            && self.world.schema.fits(class, values);
+        ensure(fits, CommitError::State(entity))?;
+        ensure_size(values.iter().map(Value::size).sum())
+    }
+
     fn spawned_state(&self, spawn: &Spawn) -> Outcome {
-        let (fields, values) = (self.world.schema.fields(spawn.class), &spawn.state.0);
-        let fits = self.owner.knows(spawn.class)
-            && spawn.class != crate::model::ClassId::WORLD
-            && values.len() <= fields.len()
-            && fields
-                .iter()
-                .zip(values)
-                .all(|(field, value)| field.kind.fits(value));
-        ensure(fits, CommitError::State(spawn.entity))?;
-        ensure_size(values.iter().map(Value::size).sum())?;
+        self.state(spawn.entity, spawn.class, &spawn.state.0)?;
         let bounds = self.world.rules.grid.bounds;
         let inside = spawn.spot.is_none_or(|spot| {
             spot.space == SpaceId::WORLD && bounds.clamp(spot.point) == spot.point
@@ -284,6 +290,25 @@ impl Check<'_> {
         Ok(())
     }
 
+    fn reshapes(&self) -> Outcome {
+        for (handle, class, state) in &self.commit.migrations {
+            let entity = self.id(self.slot(*handle)?);
+            ensure(entity != EntityId::WORLD, CommitError::NotOwned(*handle))?;
+            self.state(entity, *class, &state.0)?;
+        }
+        for handle in &self.commit.corrections {
+            self.entity(*handle)?;
+        }
+        self.commit
+            .visibility
+            .iter()
+            .try_for_each(|(handle, visibility)| {
+                self.entity(*handle)?;
+                let fits = visibility.relevant.len() <= MAX_RELEVANT;
+                ensure(fits, CommitError::TooLarge("a list of relevant entities"))
+            })
+    }
+
     fn ticks(&self) -> Outcome {
         let commit = self.commit;
         ensure_rising(&commit.behind)?;
@@ -311,6 +336,15 @@ impl Check<'_> {
     }
 
     fn sends(&self) -> Outcome {
+        for (recipients, body) in &self.commit.events {
+            if let Recipients::Viewers(handle) = recipients {
+                self.entity(*handle)?;
+            }
+            ensure(
+                body.len() <= MAX_BODY_BYTES,
+                CommitError::TooLarge("an event"),
+            )?;
+        }
         self.commit.sends.iter().try_for_each(|send| {
             if self.owner.slot(send.from).is_none() {
                 self.entity(send.from)?;

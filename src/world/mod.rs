@@ -6,8 +6,12 @@
 
 mod apply;
 mod check;
+mod checkpoint;
+mod commands;
 mod cut;
+mod ids;
 mod interest;
+mod load;
 mod owners;
 mod post;
 mod sessions;
@@ -21,8 +25,11 @@ use crate::quadtree::Quadtree;
 
 pub use apply::Applied;
 pub use check::CommitError;
+pub use checkpoint::{Checkpoint, Pages, STORE_FORMAT};
+pub use commands::Announcement;
 pub use cut::{Cut, CutEntity};
 pub use interest::Interest;
+pub use load::{LoadError, reidentify};
 pub use owners::Owner;
 pub use post::PostCounters;
 pub use sessions::{Login, Session};
@@ -48,7 +55,12 @@ pub struct World {
     sessions: Sessions,
     tick: Tick,
     published: Tick,
-    next_id: u64,
+    /// Random, and new after a restore: terms and IDs compare only within one.
+    identity: u128,
+    term: u64,
+    ids: ids::Ids,
+    announcements: Vec<Announcement>,
+    written: checkpoint::Written,
     parked: usize,
     checked: check::Checked,
 }
@@ -56,7 +68,14 @@ pub struct World {
 impl World {
     /// A new world, whose first mail is the world-created event.
     pub fn new(rules: Rules, tile_side: i32, start: Start) -> Self {
-        let mut world = Self {
+        let mut world = Self::empty(rules, tile_side, start);
+        let slot = world.create(EntityId::WORLD, ClassId::WORLD, None, Vec::new());
+        world.enqueue(slot, crate::model::Mail::Created);
+        world
+    }
+
+    fn empty(rules: Rules, tile_side: i32, start: Start) -> Self {
+        Self {
             rules,
             schema: Schema::default(),
             tree: Quadtree::new(rules.grid.bounds),
@@ -70,13 +89,22 @@ impl World {
             sessions: Sessions::default(),
             tick: start.tick,
             published: start.tick,
-            next_id: start.first_id.max(EntityId::WORLD.0 + 1),
+            identity: 0,
+            term: 1,
+            ids: ids::Ids::new(start.first_id.max(EntityId::WORLD.0 + 1)),
+            announcements: Vec::new(),
+            written: checkpoint::Written::default(),
             parked: 0,
             checked: check::Checked::default(),
-        };
-        let slot = world.create(EntityId::WORLD, ClassId::WORLD, None, Vec::new());
-        world.enqueue(slot, crate::model::Mail::Created);
-        world
+        }
+    }
+
+    pub fn identity(&self) -> u128 {
+        self.identity
+    }
+
+    pub fn term(&self) -> u64 {
+        self.term
     }
 
     pub fn rules(&self) -> &Rules {
@@ -199,7 +227,7 @@ impl World {
             self.table.stamp_placement(slot, stamp);
             let record = self.table.record_mut(slot);
             record.epoch.0 += 1;
-            record.last_owner = node;
+            (record.last_owner, record.woken) = (node, false);
             record.stay_until = stay_until;
             self.readdress(slot);
         }
@@ -243,6 +271,7 @@ impl World {
         }
         for slot in self.group(avatar).collect::<Vec<_>>() {
             assert_eq!(self.table.row(slot).owner(), None);
+            self.reject_proposals(slot);
             self.unlist(slot);
             self.table.row_mut(slot).parked = true;
             self.parked += 1;
@@ -257,7 +286,7 @@ impl World {
                 self.parked -= 1;
                 let record = self.table.record_mut(slot);
                 record.tick = self.tick;
-                record.last_owner = NodeId::default();
+                record.woken = true;
                 self.list(slot);
             }
         }
@@ -272,12 +301,6 @@ impl World {
         let id = self.table.record(slot).id;
         self.table.row_mut(slot).attached = self.attachments.parent(id).is_some();
         self.table.stamp_placement(slot, self.stamp());
-    }
-
-    fn take_ids(&mut self, count: u64) -> std::ops::Range<u64> {
-        let first = self.next_id;
-        self.next_id += count;
-        first..self.next_id
     }
 }
 

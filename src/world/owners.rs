@@ -1,11 +1,12 @@
 //! What the world keeps for each attached node: its handles, its tick, its IDs and its classes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut, Range};
 
 use super::{Slot, World};
 use crate::model::limits::{MAX_NODES, MAX_SPAWNS};
 use crate::model::{ClassId, ClassSpec, EntityId, Handle, NodeId, SchemaError, Tick};
+use crate::wire::mesh::Fate;
 
 const UNBOUND: Slot = Slot::MAX;
 /// A node is granted more IDs when it has fewer than this left.
@@ -13,6 +14,8 @@ const ID_GRANT: u64 = 2 * MAX_SPAWNS as u64;
 
 #[derive(Debug, Default)]
 pub struct Owner {
+    /// Names its link for ever.
+    pub link: u64,
     /// The tick of its last commit.
     pub tick: Tick,
     pub entities: usize,
@@ -62,17 +65,49 @@ impl Owner {
     }
 }
 
+/// Closed links that are remembered.
+const MAX_CLOSED_LINKS: usize = 4096;
+
+/// The last commit that the world has from each closed link.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct LinkHistory {
+    last_commits: BTreeMap<u64, Tick>,
+    forgotten_up_to: u64,
+}
+
+impl LinkHistory {
+    fn close(&mut self, owner: &Owner) {
+        self.last_commits.insert(owner.link, owner.tick);
+        if self.last_commits.len() > MAX_CLOSED_LINKS {
+            self.forgotten_up_to = self.last_commits.pop_first().map_or(0, |(link, _)| link);
+        }
+    }
+}
+
 /// By node ID, which counts from 1.
 #[derive(Debug, Default)]
 pub struct Owners {
     by_id: Vec<Option<Owner>>,
     last: u16,
+    pub(super) history: LinkHistory,
 }
 
 impl Owners {
     #[inline]
     pub fn get(&self, node: NodeId) -> Option<&Owner> {
         self.by_id.get(usize::from(node.0))?.as_ref()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (NodeId, &Owner)> {
+        let owners = (0..).map(NodeId).zip(&self.by_id);
+        owners.filter_map(|(node, owner)| Some((node, owner.as_ref()?)))
+    }
+
+    /// The history as it would be if every link closed now.
+    pub(super) fn final_history(&self) -> LinkHistory {
+        let mut history = self.history.clone();
+        self.iter().for_each(|(_, owner)| history.close(owner));
+        history
     }
 
     /// IDs go round, so that one is not soon reused.
@@ -109,13 +144,48 @@ impl World {
     /// Learns a new node's classes. It owns nothing, and is up to date.
     pub fn attach_node(&mut self, declared: &[ClassSpec]) -> Result<NodeId, SchemaError> {
         let (schema, mut classes) = self.schema.with(declared)?;
-        self.schema = schema;
         classes.sort_unstable();
+        self.check_migrations(declared, &classes)?;
+        self.schema = schema;
         Ok(self.owners.insert(Owner {
+            link: self.ids.links.take_anyway(),
             tick: self.tick,
             classes,
             ..Owner::default()
         }))
+    }
+
+    /// A build that cannot read a class's older entities would leave them without an owner.
+    fn check_migrations(
+        &self,
+        declared: &[ClassSpec],
+        known: &[ClassId],
+    ) -> Result<(), SchemaError> {
+        for (id, class) in (0..).map(ClassId).zip(self.schema.classes()) {
+            let is_newer =
+                |spec: &ClassSpec| spec.name == class.name && spec.version > class.version;
+            if !known.contains(&id)
+                && declared.iter().any(is_newer)
+                && self
+                    .table
+                    .slots()
+                    .any(|slot| self.table.row(slot).class == id)
+            {
+                return Err(SchemaError::Unmigrated(class.name.clone(), class.version));
+            }
+        }
+        Ok(())
+    }
+
+    /// What will have become of a closed link's commits, once the world as it is now is saved.
+    pub fn fate(&self, link: u64) -> Fate {
+        let history = &self.owners.history;
+        match history.last_commits.get(&link) {
+            Some(last) => Fate::Closed(*last),
+            None if link <= history.forgotten_up_to => Fate::Forgotten,
+            None if self.owners.iter().any(|(_, owner)| owner.link == link) => Fate::Open(Tick(0)),
+            None => Fate::Closed(Tick(0)),
+        }
     }
 
     /// Leaves all that a node owned as it was last committed, without an owner.
@@ -124,7 +194,9 @@ impl World {
         for slot in self.table.slots().filter(owned).collect::<Vec<_>>() {
             self.disown(slot);
         }
-        self.owners.by_id[usize::from(node.0)] = None;
+        if let Some(owner) = self.owners.by_id[usize::from(node.0)].take() {
+            self.owners.history.close(&owner);
+        }
     }
 
     pub fn owner(&self, node: NodeId) -> &Owner {
@@ -143,7 +215,7 @@ impl World {
     /// More IDs for a node, if it is running low.
     pub fn grant_ids(&mut self, node: NodeId) -> Option<Range<u64>> {
         let left: u64 = self.owners[node].ids.iter().map(|r| r.end - r.start).sum();
-        let granted = (left < ID_GRANT).then(|| self.take_ids(ID_GRANT))?;
+        let granted = (left < ID_GRANT).then(|| self.ids.entities.take(ID_GRANT))??;
         self.owners[node].ids.push_back(granted.clone());
         Some(granted)
     }

@@ -31,6 +31,10 @@ impl Mailbox {
         (count <= self.given).then(|| self.waiting.range(..count))
     }
 
+    pub(super) fn waiting(&self) -> &VecDeque<Mail> {
+        &self.waiting
+    }
+
     pub fn messages(&self) -> usize {
         self.waiting.iter().filter(|mail| mail.is_message()).count()
     }
@@ -236,14 +240,31 @@ impl World {
     /// Sends back what waited for an entity that is gone.
     pub(super) fn return_mail(&mut self, gone: EntityId, unread: VecDeque<Mail>) {
         for mail in unread {
+            if let Some(command) = mail.command() {
+                self.answer(command, Err("the entity is gone".into()));
+            }
             match mail {
                 Mail::Message { from, body, .. } => {
                     self.bounce(from, gone, body, BounceReason::Missing);
                 }
                 Mail::Bounce { to, body, .. } => self.dead_letter(gone, to, body),
-                // The rest came from the entity's own player, whose session ends with it.
                 _ => {}
             }
+        }
+    }
+
+    /// Takes the letters that `unwanted` picks out of the mailbox of an entity that has no owner.
+    fn sift(&mut self, slot: Slot, unwanted: impl Fn(&Mail) -> bool) -> Vec<Mail> {
+        let (taken, rest): (Vec<_>, _) = self.take_mailbox(slot).into_iter().partition(unwanted);
+        rest.into_iter().for_each(|mail| self.enqueue(slot, mail));
+        taken
+    }
+
+    /// Nobody would answer a proposal about an entity that is being parked.
+    pub(super) fn reject_proposals(&mut self, slot: Slot) {
+        let proposals = self.sift(slot, |mail| matches!(mail, Mail::Proposal(p) if !p.is_new));
+        for command in proposals.iter().filter_map(Mail::command) {
+            self.answer(command, Err("the entity is gone".into()));
         }
     }
 
@@ -252,9 +273,7 @@ impl World {
         while let Some(&(_, slot)) = self.post.alarms.first().filter(|alarm| alarm.0 < now) {
             let id = self.table.record(slot).id;
             let is_late = |mail: &Mail| mail.deadline().is_some_and(|last| last < now);
-            let (late, rest): (Vec<_>, _) = self.take_mailbox(slot).into_iter().partition(is_late);
-            rest.into_iter().for_each(|mail| self.enqueue(slot, mail));
-            for mail in late {
+            for mail in self.sift(slot, is_late) {
                 if let Mail::Message { from, body, .. } = mail {
                     self.bounce(from, id, body, BounceReason::Expired);
                 }

@@ -3,49 +3,61 @@
 //! A player has at most one avatar and one session. A session outlives its link for a while, so
 //! that a client can resume it with each command still run exactly once.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::World;
-use crate::model::limits::{MAX_ENTITIES, MAX_OPEN_COMMANDS, MAX_WAITING_INPUTS};
-use crate::model::{EntityId, Mail, SessionId, Tick};
+use crate::model::limits::MAX_ENTITIES;
+use crate::model::{EntityId, Mail, Presence, SessionId, Tick};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
 use crate::wire::{Refusal, RefusalKind};
 
 /// Sessions with a link or without; past it, logins are refused.
 const MAX_SESSIONS: usize = 1 << 18;
-/// Notices that a client has not read; past it, its session ends.
-const MAX_OUTBOX: usize = 1024;
 /// How long a session without a link can be resumed.
 const RESUME_SECONDS: u64 = 300;
-/// A session earns one input a tick, and may save up this many seconds of them.
-const INPUT_BURST_SECONDS: u64 = 1;
+/// How many terms back a session that a crash lost can begin again.
+const MAX_LOST_TERMS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Login<'a> {
-    Player { name: &'a str, data: &'a [u8] },
-    Resume { name: &'a str, session: SessionId },
+    Player {
+        name: &'a str,
+        data: &'a [u8],
+        resumes: Option<SessionId>,
+    },
     Admin,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Checkpoints hold it as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Session {
     /// `None` for an admin.
     pub player: Option<Arc<str>>,
     /// Where its commands and inputs go. It does not exist until the game has taken the join.
     pub avatar: EntityId,
     pub last_command: u64,
-    open_commands: u64,
+    pub(super) open_commands: u64,
+    /// The last command in the checkpoint that is being written, and in the one that is saved.
+    #[serde(skip)]
+    pub(super) saving_command: u64,
+    #[serde(skip)]
+    pub durable_command: u64,
     pub inputs: Inputs,
-    waiting_inputs: u64,
+    pub(super) waiting_inputs: u64,
     /// It may send the inputs for the ticks after this one.
-    inputs_paid_to: Tick,
+    pub(super) inputs_paid_to: Tick,
     /// The notices after `notices_read`.
     pub outbox: VecDeque<Notice>,
+    pub(super) outbox_bytes: usize,
     pub notices_read: u64,
+    /// The notices that outlived a restart, until its client has heard of that.
+    pub notices_kept: Option<u64>,
     away_since: Option<Tick>,
 }
 
@@ -55,14 +67,60 @@ struct Player {
     session: Option<SessionId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sessions {
+    pub open: BTreeMap<SessionId, Session>,
+    /// The IDs that earlier terms may have given out after their last checkpoints.
+    lost: VecDeque<Range<u64>>,
+    /// Those of them that have begun again, which each may do once.
+    revived: BTreeSet<SessionId>,
+    /// These three follow from the rest of the world.
+    #[serde(skip)]
     players: BTreeMap<Arc<str>, Player>,
-    open: BTreeMap<SessionId, Session>,
     /// Avatars whose players are away, and when to park each.
+    #[serde(skip)]
     pub absent: BTreeMap<EntityId, Tick>,
     /// Sessions that the world ended, for the gateways to hear of.
+    #[serde(skip)]
     ended: Vec<(SessionId, Refusal)>,
+}
+
+impl Sessions {
+    pub fn add_player(&mut self, name: Arc<str>, avatar: EntityId, park_at: Option<Tick>) {
+        self.players.insert(
+            name,
+            Player {
+                avatar,
+                session: None,
+            },
+        );
+        self.absent.extend(park_at.map(|tick| (avatar, tick)));
+    }
+
+    /// Makes loaded sessions those of a new term, in which nobody has a link yet.
+    pub fn restart(&mut self, now: Tick, lost: Range<u64>) {
+        self.open.retain(|id, session| {
+            let player = session
+                .player
+                .as_ref()
+                .and_then(|name| self.players.get_mut(name));
+            let Some(player) = player.filter(|player| player.avatar == session.avatar) else {
+                return false;
+            };
+            player.session = Some(*id);
+            session.away_since.get_or_insert(now);
+            let notices = session
+                .notices_read
+                .saturating_add(session.outbox.len() as u64);
+            session.notices_kept.get_or_insert(notices);
+            true
+        });
+        self.lost.push_back(lost);
+        self.lost
+            .drain(..self.lost.len().saturating_sub(MAX_LOST_TERMS));
+        self.revived
+            .retain(|id| self.lost.iter().any(|lost| lost.contains(&id.0)));
+    }
 }
 
 impl World {
@@ -79,17 +137,58 @@ impl World {
     }
 
     pub fn login(&mut self, login: Login<'_>) -> Result<SessionId, Refusal> {
-        let (player, avatar) = match login {
-            Login::Resume { name, session } => return self.resume(name, session),
-            _ if self.sessions.open.len() >= MAX_SESSIONS => return Err(full("sessions")),
-            Login::Admin => (None, EntityId::WORLD),
-            Login::Player { name, data } => {
-                let (name, avatar) = self.find_or_join(name, data)?;
-                self.end_session_of(&name, RefusalKind::Replaced, "you logged in elsewhere");
-                (Some(name), avatar)
-            }
+        let Login::Player {
+            name,
+            data,
+            resumes,
+        } = login
+        else {
+            let id = self.new_session_id()?;
+            self.open_session(id, None, EntityId::WORLD);
+            return Ok(id);
         };
-        let id = SessionId(self.take_ids(1).start);
+        let current = self.session_of(name);
+        let id = match resumes {
+            Some(id) if current == resumes => {
+                self.arrive(id, data);
+                return Ok(id);
+            }
+            // Its client still has every command, since none was saved.
+            Some(id) if self.was_lost(id) && current < resumes => id,
+            Some(_) => {
+                return Err(Refusal::new(
+                    RefusalKind::SessionEnded,
+                    "the session has ended",
+                ));
+            }
+            None => self.new_session_id()?,
+        };
+        let (name, avatar) = self.find_or_join(name, data)?;
+        self.end_session_of(&name, RefusalKind::Replaced, "you logged in elsewhere");
+        self.sessions.revived.extend(resumes);
+        self.open_session(id, Some(name), avatar);
+        if let Some(revived) = resumes.and_then(|id| self.sessions.open.get_mut(&id)) {
+            revived.notices_kept = Some(0);
+        }
+        self.arrive(id, data);
+        Ok(id)
+    }
+
+    fn was_lost(&self, id: SessionId) -> bool {
+        let Sessions { lost, revived, .. } = &self.sessions;
+        lost.iter().any(|lost| lost.contains(&id.0))
+            && !revived.contains(&id)
+            && revived.len() < MAX_SESSIONS
+    }
+
+    fn new_session_id(&mut self) -> Result<SessionId, Refusal> {
+        let room = self.sessions.open.len() < MAX_SESSIONS;
+        let id = room.then(|| self.ids.sessions.take(1)).flatten();
+        id.map(|id| SessionId(id.start))
+            .ok_or_else(|| full("sessions"))
+    }
+
+    fn open_session(&mut self, id: SessionId, player: Option<Arc<str>>, avatar: EntityId) {
         if let Some(player) = player
             .as_ref()
             .and_then(|name| self.sessions.players.get_mut(name))
@@ -103,8 +202,6 @@ impl World {
             ..Session::default()
         };
         self.sessions.open.insert(id, session);
-        self.arrive(avatar);
-        Ok(id)
     }
 
     fn find_or_join(&mut self, name: &str, data: &[u8]) -> Result<(Arc<str>, EntityId), Refusal> {
@@ -112,10 +209,9 @@ impl World {
             return Ok((name.clone(), player.avatar));
         }
         let world = self.world_slot();
-        if !self.has_room(world, 1) || self.entities() >= MAX_ENTITIES {
-            return Err(full("new players"));
-        }
-        let avatar = EntityId(self.take_ids(1).start);
+        let room = self.has_room(world, 1) && self.entities() < MAX_ENTITIES;
+        let id = room.then(|| self.ids.entities.take(1)).flatten();
+        let avatar = EntityId(id.ok_or_else(|| full("new players"))?.start);
         let (player, data) = (name.to_owned(), Bytes::copy_from_slice(data));
         self.enqueue(
             world,
@@ -126,52 +222,54 @@ impl World {
             },
         );
         let name = Arc::<str>::from(name);
-        self.sessions.players.insert(
-            name.clone(),
-            Player {
-                avatar,
-                session: None,
-            },
-        );
+        self.sessions.add_player(name.clone(), avatar, None);
         Ok((name, avatar))
     }
 
-    fn resume(&mut self, name: &str, id: SessionId) -> Result<SessionId, Refusal> {
-        let session = self.sessions.open.get_mut(&id);
-        let session = session.filter(|session| session.player.as_deref() == Some(name));
-        let ended = || Refusal::new(RefusalKind::SessionEnded, "the session has ended");
-        let session = session.ok_or_else(ended)?;
+    fn arrive(&mut self, id: SessionId, data: &[u8]) {
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
         session.away_since = None;
         let avatar = session.avatar;
-        self.arrive(avatar);
-        Ok(id)
-    }
-
-    fn arrive(&mut self, avatar: EntityId) {
         self.sessions.absent.remove(&avatar);
         self.wake(avatar);
+        self.tell_game(avatar, Presence::Embarked, data);
+    }
+
+    fn tell_game(&mut self, avatar: EntityId, presence: Presence, data: &[u8]) {
+        if let Some(slot) = self
+            .table
+            .find(avatar)
+            .filter(|slot| self.has_room(*slot, 3))
+        {
+            self.enqueue(slot, Mail::Presence(presence, Bytes::copy_from_slice(data)));
+        }
     }
 
     /// A session has lost its link. Its avatar is parked after `grace` ticks.
     pub fn go_away(&mut self, id: SessionId, grace: u64) {
-        let Some(session) = self.sessions.open.get_mut(&id) else {
-            return;
-        };
-        session.away_since = Some(self.tick);
-        match session.player {
-            Some(_) => drop(
-                self.sessions
-                    .absent
-                    .insert(session.avatar, self.tick + grace),
-            ),
-            None => self.close_session(id),
-        }
+        self.depart(id, grace, Presence::Away);
     }
 
     /// Ends a session for good. Its avatar is parked after `grace` ticks.
     pub fn log_out(&mut self, id: SessionId, grace: u64) {
-        self.go_away(id, grace);
+        self.depart(id, grace, Presence::Left);
         self.close_session(id);
+    }
+
+    fn depart(&mut self, id: SessionId, grace: u64, presence: Presence) {
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
+        session.away_since = Some(self.tick);
+        match session.avatar {
+            EntityId::WORLD => self.close_session(id),
+            avatar => {
+                self.sessions.absent.insert(avatar, self.tick + grace);
+                self.tell_game(avatar, presence, &[]);
+            }
+        }
     }
 
     fn close_session(&mut self, id: SessionId) {
@@ -194,12 +292,12 @@ impl World {
             .is_some()
     }
 
-    fn end_session(&mut self, id: SessionId, why: Refusal) {
+    pub(super) fn end_session(&mut self, id: SessionId, why: Refusal) {
         if self
             .session(id)
             .is_some_and(|session| session.away_since.is_none())
         {
-            self.go_away(id, 0);
+            self.depart(id, 0, Presence::Left);
             self.sessions.ended.push((id, why));
         }
         self.close_session(id);
@@ -248,113 +346,6 @@ impl World {
         self.end_session_of(name, RefusalKind::Game, why);
         if let Some(player) = self.sessions.players.remove(name) {
             self.sessions.absent.remove(&player.avatar);
-        }
-    }
-
-    /// Takes a session's next command. One that it already has is let go.
-    pub fn command(&mut self, id: SessionId, number: u64, body: Bytes) -> Result<(), Refusal> {
-        let Some(session) = self.sessions.open.get_mut(&id) else {
-            return Ok(());
-        };
-        if number <= session.last_command {
-            return Ok(());
-        }
-        if number != session.last_command + 1 || session.open_commands >= MAX_OPEN_COMMANDS {
-            let detail = "a command is out of order, or too many wait for an answer";
-            return Err(Refusal::new(RefusalKind::Malformed, detail));
-        }
-        session.last_command = number;
-        session.open_commands += 1;
-        match self
-            .table
-            .find(session.avatar)
-            .filter(|slot| self.has_room(*slot, 2))
-        {
-            Some(slot) => self.enqueue(
-                slot,
-                Mail::Command {
-                    session: id,
-                    number,
-                    body,
-                },
-            ),
-            None => self.answer(
-                id,
-                number,
-                Err("the avatar cannot take commands now".into()),
-            ),
-        }
-        Ok(())
-    }
-
-    pub(super) fn answer(&mut self, id: SessionId, command: u64, outcome: Result<Bytes, String>) {
-        if let Some(session) = self.sessions.open.get_mut(&id) {
-            session.open_commands -= 1;
-            self.notify(id, Notice::Answer { command, outcome });
-        }
-    }
-
-    fn notify(&mut self, id: SessionId, notice: Notice) {
-        let Some(session) = self.sessions.open.get_mut(&id) else {
-            return;
-        };
-        session.outbox.push_back(notice);
-        if session.outbox.len() > MAX_OUTBOX {
-            let detail = "the client is too far behind in reading answers and events";
-            self.end_session(id, Refusal::new(RefusalKind::SessionEnded, detail));
-        }
-    }
-
-    pub fn notices_read(&mut self, id: SessionId, read: u64) {
-        let Some(session) = self.sessions.open.get_mut(&id) else {
-            return;
-        };
-        while session.notices_read < read && session.outbox.pop_front().is_some() {
-            session.notices_read += 1;
-        }
-    }
-
-    /// Takes an input if it is new. Returns false if the session must wait before it sends more.
-    pub fn input(&mut self, id: SessionId, number: u64, body: &[u8]) -> bool {
-        let Some(session) = self.sessions.open.get(&id) else {
-            return false;
-        };
-        if number <= session.inputs.received {
-            return true;
-        }
-        let burst = INPUT_BURST_SECONDS * u64::from(self.rules.tick_hz);
-        let paid_to = session
-            .inputs_paid_to
-            .max(Tick(self.tick.0.saturating_sub(burst)));
-        // One tick ahead is allowed, since a client's ticks are not in phase with the world's.
-        let earned = paid_to <= self.tick && session.waiting_inputs < MAX_WAITING_INPUTS;
-        let slot = self
-            .table
-            .find(session.avatar)
-            .filter(|slot| self.has_room(*slot, 2));
-        let (true, Some(slot), Some(_)) = (earned, slot, &session.player) else {
-            return false;
-        };
-        self.enqueue(
-            slot,
-            Mail::Input {
-                session: id,
-                number,
-                body: Bytes::copy_from_slice(body),
-            },
-        );
-        if let Some(session) = self.sessions.open.get_mut(&id) {
-            session.inputs.received = number;
-            session.waiting_inputs += 1;
-            session.inputs_paid_to = paid_to + 1;
-        }
-        true
-    }
-
-    pub(super) fn input_applied(&mut self, id: SessionId, number: u64) {
-        if let Some(session) = self.sessions.open.get_mut(&id) {
-            session.inputs.applied = number;
-            session.waiting_inputs -= 1;
         }
     }
 }

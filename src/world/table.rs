@@ -11,10 +11,14 @@ use super::post::Mailbox;
 use super::stamps::SlotStamps;
 use crate::model::{
     Audience, Change, ClassId, EntityId, Epoch, Handle, NodeId, Point, SpaceId, Spot, Tick, Value,
+    Visibility,
 };
 
 /// An entity's index in the table. A later entity may reuse it, with another generation.
 pub type Slot = u32;
+
+/// Slots in one page of a checkpoint.
+pub(super) const PAGE: usize = 1024;
 
 const NOWHERE: SpaceId = SpaceId(u32::MAX);
 const NOBODY: NodeId = NodeId(0);
@@ -53,6 +57,11 @@ pub struct Stamped {
 impl Row {
     /// A move of this many steps or more counts as exactly this many, and is sent whole.
     pub const JUMP: u32 = 1 << 20;
+
+    #[inline]
+    pub(super) fn is_live(&self) -> bool {
+        self.generation % 2 == 1
+    }
 
     #[inline]
     pub fn owner(&self) -> Option<NodeId> {
@@ -96,12 +105,17 @@ pub struct Record {
     pub handle: Option<Handle>,
     /// The frame in which its owner or parent last changed.
     pub placed: Tick,
-    /// 0 if it has had none since it woke.
+    /// The frame after which clients must be sent it whole: its class or its hidden fields
+    /// changed, or it left its deterministic course.
+    pub reshaped: Tick,
     pub last_owner: NodeId,
+    /// Whether it has had no owner since it was parked.
+    pub woken: bool,
     /// The end of its minimum stay.
     pub stay_until: Tick,
     pub(super) held_until: Tick,
     pub player: Option<Arc<str>>,
+    pub visibility: Option<Box<Visibility>>,
     pub(super) mailbox: Option<Box<Mailbox>>,
     slot_stamps: Option<Box<SlotStamps>>,
 }
@@ -112,6 +126,8 @@ pub struct Table {
     records: Vec<Record>,
     by_id: FxHashMap<EntityId, Slot>,
     free: Vec<Slot>,
+    /// For each page of slots, whether it may have changed since the last checkpoint.
+    pub(super) unsaved: Vec<bool>,
 }
 
 impl Table {
@@ -122,6 +138,7 @@ impl Table {
 
     #[inline]
     pub(super) fn row_mut(&mut self, slot: Slot) -> &mut Row {
+        self.unsaved[slot as usize / PAGE] = true;
         &mut self.rows[slot as usize]
     }
 
@@ -132,6 +149,7 @@ impl Table {
 
     #[inline]
     pub(super) fn record_mut(&mut self, slot: Slot) -> &mut Record {
+        self.unsaved[slot as usize / PAGE] = true;
         &mut self.records[slot as usize]
     }
 
@@ -150,7 +168,7 @@ impl Table {
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        (0..self.rows.len() as Slot).filter(|slot| self.row(*slot).generation % 2 == 1)
+        (0..self.rows.len() as Slot).filter(|slot| self.row(*slot).is_live())
     }
 
     pub(super) fn insert(
@@ -164,6 +182,7 @@ impl Table {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.rows.push(Row::default());
             self.records.push(Record::default());
+            self.unsaved.resize(self.rows.len().div_ceil(PAGE), true);
             self.rows.len() as Slot - 1
         });
         assert_eq!(self.by_id.insert(id, slot), None, "an ID is used once");
@@ -200,6 +219,23 @@ impl Table {
         }
     }
 
+    pub(super) fn reshape(&mut self, slot: Slot, stamp: Tick) {
+        self.record_mut(slot).reshaped = stamp;
+        let row = self.row_mut(slot);
+        (row.changed, row.detailed) = (stamp, stamp);
+    }
+
+    pub(super) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>, stamp: Tick) {
+        let stamped = |value| Stamped {
+            value,
+            changed: stamp,
+        };
+        let row = self.row_mut(slot);
+        (row.class, row.fields) = (class, values.into_iter().map(stamped).collect());
+        self.record_mut(slot).slot_stamps = None;
+        self.reshape(slot, stamp);
+    }
+
     pub(super) fn stamp_placement(&mut self, slot: Slot, stamp: Tick) {
         self.record_mut(slot).placed = stamp;
         let row = self.row_mut(slot);
@@ -214,6 +250,7 @@ impl Table {
         audience: Audience,
         stamp: Tick,
     ) {
+        self.unsaved[slot as usize / PAGE] = true;
         let row = &mut self.rows[slot as usize];
         if number >= row.fields.len() {
             let mut fields = std::mem::take(&mut row.fields).into_vec();

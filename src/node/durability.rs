@@ -1,0 +1,76 @@
+//! What became of a node's commits.
+
+use std::collections::BTreeMap;
+
+use crate::model::Tick;
+use crate::wire::mesh::{Fate, FromNode};
+
+/// Links whose commits can be asked about; older ones are unknown.
+pub(crate) const MAX_RECALLED_LINKS: usize = 64;
+
+/// Names one commit, to ask later whether it is saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CommitId {
+    pub(super) link: u64,
+    pub(super) tick: Tick,
+}
+
+/// What became of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// A crash of the daemon could still undo it, or its outcome has not been heard yet.
+    Pending,
+    /// It is in a saved checkpoint.
+    Durable,
+    /// It never took effect, or a crash undid it.
+    Lost,
+    /// It is too many links ago, or the world has been replaced or restored since.
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Fates {
+    identity: u128,
+    /// By the node's own count of its links: the daemon's name for each, and its fate.
+    links: BTreeMap<u64, (u64, Fate)>,
+}
+
+impl Fates {
+    /// A new link. Returns the question to ask about those before it.
+    pub fn welcome(&mut self, identity: u128, (own, name): (u64, u64)) -> Option<FromNode> {
+        if std::mem::replace(&mut self.identity, identity) != identity {
+            self.links.clear();
+        }
+        if self.links.len() == MAX_RECALLED_LINKS {
+            self.links.pop_first();
+        }
+        let open = self
+            .links
+            .values()
+            .filter(|(_, fate)| matches!(fate, Fate::Open(_)));
+        let links: Vec<_> = open.map(|(name, _)| *name).collect();
+        self.links.insert(own, (name, Fate::Open(Tick::default())));
+        (!links.is_empty()).then_some(FromNode::Recall(links))
+    }
+
+    pub fn hear(&mut self, name: u64, fate: Fate) {
+        let known = self.links.values_mut().find(|known| known.0 == name);
+        match (known, fate) {
+            (Some((_, Fate::Open(saved))), Fate::Open(tick)) => *saved = tick.max(*saved),
+            (Some(known), _) => known.1 = fate,
+            (None, _) => {}
+        }
+    }
+
+    pub fn of(&self, commit: CommitId) -> Durability {
+        match self.links.get(&commit.link).map(|known| known.1) {
+            Some(Fate::Open(saved) | Fate::Closed(saved)) if commit.tick <= saved => {
+                Durability::Durable
+            }
+            Some(Fate::Open(_)) => Durability::Pending,
+            Some(Fate::Closed(_)) => Durability::Lost,
+            Some(Fate::Forgotten) | None => Durability::Unknown,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The game's code that the SDK runs by itself: migrations, and the steps of deterministic classes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::commit::{due, wire_size};
+use super::entity::check_size;
+use super::table::Role;
+use super::{EntityMut, Holdings};
+use crate::model::{Catalog, Class, ClassId, Deterministic, Handle, StateError, Value};
+
+type Convert =
+    dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), StateError> + Send + Sync;
+type StepFn = fn(&mut EntityMut<'_>) -> Result<(), StateError>;
+
+/// Each by the key of the class that it applies to.
+#[derive(Clone, Default)]
+pub(super) struct Hooks {
+    migrations: Vec<(u64, Arc<Convert>)>,
+    steps: Vec<(u64, StepFn)>,
+}
+
+impl fmt::Debug for Hooks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hooks").finish_non_exhaustive()
+    }
+}
+
+impl Hooks {
+    pub fn add_migration<Old: Class + 'static, New: Class + 'static>(
+        &mut self,
+        migrate: fn(Old) -> New,
+    ) {
+        let convert = move |catalog: &Catalog, class, values: &[Value]| {
+            let old = catalog.read(class, values).ok_or(StateError::WrongClass)?;
+            let class = catalog.id_of::<New>()?;
+            let values = catalog.written(class, &[], &migrate(old))?;
+            check_size(values.iter()).map(|()| (class, values))
+        };
+        self.migrations.push((Old::KEY, Arc::new(convert)));
+    }
+
+    pub fn add_step<C: Deterministic>(&mut self) {
+        self.steps.push((C::KEY, |entity| C::step(entity)));
+    }
+}
+
+impl Holdings {
+    /// Brings an entity that was just awarded up to the newest version that this build has.
+    pub(super) fn migrate(&mut self, handle: Handle) {
+        let row = self.table.row_mut(handle);
+        let before = row.class;
+        // No chain is longer than this, unless the migrations go in a circle.
+        for _ in 0..self.hooks.migrations.len() {
+            let mut migrations = self.hooks.migrations.iter();
+            let Some((_, convert)) =
+                migrations.find(|(key, _)| self.catalog.is_exactly(row.class, *key))
+            else {
+                break;
+            };
+            let converted =
+                convert(&self.catalog, row.class, &row.values).and_then(|(class, values)| {
+                    self.draft
+                        .reserve(values.iter().map(wire_size).sum())
+                        .map(|()| (class, values))
+                });
+            match converted {
+                Ok((class, values)) => {
+                    let [old, new] =
+                        [row.class, class].map(|class| self.catalog.schema().fields(class));
+                    if let Some(visibility) = &mut row.visibility {
+                        let hidden =
+                            crate::wire::fields_in(visibility.hidden).filter_map(|at| old.get(at));
+                        let kept = hidden
+                            .filter_map(|field| new.iter().position(|f| f.name == field.name));
+                        visibility.hidden = kept.map(|at| 1 << at).sum();
+                        self.draft.visibility.insert(handle);
+                    }
+                    (row.class, row.values) = (class, values);
+                }
+                Err(error) => {
+                    tracing::error!(entity = %row.id, %error, "an entity keeps its old version");
+                    break;
+                }
+            }
+        }
+        if row.class != before {
+            row.own.migrated = true;
+            self.draft.migrated.push(handle);
+        }
+    }
+
+    /// Steps each owned entity of a deterministic class, and notes where that leaves it.
+    pub(super) fn step_deterministic(&mut self) {
+        if self.hooks.steps.is_empty() {
+            return;
+        }
+        for handle in (0..self.table.rows.len() as u32).map(Handle) {
+            let row = self.table.row(handle);
+            let applies = |(key, _): &&(u64, StepFn)| self.catalog.is_exactly(row.class, *key);
+            let Some(&(_, step)) = self
+                .hooks
+                .steps
+                .iter()
+                .find(applies)
+                .filter(|_| row.role == Role::Owned)
+            else {
+                continue;
+            };
+            // What rides on another is also moved by it.
+            let (ticks, rides) = (due(row, self.tick), row.parent.is_some());
+            let mut entity = EntityMut {
+                holdings: self,
+                handle,
+            };
+            let stepped = (0..ticks).try_for_each(|_| step(&mut entity));
+            let row = self.table.row(handle);
+            let course = (stepped.is_ok() && !rides).then(|| (row.spot, row.values.clone()));
+            self.draft.courses.push((handle, course));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A consistent cut of the world, as the pages that changed since the last one.
+//!
+//! A store need not look into a page. An entity that rests does not dirty its page, since its
+//! tick is written as "its owner's", and the owners' ticks are in the head.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::ids::Ids;
+use super::owners::LinkHistory;
+use super::table::PAGE;
+use super::{Slot, World};
+use crate::model::{EntityId, Grid, NodeId, Tick};
+use crate::wire::{self, put_value, put_varint};
+
+/// Raise it with any change to what a page holds, and keep reading the formats before it.
+pub const STORE_FORMAT: u32 = 1;
+
+pub(super) const HEAD: u64 = 0;
+pub(super) const SCHEMA: u64 = 1;
+pub(super) const CELLS: u64 = 2;
+pub(super) const SESSIONS: u64 = 3;
+/// Pages of entities count up from here.
+pub(super) const ENTITIES: u64 = 1 << 32;
+
+// The bits of an entity's first byte.
+pub(super) const PLACED: u8 = 1;
+pub(super) const PARKED: u8 = 2;
+pub(super) const OWN_TICK: u8 = 4;
+/// Its parent, player and visibility follow its fields.
+pub(super) const TIES: u8 = 8;
+pub(super) const MAIL: u8 = 16;
+
+/// A saved world.
+pub type Pages = BTreeMap<u64, Bytes>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkpoint {
+    /// Whether it replaces every page.
+    pub whole: bool,
+    /// Empty bytes delete a page.
+    pub pages: Vec<(u64, Bytes)>,
+}
+
+impl Checkpoint {
+    pub fn apply_to(&self, pages: &mut Pages) {
+        if self.whole {
+            pages.clear();
+        }
+        for (key, page) in &self.pages {
+            if page.is_empty() {
+                pages.remove(key);
+            } else {
+                pages.insert(*key, page.clone());
+            }
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub identity: u128,
+    pub term: u64,
+    pub tick: Tick,
+    pub grid: Grid,
+    pub entities: u64,
+    pub ids: Ids,
+    pub owner_ticks: BTreeMap<NodeId, Tick>,
+    pub links: LinkHistory,
+}
+
+/// What the store is believed to hold of the pages that are not entities.
+#[derive(Debug, Default)]
+pub(super) struct Written(Pages);
+
+impl World {
+    /// All that changed since the last one; or everything, for a term's first and after a failure.
+    pub fn checkpoint(&mut self) -> Checkpoint {
+        let whole = self.written.0.is_empty();
+        self.ids.ask();
+        for session in self.sessions.open.values_mut() {
+            session.saving_command = session.last_command;
+        }
+        let mut pages = Vec::new();
+        let small = [
+            (HEAD, wire::encode(&self.head())),
+            (SCHEMA, wire::encode(&self.schema)),
+            (CELLS, wire::encode(&self.tree.shape())),
+            (SESSIONS, wire::encode(&self.sessions)),
+        ];
+        for (key, page) in small.map(|(key, page)| (key, Bytes::from(page))) {
+            if self.written.0.insert(key, page.clone()).as_ref() != Some(&page) {
+                pages.push((key, page));
+            }
+        }
+        let mut scratch = Vec::new();
+        for page in 0..self.table.unsaved.len() {
+            if std::mem::take(&mut self.table.unsaved[page]) || whole {
+                scratch.clear();
+                let slots = page * PAGE..self.table.span().min((page + 1) * PAGE);
+                slots.for_each(|slot| self.put_entity(slot as Slot, &mut scratch));
+                pages.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
+            }
+        }
+        Checkpoint { whole, pages }
+    }
+
+    /// The last checkpoint is in the store.
+    pub fn checkpoint_saved(&mut self) {
+        self.ids.saved();
+        for session in self.sessions.open.values_mut() {
+            session.durable_command = session.saving_command;
+        }
+    }
+
+    /// The last checkpoint may or may not be in the store.
+    pub fn checkpoint_failed(&mut self) {
+        self.written.0.clear();
+    }
+
+    fn head(&self) -> Head {
+        Head {
+            identity: self.identity,
+            term: self.term,
+            tick: self.tick,
+            grid: self.rules.grid,
+            entities: self.table.len() as u64,
+            ids: self.ids,
+            owner_ticks: self
+                .owners
+                .iter()
+                .map(|(node, owner)| (node, owner.tick))
+                .collect(),
+            links: self.owners.final_history(),
+        }
+    }
+
+    #[inline]
+    fn put_entity(&self, slot: Slot, out: &mut Vec<u8>) {
+        let (row, record) = (self.table.row(slot), self.table.record(slot));
+        if !row.is_live() {
+            return;
+        }
+        let (spot, owner) = (row.spot(), row.owner().filter(|_| !row.keeps_own_tick));
+        let tied = row.attached || record.player.is_some() || record.visibility.is_some();
+        let flag = |set: bool, bit: u8| if set { bit } else { 0 };
+        out.push(
+            flag(spot.is_some(), PLACED)
+                | flag(row.parked, PARKED)
+                | flag(owner.is_none(), OWN_TICK)
+                | flag(tied, TIES)
+                | flag(record.mailbox.is_some(), MAIL),
+        );
+        out.extend_from_slice(&record.id.0.to_le_bytes());
+        put_varint(out, row.class.0.into());
+        put_varint(out, record.epoch.0);
+        put_varint(out, owner.map_or(record.tick.0, |node| node.0.into()));
+        if let Some(spot) = spot {
+            put_varint(out, spot.space.0.into());
+            let axes = [spot.point.x, spot.point.y, spot.point.z].map(i32::to_le_bytes);
+            out.extend_from_slice(axes.as_flattened());
+        }
+        out.push(row.fields.len() as u8);
+        row.fields
+            .iter()
+            .for_each(|field| put_value(out, &field.value));
+        if tied {
+            let parent: Option<EntityId> = self.attachments.parent(record.id);
+            wire::put_message(out, &(parent, &record.player, &record.visibility));
+        }
+        if let Some(mailbox) = &record.mailbox {
+            wire::put_message(out, mailbox.waiting());
+        }
+    }
+}

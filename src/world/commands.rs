@@ -1,0 +1,258 @@
+//! What passes through a session: commands, proposals and inputs one way, notices the other.
+
+use bytes::Bytes;
+
+use super::{Slot, World};
+use crate::model::limits::{MAX_OPEN_COMMANDS, MAX_WAITING_INPUTS};
+use crate::model::{Audience, ClassId, EntityId, Mail, Proposal, SessionId, Tick};
+use crate::wire::client::{Notice, Request};
+use crate::wire::{Refusal, RefusalKind, decode_fields};
+
+/// Notices that a client has not read; past it, its session ends.
+const MAX_OUTBOX_BYTES: usize = 4 << 20;
+/// A session earns one input a tick, and may save up this many seconds of them.
+const INPUT_BURST_SECONDS: u64 = 1;
+
+/// An event for all who see an entity. It waits for the frame, which tells who they are.
+#[derive(Clone, Debug)]
+pub struct Announcement {
+    pub slot: Slot,
+    pub generation: u16,
+    pub notice: Notice,
+}
+
+impl World {
+    /// Takes a session's next command. One that it already has is let go.
+    ///
+    /// `sees` tells whether the client has an entity in view.
+    pub fn command(
+        &mut self,
+        (id, number): (SessionId, u64),
+        request: Request,
+        sees: impl Fn(Slot) -> bool,
+    ) -> Result<(), Refusal> {
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return Ok(());
+        };
+        if number <= session.last_command {
+            return Ok(());
+        }
+        // After a restart, a client may not know of those that were open at the checkpoint.
+        if number - session.last_command > 1 || session.open_commands >= 2 * MAX_OPEN_COMMANDS {
+            let detail = "a command is out of order, or too many wait for an answer";
+            return Err(Refusal::new(RefusalKind::Malformed, detail));
+        }
+        session.last_command = number;
+        session.open_commands += 1;
+        let avatar = session.avatar;
+        let addressed = match request {
+            Request::Command(body) => Ok((
+                avatar,
+                Mail::Command {
+                    session: id,
+                    number,
+                    body,
+                },
+            )),
+            Request::Proposal {
+                entity,
+                class,
+                point,
+                fields,
+            } => {
+                let is_new = entity.is_none();
+                let entity = entity
+                    .or(EntityId::proposed(id, number))
+                    .unwrap_or_default();
+                let proposal = Proposal {
+                    session: id,
+                    number,
+                    avatar,
+                    entity,
+                    is_new,
+                    class,
+                    point,
+                    fields,
+                };
+                let to = if is_new { avatar } else { entity };
+                self.vet(&proposal, sees)
+                    .map(|()| (to, Mail::Proposal(Box::new(proposal))))
+            }
+        };
+        let posted = addressed.and_then(|(to, mail)| {
+            let slot = self.table.find(to).filter(|slot| self.has_room(*slot, 2));
+            slot.map(|slot| self.enqueue(slot, mail))
+                .ok_or("too much waits for that entity")
+        });
+        if let Err(reason) = posted {
+            self.answer((id, number), Err(reason.into()));
+        }
+        Ok(())
+    }
+
+    /// A client may propose only what fits the schema, about what it can see.
+    fn vet(&self, proposal: &Proposal, sees: impl Fn(Slot) -> bool) -> Result<(), &'static str> {
+        let Proposal {
+            avatar,
+            entity,
+            class,
+            ..
+        } = *proposal;
+        let mut hidden = 0;
+        if avatar == EntityId::WORLD || entity == EntityId::default() || class == ClassId::WORLD {
+            return Err("this session cannot propose that");
+        } else if !proposal.is_new {
+            let visible = |slot: &Slot| sees(*slot) && !self.table.row(*slot).parked;
+            let slot = self
+                .table
+                .find(entity)
+                .filter(visible)
+                .ok_or("the entity is not in view")?;
+            if self.table.row(slot).class != class {
+                return Err("the entity is of another class");
+            }
+            hidden = self
+                .table
+                .record(slot)
+                .visibility
+                .as_ref()
+                .map_or(0, |v| v.hidden);
+        }
+        let specs = &self
+            .schema
+            .class(class)
+            .ok_or("there is no such class")?
+            .fields;
+        let fields = decode_fields(&proposal.fields).map_err(|_| "the proposal is malformed")?;
+        let allowed = fields.iter().all(|(number, value)| {
+            let readable = |audience| match audience {
+                Audience::Everyone => entity == avatar || hidden & 1 << number == 0,
+                Audience::Player => entity == avatar,
+                Audience::Nodes | Audience::Owner => false,
+            };
+            specs
+                .get(*number)
+                .is_some_and(|spec| readable(spec.audience) && spec.kind.fits(value))
+        });
+        allowed
+            .then_some(())
+            .ok_or("it sets a field that this player cannot see, or that it does not fit")
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        (id, command): (SessionId, u64),
+        outcome: Result<Bytes, String>,
+    ) {
+        if let Some(session) = self.sessions.open.get_mut(&id) {
+            session.open_commands = session.open_commands.saturating_sub(1);
+            self.notify(
+                id,
+                Notice::Answer {
+                    command,
+                    frame: self.stamp(),
+                    outcome,
+                },
+            );
+        }
+    }
+
+    /// An event for a player who has no session is let go.
+    pub(super) fn tell_player(&mut self, avatar: EntityId, body: Bytes) {
+        let player = self
+            .table
+            .find(avatar)
+            .and_then(|slot| self.table.record(slot).player.as_ref());
+        if let Some(id) = player.and_then(|player| self.session_of(player)) {
+            self.notify(id, Notice::Event { about: None, body });
+        }
+    }
+
+    pub(super) fn announce(&mut self, slot: Slot, body: Bytes) {
+        let notice = Notice::Event {
+            about: Some(self.table.record(slot).id),
+            body,
+        };
+        let generation = self.table.row(slot).generation;
+        self.announcements.push(Announcement {
+            slot,
+            generation,
+            notice,
+        });
+    }
+
+    /// Those since the last call, in order.
+    pub fn take_announcements(&mut self) -> Vec<Announcement> {
+        std::mem::take(&mut self.announcements)
+    }
+
+    pub fn notify(&mut self, id: SessionId, notice: Notice) {
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
+        session.outbox_bytes = session.outbox_bytes.saturating_add(notice.size());
+        session.outbox.push_back(notice);
+        if session.outbox_bytes > MAX_OUTBOX_BYTES {
+            let detail = "the client is too far behind in reading answers and events";
+            self.end_session(id, Refusal::new(RefusalKind::SessionEnded, detail));
+        }
+    }
+
+    /// Any pulse also shows that the client has had its welcome.
+    pub fn notices_read(&mut self, id: SessionId, read: u64) {
+        let Some(session) = self.sessions.open.get_mut(&id) else {
+            return;
+        };
+        session.notices_kept = None;
+        while session.notices_read < read
+            && let Some(notice) = session.outbox.pop_front()
+        {
+            session.notices_read += 1;
+            session.outbox_bytes = session.outbox_bytes.saturating_sub(notice.size());
+        }
+    }
+
+    /// Takes an input if it is new. Returns false if the session must wait before it sends more.
+    pub fn input(&mut self, id: SessionId, number: u64, body: &[u8]) -> bool {
+        let Some(session) = self.sessions.open.get(&id) else {
+            return false;
+        };
+        if number <= session.inputs.received {
+            return true;
+        }
+        let burst = INPUT_BURST_SECONDS * u64::from(self.rules.tick_hz);
+        let paid_to = session
+            .inputs_paid_to
+            .max(Tick(self.tick.0.saturating_sub(burst)));
+        // One tick ahead is allowed, since a client's ticks are not in phase with the world's.
+        let earned = paid_to <= self.tick && session.waiting_inputs < MAX_WAITING_INPUTS;
+        let slot = self
+            .table
+            .find(session.avatar)
+            .filter(|slot| self.has_room(*slot, 2));
+        let (true, Some(slot), Some(_)) = (earned, slot, &session.player) else {
+            return false;
+        };
+        self.enqueue(
+            slot,
+            Mail::Input {
+                session: id,
+                number,
+                body: Bytes::copy_from_slice(body),
+            },
+        );
+        if let Some(session) = self.sessions.open.get_mut(&id) {
+            session.inputs.received = number;
+            session.waiting_inputs += 1;
+            session.inputs_paid_to = paid_to + 1;
+        }
+        true
+    }
+
+    pub(super) fn input_applied(&mut self, id: SessionId, number: u64) {
+        if let Some(session) = self.sessions.open.get_mut(&id) {
+            session.inputs.applied = number;
+            session.waiting_inputs = session.waiting_inputs.saturating_sub(1);
+        }
+    }
+}

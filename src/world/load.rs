@@ -1,0 +1,264 @@
+//! Opening a saved world in a new term.
+//!
+//! Nothing has an owner at first, and nobody has a link. Each entity keeps the tick that it had
+//! reached, and its mail.
+
+use std::sync::Arc;
+
+use super::checkpoint::{
+    CELLS, ENTITIES, HEAD, Head, MAIL, OWN_TICK, PARKED, PLACED, Pages, SCHEMA, SESSIONS, TIES,
+};
+use super::sessions::Sessions;
+use super::{Start, World};
+use crate::model::{
+    ClassId, EntityId, Epoch, Grid, Mail, NodeId, Point, Rules, SpaceId, Spot, Tick, Value,
+    Visibility,
+};
+use crate::quadtree::{Quadtree, Shape};
+use crate::wire::{self, Cursor, Malformed};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoadError {
+    #[error("the saved world is damaged: {0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Setting(String),
+}
+
+fn damaged(what: impl std::fmt::Display) -> LoadError {
+    LoadError::Damaged(what.to_string())
+}
+
+fn page<T: serde::de::DeserializeOwned>(pages: &Pages, key: u64) -> Result<T, LoadError> {
+    let page = pages
+        .get(&key)
+        .ok_or_else(|| damaged(format!("page {key} is missing")))?;
+    wire::decode(page).map_err(|_| damaged(format!("page {key} cannot be read")))
+}
+
+/// Makes a saved world another one, whose earlier peers mean nothing to it.
+pub fn reidentify(pages: &mut Pages, identity: u128) -> Result<(), LoadError> {
+    let head = Head {
+        identity,
+        ..page(pages, HEAD)?
+    };
+    pages.insert(HEAD, wire::encode(&head).into());
+    pages.insert(SESSIONS, wire::encode(&Sessions::default()).into());
+    Ok(())
+}
+
+type Ties = (Option<EntityId>, Option<Arc<str>>, Option<Box<Visibility>>);
+
+struct Stored {
+    id: EntityId,
+    class: ClassId,
+    epoch: Epoch,
+    tick: Tick,
+    spot: Option<Spot>,
+    parked: bool,
+    values: Vec<Value>,
+    ties: Ties,
+    mail: Vec<Mail>,
+}
+
+impl Stored {
+    fn read(cursor: &mut Cursor<'_>, head: &Head) -> Result<Self, Malformed> {
+        let flags = cursor.byte()?;
+        let has = |bit: u8| flags & bit != 0;
+        let id = EntityId(u64::from_le_bytes(cursor.array()?));
+        let (class, epoch) = (ClassId(cursor.narrow()?), Epoch(cursor.varint()?));
+        let tick = match has(OWN_TICK) {
+            true => Tick(cursor.varint()?),
+            false => *head
+                .owner_ticks
+                .get(&NodeId(cursor.narrow()?))
+                .ok_or(Malformed)?,
+        };
+        let mut spot = None;
+        if has(PLACED) {
+            let space = SpaceId(cursor.narrow()?);
+            let mut axis = || cursor.array().map(i32::from_le_bytes);
+            spot = Some(Spot {
+                space,
+                point: Point::new(axis()?, axis()?, axis()?),
+            });
+        }
+        let values = (0..cursor.byte()?)
+            .map(|_| cursor.value())
+            .collect::<Result<_, _>>()?;
+        let ties = if has(TIES) {
+            cursor.message()?
+        } else {
+            Ties::default()
+        };
+        let mail = if has(MAIL) {
+            cursor.message()?
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            id,
+            class,
+            epoch,
+            tick,
+            spot,
+            parked: has(PARKED),
+            values,
+            ties,
+            mail,
+        })
+    }
+}
+
+impl World {
+    /// Opens `pages`, or makes a world of that `identity` if there are none. Avatars are parked
+    /// after `grace` ticks, unless their players come back.
+    pub fn open(
+        (rules, tile_side): (Rules, i32),
+        pages: &Pages,
+        identity: u128,
+        grace: u64,
+    ) -> Result<Self, LoadError> {
+        if pages.is_empty() {
+            return Ok(Self {
+                identity,
+                ..Self::new(rules, tile_side, Start::default())
+            });
+        }
+        let mut head: Head = page(pages, HEAD)?;
+        check_grid(head.grid, rules.grid)?;
+        let mut world = Self::empty(
+            rules,
+            tile_side,
+            Start {
+                tick: head.tick,
+                first_id: 0,
+            },
+        );
+        (world.identity, world.term) = (head.identity, head.term.saturating_add(1));
+        world.schema = page(pages, SCHEMA)?;
+        world.sessions = page(pages, SESSIONS)?;
+        let shape: Shape = page(pages, CELLS)?;
+        if shape.bounds == rules.grid.bounds {
+            world.tree = Quadtree::from_shape(&shape).map_err(damaged)?;
+        }
+        world.load_entities(pages, &head, head.tick + grace)?;
+        head.ids.entities.restart();
+        head.ids.links.restart();
+        world
+            .sessions
+            .restart(head.tick, head.ids.sessions.restart());
+        (world.ids, world.owners.history) = (head.ids, head.links);
+        Ok(world)
+    }
+
+    fn load_entities(
+        &mut self,
+        pages: &Pages,
+        head: &Head,
+        park_at: Tick,
+    ) -> Result<(), LoadError> {
+        let mut entities = Vec::new();
+        for (key, page) in pages.range(ENTITIES..) {
+            let mut cursor = Cursor(page);
+            while !cursor.is_empty() {
+                let stored = Stored::read(&mut cursor, head);
+                entities.push(stored.map_err(|_| damaged(format!("page {key} cannot be read")))?);
+            }
+        }
+        if entities.len() as u64 != head.entities {
+            return Err(damaged(format!(
+                "it has {} of its {} entities",
+                entities.len(),
+                head.entities
+            )));
+        }
+        // Neighbours get neighbouring slots, which is what snapshots and commits want.
+        entities.sort_by_cached_key(|stored| {
+            let key = stored.spot.map(|spot| self.tiles.key(spot));
+            (
+                stored.parked,
+                key.map(|key| (key.space, key.y >> 3, key.x >> 3, key.y, key.x)),
+            )
+        });
+        let mut attachments = Vec::new();
+        for stored in entities {
+            attachments.extend(stored.ties.0.map(|parent| (stored.id, parent)));
+            self.load_entity(stored, park_at)?;
+        }
+        for (child, parent) in attachments {
+            let (slot, other) = (self.table.find(child), self.table.find(parent));
+            let parked = |slot| self.table.row(slot).parked;
+            let slot = slot.filter(|slot| other.map(parked) == Some(parked(*slot)));
+            let slot =
+                slot.ok_or_else(|| damaged(format!("entity {child} has lost its parent")))?;
+            self.attachments
+                .set_parent(child, Some(parent))
+                .map_err(damaged)?;
+            self.restamp_parent(slot);
+        }
+        let mailbox = self.table.find(EntityId::WORLD);
+        mailbox
+            .map(drop)
+            .ok_or_else(|| damaged("the world's mailbox is missing"))
+    }
+
+    fn load_entity(&mut self, stored: Stored, park_at: Tick) -> Result<(), LoadError> {
+        let Stored {
+            id,
+            class,
+            spot,
+            parked,
+            ties: (_, player, visibility),
+            ..
+        } = stored;
+        let bounds = self.rules.grid.bounds;
+        let sound = self.table.find(id).is_none()
+            && self.schema.fits(class, &stored.values)
+            && stored.tick <= self.tick
+            && spot
+                .is_none_or(|at| at.space == SpaceId::WORLD && bounds.clamp(at.point) == at.point);
+        if !sound {
+            return Err(damaged(format!("entity {id} does not fit the world")));
+        }
+        let slot = self.create(id, class, spot, stored.values);
+        if parked {
+            self.unlist(slot);
+            self.table.row_mut(slot).parked = true;
+            self.parked += 1;
+        }
+        if let Some(name) = &player {
+            self.sessions
+                .add_player(name.clone(), id, Some(park_at).filter(|_| !parked));
+        }
+        let record = self.table.record_mut(slot);
+        (record.epoch, record.tick) = (stored.epoch, stored.tick);
+        (record.player, record.visibility) = (player, visibility);
+        for mail in stored.mail {
+            if let Mail::Join { player, avatar, .. } = &mail {
+                self.sessions
+                    .add_player(player.as_str().into(), *avatar, Some(park_at));
+            }
+            self.enqueue(slot, mail);
+        }
+        Ok(())
+    }
+}
+
+/// A world can grow, and its positions keep their meaning only at one resolution.
+fn check_grid(saved: Grid, wanted: Grid) -> Result<(), LoadError> {
+    let [min, max] = saved
+        .corners(saved.bounds)
+        .map(|corner| [corner.x, corner.y]);
+    let problem = if saved.resolution != wanted.resolution {
+        format!(
+            "world.resolution must stay {}, as the world was saved",
+            saved.resolution
+        )
+    } else if saved.bounds.intersection(wanted.bounds) != saved.bounds {
+        format!("world.min and world.max must take in the saved world, {min:?} to {max:?}")
+    } else {
+        return Ok(());
+    };
+    Err(LoadError::Setting(problem))
+}
