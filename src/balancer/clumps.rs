@@ -42,8 +42,9 @@ pub fn gather(
     homes: impl Iterator<Item = usize>,
     seats: &Seats,
     unit: f64,
+    margin: i32,
 ) -> Vec<Clump> {
-    let patches = Patches::new(cells);
+    let patches = Patches::new(cells, margin);
     let mut sums = sum_up(&patches, samples, homes, seats);
     sums.sort_unstable_by_key(|sum| (sum.patch, sum.owner));
     let clump = |(index, sum): (usize, &Sum)| {
@@ -70,13 +71,17 @@ struct Patches {
 }
 
 impl Patches {
-    fn new(cells: &[Plot]) -> Self {
+    fn new(cells: &[Plot], margin: i32) -> Self {
         let across = if cells.len() > MANY_CELLS { 2 } else { 4 };
+        // Patches much finer than the margin only slow the search down.
+        let finest = i64::from(margin / 4).max(1);
         let scaled = |&Plot { bounds, .. }: &Plot| {
             let side = |axis: usize| i64::from(bounds.max[axis] - bounds.min[axis]);
+
+            let patches = |side: i64| ((side + finest - 1) / finest).min(across as i64);
             (
                 bounds,
-                [0, 1].map(|axis| ((across as i64) << 32) / side(axis)),
+                [side(0), side(1)].map(|side| (patches(side) << 32) / side),
             )
         };
         let cells = cells.iter().map(scaled).collect();

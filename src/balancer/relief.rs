@@ -11,6 +11,8 @@ use super::shares::Seat;
 const EFFORT: usize = 1_500_000;
 /// How many first cells are tried for each partner; and if none of those helps.
 const TRIES: [usize; 2] = [3, 32];
+/// A node that is this much of its share beyond tolerance needs relief soon, not the best.
+const URGENT: f64 = 0.05;
 const MAX_PIECE_CELLS: usize = 48;
 /// A piece that is large enough grows by this many more cells, which may finish a group.
 const SPARE_CELLS: usize = 2;
@@ -59,7 +61,10 @@ pub fn restore_balance(layout: &mut Layout) {
             true => Reason::Overload,
             false => Reason::Underload,
         };
-        stuck[seat] = !TRIES.into_iter().any(|tries| ease(layout, seat, tries));
+        let first = if urgency(seat) > URGENT { 1 } else { TRIES[0] };
+        stuck[seat] = ![first, TRIES[1]]
+            .into_iter()
+            .any(|tries| ease(layout, seat, tries));
         layout.keep(reason);
     }
 }
@@ -93,6 +98,7 @@ fn first_moves(layout: &mut Layout, seat: Seat, tries: usize) -> Vec<(usize, Sea
         }
     }
     moves.retain(|&(_, cell, to)| layout.may_move(cell, to) && !survey.holds.of(cell).is_empty());
+    moves.retain(|&(partner, ..)| layout.excess(partner) * layout.excess(seat) <= 0.0);
     moves.sort_unstable();
     moves.dedup();
     let mut ranked: Vec<_> = (moves.into_iter())

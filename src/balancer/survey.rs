@@ -92,11 +92,11 @@ impl Survey {
         for &(id, point) in &census.merged {
             places[id.index()] = places[tree.locate(point).id.index()];
         }
+        let margin = settings.handoff_margin.max(0);
         let homes = census.homes.iter().map(|home| places[home.index()]);
-        let mut clumps = clumps::gather(&mut cells, samples, homes, seats, unit);
+        let mut clumps = clumps::gather(&mut cells, samples, homes, seats, unit, margin);
         cap_overloads(tree, &mut cells, &mut clumps, seats);
 
-        let margin = settings.handoff_margin.max(0);
         let mut held = Vec::new();
         for (index, clump) in clumps.iter().enumerate() {
             let reach = Rect::around(clump.point, margin);

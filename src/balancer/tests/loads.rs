@@ -140,3 +140,17 @@ fn a_handful_that_is_too_heavy_for_one_node_is_shared_out() {
     mesh.run(1);
     assert_eq!(mesh.loads(), [8_000.0; 3]);
 }
+
+#[test]
+fn a_throng_under_two_ghost_radii_wide_is_shared_out_within_five_seconds() {
+    for (others, throng) in [(20_000, 10_000), (0, 3_000)] {
+        let mut mesh = Mesh::with_hotspots(&[1.0; 8], others);
+        mesh.speed = 0.0;
+        for _ in 0..throng {
+            let at = [5_000.0, 3_300.0].map(|corner| corner + 120.0 * mesh.rng.f64());
+            mesh.add_at(at);
+        }
+        mesh.run(5);
+        mesh.stays_balanced(1);
+    }
+}
