@@ -36,6 +36,7 @@ pub fn router(desk: Arc<Desk>) -> Router {
         .route("/map/{file}", get(map::file))
         .route("/live", get(live))
         .route("/ready", get(ready))
+        .route("/version", get(version))
         .route("/metrics", get(metrics))
         .route("/v1/openapi.json", get(openapi))
         .route("/v1/status", get(status))
@@ -70,6 +71,11 @@ async fn ready(State(desk): Shared) -> Result<Json<Value>, Problem> {
     } else {
         Err(Problem::unavailable("the daemon does not take nodes now"))
     }
+}
+
+/// For a game's launcher, which has no credential.
+async fn version(State(desk): Shared) -> Result<impl IntoResponse, Problem> {
+    Ok(Json(desk.ask(Query::Report).await?.versions))
 }
 
 async fn metrics(State(desk): Shared) -> Result<impl IntoResponse, Problem> {

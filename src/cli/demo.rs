@@ -58,7 +58,8 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
     let stop_nodes = AtomicBool::new(false);
     let outcome = std::thread::scope(|scope| {
         let outcome = (0..nodes).try_for_each(|index| {
-            let options = sandbox::node_options(&format!("node-{index}"));
+            let version = config.clients.version.clone().unwrap_or_default();
+            let options = sandbox::node_options(&format!("node-{index}")).game_version(version);
             let node = Node::connect(options, server.config.mesh_address(), &secret);
             let node =
                 node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;

@@ -32,6 +32,9 @@ pub struct Args {
     /// The only part of the world in which it gets cells
     #[arg(long, value_name = "X0,Y0,X1,Y1", value_parser = arguments::area, allow_hyphen_values = true)]
     area: Option<[Position; 2]>,
+    /// The game version that it claims [default: clients.version]
+    #[arg(long, value_name = "V")]
+    game_version: Option<String>,
     #[command(flatten)]
     connect: Connect,
 }
@@ -52,7 +55,13 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let name = args
         .name
         .unwrap_or_else(|| format!("node-{}", std::process::id()));
-    let mut options = sandbox::node_options(&name).capacity(args.capacity);
+    let version = args
+        .game_version
+        .or(config.clients.version.clone())
+        .unwrap_or_default();
+    let mut options = sandbox::node_options(&name)
+        .capacity(args.capacity)
+        .game_version(version);
     if let Some([min, max]) = args.area {
         options = options.area(min, max);
     }

@@ -125,6 +125,7 @@ pub(super) struct Prediction {
     pub known: Inputs,
     /// The avatar as of the last snapshot.
     base: Guess,
+    has_base: bool,
 }
 
 impl Prediction {
@@ -178,7 +179,15 @@ impl Prediction {
             .pending
             .drain(..shown.min(self.pending.len()))
             .next_back();
-        self.known = inputs;
+        // With no new input shown, the avatar was expected to stay as it was.
+        let rested = || {
+            self.has_base.then(|| Guess {
+                point: self.base.point,
+                ..Guess::default()
+            })
+        };
+        let expected = expected.map(|pending| pending.after).or_else(rested);
+        (self.known, self.has_base) = (inputs, true);
         (self.base.class, self.base.point) = (avatar.class, avatar.point);
         self.base.values.clone_from(&avatar.values);
         let Some(step) = &self.step else { return false };
@@ -194,7 +203,7 @@ impl Prediction {
             );
             pending.after.clone_from(&guess);
         }
-        expected.is_some_and(|Pending { after, .. }| {
+        expected.is_some_and(|after| {
             let differs = |number| after.values.get(number) != avatar.values.get(number);
             after.point != avatar.point || fields_in(after.written).any(differs)
         })

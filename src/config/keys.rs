@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::values::{
     Advertised, Choice, Corner, DatabaseUrl, FilePath, Kind, Listener, Number, Optional, Span,
-    Text, Weights, Whole,
+    Text, Texts, WebAddress, Weights, Whole,
 };
 use super::{Config, LogFormat, LogLevel, Policy};
 
@@ -78,6 +78,8 @@ pub const KEYS: &[Key] = keys! {
     clients.grace, RELOADS, Span::from_millis(0);
     clients.silence_timeout, RELOADS, Span::from_millis(500);
     clients.version, RELOADS, Optional(Text);
+    clients.also_accept, RELOADS, Texts;
+    clients.update_url, RELOADS, Optional(WebAddress);
     nodes.max, RELOADS, Whole(1, 1000);
     nodes.silence_timeout, RELOADS, Span::from_millis(200);
     nodes.commit_timeout, RELOADS, Span::from_millis(100);

@@ -42,6 +42,8 @@ section!(Clients {
     grace: Duration = Duration::from_secs(3),
     silence_timeout: Duration = Duration::from_secs(5),
     version: Option<String> = None,
+    also_accept: Vec<String> = Vec::new(),
+    update_url: Option<String> = None,
 });
 
 section!(Nodes {

@@ -177,6 +177,54 @@ impl Kind for Text {
     }
 }
 
+/// A short list of [`Text`]s, or one string with commas between them.
+pub struct Texts;
+
+impl Kind for Texts {
+    type Held = Vec<String>;
+
+    fn read(&self, value: &Value) -> Result<Vec<String>, String> {
+        const MOST: usize = 16;
+        let items = match value {
+            Value::Array(items) => items.clone(),
+            _ => text(value)?
+                .split(',')
+                .map(|item| item.trim().into())
+                .collect(),
+        };
+        let read = items
+            .iter()
+            .map(|item| Text.read(item).ok())
+            .collect::<Option<Vec<_>>>();
+        read.filter(|items| items.len() <= MOST).ok_or_else(|| {
+            format!("list at most {MOST} strings of at most {MAX_TEXT_BYTES} bytes each")
+        })
+    }
+
+    fn write(&self, held: &Vec<String>) -> Option<Value> {
+        Some(held.clone().into())
+    }
+}
+
+/// Where a player's launcher or browser is sent.
+pub struct WebAddress;
+
+impl Kind for WebAddress {
+    type Held = String;
+
+    fn read(&self, value: &Value) -> Result<String, String> {
+        const MOST: usize = crate::gateway::MAX_URL_BYTES;
+        match text(value)? {
+            url if url.contains("://") && url.len() <= MOST => Ok(url.to_owned()),
+            _ => Err(format!("be a URL of at most {MOST} bytes")),
+        }
+    }
+
+    fn write(&self, held: &String) -> Option<Value> {
+        Some(held.as_str().into())
+    }
+}
+
 /// One of a few words, in any case.
 pub struct Choice<T: 'static>(pub &'static [(&'static str, T)]);
 

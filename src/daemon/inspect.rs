@@ -22,6 +22,7 @@ impl Daemon {
             status: self.status(&nodes),
             nodes,
             counters: self.counters(),
+            versions: self.settings.clients.versions.clone(),
             mail_waiting: self.world.post_counters().waiting,
             deepest_mailbox: self.world.deepest_mailbox(),
             checkpoint_age: self.saving.age(self.next_sweep - super::SWEEP_INTERVAL),

@@ -93,7 +93,8 @@ impl Daemon {
         daemon
     }
 
-    fn serving(
+    /// Like [`Self::open`], on a world that is at hand.
+    pub fn serving(
         world: World,
         settings: Settings,
         secret: Secret,

@@ -115,6 +115,7 @@ pub struct Report {
     pub status: Status,
     pub nodes: Vec<NodeReport>,
     pub counters: Counters,
+    pub versions: crate::gateway::Versions,
     pub mail_waiting: usize,
     pub deepest_mailbox: usize,
     /// `None` while nothing has been saved.

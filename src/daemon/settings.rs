@@ -62,7 +62,7 @@ impl Settings {
     }
 
     /// Wide enough for ghosts, and for the widest focus to take few tiles.
-    pub(super) fn tile_side(&self) -> i32 {
+    pub fn tile_side(&self) -> i32 {
         self.rules
             .ghost_radius
             .max(self.clients.max_view_radius / 16)

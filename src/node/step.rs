@@ -365,16 +365,21 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
+    /// What [`Self::commit`] will return.
+    pub fn commit_id(&self) -> CommitId {
+        CommitId {
+            link: self.holdings.link,
+            tick: self.holdings.tick,
+        }
+    }
+
     /// Sends all that this step did. It takes effect whole, or not at all.
     pub fn commit(mut self) -> CommitId {
         let commit = self.holdings.finish_commit();
         if let Some(outlet) = self.outlet.take() {
             outlet.commit(self.holdings.link, commit);
         }
-        CommitId {
-            link: self.holdings.link,
-            tick: self.holdings.tick,
-        }
+        self.commit_id()
     }
 }
 

@@ -32,7 +32,8 @@ pub fn daemon_settings(config: &Config) -> Settings {
             silence_timeout: clients.silence_timeout,
             versions: gateway::Versions {
                 version: clients.version.clone(),
-                ..gateway::Versions::default()
+                also_accepted: clients.also_accept.clone(),
+                update_url: clients.update_url.clone(),
             },
         },
         handoff: handoff::Settings {

@@ -7,4 +7,4 @@ mod referee;
 mod stage;
 
 pub use referee::Referee;
-pub use stage::{Client, Conditions, Datagram, Line, Node, Peer, Stage, Way, small_world};
+pub use stage::{Client, Conditions, Datagram, Line, Node, Peer, Stage, Store, Way, small_world};

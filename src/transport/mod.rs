@@ -25,7 +25,9 @@ mod token;
 pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::Counters;
 pub use dialer::{Dialed, Dialer, Disconnect, Machine};
-pub use endpoint::{Endpoint, Error, MAX_UNTRUSTED_LINKS, RETRY_THRESHOLD, Transmit};
+pub use endpoint::{
+    Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD, Transmit,
+};
 pub use event::{Close, Event, LinkId, LinkStats};
 pub use link::{MAX_CLOSE_REASON, UNTRUSTED_TIMEOUT};
 pub use queues::{MAX_QUEUED_DATAGRAMS, MAX_QUEUED_EVENTS};

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::net::IpAddr;
 use std::time::Instant;
 
 use quinn_proto::{Connection, ConnectionHandle};
@@ -28,11 +29,13 @@ pub(super) struct Table {
     issued: u64,
     live: usize,
     untrusted: usize,
+    untrusted_by_source: FxHashMap<IpAddr, usize>,
 }
 
 /// A link, and how the table has it on record.
 struct Entry {
     link: Link,
+    source: IpAddr,
     /// Never later than the link's deadline.
     armed: Option<Instant>,
     dirty: bool,
@@ -53,6 +56,7 @@ impl Table {
         let id = LinkId(self.issued);
         self.by_handle.insert(connection.0, id);
         let entry = Entry {
+            source: source(connection.1.remote_address().ip()),
             link: Link::new(now, id, connection, settings),
             armed: None,
             dirty: false,
@@ -73,6 +77,13 @@ impl Table {
     /// Links that were never trusted, and still take memory.
     pub fn untrusted(&self) -> usize {
         self.untrusted
+    }
+
+    pub fn untrusted_from(&self, address: IpAddr) -> usize {
+        self.untrusted_by_source
+            .get(&source(address))
+            .copied()
+            .unwrap_or(0)
     }
 
     /// All that take memory, closed ones that linger included.
@@ -106,6 +117,13 @@ impl Table {
         let is_live = !is_gone && entry.link.is_live();
         let is_untrusted = !is_gone && !entry.link.is_trusted();
         recount(&mut self.live, &mut entry.live, is_live);
+        if entry.untrusted != is_untrusted {
+            let count = self.untrusted_by_source.entry(entry.source).or_default();
+            recount(count, &mut { entry.untrusted }, is_untrusted);
+            if *count == 0 {
+                self.untrusted_by_source.remove(&entry.source);
+            }
+        }
         recount(&mut self.untrusted, &mut entry.untrusted, is_untrusted);
         if is_gone {
             return self.remove(id);
@@ -194,4 +212,12 @@ fn raise(flag: &mut bool) -> bool {
 fn recount(count: &mut usize, counted: &mut bool, counts: bool) {
     *count = *count + usize::from(counts) - usize::from(*counted);
     *counted = counts;
+}
+
+/// One IPv6 host has a whole /64 to choose from.
+fn source(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(_) => address,
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+    }
 }

@@ -1,8 +1,8 @@
 //! Who gets a link, and what a stranger can cost.
 
 use quadmesh::transport::{
-    Close, Endpoint, Error, Event, MAX_FIRST_MESSAGE, MAX_UNTRUSTED_LINKS, Profile,
-    RETRY_THRESHOLD, Secret, Settings, UNTRUSTED_TIMEOUT,
+    Close, Endpoint, Error, Event, MAX_FIRST_MESSAGE, MAX_UNTRUSTED_LINKS,
+    MAX_UNTRUSTED_PER_SOURCE, Profile, RETRY_THRESHOLD, Secret, Settings, UNTRUSTED_TIMEOUT,
 };
 
 use crate::network::{
@@ -140,15 +140,31 @@ fn handshakes_that_never_answer_stop_costing_memory_and_a_real_client_gets_in() 
 }
 
 #[test]
-fn a_crowd_beyond_the_untrusted_limit_waits_and_gets_in_as_others_are_trusted() {
+fn a_crowd_beyond_the_untrusted_limits_waits_and_gets_in_as_others_are_trusted() {
     let mut net = Network::new(Profile::Client, Weather::clear(), 8);
-    let crowd = MAX_UNTRUSTED_LINKS + 100;
-    for _ in 0..crowd {
-        net.dial(CLIENT);
+    let sources = [
+        CLIENT,
+        net.add_client(),
+        net.add_client(),
+        net.add_client(),
+        net.add_client(),
+    ];
+    let crowd = MAX_UNTRUSTED_PER_SOURCE + 20;
+    for (earlier, source) in sources.into_iter().enumerate() {
+        net.hosts[source]
+            .address
+            .set_ip([192, 0, 2, 10 + source as u8].into());
+        for _ in 0..crowd {
+            net.dial(source);
+        }
+        net.run_for(ms(20));
+        let admitted = MAX_UNTRUSTED_LINKS.min((earlier + 1) * MAX_UNTRUSTED_PER_SOURCE);
+        assert_eq!(net.server().link_count(), admitted);
     }
-    net.run_for(ms(100));
-    assert_eq!(net.server().link_count(), MAX_UNTRUSTED_LINKS);
-    assert_eq!(net.dropped(SERVER, "link_limit"), 100);
+    assert_eq!(
+        net.dropped(SERVER, "link_limit"),
+        (5 * crowd - MAX_UNTRUSTED_LINKS) as u64
+    );
 
     let links: Vec<_> = net.events(SERVER).map(Event::link).collect();
     links.into_iter().for_each(|link| net.server().trust(link));

@@ -10,6 +10,7 @@ mod host;
 mod inspect;
 mod network;
 mod node;
+mod store;
 
 use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -21,11 +22,12 @@ use super::Referee;
 use crate::daemon::{Daemon, Settings};
 use crate::model::{Grid, Rules};
 use crate::transport::Secret;
-use crate::world::Start;
+use crate::world::{Start, World};
 
 pub use client::Client;
 pub use network::{Conditions, Datagram, Line, Way};
 pub use node::Node;
+pub use store::Store;
 
 use host::{Health, Host, Role};
 use network::Network;
@@ -63,6 +65,7 @@ pub struct Stage {
     /// Set it to `None` for a test that is too large to be watched.
     pub referee: Option<Referee>,
     pub secret: Secret,
+    pub store: Store,
     epoch: Instant,
     now: Duration,
     hosts: Vec<Host>,
@@ -81,6 +84,7 @@ impl Stage {
         let mut stage = Self {
             referee: Some(Referee::default()),
             secret: Secret::from_bytes([7; 32]),
+            store: Store::new(settings.clone()),
             epoch,
             now: Duration::ZERO,
             hosts: Vec::new(),
@@ -89,7 +93,8 @@ impl Stage {
             traffic: FxHasher::default(),
         };
         let entropy = stage.entropy();
-        let daemon = Daemon::new(settings, stage.secret.clone(), start, epoch, entropy);
+        let world = World::new(settings.rules, settings.tile_side(), start);
+        let daemon = Daemon::serving(world, settings, stage.secret.clone(), epoch, entropy);
         stage.enter(Role::Daemon(Box::new(daemon)));
         stage
     }
@@ -160,6 +165,9 @@ impl Stage {
         for index in 0..self.hosts.len() {
             if self.hosts[index].due().is_some_and(|due| due <= self.now) {
                 self.wake(Peer(index));
+                if Peer(index) == Peer::DAEMON {
+                    self.serve_store();
+                }
             }
         }
         true

@@ -16,6 +16,8 @@ use crate::transport::{codec, sealed};
 /// Links that a server holds without having trusted them. Further handshakes are ignored, and
 /// their clients try again.
 pub const MAX_UNTRUSTED_LINKS: usize = 1024;
+/// The same for one source address. It leaves room for many players behind one router.
+pub const MAX_UNTRUSTED_PER_SOURCE: usize = MAX_UNTRUSTED_LINKS / 4;
 /// With this many untrusted links, a new peer must first prove its address by a QUIC Retry.
 pub const RETRY_THRESHOLD: usize = 64;
 
@@ -90,7 +92,8 @@ impl Endpoint {
     ) -> Result<(), Dropped> {
         let untrusted = self.links.untrusted();
         let is_full = self.links.live() >= self.settings.max_links;
-        if untrusted >= MAX_UNTRUSTED_LINKS {
+        let from_source = self.links.untrusted_from(incoming.remote_address().ip());
+        if untrusted >= MAX_UNTRUSTED_LINKS || from_source >= MAX_UNTRUSTED_PER_SOURCE {
             self.quic.ignore(incoming);
             return Err(Dropped::LinkLimit);
         }

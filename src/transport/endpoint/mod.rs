@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::intake::{MAX_UNTRUSTED_LINKS, RETRY_THRESHOLD};
+pub use self::intake::{MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD};
 use super::counters::{Counters, Dropped};
 use super::entropy::Entropy;
 use super::event::{Event, LinkId, LinkStats};

@@ -1,0 +1,12 @@
+//! The client's side, on the simulator's stage.
+
+mod admission;
+mod cases;
+mod game;
+mod interest;
+mod prediction;
+mod proposals;
+mod restarts;
+mod sessions;
+mod snapshots;
+mod spy;

@@ -1,0 +1,197 @@
+//! Prediction, interpolation and deterministic classes.
+
+use std::time::Instant;
+
+use quadmesh::Simulated;
+use quadmesh::bots::Route;
+use quadmesh::client::Event;
+use quadmesh::sandbox::{self, Order, Pattern};
+use quadmesh::sim::{Peer, Stage, small_world};
+
+use crate::game::*;
+
+/// Has a client send `input` for each of the world's ticks.
+fn keep_walking(stage: &mut Stage, client: Peer, input: i8) {
+    stage.client_mut(client).play(move |connection, _, now| {
+        for _ in 0..connection.inputs_due(now) {
+            connection.send_input(&[input as u8]).unwrap();
+        }
+    });
+}
+
+/// The referee checks each view against the frame that it names, and that none lacks anything.
+#[test]
+fn at_100_ms_and_a_tenth_lost_handoffs_splits_and_merges_go_unnoticed() {
+    for seed in 0..4 {
+        let mut settings = small_world(512.0, 32.0, 4.0);
+        settings.handoff.force_every = (seed == 0).then_some(30);
+        let bounds = settings.rules.grid.corners(settings.rules.grid.bounds);
+        let mut stage = Stage::new(Instant::now(), seed, settings);
+        let start_node = |stage: &mut Stage, name: &str| {
+            stage.start_node(&sandbox::node_options(name), |step| {
+                while let Some(event) = step.next_event() {
+                    sandbox::handle(step, event)?;
+                }
+                sandbox::step_entities(step)
+            })
+        };
+        for name in ["a", "b", "c"] {
+            start_node(&mut stage, name);
+        }
+        let admin = stage.add_admin();
+        let order = Order::wanderers(150, Pattern::Flash).next().unwrap();
+        stage
+            .connection_mut(admin)
+            .send_command(&order.encode())
+            .unwrap();
+        let bots: Vec<_> = (0..6)
+            .map(|index| {
+                let route =
+                    Route::pattern(Pattern::ALL[index % 4], seed * 10 + index as u64, bounds);
+                let bot = stage.add_bot(&format!("bot-{index}"), route, 60.0);
+                stage.client_mut(bot).watch_around(60.0);
+                *stage.line(bot) = BAD_LINE;
+                bot
+            })
+            .collect();
+        stage.run_for(10 * SECOND);
+        start_node(&mut stage, "d");
+        stage.run_for(10 * SECOND);
+        ["a", "b", "c"]
+            .into_iter()
+            .for_each(|name| assert!(stage.daemon_mut().drain(name)));
+        stage.run_for(10 * SECOND);
+
+        let counters = stage.daemon().report().counters;
+        assert!(counters.splits > 0 && counters.merges > 0 && counters.handoffs["crossing"] > 0);
+        for bot in bots {
+            assert!(stage.connection(bot).stats().inputs_applied > 500);
+            let tally = stage.client_mut(bot).bot().unwrap().tally();
+            assert_eq!(
+                (tally.flickers, tally.reconnects, tally.corrections),
+                (0, 0, 0),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_input_shows_at_once_and_a_push_by_the_world_is_one_correction() {
+    let (mut stage, _) = one_node(settings());
+    let (client, hero) = embark(&mut stage, "ann", 50.0);
+    *stage.line(client) = BAD_LINE;
+    stage.connection_mut(client).send_input(&[3]).unwrap();
+    let connection = stage.connection(client);
+    assert_eq!(connection.predicted_position(), Some(at(103.0, 100.0)));
+    assert_eq!(
+        (
+            connection.predicted(Hero::stamina),
+            connection.avatar().unwrap().position()
+        ),
+        (Some(1), START)
+    );
+
+    keep_walking(&mut stage, client, 1);
+    stage.run_for(2 * SECOND);
+    assert_eq!(stage.connection(client).stats().corrections, 0);
+    change(&mut stage, hero, |hero| {
+        hero.set_position(at(hero.position().x, 500.0)).unwrap()
+    });
+    stage.run_for(2 * SECOND);
+    assert_eq!(stage.connection(client).stats().corrections, 1);
+
+    stage.client_mut(client).play(|_, _, _| {});
+    let predicted = stage.connection(client).predicted_position();
+    stage.run_for(2 * SECOND);
+    assert_eq!(stage.position(hero), predicted);
+}
+
+#[test]
+fn a_client_with_a_fast_clock_keeps_pace_and_one_that_hurries_gains_nothing() {
+    let (mut stage, _) = one_node(settings());
+    let [(skewed, _), (cheat, hurried)] = ["ann", "eve"].map(|name| embark(&mut stage, name, 50.0));
+    stage.skew(skewed, 1.05);
+    keep_walking(&mut stage, skewed, 1);
+    stage
+        .client_mut(cheat)
+        .play(|connection, _, _| while connection.send_input(&[1]).is_ok() {});
+    let began = stage.world().tick();
+    stage.run_for(30 * SECOND);
+
+    let ticks = stage.world().tick().since(began) as f64;
+    assert!(stage.position(hurried).unwrap().x - START.x <= ticks + 21.0);
+    let connection = stage.connection(skewed);
+    let lead =
+        connection.predicted_position().unwrap().x - connection.avatar().unwrap().position().x;
+    assert!(
+        lead <= 4.0 && connection.stats().inputs_applied as f64 > ticks - 5.0,
+        "it leads by {lead}"
+    );
+}
+
+#[test]
+fn others_are_drawn_at_an_even_speed_through_loss_and_a_handoff() {
+    let (mut stage, [west, east]) = two_nodes();
+    let (client, hero) = embark(&mut stage, "ann", 200.0);
+    change(&mut stage, hero, |hero| {
+        hero.set_position(at(1000.0, 100.0)).unwrap()
+    });
+    let runner = spawn(
+        &mut stage,
+        west,
+        Thing {
+            speed: 1.0,
+            ..Thing::default()
+        },
+        at(950.0, 100.0),
+    );
+    *stage.line(client) = BAD_LINE;
+    stage.run_for(2 * SECOND);
+
+    let mut drawn = Vec::new();
+    for _ in 0..400 {
+        stage.run_for(SECOND / 100);
+        let (connection, now) = (stage.connection(client), stage.instant(client));
+        let time = connection.time(now).unwrap() - 4.0;
+        drawn.push(connection.entity(runner).unwrap().position_at(time).x);
+    }
+    assert_eq!(stage.owner(runner), Some(east));
+    for pair in drawn.windows(2) {
+        assert!(
+            (pair[1] - pair[0] - 0.2).abs() < 0.05,
+            "it jumped from {} to {}",
+            pair[0],
+            pair[1]
+        );
+    }
+}
+
+#[test]
+fn a_deterministic_entity_is_stepped_by_the_client_and_only_corrections_are_sent() {
+    let (mut stage, node) = one_node(settings());
+    stage.referee = None;
+    let lift = spawn(&mut stage, node, Lift { speed: 1 }, START);
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    let updates_in_step_for = |stage: &mut Stage, ticks| {
+        let before = stage.connection(client).stats().entity_updates;
+        for _ in 0..ticks {
+            stage.run_ticks(1);
+            stage.run_for(SECOND / 100);
+            let seen = stage.connection(client).entity(lift).unwrap();
+            assert_eq!(
+                (Some(seen.position()), seen.read()),
+                (stage.position(lift), stage.read::<Lift>(lift))
+            );
+        }
+        stage.connection(client).stats().entity_updates - before
+    };
+    stage.run_ticks(10);
+    assert_eq!(updates_in_step_for(&mut stage, 100), 0);
+    change(&mut stage, lift, |lift| lift.set(Lift::speed, 0).unwrap());
+    assert!((1..4).contains(&updates_in_step_for(&mut stage, 100)));
+    assert_eq!(
+        count(&stage, client, |event| *event == Event::Entered(lift)),
+        1
+    );
+}

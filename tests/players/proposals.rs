@@ -1,0 +1,184 @@
+//! A client shows its proposals at once, and ends up with what the world decided.
+
+use quadmesh::client::{Error, Event};
+use quadmesh::model::{ClassId, Focus, Value};
+use quadmesh::sim::{Peer, Stage};
+use quadmesh::wire::client::{FromClient, Request};
+use quadmesh::{EntityId, wire};
+
+use crate::game::*;
+use crate::spy::Spy;
+
+fn tagged(tag: u32) -> Thing {
+    Thing {
+        tag,
+        ..Thing::default()
+    }
+}
+
+/// Each tag that the client shows over the next two seconds, without repeats.
+fn tags_shown(stage: &mut Stage, client: Peer, id: EntityId) -> Vec<Option<u32>> {
+    let (mut tags, end) = (Vec::new(), stage.time() + 2 * SECOND);
+    loop {
+        tags.push(
+            stage
+                .connection(client)
+                .entity(id)
+                .and_then(|seen| seen.get(Thing::tag)),
+        );
+        if !stage.advance(end) {
+            tags.dedup();
+            return tags;
+        }
+    }
+}
+
+#[test]
+fn a_change_to_another_nodes_entity_shows_at_once_and_stays_or_rolls_back() {
+    let (mut stage, [_, east]) = two_nodes();
+    stage.referee = None;
+    let door = spawn(
+        &mut stage,
+        east,
+        Thing {
+            for_owner: "kept".into(),
+            ..tagged(1)
+        },
+        at(1100.0, 100.0),
+    );
+    let (client, hero) = embark(&mut stage, "ann", 200.0);
+    change(&mut stage, hero, |hero| {
+        quadmesh::Simulated::set_position(hero, at(1000.0, 100.0)).unwrap()
+    });
+    stage.run_until("the door", |stage| sees(stage, client, door));
+    *stage.line(client) = BAD_LINE;
+
+    for tag in 2..8 {
+        stage
+            .connection_mut(client)
+            .propose(door, &tagged(tag), None)
+            .unwrap();
+        assert_eq!(tags_shown(&mut stage, client, door), [Some(tag)]);
+    }
+    stage
+        .connection_mut(client)
+        .propose(door, &tagged(500), Some(START))
+        .unwrap();
+    assert_eq!(
+        stage.connection(client).entity(door).unwrap().position(),
+        START
+    );
+    assert_eq!(tags_shown(&mut stage, client, door), [Some(500), Some(7)]);
+
+    assert_eq!(
+        answers(&stage, client).last(),
+        Some(&Err("too high".into()))
+    );
+    assert_eq!(
+        stage.read(door),
+        Some(Thing {
+            for_owner: "kept".into(),
+            ..tagged(7)
+        })
+    );
+    assert_eq!(stage.position(door), Some(at(1100.0, 100.0)));
+}
+
+#[test]
+fn a_new_entity_shows_at_once_under_the_id_that_it_keeps() {
+    let (mut stage, _) = one_node(settings());
+    stage.referee = None;
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    *stage.line(client) = BAD_LINE;
+    let (_, fence) = stage
+        .connection_mut(client)
+        .propose_new(&tagged(5), START)
+        .unwrap();
+    assert_eq!(tags_shown(&mut stage, client, fence), [Some(5)]);
+    let (_, tower) = stage
+        .connection_mut(client)
+        .propose_new(&tagged(500), START)
+        .unwrap();
+    assert_eq!(tags_shown(&mut stage, client, tower), [Some(500), None]);
+
+    assert_eq!(stage.all::<Thing>(), [(fence, tagged(5))]);
+    assert_eq!(stage.connection(client).entities().count(), 2);
+    assert_eq!(
+        stage
+            .connection_mut(client)
+            .propose(tower, &tagged(1), None),
+        Err(Error::NotInView)
+    );
+}
+
+#[test]
+fn a_proposal_about_an_entity_that_is_despawned_meanwhile_is_answered() {
+    let (mut stage, node) = one_node(settings());
+    stage.referee = None;
+    let apple = spawn(&mut stage, node, tagged(1), START);
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    stage.run_ticks(3);
+    stage
+        .connection_mut(client)
+        .propose(apple, &tagged(2), None)
+        .unwrap();
+    stage.in_step(node, move |step| step.despawn(apple).unwrap());
+    stage.run_for(SECOND);
+    assert_eq!(answers(&stage, client), [Err("the entity is gone".into())]);
+    assert_eq!(
+        count(&stage, client, |event| matches!(
+            event,
+            Event::Destroyed { .. }
+        )),
+        1
+    );
+}
+
+#[test]
+fn the_game_never_sees_a_proposal_beyond_the_clients_view_or_fields() {
+    let (mut stage, node) = one_node(settings());
+    let [near, far] =
+        [START, at(900.0, 900.0)].map(|spot| spawn(&mut stage, node, tagged(1), spot));
+    let (mut spy, _) = Spy::join(&mut stage, "eve", Focus::Around(50 * 256));
+    spy.run_for(&mut stage, SECOND);
+    let class = stage
+        .world()
+        .table()
+        .row(stage.world().table().find(near).unwrap())
+        .class;
+    let text = || Value::Text("mine".to_owned().into());
+    let attempts = [
+        (Some(far), class, (0, Value::Uint(2))),
+        (Some(near), class, (5, text())),
+        (Some(near), class, (0, text())),
+        (Some(near), class, (60, text())),
+        (Some(EntityId::WORLD), ClassId::WORLD, (0, text())),
+        (None, class, (4, text())),
+        (None, ClassId(999), (0, text())),
+        // The same means do work for what is allowed.
+        (Some(near), class, (1, text())),
+    ];
+    for (number, (entity, class, field)) in (1..).zip(attempts) {
+        let request = Request::Proposal {
+            entity,
+            class,
+            point: None,
+            fields: wire::encode_fields(&[field]),
+        };
+        spy.send(&FromClient::Command { number, request });
+    }
+    spy.run_for(&mut stage, SECOND);
+    assert_eq!(
+        stage.all::<Thing>(),
+        [
+            (
+                near,
+                Thing {
+                    label: "mine".into(),
+                    ..tagged(1)
+                }
+            ),
+            (far, tagged(1))
+        ]
+    );
+}

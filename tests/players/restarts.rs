@@ -1,0 +1,147 @@
+//! What players and nodes see of a daemon that stops, crashes or cannot save.
+
+use quadmesh::client::{Event, State};
+use quadmesh::node::{Durability, Step};
+use quadmesh::sim::{Peer, Stage};
+use quadmesh::{RefusalKind, Simulated};
+
+use crate::game::*;
+
+/// Crashes the daemon with nothing saved from here on, once `meanwhile` has run.
+fn lose<T>(stage: &mut Stage, meanwhile: impl FnOnce(&mut Stage) -> T) -> T {
+    stage.run_for(2 * SECOND);
+    stage.store.is_full = true;
+    let outcome = meanwhile(stage);
+    stage.crash(Peer::DAEMON);
+    stage.restart_daemon();
+    stage.store.is_full = false;
+    outcome
+}
+
+#[test]
+fn a_command_that_a_crash_undoes_runs_again_once_and_later_events_still_come() {
+    let (mut stage, node) = one_node(settings());
+    let (client, hero) = embark(&mut stage, "ann", 50.0);
+    stage.connection_mut(client).send_command(b"saved").unwrap();
+    lose(&mut stage, |stage| {
+        stage
+            .connection_mut(client)
+            .send_command(b"undone")
+            .unwrap();
+        stage.in_step(node, move |step| {
+            (0..5).for_each(|_| step.notify(hero, b"undone").unwrap())
+        });
+        stage.run_until("its answer", |stage| answers(stage, client).len() == 2);
+    });
+    assert_eq!(stage.read::<Hero>(hero).unwrap().commands, 1);
+    stage.run_for(5 * SECOND);
+    stage.in_step(node, move |step| step.notify(hero, b"later").unwrap());
+    stage.run_for(SECOND);
+
+    assert_eq!(stage.read::<Hero>(hero).unwrap().commands, 2);
+    assert_eq!(answers(&stage, client), [Ok(vec![1]), Ok(vec![2])]);
+    assert_eq!(
+        count(&stage, client, |event| matches!(event, Event::Durable(_))),
+        2
+    );
+    assert_eq!(
+        count(
+            &stage,
+            client,
+            |event| matches!(event, Event::Notice { body, .. } if body == "later")
+        ),
+        1
+    );
+}
+
+#[test]
+fn a_player_whose_first_join_a_crash_undoes_comes_back_under_a_new_id() {
+    let (mut stage, _) = one_node(settings());
+    let (client, lost) = lose(&mut stage, |stage| {
+        let (client, hero) = embark(stage, "ann", 50.0);
+        stage
+            .connection_mut(client)
+            .send_command(b"undone")
+            .unwrap();
+        stage.run_ticks(5);
+        (client, hero)
+    });
+    assert_eq!(stage.world().entities(), 0);
+    stage.run_for(8 * SECOND);
+    let hero = embarked(&mut stage, client);
+    assert!(hero > lost);
+    assert_eq!(stage.read::<Hero>(hero).unwrap().commands, 1);
+
+    stage.daemon_mut().kick("ann", "out");
+    assert_eq!(refusal(&mut stage, client).kind, RefusalKind::Kicked);
+}
+
+#[test]
+fn a_clean_stop_loses_nothing_that_anyone_saw() {
+    let (mut stage, _) = one_node(settings());
+    let (client, hero) = embark(&mut stage, "ann", 50.0);
+    change(&mut stage, hero, |hero| {
+        hero.set_position(at(7.0, 8.0)).unwrap()
+    });
+    stage.run_until("it to show", |stage| {
+        stage.connection(client).avatar().unwrap().position() == at(7.0, 8.0)
+    });
+    stage.stop_daemon();
+    stage.run_for(10 * SECOND);
+    assert_eq!(*stage.connection(client).state(), State::Away);
+    stage.restart_daemon();
+    assert_eq!(
+        (embarked(&mut stage, client), stage.position(hero)),
+        (hero, Some(at(7.0, 8.0)))
+    );
+    assert_eq!(stage.daemon().term(), 2);
+}
+
+#[test]
+fn the_world_pauses_while_it_cannot_be_saved_and_goes_on_when_it_can() {
+    let (mut stage, node) = one_node(settings());
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    stage.store.is_full = true;
+    stage.run_for(30 * SECOND);
+    let status = stage.daemon().report().status;
+    assert!(
+        status.paused && !stage.daemon().is_saving() && status.tick - status.durable_tick < 130
+    );
+
+    stage.store.is_full = false;
+    stage.run_for(3 * SECOND);
+    assert!(stage.daemon().is_saving() && stage.world().tick().0 > status.tick + 30);
+    assert_eq!(
+        (
+            stage.node(node).disconnects.len(),
+            stage.connection(client).stats().reconnects
+        ),
+        (0, 0)
+    );
+}
+
+#[test]
+fn a_node_learns_which_commits_are_durable_and_which_a_crash_lost() {
+    let (mut stage, node) = one_node(settings());
+    let buy = |step: &mut Step<'_>| {
+        (
+            step.spawn(&Thing::default(), START).unwrap(),
+            step.commit_id(),
+        )
+    };
+    let (kept, first) = stage.in_step(node, buy);
+    assert_eq!(stage.node(node).link.durability(first), Durability::Pending);
+    let (_, second) = lose(&mut stage, |stage| {
+        let bought = stage.in_step(node, buy);
+        stage.run_for(2 * SECOND);
+        assert_eq!(
+            stage.node(node).link.durability(bought.1),
+            Durability::Pending
+        );
+        bought
+    });
+    stage.run_for(8 * SECOND);
+    let fates = [first, second].map(|commit| stage.node(node).link.durability(commit));
+    assert_eq!(fates, [Durability::Durable, Durability::Lost]);
+    assert_eq!(stage.all::<Thing>(), [(kept, Thing::default())]);
+}
