@@ -3,11 +3,13 @@
 //! It answers offers by itself, and keeps all else for the game's next step. A commit carries the
 //! number of the link whose entities it changed, and is never sent on another.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::durability::Fates;
 use super::{CommitId, Durability, Options};
+use crate::model::Tick;
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::transport::{Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings};
 use crate::wire::mesh::{Commit, Drain, FromNode, ToNode};
@@ -17,6 +19,10 @@ use crate::wire::{self, Hello, Refusal, RefusalKind, Role};
 const PATIENCE: Duration = Duration::from_secs(5);
 /// What may wait for the game's next step; past it the node rejoins.
 const MAX_INBOX_BYTES: usize = 1 << 30;
+
+/// Commits that no frame has reflected yet. At it the node waits, and then covers several ticks in
+/// one commit, which costs little more than one. So a slow link cannot build up a lag.
+const MAX_COMMITS_IN_FLIGHT: usize = 6;
 
 /// What came on one link, up to and including a tick.
 #[derive(Debug)]
@@ -41,6 +47,9 @@ pub struct Link {
     inbox_bytes: usize,
     /// How much of the inbox ends in a tick.
     ready: usize,
+    /// That tick.
+    tick: Tick,
+    in_flight: VecDeque<Tick>,
     abandoned: Option<&'static str>,
     /// Whether to answer offers with intent.
     pub willing: bool,
@@ -77,6 +86,8 @@ impl Link {
             inbox: Vec::new(),
             inbox_bytes: 0,
             ready: 0,
+            tick: Tick::default(),
+            in_flight: VecDeque::new(),
             abandoned: None,
             willing: true,
             wants_drain: false,
@@ -88,12 +99,13 @@ impl Link {
     }
 
     pub fn has_batch(&self) -> bool {
-        self.ready > 0
+        self.ready > 0 && self.in_flight.len() < MAX_COMMITS_IN_FLIGHT
     }
 
     pub fn take_batch(&mut self) -> Option<Batch> {
-        let ready = std::mem::take(&mut self.ready);
-        (ready > 0).then(|| {
+        self.has_batch().then(|| {
+            let ready = std::mem::take(&mut self.ready);
+            self.in_flight.push_back(self.tick);
             self.inbox_bytes = 0;
             Batch {
                 link: self.number,
@@ -165,7 +177,8 @@ impl Link {
                 (self.attached, self.disconnect) = (true, None);
             }
             ToNode::Drain(drain) => self.drain = Some(drain),
-            ToNode::Tick(_) => self.ready = self.inbox.len() + 1,
+            ToNode::Tick(tick) => (self.ready, self.tick) = (self.inbox.len() + 1, tick),
+            ToNode::Frame(ref frame) => self.in_flight.retain(|tick| *tick > frame.reflects),
             _ => {}
         }
         self.inbox.push(message);
@@ -177,6 +190,7 @@ impl Link {
         }
         self.number += 1;
         self.inbox.clear();
+        self.in_flight.clear();
         (self.ready, self.inbox_bytes, self.attached) = (0, 0, false);
         (self.abandoned, self.drain) = (None, None);
         self.disconnect = Some(disconnect);

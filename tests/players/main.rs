@@ -8,5 +8,6 @@ mod prediction;
 mod proposals;
 mod restarts;
 mod sessions;
+mod slow_links;
 mod snapshots;
 mod spy;
