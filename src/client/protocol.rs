@@ -35,12 +35,12 @@ impl Machine for Connection {
                 self.lose(now, Disconnect::Lost(malformed.to_string()));
             }
         }
-        if std::mem::take(&mut self.leaving) {
-            self.close(now);
-        }
         if let Some(rules) = self.rules.filter(|_| self.is_linked()) {
             self.send_messages(now, &rules);
             self.send_pulse(now);
+        }
+        if std::mem::take(&mut self.leaving) {
+            self.close(now);
         }
     }
 

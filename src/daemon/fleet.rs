@@ -1,17 +1,17 @@
-//! The attached nodes: letting them in, taking their messages, and deciding that one is dead.
+//! The attached nodes: taking their messages, and deciding that one is dead.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
-use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_UNREAD_MAIL, is_capacity, is_name};
-use crate::model::{NodeId, Rect, SpaceId};
+use crate::model::limits::MAX_UNREAD_MAIL;
+use crate::model::{EntityId, NodeId, Rect, SpaceId};
 use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::Ghosts;
 use crate::transport::{Dialer, Event, LinkId, LinkStats};
-use crate::wire::mesh::{Commit, Drain, FromNode, Registration, ToNode};
-use crate::wire::{self, Hello, Malformed, Refusal, RefusalKind, Role};
+use crate::wire::mesh::{Commit, Drain, FromNode};
+use crate::wire::{self, Malformed, Refusal, RefusalKind};
 
 /// Handoffs kept for the map.
 const MAX_RECENT_HANDOFFS: usize = 256;
@@ -38,9 +38,9 @@ pub(super) struct Node {
 #[derive(Debug, Default)]
 pub(super) struct Fleet {
     pub nodes: BTreeMap<NodeId, Node>,
-    by_link: BTreeMap<LinkId, NodeId>,
+    pub by_link: BTreeMap<LinkId, NodeId>,
     /// Links that have shown the credential and not yet registered, and since when.
-    greeted: BTreeMap<LinkId, Instant>,
+    pub greeted: BTreeMap<LinkId, Instant>,
 }
 
 impl Fleet {
@@ -101,111 +101,6 @@ impl Daemon {
         Ok(())
     }
 
-    fn greet(&mut self, now: Instant, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
-        let hello = Hello::decode(hello)?;
-        let detail = match hello.role {
-            Role::Node if self.secret.admits_node(&hello.credential) => {
-                self.settings.clients.versions.check(&hello.game_version)?;
-                self.mesh.trust(link);
-                self.fleet.greeted.insert(link, now);
-                return Ok(());
-            }
-            Role::Node => "that is not a node's credential",
-            Role::Player | Role::Admin => "this is the mesh's port; clients use their own",
-        };
-        Err(Refusal::new(RefusalKind::Credential, detail))
-    }
-
-    fn register(&mut self, link: LinkId, registration: Registration) -> Result<(), Refusal> {
-        let area = self.check_registration(&registration)?;
-        let Registration {
-            name,
-            capacity,
-            classes,
-            ..
-        } = registration;
-        let before = self.world.schema().clone();
-        let node = self.world.attach_node(&classes);
-        let node = node.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
-        tracing::info!(node = name, capacity, "a node has attached");
-        self.handoffs.attach(node, name, capacity);
-
-        let schema = wire::encode(&ToNode::Schema(self.world.schema().clone()));
-        if *self.world.schema() != before {
-            self.fleet
-                .nodes
-                .values()
-                .for_each(|other| self.mesh.send(other.link, &schema));
-            self.gateway.schema_changed(&self.world);
-        }
-        let welcome = ToNode::Welcome {
-            rules: *self.world.rules(),
-            tick: self.world.tick(),
-            identity: self.world.identity(),
-            link: self.world.owner(node).link,
-        };
-        self.mesh.send(link, &wire::encode(&welcome));
-        self.mesh.send(link, &schema);
-        self.fleet.by_link.insert(link, node);
-        let state = Node {
-            link,
-            area,
-            ghosts: Ghosts::default(),
-            region: Vec::new(),
-            drain: None,
-            recalled: Vec::new(),
-            load: 0.0,
-            tick_seconds: 0.0,
-            loss: 0.0,
-            stats: LinkStats::default(),
-        };
-        self.fleet.nodes.insert(node, state);
-        self.balance.fleet_changed = true;
-        Ok(())
-    }
-
-    /// Returns the node's area on the grid.
-    fn check_registration(&self, registration: &Registration) -> Result<Option<Rect>, Refusal> {
-        let Registration { name, capacity, .. } = registration;
-        let grid = self.world.rules().grid;
-        let area = registration.area.map(|corners| {
-            let [min, max] = corners.map(|corner| corner.map(|units| grid.steps(units)));
-            Rect { min, max }.intersection(grid.bounds)
-        });
-        let most = self.settings.max_nodes.min(MAX_NODES);
-        let (kind, detail) = if !is_name(name) {
-            let rule = format!("1 to {MAX_NAME_BYTES} bytes and no control characters");
-            (
-                RefusalKind::Registration,
-                format!("a node's name must have {rule}"),
-            )
-        } else if !is_capacity(*capacity) {
-            let rule = "0, or from 0.000001 to 1000000";
-            (
-                RefusalKind::Registration,
-                format!("a node's capacity must be {rule}, not {capacity}"),
-            )
-        } else if area.is_some_and(Rect::is_empty) {
-            (
-                RefusalKind::Registration,
-                "a node's area must hold a part of the world".into(),
-            )
-        } else if self.node_named(name).is_some() {
-            (
-                RefusalKind::NameTaken,
-                format!("a node named {name:?} is already attached"),
-            )
-        } else if self.fleet.nodes.len() >= most {
-            (
-                RefusalKind::Full,
-                format!("the daemon takes at most {most} nodes"),
-            )
-        } else {
-            return Ok(area);
-        };
-        Err(Refusal::new(kind, detail))
-    }
-
     fn commit(&mut self, now: Instant, node: NodeId, commit: Commit) -> Result<(), Refusal> {
         let seconds = f64::from(commit.busy_micros) / 1e6;
         let applied = self.world.commit(node, commit).map_err(|error| {
@@ -225,7 +120,7 @@ impl Daemon {
                 let Some(slot) = world
                     .table()
                     .find(entity)
-                    .filter(|_| entity != crate::model::EntityId::WORLD)
+                    .filter(|_| entity != EntityId::WORLD)
                 else {
                     return;
                 };
@@ -349,6 +244,21 @@ impl Daemon {
 }
 
 impl Node {
+    pub fn new(link: LinkId, area: Option<Rect>) -> Self {
+        Self {
+            link,
+            area,
+            ghosts: Ghosts::default(),
+            region: Vec::new(),
+            drain: None,
+            recalled: Vec::new(),
+            load: 0.0,
+            tick_seconds: 0.0,
+            loss: 0.0,
+            stats: LinkStats::default(),
+        }
+    }
+
     fn measure_loss(&mut self, stats: LinkStats) {
         const WINDOW_PACKETS: u64 = 200;
         let sent = stats.sent_packets - self.stats.sent_packets;

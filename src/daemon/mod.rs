@@ -8,6 +8,7 @@ mod balancing;
 mod clock;
 mod fleet;
 mod inspect;
+mod registration;
 pub mod report;
 mod saving;
 mod serve;

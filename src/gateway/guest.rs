@@ -62,7 +62,7 @@ impl Guest {
         }
     }
 
-    pub fn welcome(&self, world: &World, settings: &Settings, ticket: Bytes) -> ToClient {
+    pub fn welcome(&self, world: &World, ticket: Bytes) -> ToClient {
         let session = world.session(self.session);
         ToClient::Welcome(Welcome {
             rules: *world.rules(),
@@ -70,7 +70,6 @@ impl Guest {
             session: self.session,
             notices_kept: session.and_then(|session| session.notices_kept),
             last_command: session.map_or(0, |session| session.last_command),
-            max_view_radius: settings.max_view_radius,
             ticket,
         })
     }
@@ -95,8 +94,8 @@ impl Guest {
                 Err(Malformed)?
             }
             FromClient::Command { number, request } => {
-                world.command((self.session, number), request, |slot| {
-                    self.view.holds(slot)
+                world.command((self.session, number), request, |entity| {
+                    self.view.held().any(|held| held == entity)
                 })?;
             }
             FromClient::Interest { focus, rate } => (self.focus, self.rate) = (focus, rate),

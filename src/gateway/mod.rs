@@ -126,11 +126,7 @@ impl Gateway {
             self.endpoint.close(now.instant, old, &wire::encode(&why));
         }
         self.endpoint.trust(link);
-        let welcome = guest.welcome(
-            world,
-            &self.settings,
-            self.admission.ticket(now, world, &guest),
-        );
+        let welcome = guest.welcome(world, self.admission.ticket(now, world, &guest));
         for message in [welcome, ToClient::Schema(world.schema().clone())] {
             self.endpoint.send(link, &wire::encode(&message));
         }

@@ -130,10 +130,16 @@ impl<'a> Survey<'a> {
 
     /// `wanted` is the node of the root's cell, if it has strayed there.
     fn place(&mut self, slot: Slot, wanted: Option<NodeId>) {
+        // After a restart every entity waits, and most must wait for a later tick.
+        let peer = wanted.and_then(|node| self.handoffs.peers.get(&node));
+        if peer.is_some_and(|peer| peer.allowance == 0) {
+            return;
+        }
         let (row, record) = (
             self.world.table().row(slot),
             self.world.table().record(slot),
         );
+        let is_willing = peer.is_some_and(|peer| peer.is_willing(self.now));
         let urgent = match row.owner() {
             None if record.woken => Some(HandoffReason::Wake),
             None => Some(HandoffReason::Recovery),
@@ -146,7 +152,7 @@ impl<'a> Survey<'a> {
                 let fit = wanted.filter(|node| self.takes(*node, record.id));
                 (fit.or_else(|| self.emptiest(record.id)), reason)
             }
-            (None, Some(to)) if record.stay_until <= self.now && self.has_allowance(to) => {
+            (None, Some(to)) if record.stay_until <= self.now && is_willing => {
                 let reason = || self.stray_reason(row.owner(), row.spot());
                 let Some(reason) = self.is_free(slot).then(reason) else {
                     return;
@@ -158,11 +164,6 @@ impl<'a> Survey<'a> {
         if let Some(to) = to {
             self.handoffs.offer(self.world, slot, to, reason);
         }
-    }
-
-    fn has_allowance(&self, node: NodeId) -> bool {
-        let peer = self.handoffs.peers.get(&node);
-        peer.is_some_and(|peer| peer.allowance > 0 && peer.is_willing(self.now))
     }
 
     fn stray_reason(&self, owner: Option<NodeId>, spot: Option<Spot>) -> HandoffReason {

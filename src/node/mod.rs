@@ -15,6 +15,7 @@ mod link;
 mod options;
 mod ownership;
 mod players;
+mod spawning;
 mod step;
 mod table;
 

@@ -1,23 +1,14 @@
-//! Builds one client's snapshots for one frame: what it should hold, what it lacks, and what of
-//! that fits its budget.
+//! Builds one client's snapshots for one frame, from as much of what it lacks as fits its budget.
 
 use super::Marks;
-use super::ghosts::parent;
-use super::view::{OWN_SEAT, Phase, Reading, Seat, View};
-use crate::model::{Audience, EntityId, Rect, SpaceId, Tick, Value};
-use crate::wire::snapshot::{
-    Arrival, Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Mode, Placement, Step, Writer,
-};
-use crate::wire::{fields_in, put_change, put_value, put_varint};
-use crate::world::{Row, Slot, World};
+use super::view::{OWN_SEAT, Phase, View};
+use super::wants::{Want, list_wants, put_details};
+use crate::model::{EntityId, Rect, Tick};
+use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
+use crate::world::{Slot, World};
 
-/// An entity whose baseline is this many frames old is sent whole. Odometers cannot wrap sooner.
-const MAX_BASELINE_AGE: u64 = 256;
 /// Datagrams in one frame. More would outrun the acks that a pulse has room for.
 const MAX_DATAGRAMS: usize = 16;
-/// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
-const EDGE_SHARE: i32 = 32;
-
 /// How long a client may go without acknowledging any more of its first view.
 const FIRST_VIEW_SECONDS: u64 = 10;
 
@@ -40,18 +31,6 @@ pub struct Viewer<'a> {
 pub enum Carrier {
     Datagram,
     Stream,
-}
-
-/// Something that the client lacks.
-#[derive(Clone, Copy, Debug)]
-struct Want {
-    seat: u16,
-    step: Step,
-    mode: Mode,
-    reading: Reading,
-    /// Where its whole bytes are in [`Encoder::details`].
-    details: (u32, u32),
-    urgency: f32,
 }
 
 /// Scratch space that serves one client after another.
@@ -95,7 +74,7 @@ impl Encoder {
         let ceiling = if unheard { 0 } else { budget };
         view.credit = (view.credit + budget).min(ceiling);
 
-        self.survey(world, view, viewer);
+        list_wants(world, view, viewer, &mut self.seated, &mut self.wants);
         if viewer.focus.is_some() {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
@@ -108,66 +87,6 @@ impl Encoder {
             self.wants.sort_unstable_by_key(|want| want.seat);
         }
         self.write(frame, view, viewer, emit)
-    }
-
-    /// Lists what the client lacks, and seats what has come into focus.
-    fn survey(&mut self, world: &World, view: &mut View, viewer: &Viewer<'_>) {
-        let (table, frame) = (world.table(), world.published());
-        self.wants.clear();
-        self.seated.reset(table.span());
-        if view.seats.is_empty() {
-            view.seat(viewer.avatar, table.row(viewer.avatar), frame);
-        }
-        let space = table.row(viewer.avatar).spot().map(|spot| spot.space);
-        let focus = space
-            .zip(viewer.focus)
-            .filter(|(_, focus)| !focus.is_empty());
-        let kept = focus.map(|(space, focus)| {
-            let side = focus.max[0].saturating_sub(focus.min[0]);
-            (space, focus.grown(side / EDGE_SHARE))
-        });
-        let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
-        let relevant = relevant.filter_map(|id| table.find(*id));
-        let relevant: Vec<Slot> = relevant.filter(|slot| !table.row(*slot).parked).collect();
-        let next_snapshot = view.last_snapshot + 1;
-        for (index, seat) in (0..).zip(&mut view.seats) {
-            if seat.phase != Phase::Empty {
-                let row = table.row(seat.slot);
-                if row.generation == seat.generation {
-                    self.seated.insert(seat.slot);
-                }
-                let stays =
-                    index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
-                review(world, (index, seat), stays, next_snapshot);
-                self.wants.extend(want(world, index, seat));
-            }
-        }
-        let tiles = focus
-            .iter()
-            .flat_map(|(space, focus)| world.tiles().overlapping(*space, *focus));
-        let area = focus.map(|(_, area)| area);
-        for slot in relevant {
-            self.admit(world, view, slot);
-        }
-        for tile in tiles {
-            for &slot in &tile.rows {
-                if !self.seated.contains(slot)
-                    && area.is_some_and(|area| area.contains(table.row(slot).point))
-                {
-                    self.admit(world, view, slot);
-                }
-            }
-        }
-    }
-
-    fn admit(&mut self, world: &World, view: &mut View, slot: Slot) {
-        if !self.seated.contains(slot)
-            && let Some(index) = view.seat(slot, world.table().row(slot), world.published())
-        {
-            self.seated.insert(slot);
-            self.wants
-                .extend(want(world, index, &view.seats[usize::from(index)]));
-        }
     }
 
     /// Encodes the details of the wants in their order, and returns how many the credit covers.
@@ -308,139 +227,5 @@ impl Encoder {
         }
         finish(&mut self.writer, view, sent, inputs, Carrier::Datagram);
         carried
-    }
-}
-
-#[inline]
-fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
-    let inside = |(spot, (space, area)): (crate::model::Spot, (SpaceId, Rect))| {
-        spot.space == space && area.contains(spot.point)
-    };
-    !row.parked && row.spot().zip(area).is_some_and(inside)
-}
-
-/// Moves a seat to the phase that the frame calls for.
-#[inline]
-fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snapshot: u64) {
-    let (row, frame) = (world.table().row(seat.slot), world.published());
-    let record = || world.table().record(seat.slot);
-    let on_course = || {
-        index != OWN_SEAT
-            && world
-                .schema()
-                .class(row.class)
-                .is_some_and(|c| c.deterministic)
-    };
-    let detailed = row.detailed > seat.baseline;
-    let phase = match seat.phase {
-        Phase::Empty | Phase::Streaming | Phase::Destroyed => return,
-        _ if row.generation != seat.generation => Phase::Destroyed,
-        _ if !stays => Phase::Leaving,
-        Phase::Leaving => Phase::Entering,
-        Phase::Present if detailed && record().reshaped > seat.baseline => Phase::Entering,
-        Phase::Present if detailed && on_course() && record().placed > seat.baseline => {
-            Phase::Entering
-        }
-        Phase::Present if row.changed <= seat.baseline || on_course() => {
-            // What the client holds is as good as this frame's, so resting never ages a baseline.
-            (seat.baseline, seat.waiting_since) = (frame, frame);
-            return;
-        }
-        Phase::Present if frame.since(seat.baseline) > MAX_BASELINE_AGE => Phase::Entering,
-        Phase::Present | Phase::Entering => return,
-    };
-    if phase != seat.phase {
-        seat.turn(phase, next_snapshot);
-    }
-}
-
-#[inline]
-fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
-    let row = world.table().row(seat.slot);
-    let mut mode = Mode::default();
-    let step = match seat.phase {
-        Phase::Present if row.changed > seat.baseline => {
-            let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
-            mode.width = if travelled < Row::JUMP {
-                Mode::width_for(travelled)
-            } else {
-                32
-            };
-            mode.with_height = row.climbs != seat.reading.climbs;
-            let moved = (travelled > 0).then_some(row.point);
-            Step::Update {
-                moved,
-                detail: row.detailed > seat.baseline,
-            }
-        }
-        Phase::Entering => Step::Enter,
-        Phase::Leaving => Step::Leave,
-        Phase::Destroyed => Step::Destroy,
-        Phase::Present | Phase::Empty | Phase::Streaming => return None,
-    };
-    if seat.phase != Phase::Destroyed {
-        let lag = world.published().since(world.tick_of(seat.slot));
-        mode.lag = lag.min(u64::from(u32::MAX - 1)) as u32;
-    }
-    Some(Want {
-        seat: index,
-        step,
-        mode,
-        reading: row.into(),
-        details: (0, 0),
-        urgency: 0.0,
-    })
-}
-
-/// Writes the whole bytes of a want. One whose details this client may not see loses its flag.
-#[inline]
-fn put_details(world: &World, seat: &Seat, own: bool, want: &mut Want, out: &mut Vec<u8>) {
-    let since = match want.step {
-        Step::Enter => None,
-        Step::Update { detail: true, .. } => Some(seat.baseline),
-        _ => return,
-    };
-    let (row, record) = (
-        world.table().row(seat.slot),
-        world.table().record(seat.slot),
-    );
-    let mut fields = 0;
-    let specs = world.schema().fields(row.class);
-    for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-        let allowed =
-            spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
-        let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
-        fields |= u64::from(allowed && lacking) << number;
-    }
-    if let (false, Some(visibility)) = (own, &record.visibility) {
-        fields &= !visibility.hidden;
-    }
-    let placement = since
-        .is_none_or(|since| record.placed > since)
-        .then(|| Placement {
-            node: record.last_owner,
-            space: row.spot().map(|spot| spot.space),
-            parent: parent(world, seat.slot),
-        });
-    match &mut want.step {
-        Step::Update { detail, .. } if fields == 0 && placement.is_none() => {
-            *detail = false;
-            return;
-        }
-        Step::Update { .. } => {}
-        _ => Arrival {
-            entity: record.id,
-            class: row.class,
-            point: row.point,
-        }
-        .put(out),
-    }
-    Placement::put(placement, out);
-    put_varint(out, fields);
-    for number in fields_in(fields) {
-        match since {
-            Some(since) => put_change(out, &world.table().change(seat.slot, number, since)),
-            None => put_value(out, row.value(number)),
-        }
     }
 }

@@ -7,6 +7,7 @@ mod encoder;
 mod ghosts;
 mod marks;
 mod view;
+mod wants;
 
 pub use encoder::{Carrier, Encoder, Viewer};
 pub use ghosts::{Ghosts, GuestTiles, describe};

@@ -60,11 +60,14 @@ pub(super) struct Seat {
     pub sent: bool,
     /// Whether it is part of the first view, and has not been acknowledged.
     pub awaited: bool,
+    /// Whether it has gone out of focus while on the stream.
+    pub strayed: bool,
 }
 
 impl Seat {
     pub fn turn(&mut self, phase: Phase, next_snapshot: u64) {
-        (self.phase, self.first_snapshot, self.sent) = (phase, next_snapshot, false);
+        (self.phase, self.first_snapshot) = (phase, next_snapshot);
+        (self.sent, self.strayed) = (false, false);
     }
 }
 
@@ -135,19 +138,15 @@ impl View {
         };
     }
 
-    /// The slot and generation of each entity that the client has, or is being sent.
+    /// The slot and generation of each entity that belongs in the view, or did until it was
+    /// destroyed.
     pub fn held(&self) -> impl Iterator<Item = (Slot, u16)> {
-        let held = self
-            .seats
-            .iter()
-            .filter(|seat| !matches!(seat.phase, Phase::Empty | Phase::Leaving));
+        let held = self.seats.iter().filter(|seat| match seat.phase {
+            Phase::Empty | Phase::Leaving => false,
+            Phase::Streaming => !seat.strayed,
+            Phase::Entering | Phase::Present | Phase::Destroyed => true,
+        });
         held.map(|seat| (seat.slot, seat.generation))
-    }
-
-    pub fn holds(&self, slot: Slot) -> bool {
-        let mut seats = self.seats.iter();
-        seats
-            .any(|seat| seat.slot == slot && !matches!(seat.phase, Phase::Empty | Phase::Destroyed))
     }
 
     /// Seats an entity, unless the view is full.

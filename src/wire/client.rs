@@ -72,8 +72,6 @@ pub struct Welcome {
     pub notices_kept: Option<u64>,
     /// The last command that the world has; the client sends those after it again.
     pub last_command: u64,
-    /// The server's bound on a focus.
-    pub max_view_radius: i32,
     /// A credential with which to resume this session; empty for an admin.
     pub ticket: Bytes,
 }

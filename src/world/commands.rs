@@ -24,12 +24,12 @@ pub struct Announcement {
 impl World {
     /// Takes a session's next command. One that it already has is let go.
     ///
-    /// `sees` tells whether the client has an entity in view.
+    /// `sees` tells whether the client has the entity of a slot and generation in view.
     pub fn command(
         &mut self,
         (id, number): (SessionId, u64),
         request: Request,
-        sees: impl Fn(Slot) -> bool,
+        sees: impl Fn((Slot, u16)) -> bool,
     ) -> Result<(), Refusal> {
         let Some(session) = self.sessions.open.get_mut(&id) else {
             return Ok(());
@@ -91,7 +91,11 @@ impl World {
     }
 
     /// A client may propose only what fits the schema, about what it can see.
-    fn vet(&self, proposal: &Proposal, sees: impl Fn(Slot) -> bool) -> Result<(), &'static str> {
+    fn vet(
+        &self,
+        proposal: &Proposal,
+        sees: impl Fn((Slot, u16)) -> bool,
+    ) -> Result<(), &'static str> {
         let Proposal {
             avatar,
             entity,
@@ -102,7 +106,10 @@ impl World {
         if avatar == EntityId::WORLD || entity == EntityId::default() || class == ClassId::WORLD {
             return Err("this session cannot propose that");
         } else if !proposal.is_new {
-            let visible = |slot: &Slot| sees(*slot) && !self.table.row(*slot).parked;
+            let visible = |slot: &Slot| {
+                let row = self.table.row(*slot);
+                !row.parked && sees((*slot, row.generation))
+            };
             let slot = self
                 .table
                 .find(entity)

@@ -14,6 +14,7 @@ mod interest;
 mod load;
 mod owners;
 mod post;
+mod refusal;
 mod sessions;
 mod stamps;
 mod table;
@@ -24,7 +25,6 @@ use crate::model::{Attachments, ClassId, EntityId, NodeId, Rules, Schema, SpaceI
 use crate::quadtree::Quadtree;
 
 pub use apply::Applied;
-pub use check::CommitError;
 pub use checkpoint::{Checkpoint, Pages, STORE_FORMAT};
 pub use commands::Announcement;
 pub use cut::{Cut, CutEntity};
@@ -32,6 +32,7 @@ pub use interest::Interest;
 pub use load::{LoadError, reidentify};
 pub use owners::Owner;
 pub use post::PostCounters;
+pub use refusal::CommitError;
 pub use sessions::{Login, Session};
 pub use table::{Record, Row, Slot, Table};
 

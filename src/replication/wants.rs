@@ -1,0 +1,220 @@
+//! What a client should hold in a frame, and what of that it lacks.
+
+use super::ghosts::parent;
+use super::view::{OWN_SEAT, Phase, Reading, Seat, View};
+use super::{Marks, Viewer};
+use crate::model::{Audience, EntityId, Rect, SpaceId, Value};
+use crate::wire::snapshot::{Arrival, Mode, Placement, Step};
+use crate::wire::{fields_in, put_change, put_value, put_varint};
+use crate::world::{Row, Slot, World};
+
+/// An entity whose baseline is this many frames old is sent whole. Odometers cannot wrap sooner.
+const MAX_BASELINE_AGE: u64 = 256;
+/// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
+const EDGE_SHARE: i32 = 32;
+
+/// Something that the client lacks.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Want {
+    pub seat: u16,
+    pub step: Step,
+    pub mode: Mode,
+    pub reading: Reading,
+    /// Where its whole bytes are in the encoder's buffer.
+    pub details: (u32, u32),
+    pub urgency: f32,
+}
+
+/// Replaces `wants` with what the client lacks, and seats what has come into focus.
+pub(super) fn list_wants(
+    world: &World,
+    view: &mut View,
+    viewer: &Viewer<'_>,
+    seated: &mut Marks,
+    wants: &mut Vec<Want>,
+) {
+    let (table, frame) = (world.table(), world.published());
+    wants.clear();
+    seated.reset(table.span());
+    if view.seats.is_empty() {
+        view.seat(viewer.avatar, table.row(viewer.avatar), frame);
+    }
+    let space = table.row(viewer.avatar).spot().map(|spot| spot.space);
+    let focus = space.zip(viewer.focus).filter(|(_, area)| !area.is_empty());
+    let kept = focus.map(|(space, area)| {
+        let side = area.max[0].saturating_sub(area.min[0]);
+        (space, area.grown(side / EDGE_SHARE))
+    });
+    let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
+    let relevant = relevant.filter_map(|id| table.find(*id));
+    let relevant: Vec<Slot> = relevant.filter(|slot| !table.row(*slot).parked).collect();
+
+    let next_snapshot = view.last_snapshot + 1;
+    let taken = (0..).zip(&mut view.seats);
+    for (index, seat) in taken.filter(|(_, seat)| seat.phase != Phase::Empty) {
+        let row = table.row(seat.slot);
+        if row.generation == seat.generation {
+            seated.insert(seat.slot);
+        }
+        let stays = index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
+        review(world, (index, seat), stays, next_snapshot);
+        wants.extend(want(world, index, seat));
+    }
+
+    let mut admit = |slot: Slot, area: Option<Rect>| {
+        if !seated.contains(slot)
+            && area.is_none_or(|area| area.contains(table.row(slot).point))
+            && let Some(index) = view.seat(slot, table.row(slot), frame)
+        {
+            seated.insert(slot);
+            wants.extend(want(world, index, &view.seats[usize::from(index)]));
+        }
+    };
+    relevant.into_iter().for_each(|slot| admit(slot, None));
+    if let Some((space, area)) = focus {
+        for tile in world.tiles().overlapping(space, area) {
+            tile.rows.iter().for_each(|slot| admit(*slot, Some(area)));
+        }
+    }
+}
+
+#[inline]
+fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
+    let inside = |(spot, (space, area)): (crate::model::Spot, (SpaceId, Rect))| {
+        spot.space == space && area.contains(spot.point)
+    };
+    !row.parked && row.spot().zip(area).is_some_and(inside)
+}
+
+/// Moves a seat to the phase that the frame calls for.
+#[inline]
+fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snapshot: u64) {
+    let (row, frame) = (world.table().row(seat.slot), world.published());
+    let record = || world.table().record(seat.slot);
+    let on_course = || {
+        index != OWN_SEAT
+            && world
+                .schema()
+                .class(row.class)
+                .is_some_and(|c| c.deterministic)
+    };
+    let detailed = row.detailed > seat.baseline;
+    let phase = match seat.phase {
+        Phase::Empty | Phase::Destroyed => return,
+        Phase::Streaming => return seat.strayed = !stays,
+        _ if row.generation != seat.generation => Phase::Destroyed,
+        _ if !stays => Phase::Leaving,
+        Phase::Leaving => Phase::Entering,
+        Phase::Present if detailed && record().reshaped > seat.baseline => Phase::Entering,
+        Phase::Present if detailed && on_course() && record().placed > seat.baseline => {
+            Phase::Entering
+        }
+        Phase::Present if row.changed <= seat.baseline || on_course() => {
+            // What the client holds is as good as this frame's, so resting never ages a baseline.
+            (seat.baseline, seat.waiting_since) = (frame, frame);
+            return;
+        }
+        Phase::Present if frame.since(seat.baseline) > MAX_BASELINE_AGE => Phase::Entering,
+        Phase::Present | Phase::Entering => return,
+    };
+    if phase != seat.phase {
+        seat.turn(phase, next_snapshot);
+    }
+}
+
+#[inline]
+fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
+    let row = world.table().row(seat.slot);
+    let mut mode = Mode::default();
+    let step = match seat.phase {
+        Phase::Present if row.changed > seat.baseline => {
+            let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
+            mode.width = if travelled < Row::JUMP {
+                Mode::width_for(travelled)
+            } else {
+                32
+            };
+            mode.with_height = row.climbs != seat.reading.climbs;
+            let moved = (travelled > 0).then_some(row.point);
+            Step::Update {
+                moved,
+                detail: row.detailed > seat.baseline,
+            }
+        }
+        Phase::Entering => Step::Enter,
+        Phase::Leaving => Step::Leave,
+        Phase::Destroyed => Step::Destroy,
+        Phase::Present | Phase::Empty | Phase::Streaming => return None,
+    };
+    if seat.phase != Phase::Destroyed {
+        let lag = world.published().since(world.tick_of(seat.slot));
+        mode.lag = lag.min(u64::from(u32::MAX - 1)) as u32;
+    }
+    Some(Want {
+        seat: index,
+        step,
+        mode,
+        reading: row.into(),
+        details: (0, 0),
+        urgency: 0.0,
+    })
+}
+
+/// Writes the whole bytes of a want. One whose details this client may not see loses its flag.
+#[inline]
+pub(super) fn put_details(
+    world: &World,
+    seat: &Seat,
+    own: bool,
+    want: &mut Want,
+    out: &mut Vec<u8>,
+) {
+    let since = match want.step {
+        Step::Enter => None,
+        Step::Update { detail: true, .. } => Some(seat.baseline),
+        _ => return,
+    };
+    let (row, record) = (
+        world.table().row(seat.slot),
+        world.table().record(seat.slot),
+    );
+    let mut fields = 0;
+    let specs = world.schema().fields(row.class);
+    for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
+        let allowed =
+            spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
+        let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
+        fields |= u64::from(allowed && lacking) << number;
+    }
+    if let (false, Some(visibility)) = (own, &record.visibility) {
+        fields &= !visibility.hidden;
+    }
+    let placement = since
+        .is_none_or(|since| record.placed > since)
+        .then(|| Placement {
+            node: record.last_owner,
+            space: row.spot().map(|spot| spot.space),
+            parent: parent(world, seat.slot),
+        });
+    match &mut want.step {
+        Step::Update { detail, .. } if fields == 0 && placement.is_none() => {
+            *detail = false;
+            return;
+        }
+        Step::Update { .. } => {}
+        _ => Arrival {
+            entity: record.id,
+            class: row.class,
+            point: row.point,
+        }
+        .put(out),
+    }
+    Placement::put(placement, out);
+    put_varint(out, fields);
+    for number in fields_in(fields) {
+        match since {
+            Some(since) => put_change(out, &world.table().change(seat.slot, number, since)),
+            None => put_value(out, row.value(number)),
+        }
+    }
+}
