@@ -16,6 +16,7 @@ mod plan;
 mod remote;
 mod run;
 mod signals;
+mod sim;
 mod status;
 mod token;
 
@@ -67,6 +68,8 @@ enum Command {
     Bots(bots::Args),
     /// Run the balancer over a movement trace, offline
     Plan(plan::Args),
+    /// Check that nothing is duplicated or lost, under simulated faults
+    Sim(sim::Args),
     /// Show a running daemon's world and nodes
     Status(status::Args),
     /// Move everything off a node, and wait until it owns nothing
@@ -108,6 +111,7 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Node(args) => node::run(args, &config()?),
         Command::Bots(args) => bots::run(args, &config()?),
         Command::Plan(args) => plan::run(args, &config()?),
+        Command::Sim(args) => sim::run(args, &config()?),
         Command::Status(args) => status::run(args, &config()?),
         Command::Drain(args) => drain::run(args, &config()?),
         Command::Keygen(args) => keygen::run(args, &config()?),

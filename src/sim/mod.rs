@@ -1,10 +1,18 @@
 //! The fault simulator.
 //!
 //! The [`Stage`] runs the daemon, nodes, clients and transport that ship, in one thread, on a
-//! seeded clock and network. The same seed gives the same run.
+//! seeded clock and network. [`play`] puts a game and random faults on it. The same seed gives
+//! the same run.
 
+mod fault;
+mod forgery;
+mod game;
+mod player;
 mod referee;
 mod stage;
+mod trial;
 
+pub use fault::Fault;
 pub use referee::Referee;
 pub use stage::{Client, Conditions, Datagram, Line, Node, Peer, Stage, Store, Way, small_world};
+pub use trial::{Outcome, play};

@@ -49,7 +49,7 @@ impl Line {
         }
     }
 
-    pub(super) fn is_cut(&self) -> bool {
+    pub fn is_cut(&self) -> bool {
         self.up.loss >= 1.0 || self.down.loss >= 1.0
     }
 }

@@ -1,0 +1,184 @@
+//! The kinds of fault: how each begins, and how it ends.
+//!
+//! To add one, name it in the list and give it an arm in [`Fault::inflict`].
+
+use std::time::Duration;
+
+use super::forgery::FORGERIES;
+use super::trial::Trial;
+use super::{Conditions, Peer};
+
+/// Ends a fault.
+pub type Remedy = Box<dyn FnOnce(&mut Trial)>;
+
+macro_rules! faults {
+    ($($kind:ident $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Fault {
+            $($kind,)*
+        }
+
+        impl Fault {
+            pub const ALL: &[Self] = &[$(Self::$kind,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+        }
+    };
+}
+
+faults! {
+    Loss "loss",
+    Duplicates "duplicates",
+    Reordering "reordering",
+    Delay "delay",
+    OneWayPartition "one_way_partition",
+    Partition "partition",
+    ClockSkew "clock_skew",
+    NodeCrash "node_crash",
+    NodeFreeze "node_freeze",
+    NodeSlow "node_slow",
+    NodeLazy "node_leaves_mail_unread",
+    NodeRefusal "node_refuses_offers",
+    NodeJoin "node_join",
+    NodeDrain "node_drain",
+    BadCommit "bad_commit",
+    ForcedHandoffs "forced_handoffs",
+    ClientVanish "client_vanish",
+    ClientLeave "client_leave",
+    AddressChange "address_change",
+    DaemonFreeze "daemon_freeze",
+}
+
+const MOST_LOSS: f64 = 0.3;
+/// A clock gains or loses up to this share.
+const MOST_SKEW: f64 = 0.1;
+
+fn remedy(cure: impl FnOnce(&mut Trial) + 'static) -> Option<Remedy> {
+    Some(Box::new(cure))
+}
+
+impl Fault {
+    /// Returns `None` if there is nobody whom it could befall now.
+    pub(super) fn inflict(self, trial: &mut Trial) -> Option<Remedy> {
+        let share = trial.rng.f64();
+        let millis = move |most: u64| Duration::from_millis(most).mul_f64(share);
+        match self {
+            Self::Loss => spoil_line(trial, 2, |c| &mut c.loss, MOST_LOSS.min(share / 2.0)),
+            Self::Duplicates => spoil_line(trial, 2, |c| &mut c.duplicates, share),
+            Self::Reordering => spoil_line(trial, 2, |c| &mut c.jitter, millis(80)),
+            Self::Delay => spoil_line(trial, 2, |c| &mut c.delay, millis(200)),
+            Self::OneWayPartition => spoil_line(trial, 1, |c| &mut c.loss, 1.0),
+            Self::Partition => spoil_line(trial, 2, |c| &mut c.loss, 1.0),
+            Self::ClockSkew => {
+                let peers = [Peer::DAEMON, trial.any_peer()?];
+                let peer = peers[usize::from(trial.rng.u8(..4) > 0)];
+                let rate = 1.0 + MOST_SKEW * (2.0 * share - 1.0);
+                trial.stage.skew(peer, rate);
+                remedy(move |trial| trial.stage.skew(peer, 1.0))
+            }
+            Self::NodeCrash => {
+                let (seat, node) = trial.take_node()?;
+                trial.stage.crash(node);
+                remedy(move |trial| trial.start_node(seat))
+            }
+            Self::NodeFreeze => {
+                let node = trial.any_node()?.0;
+                trial.stage.freeze(node);
+                remedy(move |trial| trial.stage.thaw(node))
+            }
+            Self::NodeSlow => {
+                let node = trial.any_node()?.0;
+                trial.stage.node_mut(node).step_time = millis(1500).mul_f64(share);
+                remedy(move |trial| trial.stage.node_mut(node).step_time = Duration::ZERO)
+            }
+            Self::NodeLazy => {
+                let dials = trial.any_node()?.1;
+                dials.lazy.set(true);
+                remedy(move |_| dials.lazy.set(false))
+            }
+            Self::NodeRefusal => {
+                let node = trial.any_node()?.0;
+                trial.stage.node_mut(node).link.willing = false;
+                remedy(move |trial| trial.stage.node_mut(node).link.willing = true)
+            }
+            Self::NodeJoin => trial.add_node().and(remedy(|_| {})),
+            Self::NodeDrain => drain(trial),
+            Self::BadCommit => {
+                let (node, forgery) = (trial.any_node()?.0, trial.rng.choice(FORGERIES)?);
+                let forger = trial.stage.node_mut(node);
+                forger.forge(move |commit| forgery(commit).is_some());
+                remedy(move |trial| trial.stage.node_mut(node).stop_forging())
+            }
+            Self::ForcedHandoffs => {
+                let every = trial.rng.u64(1..20);
+                trial.force_handoffs(Some(every));
+                remedy(|trial| trial.force_handoffs(None))
+            }
+            Self::ClientVanish | Self::ClientLeave => {
+                let (seat, client) = trial.take_client()?;
+                match self {
+                    Self::ClientVanish => trial.stage.crash(client),
+                    _ => trial.stage.connection_mut(client).leave(),
+                }
+                remedy(move |trial| {
+                    trial.stage.crash(client);
+                    trial.log_in(seat);
+                })
+            }
+            Self::AddressChange => {
+                let peer = trial.any_peer()?;
+                trial.excuse(peer);
+                trial.stage.rebind(peer, None);
+                remedy(|_| {})
+            }
+            Self::DaemonFreeze => {
+                trial.excuse(Peer::DAEMON);
+                trial.stage.freeze(Peer::DAEMON);
+                remedy(|trial| trial.stage.thaw(Peer::DAEMON))
+            }
+        }
+    }
+}
+
+/// Sets one of the conditions, on one or both `ways` of a peer's line.
+fn spoil_line<T: Copy + 'static>(
+    trial: &mut Trial,
+    ways: usize,
+    condition: fn(&mut Conditions) -> &mut T,
+    value: T,
+) -> Option<Remedy> {
+    let (peer, down_first) = (trial.any_peer()?, trial.rng.bool());
+    let set = move |trial: &mut Trial, value: T| {
+        let line = trial.stage.line(peer);
+        let mut both = [&mut line.up, &mut line.down];
+        both.rotate_left(down_first.into());
+        for conditions in both.into_iter().take(ways) {
+            *condition(conditions) = value;
+        }
+    };
+    set(trial, value);
+    if trial.stage.line(peer).is_cut() {
+        trial.excuse(peer);
+    }
+    let mut clear = Conditions::CLEAR;
+    let clear = *condition(&mut clear);
+    remedy(move |trial| set(trial, clear))
+}
+
+/// By an operator or by the node itself. It is then stopped, done or not, and started again.
+fn drain(trial: &mut Trial) -> Option<Remedy> {
+    let (seat, node) = trial.take_node()?;
+    let name = trial.stage.node(node).name.clone();
+    if trial.rng.bool() || !trial.stage.daemon_mut().drain(&name) {
+        trial.stage.node_mut(node).link.start_drain();
+    }
+    remedy(move |trial| {
+        let now = trial.stage.instant(node);
+        trial.stage.node_mut(node).link.leave(now);
+        trial.start_node(seat);
+    })
+}

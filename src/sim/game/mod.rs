@@ -1,0 +1,209 @@
+//! The simulator's game: the sample game, and beside it all else that a node can ask for.
+//!
+//! Couriers run, ride on each other and send numbered messages. Stacks split, merge and pass items
+//! that may bounce. Avatars count their commands. What it finds out of order, it panics at.
+
+mod audit;
+mod couriers;
+mod stacks;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::model::{EntityId, Position, Simulated};
+use crate::node::{self, Command, Entity, Error, Event, Step, TransferId};
+use crate::sandbox::{self, STARTING_GOLD, Wanderer};
+
+pub use audit::{audit, unsettled};
+
+use couriers::Courier;
+use stacks::{Relic, Stack};
+
+/// The one player whose avatar the game moves, and who therefore mispredicts.
+pub const RIDER: &str = "rider";
+pub const NODE_NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
+const WANDERERS: usize = 12;
+/// An entity does something unusual once in so many steps.
+const WHIM_STEPS: u32 = 25;
+
+crate::class! {
+    /// The sample game's player, with the last command that it carried out.
+    struct Avatar as "player" {
+        gold: i64 => Player,
+        login: u8 => Owner,
+        command: u8 => Player,
+    }
+}
+
+pub fn node_options(name: &str) -> node::Options {
+    let options = node::Options::new(name).class::<Wanderer>();
+    let options = options.class::<Avatar>().class::<Courier>();
+    options.class::<Stack>().class::<Relic>()
+}
+
+/// How the simulator steers a running game, and what it learns from it.
+#[derive(Debug, Default)]
+pub struct Dials {
+    /// It starts nothing new, so that the world can settle.
+    pub calm: Cell<bool>,
+    /// It reads one event in a step, and leaves the rest.
+    pub lazy: Cell<bool>,
+    pub open_transfers: Cell<usize>,
+}
+
+pub struct Game {
+    pub dials: Rc<Dials>,
+    rng: fastrand::Rng,
+    /// Each with the two entities that it gathers, if it does.
+    transfers: Vec<(TransferId, Option<[EntityId; 2]>)>,
+    /// Whether the last step left events unread.
+    behind: bool,
+}
+
+impl Game {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            dials: Rc::default(),
+            rng: fastrand::Rng::with_seed(seed),
+            transfers: Vec::new(),
+            behind: false,
+        }
+    }
+
+    pub fn step(&mut self, step: &mut Step<'_>) -> Result<(), Error> {
+        let (lazy, mut granted) = (self.dials.lazy.get(), Vec::new());
+        while let Some(event) = step.next_event() {
+            self.handle(step, event, &mut granted)?;
+            if lazy {
+                break;
+            }
+        }
+        self.behind = lazy;
+        for pair in granted {
+            stacks::merge(step, pair)?;
+        }
+        sandbox::step_entities(step)?;
+        let own = step.entities().filter(|entity| !entity.is_ghost());
+        for id in own.map(|entity| entity.id()).collect::<Vec<_>>() {
+            couriers::run(step, id, self.dials.calm.get())?;
+            if !self.dials.calm.get() {
+                couriers::write(step, id, &mut self.rng)?;
+                stacks::pass(step, id, &mut self.rng)?;
+                if self.rng.u32(..WHIM_STEPS) == 0 {
+                    self.follow_whim(step, id)?;
+                }
+            }
+        }
+        self.dials.open_transfers.set(self.transfers.len());
+        Ok(())
+    }
+
+    fn handle(
+        &mut self,
+        step: &mut Step<'_>,
+        event: Event,
+        granted: &mut Vec<[EntityId; 2]>,
+    ) -> Result<(), Error> {
+        let class = |id| step.entity(id).map(|entity| entity.class());
+        match event {
+            Event::Reset => self.transfers.clear(),
+            Event::WorldCreated => self.create(step)?,
+            Event::Message { entity, from, body } if class(entity) == Some("courier") => {
+                couriers::hear(step, entity, from, &body)?;
+            }
+            Event::Message { entity, .. } | Event::Bounce { entity, .. }
+                if class(entity) == Some("stack") =>
+            {
+                stacks::add(step, entity, 1)?;
+            }
+            Event::DeadLetter { .. } => step.spawn_global(&Relic {}).map(drop)?,
+            Event::Command(command) => obey(step, command)?,
+            Event::Transfer { transfer, outcome } => {
+                let at = self.transfers.iter().position(|open| open.0 == transfer);
+                let (_, pair) = self.transfers.remove(at.expect("a transfer settles once"));
+                if let Some(pair) = pair.filter(|_| outcome.is_ok() && !self.behind) {
+                    let is_here = |id| step.entity(id).is_some_and(|entity| !entity.is_ghost());
+                    assert!(pair.into_iter().all(is_here), "{pair:?} were not gathered");
+                    granted.push(pair);
+                }
+            }
+            event => sandbox::handle(step, event)?,
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, step: &mut Step<'_>) -> Result<(), Error> {
+        let side = step.bounds()[1].x;
+        let mut anywhere = || Position::new(self.rng.f64() * side, self.rng.f64() * side, 0.0);
+        for _ in 0..WANDERERS {
+            let wanderer = Wanderer {
+                gold: STARTING_GOLD,
+                born: step.tick().0,
+                steps: 0,
+                pattern: 0,
+            };
+            step.spawn(&wanderer, anywhere())?;
+        }
+        couriers::create(step, &mut anywhere)?;
+        stacks::create(step, &mut anywhere)
+    }
+
+    fn follow_whim(&mut self, step: &mut Step<'_>, id: EntityId) -> Result<(), Error> {
+        let near = step.entity(id).into_iter();
+        let near = near.flat_map(|entity| entity.near(step.ghost_radius()));
+        let near: BTreeMap<_, _> = near.map(|other| (other.id(), other)).collect();
+        let is_stack = step.entity(id).is_some_and(|entity| entity.is::<Stack>());
+        let can_ride = |parent: &Entity<'_>| match step.entity(id) {
+            Some(child) if child.is::<Courier>() => parent.is::<Courier>(),
+            Some(child) if child.player() == Some(RIDER) => !parent.is::<Stack>(),
+            _ => is_stack,
+        };
+        let mut choose = |fits: &dyn Fn(&Entity<'_>) -> bool| {
+            let fitting: Vec<_> = near.values().filter(|other| fits(other)).collect();
+            self.rng.choice(fitting).map(Entity::id)
+        };
+        let parent = choose(&can_ride);
+        let other = choose(&|other| !is_stack || other.is::<Stack>());
+        let ticks = self.rng.u64(..12);
+        match (self.rng.u8(..12), parent, other) {
+            // A loop is refused at the call, as is a hold on a draining node.
+            (0..3, Some(parent), _) => {
+                let transfer = step.attach(id, parent).ok().flatten();
+                self.transfers.extend(transfer.map(|id| (id, None)));
+            }
+            (3..5, ..) => step.detach(id)?,
+            (5, ..) => step.hold(id, ticks).unwrap_or_default(),
+            (6, ..) => {
+                let node = NODE_NAMES[self.rng.usize(..NODE_NAMES.len())];
+                self.transfers.push((step.give(id, node, ticks)?, None));
+            }
+            (7..9, _, Some(other)) if is_stack || ticks < 4 => {
+                let transfer = step.gather(&[id, other], ticks)?;
+                self.transfers.push((transfer, Some([id, other])));
+            }
+            (9..11, ..) if is_stack => stacks::split(step, id, &mut self.rng)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// A command is the number of its login, and its own within that.
+fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
+    let (Some(id), &[login, number]) = (command.avatar, &command.body[..]) else {
+        return step.reject(command, "that is no command of this game");
+    };
+    let mut avatar = step.entity_mut(id)?;
+    let last: Avatar = avatar.view().read().expect("an avatar is a player");
+    let follows = (login, number - 1) == (last.login, last.command);
+    assert!(
+        follows || (login > last.login && number == 1),
+        "avatar {id} got command {login}.{number} after {}.{}",
+        last.login,
+        last.command
+    );
+    avatar.set(Avatar::login, login)?;
+    avatar.set(Avatar::command, number)?;
+    step.accept(command, &[number])
+}

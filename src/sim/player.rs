@@ -1,0 +1,123 @@
+//! A player of the simulator's game. It runs about, numbers its commands and checks their answers.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::game::RIDER;
+use super::{Peer, Stage};
+use crate::client::{Connection, Event, State};
+use crate::model::Position;
+use crate::sandbox;
+use crate::transport::Disconnect;
+use crate::wire::RefusalKind;
+
+const VIEW_RADIUS: f64 = 36.0;
+/// In units a tick.
+const STRIDE: f64 = 2.0;
+/// It sends a command with one in so many inputs.
+const COMMAND_INPUTS: u32 = 4;
+
+/// How the simulator steers one login, and what it learns from it.
+#[derive(Debug, Default)]
+pub struct Dials {
+    /// It sends no more commands.
+    pub calm: Cell<bool>,
+    /// Its own line has failed, or may have, so it may have to reconnect.
+    pub excused: Cell<bool>,
+    pub unanswered: Cell<u8>,
+}
+
+struct Player {
+    name: &'static str,
+    login: u8,
+    dials: Rc<Dials>,
+    rng: fastrand::Rng,
+    goal: Position,
+    answered: u8,
+    /// As of its first applied input. Before that, an earlier login's inputs may still move it.
+    corrections: Option<u64>,
+}
+
+/// `login` must rise with each login of a player.
+pub fn log_in(stage: &mut Stage, name: &'static str, login: u8, seed: u64) -> (Peer, Rc<Dials>) {
+    let peer = stage.add_player(name, &[], sandbox::client_options());
+    let dials = Rc::<Dials>::default();
+    let mut player = Player {
+        name,
+        login,
+        dials: dials.clone(),
+        rng: fastrand::Rng::with_seed(seed),
+        goal: Position::new(0.0, 0.0, 0.0),
+        answered: 0,
+        corrections: None,
+    };
+    let client = stage.client_mut(peer);
+    client.watch_around(VIEW_RADIUS);
+    client.play(move |connection, events, now| {
+        events.iter().for_each(|event| player.hear(event));
+        player.check_prediction(connection);
+        player.play(connection, now);
+    });
+    (peer, dials)
+}
+
+impl Player {
+    fn hear(&mut self, event: &Event) {
+        let name = self.name;
+        match event {
+            Event::Answer { outcome, .. } => {
+                self.answered += 1;
+                self.dials.unanswered.update(|open| open - 1);
+                assert!(
+                    outcome.as_deref() == Ok(&[self.answered]),
+                    "command {} of {name} was answered with {outcome:?}",
+                    self.answered
+                );
+            }
+            Event::Disconnected(Disconnect::Refused(why)) if why.kind == RefusalKind::Left => {}
+            Event::Disconnected(why) => assert!(
+                !why.is_final() && (self.dials.excused.get() || self.corrections.is_none()),
+                "{name} was disconnected: {why}"
+            ),
+            _ => {}
+        }
+    }
+
+    fn check_prediction(&mut self, connection: &Connection) {
+        let stats = connection.stats();
+        if stats.inputs_applied > 0 && self.name != RIDER {
+            let before = *self.corrections.get_or_insert(stats.corrections);
+            assert!(stats.corrections == before, "{} mispredicted", self.name);
+        }
+    }
+
+    fn play(&mut self, connection: &mut Connection, now: Instant) {
+        if *connection.state() != State::Embarked {
+            return;
+        }
+        for _ in 0..connection.inputs_due(now) {
+            let (Some(from), Some([_, max])) =
+                (connection.predicted_position(), connection.bounds())
+            else {
+                return;
+            };
+            if self.goal.x == 0.0 || from.distance(self.goal) < STRIDE {
+                self.goal = Position::new(self.rng.f64() * max.x, self.rng.f64() * max.y, 0.0);
+            }
+            let to = from.toward(self.goal, STRIDE);
+            let input = sandbox::input(to.x - from.x, to.y - from.y);
+            if connection.send_input(&input).is_err() {
+                return;
+            }
+            let number = (self.answered + self.dials.unanswered.get()).checked_add(1);
+            let commands = !self.dials.calm.get() && self.rng.u32(..COMMAND_INPUTS) == 0;
+            if let Some(number) = number.filter(|_| commands) {
+                let sent = connection.send_command(&[self.login, number]);
+                self.dials
+                    .unanswered
+                    .update(|open| open + u8::from(sent.is_ok()));
+            }
+        }
+    }
+}

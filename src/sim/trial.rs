@@ -1,0 +1,259 @@
+//! One seed: faults at random for a while, then healing, and then the world must settle.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::fault::{Fault, Remedy};
+use super::game::{self, Game, NODE_NAMES, RIDER};
+use super::{Peer, Stage, player, small_world};
+use crate::client::State;
+use crate::daemon::Settings;
+use crate::handoff::rule;
+use crate::model::Tick;
+use crate::world::Start;
+
+const PLAYERS: [&str; 3] = [RIDER, "ann", "bob"];
+/// How long faults go on.
+const STORM: Duration = Duration::from_secs(12);
+/// The longest pause from one fault to the next.
+const LONGEST_LULL_MILLIS: u64 = 900;
+/// A fault lasts from the first to one of the others, so some outlast each timeout.
+const SHORTEST_FAULT_MILLIS: u64 = 100;
+const LONGEST_FAULT_MILLIS: [u64; 4] = [600, 1500, 3000, 7000];
+/// How long the healed world has to settle.
+const PATIENCE: Duration = Duration::from_secs(30);
+const SETTLING_CHECK: Duration = Duration::from_millis(130);
+
+/// What happened in a seed that passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    pub digest: u64,
+    /// By kind.
+    pub faults: BTreeMap<&'static str, u64>,
+    /// By reason.
+    pub handoffs: BTreeMap<&'static str, u64>,
+}
+
+pub(super) struct Trial {
+    pub stage: Stage,
+    pub rng: fastrand::Rng,
+    settings: Settings,
+    /// A seat is empty while a fault has its node or its player away.
+    nodes: Vec<Option<(Peer, Rc<game::Dials>)>>,
+    players: [Option<(Peer, Rc<player::Dials>)>; PLAYERS.len()],
+    logins: u8,
+    /// Whether the daemon has failed its clients.
+    all_excused: bool,
+    audited: Tick,
+}
+
+/// Plays a seed, and panics at the first thing that is wrong. `epoch` is any instant.
+pub fn play(epoch: Instant, seed: u64) -> Outcome {
+    let mut trial = Trial::new(epoch, seed);
+    let faults = trial.storm();
+    trial.settle();
+    Outcome {
+        digest: trial.stage.digest(),
+        faults,
+        handoffs: trial.stage.daemon().report().counters.handoffs,
+    }
+}
+
+impl Trial {
+    fn new(epoch: Instant, seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut settings = small_world(128.0, 24.0, rng.u8(..6).into());
+        settings.handoff.min_stay = rng.u64(..12);
+        settings.handoff.per_tick = [3, 2000][rng.usize(..2)];
+        settings.clients.grace = Duration::from_millis(rng.u64(..1000));
+        settings.commit_timeout = Duration::from_secs(rng.u64(1..=5));
+        let near_a_wrap = [0, u64::from(u16::MAX) - 100, u64::from(u32::MAX) - 100];
+        let start = Start {
+            tick: Tick(near_a_wrap[rng.usize(..3)]),
+            first_id: near_a_wrap[rng.usize(..3)],
+        };
+        let mut trial = Self {
+            stage: Stage::starting_at(epoch, rng.u64(..), settings.clone(), start),
+            rng,
+            settings,
+            nodes: Vec::new(),
+            players: Default::default(),
+            logins: 0,
+            all_excused: false,
+            audited: start.tick,
+        };
+        for _ in 0..trial.rng.usize(2..=4) {
+            trial.add_node();
+        }
+        (0..PLAYERS.len()).for_each(|seat| trial.log_in(seat));
+        trial
+    }
+
+    /// Each seed has about half of the kinds, so that none always drowns out another.
+    fn storm(&mut self) -> BTreeMap<&'static str, u64> {
+        let mut kinds = Fault::ALL.to_vec();
+        self.rng.shuffle(&mut kinds);
+        kinds.truncate(self.rng.usize(3..=kinds.len()));
+        let (mut counts, mut remedies) = (BTreeMap::new(), Vec::<(Duration, Remedy)>::new());
+        let mut next_fault = Duration::from_millis(self.rng.u64(..LONGEST_LULL_MILLIS));
+        while self.stage.time() < STORM {
+            let ends = remedies.iter().map(|remedy| remedy.0);
+            self.run_to(ends.fold(next_fault.min(STORM), Duration::min));
+            let now = self.stage.time();
+            for (_, remedy) in remedies.extract_if(.., |remedy| remedy.0 <= now) {
+                remedy(self);
+            }
+            if next_fault <= now {
+                next_fault += Duration::from_millis(self.rng.u64(1..LONGEST_LULL_MILLIS));
+                let kind = kinds[self.rng.usize(..kinds.len())];
+                let longest = LONGEST_FAULT_MILLIS[self.rng.usize(..LONGEST_FAULT_MILLIS.len())];
+                let lasts = Duration::from_millis(self.rng.u64(SHORTEST_FAULT_MILLIS..longest));
+                if let Some(remedy) = kind.inflict(self) {
+                    tracing::debug!(at = ?now, ?lasts, fault = kind.name(), "a fault begins");
+                    *counts.entry(kind.name()).or_default() += 1;
+                    remedies.push((now + lasts, remedy));
+                }
+            }
+        }
+        self.run_to(STORM + Duration::from_millis(SHORTEST_FAULT_MILLIS));
+        remedies.into_iter().for_each(|(_, remedy)| remedy(self));
+        counts
+    }
+
+    fn run_to(&mut self, end: Duration) {
+        while self.stage.advance(end) {
+            let world = self.stage.world();
+            if std::mem::replace(&mut self.audited, world.published()) != world.published() {
+                game::audit(world);
+            }
+        }
+    }
+
+    fn settle(&mut self) {
+        let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
+        nodes.for_each(|(_, dials)| dials.calm.set(true));
+        players.for_each(|(_, dials)| dials.calm.set(true));
+        let end = self.stage.time() + PATIENCE;
+        loop {
+            self.run_to(self.stage.time() + SETTLING_CHECK);
+            let Some(why) = self.unsettled() else { return };
+            assert!(self.stage.time() < end, "the world does not settle: {why}");
+        }
+    }
+
+    fn unsettled(&self) -> Option<&'static str> {
+        let (stage, world) = (&self.stage, self.stage.world());
+        let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
+        let cut = world.cut();
+        let strays = cut.entities.iter().filter(|entity| entity.parent.is_none());
+        let mut strays = strays.filter_map(|entity| {
+            let (spot, margin) = (entity.spot?, world.rules().handoff_margin);
+            rule::destination(world.tree(spot.space)?, spot.point, entity.owner, margin)
+        });
+        let is_attached = |(node, _): &(Peer, _)| stage.node(*node).link.is_attached();
+        let is_playing = |(client, _): &(Peer, _)| {
+            let connection = stage.connection(*client);
+            *connection.state() == State::Embarked
+                && connection.stats().inputs_applied > 0
+                && cut.tick.since(connection.frame()) <= 1
+        };
+        let faults = [
+            (
+                !nodes.clone().all(is_attached)
+                    || stage.daemon().node_names().len() != self.nodes.len(),
+                "a node is not attached, or a dead one is",
+            ),
+            (
+                cut.entities.iter().any(|entity| entity.owner.is_none()),
+                "an entity has no owner",
+            ),
+            (
+                cut.entities.iter().any(|e| cut.tick.since(e.tick) > 1),
+                "an entity is behind the clock",
+            ),
+            (
+                !stage.daemon().handoffs().ledger().is_empty(),
+                "a handoff is under way",
+            ),
+            (strays.next().is_some(), "an entity is on the wrong node"),
+            (
+                nodes.clone().any(|node| node.1.open_transfers.get() > 0),
+                "a transfer is neither granted nor refused",
+            ),
+            (!players.clone().all(is_playing), "a player is not playing"),
+            (
+                players.clone().any(|player| player.1.unanswered.get() > 0),
+                "a command has no answer",
+            ),
+        ];
+        let fault = faults.into_iter().find(|fault| fault.0);
+        fault
+            .map(|fault| fault.1)
+            .or_else(|| game::unsettled(world))
+    }
+}
+
+/// What faults do with a trial.
+impl Trial {
+    pub fn add_node(&mut self) -> Option<()> {
+        (self.nodes.len() < NODE_NAMES.len()).then(|| {
+            self.nodes.push(None);
+            self.start_node(self.nodes.len() - 1);
+        })
+    }
+
+    pub fn start_node(&mut self, seat: usize) {
+        let mut game = Game::new(self.rng.u64(..));
+        let dials = game.dials.clone();
+        let options = game::node_options(NODE_NAMES[seat]).capacity(self.rng.u8(1..=2).into());
+        let node = self.stage.start_node(&options, move |step| game.step(step));
+        self.nodes[seat] = Some((node, dials));
+    }
+
+    pub fn log_in(&mut self, seat: usize) {
+        self.logins += 1;
+        let seed = self.rng.u64(..);
+        let (client, dials) = player::log_in(&mut self.stage, PLAYERS[seat], self.logins, seed);
+        dials.excused.set(self.all_excused);
+        self.players[seat] = Some((client, dials));
+    }
+
+    pub fn any_node(&mut self) -> Option<(Peer, Rc<game::Dials>)> {
+        self.rng.choice(&self.nodes)?.clone()
+    }
+
+    /// A node twice as often as a client.
+    pub fn any_peer(&mut self) -> Option<Peer> {
+        match self.rng.u8(..3) {
+            0 => Some(self.rng.choice(&self.players)?.as_ref()?.0),
+            _ => Some(self.any_node()?.0),
+        }
+    }
+
+    /// Empties a node's seat, until [`Self::start_node`].
+    pub fn take_node(&mut self) -> Option<(usize, Peer)> {
+        let seat = self.rng.usize(..self.nodes.len());
+        Some((seat, self.nodes[seat].take()?.0))
+    }
+
+    /// Empties a player's seat, until [`Self::log_in`].
+    pub fn take_client(&mut self) -> Option<(usize, Peer)> {
+        let seat = self.rng.usize(..self.players.len());
+        Some((seat, self.players[seat].take()?.0))
+    }
+
+    /// Lets a client reconnect; or any, if `peer` is the daemon.
+    pub fn excuse(&mut self, peer: Peer) {
+        self.all_excused |= peer == Peer::DAEMON;
+        for (client, dials) in self.players.iter().flatten() {
+            let now = self.all_excused || *client == peer;
+            dials.excused.update(|before| before || now);
+        }
+    }
+
+    pub fn force_handoffs(&mut self, every: Option<u64>) {
+        self.settings.handoff.force_every = every;
+        self.stage.daemon_mut().reconfigure(self.settings.clone());
+    }
+}
