@@ -7,12 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::commit::Draft;
 use super::hooks::Hooks;
+use super::ownership::Wish;
 use super::table::{Own, Role, Table};
-use super::{Batch, Event, Options, Outlet, Step, TransferId};
+use super::{Batch, Event, Options, Outlet, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_UNREAD_MAIL};
 use crate::model::{
     Attachments, Catalog, EntityId, Epoch, Grid, Handle, Mail, Rect, Rules, SpaceId, Tick,
-    TransferRefusal,
 };
 use crate::wire::mesh::{Ack, Award, Frame, ToNode};
 use crate::wire::{Malformed, UpdateReader, fields_in};
@@ -42,8 +42,8 @@ pub struct Holdings {
     pub(super) events: VecDeque<Queued>,
     pub(super) draining: bool,
     pub(super) last_transfer: u64,
-    /// The transfers not yet settled, each with the child and parent to attach if it is granted.
-    pub(super) transfers: FxHashMap<u64, Option<(EntityId, EntityId)>>,
+    /// The transfers not yet settled.
+    pub(super) transfers: FxHashMap<u64, Wish>,
     pub(super) fading: Vec<Handle>,
     pub(super) draft: Draft,
     /// The row of each of the daemon's ghost handles.
@@ -239,20 +239,6 @@ impl Holdings {
             self.tell(Event::Gained { entity: id, reason });
         }
         Ok(())
-    }
-
-    fn settle(&mut self, number: u64, outcome: Result<(), TransferRefusal>) {
-        let outcome = match (outcome, self.transfers.remove(&number).flatten()) {
-            (Ok(()), Some((child, parent))) => {
-                let attached = self.set_parent(child, Some(parent));
-                attached.map_err(|_| TransferRefusal::Unattachable)
-            }
-            (outcome, _) => outcome,
-        };
-        self.tell(Event::Transfer {
-            transfer: TransferId(number),
-            outcome,
-        });
     }
 
     pub(super) fn fade(&mut self, handle: Handle, commit: Tick) {

@@ -1,9 +1,19 @@
 //! What a game can ask of ownership: attachments, holds and transfers.
 
-use super::{Error, Holdings, Step, TransferId};
+use super::{Error, Event, Holdings, Step, TransferId};
 use crate::model::limits::{MAX_NAME_BYTES, MAX_OPEN_TRANSFERS, MAX_TRANSFER_ENTITIES};
-use crate::model::{EntityId, Handle};
+use crate::model::{EntityId, Handle, TransferRefusal};
 use crate::wire::mesh::TransferRequest;
+
+/// What this node must see to once a transfer is granted.
+#[derive(Debug, Default)]
+pub(super) struct Wish {
+    /// The entities that are to be here.
+    gathered: Vec<EntityId>,
+    hold: u64,
+    /// Whether the first is then attached to the second.
+    attach: bool,
+}
 
 impl Step<'_> {
     /// Makes `child` move with `parent`, and change owner with it.
@@ -18,9 +28,8 @@ impl Step<'_> {
         match self.holdings.set_parent(child, Some(parent)) {
             Err(Error::NotOwned(_)) => {
                 let transfer = self.gather(&[child, parent], 0)?;
-                self.holdings
-                    .transfers
-                    .insert(transfer.0, Some((child, parent)));
+                let wish = self.holdings.transfers.entry(transfer.0);
+                wish.and_modify(|wish| wish.attach = true);
                 Ok(Some(transfer))
             }
             outcome => outcome.map(|()| None),
@@ -120,7 +129,12 @@ impl Holdings {
         }
         self.last_transfer += 1;
         let (number, entities) = (self.last_transfer, entities.to_vec());
-        self.transfers.insert(number, None);
+        let wish = Wish {
+            gathered: to.as_ref().map_or_else(|| entities.clone(), |_| Vec::new()),
+            hold,
+            attach: false,
+        };
+        self.transfers.insert(number, wish);
         self.draft.commit.transfers.push(TransferRequest {
             number,
             entities,
@@ -128,5 +142,34 @@ impl Holdings {
             hold,
         });
         Ok(TransferId(number))
+    }
+
+    pub(super) fn settle(&mut self, number: u64, outcome: Result<(), TransferRefusal>) {
+        let wish = self.transfers.remove(&number).unwrap_or_default();
+        let outcome = outcome.and_then(|()| self.fulfil(&wish));
+        self.tell(Event::Transfer {
+            transfer: TransferId(number),
+            outcome,
+        });
+    }
+
+    /// The daemon granted it without the commits that were still on their way. One of those may
+    /// have despawned an entity, or put it on a parent that has left.
+    fn fulfil(&mut self, wish: &Wish) -> Result<(), TransferRefusal> {
+        let here = |id: &EntityId| match self.table.find(*id) {
+            Some(_) => self.table.owned(*id).ok_or(TransferRefusal::Busy),
+            None => Err(TransferRefusal::Missing),
+        };
+        let handles: Result<Vec<_>, _> = wish.gathered.iter().map(here).collect();
+        for handle in handles? {
+            let own = &mut self.table.row_mut(handle).own;
+            own.held_until = own.held_until.max(self.tick + wish.hold);
+        }
+        match wish.gathered[..] {
+            [child, parent] if wish.attach => self
+                .set_parent(child, Some(parent))
+                .map_err(|_| TransferRefusal::Unattachable),
+            _ => Ok(()),
+        }
     }
 }
