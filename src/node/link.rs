@@ -41,7 +41,7 @@ pub trait Outlet {
 pub struct Link {
     dialer: Dialer,
     /// The hello and the registration.
-    greeting: [Vec<u8>; 2],
+    pub greeting: [Vec<u8>; 2],
     number: u64,
     inbox: Vec<ToNode>,
     inbox_bytes: usize,

@@ -1,3 +1,14 @@
 //! Scenarios on the simulator's stage: the shipping code, under faults, in simulated time.
 
+mod admission;
+mod age;
+mod commits;
+mod ledger;
+mod mail;
+mod ownership;
 mod recovery;
+mod scene;
+#[cfg(feature = "server")]
+mod simulator;
+mod transfers;
+mod upgrade;

@@ -1,0 +1,51 @@
+//! Who may attach as a node.
+
+use quadmesh::sim::Stage;
+use quadmesh::wire::{Hello, PROTOCOL_VERSION, Role};
+use quadmesh::{Disconnect, Refusal, RefusalKind, node};
+
+use crate::scene::*;
+
+/// What the daemon tells a node that opens with `hello`.
+fn answer_to(stage: &mut Stage, hello: Vec<u8>) -> Refusal {
+    let node = stage.start_node(&node::Options::new("a"), |_| Ok(()));
+    stage.node_mut(node).link.greeting[0] = hello;
+    stage.run_until("an answer", |s| !s.node(node).disconnects.is_empty());
+    assert!(!stage.daemon().has_nodes());
+    match &stage.node(node).disconnects[0] {
+        why @ Disconnect::Refused(refusal) if why.is_final() => refusal.clone(),
+        other => panic!("it was told: {other}"),
+    }
+}
+
+fn hello(role: Role, credential: Vec<u8>) -> Vec<u8> {
+    let hello = Hello {
+        role,
+        credential: credential.into(),
+        game_version: String::new(),
+    };
+    hello.encode()
+}
+
+#[test]
+fn a_players_token_cannot_attach_a_node() {
+    let mut stage = stage();
+    for role in [Role::Node, Role::Player] {
+        let hello = hello(role, stage.token("ann", &[]));
+        assert_eq!(answer_to(&mut stage, hello).kind, RefusalKind::Credential);
+    }
+}
+
+#[test]
+fn a_node_of_another_protocol_version_is_told_both_versions() {
+    let mut stage = stage();
+    let mut hello = hello(Role::Node, stage.secret.node_credential());
+    hello[..2].copy_from_slice(&999_u16.to_le_bytes());
+    let refusal = answer_to(&mut stage, hello);
+    assert_eq!(refusal.kind, RefusalKind::Protocol);
+    assert!(
+        refusal
+            .detail
+            .contains(&format!("protocol {PROTOCOL_VERSION}, not 999"))
+    );
+}
