@@ -53,6 +53,9 @@ pub mod config;
 pub mod metrics;
 #[doc(hidden)]
 pub mod sdk;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod store;
 
 #[cfg(feature = "server")]
 #[doc(hidden)]
@@ -65,6 +68,6 @@ pub use model::{
     Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Position, Quantised,
     Rotation, Simulated, StateError, Tick, Vector,
 };
-pub use sdk::{Client, ConnectionGuard, Node};
+pub use sdk::{Client, ConnectionGuard, Node, startup};
 pub use transport::{ConnectToken, Disconnect, MalformedSecret, Secret, TokenError};
 pub use wire::{Refusal, RefusalKind};

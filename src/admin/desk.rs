@@ -44,7 +44,7 @@ impl Desk {
         let (reply, answer) = oneshot::channel();
         let query = query(reply);
         let line = match query {
-            Query::World(_) => &self.world,
+            Query::World(_) | Query::Backup(_) => &self.world,
             Query::Map { .. } => &self.map,
             Query::Cells(_) => &self.cells,
             _ => &self.others,

@@ -4,6 +4,7 @@
 //! reader can hold up a tick, however slow or eager it is.
 
 mod access;
+mod backup;
 mod connections;
 mod desk;
 mod dump;
@@ -28,6 +29,7 @@ use crate::daemon::report::{CellReport, MapReport, Report};
 use crate::metrics::Metrics;
 use crate::model::EntityId;
 use crate::transport::Secret;
+use crate::world::Pages;
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
 pub enum Query {
@@ -49,7 +51,11 @@ pub enum Query {
         reason: String,
         reply: oneshot::Sender<bool>,
     },
+    Backup(oneshot::Sender<ComingPages>),
 }
+
+/// A checkpoint's pages, or why there are none. They come from the store's thread, in its time.
+pub type ComingPages = oneshot::Receiver<Result<Pages, String>>;
 
 /// An immutable cut of the world, which is turned into text off the tick thread.
 pub trait Dump: Send {

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::desk::Desk;
 use super::problem::Problem;
-use super::{Query, access, dump, map};
+use super::{Query, access, backup, dump, map};
 
 const MAX_REASON_BYTES: usize = 256;
 const DEFAULT_TTL_SECONDS: u64 = 60;
@@ -48,6 +48,7 @@ pub fn router(desk: Arc<Desk>) -> Router {
         .route("/v1/nodes/{name}/drain", post(drain))
         .route("/v1/players/{name}/kick", post(kick))
         .route("/v1/tokens", post(mint))
+        .route("/v1/backup", post(backup::backup))
         .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || {
             Problem(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
@@ -69,7 +70,8 @@ async fn ready(State(desk): Shared) -> Result<Json<Value>, Problem> {
     if desk.context.ready.load(Ordering::Acquire) {
         Ok(Json(json!({ "ready": true })))
     } else {
-        Err(Problem::unavailable("the daemon does not take nodes now"))
+        let message = "the daemon is loading, is stopping, or cannot write to its store";
+        Err(Problem::unavailable(message))
     }
 }
 

@@ -48,6 +48,10 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
         set_log_level(LogLevel::Warn);
     }
     let secret = Secret::generate();
+    let scratch = tempfile::TempDir::with_prefix("quadmesh-demo-")
+        .map_err(|cause| Failure::failed(format!("cannot make a scratch store: {cause}")))?;
+    let mut config = config.clone();
+    (config.store.path, config.store.url) = (scratch.path().into(), None);
     let server = start_server(config.clone(), &secret)?;
     let http = server.config.http_address();
     note(format!(
@@ -77,7 +81,8 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
     } else {
         outcome.summary()
     })?;
-    outcome.verdict().map_err(Failure::failed)
+    let stopped = server.stop();
+    outcome.verdict().and(stopped).map_err(Failure::failed)
 }
 
 /// If a default port is taken, any free one will do for a demo.

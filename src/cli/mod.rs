@@ -4,6 +4,7 @@
 //! says why in one line, and its exit status tells bad input (2) from a failure while running (1).
 
 mod arguments;
+mod backup;
 mod bots;
 mod check;
 mod demo;
@@ -14,6 +15,7 @@ mod logging;
 mod node;
 mod plan;
 mod remote;
+mod restore;
 mod run;
 mod signals;
 mod sim;
@@ -74,6 +76,10 @@ enum Command {
     Status(status::Args),
     /// Move everything off a node, and wait until it owns nothing
     Drain(drain::Args),
+    /// Copy the world to a file, from a running daemon or a stopped one
+    Backup(backup::Args),
+    /// Put a backup into an empty store
+    Restore(restore::Args),
     /// Make the secret that the daemon, its nodes and its tokens share
     Keygen(keygen::Args),
     /// Print a connect token for a player, or the admin token
@@ -114,6 +120,8 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Sim(args) => sim::run(args, &config()?),
         Command::Status(args) => status::run(args, &config()?),
         Command::Drain(args) => drain::run(args, &config()?),
+        Command::Backup(args) => backup::run(args, &config()?),
+        Command::Restore(args) => restore::run(args, &config()?),
         Command::Keygen(args) => keygen::run(args, &config()?),
         Command::Token(args) => token::run(args, &config()?),
         Command::Check(args) => check::run(args, &config()?),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Failure, set_log_level, stop_signal};
 use crate::config::Config;
-use crate::runtime::{Server, daemon_settings};
+use crate::runtime::{Server, StartError, daemon_settings};
 
 /// How soon a signal is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -16,14 +16,13 @@ Examples:
   quadmesh run                          With ./config.toml if there is one
   quadmesh run --config world.toml
 
-SIGHUP reads the config again. SIGINT and SIGTERM stop the daemon.")]
+SIGHUP reads the config again. SIGINT and SIGTERM save the world and stop the daemon.")]
 pub struct Args {}
 
 pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
     let stop = stop_signal();
     let mut hangups = Hangups::catch().map_err(Failure::failed)?;
-    let server =
-        Server::start(config.clone(), config.secret_or_create()?).map_err(Failure::failed)?;
+    let server = Server::start(config.clone(), config.secret_or_create()?)?;
     let listen = &server.config.listen;
     tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, "the daemon is ready");
     let mut config = config.clone();
@@ -36,7 +35,19 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
         }
     }
     tracing::info!("stopping");
+    server.stop().map_err(Failure::failed)?;
+    tracing::info!("the world is saved");
     Ok(())
+}
+
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Store(error) => error.into(),
+            StartError::World { .. } => Self::usage(error),
+            StartError::Listen { .. } | StartError::Other(_) => Self::failed(error),
+        }
+    }
 }
 
 /// SIGHUP, where there is one.
@@ -52,6 +63,9 @@ impl Hangups {
             .enable_all()
             .build()?;
         let _inside = runtime.enter();
+        // Once this is caught, a limit on the store's size is a failed write, and no crash.
+        #[cfg(unix)]
+        let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into())?;
         Ok(Self {
             #[cfg(unix)]
             signal: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,

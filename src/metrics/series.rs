@@ -52,6 +52,8 @@ const COUNTERS: &[Series<Counters, u64>] = &[
     ("messages_total", "Messages between entities.", |c| c.messages),
     ("bounces_total", "Messages that went back to their senders.", |c| c.bounces),
     ("dead_letters_total", "Bounces whose senders were gone too.", |c| c.dead_letters),
+    ("checkpoints_total", "Checkpoints that were saved.", |c| c.checkpoints),
+    ("checkpoint_failures_total", "Checkpoints that the store could not write.", |c| c.checkpoint_failures),
 ];
 
 /// A counter with one label.

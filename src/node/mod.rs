@@ -14,6 +14,7 @@ mod hooks;
 mod link;
 mod options;
 mod ownership;
+mod persist;
 mod players;
 mod spawning;
 mod step;
@@ -29,6 +30,7 @@ pub use holdings::Holdings;
 #[doc(hidden)]
 pub use link::{Batch, Link, Outlet};
 pub use options::Options;
+pub use persist::{Objects, Persist};
 pub use step::Step;
 
 pub use crate::model::{AttachError, BounceReason, HandoffReason, Presence, TransferRefusal};

@@ -2,9 +2,12 @@
 
 mod dump;
 mod sample_node;
+mod saving;
 mod server;
 mod settings;
 mod swarm;
+mod systems;
+mod ticker;
 
 pub use sample_node::run_sample_node;
 pub use server::{Server, StartError};

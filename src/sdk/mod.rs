@@ -4,6 +4,7 @@ mod client;
 pub mod driver;
 mod node;
 pub mod socket;
+pub mod startup;
 
 pub use client::{Client, ConnectionGuard};
 pub use node::Node;

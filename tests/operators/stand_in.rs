@@ -129,6 +129,10 @@ impl Script {
                 self.changes.push(format!("kick {player}: {reason}"));
                 let _ = reply.send(player == "ada");
             }
+            Query::Backup(reply) => {
+                let (pages, coming) = tokio::sync::oneshot::channel();
+                let _ = (pages.send(Ok(Default::default())), reply.send(coming));
+            }
         }
     }
 }

@@ -1,0 +1,72 @@
+//! Carries checkpoints from the daemon to the store's thread, and their outcomes back.
+
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use crate::admin::ComingPages;
+use crate::daemon::Daemon;
+use crate::store::{BackupReply, StoreError, Writer};
+
+pub struct Saving {
+    writer: Writer,
+    /// They wait for the next checkpoint. The HTTP server lets in only a few at a time.
+    backups: Vec<BackupReply>,
+    is_failing: bool,
+}
+
+impl Saving {
+    pub fn new(writer: Writer) -> Self {
+        Self {
+            writer,
+            backups: Vec::new(),
+            is_failing: false,
+        }
+    }
+
+    /// Call it after each advance of the daemon.
+    pub fn turn(&mut self, daemon: &mut Daemon, now: Instant) {
+        self.poll(daemon, now);
+        if !self.backups.is_empty() {
+            self.save_now(daemon, now);
+        } else if let Some(checkpoint) = daemon.poll_checkpoint(now) {
+            self.writer.save(checkpoint, Vec::new());
+        }
+    }
+
+    /// Cuts a checkpoint whether or not one is due. Returns false if one is still being written.
+    pub fn save_now(&mut self, daemon: &mut Daemon, now: Instant) -> bool {
+        let is_free = !self.writer.is_busy();
+        if is_free {
+            let backups = std::mem::take(&mut self.backups);
+            self.writer.save(daemon.checkpoint(now), backups);
+        }
+        is_free
+    }
+
+    /// The outcome of a save that has just ended, of which the daemon has now been told.
+    pub fn poll(&mut self, daemon: &mut Daemon, now: Instant) -> Option<Result<(), StoreError>> {
+        let outcome = self.writer.poll()?;
+        match &outcome {
+            Ok(()) => daemon.checkpoint_saved(now),
+            Err(_) => daemon.checkpoint_failed(),
+        }
+        let was_failing = std::mem::replace(&mut self.is_failing, outcome.is_err());
+        match &outcome {
+            Ok(()) if was_failing => tracing::info!("checkpoints are saved again"),
+            Err(error) if !was_failing => {
+                tracing::error!(%error, "a checkpoint failed; the one before it is kept");
+            }
+            _ => {}
+        }
+        Some(outcome)
+    }
+
+    /// The world as of a checkpoint that is cut after this call.
+    pub fn backup(&mut self) -> ComingPages {
+        let (reply, pages) = oneshot::channel();
+        self.backups.retain(|earlier| !earlier.is_closed());
+        self.backups.push(reply);
+        pages
+    }
+}

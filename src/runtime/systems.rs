@@ -1,0 +1,231 @@
+//! The daemon's start-up order.
+//!
+//! The store is locked first, so that a second daemon disturbs nothing. HTTP comes before the
+//! world, so that probes are answered while that loads. Nobody is served until the new term is
+//! saved. On the way down the tick stops first, and saves before the store is let go.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+
+use super::saving::Saving;
+use super::ticker::{Errand, Ticker};
+use super::{StartError, daemon_settings};
+use crate::admin::{self, Query};
+use crate::config::Config;
+use crate::daemon::Daemon;
+use crate::metrics::Metrics;
+use crate::sdk::socket::Socket;
+use crate::sdk::startup::{Cause, System};
+use crate::store::{self, Store, StoreError, Writer};
+use crate::transport::Secret;
+
+/// For a large world to be read from, or written to, a slow disk.
+const STORE_TIMEOUT: Duration = Duration::from_secs(300);
+/// Queries that wait for the tick thread; past it, their senders wait.
+const MAX_QUERIES: usize = 64;
+
+pub fn order() -> [System<Parts>; 5] {
+    let slow = |name| System::new(name).timeout(STORE_TIMEOUT);
+    let load = slow("load").start(Parts::load);
+    [
+        System::new("store")
+            .start(Parts::lock_store)
+            .stop(Parts::close_store),
+        System::new("sockets").start(Parts::bind_sockets),
+        System::new("http")
+            .start(Parts::serve_http)
+            .stop(Parts::close_http),
+        slow("world")
+            .subsystem(load.until_ready(Parts::is_loaded))
+            .subsystem(slow("term").until_ready(Parts::is_term_saved)),
+        slow("tick")
+            .start(Parts::start_ticking)
+            .stop(Parts::stop_ticking)
+            .until_stopped(Parts::has_saved_last),
+    ]
+}
+
+type Loaded = (Box<dyn Store>, Daemon);
+
+/// What each system leaves for those after it.
+pub struct Parts {
+    pub config: Config,
+    secret: Secret,
+    metrics: Metrics,
+    ready: Arc<AtomicBool>,
+    store: Option<Box<dyn Store>>,
+    sockets: Option<(Runtime, Socket, Socket)>,
+    http: Option<admin::Handle>,
+    queries: Option<mpsc::Receiver<Query>>,
+    loading: Option<JoinHandle<Result<Loaded, StartError>>>,
+    world: Option<(Daemon, Saving)>,
+    pub errands: Option<mpsc::Sender<Errand>>,
+    ticking: Option<JoinHandle<Result<(), StoreError>>>,
+}
+
+impl Parts {
+    pub fn new(config: Config, secret: Secret) -> Self {
+        Self {
+            config,
+            secret,
+            metrics: Metrics::new(),
+            ready: Arc::default(),
+            store: None,
+            sockets: None,
+            http: None,
+            queries: None,
+            loading: None,
+            world: None,
+            errands: None,
+            ticking: None,
+        }
+    }
+
+    fn lock_store(&mut self) -> Result<(), Cause> {
+        self.store = Some(store::open(&self.config.store).map_err(StartError::Store)?);
+        Ok(())
+    }
+
+    /// After a whole start the tick thread has it, and has closed it by now.
+    fn close_store(&mut self) -> Result<(), Cause> {
+        self.store = None;
+        Ok(())
+    }
+
+    fn bind_sockets(&mut self) -> Result<(), Cause> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let listen = &mut self.config.listen;
+        let mesh = {
+            let _inside = runtime.enter();
+            bind("listen.mesh", listen.mesh, Socket::bind)?
+        };
+        let clients = bind("listen.clients", listen.clients, Socket::bind_polled)?;
+        (listen.mesh, listen.clients) = (mesh.local_addr(), clients.local_addr());
+        self.sockets = Some((runtime, mesh, clients));
+        Ok(())
+    }
+
+    fn serve_http(&mut self) -> Result<(), Cause> {
+        let server = bind("listen.http", self.config.listen.http, admin::Server::bind)?;
+        self.config.listen.http = server.local_addr();
+        let (queries, queue) = mpsc::channel(MAX_QUERIES);
+        self.queries = Some(queue);
+        self.http = Some(server.spawn(admin::Context {
+            secret: self.secret.clone(),
+            advertise: self.config.advertised(),
+            queries,
+            metrics: self.metrics.clone(),
+            ready: self.ready.clone(),
+        }));
+        Ok(())
+    }
+
+    fn close_http(&mut self) -> Result<(), Cause> {
+        self.http = None;
+        Ok(())
+    }
+
+    fn load(&mut self) -> Result<(), Cause> {
+        let mut store = earlier(self.store.take());
+        let (settings, secret) = (daemon_settings(&self.config), self.secret.clone());
+        self.loading = Some(spawn("load", move || {
+            let (pages, identity) = (store.load()?, store::random_identity());
+            match Daemon::open(settings, secret, &pages, identity, Instant::now(), None) {
+                Ok(daemon) => Ok((store, daemon)),
+                Err(cause) => Err(StartError::World {
+                    store: store.name(),
+                    cause,
+                }),
+            }
+        })?);
+        Ok(())
+    }
+
+    fn is_loaded(&mut self) -> Result<bool, Cause> {
+        let Some((store, daemon)) = outcome(&mut self.loading)? else {
+            return Ok(false);
+        };
+        self.world = Some((daemon, Saving::new(Writer::spawn(store)?)));
+        Ok(true)
+    }
+
+    fn is_term_saved(&mut self) -> Result<bool, Cause> {
+        let ((daemon, saving), now) = (earlier(self.world.as_mut()), Instant::now());
+        saving.save_now(daemon, now);
+        let saved = saving.poll(daemon, now).transpose();
+        Ok(saved.map_err(StartError::Store)?.is_some())
+    }
+
+    fn start_ticking(&mut self) -> Result<(), Cause> {
+        let (daemon, saving) = earlier(self.world.take());
+        let (runtime, mesh, clients) = earlier(self.sockets.take());
+        let ticker = Ticker {
+            daemon,
+            mesh,
+            clients,
+            saving,
+            metrics: self.metrics.clone(),
+            ready: self.ready.clone(),
+            busy: Duration::ZERO,
+        };
+        let (errands, queue) = mpsc::channel(MAX_QUERIES);
+        let run = ticker.run(earlier(self.queries.take()), queue);
+        self.ready.store(true, Ordering::Release);
+        self.ticking = Some(spawn("tick", move || runtime.block_on(run))?);
+        self.errands = Some(errands);
+        Ok(())
+    }
+
+    fn stop_ticking(&mut self) -> Result<(), Cause> {
+        self.errands = None;
+        Ok(())
+    }
+
+    fn has_saved_last(&mut self) -> Result<bool, Cause> {
+        outcome(&mut self.ticking)?;
+        Ok(self.ticking.is_none())
+    }
+}
+
+fn earlier<T>(part: Option<T>) -> T {
+    part.expect("an earlier system has made it")
+}
+
+fn bind<T>(
+    key: &'static str,
+    address: SocketAddr,
+    bind: impl FnOnce(SocketAddr) -> io::Result<T>,
+) -> Result<T, StartError> {
+    bind(address).map_err(|cause| StartError::Listen {
+        key,
+        address,
+        cause,
+    })
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    std::thread::Builder::new().name(name.into()).spawn(work)
+}
+
+/// What a thread gave, if it has ended.
+fn outcome<T, E: Into<Cause>>(
+    thread: &mut Option<JoinHandle<Result<T, E>>>,
+) -> Result<Option<T>, Cause> {
+    let ended = thread.take_if(|thread| thread.is_finished());
+    let outcome = ended.map(JoinHandle::join).transpose();
+    // A panic there has been printed already.
+    let outcome = outcome.map_err(|_| "an internal error")?;
+    outcome.transpose().map_err(Into::into)
+}
