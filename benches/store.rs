@@ -1,0 +1,175 @@
+//! Checkpoints of 100,000 moving entities, and a start from them.
+//!
+//! The sample game runs on two real nodes. This thread is the daemon's tick thread and its store
+//! thread by turns, so that it can time each. It exits 1 if a figure misses its target.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use quadmesh::config::Config;
+use quadmesh::daemon::Daemon;
+use quadmesh::gateway::Now;
+use quadmesh::runtime::{Server, Swarm, daemon_settings, run_sample_node};
+use quadmesh::sandbox::{self, Pattern};
+use quadmesh::sdk::socket::Socket;
+use quadmesh::store::{Embedded, FILE_NAME, Store};
+use quadmesh::world::Pages;
+use quadmesh::{Node, Secret};
+use rustix::time::{ClockId, clock_gettime};
+
+const ENTITIES: u32 = 100_000;
+const CHECKPOINTS: usize = 40;
+
+/// One checkpoint, in milliseconds of CPU and in megabytes.
+struct Sample {
+    cut: f64,
+    write: f64,
+    pages: f64,
+    file: f64,
+}
+
+fn cpu_time<T>(clock: ClockId, work: impl FnOnce() -> T) -> (T, f64) {
+    let (before, result, after) = (clock_gettime(clock), work(), clock_gettime(clock));
+    let took = after - before;
+    (result, took.tv_sec as f64 * 1e3 + took.tv_nsec as f64 / 1e6)
+}
+
+fn config(folder: &Path) -> Config {
+    let mut config = Config::default();
+    config.store.path = folder.into();
+    let listen = &mut config.listen;
+    for address in [&mut listen.mesh, &mut listen.clients, &mut listen.http] {
+        address.set_port(0);
+    }
+    config
+}
+
+/// Runs the daemon until the full world has been saved often enough.
+fn serve(
+    mut daemon: Daemon,
+    sockets: &mut [Socket; 2],
+    store: &mut Embedded,
+    file: &Path,
+) -> Vec<Sample> {
+    let ([mesh, clients], mut samples) = (sockets, Vec::new());
+    while samples.len() < CHECKPOINTS {
+        let instant = Instant::now();
+        mesh.receive(instant, &mut daemon.mesh);
+        clients.receive(instant, daemon.clients());
+        let unix_seconds = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        daemon.advance(Now {
+            instant,
+            unix_seconds,
+        });
+        mesh.transmit(instant, &mut daemon.mesh);
+        clients.transmit(instant, daemon.clients());
+        let due = cpu_time(ClockId::ThreadCPUTime, || daemon.poll_checkpoint(instant));
+        let (Some(checkpoint), cut) = due else {
+            std::thread::sleep(Duration::from_millis(1));
+            continue;
+        };
+        let bytes: usize = checkpoint.pages.iter().map(|(_, page)| page.len()).sum();
+        let ((), write) = cpu_time(ClockId::ThreadCPUTime, || {
+            store.save(&{ checkpoint }).unwrap();
+            daemon.checkpoint_saved(Instant::now());
+        });
+        if daemon.report().status.entities == ENTITIES as usize {
+            let (pages, file) = (
+                bytes as f64 / 1e6,
+                file.metadata().unwrap().len() as f64 / 1e6,
+            );
+            samples.push(Sample {
+                cut,
+                write,
+                pages,
+                file,
+            });
+        }
+    }
+    samples
+}
+
+fn play(folder: &Path, store: &mut Embedded, secret: &Secret) -> Vec<Sample> {
+    let (config, stop) = (config(folder), AtomicBool::new(false));
+    let (settings, now) = (daemon_settings(&config), Instant::now());
+    let daemon = Daemon::open(settings, secret.clone(), &Pages::new(), 1, now, None).unwrap();
+    let mut sockets = [(); 2].map(|()| Socket::bind_polled(config.listen.mesh).unwrap());
+    let swarm = Swarm {
+        addresses: vec![sockets[1].local_addr()],
+        secret: secret.clone(),
+        game_version: String::new(),
+        view_radius: config.clients.view_radius,
+    };
+    std::thread::scope(|scope| {
+        for options in ["a", "b"].map(sandbox::node_options) {
+            let node = Node::connect(options, sockets[0].local_addr(), secret).unwrap();
+            scope.spawn(|| run_sample_node(node, &stop));
+        }
+        scope.spawn(|| {
+            if let Err(why) = swarm.add_wanderers(ENTITIES, Pattern::Uniform, &stop) {
+                eprintln!("{why}");
+                std::process::exit(1);
+            }
+        });
+        let samples = serve(daemon, &mut sockets, store, &folder.join(FILE_NAME));
+        stop.store(true, Ordering::Relaxed);
+        samples
+    })
+}
+
+/// Milliseconds until the daemon is ready: of CPU, and by the clock.
+fn start(folder: &Path, secret: &Secret) -> [f64; 2] {
+    let (began, start) = (Instant::now(), || {
+        Server::start(config(folder), secret.clone())
+    });
+    let (server, cpu) = cpu_time(ClockId::ProcessCPUTime, start);
+    let wall = began.elapsed().as_secs_f64() * 1e3;
+    let report = server.unwrap().with_daemon(|daemon| daemon.report());
+    assert_eq!(report.unwrap().status.entities, ENTITIES as usize);
+    [cpu, wall]
+}
+
+fn median_and_most(samples: &[Sample], figure: fn(&Sample) -> f64) -> [f64; 2] {
+    let mut figures: Vec<_> = samples.iter().map(figure).collect();
+    figures.sort_by(f64::total_cmp);
+    [figures[figures.len() / 2], figures[figures.len() - 1]]
+}
+
+fn main() -> ExitCode {
+    let [stopped, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (stopped, crashed, secret) = (stopped.path(), crashed.path(), Secret::generate());
+    let mut store = Embedded::open(stopped).unwrap();
+    let samples = play(stopped, &mut store, &secret);
+    // A file that was never closed is what a crash leaves.
+    std::fs::copy(stopped.join(FILE_NAME), crashed.join(FILE_NAME)).unwrap();
+    drop(store);
+
+    let mut all_met = true;
+    let mut show = |what: &str, figures: String, met: bool| {
+        println!("{what:<32}{figures}{}", if met { "" } else { "  MISSED" });
+        all_met &= met;
+    };
+    let [median, most] = median_and_most(&samples, |sample| sample.cut);
+    let figures = format!("{median:.2} ms of CPU, at most {most:.2} (target 5)");
+    show("checkpoint, on the tick thread", figures, median < 5.0);
+    let [median, most] = median_and_most(&samples, |sample| sample.cut + sample.write);
+    let figures = format!("{median:.1} ms of CPU, at most {most:.1} (target 50)");
+    show("checkpoint, in all", figures, median < 50.0);
+    let [pages, _] = median_and_most(&samples, |sample| sample.pages);
+    let (early, late) = samples.split_at(CHECKPOINTS / 2);
+    let [early, late] = [early, late].map(|half| median_and_most(half, |sample| sample.file)[1]);
+    let figures = format!("at most {early:.1} MB, then {late:.1} MB, for {pages:.1} MB of pages");
+    show("file, in each half of the run", figures, late <= early);
+    for (after, folder) in [("a stop", stopped), ("a crash", crashed)] {
+        let [cpu, wall] = start(folder, &secret);
+        let figures = format!("{cpu:.0} ms of CPU, {wall:.0} ms by the clock (target 1000)");
+        show(
+            &format!("ready after {after}"),
+            figures,
+            cpu.max(wall) < 1000.0,
+        );
+    }
+    ExitCode::from(u8::from(!all_met))
+}

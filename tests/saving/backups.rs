@@ -1,0 +1,118 @@
+//! `backup` and `restore`.
+
+use std::fs;
+
+use quadmesh::client::State;
+
+use crate::game::{Hero, Village};
+use crate::harness::{Mesh, take_turn, wait_for};
+use crate::hosted::Hosted;
+use crate::{
+    RARE_CHECKPOINTS, TOWN, freeze, lasting, refusal, start_town, status, store_file, wait_for_more,
+};
+
+/// A new mesh whose store is made from a file in another's folder.
+pub fn restored(from: &Mesh, file: &str) -> Mesh {
+    let mesh = Mesh::new(TOWN);
+    let output = mesh.run(&["restore", from.path(file).to_str().unwrap()]);
+    output.expect_success();
+    mesh
+}
+
+#[test]
+fn a_backup_of_a_busy_daemon_is_a_cut_from_after_it_was_asked_for() {
+    let _turn = take_turn();
+    let mesh = Mesh::new(TOWN);
+    mesh.configure(RARE_CHECKPOINTS);
+    let _running = start_town(&mesh, 2500);
+    let asked_at = status(&mesh, "tick");
+    mesh.run(&["backup", "busy"]).expect_success();
+    wait_for_more(&mesh, "tick", 2);
+
+    let copy = restored(&mesh, "busy");
+    let _daemon = copy.start_daemon();
+    let world = copy.world();
+    world.audit().unwrap();
+    assert!(world.tick >= asked_at && world.entities.len() == 2500);
+    let _node = copy.start_node("b");
+    wait_for_more(&copy, "tick", 5);
+    copy.world().audit().unwrap();
+}
+
+#[test]
+fn a_running_a_crashed_and_a_stopped_daemon_give_the_same_world() {
+    let mesh = Mesh::new(TOWN);
+    let [mut daemon, node] = start_town(&mesh, 200);
+    let world = freeze(&mesh, node);
+    mesh.run(&["backup", "running"]).expect_success();
+    daemon.kill();
+    let crashed = fs::read(store_file(&mesh)).unwrap();
+    mesh.run(&["backup", "crashed"]).expect_success();
+    assert!(fs::read(store_file(&mesh)).unwrap() == crashed);
+    mesh.start_daemon().stop().expect_success();
+    for _replacing in 0..2 {
+        mesh.run(&["backup", "stopped"]).expect_success();
+    }
+    for file in ["running", "crashed", "stopped"] {
+        let copy = restored(&mesh, file);
+        let _daemon = copy.start_daemon();
+        assert_eq!(lasting(&copy.world()), lasting(&world), "{file}");
+    }
+}
+
+#[test]
+fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_one_it_replaces() {
+    let mesh = Mesh::new(RARE_CHECKPOINTS);
+    let mut daemon = mesh.start_daemon();
+    let _node = Hosted::<Village>::start(&mesh, "village");
+    let mut ada = Village::log_in(&mesh, "ada");
+    ada.ask("take sword").1.unwrap();
+    mesh.run(&["backup", "earlier"]).expect_success();
+    ada.ask("take curse").1.unwrap();
+    daemon.kill();
+    fs::remove_file(store_file(&mesh)).unwrap();
+    mesh.run(&["restore", "earlier"]).expect_success();
+
+    let _daemon = mesh.start_daemon();
+    wait_for("the old session to be refused", || {
+        matches!(ada.0.poll().state(), State::Closed(_))
+    });
+    let mut ada = Village::log_in(&mesh, "ada");
+    let hero: Hero = ada.wait("the hero", |world| world.avatar()?.read());
+    assert_eq!((hero.health, hero.bag.len()), (99, 1));
+}
+
+#[test]
+fn restore_takes_only_a_whole_backup_and_only_into_an_empty_store() {
+    let mesh = Mesh::new("");
+    let mut daemon = mesh.start_daemon();
+    mesh.run(&["backup", "good"]).expect_success();
+    daemon.stop().expect_success();
+    assert!(refusal(&mesh, &["restore", "good"], 2).contains("world.redb is not empty"));
+
+    let (good, empty) = (fs::read(mesh.path("good")).unwrap(), Mesh::new(""));
+    let altered = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
+    for (bytes, why) in [
+        (good[..good.len() - 9].to_vec(), "cut short"),
+        (altered(good.len() - 9), "checksum"),
+        (altered(16), "newer"),
+        (fs::read(store_file(&mesh)).unwrap(), "not made by"),
+    ] {
+        fs::write(empty.path("bad"), bytes).unwrap();
+        let said = refusal(&empty, &["restore", "bad"], 2);
+        assert!(said.contains("backup bad") && said.contains(why), "{said}");
+    }
+    assert!(refusal(&empty, &["restore", "absent"], 2).contains("absent"));
+}
+
+#[test]
+fn backup_needs_a_world_and_replaces_nothing_but_a_backup() {
+    let mesh = Mesh::new("");
+    assert!(refusal(&mesh, &["backup", "none"], 1).contains("holds no world"));
+    assert!(!mesh.path("none").exists() && !mesh.path("data").exists());
+    mesh.start_daemon().stop().expect_success();
+    for precious in ["data/world.redb", "data/secret.key", "data"] {
+        assert!(refusal(&mesh, &["backup", precious], 2).contains("not a backup"));
+    }
+    assert!(refusal(&mesh, &["backup", "no/folder"], 2).contains("no/folder"));
+}

@@ -1,0 +1,80 @@
+//! Closing the server and opening it again: stops, crashes, patches, backups and bad disks.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod backups;
+mod crashes;
+mod faults;
+mod game;
+mod hosted;
+mod objects;
+mod pages;
+mod patches;
+mod restarts;
+mod startup;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use harness::{Mesh, Process, World, wait_for};
+use serde_json::{Value, json};
+
+/// Small enough that wanderers have neighbours to pay.
+const TOWN: &str = "[world]\nmax = [1024, 1024]\n[store]\ncheckpoint_interval = '100ms'";
+/// Only a stop, a backup or a want of IDs saves.
+const RARE_CHECKPOINTS: &str = "[store]\ncheckpoint_interval = '1m'";
+
+fn store_file(mesh: &Mesh) -> PathBuf {
+    mesh.path("data/world.redb")
+}
+
+#[track_caller]
+fn status(mesh: &Mesh, name: &str) -> u64 {
+    mesh.status()[name].as_u64().expect(name)
+}
+
+/// Waits until a number in the status has risen by `more`.
+#[track_caller]
+fn wait_for_more(mesh: &Mesh, name: &str, more: u64) {
+    let goal = status(mesh, name) + more;
+    wait_for(&format!("{name} {goal}"), || status(mesh, name) >= goal);
+}
+
+/// A daemon and a sample node, with wanderers that are paying each other.
+fn start_town(mesh: &Mesh, wanderers: u32) -> [Process; 2] {
+    let processes = [mesh.start_daemon(), mesh.start_node("a")];
+    let npcs = wanderers.to_string();
+    let added = mesh.run(&["bots", "--clients", "0", "--npcs", &npcs]);
+    added.expect_success();
+    wait_for_more(mesh, "tick", 3);
+    processes
+}
+
+/// Kills the last node, which leaves the world standing still with its mail unread.
+fn freeze(mesh: &Mesh, mut node: Process) -> World {
+    node.kill();
+    wait_for("the node to be missed", || status(mesh, "nodes") == 0);
+    mesh.world()
+}
+
+/// All of a cut that outlives its daemon: not who owns what.
+fn lasting(world: &World) -> BTreeMap<&str, Value> {
+    let entities = world.entities.iter().map(|e| {
+        let place = json!([e.space, e.position]);
+        let state = json!([e.class, place, e.tick, e.player, e.messages, e.fields]);
+        (e.id.as_str(), state)
+    });
+    entities.collect()
+}
+
+/// Runs a command that must fail with one line, and leave the store as it is. Gives that line.
+#[track_caller]
+fn refusal(mesh: &Mesh, arguments: &[&str], code: i32) -> String {
+    let before = std::fs::read(store_file(mesh)).ok();
+    let said = mesh.run(arguments).expect_code(code).stderr;
+    let after = std::fs::read(store_file(mesh)).ok();
+    assert!(before == after, "the store was changed by: {said}");
+    assert_eq!(said.lines().count(), 1, "{said}");
+    said
+}
