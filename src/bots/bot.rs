@@ -3,26 +3,21 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::flicker::Absences;
 use super::{Route, Tally};
 use crate::client::{Connection, Event, State};
-use crate::model::{EntityId, Position};
 use crate::sandbox::{self, Order};
 use crate::transport::{Disconnect, Endpoint, Machine};
 
 /// How long it waits to get in, and for its last answers.
 const PATIENCE: Duration = Duration::from_secs(15);
 const COMMAND_INTERVAL: Duration = Duration::from_secs(2);
-/// Within this share of the focus's radius, an entity is well inside it.
-const WELL_INSIDE: f64 = 0.75;
-/// An entity that is gone for longer than this has left for good.
-const FLICKER_WINDOW: Duration = Duration::from_secs(2);
 /// How often it acts before it knows the world's tick rate.
 const IDLE_TICK: Duration = Duration::from_millis(50);
 
 pub struct Bot {
     pub connection: Connection,
     route: Route,
-    view_radius: f64,
     /// The start of the run, from which its route's times count.
     epoch: Instant,
     began: Instant,
@@ -32,8 +27,7 @@ pub struct Bot {
     finishing: Option<Instant>,
     /// The inputs that no snapshot has shown yet, with when each was sent.
     inputs: VecDeque<(u64, Instant)>,
-    /// The entities that lately left from well inside the focus.
-    vanished: VecDeque<(EntityId, Instant)>,
+    absences: Absences,
     last_disconnect: Option<Disconnect>,
     tally: Tally,
 }
@@ -52,14 +46,13 @@ impl Bot {
         Self {
             connection,
             route,
-            view_radius,
             epoch,
             began: now,
             next_tick: now + IDLE_TICK.mul_f64(phase),
             next_command: now + COMMAND_INTERVAL.mul_f64(phase),
             finishing: None,
             inputs: VecDeque::new(),
-            vanished: VecDeque::new(),
+            absences: Absences::new(view_radius),
             last_disconnect: None,
             tally: Tally::default(),
         }
@@ -85,28 +78,24 @@ impl Bot {
     }
 
     fn observe(&mut self, now: Instant) {
-        while self
-            .vanished
-            .pop_front_if(|gone| now - gone.1 > FLICKER_WINDOW)
-            .is_some()
-        {}
+        let centre = self.connection.avatar().map(|avatar| avatar.position());
         while let Some(event) = self.connection.next_event() {
             match event {
-                Event::Joined => self.vanished.clear(),
+                Event::Joined => self.absences.look_from(None, now),
                 Event::Embarked(_) => self.tally.connected = 1,
                 Event::Answer { .. } => self.tally.commands_answered += 1,
-                Event::Left { entity, position } if self.is_well_inside(position) => {
-                    self.vanished.push_back((entity, now));
-                }
-                Event::Entered(entity) if self.vanished.iter().any(|gone| gone.0 == entity) => {
+                Event::Left { entity, position } => self.absences.left(entity, position, now),
+                Event::Entered(entity) => {
+                    self.absences.look_from(centre, now);
                     let back = self.connection.entity(entity).map(|seen| seen.position());
-                    self.tally.flickers +=
-                        u64::from(back.is_some_and(|at| self.is_well_inside(at)));
+                    let flickered = back.is_some_and(|at| self.absences.entered(entity, at));
+                    self.tally.flickers += u64::from(flickered);
                 }
                 Event::Disconnected(why) => self.disconnected(why),
                 _ => {}
             }
         }
+        self.absences.look_from(centre, now);
         let applied = self.connection.stats().inputs_applied;
         while let Some((_, sent)) = self.inputs.pop_front_if(|input| input.0 <= applied) {
             self.tally.record_latency(now - sent);
@@ -122,12 +111,6 @@ impl Bot {
                 .get_or_insert(format!("a bot was turned away: {why}"));
         }
         self.last_disconnect = Some(why);
-    }
-
-    fn is_well_inside(&self, at: Position) -> bool {
-        let reach = |own: Position| (at.x - own.x).abs().max((at.y - own.y).abs());
-        let avatar = self.connection.avatar();
-        avatar.is_some_and(|avatar| reach(avatar.position()) < WELL_INSIDE * self.view_radius)
     }
 
     fn play(&mut self, now: Instant, tick_hz: u32) {

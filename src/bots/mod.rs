@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod bot;
+mod flicker;
 mod route;
 mod tally;
 #[cfg(feature = "server")]

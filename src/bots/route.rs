@@ -6,7 +6,7 @@ use crate::sandbox::{Mover, Pattern, RUN_SPEED, TOP_SPEED, WALK_SPEED};
 /// A bot that is farther than this from its goal runs: its avatar was parked elsewhere.
 const FAR: f64 = 400.0;
 /// Fast enough to cross a border many times in a short run.
-const DITHER_SPEED: f64 = 30.0;
+const DITHER_SPEED: f64 = 60.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Waypoint {

@@ -27,8 +27,8 @@ const TOKEN_SECONDS: u64 = 3600;
 const POLL: Duration = Duration::from_millis(10);
 /// Bots that start in one such interval, so that their handshakes do not all come at once.
 const STARTS_PER_POLL: usize = 10;
-/// How long bots wait for their last answers after an interrupt.
-const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
+/// How long bots that are playing wait for their last answers after an interrupt.
+const INTERRUPT_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Where bots connect, and as what.
 #[derive(Clone)]
@@ -44,7 +44,8 @@ struct Run {
     swarm: Swarm,
     epoch: Instant,
     finishing: Cell<bool>,
-    aborting: Cell<bool>,
+    /// When the run was stopped, or found hopeless.
+    interrupted: Cell<Option<Instant>>,
     playing: Cell<usize>,
     tally: RefCell<Tally>,
 }
@@ -80,6 +81,7 @@ impl Swarm {
                     return Err("no node adds wanderers; is one attached?".into());
                 }
                 (_, Some(why)) if overdue => return Err(format!("cannot connect: {why}")),
+                _ if overdue => return Err("cannot connect: the daemon does not answer".into()),
                 _ => {}
             }
             for order in orders.by_ref().take(OPEN_ORDERS - open) {
@@ -108,7 +110,7 @@ impl Swarm {
             swarm: self.clone(),
             epoch: Instant::now(),
             finishing: Cell::new(false),
-            aborting: Cell::new(false),
+            interrupted: Cell::new(None),
             playing: Cell::new(0),
             tally: RefCell::default(),
         });
@@ -137,7 +139,7 @@ async fn direct(
     waiting.retain(|(_, route)| route.span()[0] <= seconds);
     run.tally.borrow_mut().clients = waiting.len() as u64;
     waiting.sort_by(|a, b| b.1.span()[0].total_cmp(&a.1.span()[0]).then(b.0.cmp(&a.0)));
-    let (mut bots, mut reported, mut interrupted) = (JoinSet::new(), 0, None);
+    let (mut bots, mut reported) = (JoinSet::new(), 0);
     while !waiting.is_empty() || !bots.is_empty() {
         let elapsed = run.epoch.elapsed();
         let hopeless = run.tally.borrow().failure.is_some()
@@ -145,12 +147,10 @@ async fn direct(
             && run.playing.get() == 0;
         if stop.load(Ordering::Relaxed) || hopeless {
             waiting.clear();
-            let since: &Instant = interrupted.get_or_insert_with(Instant::now);
-            run.aborting
-                .set(hopeless || since.elapsed() > INTERRUPT_PATIENCE);
+            run.interrupted.update(|at| at.or(Some(Instant::now())));
         }
         run.finishing
-            .set(interrupted.is_some() || elapsed.as_secs_f64() >= seconds);
+            .set(run.interrupted.get().is_some() || elapsed.as_secs_f64() >= seconds);
         let due =
             std::iter::from_fn(|| waiting.pop_if(|next| next.1.span()[0] <= elapsed.as_secs_f64()));
         for (index, route) in due.take(STARTS_PER_POLL) {
@@ -202,7 +202,7 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
         index as u64,
     );
     let mut playing = false;
-    while !bot.is_done() && !run.aborting.get() {
+    while !bot.is_done() && !run.gives_up_on(&bot) {
         if run.finishing.get() || run.epoch.elapsed().as_secs_f64() >= leaves {
             bot.finish(Instant::now());
         }
@@ -223,6 +223,12 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
 }
 
 impl Run {
+    fn gives_up_on(&self, bot: &Bot) -> bool {
+        let is_playing = *bot.connection.state() == State::Embarked;
+        let interrupted = self.interrupted.get();
+        interrupted.is_some_and(|at| !is_playing || at.elapsed() > INTERRUPT_PATIENCE)
+    }
+
     fn fail(&self, why: String) {
         self.tally.borrow_mut().failure.get_or_insert(why);
     }
