@@ -9,14 +9,17 @@ use crate::model::Position;
 /// How long a mover heads for one goal near its anchor, and how far from it that goal may be.
 const LEG_SECONDS: f64 = 8.0;
 const ROAM: f64 = 100.0;
+/// The goal circles this widely, twice in a leg. That is faster than a walk, so no walker rests.
+const ORBIT: f64 = 8.0;
 /// The share of movers in each drifting crowd. The rest are spread evenly.
 const CROWDS: [f64; 6] = [0.21, 0.175, 0.105, 0.084, 0.07, 0.056];
 /// Units a second. It is below a walk, so that a crowd can keep up.
 const DRIFT: f64 = 2.5;
 /// A flash crowd gathers for this long, and then has as long to leave.
 const FLASH_SECONDS: f64 = 20.0;
-/// How far past its line a dithering mover goes: beyond the default handoff margin.
-const SWING: f64 = 28.0;
+/// How far past its line a dithering mover goes. In the default world that is half of the way to
+/// the next line and more than the handoff margin, so the balancer finds no gap for a border.
+const SWING: f64 = 56.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pattern {
@@ -129,8 +132,12 @@ impl Mover {
 
     #[inline]
     fn roam(&self, anchor: Position, time: f64, reach: f64) -> Position {
-        let leg = (time / LEG_SECONDS + unit_pair(self.seed, 2)[0]) as u64;
-        let [dx, dy] = unit_pair(self.seed, leg + 16).map(|share| (2.0 * share - 1.0) * reach);
+        let legs = time / LEG_SECONDS + unit_pair(self.seed, 2)[0];
+        let shares = unit_pair(self.seed, legs as u64 + 16);
+        let [dx, dy] = [0, 1].map(|axis| {
+            let circling = 2.0 * bounce(4.0 * legs + 0.5 * axis as f64) - 1.0;
+            (2.0 * shares[axis] - 1.0) * reach + circling * ORBIT
+        });
         let ([min, _], [width, height]) = (self.bounds, self.size());
         let fold = |at: f64, min: f64, side: f64| match at - min {
             inside if (0.0..side).contains(&inside) => at,
@@ -175,5 +182,34 @@ impl Mover {
             false => (self.at([along, line]), [0.0, side]),
         };
         Position::new(on.x + dx, on.y + dy, 0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walker_keeps_its_speed_from_its_first_tick_in_every_pattern_but_a_point() {
+        let bounds = [0.0, 8192.0].map(|edge| Position::new(edge, edge, 0.0));
+        for (seed, pattern) in (0..100).zip(Pattern::ALL.into_iter().cycle()) {
+            let mover = Mover {
+                pattern,
+                seed,
+                bounds,
+                speed: 5.0,
+            };
+            let mut at = mover.start(100.0);
+            for second in 0..60 {
+                let ages = (1..=20).map(|tick| f64::from(second) + f64::from(tick) / 20.0);
+                let stride = |age| {
+                    let next = mover.advance(at, mover.goal(100.0 + age, age), 20);
+                    std::mem::replace(&mut at, next).distance(next)
+                };
+                let walked: f64 = ages.map(stride).sum();
+                let expected = if pattern == Pattern::Point { 0.0 } else { 5.0 };
+                assert!((walked - expected).abs() < 0.5, "{walked} by {mover:?}");
+            }
+        }
     }
 }
