@@ -89,6 +89,6 @@ fn audit_until_stopped(http: &Http, progress: &Progress) -> Result<(), String> {
             return Ok(());
         }
         // A large world is audited less often, which leaves the cores to the mesh.
-        thread::park_timeout(SHORTEST_PAUSE.max(start.elapsed() * 3));
+        thread::park_timeout(SHORTEST_PAUSE.max(start.elapsed() * 8));
     }
 }

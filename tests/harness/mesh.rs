@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use quadmesh::Secret;
 use serde_json::Value;
 use tempfile::TempDir;
 use toml::Table;
@@ -101,6 +102,13 @@ impl Mesh {
         Process::spawn(&mut self.command(arguments))
     }
 
+    /// The same for arguments that are written as one line, with spaces between them.
+    #[must_use = "dropping a process kills it"]
+    #[track_caller]
+    pub fn spawn_line(&self, line: &str) -> Process {
+        self.spawn(&line.split_whitespace().collect::<Vec<_>>())
+    }
+
     /// Runs a command to its end.
     #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Output {
@@ -152,6 +160,12 @@ impl Mesh {
     #[track_caller]
     pub fn post(&self, path: &str, body: &Value) -> Response {
         self.http.with_token(&self.admin_token()).post(path, body)
+    }
+
+    /// The one that the daemon has made.
+    #[track_caller]
+    pub fn secret(&self) -> Secret {
+        Secret::from_text(&fs::read_to_string(self.path("data/secret.key")).unwrap()).unwrap()
     }
 
     #[track_caller]

@@ -6,18 +6,22 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod auditor;
+mod fleet;
 mod http;
 mod mesh;
 mod process;
 mod relay;
+mod thread_node;
 mod waiting;
 mod world;
 
 pub use auditor::Auditor;
+pub use fleet::{Fleet, PATIENT, expect_undisturbed};
 pub use http::{Http, Response, metric};
 pub use mesh::Mesh;
 pub use process::{Output, Process};
 pub use relay::{Faults, Relay, RelayCounts};
 pub use rustix::process::Signal;
+pub use thread_node::ThreadNode;
 pub use waiting::{PATIENCE, take_turn, wait_for, wait_for_value, wait_up_to};
 pub use world::{Entity, World};
