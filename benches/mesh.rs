@@ -1,0 +1,279 @@
+//! The daemon's work in one tick, without sockets: committing, handing off and encoding.
+//!
+//! Each figure is per entity, or for snapshots per entity update.
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use quadmesh::handoff::{Handoffs, Outbox, Settings};
+use quadmesh::model::{
+    Class, EntityId, Grid, Handle, NodeId, Point, Rect, Rules, SpaceId, Spot, Value,
+};
+use quadmesh::quadtree::CellId;
+use quadmesh::replication::{Encoder, Ghosts, GuestTiles, Marks, View, Viewer};
+use quadmesh::wire::client::Pulse;
+use quadmesh::wire::mesh::{Ack, Commit, Spawn};
+use quadmesh::wire::snapshot::Inputs;
+use quadmesh::wire::{self, State, Update, UpdateWriter, put_value};
+use quadmesh::world::{Start, World};
+
+const UNIT: i32 = 256;
+const SIDE: i32 = 2048 * UNIT;
+const ENTITIES: u32 = 10_000;
+const VIEWERS: usize = 100;
+const VIEW_RADIUS: i32 = 145 * UNIT;
+
+quadmesh::class! { struct Walker as "walker" { steps: u64 => Owner } }
+
+/// A world whose entities all start on the first of two nodes, which this plays.
+struct Stage {
+    world: World,
+    handoffs: Handoffs,
+    nodes: [NodeId; 2],
+    /// Each node's unused handles, the lowest last.
+    free: BTreeMap<NodeId, Vec<Handle>>,
+    entities: Vec<EntityId>,
+}
+
+impl Stage {
+    fn new() -> Self {
+        let rules = Rules {
+            grid: Grid::new([0.0; 2], [f64::from(SIDE / UNIT); 2], UNIT as u32).unwrap(),
+            tick_hz: 20,
+            ghost_radius: 64 * UNIT,
+            handoff_margin: 16 * UNIT,
+        };
+        let mut world = World::new(rules, 128 * UNIT, Start::default());
+        let mut handoffs = Handoffs::new(Settings {
+            min_stay: 0,
+            per_tick: 2 * ENTITIES as usize,
+            force_every: None,
+        });
+        let nodes = ["a", "b"].map(|name| {
+            let node = world.attach_node(&[Walker::spec()]).unwrap();
+            handoffs.attach(node, name.into(), 1.0);
+            node
+        });
+        let handles = || (0..=ENTITIES).rev().map(Handle).collect();
+        let mut stage = Self {
+            world,
+            handoffs,
+            nodes,
+            free: nodes.map(|node| (node, handles())).into(),
+            entities: Vec::new(),
+        };
+        stage.give_world_to(nodes[0]);
+        stage.spawn();
+        stage
+    }
+
+    fn give_world_to(&mut self, node: NodeId) {
+        self.world.tree_mut().assign(CellId::ROOT, Some(node));
+        self.world.region_changed(self.world.rules().grid.bounds);
+    }
+
+    fn begin_tick(&mut self) -> Commit {
+        self.world.begin_tick(self.world.tick() + 1);
+        Commit {
+            tick: self.world.tick(),
+            ..Commit::default()
+        }
+    }
+
+    fn spawn(&mut self) {
+        let (node, mut random) = (self.nodes[0], fastrand::Rng::with_seed(1));
+        let class = self.world.schema().classes().len() - 1;
+        let ids = self.world.grant_ids(node).unwrap();
+        self.entities = ids.map(EntityId).take(ENTITIES as usize).collect();
+        let mut commit = self.begin_tick();
+        for &entity in &self.entities {
+            let [x, y] = [(); 2].map(|()| random.i32(8 * UNIT..SIDE - 8 * UNIT));
+            commit.spawns.push(Spawn {
+                entity,
+                handle: self.free.get_mut(&node).unwrap().pop().unwrap(),
+                class: quadmesh::model::ClassId(class as u16),
+                spot: Some(Spot {
+                    space: SpaceId::WORLD,
+                    point: Point::new(x, y, 0),
+                }),
+                state: State(Walker { steps: 0 }.to_values()),
+            });
+        }
+        self.world.commit(node, commit).unwrap();
+        self.world.publish();
+    }
+
+    /// The next tick's commit, as it arrives: everyone walks, and counts a step.
+    fn walk(&mut self) -> Vec<u8> {
+        let mut commit = self.begin_tick();
+        let (mut random, mut updates) = (fastrand::Rng::with_seed(2), UpdateWriter::default());
+        let way = if commit.tick.0 % 40 < 20 { 1 } else { -1 };
+        let steps: Vec<Value> = Walker {
+            steps: commit.tick.0,
+        }
+        .to_values();
+        for handle in (0..ENTITIES).map(Handle) {
+            let [x, y] = [(); 2].map(|()| way * random.i32(1..UNIT / 4));
+            let update = Update {
+                handle,
+                step: Point::new(x, y, 0),
+                fields: 1,
+            };
+            put_value(updates.put(update), &steps[0]);
+        }
+        commit.updates = updates.finish();
+        wire::encode(&commit)
+    }
+
+    fn apply(&mut self, commit: &[u8]) {
+        let commit = wire::decode(commit).unwrap();
+        self.world.commit(self.nodes[0], commit).unwrap();
+        self.world.publish();
+    }
+
+    /// One tick in which both nodes do as they are told. Returns the handoffs that it completed.
+    fn hand_off(&mut self) -> u32 {
+        let (empty, mut completed) = (self.begin_tick(), 0);
+        let Self {
+            world, handoffs, ..
+        } = self;
+        for (&node, free) in &mut self.free {
+            let outbox: Outbox = std::mem::take(&mut handoffs.peers.get_mut(&node).unwrap().outbox);
+            handoffs.intent(world, node, &outbox.offers, true);
+            let record = |entity| world.table().record(world.table().find(entity).unwrap());
+            let mut commit = empty.clone();
+            commit.acks.extend(outbox.awards.iter().map(|award| Ack {
+                entity: award.0,
+                epoch: record(award.0).epoch,
+                handle: free.pop().unwrap(),
+            }));
+            let released = outbox.releases.iter();
+            commit.releases = released.filter_map(|r| record(r.entity).handle).collect();
+            free.extend(commit.releases.iter().rev());
+            let applied = world.commit(node, commit).unwrap();
+            handoffs.committed(world, node, applied, |_, entity, _| {
+                completed += u32::from(entity != EntityId::WORLD);
+            });
+        }
+        world.publish();
+        handoffs.survey(world);
+        completed
+    }
+}
+
+/// Times `work` alone, after an untimed `prepare`.
+fn measure<T>(
+    criterion: &mut Criterion,
+    (name, elements): (&str, u64),
+    stage: &mut Stage,
+    mut prepare: impl FnMut(&mut Stage) -> T,
+    mut work: impl FnMut(&mut Stage, T),
+) {
+    let mut group = criterion.benchmark_group("mesh");
+    group.throughput(Throughput::Elements(elements));
+    group.bench_function(name, |bencher| {
+        bencher.iter_custom(|rounds| {
+            let round = |_| {
+                let (input, start) = (prepare(stage), Instant::now());
+                work(stage, input);
+                start.elapsed()
+            };
+            (0..rounds).map(round).sum::<Duration>()
+        });
+    });
+}
+
+fn next_frame(stage: &mut Stage) {
+    let commit = stage.walk();
+    stage.apply(&commit);
+}
+
+fn committing(criterion: &mut Criterion) {
+    let apply = |stage: &mut Stage, commit: Vec<u8>| stage.apply(&commit);
+    let case = ("commit", ENTITIES.into());
+    measure(criterion, case, &mut Stage::new(), Stage::walk, apply);
+}
+
+fn handing_off(criterion: &mut Criterion) {
+    let mut side = 0;
+    let swap = |stage: &mut Stage| {
+        side = 1 - side;
+        stage.give_world_to(stage.nodes[side]);
+    };
+    let follow = |stage: &mut Stage, ()| {
+        let mut totals = (0..10).scan(0, |total, _| {
+            *total += stage.hand_off();
+            Some(*total)
+        });
+        assert!(totals.any(|total| total == ENTITIES), "not all arrived");
+    };
+    let case = ("handoff", ENTITIES.into());
+    measure(criterion, case, &mut Stage::new(), swap, follow);
+}
+
+fn encoding_snapshots(criterion: &mut Criterion) {
+    let mut stage = Stage::new();
+    let mut encoder = Encoder::new(1150);
+    let mut clients: Vec<(View, Pulse)> = (0..VIEWERS).map(|_| Default::default()).collect();
+    let mut serve = |Stage {
+                         world, entities, ..
+                     }: &mut Stage| {
+        let mut updates = 0;
+        for ((view, pulse), avatar) in clients.iter_mut().zip(entities) {
+            let avatar = world.table().find(*avatar).unwrap();
+            let viewer = Viewer {
+                avatar,
+                focus: Some(Rect::around(world.table().row(avatar).point, VIEW_RADIUS)),
+                inputs: Inputs::default(),
+                budget: 6400,
+                can_stream: true,
+                relevant: &[],
+            };
+            updates += encoder.serve(world, view, &viewer, |_, datagram| {
+                black_box(datagram);
+                pulse.snapshot += 1;
+            });
+            pulse.earlier = u32::MAX;
+            view.acknowledge(pulse, world.published());
+        }
+        assert!(updates > 100 * VIEWERS);
+        updates as u64
+    };
+    // After the first frames, every view is whole and only moves are sent.
+    let warm = (0..5).map(|_| {
+        next_frame(&mut stage);
+        serve(&mut stage)
+    });
+    let case = ("encode_snapshots", warm.fold(0, |_, updates| updates));
+    measure(criterion, case, &mut stage, next_frame, |stage, ()| {
+        black_box(serve(stage));
+    });
+}
+
+fn encoding_ghosts(criterion: &mut Criterion) {
+    let mut stage = Stage::new();
+    // The second node has the whole region and no entity, so all are its ghosts.
+    let watcher = stage.nodes[1];
+    stage.give_world_to(watcher);
+    let (mut ghosts, mut marks) = (Ghosts::default(), Marks::default());
+    let mut serve = |Stage { world, .. }: &mut Stage, ()| {
+        let frame = ghosts.frame(world, watcher, &GuestTiles::of(world), &mut marks);
+        black_box(wire::encode(&frame));
+        assert_eq!(ghosts.count(), ENTITIES as usize);
+    };
+    next_frame(&mut stage);
+    serve(&mut stage, ());
+    let case = ("encode_ghosts", ENTITIES.into());
+    measure(criterion, case, &mut stage, next_frame, serve);
+}
+
+criterion_group!(
+    benches,
+    committing,
+    handing_off,
+    encoding_snapshots,
+    encoding_ghosts
+);
+criterion_main!(benches);
