@@ -52,7 +52,7 @@ pub fn serve(mut node: Node) -> Result<(), Disconnect> {
     while node.drain_state() != Some(Drain::Done) {
         if let Some(mut step) = node.next_step(Duration::from_millis(100))? {
             match game.tick(&mut step) {
-                Ok(()) => step.commit(),
+                Ok(()) => _ = step.commit(),
                 Err(error) => eprintln!("dropping this step, and rejoining: {error}"),
             }
         }
