@@ -196,6 +196,11 @@ impl Connection {
         Some(self.rules?.grid.corners(self.rules?.grid.bounds))
     }
 
+    /// Rises each time the daemon starts. After a crash, frames that were not saved come again.
+    pub fn term(&self) -> u64 {
+        self.term
+    }
+
     /// The newest frame that has arrived.
     pub fn frame(&self) -> Tick {
         self.view.frame

@@ -23,7 +23,7 @@ use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::replication::Marks;
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::wire::{Refusal, RefusalKind};
-use crate::world::{LoadError, Pages, Start, World};
+use crate::world::{LoadError, Pages, World};
 
 pub use settings::{Balancing, Settings};
 
@@ -77,21 +77,6 @@ impl Daemon {
             grace,
         )?;
         Ok(Self::serving(world, settings, secret, now, seed))
-    }
-
-    /// A daemon with a new world and no store, whose checkpoints all count as saved.
-    pub fn new(
-        settings: Settings,
-        secret: Secret,
-        start: Start,
-        now: Instant,
-        seed: Option<[u8; 32]>,
-    ) -> Self {
-        let world = World::new(settings.rules, settings.tile_side(), start);
-        let mut daemon = Self::serving(world, settings, secret, now, seed);
-        daemon.saving.in_memory = true;
-        daemon.save_in_memory(now);
-        daemon
     }
 
     /// Like [`Self::open`], on a world that is at hand.
@@ -163,7 +148,6 @@ impl Daemon {
     /// Acts on the datagrams that both endpoints were given, and on the time.
     pub fn advance(&mut self, now: Now) {
         let instant = now.instant;
-        self.save_in_memory(instant);
         if !self.saving.has_begun() {
             self.next_sweep = instant + SWEEP_INTERVAL;
             return;

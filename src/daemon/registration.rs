@@ -61,6 +61,7 @@ impl Daemon {
             rules: *self.world.rules(),
             tick: self.world.tick(),
             identity: self.world.identity(),
+            term: self.world.term(),
             link: self.world.owner(node).link,
         };
         self.mesh.send(link, &wire::encode(&welcome));

@@ -31,8 +31,6 @@ pub(super) struct Saving {
     saved: Option<Cut>,
     last_began: Option<Instant>,
     failing: bool,
-    /// There is no store, so each checkpoint counts as saved at once.
-    pub in_memory: bool,
 }
 
 impl Saving {
@@ -136,11 +134,5 @@ impl Daemon {
             .saved
             .as_ref()
             .is_some_and(|cut| self.world.tick().since(cut.tick) > lead)
-    }
-
-    pub(super) fn save_in_memory(&mut self, now: Instant) {
-        if self.saving.in_memory && self.poll_checkpoint(now).is_some() {
-            self.checkpoint_saved(now);
-        }
     }
 }

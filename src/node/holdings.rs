@@ -30,6 +30,7 @@ pub(super) enum Queued {
 #[derive(Debug)]
 pub struct Holdings {
     pub(super) link: u64,
+    pub(super) term: u64,
     pub(super) rules: Rules,
     pub(super) catalog: Catalog,
     pub(super) hooks: Hooks,
@@ -78,6 +79,7 @@ impl Holdings {
     fn empty(catalog: Catalog, rules: Rules) -> Self {
         Self {
             link: 0,
+            term: 0,
             rules,
             catalog,
             hooks: Hooks::default(),
@@ -121,11 +123,14 @@ impl Holdings {
 
     fn receive(&mut self, link: u64, message: ToNode) -> Result<(), Malformed> {
         match message {
-            ToNode::Welcome { rules, tick, .. } => {
+            ToNode::Welcome {
+                rules, tick, term, ..
+            } => {
                 let empty = Self::empty(std::mem::take(&mut self.catalog), rules);
                 let (hooks, last_transfer) = (std::mem::take(&mut self.hooks), self.last_transfer);
                 *self = Self {
                     link,
+                    term,
                     tick,
                     hooks,
                     last_transfer,

@@ -37,6 +37,11 @@ impl<'a> Step<'a> {
         self.holdings.tick
     }
 
+    /// Rises each time the daemon starts. After a crash, ticks that were not saved come again.
+    pub fn term(&self) -> u64 {
+        self.holdings.term
+    }
+
     /// Ticks in a second.
     pub fn tick_hz(&self) -> u32 {
         self.holdings.rules.tick_hz

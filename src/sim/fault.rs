@@ -51,6 +51,10 @@ faults! {
     ClientLeave "client_leave",
     AddressChange "address_change",
     DaemonFreeze "daemon_freeze",
+    DaemonStop "daemon_stop",
+    DaemonCrash "daemon_crash",
+    DaemonCrashInCheckpoint "daemon_crash_in_checkpoint",
+    StoreFull "store_full",
 }
 
 const MOST_LOSS: f64 = 0.3;
@@ -140,6 +144,13 @@ impl Fault {
                 trial.stage.freeze(Peer::DAEMON);
                 remedy(|trial| trial.stage.thaw(Peer::DAEMON))
             }
+            Self::DaemonStop | Self::DaemonCrash | Self::DaemonCrashInCheckpoint => {
+                end_daemon(trial, self)
+            }
+            Self::StoreFull => {
+                trial.stage.store.is_full = true;
+                remedy(|trial| trial.stage.store.is_full = false)
+            }
         }
     }
 }
@@ -167,6 +178,21 @@ fn spoil_line<T: Copy + 'static>(
     let mut clear = Conditions::CLEAR;
     let clear = *condition(&mut clear);
     remedy(move |trial| set(trial, clear))
+}
+
+fn end_daemon(trial: &mut Trial, how: Fault) -> Option<Remedy> {
+    let (stage, stops) = (&mut trial.stage, how == Fault::DaemonStop);
+    let in_checkpoint = how == Fault::DaemonCrashInCheckpoint;
+    if stage.has_crashed(Peer::DAEMON) || (!stops && stage.store.is_writing() != in_checkpoint) {
+        return None;
+    }
+    if stops {
+        stage.stop_daemon();
+    } else {
+        stage.crash(Peer::DAEMON);
+    }
+    trial.excuse(Peer::DAEMON);
+    remedy(move |trial| trial.restart_daemon(stops))
 }
 
 /// By an operator or by the node itself. It is then stopped, done or not, and started again.

@@ -7,6 +7,7 @@
 mod fault;
 mod forgery;
 mod game;
+mod history;
 mod player;
 mod referee;
 mod stage;

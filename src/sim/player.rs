@@ -25,6 +25,8 @@ pub struct Dials {
     pub calm: Cell<bool>,
     /// Its own line has failed, or may have, so it may have to reconnect.
     pub excused: Cell<bool>,
+    /// The daemon has restarted under it, and dropped its inputs in flight.
+    pub restarted: Cell<bool>,
     pub unanswered: Cell<u8>,
 }
 
@@ -86,7 +88,7 @@ impl Player {
 
     fn check_prediction(&mut self, connection: &Connection) {
         let stats = connection.stats();
-        if stats.inputs_applied > 0 && self.name != RIDER {
+        if stats.inputs_applied > 0 && self.name != RIDER && !self.dials.restarted.get() {
             let before = *self.corrections.get_or_insert(stats.corrections);
             assert!(stats.corrections == before, "{} mispredicted", self.name);
         }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::fault::{Fault, Remedy};
 use super::game::{self, Game, NODE_NAMES, RIDER};
+use super::history::History;
 use super::{Peer, Stage, player, small_world};
 use crate::client::State;
-use crate::daemon::Settings;
 use crate::handoff::rule;
 use crate::model::Tick;
 use crate::world::Start;
@@ -38,7 +38,7 @@ pub struct Outcome {
 pub(super) struct Trial {
     pub stage: Stage,
     pub rng: fastrand::Rng,
-    settings: Settings,
+    history: History,
     /// A seat is empty while a fault has its node or its player away.
     nodes: Vec<Option<(Peer, Rc<game::Dials>)>>,
     players: [Option<(Peer, Rc<player::Dials>)>; PLAYERS.len()],
@@ -68,21 +68,23 @@ impl Trial {
         settings.handoff.per_tick = [3, 2000][rng.usize(..2)];
         settings.clients.grace = Duration::from_millis(rng.u64(..1000));
         settings.commit_timeout = Duration::from_secs(rng.u64(1..=5));
+        settings.checkpoint_interval = Duration::from_millis(rng.u64(200..1500));
         let near_a_wrap = [0, u64::from(u16::MAX) - 100, u64::from(u32::MAX) - 100];
         let start = Start {
             tick: Tick(near_a_wrap[rng.usize(..3)]),
             first_id: near_a_wrap[rng.usize(..3)],
         };
         let mut trial = Self {
-            stage: Stage::starting_at(epoch, rng.u64(..), settings.clone(), start),
+            stage: Stage::starting_at(epoch, rng.u64(..), settings, start),
             rng,
-            settings,
+            history: History::default(),
             nodes: Vec::new(),
             players: Default::default(),
             logins: 0,
             all_excused: false,
             audited: start.tick,
         };
+        trial.stage.store.write_time = Duration::from_millis(trial.rng.u64(..200));
         for _ in 0..trial.rng.usize(2..=4) {
             trial.add_node();
         }
@@ -126,6 +128,7 @@ impl Trial {
             let world = self.stage.world();
             if std::mem::replace(&mut self.audited, world.published()) != world.published() {
                 game::audit(world);
+                self.history.watch(world);
             }
         }
     }
@@ -253,7 +256,24 @@ impl Trial {
     }
 
     pub fn force_handoffs(&mut self, every: Option<u64>) {
-        self.settings.handoff.force_every = every;
-        self.stage.daemon_mut().reconfigure(self.settings.clone());
+        self.stage.store.settings.handoff.force_every = every;
+        let settings = self.stage.store.settings.clone();
+        self.stage.daemon_mut().reconfigure(settings);
+    }
+
+    /// Starts a daemon in place of one that crashed, or that was `stopped`.
+    pub fn restart_daemon(&mut self, stopped: bool) {
+        self.excuse(Peer::DAEMON);
+        self.players
+            .iter()
+            .flatten()
+            .for_each(|(_, dials)| dials.restarted.set(true));
+        let before = (
+            self.stage.world().cut(),
+            self.stage.daemon().report().status.durable_tick,
+        );
+        self.stage.restart_daemon();
+        self.history.restarted(before, self.stage.world(), stopped);
+        game::audit(self.stage.world());
     }
 }

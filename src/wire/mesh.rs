@@ -142,6 +142,7 @@ pub enum ToNode {
         tick: Tick,
         /// The world's, which a restore changes.
         identity: u128,
+        term: u64,
         /// Names this link for ever, and with a tick each commit on it.
         link: u64,
     },

@@ -64,6 +64,13 @@ impl World {
         self.post.counters
     }
 
+    /// All that waits for an entity.
+    pub fn mail(&self, entity: EntityId) -> impl Iterator<Item = &Mail> {
+        let slot = self.table.find(entity);
+        let mailbox = slot.and_then(|slot| self.table.record(slot).mailbox.as_ref());
+        mailbox.into_iter().flat_map(|mailbox| &mailbox.waiting)
+    }
+
     /// The most that any mailbox has grown to in the last few seconds.
     pub fn deepest_mailbox(&self) -> usize {
         self.post.deepest[0].max(self.post.deepest[1])

@@ -3,7 +3,7 @@
 use super::couriers::{COURIERS, Courier};
 use super::stacks::{ITEMS_EACH, Relic, STACKS, Stack};
 use crate::bots;
-use crate::model::{Catalog, Class};
+use crate::model::{Catalog, Class, EntityId, Mail};
 use crate::world::{Cut, CutEntity, World};
 
 fn all<C: Class>(cut: &Cut) -> Vec<(&CutEntity, C)> {
@@ -13,6 +13,12 @@ fn all<C: Class>(cut: &Cut) -> Vec<(&CutEntity, C)> {
     entities
         .filter_map(|entity| Some((entity, catalog.read(entity.class, cut.values(entity))?)))
         .collect()
+}
+
+fn dead_letters(world: &World) -> usize {
+    let mail = world.mail(EntityId::WORLD);
+    mail.filter(|mail| matches!(mail, Mail::DeadLetter { .. }))
+        .count()
 }
 
 pub fn audit(world: &World) {
@@ -40,7 +46,7 @@ pub fn audit(world: &World) {
     }
     let stacks = all::<Stack>(&cut).into_iter();
     let items = stacks.map(|(entity, stack)| stack.items + i64::from(entity.messages));
-    let items = items.sum::<i64>() + world.post_counters().dead_letters as i64;
+    let items = items.sum::<i64>() + (all::<Relic>(&cut).len() + dead_letters(world)) as i64;
     let made = STACKS * ITEMS_EACH;
     assert!(items == made, "there are {items} items, not {made}");
 }
@@ -54,8 +60,8 @@ pub fn unsettled(world: &World) -> Option<&'static str> {
         Some("it was never created")
     } else if couriers.chain(stacks).any(|entity| entity.messages > 0) {
         Some("messages are waiting")
-    } else if all::<Relic>(&cut).len() as u64 != world.post_counters().dead_letters {
-        Some("dead letters were not read once each")
+    } else if dead_letters(world) > 0 {
+        Some("dead letters are waiting")
     } else {
         None
     }

@@ -27,6 +27,8 @@ type Audit = Box<dyn FnMut(&Cut)>;
 
 #[derive(Default)]
 pub struct Referee {
+    /// Peers that are still on an earlier one are not judged.
+    term: u64,
     frames: BTreeMap<Tick, Picture>,
     /// The world as each tick began.
     starts: BTreeMap<Tick, Picture>,
@@ -52,6 +54,7 @@ impl Referee {
 
     pub(super) fn watch_daemon(&mut self, daemon: &Daemon) {
         let world = daemon.world();
+        self.term = world.term();
         if !self.frames.contains_key(&world.published()) {
             let picture = Picture::of(daemon);
             picture.check_groups();
@@ -69,6 +72,9 @@ impl Referee {
 
     /// `spoilt` is the tick of a commit that was forged on this link.
     pub(super) fn watch_step(&self, name: &str, step: &Step<'_>, spoilt: Option<Tick>) {
+        if step.term() != self.term {
+            return;
+        }
         let tick = step.tick();
         let frame = self.frames.range(..tick).next_back();
         let (Some(start), Some((_, frame))) = (self.starts.get(&tick), frame) else {

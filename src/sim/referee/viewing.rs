@@ -29,6 +29,9 @@ impl Viewing {
         let Some(avatar) = client.avatar().map(|own| own.id()).filter(|_| is_new) else {
             return;
         };
+        if client.term() != referee.term {
+            return;
+        }
         check_truth(referee, client, avatar);
         let since = std::mem::replace(&mut self.frame, client.frame());
         let (Some(radius), Some(frame)) = (self.radius, referee.frames.get(&self.frame)) else {

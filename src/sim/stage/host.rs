@@ -14,7 +14,7 @@ use crate::transport::{Endpoint, Machine};
 const SOCKET_DATAGRAMS: usize = 128;
 
 /// Datagrams, each with its source and its destination.
-type Output = Vec<(SocketAddr, SocketAddr, Vec<u8>)>;
+pub(super) type Output = Vec<(SocketAddr, SocketAddr, Vec<u8>)>;
 
 pub(super) enum Role {
     Daemon(Box<Daemon>),
@@ -71,6 +71,16 @@ impl Host {
                 self.wake_at = Some(now);
             }
         }
+    }
+
+    /// Sends what a daemon has queued, and lets it do nothing else.
+    pub fn flush(&mut self, time: Duration) -> Output {
+        let (now, mut output) = (self.clock.read(time), Output::new());
+        if let Role::Daemon(daemon) = &mut self.role {
+            transmit(&mut daemon.mesh, now, MESH, &mut output);
+            transmit(daemon.clients(), now, CLIENTS, &mut output);
+        }
+        output
     }
 
     /// Lets the process act on its socket and its clock.

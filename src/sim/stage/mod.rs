@@ -175,7 +175,12 @@ impl Stage {
 
     fn wake(&mut self, peer: Peer) {
         let (unix_seconds, referee) = (self.unix_seconds(), self.referee.as_mut());
-        for (from, to, bytes) in self.hosts[peer.0].run(self.now, unix_seconds, referee) {
+        let output = self.hosts[peer.0].run(self.now, unix_seconds, referee);
+        self.dispatch(peer, output);
+    }
+
+    fn dispatch(&mut self, peer: Peer, output: host::Output) {
+        for (from, to, bytes) in output {
             let (way, far_end) = match peer {
                 Peer::DAEMON => (Way::Down, self.peer_at(to)),
                 _ => (Way::Up, Some(peer)),

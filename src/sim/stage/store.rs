@@ -57,13 +57,18 @@ impl Stage {
 
     /// Stops the daemon cleanly: it tells its peers, and saves last.
     pub fn stop_daemon(&mut self) {
-        self.run_until("the write under way", |stage| !stage.store.is_writing());
         let now = self.instant(Peer::DAEMON);
+        if let Some((_, checkpoint)) = self.store.writing.take() {
+            checkpoint.apply_to(&mut self.store.pages);
+            self.daemon_mut().checkpoint_saved(now);
+        }
         self.daemon_mut().stop(now);
         self.daemon_mut()
             .checkpoint(now)
             .apply_to(&mut self.store.pages);
-        self.wake(Peer::DAEMON);
+        let (time, host) = (self.now, &mut self.hosts[Peer::DAEMON.0]);
+        let farewells = host.flush(time);
+        self.dispatch(Peer::DAEMON, farewells);
         self.crash(Peer::DAEMON);
     }
 
