@@ -50,8 +50,13 @@ fn summary(status: &Status) -> String {
         ..
     } = status;
     let role = printable(role);
+    let pause = if status.paused {
+        ", PAUSED until the store can write"
+    } else {
+        ""
+    };
     format!(
-        "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick})\n\
+        "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick}){pause}\n\
          entities  {entities} ({parked} parked, {unowned} without an owner)\n\
          clients   {clients}\n\
          cells     {cells} ({overloaded_cells} overloaded)\n\

@@ -84,7 +84,11 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
     for path in paths("get") {
         check_answer(path, mesh.get(&path.replace("{id}", &id)).text()).unwrap();
     }
-    for path in paths("post") {
+    // A backup is not text.
+    for path in paths("post")
+        .into_iter()
+        .filter(|&path| path != "/v1/backup")
+    {
         let body = if path == "/v1/tokens" {
             json!({ "player": "ada" })
         } else {

@@ -23,6 +23,7 @@ export function summarise({ status, nodes, tick }) {
   const active = nodes.filter(({ state }) => state === "active").length;
   const missed = recentlyMissedTicks();
   const found = [
+    status.paused && "The store cannot keep up or cannot write, so the world is paused.",
     !nodes.length && "No node is attached, so the world stands still.",
     active > 0 &&
       status.wanted_nodes > active &&

@@ -68,6 +68,7 @@ interface Picture extends Box {
     imbalance: number;
     wanted_nodes: number;
     overloaded_cells: number;
+    paused: boolean;
   };
   totals: {
     handoffs: Record<string, number>;
