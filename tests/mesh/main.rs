@@ -10,6 +10,7 @@ mod harness;
 mod balance;
 mod checkers;
 mod commands;
+mod failures;
 mod guide;
 mod network;
 mod routes;
