@@ -3,21 +3,27 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::flicker::Absences;
+use super::flicker::{Absences, WINDOW};
 use super::{Route, Tally};
 use crate::client::{Connection, Event, State};
+use crate::model::EntityId;
 use crate::sandbox::{self, Order};
 use crate::transport::{Disconnect, Endpoint, Machine};
 
 /// How long it waits to get in, and for its last answers.
 const PATIENCE: Duration = Duration::from_secs(15);
 const COMMAND_INTERVAL: Duration = Duration::from_secs(2);
+/// How far behind its route an avatar is taken to be, at most.
+const LAG: Duration = Duration::from_secs(2);
+/// Flickers that wait for [`Bot::acquit`]; any more stay counted.
+const MAX_SUSPECTS: usize = 256;
 /// How often it acts before it knows the world's tick rate.
 const IDLE_TICK: Duration = Duration::from_millis(50);
 
 pub struct Bot {
     pub connection: Connection,
     route: Route,
+    view_radius: f64,
     /// The start of the run, from which its route's times count.
     epoch: Instant,
     began: Instant,
@@ -28,6 +34,8 @@ pub struct Bot {
     /// The inputs that no snapshot has shown yet, with when each was sent.
     inputs: VecDeque<(u64, Instant)>,
     absences: Absences,
+    /// The entities of the latest flickers.
+    suspects: Vec<EntityId>,
     last_disconnect: Option<Disconnect>,
     tally: Tally,
 }
@@ -46,6 +54,7 @@ impl Bot {
         Self {
             connection,
             route,
+            view_radius,
             epoch,
             began: now,
             next_tick: now + IDLE_TICK.mul_f64(phase),
@@ -53,6 +62,7 @@ impl Bot {
             finishing: None,
             inputs: VecDeque::new(),
             absences: Absences::new(view_radius),
+            suspects: Vec::new(),
             last_disconnect: None,
             tally: Tally::default(),
         }
@@ -77,6 +87,16 @@ impl Bot {
         tally
     }
 
+    /// Takes back each new flicker of an avatar whose route shows that it may have been out of
+    /// sight: a vehicle in a fast trace can leave and return by the same road within moments.
+    pub fn acquit<'a>(&mut self, now: Instant, route_of: impl Fn(EntityId) -> Option<&'a Route>) {
+        let time = now - self.epoch;
+        let times = [time.saturating_sub(WINDOW + LAG), time].map(|time| time.as_secs_f64());
+        let routes = self.suspects.drain(..).filter_map(route_of);
+        let parted = routes.filter(|other| self.route.may_part(other, times, self.view_radius));
+        self.tally.flickers -= parted.count() as u64;
+    }
+
     fn observe(&mut self, now: Instant) {
         let centre = self.connection.avatar().map(|avatar| avatar.position());
         while let Some(event) = self.connection.next_event() {
@@ -90,6 +110,9 @@ impl Bot {
                     let back = self.connection.entity(entity).map(|seen| seen.position());
                     let flickered = back.is_some_and(|at| self.absences.entered(entity, at));
                     self.tally.flickers += u64::from(flickered);
+                    if flickered && self.suspects.len() < MAX_SUSPECTS {
+                        self.suspects.push(entity);
+                    }
                 }
                 Event::Disconnected(why) => self.disconnected(why),
                 _ => {}

@@ -12,7 +12,7 @@ use crate::model::{EntityId, Position};
 /// Within this share of the focus's radius, an entity is well inside it.
 const WELL_INSIDE: f64 = 0.75;
 /// An entity that is gone for longer than this has left for good.
-const WINDOW: Duration = Duration::from_secs(2);
+pub(super) const WINDOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Absences {
     view_radius: f64,

@@ -87,6 +87,26 @@ impl Route {
         }
     }
 
+    /// Whether two traced movers can have been `reach` apart on an axis between two times, however
+    /// either lagged within them. Of a pattern it is not known.
+    pub fn may_part(&self, other: &Self, times: [f64; 2], reach: f64) -> bool {
+        let apart = |a: &Waypoint, b: &Waypoint| {
+            let (a, b) = (a.position, b.position);
+            (a.x - b.x).abs().max((a.y - b.y).abs()) >= reach
+        };
+        let (own, others) = (self.between(times), other.between(times));
+        own.iter().any(|a| others.iter().any(|b| apart(a, b)))
+    }
+
+    /// The waypoints between two times, and the one on either side.
+    fn between(&self, times: [f64; 2]) -> &[Waypoint] {
+        let Self::Waypoints(points) = self else {
+            return &[];
+        };
+        let [from, to] = times.map(|time| points.partition_point(|point| point.time <= time));
+        &points[from.saturating_sub(1)..points.len().min(to + 1)]
+    }
+
     /// Where to be after one more tick.
     pub fn next(&self, from: Position, time: f64, tick_hz: u32) -> Position {
         match self {
@@ -116,5 +136,25 @@ impl Route {
                 from.toward(goal, TOP_SPEED / f64::from(tick_hz))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mover_that_drives_off_and_returns_parts_from_a_bystander_only_then() {
+        let route = |places: &[f64]| {
+            let point = |(time, &x)| Waypoint {
+                time: f64::from(time),
+                position: Position::new(x, 0.0, 0.0),
+            };
+            Route::Waypoints((0u8..).zip(places).map(point).collect())
+        };
+        let (bystander, driver) = (route(&[0.0]), route(&[9.0, 9.0, 9.0, 500.0, 9.0, 9.0]));
+        let parts = |times| bystander.may_part(&driver, times, 145.0);
+        assert!(parts([2.1, 2.2]) && parts([0.0, 9.0]));
+        assert!(!parts([0.0, 1.9]) && !parts([4.0, 9.0]));
     }
 }

@@ -1,6 +1,7 @@
 //! Bots on real sockets: a connection and a task for each, all on one thread.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +12,7 @@ use tokio::task::{JoinSet, LocalSet};
 use super::unix_seconds;
 use crate::bots::{Bot, Route, Tally};
 use crate::client::{self, Connection, Event, State};
+use crate::model::EntityId;
 use crate::sandbox::{self, Order, Pattern};
 use crate::sdk::Client;
 use crate::sdk::driver::{linger, rest, turn};
@@ -47,6 +49,8 @@ struct Run {
     /// When the run was stopped, or found hopeless.
     interrupted: Cell<Option<Instant>>,
     playing: Cell<usize>,
+    /// By avatar.
+    routes: RefCell<HashMap<EntityId, Route>>,
     tally: RefCell<Tally>,
 }
 
@@ -112,6 +116,7 @@ impl Swarm {
             finishing: Cell::new(false),
             interrupted: Cell::new(None),
             playing: Cell::new(0),
+            routes: RefCell::default(),
             tally: RefCell::default(),
         });
         match tokio::runtime::Builder::new_current_thread()
@@ -196,7 +201,7 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
     let leaves = route.span()[1];
     let mut bot = Bot::new(
         connection,
-        route,
+        route.clone(),
         *view_radius,
         [run.epoch, Instant::now()],
         index as u64,
@@ -207,7 +212,9 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
             bot.finish(Instant::now());
         }
         let deadline = turn(&socket, &mut bot);
-        if !playing && *bot.connection.state() == State::Embarked {
+        run.judge_flickers(&mut bot);
+        if !playing && let Some(avatar) = bot.connection.avatar() {
+            run.routes.borrow_mut().insert(avatar.id(), route.clone());
             playing = true;
             run.playing.update(|count| count + 1);
         }
@@ -223,6 +230,11 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
 }
 
 impl Run {
+    fn judge_flickers(&self, bot: &mut Bot) {
+        let routes = self.routes.borrow();
+        bot.acquit(Instant::now(), |avatar| routes.get(&avatar));
+    }
+
     fn gives_up_on(&self, bot: &Bot) -> bool {
         let is_playing = *bot.connection.state() == State::Embarked;
         let interrupted = self.interrupted.get();

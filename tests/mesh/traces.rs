@@ -49,6 +49,21 @@ fn a_battle_splits_cells_and_hands_players_over_and_when_they_leave_all_is_parke
 }
 
 #[test]
+fn a_mover_that_dashes_out_of_sight_and_back_is_no_flicker() {
+    let fleet = Fleet::start("", &["a"]);
+    let mut text = "t,id,x,y\n0,far,8000,8000\n0,watcher,0,0\n30,watcher,0,0\n".to_owned();
+    for t in 0..=30 {
+        let x = if t % 5 == 4 { 300 } else { 90 };
+        writeln!(text, "{t},jet,{x},0").unwrap();
+    }
+    fs::write(fleet.mesh.path("dash.csv"), text).unwrap();
+    let line = "bots --trace dash.csv --speed 10 --json";
+    let result = fleet.mesh.spawn_line(line).wait().expect_success();
+    expect_undisturbed(&result.json(), 3);
+    fleet.finish();
+}
+
+#[test]
 fn the_demo_plays_a_trace_in_one_command() {
     let _turn = take_turn();
     let mesh = Mesh::new(PATIENT);
