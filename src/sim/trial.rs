@@ -67,6 +67,7 @@ impl Trial {
         settings.handoff.min_stay = rng.u64(..12);
         settings.handoff.per_tick = [3, 2000][rng.usize(..2)];
         settings.clients.grace = Duration::from_millis(rng.u64(..1000));
+        settings.clients.bytes_per_second = [6000, 128_000][rng.usize(..2)];
         settings.commit_timeout = Duration::from_secs(rng.u64(1..=5));
         settings.checkpoint_interval = Duration::from_millis(rng.u64(200..1500));
         let near_a_wrap = [0, u64::from(u16::MAX) - 100, u64::from(u32::MAX) - 100];
@@ -185,6 +186,12 @@ impl Trial {
                 "a transfer is neither granted nor refused",
             ),
             (!players.clone().all(is_playing), "a player is not playing"),
+            (
+                players
+                    .clone()
+                    .any(|player| stage.client(player.0).view_lag() > 0),
+                "a view is not up to date",
+            ),
             (
                 players.clone().any(|player| player.1.unanswered.get() > 0),
                 "a command has no answer",

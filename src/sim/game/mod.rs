@@ -5,6 +5,7 @@
 
 mod audit;
 mod couriers;
+mod custody;
 mod stacks;
 
 use std::cell::Cell;
@@ -18,6 +19,7 @@ use crate::sandbox::{self, STARTING_GOLD, Wanderer};
 pub use audit::{audit, unsettled};
 
 use couriers::Courier;
+use custody::Custody;
 use stacks::{Relic, Stack};
 
 /// The one player whose avatar the game moves, and who therefore mispredicts.
@@ -59,6 +61,7 @@ pub struct Game {
     transfers: Vec<(TransferId, Option<[EntityId; 2]>)>,
     /// Whether the last step left events unread.
     behind: bool,
+    custody: Custody,
 }
 
 impl Game {
@@ -68,24 +71,27 @@ impl Game {
             rng: fastrand::Rng::with_seed(seed),
             transfers: Vec::new(),
             behind: false,
+            custody: Custody::default(),
         }
     }
 
     pub fn step(&mut self, step: &mut Step<'_>) -> Result<(), Error> {
         let (lazy, mut granted) = (self.dials.lazy.get(), Vec::new());
+        let found = custody::owned(step);
         while let Some(event) = step.next_event() {
+            self.custody.hear(&event);
             self.handle(step, event, &mut granted)?;
             if lazy {
                 break;
             }
         }
         self.behind = lazy;
+        self.custody.check(&found, !lazy);
         for pair in granted {
             stacks::merge(step, pair)?;
         }
         sandbox::step_entities(step)?;
-        let own = step.entities().filter(|entity| !entity.is_ghost());
-        for id in own.map(|entity| entity.id()).collect::<Vec<_>>() {
+        for id in custody::owned(step) {
             couriers::run(step, id, self.dials.calm.get())?;
             if !self.dials.calm.get() {
                 couriers::write(step, id, &mut self.rng)?;
@@ -95,6 +101,7 @@ impl Game {
                 }
             }
         }
+        self.custody.end_step(step, !lazy);
         self.dials.open_transfers.set(self.transfers.len());
         Ok(())
     }
@@ -173,7 +180,10 @@ impl Game {
                 self.transfers.extend(transfer.map(|id| (id, None)));
             }
             (3..5, ..) => step.detach(id)?,
-            (5, ..) => step.hold(id, ticks).unwrap_or_default(),
+            (5, ..) => {
+                let held = step.hold(id, ticks).map(|()| (id, step.tick() + ticks));
+                self.custody.held.extend(held);
+            }
             (6, ..) => {
                 let node = NODE_NAMES[self.rng.usize(..NODE_NAMES.len())];
                 self.transfers.push((step.give(id, node, ticks)?, None));
@@ -183,6 +193,7 @@ impl Game {
                 self.transfers.push((transfer, Some([id, other])));
             }
             (9..11, ..) if is_stack => stacks::split(step, id, &mut self.rng)?,
+            (11, ..) if is_stack => stacks::repaint(step, id)?,
             _ => {}
         }
         Ok(())

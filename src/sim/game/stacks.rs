@@ -1,6 +1,6 @@
 //! Stacks of items, which come and go while the items stay as many.
 
-use crate::model::{EntityId, Position, Simulated};
+use crate::model::{Blob, EntityId, Position, Simulated};
 use crate::node::{Error, Step};
 
 pub const STACKS: i64 = 8;
@@ -9,10 +9,14 @@ pub const ITEMS_EACH: i64 = 50;
 const LEAST_TO_SPLIT: i64 = 40;
 /// One passes an item once in so many steps.
 const PASS_STEPS: u32 = 5;
+/// Too large for a datagram, so it goes on the stream.
+const BANNER_BYTES: usize = 1300;
 
 crate::class! {
     pub struct Stack as "stack" {
         pub items: i64 => Everyone,
+        /// Empty for most.
+        pub banner: Blob => Everyone,
     }
 }
 
@@ -22,8 +26,23 @@ crate::class! {
 }
 
 pub fn create(step: &mut Step<'_>, mut anywhere: impl FnMut() -> Position) -> Result<(), Error> {
-    let stack = Stack { items: ITEMS_EACH };
-    (0..STACKS).try_for_each(|_| step.spawn(&stack, anywhere()).map(drop))
+    (0..STACKS).try_for_each(|index| {
+        let stack = stack(ITEMS_EACH, index == 0);
+        step.spawn(&stack, anywhere()).map(drop)
+    })
+}
+
+fn stack(items: i64, has_banner: bool) -> Stack {
+    let banner = Blob(vec![0; BANNER_BYTES * usize::from(has_banner)]);
+    Stack { items, banner }
+}
+
+pub fn repaint(step: &mut Step<'_>, id: EntityId) -> Result<(), Error> {
+    let colour = step.tick().0 as u8;
+    let mut stack = step.entity_mut(id)?;
+    let mut banner = stack.get(Stack::banner).unwrap_or_default();
+    banner.0.fill(colour);
+    Ok(stack.set(Stack::banner, banner)?)
 }
 
 fn items(step: &Step<'_>, id: EntityId) -> Option<i64> {
@@ -58,7 +77,7 @@ pub fn split(step: &mut Step<'_>, id: EntityId, rng: &mut fastrand::Rng) -> Resu
     let mut at = step.entity_mut(id)?.position();
     at.x += 30.0 * (rng.f64() - 0.5);
     add(step, id, -(all / 2))?;
-    step.spawn(&Stack { items: all / 2 }, at).map(drop)
+    step.spawn(&stack(all / 2, rng.u8(..5) == 0), at).map(drop)
 }
 
 /// Does nothing unless both are stacks, and still there.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::{Picture, Referee};
 use crate::client::{Connection, Event};
-use crate::model::{EntityId, Tick};
+use crate::model::{EntityId, Tick, Value};
 
 /// In how many snapshots in a row an entity may be missing, stale or left over.
 const PATIENCE: u32 = 40;
+/// A larger entity may go on the stream, which takes long to get over a loss.
+const SMALL_BYTES: usize = 1000;
 /// Beyond this many radii, an entity must leave the view.
 const FAR: f64 = 1.25;
 
@@ -22,6 +24,10 @@ pub struct Viewing {
 }
 
 impl Viewing {
+    pub fn lag(&self) -> u32 {
+        self.wrong.values().copied().max().unwrap_or(0)
+    }
+
     /// `is_cut` excuses what is missing: acks cannot get through.
     pub fn check(&mut self, referee: &Referee, client: &Connection, news: &[Event], is_cut: bool) {
         let snapshots = client.stats().snapshots;
@@ -70,8 +76,11 @@ impl Viewing {
         let before = std::mem::take(&mut self.wrong);
         for id in lacking.map(|entity| entity.id).chain(left_over) {
             let snapshots = before.get(&id).unwrap_or(&0) + 1;
+            let committed = frame.get(id).map(|entity| frame.cut.values(entity));
+            let values = committed.or_else(|| Some(client.entity(id)?.values()));
+            let size: usize = values.into_iter().flatten().map(Value::size).sum();
             assert!(
-                snapshots <= PATIENCE,
+                snapshots <= PATIENCE || size > SMALL_BYTES,
                 "entity {id} has been missing, stale or left over in the view of {avatar} for long"
             );
             self.wrong.insert(id, snapshots);

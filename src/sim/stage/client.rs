@@ -64,6 +64,11 @@ impl Client {
         self.viewing.radius = Some(radius);
     }
 
+    /// For how many snapshots anything that it watches has been missing, stale or left over.
+    pub fn view_lag(&self) -> u32 {
+        self.viewing.lag()
+    }
+
     pub(super) fn machine(&mut self) -> &mut dyn Machine {
         match &mut self.driver {
             Driver::Plain(connection) => &mut **connection,
