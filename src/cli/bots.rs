@@ -100,12 +100,13 @@ impl Load {
     pub fn run(&self, swarm: &Swarm, routes: Vec<Route>, progress: impl FnMut(usize)) -> Tally {
         let (stop, seconds) = (stop_signal(), self.seconds(&routes));
         let added = match self.npcs.unwrap_or(0) {
-            0 => Ok(()),
+            0 => Ok(true),
             count => swarm.add_wanderers(count, self.pattern.unwrap_or_default(), &stop),
         };
         let mut tally = Tally::default();
         match added {
-            Ok(()) => tally = swarm.play(routes, seconds, &stop, progress),
+            Ok(true) => tally = swarm.play(routes, seconds, &stop, progress),
+            Ok(false) => tracing::info!("stopped before all wanderers were added"),
             Err(why) => (tally.clients, tally.failure) = (routes.len() as u64, Some(why)),
         }
         tally
@@ -135,7 +136,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         print(to_json(&tally))?;
     } else if tally.connected > 0 {
         print(summary(&tally))?;
-    } else if tally.verdict().is_ok() {
+    } else if tally.verdict().is_ok() && !stop_signal().load(std::sync::atomic::Ordering::Relaxed) {
         print(format!("added {} wanderers", args.load.npcs.unwrap_or(0)))?;
     }
     tally.verdict().map_err(Failure::failed)

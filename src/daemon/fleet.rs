@@ -23,6 +23,7 @@ pub(super) struct Node {
     pub link: LinkId,
     pub area: Option<Rect>,
     pub ghosts: Ghosts,
+    pub unheard: super::serve::Unheard,
     /// As it was last told.
     pub region: Vec<(SpaceId, Rect)>,
     pub drain: Option<Drain>,
@@ -92,6 +93,12 @@ impl Daemon {
                 self.handoffs
                     .intent(&mut self.world, node, &entities, willing);
             }
+            FromNode::Heard(tick) => self
+                .fleet
+                .on_link(link)
+                .ok_or(Malformed)?
+                .unheard
+                .hear(tick),
             FromNode::Drain => self.start_drain(node),
             FromNode::Recall(links) if links.len() <= MAX_RECALLED_LINKS => {
                 self.fleet.on_link(link).ok_or(Malformed)?.recalled = links;
@@ -249,6 +256,7 @@ impl Node {
             link,
             area,
             ghosts: Ghosts::default(),
+            unheard: Default::default(),
             region: Vec::new(),
             drain: None,
             recalled: Vec::new(),

@@ -66,7 +66,10 @@ impl Daemon {
         let due =
             self.is_paused() && !failing || last_began.is_none_or(|last| now - last >= interval);
         // Right after a frame, the most time is left before the next tick.
-        let between_ticks = self.world.published() == self.world.tick();
+        // A daemon that runs late is never there, and must save all the same.
+        let is_late = last_began
+            .is_some_and(|last| now - last >= interval + self.world.rules().tick_length());
+        let between_ticks = is_late || self.world.published() == self.world.tick();
         (due && between_ticks && writing.is_none()).then(|| self.checkpoint(now))
     }
 

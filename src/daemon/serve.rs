@@ -3,20 +3,49 @@
 //! An award follows its ghosts, mail follows the award, and a tick follows them all. So a node
 //! that steps on a tick has all that it needs for that step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::Daemon;
 use crate::handoff::Outbox;
-use crate::model::{EntityId, HandoffReason, Mail, NodeId, Value};
+use crate::model::{EntityId, HandoffReason, Mail, NodeId, Tick, Value};
 use crate::replication::{GuestTiles, describe};
 use crate::transport::LinkId;
 use crate::wire;
 use crate::wire::mesh::{Award, Drain, Entity, Frame, ToNode};
 
-/// A node with this much waiting on its link is sent no ghosts or offers until it has caught up.
+/// A node with this much waiting on its link is sent no ghosts, offers or mail until it has caught up.
 const CONGESTED_BYTES: usize = 4 << 20;
 /// Entities and mail go in messages of about this size.
 const MESSAGE_BYTES: usize = 4 << 20;
+
+/// The frames on their way to a node: the tick in which each was sent, and its bytes.
+///
+/// A link that cannot carry every frame would queue them ahead of ticks and offers until the node
+/// was overdue. Ghosts and offers then wait, and the next frame makes up for those left out.
+#[derive(Debug, Default)]
+pub(super) struct Unheard(VecDeque<(Tick, usize)>);
+
+impl Unheard {
+    const MAX_FRAMES: usize = 1024;
+    /// It is behind once both of these are passed: neither a long way nor a large frame is enough.
+    const TICKS: u64 = 10;
+    const BYTES: usize = 64 << 10;
+
+    fn sent(&mut self, tick: Tick, bytes: usize) {
+        super::push_latest(&mut self.0, (tick, bytes), Self::MAX_FRAMES);
+    }
+
+    pub fn hear(&mut self, tick: Tick) {
+        self.0.retain(|sent| sent.0 >= tick);
+    }
+
+    fn is_behind(&self, now: Tick) -> bool {
+        self.0
+            .front()
+            .is_some_and(|oldest| now.since(oldest.0) > Self::TICKS)
+            && self.0.iter().map(|sent| sent.1).sum::<usize>() > Self::BYTES
+    }
+}
 
 impl Daemon {
     /// Begins a tick on every node.
@@ -54,7 +83,8 @@ impl Daemon {
             let Some(peer) = self.handoffs.peers.get_mut(&id) else {
                 continue;
             };
-            peer.congested = self.mesh.backlog(link) > CONGESTED_BYTES;
+            let is_behind = self.fleet.nodes[&id].unheard.is_behind(self.world.tick());
+            peer.congested = is_behind || self.mesh.backlog(link) > CONGESTED_BYTES;
             let Outbox {
                 offers,
                 releases,
@@ -86,8 +116,9 @@ impl Daemon {
         let mut frame = node.ghosts.frame(world, id, tiles, &mut self.marks);
         let (reflects, mut bytes) = (frame.reflects, frame.updates.len());
         let mut send = |frame| {
-            self.mesh
-                .send(node.link, &wire::encode(&ToNode::Frame(Box::new(frame))))
+            let message = wire::encode(&ToNode::Frame(Box::new(frame)));
+            node.unheard.sent(world.tick(), message.len());
+            self.mesh.send(node.link, &message);
         };
         let mut make_room = |frame: &mut Frame, entity: &Entity| {
             if bytes > MESSAGE_BYTES {
@@ -126,15 +157,11 @@ impl Daemon {
 
     fn send_mail(&mut self) {
         let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
-        let peers = &self.handoffs.peers;
+        let is_congested = |node| self.mesh.backlog(self.fleet.nodes[&node].link) > CONGESTED_BYTES;
         self.world.deliver_mail(|node, entity, mail| {
             let empty = || {
                 (
-                    if peers[&node].congested {
-                        MESSAGE_BYTES
-                    } else {
-                        0
-                    },
+                    if is_congested(node) { MESSAGE_BYTES } else { 0 },
                     Vec::new(),
                 )
             };

@@ -37,7 +37,7 @@ pub struct Peer {
     pub name: String,
     pub capacity: f64,
     pub draining: bool,
-    /// Its link has a backlog, so it is offered nothing.
+    /// Its link is behind, so what is meant for it waits.
     pub congested: bool,
     pub outbox: Outbox,
     /// It refused an offer or let one lapse, and is spared more until this tick.
@@ -48,7 +48,7 @@ pub struct Peer {
 
 impl Peer {
     pub(super) fn is_willing(&self, now: Tick) -> bool {
-        !self.draining && !self.congested && self.spared_until <= now
+        !self.draining && self.spared_until <= now
     }
 }
 

@@ -34,7 +34,8 @@ impl Handoffs {
         self.moved_cells
             .retain(|moved| now.since(moved.0) < REBALANCE_SECONDS * second);
         for peer in self.peers.values_mut() {
-            peer.allowance = self.settings.per_tick;
+            let has_room = peer.is_willing(now) && !peer.congested;
+            peer.allowance = if has_room { self.settings.per_tick } else { 0 };
         }
         self.pursue_requests(world);
 
@@ -113,6 +114,9 @@ impl<'a> Survey<'a> {
             .iter()
             .filter(|tile| !tile.data.is_settled());
         for tile in unsettled {
+            if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
+                return;
+            }
             let Some(tree) = self.world.tree(tile.key.space) else {
                 continue;
             };
@@ -132,14 +136,14 @@ impl<'a> Survey<'a> {
     fn place(&mut self, slot: Slot, wanted: Option<NodeId>) {
         // After a restart every entity waits, and most must wait for a later tick.
         let peer = wanted.and_then(|node| self.handoffs.peers.get(&node));
-        if peer.is_some_and(|peer| peer.allowance == 0) {
+        let is_willing = peer.is_some_and(|peer| peer.is_willing(self.now));
+        if is_willing && peer.is_some_and(|peer| peer.allowance == 0) {
             return;
         }
         let (row, record) = (
             self.world.table().row(slot),
             self.world.table().record(slot),
         );
-        let is_willing = peer.is_some_and(|peer| peer.is_willing(self.now));
         let urgent = match row.owner() {
             None if record.woken => Some(HandoffReason::Wake),
             None => Some(HandoffReason::Recovery),

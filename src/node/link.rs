@@ -24,6 +24,9 @@ const MAX_INBOX_BYTES: usize = 1 << 30;
 /// one commit, which costs little more than one. So a slow link cannot build up a lag.
 const MAX_COMMITS_IN_FLIGHT: usize = 6;
 
+/// How often it tells the daemon how far it has received.
+const HEARD_TICKS: u64 = 4;
+
 /// What came on one link, up to and including a tick.
 #[derive(Debug)]
 pub struct Batch {
@@ -177,7 +180,12 @@ impl Link {
                 (self.attached, self.disconnect) = (true, None);
             }
             ToNode::Drain(drain) => self.drain = Some(drain),
-            ToNode::Tick(tick) => (self.ready, self.tick) = (self.inbox.len() + 1, tick),
+            ToNode::Tick(tick) => {
+                if tick.0 / HEARD_TICKS != self.tick.0 / HEARD_TICKS {
+                    self.dialer.send(&wire::encode(&FromNode::Heard(tick)));
+                }
+                (self.ready, self.tick) = (self.inbox.len() + 1, tick);
+            }
             ToNode::Frame(ref frame) => self.in_flight.retain(|tick| *tick > frame.reflects),
             _ => {}
         }

@@ -55,13 +55,13 @@ struct Run {
 }
 
 impl Swarm {
-    /// Adds exactly `count` wanderers, unless it fails or `stop` is set.
+    /// Adds exactly `count` wanderers. Returns false if `stop` was set before that was done.
     pub fn add_wanderers(
         &self,
         count: u32,
         pattern: Pattern,
         stop: &AtomicBool,
-    ) -> Result<(), String> {
+    ) -> Result<bool, String> {
         let client = Client::connect_as_admin(&self.addresses[..], &self.secret);
         let mut client = client.map_err(|cause| format!("cannot open a socket: {cause}"))?;
         let mut orders = Order::wanderers(count, pattern).peekable();
@@ -97,7 +97,8 @@ impl Swarm {
             drop(connection);
             std::thread::sleep(POLL);
         }
-        Ok(())
+        let added_all = open == 0 && orders.peek().is_none();
+        Ok(added_all)
     }
 
     /// Plays each route as the player `bot-N` for at most `seconds`, or until `stop` is set.

@@ -15,6 +15,8 @@ use quinn_proto::congestion::{Controller, ControllerFactory};
 
 const INITIAL_WINDOW: u64 = 128 << 10;
 const MIN_WINDOW: u64 = 32 << 10;
+/// Delay with no loss may be only a busy peer's, and does not take the window below this.
+const MIN_LOSSLESS_WINDOW: u64 = 256 << 10;
 const MAX_WINDOW: u64 = 1 << 20;
 /// How far a round's lowest RTT may lie above the link's before it shows a queue.
 const TOLERATED_DELAY: Duration = Duration::from_millis(5);
@@ -71,12 +73,18 @@ impl DelayBased {
             return;
         }
         let is_delayed = round.lowest_rtt - self.lowest_rtt > TOLERATED_DELAY;
+        let floor = if round.lost == 0 {
+            MIN_LOSSLESS_WINDOW
+        } else {
+            MIN_WINDOW
+        };
         if !is_delayed && round.lost <= round.delivered {
             self.window = (self.window * 5 / 4).min(MAX_WINDOW);
             self.rounds_at_minimum = 0;
-        } else if self.window > MIN_WINDOW {
-            self.window = (self.window * 3 / 4).max(MIN_WINDOW);
+        } else if self.window > floor {
+            self.window = (self.window * 3 / 4).max(floor);
         } else if is_delayed {
+            self.window = (self.window * 9 / 8).min(floor);
             self.rounds_at_minimum += 1;
             if self.rounds_at_minimum >= ROUNDS_TO_ACCEPT_DELAY {
                 self.lowest_rtt = round.lowest_rtt;

@@ -25,6 +25,8 @@ pub enum FromNode {
     Drain,
     /// Asks what became of the commits on this node's earlier links.
     Recall(Vec<u64>),
+    /// All up to this tick has arrived, whether or not the game has read it.
+    Heard(Tick),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -145,3 +145,16 @@ fn a_node_learns_which_commits_are_durable_and_which_a_crash_lost() {
     assert_eq!(fates, [Durability::Durable, Durability::Lost]);
     assert_eq!(stage.all::<Thing>(), [(kept, Thing::default())]);
 }
+
+#[test]
+fn a_daemon_that_always_runs_late_still_saves_each_second() {
+    let (mut stage, _) = one_node(settings());
+    for _ in 0..60 {
+        stage.freeze(Peer::DAEMON);
+        stage.run_for(SECOND / 10);
+        stage.thaw(Peer::DAEMON);
+        stage.run_for(SECOND / 2000);
+        let status = stage.daemon().report().status;
+        assert!(status.tick - status.durable_tick < 30, "{status:?}");
+    }
+}

@@ -1,5 +1,6 @@
-//! A node whose commits cannot keep up with the ticks.
+//! A node whose link cannot keep up with the ticks.
 
+use quadmesh::Simulated;
 use quadmesh::sim::Conditions;
 
 use crate::game::*;
@@ -39,4 +40,29 @@ fn a_node_on_a_slow_link_covers_several_ticks_in_each_commit_and_skips_none() {
         (lead(&stage), stage.node(node).disconnects.len()),
         (before, 0)
     );
+}
+
+#[test]
+fn a_node_whose_link_cannot_carry_every_ghost_gets_fewer_frames_and_stays_attached() {
+    let (mut stage, [west, east]) = two_nodes();
+    stage.referee = None;
+    let flare = spawn(&mut stage, west, Thing::default(), at(1020.0, 100.0));
+    stage.line(east).down = Conditions {
+        delay: SECOND * 7 / 10,
+        ..Conditions::CLEAR
+    };
+    let cargo = |turn: u8| quadmesh::Blob(vec![turn; 40_000]);
+    for turn in 0..250 {
+        change(&mut stage, flare, move |flare| {
+            flare.set(Thing::cargo, cargo(turn)).unwrap();
+        });
+    }
+    stage.run_for(5 * SECOND);
+    let sent = stage.daemon().report().counters.bytes_sent["mesh"];
+    assert!(sent < 250 * 40_000 / 2, "{sent} bytes were sent");
+    assert_eq!(stage.node(east).disconnects, []);
+    let ghost = stage.in_step(east, move |step| {
+        step.entity(flare).unwrap().get(Thing::cargo)
+    });
+    assert_eq!(ghost, Some(cargo(249)));
 }
