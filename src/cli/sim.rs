@@ -17,7 +17,7 @@ use crate::sim::{self, Fault, Outcome};
 const EXAMPLES: &str = "\
 Examples:
   quadmesh sim --seed 1 --seeds 2000
-  QUADMESH_LOG__LEVEL=debug quadmesh sim --seed 417     Tell the story of one seed
+  QUADMESH_LOG__LEVEL=debug quadmesh sim --seed 417     Log the faults of one seed
 
 It brings its own small world, so the config's settings play no part.";
 

@@ -46,6 +46,8 @@ pub(super) struct Trial {
     /// Whether the daemon has failed its clients.
     all_excused: bool,
     audited: Tick,
+    /// Those of the daemons that have ended.
+    handoffs: BTreeMap<&'static str, u64>,
 }
 
 /// Plays a seed, and panics at the first thing that is wrong. `epoch` is any instant.
@@ -53,10 +55,11 @@ pub fn play(epoch: Instant, seed: u64) -> Outcome {
     let mut trial = Trial::new(epoch, seed);
     let faults = trial.storm();
     trial.settle();
+    trial.count_handoffs();
     Outcome {
         digest: trial.stage.digest(),
         faults,
-        handoffs: trial.stage.daemon().report().counters.handoffs,
+        handoffs: trial.handoffs,
     }
 }
 
@@ -84,6 +87,7 @@ impl Trial {
             logins: 0,
             all_excused: false,
             audited: start.tick,
+            handoffs: BTreeMap::new(),
         };
         trial.stage.store.write_time = Duration::from_millis(trial.rng.u64(..200));
         for _ in 0..trial.rng.usize(2..=4) {
@@ -131,6 +135,12 @@ impl Trial {
                 game::audit(world);
                 self.history.watch(world);
             }
+        }
+    }
+
+    fn count_handoffs(&mut self) {
+        for (reason, count) in self.stage.daemon().report().counters.handoffs {
+            *self.handoffs.entry(reason).or_default() += count;
         }
     }
 
@@ -279,6 +289,7 @@ impl Trial {
             self.stage.world().cut(),
             self.stage.daemon().report().status.durable_tick,
         );
+        self.count_handoffs();
         self.stage.restart_daemon();
         self.history.restarted(before, self.stage.world(), stopped);
         game::audit(self.stage.world());

@@ -17,6 +17,8 @@ const FAR: f64 = 1.25;
 pub struct Viewing {
     /// Of the focus, if all within it must be seen.
     pub radius: Option<f64>,
+    /// Whether the daemon is known to have the focus. That goes on the stream, where it can be late.
+    focus_arrived: bool,
     snapshots: u64,
     frame: Tick,
     /// For how many snapshots each has been wrong.
@@ -30,6 +32,8 @@ impl Viewing {
 
     /// `is_cut` excuses what is missing: acks cannot get through.
     pub fn check(&mut self, referee: &Referee, client: &Connection, news: &[Event], is_cut: bool) {
+        self.focus_arrived &= !news.contains(&Event::Joined);
+        self.focus_arrived |= client.entities().nth(1).is_some();
         let snapshots = client.stats().snapshots;
         let is_new = std::mem::replace(&mut self.snapshots, snapshots) != snapshots;
         let Some(avatar) = client.avatar().map(|own| own.id()).filter(|_| is_new) else {
@@ -75,7 +79,8 @@ impl Viewing {
         let left_over = seen.filter(|id| !is_within(frame, FAR * radius, avatar, *id));
         let before = std::mem::take(&mut self.wrong);
         for id in lacking.map(|entity| entity.id).chain(left_over) {
-            let snapshots = before.get(&id).unwrap_or(&0) + 1;
+            let earlier = before.get(&id).filter(|_| self.focus_arrived);
+            let snapshots = earlier.unwrap_or(&0) + 1;
             let committed = frame.get(id).map(|entity| frame.cut.values(entity));
             let values = committed.or_else(|| Some(client.entity(id)?.values()));
             let size: usize = values.into_iter().flatten().map(Value::size).sum();
