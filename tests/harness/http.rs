@@ -97,7 +97,7 @@ fn read(response: ureq::http::Response<Body>) -> Result<Response, ureq::Error> {
     Ok(Response {
         status: head.status.as_u16(),
         headers: head.headers,
-        body: body.into_with_config().read_to_string()?,
+        body: String::from_utf8_lossy(&body.into_with_config().read_to_vec()?).into_owned(),
     })
 }
 
