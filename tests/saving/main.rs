@@ -6,6 +6,7 @@ mod harness;
 mod backups;
 mod crashes;
 mod faults;
+mod formats;
 mod game;
 mod hosted;
 mod objects;
