@@ -1,6 +1,6 @@
 //! Checkpoints of 100,000 moving entities, and a start from them.
 //!
-//! The sample game runs on two real nodes. This thread is the daemon's tick thread and its store
+//! The sample game runs on a real node. This thread is the daemon's tick thread and its store
 //! thread by turns, so that it can time each. It exits 1 if a figure misses its target.
 
 use std::path::Path;
@@ -11,15 +11,16 @@ use std::time::{Duration, Instant};
 use quadmesh::config::Config;
 use quadmesh::daemon::Daemon;
 use quadmesh::gateway::Now;
-use quadmesh::runtime::{Server, Swarm, daemon_settings, run_sample_node};
-use quadmesh::sandbox::{self, Pattern};
+use quadmesh::runtime::{Server, daemon_settings};
+use quadmesh::sandbox::{self, Pattern, STARTING_GOLD, Wanderer};
 use quadmesh::sdk::socket::Socket;
 use quadmesh::store::{Embedded, FILE_NAME, Store};
 use quadmesh::world::Pages;
-use quadmesh::{Node, Secret};
+use quadmesh::{Node, Position, Secret};
 use rustix::time::{ClockId, clock_gettime};
 
-const ENTITIES: u32 = 100_000;
+const ENTITIES: usize = 100_000;
+const SPAWNS_A_TICK: usize = 10_000;
 const CHECKPOINTS: usize = 40;
 
 /// One checkpoint, in milliseconds of CPU and in megabytes.
@@ -39,6 +40,9 @@ fn cpu_time<T>(clock: ClockId, work: impl FnOnce() -> T) -> (T, f64) {
 fn config(folder: &Path) -> Config {
     let mut config = Config::default();
     config.store.path = folder.into();
+    // A busy machine must not cost the node its entities.
+    config.nodes.silence_timeout = Duration::from_secs(60);
+    config.nodes.commit_timeout = Duration::from_secs(60);
     let listen = &mut config.listen;
     for address in [&mut listen.mesh, &mut listen.clients, &mut listen.http] {
         address.set_port(0);
@@ -47,24 +51,17 @@ fn config(folder: &Path) -> Config {
 }
 
 /// Runs the daemon until the full world has been saved often enough.
-fn serve(
-    mut daemon: Daemon,
-    sockets: &mut [Socket; 2],
-    store: &mut Embedded,
-    file: &Path,
-) -> Vec<Sample> {
-    let ([mesh, clients], mut samples) = (sockets, Vec::new());
+fn serve(mut daemon: Daemon, mesh: &Socket, store: &mut Embedded, file: &Path) -> Vec<Sample> {
+    let (mut samples, mut commits) = (Vec::new(), 0);
     while samples.len() < CHECKPOINTS {
         let instant = Instant::now();
         mesh.receive(instant, &mut daemon.mesh);
-        clients.receive(instant, daemon.clients());
         let unix_seconds = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         daemon.advance(Now {
             instant,
             unix_seconds,
         });
         mesh.transmit(instant, &mut daemon.mesh);
-        clients.transmit(instant, daemon.clients());
         let due = cpu_time(ClockId::ThreadCPUTime, || daemon.poll_checkpoint(instant));
         let (Some(checkpoint), cut) = due else {
             std::thread::sleep(Duration::from_millis(1));
@@ -75,7 +72,9 @@ fn serve(
             store.save(&{ checkpoint }).unwrap();
             daemon.checkpoint_saved(Instant::now());
         });
-        if daemon.report().status.entities == ENTITIES as usize {
+        let report = daemon.report();
+        let has_moved = std::mem::replace(&mut commits, report.counters.commits) < commits;
+        if has_moved && report.status.entities == ENTITIES {
             let (pages, file) = (
                 bytes as f64 / 1e6,
                 file.metadata().unwrap().len() as f64 / 1e6,
@@ -91,29 +90,37 @@ fn serve(
     samples
 }
 
+/// Fills the world, and runs the sample game in it.
+fn simulate(mut node: Node, stop: &AtomicBool) {
+    let (mut random, mut missing) = (fastrand::Rng::with_seed(1), ENTITIES);
+    while !stop.load(Ordering::Relaxed) {
+        let Some(mut step) = node.next_step(Duration::from_millis(50)).unwrap() else {
+            continue;
+        };
+        let wanderer = Wanderer {
+            gold: STARTING_GOLD,
+            born: step.tick().0,
+            steps: 0,
+            pattern: Pattern::Uniform as u8,
+        };
+        let [_, max] = step.bounds();
+        for _ in 0..missing.min(SPAWNS_A_TICK) {
+            let at = Position::new(max.x * random.f64(), max.y * random.f64(), 0.0);
+            missing -= usize::from(step.spawn(&wanderer, at).is_ok());
+        }
+        sandbox::step(step).unwrap();
+    }
+}
+
 fn play(folder: &Path, store: &mut Embedded, secret: &Secret) -> Vec<Sample> {
     let (config, stop) = (config(folder), AtomicBool::new(false));
     let (settings, now) = (daemon_settings(&config), Instant::now());
     let daemon = Daemon::open(settings, secret.clone(), &Pages::new(), 1, now, None).unwrap();
-    let mut sockets = [(); 2].map(|()| Socket::bind_polled(config.listen.mesh).unwrap());
-    let swarm = Swarm {
-        addresses: vec![sockets[1].local_addr()],
-        secret: secret.clone(),
-        game_version: String::new(),
-        view_radius: config.clients.view_radius,
-    };
+    let mesh = Socket::bind_polled(config.listen.mesh).unwrap();
+    let node = Node::connect(sandbox::node_options("a"), mesh.local_addr(), secret).unwrap();
     std::thread::scope(|scope| {
-        for options in ["a", "b"].map(sandbox::node_options) {
-            let node = Node::connect(options, sockets[0].local_addr(), secret).unwrap();
-            scope.spawn(|| run_sample_node(node, &stop));
-        }
-        scope.spawn(|| {
-            if let Err(why) = swarm.add_wanderers(ENTITIES, Pattern::Uniform, &stop) {
-                eprintln!("{why}");
-                std::process::exit(1);
-            }
-        });
-        let samples = serve(daemon, &mut sockets, store, &folder.join(FILE_NAME));
+        scope.spawn(|| simulate(node, &stop));
+        let samples = serve(daemon, &mesh, store, &folder.join(FILE_NAME));
         stop.store(true, Ordering::Relaxed);
         samples
     })
@@ -127,7 +134,7 @@ fn start(folder: &Path, secret: &Secret) -> [f64; 2] {
     let (server, cpu) = cpu_time(ClockId::ProcessCPUTime, start);
     let wall = began.elapsed().as_secs_f64() * 1e3;
     let report = server.unwrap().with_daemon(|daemon| daemon.report());
-    assert_eq!(report.unwrap().status.entities, ENTITIES as usize);
+    assert_eq!(report.unwrap().status.entities, ENTITIES);
     [cpu, wall]
 }
 
