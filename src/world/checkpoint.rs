@@ -12,7 +12,7 @@ use super::ids::Ids;
 use super::owners::LinkHistory;
 use super::table::PAGE;
 use super::{Slot, World};
-use crate::model::{EntityId, Grid, NodeId, Tick};
+use crate::model::{EntityId, Grid, Mail, NodeId, Spot, Tick};
 use crate::wire::{self, put_value, put_varint};
 
 /// Raise it with any change to what a page holds, and keep reading the formats before it.
@@ -100,6 +100,7 @@ impl World {
             if std::mem::take(&mut self.table.unsaved[page]) || whole {
                 scratch.clear();
                 let slots = page * PAGE..self.table.span().min((page + 1) * PAGE);
+                slots.clone().for_each(|slot| self.touch_mail(slot as Slot));
                 slots.for_each(|slot| self.put_entity(slot as Slot, &mut scratch));
                 pages.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
             }
@@ -137,6 +138,15 @@ impl World {
         }
     }
 
+    /// Mail is scattered over the heap. In a tight loop its cache misses overlap, where writing
+    /// entity after entity would wait for each.
+    #[inline]
+    fn touch_mail(&self, slot: Slot) {
+        if let Some(mailbox) = &self.table.record(slot).mailbox {
+            std::hint::black_box(mailbox.waiting().front().map(Mail::deadline));
+        }
+    }
+
     #[inline]
     fn put_entity(&self, slot: Slot, out: &mut Vec<u8>) {
         let (row, record) = (self.table.row(slot), self.table.record(slot));
@@ -146,23 +156,20 @@ impl World {
         let (spot, owner) = (row.spot(), row.owner().filter(|_| !row.keeps_own_tick));
         let tied = row.attached || record.player.is_some() || record.visibility.is_some();
         let flag = |set: bool, bit: u8| if set { bit } else { 0 };
-        out.push(
-            flag(spot.is_some(), PLACED)
-                | flag(row.parked, PARKED)
-                | flag(owner.is_none(), OWN_TICK)
-                | flag(tied, TIES)
-                | flag(record.mailbox.is_some(), MAIL),
+        let flags = flag(spot.is_some(), PLACED)
+            | flag(row.parked, PARKED)
+            | flag(owner.is_none(), OWN_TICK)
+            | flag(tied, TIES)
+            | flag(record.mailbox.is_some(), MAIL);
+        let time = owner.map_or(record.tick.0, |node| node.0.into());
+        let numbers = [row.class.0.into(), record.epoch.0, time];
+        put_start(
+            out,
+            (flags, record.id),
+            numbers,
+            spot,
+            row.fields.len() as u8,
         );
-        out.extend_from_slice(&record.id.0.to_le_bytes());
-        put_varint(out, row.class.0.into());
-        put_varint(out, record.epoch.0);
-        put_varint(out, owner.map_or(record.tick.0, |node| node.0.into()));
-        if let Some(spot) = spot {
-            put_varint(out, spot.space.0.into());
-            let axes = [spot.point.x, spot.point.y, spot.point.z].map(i32::to_le_bytes);
-            out.extend_from_slice(axes.as_flattened());
-        }
-        out.push(row.fields.len() as u8);
         row.fields
             .iter()
             .for_each(|field| put_value(out, &field.value));
@@ -174,4 +181,36 @@ impl World {
             wire::put_message(out, mailbox.waiting());
         }
     }
+}
+
+/// All of an entity that comes before its values.
+#[inline]
+fn put_start(
+    out: &mut Vec<u8>,
+    (flags, id): (u8, EntityId),
+    numbers: [u64; 3],
+    spot: Option<Spot>,
+    fields: u8,
+) {
+    let axes = |Spot { point, .. }| [point.x, point.y, point.z].map(i32::to_le_bytes);
+    // Where each varint is one byte, as for most, the same bytes can go in one piece.
+    if let Some(spot) = spot
+        && numbers[0] | numbers[1] | numbers[2] | u64::from(spot.space.0) < 0x80
+    {
+        let mut start = [flags; 26];
+        start[1..9].copy_from_slice(&id.0.to_le_bytes());
+        start[9..12].copy_from_slice(&numbers.map(|number| number as u8));
+        start[12] = spot.space.0 as u8;
+        start[13..25].copy_from_slice(axes(spot).as_flattened());
+        start[25] = fields;
+        return out.extend_from_slice(&start);
+    }
+    out.push(flags);
+    out.extend_from_slice(&id.0.to_le_bytes());
+    numbers.iter().for_each(|number| put_varint(out, *number));
+    if let Some(spot) = spot {
+        put_varint(out, spot.space.0.into());
+        out.extend_from_slice(axes(spot).as_flattened());
+    }
+    out.push(fields);
 }
