@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use quadmesh::client::{self, CommandId, Connection, State};
 use quadmesh::node::{CommitId, Durability, Event, Options, Step};
-use quadmesh::{Client, EntityId, Node, Secret};
+use quadmesh::{Client, EntityId, Node};
 
 use crate::harness::{Mesh, PATIENCE, wait_for, wait_for_value};
 
@@ -38,7 +38,7 @@ pub struct Hosted<G> {
 
 impl<G: Game> Hosted<G> {
     pub fn start(mesh: &Mesh, name: &str) -> Self {
-        let node = Node::connect(G::options(name), mesh.mesh_address, &secret(mesh));
+        let node = Node::connect(G::options(name), mesh.mesh_address, &mesh.secret());
         let (mut node, (jobs, queue)) = (node.unwrap(), channel());
         let thread = std::thread::spawn(move || {
             let (mut game, mut waiting) = (G::default(), None);
@@ -127,11 +127,6 @@ impl<G> Drop for Hosted<G> {
         let ended = self.thread.take().unwrap().join();
         assert!(ended.is_ok() || std::thread::panicking());
     }
-}
-
-pub fn secret(mesh: &Mesh) -> Secret {
-    let text = std::fs::read_to_string(mesh.path("data/secret.key"));
-    Secret::from_text(&text.unwrap()).unwrap()
 }
 
 /// Dropping it leaves.

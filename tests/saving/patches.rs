@@ -124,7 +124,7 @@ fn a_node_that_retypes_a_field_without_a_new_version_is_refused_by_name() {
     quadmesh::class! { struct Careless as "hero" { health: f32 => Player } }
     let mesh = world_with_a_parked_hero();
     let _daemon = mesh.start_daemon();
-    let (options, secret) = (Options::new("careless"), crate::hosted::secret(&mesh));
+    let (options, secret) = (Options::new("careless"), mesh.secret());
     let node = quadmesh::Node::connect(options.class::<Careless>(), mesh.mesh_address, &secret);
     let mut node = node.unwrap();
     let refusal = node.next_step(crate::harness::PATIENCE).err().unwrap();
