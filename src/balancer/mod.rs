@@ -52,7 +52,7 @@ pub struct Member {
     pub capacity: f64,
     /// What it carries outside this tree: globals, and other spaces.
     pub other_load: f64,
-    /// Its smoothed time at work, as a share of a tick.
+    /// Its usual time at work, as a share of a tick.
     pub tick_cost: Option<f64>,
     /// If set, it gets cells inside this alone, and nodes with no area get none of them.
     pub area: Option<Rect>,

@@ -11,6 +11,10 @@ use crate::model::NodeId;
 
 /// Below this share of a tick, a node's time is mostly overhead.
 const IDLE: f64 = 0.15;
+/// Below this, its time says nothing of its speed, and it gets its capacity back.
+const ASLEEP: f64 = IDLE * 2.0 / 3.0;
+/// A load that changed by more than this share in one round gives no fair measure.
+const STEADY: f64 = 0.1;
 /// A measure within this factor of the discount agrees with it.
 const DEAD_BAND: f64 = 1.4;
 const MAX_DISCOUNT: f64 = 4.0;
@@ -26,6 +30,8 @@ pub struct Slowness {
 struct Discount {
     /// What the node's capacity is divided by.
     factor: f64,
+    /// In the round before.
+    load: f64,
     last_rose: Option<bool>,
     needed: u32,
     /// The length and the sum of the present run of measures, all on one side of the dead band.
@@ -50,9 +56,14 @@ impl Slowness {
         let any_busy = seats.members.iter().any(|member| busy(member.tick_cost));
         // The lower median, so that of two nodes the faster sets the standard.
         let usual = sorted.get(sorted.len().saturating_sub(1) / 2);
-        for (member, pace) in seats.members.iter_mut().zip(paces) {
+        for ((member, pace), &load) in seats.members.iter_mut().zip(paces).zip(owned) {
             let discount = self.nodes.entry(member.id).or_insert(Discount::NONE);
-            match pace.zip(usual).filter(|_| any_busy) {
+            let is_steady =
+                (std::mem::replace(&mut discount.load, load) - load).abs() <= STEADY * load;
+            match pace.zip(usual).filter(|_| any_busy && is_steady) {
+                _ if member.tick_cost.is_some_and(|cost| cost < ASLEEP) => {
+                    discount.observe(1.0, false)
+                }
                 Some((pace, usual)) => discount.observe(pace / usual, busy(member.tick_cost)),
                 None => discount.run = (0, 0.0),
             }
@@ -64,6 +75,7 @@ impl Slowness {
 impl Discount {
     const NONE: Self = Self {
         factor: 1.0,
+        load: 0.0,
         last_rose: None,
         needed: SHORTEST_RUN,
         run: (0, 0.0),

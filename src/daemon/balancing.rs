@@ -95,7 +95,7 @@ impl Daemon {
                 id,
                 capacity: if peer.draining { 0.0 } else { peer.capacity },
                 other_load,
-                tick_cost: Some(node.tick_seconds * f64::from(world.rules().tick_hz)),
+                tick_cost: Some(node.tick_seconds() * f64::from(world.rules().tick_hz)),
                 area: node.area,
             }
         });

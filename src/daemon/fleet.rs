@@ -1,11 +1,11 @@
 //! The attached nodes: taking their messages, and deciding that one is dead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
-use crate::model::limits::MAX_UNREAD_MAIL;
+use crate::model::limits::{MAX_DUE_TICKS, MAX_UNREAD_MAIL};
 use crate::model::{EntityId, NodeId, Rect, SpaceId};
 use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::Ghosts;
@@ -15,8 +15,8 @@ use crate::wire::{self, Malformed, Refusal, RefusalKind};
 
 /// Handoffs kept for the map.
 const MAX_RECENT_HANDOFFS: usize = 256;
-/// How much of a node's smoothed tick time its last tick makes up.
-const SMOOTHING: f64 = 0.1;
+/// A node's tick time is the median of its last so many commits, so that a hitch does not count.
+const TIMED_COMMITS: usize = 15;
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -31,7 +31,7 @@ pub(super) struct Node {
     pub recalled: Vec<u64>,
     /// As of the last balancing round.
     pub load: f64,
-    pub tick_seconds: f64,
+    step_seconds: VecDeque<f64>,
     pub loss: f64,
     stats: LinkStats,
 }
@@ -109,7 +109,11 @@ impl Daemon {
     }
 
     fn commit(&mut self, now: Instant, node: NodeId, commit: Commit) -> Result<(), Refusal> {
-        let seconds = f64::from(commit.busy_micros) / 1e6;
+        let ticks = commit
+            .tick
+            .since(self.world.owner(node).tick)
+            .clamp(1, MAX_DUE_TICKS);
+        let seconds = f64::from(commit.busy_micros) / 1e6 / ticks as f64;
         let applied = self.world.commit(node, commit).map_err(|error| {
             Refusal::new(
                 RefusalKind::Commit,
@@ -118,7 +122,7 @@ impl Daemon {
         })?;
         self.counters.commits += 1;
         if let Some(state) = self.fleet.nodes.get_mut(&node) {
-            state.tick_seconds += SMOOTHING * (seconds - state.tick_seconds);
+            push_latest(&mut state.step_seconds, seconds, TIMED_COMMITS);
         }
         let to = self.handoffs.peers[&node].name.clone();
         let mut shown = 0;
@@ -261,10 +265,17 @@ impl Node {
             drain: None,
             recalled: Vec::new(),
             load: 0.0,
-            tick_seconds: 0.0,
+            step_seconds: VecDeque::new(),
             loss: 0.0,
             stats: LinkStats::default(),
         }
+    }
+
+    /// The time that one tick takes the game.
+    pub fn tick_seconds(&self) -> f64 {
+        let mut sorted: Vec<_> = self.step_seconds.iter().copied().collect();
+        sorted.sort_by(f64::total_cmp);
+        sorted.get(sorted.len() / 2).copied().unwrap_or(0.0)
     }
 
     fn measure_loss(&mut self, stats: LinkStats) {

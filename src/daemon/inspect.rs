@@ -76,7 +76,7 @@ impl Daemon {
                 entities: owner.entities,
                 cells: node.region.len(),
                 ghosts: node.ghosts.count(),
-                tick_seconds: node.tick_seconds,
+                tick_seconds: node.tick_seconds(),
                 lag_ticks: self.world.published().since(owner.tick),
                 rtt_seconds: self
                     .mesh

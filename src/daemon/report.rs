@@ -41,7 +41,7 @@ pub struct NodeReport {
     pub entities: usize,
     pub cells: usize,
     pub ghosts: usize,
-    /// The node's own measure of the time that a tick takes it, smoothed.
+    /// The node's own measure of the time that a tick takes it: the median of the last few.
     pub tick_seconds: f64,
     /// How far its last commit is behind the last frame.
     pub lag_ticks: u64,

@@ -126,6 +126,14 @@ fn a_node_twice_as_slow_as_it_claims_sheds_load_and_takes_it_back_when_it_recove
 }
 
 #[test]
+fn a_node_that_was_slow_gets_its_share_back_when_the_whole_fleet_turns_idle() {
+    let mut mesh = Mesh::with_hotspots(&[1.0; 4], 8_000);
+    assert!(timed(&mut mesh, 1e-4, 4.0, 20)[39] < 0.4);
+    let idle = timed(&mut mesh, 1e-5, 1.0, 20);
+    assert!(idle[30..].iter().all(|&it| it > 0.8), "{idle:?}");
+}
+
+#[test]
 fn noise_and_the_times_of_idle_nodes_are_ignored() {
     for (cost, slowness) in [(1e-4, 1.0), (1e-5, 3.0)] {
         let mut mesh = Mesh::with_hotspots(&[1.0; 4], 8_000);
