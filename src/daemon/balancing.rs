@@ -138,7 +138,16 @@ impl Daemon {
         }
         let load: f32 = moves.iter().map(|moved| moved.load).sum();
         if load > 0.0 {
-            tracing::info!(cells = moves.len(), load, ?reasons, "moved cells");
+            let reasons: Vec<_> = reasons
+                .iter()
+                .map(|(reason, cells)| format!("{cells} {reason}"))
+                .collect();
+            tracing::info!(
+                cells = moves.len(),
+                load,
+                reasons = reasons.join(", "),
+                "moved cells"
+            );
         }
     }
 

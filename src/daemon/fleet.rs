@@ -70,7 +70,7 @@ impl Daemon {
                 }
                 Event::Closed(link, close) => {
                     let said = Dialer::refusal(&close).map(|refusal| refusal.detail);
-                    self.lose_node(link, &said.unwrap_or_else(|| close.to_string()));
+                    self.lose_node(link, &said.unwrap_or_else(|| close.to_string()), false);
                 }
                 Event::Connected(_) | Event::Datagram(..) => {}
             }
@@ -232,10 +232,10 @@ impl Daemon {
         if !self.fleet.by_link.contains_key(&link) {
             tracing::warn!(reason = refusal.detail, "turned a node away");
         }
-        self.lose_node(link, &refusal.detail);
+        self.lose_node(link, &refusal.detail, refusal.kind == RefusalKind::Stopping);
     }
 
-    fn lose_node(&mut self, link: LinkId, reason: &str) {
+    fn lose_node(&mut self, link: LinkId, reason: &str, is_planned: bool) {
         self.fleet.greeted.remove(&link);
         let Some(node) = self.fleet.by_link.remove(&link) else {
             return;
@@ -244,9 +244,10 @@ impl Daemon {
             &self.handoffs.peers[&node].name,
             self.world.owner(node).entities,
         );
-        match entities {
-            0 => tracing::info!(node = name, reason, "a node has left"),
-            _ => tracing::warn!(node = name, entities, reason, "lost a node"),
+        if entities == 0 || is_planned {
+            tracing::info!(node = name, reason, "a node has left");
+        } else {
+            tracing::warn!(node = name, entities, reason, "lost a node");
         }
         self.fleet.nodes.remove(&node);
         self.handoffs.lose_node(&mut self.world, node);

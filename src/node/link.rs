@@ -179,7 +179,8 @@ impl Link {
                 tracing::info!("attached to the daemon");
                 (self.attached, self.disconnect) = (true, None);
             }
-            ToNode::Drain(drain) => self.drain = Some(drain),
+            // An operator's drain must outlive this link too.
+            ToNode::Drain(drain) => (self.drain, self.wants_drain) = (Some(drain), true),
             ToNode::Tick(tick) => {
                 if tick.0 / HEARD_TICKS != self.tick.0 / HEARD_TICKS {
                     self.dialer.send(&wire::encode(&FromNode::Heard(tick)));

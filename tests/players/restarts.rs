@@ -158,3 +158,25 @@ fn a_daemon_that_always_runs_late_still_saves_each_second() {
         assert!(status.tick - status.durable_tick < 30, "{status:?}");
     }
 }
+
+#[test]
+fn a_node_that_an_operator_drained_stays_drained_through_a_restart_of_the_daemon() {
+    let (mut stage, [west, east]) = two_nodes();
+    let rock = spawn(&mut stage, west, Thing::default(), START);
+    stage.daemon_mut().drain("west");
+    stage.run_until("the drain", |stage| stage.owner(rock) == Some(east));
+    stage.stop_daemon();
+    stage.restart_daemon();
+    stage.run_for(5 * SECOND);
+    let states: Vec<_> = stage
+        .daemon()
+        .report()
+        .nodes
+        .into_iter()
+        .map(|node| node.state)
+        .collect();
+    assert_eq!(
+        (states, stage.owner(rock)),
+        (vec!["active".into(), "drained".into()], Some(east))
+    );
+}
