@@ -182,6 +182,8 @@ fn rank(module: &str) -> Option<usize> {
 fn top_level_name<'a>(path: &[&'a str], depth: usize) -> Option<&'a str> {
     let ups = path.iter().take_while(|each| **each == "super").count();
     match path {
+        // Rust puts exported macros at the root.
+        ["crate" | "quadmesh", "class" | "record"] => Some("model"),
         ["crate" | "quadmesh", name, ..] => Some(name),
         _ if ups == depth => path.get(ups).copied(),
         _ => None,

@@ -1,6 +1,7 @@
 //! A cut of the world as JSON Lines.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
@@ -10,7 +11,7 @@ use crate::model::{FieldSpec, FieldType, NodeId, Plain, Rotation, Type, Value};
 use crate::world::Cut;
 
 pub struct JsonLines {
-    cut: Cut,
+    cut: Arc<Cut>,
     nodes: BTreeMap<NodeId, String>,
     /// The term, until the header has been written.
     header: Option<u64>,
@@ -19,7 +20,7 @@ pub struct JsonLines {
 
 impl JsonLines {
     /// With a term, a header comes first.
-    pub fn new(cut: Cut, nodes: BTreeMap<NodeId, String>, term: Option<u64>) -> Self {
+    pub fn new(cut: Arc<Cut>, nodes: BTreeMap<NodeId, String>, term: Option<u64>) -> Self {
         Self {
             cut,
             nodes,

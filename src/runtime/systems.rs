@@ -176,6 +176,7 @@ impl Parts {
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
             busy: Duration::ZERO,
+            last_cut: None,
         };
         let (errands, queue) = mpsc::channel(MAX_QUERIES);
         let run = ticker.run(earlier(self.queries.take()), queue);

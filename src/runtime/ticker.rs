@@ -1,7 +1,7 @@
 //! The tick thread: the daemon between its sockets, its store and those who ask it things.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
@@ -16,6 +16,7 @@ use crate::metrics::Metrics;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
+use crate::world::Cut;
 
 /// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
 const CLIENT_POLL: Duration = Duration::from_millis(5);
@@ -34,6 +35,8 @@ pub struct Ticker {
     pub ready: Arc<AtomicBool>,
     /// The work done in the current tick.
     pub busy: Duration,
+    /// The last cut for `/v1/world` while it is being read, and when it was taken.
+    pub last_cut: Option<(Instant, Weak<Cut>)>,
 }
 
 impl Ticker {
@@ -126,10 +129,11 @@ impl Ticker {
             Query::Cells(reply) => drop(reply.send(daemon.cells())),
             Query::Map { area, reply } => drop(reply.send(daemon.map(area))),
             Query::World(reply) => {
-                drop(reply.send(dump(daemon, daemon.world().cut(), Some(daemon.term()))))
+                let cut = shared_cut(daemon, &mut self.last_cut);
+                drop(reply.send(dump(daemon, cut, Some(daemon.term()))));
             }
             Query::Entity(id, reply) => {
-                drop(reply.send(Some(dump(daemon, daemon.world().cut_of(id), None))))
+                drop(reply.send(Some(dump(daemon, daemon.world().cut_of(id).into(), None))))
             }
             Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
             Query::Kick {
@@ -140,4 +144,19 @@ impl Ticker {
             Query::Backup(reply) => drop(reply.send(self.saving.backup())),
         }
     }
+}
+
+/// Readers that come within one tick share a cut: several in a row would take longer than a tick.
+fn shared_cut(daemon: &Daemon, last: &mut Option<(Instant, Weak<Cut>)>) -> Arc<Cut> {
+    let world = daemon.world();
+    let fresh = last
+        .as_ref()
+        .filter(|(taken, _)| taken.elapsed() < world.rules().tick_length());
+    let cut = fresh.and_then(|(_, cut)| cut.upgrade());
+    cut.filter(|cut| cut.tick == world.tick())
+        .unwrap_or_else(|| {
+            let cut = Arc::new(world.cut());
+            *last = Some((Instant::now(), Arc::downgrade(&cut)));
+            cut
+        })
 }
