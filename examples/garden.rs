@@ -32,19 +32,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments[..] {
         [role, key_file, daemon] if role == "node" => serve(key_file, daemon),
-        [role, token] if role == "play" => play(token),
+        [role, token] if role == "play" => {
+            play(token).map(|diary| println!("{}", diary.join("\n")))
+        }
         _ => Err("usage: garden node KEY_FILE DAEMON | garden play TOKEN".into()),
     }
 }
 
-fn serve(key_file: &str, daemon: &str) -> Result<(), Box<dyn Error>> {
+pub fn serve(key_file: &str, daemon: &str) -> Result<(), Box<dyn Error>> {
     let secret = Secret::from_text(&std::fs::read_to_string(key_file)?)?;
     let name = format!("garden-{}", std::process::id());
     let options = node::Options::new(name)
         .class::<Gardener>()
         .class::<Plant>();
     let mut node = Node::connect(options, daemon, &secret)?;
-    loop {
+    while node
+        .drain_state()
+        .is_none_or(|drain| drain == node::Drain::Underway)
+    {
         let Some(mut step) = node.next_step(Duration::from_secs(1))? else {
             continue;
         };
@@ -60,6 +65,7 @@ fn serve(key_file: &str, daemon: &str) -> Result<(), Box<dyn Error>> {
         }
         step.commit();
     }
+    Ok(())
 }
 
 /// All the rules of the game.
@@ -86,7 +92,7 @@ fn judge(step: &Step<'_>, proposal: &Proposal) -> Result<(), &'static str> {
     Ok(())
 }
 
-fn play(token: &str) -> Result<(), Box<dyn Error>> {
+pub fn play(token: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let options = client::Options::new().class::<Gardener>().class::<Plant>();
     let mut client = Client::connect(options, &token.parse()?)?;
     client.poll().focus_around(100.0);
@@ -99,16 +105,20 @@ fn play(token: &str) -> Result<(), Box<dyn Error>> {
         height,
     };
     let (planting, id) = client.poll().propose_new(&rose(1), GATE)?;
-    follow(&mut client, planting, id)?;
+    let mut diary = vec![follow(&mut client, planting, id)?];
     for height in [2, 50] {
         let watering = client.poll().propose(id, &rose(height), None)?;
-        follow(&mut client, watering, id)?;
+        diary.push(follow(&mut client, watering, id)?);
     }
-    Ok(())
+    Ok(diary)
 }
 
-/// Prints the plant as it is shown now, and again when its owner has decided.
-fn follow(client: &mut Client, proposal: CommandId, plant: EntityId) -> Result<(), Box<dyn Error>> {
+/// Tells of the plant as it is shown now, and again when its owner has decided.
+fn follow(
+    client: &mut Client,
+    proposal: CommandId,
+    plant: EntityId,
+) -> Result<String, Box<dyn Error>> {
     let height = |client: &mut Client| {
         client
             .poll()
@@ -123,11 +133,8 @@ fn follow(client: &mut Client, proposal: CommandId, plant: EntityId) -> Result<(
         _ => None,
     })?;
     let verdict = outcome.map_or_else(|reason| reason, |_| "approved".into());
-    println!(
-        "proposed {shown}: {verdict}; it is {} high",
-        height(client).unwrap_or(0)
-    );
-    Ok(())
+    let now = height(client).unwrap_or(0);
+    Ok(format!("proposed {shown}: {verdict}; it is {now} high"))
 }
 
 fn wait_for<T>(

@@ -11,6 +11,7 @@ mod balance;
 mod checkers;
 mod commands;
 mod failures;
+mod garden;
 mod guide;
 mod network;
 mod routes;
