@@ -1,0 +1,54 @@
+//! The tick thread's answers to what HTTP asks of it.
+
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use super::dump::JsonLines;
+use super::ticker::Ticker;
+use crate::admin::{Dump, Query};
+use crate::daemon::Daemon;
+use crate::world::Cut;
+
+impl Ticker {
+    /// A reply that nobody waits for any more is let go.
+    pub(super) fn answer(&mut self, query: Query) {
+        let daemon = &mut self.daemon;
+        let dump = |daemon: &Daemon, cut, term| {
+            Box::new(JsonLines::new(cut, daemon.node_names(), term)) as Box<dyn Dump>
+        };
+        match query {
+            Query::Report(reply) => drop(reply.send(daemon.report())),
+            Query::Cells(reply) => drop(reply.send(daemon.cells())),
+            Query::Map { area, reply } => drop(reply.send(daemon.map(area))),
+            Query::World(reply) => {
+                let cut = shared_cut(daemon, &mut self.last_cut);
+                drop(reply.send(dump(daemon, cut, Some(daemon.term()))));
+            }
+            Query::Entity(id, reply) => {
+                drop(reply.send(Some(dump(daemon, daemon.world().cut_of(id).into(), None))))
+            }
+            Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
+            Query::Kick {
+                player,
+                reason,
+                reply,
+            } => drop(reply.send(daemon.kick(&player, &reason))),
+            Query::Backup(reply) => drop(reply.send(self.saving.backup())),
+        }
+    }
+}
+
+/// Readers that come within one tick share a cut: several in a row would take longer than a tick.
+fn shared_cut(daemon: &Daemon, last: &mut Option<(Instant, Weak<Cut>)>) -> Arc<Cut> {
+    let world = daemon.world();
+    let fresh = last
+        .as_ref()
+        .filter(|(taken, _)| taken.elapsed() < world.rules().tick_length());
+    let cut = fresh.and_then(|(_, cut)| cut.upgrade());
+    cut.filter(|cut| cut.tick == world.tick())
+        .unwrap_or_else(|| {
+            let cut = Arc::new(world.cut());
+            *last = Some((Instant::now(), Arc::downgrade(&cut)));
+            cut
+        })
+}
