@@ -1,18 +1,16 @@
-//! One player of the sample game, as a state machine.
+//! One bot as a state machine: a behaviour on a route, and the counts of what it sees.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::flicker::{Absences, WINDOW};
-use super::{Route, Tally};
-use crate::client::{Connection, Event, State};
+use super::{Behaviour, Route, SampleBehaviour, Tally, Turn};
+use crate::client::{CommandId, Connection, Error, Event, State};
 use crate::model::EntityId;
-use crate::sandbox::{self, Order};
 use crate::transport::{Disconnect, Endpoint, Machine};
 
 /// How long it waits to get in, and for its last answers.
 const PATIENCE: Duration = Duration::from_secs(15);
-const COMMAND_INTERVAL: Duration = Duration::from_secs(2);
 /// How far behind its route an avatar is taken to be, at most.
 const LAG: Duration = Duration::from_secs(2);
 /// Flickers that wait for [`Bot::acquit`]; any more stay counted.
@@ -22,13 +20,14 @@ const IDLE_TICK: Duration = Duration::from_millis(50);
 
 pub struct Bot {
     pub connection: Connection,
+    behaviour: Box<dyn Behaviour>,
     route: Route,
     view_radius: f64,
     /// The start of the run, from which its route's times count.
     epoch: Instant,
     began: Instant,
     next_tick: Instant,
-    next_command: Instant,
+    unanswered: Vec<CommandId>,
     /// When it was told to finish.
     finishing: Option<Instant>,
     /// The inputs that no snapshot has shown yet, with when each was sent.
@@ -41,24 +40,39 @@ pub struct Bot {
 }
 
 impl Bot {
-    /// `seed` sets its ticks apart from other bots'.
+    /// A bot of the sample game.
     pub fn new(
-        mut connection: Connection,
+        connection: Connection,
         route: Route,
         view_radius: f64,
+        times: [Instant; 2],
+        seed: u64,
+    ) -> Self {
+        let behaviour = Box::new(SampleBehaviour::new(view_radius, "", seed));
+        Self::behaving(behaviour, connection, route, times, seed)
+    }
+
+    /// `connection` must have the behaviour's options and token data. `epoch` is the start of the
+    /// run, and `seed` sets its ticks apart from other bots'.
+    pub fn behaving(
+        behaviour: Box<dyn Behaviour>,
+        mut connection: Connection,
+        route: Route,
         [epoch, now]: [Instant; 2],
         seed: u64,
     ) -> Self {
+        let view_radius = behaviour.view_radius();
         connection.focus_around(view_radius);
         let phase = fastrand::Rng::with_seed(seed).f64();
         Self {
             connection,
+            behaviour,
             route,
             view_radius,
             epoch,
             began: now,
             next_tick: now + IDLE_TICK.mul_f64(phase),
-            next_command: now + COMMAND_INTERVAL.mul_f64(phase),
+            unanswered: Vec::new(),
             finishing: None,
             inputs: VecDeque::new(),
             absences: Absences::new(view_radius),
@@ -97,13 +111,28 @@ impl Bot {
         self.tally.flickers -= parted.count() as u64;
     }
 
+    fn turn(&mut self, now: Instant) -> (&mut dyn Behaviour, Turn<'_>) {
+        let turn = Turn {
+            connection: &mut self.connection,
+            time: now - self.epoch,
+            tally: &mut self.tally,
+            unanswered: &mut self.unanswered,
+        };
+        (&mut *self.behaviour, turn)
+    }
+
     fn observe(&mut self, now: Instant) {
         let centre = self.connection.avatar().map(|avatar| avatar.position());
         while let Some(event) = self.connection.next_event() {
+            let (behaviour, mut turn) = self.turn(now);
+            behaviour.event(&mut turn, &event);
             match event {
                 Event::Joined => self.absences.look_from(None, now),
                 Event::Embarked(_) => self.tally.connected = 1,
-                Event::Answer { .. } => self.tally.commands_answered += 1,
+                Event::Answer { command, .. } => {
+                    let answered = self.unanswered.extract_if(.., |open| *open == command);
+                    self.tally.commands_answered += answered.count() as u64;
+                }
                 Event::Left { entity, position } => self.absences.left(entity, position, now),
                 Event::Entered(entity) => {
                     self.absences.look_from(centre, now);
@@ -144,15 +173,17 @@ impl Bot {
             let to = self
                 .route
                 .next(from, (now - self.epoch).as_secs_f64(), tick_hz);
-            let sent = self
-                .connection
-                .send_input(&sandbox::input(to.x - from.x, to.y - from.y));
-            self.inputs.extend(sent.map(|number| (number, now)));
+            let (behaviour, mut turn) = self.turn(now);
+            let input = behaviour.input(&mut turn, from, to);
+            match turn.connection.send_input(&input) {
+                Ok(number) => self.inputs.push_back((number, now)),
+                Err(why @ Error::TooLarge(_)) => turn.fail(format!("an input was refused: {why}")),
+                Err(_) => {}
+            }
         }
-        if self.next_command <= now && *self.connection.state() == State::Embarked {
-            self.next_command = now + COMMAND_INTERVAL;
-            let sent = self.connection.send_command(&Order::Greet.encode());
-            self.tally.commands_sent += u64::from(sent.is_ok());
+        if *self.connection.state() == State::Embarked {
+            let (behaviour, mut turn) = self.turn(now);
+            behaviour.tick(&mut turn);
         }
     }
 

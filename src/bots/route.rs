@@ -37,6 +37,14 @@ impl Route {
         })
     }
 
+    /// A pattern's movers go `factor` times as fast. Waypoints keep their times.
+    pub(super) fn faster(mut self, factor: f64) -> Self {
+        if let Self::Pattern(mover) = &mut self {
+            mover.speed *= factor;
+        }
+        self
+    }
+
     /// A route for each mover, with the trace scaled to fit the world and played `speed` times
     /// as fast.
     #[cfg(feature = "server")]
@@ -113,7 +121,7 @@ impl Route {
             Self::Pattern(mover) => {
                 let goal = mover.goal(time, time);
                 let speed = if from.distance(goal) > FAR {
-                    RUN_SPEED
+                    RUN_SPEED.max(mover.speed)
                 } else {
                     mover.speed
                 };

@@ -1,24 +1,36 @@
 //! What bots count, summed over any number of them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 /// Latencies are counted in buckets this wide, up to the last, which takes all above it.
 const BUCKET: Duration = Duration::from_micros(500);
 const LAST_BUCKET: u32 = 120_000;
 
+/// The report of a run of bots. It displays as `quadmesh bots` prints it.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Tally {
+    /// Bots in the run.
     pub clients: u64,
     /// How many ever embarked.
     pub connected: u64,
+    /// Sessions that were resumed on a new link.
     pub reconnects: u64,
+    /// Snapshots applied.
     pub snapshots: u64,
+    /// The entities that they carried.
     pub entity_updates: u64,
+    /// Their bytes, without those of the transport.
     pub payload_bytes: u64,
+    /// Mispredictions of a bot's own avatar.
     pub corrections: u64,
+    /// Times that an entity left a view and came back while well inside the focus.
     pub flickers: u64,
+    /// Commands sent by [`Turn::command`](super::Turn::command).
     pub commands_sent: u64,
+    /// How many of them were answered.
     pub commands_answered: u64,
     latencies: BTreeMap<u32, u64>,
     /// What went wrong first.
@@ -26,7 +38,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn record_latency(&mut self, latency: Duration) {
+    pub(super) fn record_latency(&mut self, latency: Duration) {
         let bucket = (latency.div_duration_f64(BUCKET).round() as u32).min(LAST_BUCKET);
         *self.latencies.entry(bucket).or_default() += 1;
     }
@@ -41,6 +53,7 @@ impl Tally {
         bucket.map_or(Duration::ZERO, |(bucket, _)| *bucket * BUCKET)
     }
 
+    /// Counts other bots in too.
     pub fn add(&mut self, other: Self) {
         self.clients += other.clients;
         self.connected += other.connected;
@@ -67,6 +80,54 @@ impl Tally {
             None if self.flickers > 0 => Err(format!("entities flickered {} times", self.flickers)),
             None => Ok(()),
         }
+    }
+
+    /// The object that `quadmesh bots --json` prints.
+    #[cfg(feature = "server")]
+    pub fn to_json(&self) -> serde_json::Value {
+        let [p50, p99] = self.latency_ms();
+        serde_json::json!({
+            "ok": self.verdict().is_ok(),
+            "clients": self.clients,
+            "connected": self.connected,
+            "reconnects": self.reconnects,
+            "snapshots": self.snapshots,
+            "entity_updates": self.entity_updates,
+            "payload_bytes": self.payload_bytes,
+            "corrections": self.corrections,
+            "flickers": self.flickers,
+            "commands_sent": self.commands_sent,
+            "commands_answered": self.commands_answered,
+            "input_latency_ms": { "p50": p50, "p99": p99 },
+            "error": self.verdict().err(),
+        })
+    }
+
+    fn latency_ms(&self) -> [f64; 2] {
+        [0.5, 0.99].map(|share| self.latency(share).as_micros() as f64 / 1000.0)
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [p50, p99] = self.latency_ms();
+        let bytes = self.payload_bytes as f64 / self.entity_updates.max(1) as f64;
+        write!(
+            out,
+            "players    {} of {} connected; {} reconnects, {} corrections, {} flickers\n\
+             snapshots  {}, with {} entity updates of {bytes:.1} bytes each\n\
+             commands   {} of {} answered\n\
+             latency    {p50} ms from an input to its snapshot; {p99} ms at p99",
+            self.connected,
+            self.clients,
+            self.reconnects,
+            self.corrections,
+            self.flickers,
+            self.snapshots,
+            self.entity_updates,
+            self.commands_answered,
+            self.commands_sent,
+        )
     }
 }
 

@@ -3,17 +3,14 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::json;
 
 use super::arguments::{self, Connect};
 use super::{Failure, print, stop_signal};
-use crate::bots::{Route, Tally};
-use crate::config::Config;
+use crate::bots::{self, SampleBehaviour, Tally};
+use crate::config::{Clients, Config};
 use crate::runtime::Swarm;
 use crate::sandbox::Pattern;
 
-/// How long a run without a trace lasts, unless told.
-pub const DEFAULT_SECONDS: f64 = 30.0;
 const DEFAULT_CLIENTS: u32 = 10;
 const PROGRESS_SECONDS: u64 = 5;
 
@@ -66,48 +63,44 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn routes(&self, config: &Config) -> Result<Vec<Route>, Failure> {
+    /// How the players move.
+    pub fn players(&self, config: &Config) -> Result<bots::Load, Failure> {
         let grid = config.grid();
         let bounds = grid.corners(grid.bounds);
-        if let Some(path) = &self.trace {
-            let trace = super::plan::read(path, self.columns.as_deref())?;
-            return Ok(Route::from_trace(&trace, bounds, self.speed.unwrap_or(1.0)));
-        }
-        let mut seeds = fastrand::Rng::with_seed(self.seed);
-        let route = |_| Route::pattern(self.pattern.unwrap_or_default(), seeds.u64(..), bounds);
-        Ok((0..self.clients.unwrap_or(DEFAULT_CLIENTS))
-            .map(route)
-            .collect())
-    }
-
-    pub fn seconds(&self, routes: &[Route]) -> f64 {
-        let whole = || {
-            routes
-                .iter()
-                .map(|route| route.span()[1])
-                .fold(0.0, f64::max)
-        };
-        self.seconds.unwrap_or_else(|| {
-            if self.trace.is_some() {
-                whole()
-            } else {
-                DEFAULT_SECONDS
+        let players = match &self.trace {
+            Some(path) => {
+                let trace = super::plan::read(path, self.columns.as_deref())?;
+                bots::Load::parsed_trace(trace, bounds).speed(self.speed.unwrap_or(1.0))
             }
-        })
+            None => {
+                let clients = self.clients.unwrap_or(DEFAULT_CLIENTS);
+                bots::Load::pattern(self.pattern.unwrap_or_default(), clients, bounds)
+            }
+        };
+        let seconds = self.seconds.unwrap_or(players.length());
+        Ok(players.seed(self.seed).seconds(seconds))
     }
 
-    /// Adds the wanderers, then plays the routes.
-    pub fn run(&self, swarm: &Swarm, routes: Vec<Route>, progress: impl FnMut(usize)) -> Tally {
-        let (stop, seconds) = (stop_signal(), self.seconds(&routes));
+    /// Adds the wanderers, then has the players play the sample game.
+    pub fn run(
+        &self,
+        swarm: &Swarm,
+        players: &bots::Load,
+        clients: &Clients,
+        progress: impl FnMut(usize),
+    ) -> Tally {
+        let stop = stop_signal();
         let added = match self.npcs.unwrap_or(0) {
             0 => Ok(true),
             count => swarm.add_wanderers(count, self.pattern.unwrap_or_default(), &stop),
         };
+        let version = clients.version.as_deref().unwrap_or_default();
+        let behaviour = |index| SampleBehaviour::new(clients.view_radius, version, index as u64);
         let mut tally = Tally::default();
         match added {
-            Ok(true) => tally = swarm.play(routes, seconds, &stop, progress),
+            Ok(true) => tally = swarm.run_until(players, behaviour, &stop, progress),
             Ok(false) => tracing::info!("stopped before all wanderers were added"),
-            Err(why) => (tally.clients, tally.failure) = (routes.len() as u64, Some(why)),
+            Err(why) => (tally.clients, tally.failure) = (players.routes().len() as u64, Some(why)),
         }
         tally
     }
@@ -115,79 +108,25 @@ impl Load {
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     stop_signal();
-    let routes = args.load.routes(config)?;
-    let swarm = Swarm {
-        addresses: args.connect.or(config.clients_address())?,
-        secret: config.secret().map_err(Failure::failed)?,
-        game_version: args
-            .game_version
-            .or(config.clients.version.clone())
-            .unwrap_or_default(),
-        view_radius: config.clients.view_radius,
-    };
+    let players = args.load.players(config)?;
+    let addresses = args.connect.or(config.clients_address())?;
+    let secret = config.secret().map_err(Failure::failed)?;
+    let swarm = Swarm::new(&addresses[..], &secret).map_err(Failure::usage)?;
+    let mut clients = config.clients.clone();
+    clients.version = args.game_version.or(clients.version);
     let mut seconds = 0;
-    let tally = args.load.run(&swarm, routes, |playing| {
+    let tally = args.load.run(&swarm, &players, &clients, |playing| {
         seconds += 1;
         if seconds % PROGRESS_SECONDS == 0 {
             tracing::info!(seconds, playing, "bots are playing");
         }
     });
     if args.load.json {
-        print(to_json(&tally))?;
+        print(tally.to_json())?;
     } else if tally.connected > 0 {
-        print(summary(&tally))?;
+        print(&tally)?;
     } else if tally.verdict().is_ok() && !stop_signal().load(std::sync::atomic::Ordering::Relaxed) {
         print(format!("added {} wanderers", args.load.npcs.unwrap_or(0)))?;
     }
     tally.verdict().map_err(Failure::failed)
-}
-
-fn latency_ms(tally: &Tally) -> [f64; 2] {
-    [0.5, 0.99].map(|share| tally.latency(share).as_micros() as f64 / 1000.0)
-}
-
-pub fn to_json(tally: &Tally) -> serde_json::Value {
-    let [p50, p99] = latency_ms(tally);
-    json!({
-        "ok": tally.verdict().is_ok(),
-        "clients": tally.clients,
-        "connected": tally.connected,
-        "reconnects": tally.reconnects,
-        "snapshots": tally.snapshots,
-        "entity_updates": tally.entity_updates,
-        "payload_bytes": tally.payload_bytes,
-        "corrections": tally.corrections,
-        "flickers": tally.flickers,
-        "commands_sent": tally.commands_sent,
-        "commands_answered": tally.commands_answered,
-        "input_latency_ms": { "p50": p50, "p99": p99 },
-        "error": tally.verdict().err(),
-    })
-}
-
-pub fn summary(tally: &Tally) -> String {
-    let Tally {
-        clients,
-        connected,
-        reconnects,
-        corrections,
-        flickers,
-        ..
-    } = tally;
-    let Tally {
-        snapshots,
-        entity_updates,
-        commands_sent,
-        commands_answered,
-        ..
-    } = tally;
-    let [p50, p99] = latency_ms(tally);
-    let bytes = tally.payload_bytes as f64 / (*entity_updates).max(1) as f64;
-    format!(
-        "players    {connected} of {clients} connected; {reconnects} reconnects, \
-         {corrections} corrections, {flickers} flickers\n\
-         snapshots  {snapshots}, with {entity_updates} entity updates of {bytes:.1} bytes each\n\
-         commands   {commands_answered} of {commands_sent} answered\n\
-         latency    {p50} ms from an input to its snapshot; {p99} ms at p99"
-    )
 }

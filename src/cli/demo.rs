@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::bots::{self, Load};
+use super::bots::Load;
 use super::{Failure, print, set_log_level, stop_signal};
 use crate::bots::audit::audit;
-use crate::bots::{Route, Tally};
+use crate::bots::{self, Tally};
 use crate::config::{Config, Listen, LogLevel};
 use crate::daemon::report::Report;
 use crate::runtime::{Server, StartError, Swarm, run_sample_node};
@@ -42,7 +42,7 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
         .get_or_insert(if load.trace.is_some() { 0 } else { 5000 });
     load.pattern.get_or_insert(Pattern::Hotspots);
     load.speed.get_or_insert(10.0);
-    let routes = load.routes(config)?;
+    let players = load.players(config)?;
     if config.log.level == LogLevel::Info {
         // The progress lines say what the log would.
         set_log_level(LogLevel::Warn);
@@ -71,7 +71,7 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
             Ok(())
         });
         let outcome = outcome.and_then(|()| wait_for_nodes(&server, nodes.into()));
-        let outcome = outcome.and_then(|()| play(&server, &secret, &load, routes));
+        let outcome = outcome.and_then(|()| play(&server, &secret, &load, &players));
         set_log_level(LogLevel::Error);
         stop_nodes.store(true, Ordering::Relaxed);
         outcome
@@ -142,17 +142,13 @@ fn play(
     server: &Server,
     secret: &Secret,
     load: &Load,
-    routes: Vec<Route>,
+    players: &bots::Load,
 ) -> Result<Outcome, Failure> {
-    let swarm = Swarm {
-        addresses: vec![server.config.clients_address()],
-        secret: secret.clone(),
-        game_version: server.config.clients.version.clone().unwrap_or_default(),
-        view_radius: server.config.clients.view_radius,
-    };
+    let swarm = Swarm::new(server.config.clients_address(), secret).map_err(Failure::failed)?;
+    let clients = &server.config.clients;
     // Without players, there is nobody to end the run but the clock.
-    let least = if routes.is_empty() {
-        load.seconds(&routes)
+    let least = if players.routes().is_empty() {
+        players.length()
     } else {
         0.0
     };
@@ -165,7 +161,7 @@ fn play(
         audits += 1;
     };
     let tally = std::thread::scope(|scope| {
-        let bots = scope.spawn(|| load.run(&swarm, routes, |_| {}));
+        let bots = scope.spawn(|| load.run(&swarm, players, clients, |_| {}));
         let waits =
             || began.elapsed().as_secs_f64() < least && !stop_signal().load(Ordering::Relaxed);
         let mut shown = 0;
@@ -235,7 +231,7 @@ impl Outcome {
             counters.splits,
             counters.merges,
             handoffs(&self.report),
-            bots::summary(&self.tally),
+            self.tally,
         )
     }
 
@@ -260,7 +256,7 @@ impl Outcome {
             "merges": counters.merges,
             "handoffs": handoffs(&self.report),
             "audits": self.audits,
-            "bots": bots::to_json(&self.tally),
+            "bots": self.tally.to_json(),
         })
     }
 }

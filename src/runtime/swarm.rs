@@ -2,7 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -10,10 +11,10 @@ use std::time::{Duration, Instant};
 use tokio::task::{JoinSet, LocalSet};
 
 use super::unix_seconds;
-use crate::bots::{Bot, Route, Tally};
-use crate::client::{self, Connection, Event, State};
+use crate::bots::{Behaviour, Bot, Load, Route, Tally};
+use crate::client::{Connection, Event, State};
 use crate::model::EntityId;
-use crate::sandbox::{self, Order, Pattern};
+use crate::sandbox::{Order, Pattern};
 use crate::sdk::Client;
 use crate::sdk::driver::{linger, rest, turn};
 use crate::sdk::socket::Socket;
@@ -32,13 +33,28 @@ const STARTS_PER_POLL: usize = 10;
 /// How long bots that are playing wait for their last answers after an interrupt.
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(8);
 
-/// Where bots connect, and as what.
+/// The load generator: bots on real, encrypted connections, as the players `bot-0`, `bot-1`, …
+///
+/// ```no_run
+/// use quadmesh::bots::{Behaviour, Load};
+/// use quadmesh::runtime::Swarm;
+/// use quadmesh::sandbox::Pattern;
+/// use quadmesh::{Position, Secret};
+///
+/// fn load_test<B: Behaviour + Default + 'static>(secret: &Secret) -> std::io::Result<()> {
+///     let world = [Position::new(0.0, 0.0, 0.0), Position::new(8192.0, 8192.0, 0.0)];
+///     let load = Load::pattern(Pattern::Hotspots, 200, world).seconds(60.0);
+///     let tally = Swarm::new("127.0.0.1:7401", secret)?.run(&load, |_| B::default());
+///     println!("{tally}");
+///     assert_eq!(tally.verdict(), Ok(()));
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Swarm {
-    pub addresses: Vec<SocketAddr>,
-    pub secret: Secret,
-    pub game_version: String,
-    pub view_radius: f64,
+    /// Never empty.
+    addresses: Vec<SocketAddr>,
+    secret: Secret,
 }
 
 /// What a run's tasks share.
@@ -55,7 +71,20 @@ struct Run {
 }
 
 impl Swarm {
+    /// `doors` are the daemon's address for clients, or gateways'. Bots are spread evenly over
+    /// them, and one that loses its link resumes at the next.
+    pub fn new(doors: impl ToSocketAddrs, secret: &Secret) -> io::Result<Self> {
+        let addresses: Vec<_> = doors.to_socket_addrs()?.collect();
+        if addresses.is_empty() {
+            let problem = "there is no address to connect to";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        }
+        let secret = secret.clone();
+        Ok(Self { addresses, secret })
+    }
+
     /// Adds exactly `count` wanderers. Returns false if `stop` was set before that was done.
+    #[doc(hidden)]
     pub fn add_wanderers(
         &self,
         count: u32,
@@ -101,15 +130,25 @@ impl Swarm {
         Ok(added_all)
     }
 
-    /// Plays each route as the player `bot-N` for at most `seconds`, or until `stop` is set.
-    /// `progress` is told once a second how many are playing.
-    pub fn play(
+    /// Plays `load` on this thread to its end. `behaviour` makes each bot, given its number.
+    pub fn run<B: Behaviour + 'static>(
         &self,
-        routes: Vec<Route>,
-        seconds: f64,
+        load: &Load,
+        behaviour: impl FnMut(usize) -> B,
+    ) -> Tally {
+        self.run_until(load, behaviour, &AtomicBool::new(false), |_| {})
+    }
+
+    /// Like [`Self::run`], but it ends early once `stop` is set, and `progress` is told once a
+    /// second how many are playing.
+    pub fn run_until<B: Behaviour + 'static>(
+        &self,
+        load: &Load,
+        mut behaviour: impl FnMut(usize) -> B,
         stop: &AtomicBool,
         progress: impl FnMut(usize),
     ) -> Tally {
+        let behaviour = |index| Box::new(behaviour(index)) as Box<dyn Behaviour>;
         allow_many_sockets();
         let run = Rc::new(Run {
             swarm: self.clone(),
@@ -125,7 +164,7 @@ impl Swarm {
             .build()
         {
             Ok(runtime) => {
-                LocalSet::new().block_on(&runtime, direct(&run, routes, seconds, stop, progress))
+                LocalSet::new().block_on(&runtime, direct(&run, load, behaviour, stop, progress))
             }
             Err(cause) => run.fail(format!("cannot start: {cause}")),
         }
@@ -136,12 +175,13 @@ impl Swarm {
 /// Starts each bot at its time, and ends the run.
 async fn direct(
     run: &Rc<Run>,
-    routes: Vec<Route>,
-    seconds: f64,
+    load: &Load,
+    mut behaviour: impl FnMut(usize) -> Box<dyn Behaviour>,
     stop: &AtomicBool,
     mut progress: impl FnMut(usize),
 ) {
-    let mut waiting: Vec<_> = routes.into_iter().enumerate().collect();
+    let seconds = load.length();
+    let mut waiting: Vec<_> = load.routes().into_iter().enumerate().collect();
     waiting.retain(|(_, route)| route.span()[0] <= seconds);
     run.tally.borrow_mut().clients = waiting.len() as u64;
     waiting.sort_by(|a, b| b.1.span()[0].total_cmp(&a.1.span()[0]).then(b.0.cmp(&a.0)));
@@ -160,7 +200,7 @@ async fn direct(
         let due =
             std::iter::from_fn(|| waiting.pop_if(|next| next.1.span()[0] <= elapsed.as_secs_f64()));
         for (index, route) in due.take(STARTS_PER_POLL) {
-            bots.spawn_local(play_one(run.clone(), index, route));
+            bots.spawn_local(play_one(run.clone(), index, route, behaviour(index)));
         }
         while let Some(ended) = bots.try_join_next() {
             ended
@@ -175,16 +215,17 @@ async fn direct(
     }
 }
 
-async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String> {
-    let Swarm {
-        addresses,
-        secret,
-        game_version,
-        view_radius,
-    } = &run.swarm;
-    let socket =
-        Socket::bind_toward(addresses).map_err(|cause| format!("cannot open a socket: {cause}"))?;
-    let (name, data) = (format!("bot-{index}"), sandbox::start_data(route.start()));
+async fn play_one(
+    run: Rc<Run>,
+    index: usize,
+    route: Route,
+    behaviour: Box<dyn Behaviour>,
+) -> Result<(), String> {
+    let (mut addresses, secret) = (run.swarm.addresses.clone(), &run.swarm.secret);
+    addresses.rotate_left(index % run.swarm.addresses.len());
+    let socket = Socket::bind_toward(&addresses)
+        .map_err(|cause| format!("cannot open a socket: {cause}"))?;
+    let (name, data) = (format!("bot-{index}"), behaviour.token_data(route.start()));
     let token = secret.connect_token(
         &[addresses[0].to_string()],
         &name,
@@ -192,18 +233,17 @@ async fn play_one(run: Rc<Run>, index: usize, route: Route) -> Result<(), String
         unix_seconds() + TOKEN_SECONDS,
     );
     let token = token.map_err(|error| error.to_string())?;
-    let options: client::Options = sandbox::client_options().game_version(game_version);
     let connection = Connection::new(
-        options,
-        (addresses.clone(), token.pin),
+        behaviour.options(),
+        (addresses, token.pin),
         (Role::Player, token.credential),
         None,
     );
     let leaves = route.span()[1];
-    let mut bot = Bot::new(
+    let mut bot = Bot::behaving(
+        behaviour,
         connection,
         route.clone(),
-        *view_radius,
         [run.epoch, Instant::now()],
         index as u64,
     );

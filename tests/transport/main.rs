@@ -13,3 +13,4 @@ mod laminar_faults;
 mod messages;
 mod network;
 mod sockets;
+mod swarm;
