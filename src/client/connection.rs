@@ -86,6 +86,8 @@ pub struct Connection {
     pub(super) dialer: Dialer,
     /// Its credential becomes the ticket, once there is one.
     pub(super) hello: Hello,
+    /// How many links it has opened.
+    pub(super) attempts: u64,
     pub(super) state: State,
     pub(super) rules: Option<Rules>,
     pub(super) catalog: Catalog,
@@ -140,6 +142,7 @@ impl Connection {
                 credential: credential.into(),
                 game_version: options.game_version,
             },
+            attempts: 0,
             state: State::Connecting,
             rules: None,
             catalog: Catalog::new(options.classes),

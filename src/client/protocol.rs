@@ -20,7 +20,8 @@ impl Machine for Connection {
         while let Some(dialed) = self.dialer.poll(now) {
             let outcome = match dialed {
                 Dialed::Opened => {
-                    self.dialer.send(&self.hello.encode());
+                    self.attempts += 1;
+                    self.dialer.send(&self.hello.encode_attempt(self.attempts));
                     Ok(())
                 }
                 Dialed::Message(message) => self.receive(now, &message),

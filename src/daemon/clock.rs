@@ -3,6 +3,7 @@
 //! It stands still while it is not running. After a short hitch it catches up; after a long one
 //! it goes on from where it was, so that no node is owed the time for which the daemon was away.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::model::Tick;
@@ -11,6 +12,8 @@ use crate::model::Tick;
 const MAX_CATCH_UP: u32 = 5;
 /// How many frames back it knows when each was published.
 const HISTORY: usize = 256;
+/// How many of its catch-ups it remembers.
+const MAX_CATCH_UPS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticks {
@@ -26,6 +29,10 @@ pub struct Clock {
     next: Option<Instant>,
     frame_due: Instant,
     published: Box<[Instant; HISTORY]>,
+    /// How often it has begun a tick, or several at once.
+    turns: u64,
+    /// The turns that began several, and how many more than one.
+    catch_ups: VecDeque<(u64, u64)>,
 }
 
 impl Clock {
@@ -35,6 +42,8 @@ impl Clock {
             next: None,
             frame_due: now,
             published: Box::new([now; HISTORY]),
+            turns: 0,
+            catch_ups: VecDeque::new(),
         }
     }
 
@@ -46,6 +55,11 @@ impl Clock {
             0..MAX_CATCH_UP => (missed + 1, due + missed * self.length),
             _ => (1, now),
         };
+        self.turns += 1;
+        if passed > 1 {
+            let catch_up = (self.turns, missed.into());
+            super::push_latest(&mut self.catch_ups, catch_up, MAX_CATCH_UPS);
+        }
         let next = began + self.length;
         self.next = Some(next);
         self.frame_due = next.min(now + self.length / 2);
@@ -53,6 +67,14 @@ impl Clock {
             passed: passed.into(),
             missed: missed.into(),
         })
+    }
+
+    /// The ticks that passed in its last so many turns. A node can answer only once a turn, so
+    /// its patience is counted in those, and a late daemon blames no node for that.
+    pub fn ticks_in_last(&self, turns: u64) -> u64 {
+        let latest = self.catch_ups.iter().rev();
+        let within = latest.take_while(|(turn, _)| self.turns - turn < turns);
+        turns.saturating_add(within.map(|(_, more)| more).sum())
     }
 
     /// Whether the frame can wait no longer for late commits.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
+use crate::gateway::Quiet;
 use crate::model::limits::{MAX_DUE_TICKS, MAX_UNREAD_MAIL};
 use crate::model::{EntityId, NodeId, Rect, SpaceId};
 use crate::node::MAX_RECALLED_LINKS;
@@ -34,14 +35,15 @@ pub(super) struct Node {
     step_seconds: VecDeque<f64>,
     pub loss: f64,
     stats: LinkStats,
+    quiet: Quiet,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Fleet {
     pub nodes: BTreeMap<NodeId, Node>,
     pub by_link: BTreeMap<LinkId, NodeId>,
-    /// Links that have shown the credential and not yet registered, and since when.
-    pub greeted: BTreeMap<LinkId, Instant>,
+    /// Links that have shown the credential and not yet registered, and for how long.
+    pub greeted: BTreeMap<LinkId, Duration>,
 }
 
 impl Fleet {
@@ -80,7 +82,7 @@ impl Daemon {
     fn receive(&mut self, now: Instant, link: LinkId, message: &[u8]) -> Result<(), Refusal> {
         let Some(&node) = self.fleet.by_link.get(&link) else {
             if self.fleet.greeted.remove(&link).is_none() {
-                return self.greet(now, link, message);
+                return self.greet(link, message);
             }
             let FromNode::Register(registration) = wire::decode(message)? else {
                 return Err(Malformed.into());
@@ -186,37 +188,36 @@ impl Daemon {
         }
     }
 
-    /// `awake` is how long the daemon has been listening.
-    pub(super) fn sweep_nodes(&mut self, now: Instant, awake: Duration) {
-        let Self {
-            settings, world, ..
-        } = &*self;
-        let patience = world.rules().ticks(settings.commit_timeout);
+    /// `listened` is the time since the last sweep that counts against a node.
+    pub(super) fn sweep_nodes(&mut self, now: Instant, listened: Duration) {
+        let world = &self.world;
+        let turns = world.rules().ticks(self.settings.commit_timeout);
+        let patience = self.clock.ticks_in_last(turns);
         let owing = self.handoffs.overdue(world, patience);
         let mut dead = Vec::new();
         for (&id, node) in &mut self.fleet.nodes {
             let owner = self.world.owner(id);
-            let fault =
-                if self.mesh.silence(now, node.link).min(awake) > self.settings.silence_timeout {
-                    "the node was silent"
-                } else if self.world.tick().since(owner.tick) > patience {
-                    "the node's commit is overdue"
-                } else if owing == Some(id) {
-                    "the node's release or ack is overdue"
-                } else if owner.unread > MAX_UNREAD_MAIL {
-                    "the node does not read its mail"
-                } else {
-                    node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
-                    continue;
-                };
+            let silence = self.mesh.silence(now, node.link);
+            let fault = if node.quiet.sweep(listened, silence) > self.settings.silence_timeout {
+                "the node was silent"
+            } else if self.world.tick().since(owner.tick) > patience {
+                "the node's commit is overdue"
+            } else if owing == Some(id) {
+                "the node's release or ack is overdue"
+            } else if owner.unread > MAX_UNREAD_MAIL {
+                "the node does not read its mail"
+            } else {
+                node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
+                continue;
+            };
             dead.push((node.link, fault));
         }
-        let slow = self
-            .fleet
-            .greeted
-            .iter()
-            .filter(|(_, at)| now - **at > self.settings.commit_timeout);
-        dead.extend(slow.map(|(link, _)| (*link, "the node did not register")));
+        for (link, waited) in &mut self.fleet.greeted {
+            *waited += listened;
+            if *waited > self.settings.commit_timeout {
+                dead.push((*link, "the node did not register"));
+            }
+        }
         for (link, fault) in dead {
             self.close_node(now, link, &Refusal::new(RefusalKind::Overdue, fault));
         }
@@ -269,6 +270,7 @@ impl Node {
             step_seconds: VecDeque::new(),
             loss: 0.0,
             stats: LinkStats::default(),
+            quiet: Quiet::default(),
         }
     }
 

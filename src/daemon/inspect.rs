@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Daemon;
 use super::report::{CellReport, Counters, Crowd, Dot, MapReport, NodeReport, Report, Status};
-use crate::model::{HandoffReason, NodeId, Rect, SpaceId};
+use crate::model::{HandoffReason, NodeId, Position, Rect, SpaceId};
 use crate::wire::RefusalKind;
 use crate::wire::mesh::Drain;
 
@@ -23,9 +23,11 @@ impl Daemon {
             nodes,
             counters: self.counters(),
             versions: self.settings.clients.versions.clone(),
+            overload_level: self.gateway.overload.level(),
             mail_waiting: self.world.post_counters().waiting,
             deepest_mailbox: self.world.deepest_mailbox(),
-            checkpoint_age: self.saving.age(self.next_sweep - super::SWEEP_INTERVAL),
+            checkpoint_duration: self.saving.took,
+            checkpoint_age: self.saving.age(self.sweeps.last),
         }
     }
 
@@ -51,7 +53,7 @@ impl Daemon {
             nodes: nodes.len(),
             cells: world.trees().map(|(_, tree)| tree.cells().count()).sum(),
             entities: world.entities(),
-            clients: self.gateway.clients(),
+            clients: self.reception.clients(),
             parked: world.parked(),
             unowned: world.entities() - world.parked() - owned,
             imbalance: if mean > 0.0 { busiest / mean } else { 1.0 },
@@ -141,10 +143,7 @@ impl Daemon {
     /// `area` is `[min, max]` in world units; `None` is the whole world.
     pub fn map(&self, area: Option<[[f64; 2]; 2]>) -> MapReport {
         let rules = self.world.rules();
-        let area = area.map_or(rules.grid.bounds, |corners| {
-            let [min, max] = corners.map(|corner| corner.map(|units| rules.grid.steps(units)));
-            Rect { min, max }.intersection(rules.grid.bounds)
-        });
+        let area = area.map_or(rules.grid.bounds, |corners| self.area_within(corners));
         let (min, max) = self.corners(rules.grid.bounds);
         let nodes = self.node_reports();
         MapReport {
@@ -226,7 +225,14 @@ impl Daemon {
     }
 
     pub(super) fn corners(&self, rect: Rect) -> ([f64; 2], [f64; 2]) {
-        let units = |corner: [i32; 2]| corner.map(|steps| self.world.rules().grid.units(steps));
-        (units(rect.min), units(rect.max))
+        let corners = self.world.rules().grid.corners(rect);
+        corners.map(|corner| [corner.x, corner.y]).into()
+    }
+
+    /// The part of the world between two corners.
+    pub(super) fn area_within(&self, corners: [[f64; 2]; 2]) -> Rect {
+        let grid = &self.world.rules().grid;
+        let [min, max] = corners.map(|[x, y]| Position::new(x, y, 0.0));
+        Rect::between(grid, min, max).intersection(grid.bounds)
     }
 }

@@ -5,6 +5,7 @@
 //! balancing, handoffs, ghosts and snapshots.
 
 mod balancing;
+mod clients;
 mod clock;
 mod fleet;
 mod inspect;
@@ -17,7 +18,7 @@ mod settings;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::gateway::{Gateway, Now};
+use crate::gateway::{Gateway, Now, Reception, Sweeps};
 use crate::handoff::Handoffs;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::replication::Marks;
@@ -32,8 +33,6 @@ use clock::Clock;
 use fleet::Fleet;
 use report::{Counters, HandoffReport};
 
-/// How often silence and lateness are looked for.
-const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// Handoff durations that wait for the metrics; past it, the oldest is dropped.
 const MAX_DURATIONS: usize = 1 << 16;
 
@@ -43,15 +42,14 @@ pub struct Daemon {
     /// The nodes' endpoint.
     pub mesh: Endpoint,
     gateway: Gateway,
+    reception: Reception,
     world: World,
     handoffs: Handoffs,
     fleet: Fleet,
     balance: Balance,
     clock: Clock,
     saving: saving::Saving,
-    next_sweep: Instant,
-    /// Since when it has not been held up. Nobody is blamed for a silence before that.
-    awake_since: Instant,
+    sweeps: Sweeps,
     marks: Marks,
     counters: Counters,
     recent_handoffs: VecDeque<HandoffReport>,
@@ -97,14 +95,14 @@ impl Daemon {
         Self {
             mesh: Endpoint::server(&secret, transport),
             gateway: Gateway::new(settings.clients.clone(), &secret, other_seed),
+            reception: Reception::new(settings.clients.clone()),
             world,
             handoffs: Handoffs::new(settings.handoff),
             fleet: Fleet::default(),
             balance: Balance::default(),
             clock: Clock::new(settings.rules.tick_length(), now),
             saving: saving::Saving::default(),
-            next_sweep: now + SWEEP_INTERVAL,
-            awake_since: now,
+            sweeps: Sweeps { last: now },
             marks: Marks::default(),
             counters: Counters::default(),
             recent_handoffs: VecDeque::new(),
@@ -138,6 +136,7 @@ impl Daemon {
     /// Takes new settings, but for the world's rules.
     pub fn reconfigure(&mut self, settings: Settings) {
         self.gateway.settings = settings.clients.clone();
+        self.reception.settings = settings.clients.clone();
         self.handoffs.settings = settings.handoff;
         self.settings = Settings {
             rules: self.settings.rules,
@@ -149,13 +148,13 @@ impl Daemon {
     pub fn advance(&mut self, now: Now) {
         let instant = now.instant;
         if !self.saving.has_begun() {
-            self.next_sweep = instant + SWEEP_INTERVAL;
+            self.sweeps.last = instant;
             return;
         }
         self.receive_from_nodes(instant);
-        self.gateway.receive(now, &mut self.world);
-        if self.next_sweep <= instant {
-            self.sweep(now);
+        self.receive_from_clients(now);
+        if let Some(listened) = self.sweeps.poll(instant) {
+            self.sweep(now, listened);
         }
         if self.balance.fleet_changed {
             self.rebalance(instant);
@@ -170,19 +169,32 @@ impl Daemon {
         if self.world.published() < self.world.tick()
             && (self.clock.frame_is_due(instant) || committed())
         {
-            self.publish(instant);
+            self.publish(now);
         }
-        if let Some(ticks) = self.clock.advance(instant, running) {
-            self.counters.missed_ticks += ticks.missed;
+        let ticks = self.clock.advance(instant, running);
+        let missed = ticks.map_or(0, |ticks| ticks.missed);
+        self.counters.missed_ticks += missed;
+        let lost = self.world.rules().tick_length().mul_f64(missed as f64);
+        self.gateway.overload.observe(instant, lost);
+        if let Some(ticks) = ticks {
             self.world.begin_tick(self.world.tick() + ticks.passed);
             self.start_nodes();
         }
     }
 
+    /// In place of [`Self::advance`], for a daemon that may not serve for now. Its links stay
+    /// alive, its clock stands still, and nobody is blamed for the time.
+    pub fn hold(&mut self, now: Instant) {
+        self.mesh.handle_timeout(now);
+        self.gateway.endpoint.handle_timeout(now);
+        self.clock.advance(now, false);
+        self.sweeps.last = now;
+    }
+
     /// When to call [`Self::advance`] at the latest.
     pub fn deadline(&mut self) -> Instant {
         if !self.saving.has_begun() {
-            return self.next_sweep;
+            return self.sweeps.deadline();
         }
         let clock = self
             .clock
@@ -195,29 +207,25 @@ impl Daemon {
         timers
             .into_iter()
             .flatten()
-            .fold(self.next_sweep, Instant::min)
+            .fold(self.sweeps.deadline(), Instant::min)
     }
 
-    fn publish(&mut self, now: Instant) {
+    fn publish(&mut self, now: Now) {
         self.world.publish();
-        self.clock.published(self.world.tick(), now);
+        self.clock.published(self.world.tick(), now.instant);
         self.handoffs.survey(&mut self.world);
         self.world.refresh_interest();
         self.serve_nodes(true);
-        self.gateway.serve(now, &mut self.world);
-        if self.balance.is_due(now, &self.settings.balancing) {
-            self.rebalance(now);
+        self.serve_clients(now);
+        if self.balance.is_due(now.instant, &self.settings.balancing) {
+            self.rebalance(now.instant);
         }
     }
 
-    fn sweep(&mut self, now: Now) {
-        if now.instant - self.next_sweep > 2 * SWEEP_INTERVAL {
-            self.awake_since = now.instant;
-        }
-        self.next_sweep = now.instant + SWEEP_INTERVAL;
-        let awake = now.instant - self.awake_since;
-        self.sweep_nodes(now.instant, awake);
-        self.gateway.sweep(now, &mut self.world, awake);
+    fn sweep(&mut self, now: Now, listened: Duration) {
+        self.sweep_nodes(now.instant, listened);
+        self.gateway.sweep(now, &self.world, listened);
+        self.reception.sweep(&self.world, now.unix_seconds);
     }
 
     /// Ends a player's session. Returns whether there was one.
@@ -229,9 +237,7 @@ impl Daemon {
     /// Closes every link, telling each peer why.
     pub fn stop(&mut self, now: Instant) {
         let refusal = Refusal::new(RefusalKind::Stopping, "the daemon is stopping");
-        // Events that wait for the frame are not yet in any outbox.
-        self.gateway.announce(&mut self.world);
-        self.gateway.close_all(now, &mut self.world, &refusal);
+        self.close_clients(now, &refusal);
         for link in self.fleet.links() {
             self.close_node(now, link, &refusal);
         }

@@ -1,6 +1,6 @@
 //! Letting a node in: its credential, then its name, capacity and classes.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use super::Daemon;
 use super::fleet::Node;
@@ -11,21 +11,16 @@ use crate::wire::mesh::{Registration, ToNode};
 use crate::wire::{self, Hello, Refusal, RefusalKind, Role};
 
 impl Daemon {
-    pub(super) fn greet(
-        &mut self,
-        now: Instant,
-        link: LinkId,
-        hello: &[u8],
-    ) -> Result<(), Refusal> {
-        let hello = Hello::decode(hello)?;
+    pub(super) fn greet(&mut self, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
+        let (hello, _) = Hello::decode(hello)?;
         let detail = match hello.role {
             Role::Node if self.secret.admits_node(&hello.credential) => {
                 self.settings.clients.versions.check(&hello.game_version)?;
                 self.mesh.trust(link);
-                self.fleet.greeted.insert(link, now);
+                self.fleet.greeted.insert(link, Duration::ZERO);
                 return Ok(());
             }
-            Role::Node => "that is not a node's credential",
+            Role::Node | Role::Gateway => "that is not a node's credential",
             Role::Player | Role::Admin => "this is the mesh's port; clients use their own",
         };
         Err(Refusal::new(RefusalKind::Credential, detail))
@@ -75,11 +70,7 @@ impl Daemon {
     /// Returns the node's area on the grid.
     fn check_registration(&self, registration: &Registration) -> Result<Option<Rect>, Refusal> {
         let Registration { name, capacity, .. } = registration;
-        let grid = self.world.rules().grid;
-        let area = registration.area.map(|corners| {
-            let [min, max] = corners.map(|corner| corner.map(|units| grid.steps(units)));
-            Rect { min, max }.intersection(grid.bounds)
-        });
+        let area = registration.area.map(|corners| self.area_within(corners));
         let most = self.settings.max_nodes.min(MAX_NODES);
         let (kind, detail) = if !is_name(name) {
             let rule = format!("1 to {MAX_NAME_BYTES} bytes and no control characters");

@@ -116,10 +116,13 @@ pub struct Report {
     pub nodes: Vec<NodeReport>,
     pub counters: Counters,
     pub versions: crate::gateway::Versions,
+    /// See [`crate::gateway::Overload::level`].
+    pub overload_level: usize,
     pub mail_waiting: usize,
     pub deepest_mailbox: usize,
     /// `None` while nothing has been saved.
     pub checkpoint_age: Option<Duration>,
+    pub checkpoint_duration: Duration,
 }
 
 /// Where the entities are, for the map.

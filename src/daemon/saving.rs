@@ -31,6 +31,8 @@ pub(super) struct Saving {
     saved: Option<Cut>,
     last_began: Option<Instant>,
     failing: bool,
+    /// From the last saved checkpoint's cut to its saving.
+    pub took: Duration,
 }
 
 impl Saving {
@@ -96,12 +98,13 @@ impl Daemon {
         self.world.checkpoint()
     }
 
-    pub fn checkpoint_saved(&mut self, _now: Instant) {
+    pub fn checkpoint_saved(&mut self, now: Instant) {
         let Some(mut cut) = self.saving.writing.take() else {
             return;
         };
         self.world.checkpoint_saved();
         self.counters.checkpoints += 1;
+        self.saving.took = now.saturating_duration_since(cut.at);
         for (to, link, fate) in cut.news.drain(..) {
             self.send(to, &ToNode::Saved { link, fate });
             if let Some(node) = self
@@ -112,7 +115,7 @@ impl Daemon {
                 node.recalled.retain(|recalled| *recalled != link);
             }
         }
-        self.gateway.send_notices(&self.world);
+        self.post_notices();
         (self.saving.saved, self.saving.failing) = (Some(cut), false);
     }
 

@@ -1,20 +1,22 @@
-//! One client's link: what it asks for, and what it has been sent.
+//! One client's link: what it sends, and what it has been sent.
 
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::Settings;
-use super::admission::TokenKey;
+use super::admission::Tickets;
+use super::calls::{Batch, Call};
+use super::{Outlook, Quiet, Settings, Wishes};
 use crate::model::limits::MAX_BODY_BYTES;
-use crate::model::{Allowance, Focus, Rect, SessionId, Tick};
-use crate::replication::{Carrier, Encoder, FirstView, View, Viewer};
+use crate::model::{Allowance, EntityId, SessionId, Tick};
+use crate::replication::{Carrier, Encoder, FirstView, View};
 use crate::transport::{Endpoint, LinkId};
-use crate::wire::client::{FromClient, Pulse, ToClient, Welcome};
-use crate::wire::{self, Cursor, Malformed, Refusal, RefusalKind};
-use crate::world::{Slot, World};
+use crate::wire::client::{FromClient, Pulse, Request, ToClient};
+use crate::wire::snapshot::Inputs;
+use crate::wire::{self, Cursor, Malformed, Refusal, RefusalKind, put_varint};
+use crate::world::World;
 
-/// Nothing more is put on a stream that has this much waiting.
+/// No entity is put on a stream that has this much waiting.
 const MAX_STREAM_BACKLOG: usize = 256 << 10;
 /// How much of its rate a client may use at once: what a stalled network can bunch up.
 const BURST: Duration = Duration::from_secs(8);
@@ -22,131 +24,109 @@ const BURST: Duration = Duration::from_secs(8);
 const PULSES_PER_TICK: u32 = 4;
 
 pub struct Guest {
-    pub session: SessionId,
-    /// The token that it came with, until that is used up.
-    pub token: Option<TokenKey>,
-    /// The token's data, which each ticket carries on.
-    pub data: Vec<u8>,
-    /// In Unix seconds.
-    pub ticket_issued: u64,
+    link: LinkId,
+    /// Once the daemon has let it in.
+    pub session: Option<SessionId>,
+    pub tickets: Option<Tickets>,
+    pub outlook: Option<Outlook>,
+    pub inputs: Inputs,
     pub view: View,
-    /// Once the game has made one.
-    avatar: Option<Slot>,
-    notices_sent: u64,
-    durable_sent: u64,
+    pub quiet: Quiet,
+    /// As the daemon was last told.
+    notices_read: Option<u64>,
     complete_sent: bool,
-    focus: Option<Focus>,
-    rate: u32,
     last_frame: Tick,
     messages: Allowance,
     pulses: Allowance,
 }
 
 impl Guest {
-    pub fn new(session: SessionId, token: Option<TokenKey>, data: Vec<u8>) -> Self {
+    pub fn new(link: LinkId, tickets: Option<Tickets>) -> Self {
         Self {
-            session,
-            token,
-            data,
-            ticket_issued: 0,
+            link,
+            session: None,
+            tickets,
+            outlook: None,
+            inputs: Inputs::default(),
             view: View::default(),
-            avatar: None,
-            notices_sent: 0,
-            durable_sent: 0,
+            quiet: Quiet::default(),
+            notices_read: None,
             complete_sent: false,
-            focus: None,
-            rate: 0,
             last_frame: Tick::default(),
             messages: Allowance::default(),
             pulses: Allowance::default(),
         }
     }
 
-    pub fn welcome(&self, world: &World, ticket: Bytes) -> ToClient {
-        let session = world.session(self.session);
-        ToClient::Welcome(Welcome {
-            rules: *world.rules(),
-            term: world.term(),
-            session: self.session,
-            notices_kept: session.and_then(|session| session.notices_kept),
-            last_command: session.map_or(0, |session| session.last_command),
-            ticket,
-        })
-    }
-
     pub fn receive(
         &mut self,
         now: Instant,
-        world: &mut World,
+        world: &World,
         message: &[u8],
+        batch: &mut Batch,
     ) -> Result<(), Refusal> {
-        if !self
-            .messages
-            .spend(now, Allowance::cost_of(message.len()), BURST)
-        {
-            return Err(Refusal::new(
-                RefusalKind::Flooding,
-                "the client sends too much",
-            ));
+        let cost = Allowance::cost_of(message.len());
+        if !self.messages.spend(now, cost, BURST) {
+            let detail = "the client sends too much";
+            return Err(Refusal::new(RefusalKind::Flooding, detail));
         }
+        let guest = self.link.0;
         match wire::decode_small(message)? {
             FromClient::Command { request, .. } if request.body().len() > MAX_BODY_BYTES => {
                 Err(Malformed)?
             }
             FromClient::Command { number, request } => {
-                world.command((self.session, number), request, |entity| {
-                    self.view.held().any(|held| held == entity)
-                })?;
+                let in_view = match request {
+                    Request::Proposal {
+                        entity: Some(entity),
+                        ..
+                    } => self.sees(world, entity),
+                    _ => false,
+                };
+                batch.calls.push(Call::Command {
+                    guest,
+                    number,
+                    request,
+                    in_view,
+                });
             }
-            FromClient::Interest { focus, rate } => (self.focus, self.rate) = (focus, rate),
+            FromClient::Interest { focus, rate } => {
+                batch.calls.push(Call::Wish(guest, Wishes { focus, rate }));
+            }
             FromClient::Applied(snapshot) => self.view.applied(snapshot),
         }
         Ok(())
     }
 
+    fn sees(&self, world: &World, entity: EntityId) -> bool {
+        world.table().find(entity).is_some_and(|slot| {
+            let wanted = (slot, world.table().row(slot).generation);
+            self.view.held().any(|held| held == wanted)
+        })
+    }
+
+    /// Takes a datagram's acks, and passes it on if it holds anything for the daemon.
     pub fn pulse(
         &mut self,
         now: Instant,
-        world: &mut World,
+        world: &World,
         datagram: &[u8],
+        batch: &mut Batch,
     ) -> Result<(), Refusal> {
-        if !self
-            .pulses
-            .spend(now, world.rules().tick_length() / PULSES_PER_TICK, BURST)
-        {
+        let cost = world.rules().tick_length() / PULSES_PER_TICK;
+        if !self.pulses.spend(now, cost, BURST) {
             return Ok(());
         }
         let mut cursor = Cursor(datagram);
         let pulse = Pulse::read(&mut cursor)?;
         self.view.acknowledge(&pulse, world.published());
-        world.notices_read(self.session, pulse.notices_read);
-        let mut number = pulse.first_input;
-        while !cursor.is_empty()
-            && world.input(self.session, number, Pulse::read_input(&mut cursor)?)
-        {
-            number = number.checked_add(1).ok_or(Malformed)?;
+        let read = Some(pulse.notices_read);
+        if std::mem::replace(&mut self.notices_read, read) != read || !cursor.is_empty() {
+            put_varint(&mut batch.pulses, self.link.0);
+            put_varint(&mut batch.pulses, datagram.len() as u64);
+            batch.pulses.extend_from_slice(datagram);
         }
         Ok(())
-    }
-
-    /// Sends the answers and events that wait, and how far its commands are saved.
-    pub fn send_notices(&mut self, world: &World, endpoint: &mut Endpoint, link: LinkId) {
-        let Some(session) = world.session(self.session) else {
-            return;
-        };
-        let sent = self.notices_sent.saturating_sub(session.notices_read) as usize;
-        for (number, notice) in (session.notices_read + 1..).zip(&session.outbox).skip(sent) {
-            if endpoint.backlog(link) >= MAX_STREAM_BACKLOG {
-                break;
-            }
-            let notice = notice.clone();
-            endpoint.send(link, &wire::encode(&ToClient::Notice { number, notice }));
-            self.notices_sent = number;
-        }
-        if session.durable_command > self.durable_sent {
-            self.durable_sent = session.durable_command;
-            endpoint.send(link, &wire::encode(&ToClient::Durable(self.durable_sent)));
-        }
     }
 
     /// Sends the frame, if it is to get this one. Returns how many entity updates that took.
@@ -155,26 +135,26 @@ impl Guest {
         world: &World,
         settings: &Settings,
         encoder: &mut Encoder,
-        (endpoint, link): (&mut Endpoint, LinkId),
+        endpoint: &mut Endpoint,
     ) -> Result<usize, Refusal> {
-        let Some(viewer) =
-            self.viewer(world, settings, endpoint.backlog(link) < MAX_STREAM_BACKLOG)
-        else {
+        let (link, waited) = (self.link, world.published().since(self.last_frame));
+        let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
+        let outlook = self.outlook.as_ref();
+        let viewer = outlook
+            .filter(|outlook| waited >= outlook.interval.into())
+            .and_then(|outlook| outlook.viewer(world, settings, self.inputs, can_stream));
+        let Some(viewer) = viewer else {
             return Ok(0);
         };
-        let updates =
-            encoder.serve(
-                world,
-                &mut self.view,
-                &viewer,
-                |carrier, snapshot| match carrier {
-                    Carrier::Datagram => endpoint.send_datagram(link, snapshot),
-                    Carrier::Stream => {
-                        let message = ToClient::Snapshot(Bytes::copy_from_slice(snapshot));
-                        endpoint.send(link, &wire::encode(&message));
-                    }
-                },
-            );
+        self.last_frame = world.published();
+        let emit = |carrier, snapshot: &[u8]| match carrier {
+            Carrier::Datagram => endpoint.send_datagram(link, snapshot),
+            Carrier::Stream => {
+                let message = ToClient::Snapshot(Bytes::copy_from_slice(snapshot));
+                endpoint.send(link, &wire::encode(&message));
+            }
+        };
+        let updates = encoder.serve(world, &mut self.view, &viewer, emit);
         match self.view.first_view() {
             FirstView::Complete if !std::mem::replace(&mut self.complete_sent, true) => {
                 endpoint.send(link, &wire::encode(&ToClient::ViewComplete));
@@ -186,54 +166,5 @@ impl Guest {
             _ => {}
         }
         Ok(updates)
-    }
-
-    fn viewer<'a>(
-        &mut self,
-        world: &'a World,
-        settings: &Settings,
-        can_stream: bool,
-    ) -> Option<Viewer<'a>> {
-        let session = world
-            .session(self.session)
-            .filter(|session| session.player.is_some())?;
-        self.avatar = self.avatar.or_else(|| world.table().find(session.avatar));
-        let avatar = self.avatar?;
-        let decided = world.table().record(avatar).visibility.as_deref();
-        let tick_hz = world.rules().tick_hz;
-        let rates = [self.rate, decided.map_or(0, |decided| decided.rate)];
-        let interval = tick_hz.div_ceil(
-            rates
-                .into_iter()
-                .filter(|rate| *rate > 0)
-                .fold(tick_hz, u32::min),
-        );
-        if world.published().since(self.last_frame) < interval.into() {
-            return None;
-        }
-        self.last_frame = world.published();
-        let eye = world.table().row(avatar).point;
-        let bounded = |focus: Focus| {
-            focus
-                .area(eye)
-                .intersection(Rect::around(eye, settings.max_view_radius))
-        };
-        // A node may point a player's focus anywhere, but no wider than a client's own.
-        let directed = decided.and_then(|decided| decided.focus).map(|focus| {
-            let area = focus.area(eye);
-            let [x, y] = [0, 1].map(|axis| area.min[axis].midpoint(area.max[axis]));
-            area.intersection(Rect::around(
-                crate::model::Point::new(x, y, 0),
-                settings.max_view_radius,
-            ))
-        });
-        Some(Viewer {
-            avatar,
-            focus: directed.or(self.focus.map(bounded)),
-            relevant: decided.map_or(&[], |decided| &decided.relevant),
-            inputs: session.inputs,
-            budget: (settings.bytes_per_second / tick_hz * interval) as usize,
-            can_stream,
-        })
     }
 }

@@ -1,34 +1,50 @@
-//! The clients' front door.
+//! The clients' front doors, and the daemon's side of them.
 //!
-//! A gateway keeps only what belongs to a link: who is on it, and what it has been sent. Sessions
-//! are the world's, so a client that loses its link loses nothing else.
+//! A [`Gateway`] keeps only what belongs to a link: who is on it, and what it has been sent. It
+//! reads entities from a world and changes nothing there. Sessions are the daemon's, behind its
+//! [`Reception`], so a client that loses its link or its gateway loses nothing else.
 
 mod admission;
+pub mod calls;
 mod guest;
+mod outlook;
+mod overload;
+mod reception;
+mod sweeps;
+mod tokens;
 mod versions;
+mod visit;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::model::SessionId;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
 use crate::replication::Encoder;
 use crate::transport::{
     self, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS, Profile,
     Secret,
 };
-use crate::wire::client::{MAX_FROM_CLIENT, ToClient};
-use crate::wire::{self, Refusal, RefusalKind};
-use crate::world::{Announcement, World};
+use crate::wire::client::{MAX_FROM_CLIENT, ToClient, Welcome};
+use crate::wire::{self, Malformed, Refusal, RefusalKind};
+use crate::world::{Slot, World};
 
-use admission::Admission;
+use admission::Tickets;
+use calls::{Applicant, Batch, Briefing, Call, GuestId, News, Pass};
 use guest::Guest;
+pub use outlook::{Outlook, Wishes};
+pub use overload::Overload;
+pub use reception::{GatewayId, Reception};
+pub use sweeps::{Quiet, Sweeps};
 pub use versions::{MAX_URL_BYTES, MAX_VERSION_BYTES, Versions};
 
-/// The most clients that a gateway can be set to take.
+/// The most clients that a world can be set to take.
 pub const MAX_CLIENTS: usize = 1 << 17;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
+    /// At all gateways together.
     pub max_clients: usize,
     /// In grid steps: how far from its avatar a client may look.
     pub max_view_radius: i32,
@@ -49,9 +65,12 @@ pub struct Now {
 pub struct Gateway {
     pub endpoint: Endpoint,
     pub settings: Settings,
-    admission: Admission,
+    /// That of the process which it is in.
+    pub overload: Overload,
+    /// For the daemon.
+    pub batch: Batch,
+    secret: Secret,
     guests: BTreeMap<LinkId, Guest>,
-    links: BTreeMap<SessionId, LinkId>,
     encoder: Encoder,
     pub updates_sent: u64,
     pub refusals: BTreeMap<&'static str, u64>,
@@ -68,9 +87,10 @@ impl Gateway {
         Self {
             endpoint: Endpoint::server(secret, transport),
             settings,
-            admission: Admission::new(secret.clone()),
+            overload: Overload::default(),
+            batch: Batch::default(),
+            secret: secret.clone(),
             guests: BTreeMap::new(),
-            links: BTreeMap::new(),
             encoder: Encoder::new(MAX_DATAGRAM_PAYLOAD),
             updates_sent: 0,
             refusals: BTreeMap::new(),
@@ -82,178 +102,179 @@ impl Gateway {
     }
 
     /// Acts on all that clients have sent.
-    pub fn receive(&mut self, now: Now, world: &mut World) {
+    pub fn receive(&mut self, now: Now, world: &World) {
         self.endpoint.handle_timeout(now.instant);
         while let Some(event) = self.endpoint.poll_event() {
-            let link = event.link();
+            let (link, batch) = (event.link(), &mut self.batch);
             let outcome = match (event, self.guests.get_mut(&link)) {
-                (Event::Message(_, hello), None) => self.admit(now, world, link, &hello),
-                (Event::Message(_, message), Some(guest)) => {
-                    self.admission.use_up(guest.token.take(), now);
-                    guest.receive(now.instant, world, &message)
+                (Event::Message(_, hello), None) => self.apply(now, link, &hello),
+                (Event::Message(_, message), Some(guest)) => match guest.session {
+                    Some(_) => guest.receive(now.instant, world, &message, batch),
+                    None => Err(Malformed.into()),
+                },
+                (Event::Datagram(_, pulse), Some(guest)) if guest.session.is_some() => {
+                    guest.pulse(now.instant, world, &pulse, batch)
                 }
-                (Event::Datagram(_, pulse), Some(guest)) => guest.pulse(now.instant, world, &pulse),
                 (Event::Closed(_, close), Some(_)) => {
                     let left = Dialer::refusal(&close).is_some_and(|r| r.kind == RefusalKind::Left);
-                    self.part(world, link, left);
+                    self.part(link, left);
                     Ok(())
                 }
                 _ => Ok(()),
             };
             if let Err(refusal) = outcome {
-                self.refuse(now.instant, world, link, &refusal);
+                self.refuse(now.instant, link, &refusal);
             }
         }
-        self.close_ended(now.instant, world);
     }
 
-    fn admit(
-        &mut self,
-        now: Now,
-        world: &mut World,
-        link: LinkId,
-        hello: &[u8],
-    ) -> Result<(), Refusal> {
-        let room = self.guests.len() < self.settings.max_clients.min(MAX_CLIENTS);
-        let has_link = |session| self.links.contains_key(&session);
-        let admitted = self
-            .admission
-            .admit(now, world, &self.settings, hello, (room, has_link));
-        let mut guest = admitted?;
-        if let Some(old) = self.links.insert(guest.session, link) {
-            self.guests.remove(&old);
-            let why = Refusal::new(RefusalKind::Replaced, "the session went on elsewhere");
-            self.endpoint.close(now.instant, old, &wire::encode(&why));
+    /// Asks the daemon to let the sender of a hello in, if its credential is good.
+    fn apply(&mut self, now: Now, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
+        let applicant = admission::check(&self.secret, now, &self.settings.versions, hello)?;
+        if let Applicant::Player {
+            pass: Pass::Token(_),
+            ..
+        } = applicant
+        {
+            self.overload.admit_newcomer()?;
         }
-        self.endpoint.trust(link);
-        let welcome = guest.welcome(world, self.admission.ticket(now, world, &guest));
-        for message in [welcome, ToClient::Schema(world.schema().clone())] {
-            self.endpoint.send(link, &wire::encode(&message));
-        }
-        guest.ticket_issued = now.unix_seconds;
+        let guest = Guest::new(link, Tickets::of(&applicant));
         self.guests.insert(link, guest);
+        self.batch.calls.push(Call::Admit(link.0, applicant));
         Ok(())
     }
 
-    /// The link is gone. Unless its client `left`, the session can be resumed.
-    fn part(&mut self, world: &mut World, link: LinkId, left: bool) {
-        let Some(guest) = self.guests.remove(&link) else {
-            return;
-        };
-        self.links.remove(&guest.session);
-        let grace = world.rules().ticks(self.settings.grace);
-        if left {
-            world.log_out(guest.session, grace);
-        } else {
-            world.go_away(guest.session, grace);
+    /// Passes the daemon's news on to the guests that are still here.
+    pub fn hear(&mut self, now: Now, world: &World, news: Vec<(GuestId, News)>) {
+        for (guest, news) in news {
+            let link = LinkId(guest);
+            let Some(guest) = self.guests.get_mut(&link) else {
+                continue;
+            };
+            let message = match news {
+                News::Admitted {
+                    session,
+                    notices_kept,
+                    last_command,
+                } => {
+                    guest.session = Some(session);
+                    let issue =
+                        |t: &mut Tickets| t.issue(&self.secret, now, world.identity(), session);
+                    let welcome = ToClient::Welcome(Welcome {
+                        rules: *world.rules(),
+                        term: world.term(),
+                        session,
+                        notices_kept,
+                        last_command,
+                        ticket: guest.tickets.as_mut().map(issue).unwrap_or_default(),
+                    });
+                    self.endpoint.trust(link);
+                    self.endpoint.send(link, &wire::encode(&welcome));
+                    ToClient::Schema(world.schema().clone())
+                }
+                News::Notice { number, notice } => ToClient::Notice { number, notice },
+                News::Durable(command) => ToClient::Durable(command),
+                News::Close(refusal) => {
+                    self.guests.remove(&link);
+                    self.refuse(now.instant, link, &refusal);
+                    continue;
+                }
+            };
+            self.endpoint.send(link, &wire::encode(&message));
         }
     }
 
-    fn refuse(&mut self, now: Instant, world: &mut World, link: LinkId, refusal: &Refusal) {
+    fn part(&mut self, link: LinkId, left: bool) {
+        if self.guests.remove(&link).is_some() {
+            let guest = link.0;
+            self.batch.calls.push(Call::Part { guest, left });
+        }
+    }
+
+    fn refuse(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
         tracing::debug!(reason = %refusal, "closed a client's link");
         *self.refusals.entry(refusal.kind.name()).or_default() += 1;
         self.endpoint.close(now, link, &wire::encode(refusal));
-        self.part(world, link, false);
+        self.part(link, false);
     }
 
-    fn close_ended(&mut self, now: Instant, world: &mut World) {
-        for (session, refusal) in world.take_ended_sessions() {
-            if let Some(&link) = self.links.get(&session) {
-                self.refuse(now, world, link, &refusal);
+    pub fn brief(&mut self, briefing: Briefing) {
+        for (guest, outlook) in briefing.outlooks {
+            if let Some(guest) = self.guests.get_mut(&LinkId(guest)) {
+                guest.outlook = outlook;
+            }
+        }
+        for (guest, inputs) in briefing.inputs {
+            if let Some(guest) = self.guests.get_mut(&LinkId(guest)) {
+                guest.inputs = inputs;
             }
         }
     }
 
-    /// Sends each client the frame that the world has just published.
-    pub fn serve(&mut self, now: Instant, world: &mut World) {
-        self.close_ended(now, world);
+    /// Sends each client the world's last frame, on which the gateway has been briefed.
+    pub fn serve(&mut self, now: Instant, world: &World) {
         let mut stalled = Vec::new();
         for (link, guest) in &mut self.guests {
-            match guest.serve(
-                world,
-                &self.settings,
-                &mut self.encoder,
-                (&mut self.endpoint, *link),
-            ) {
+            match guest.serve(world, &self.settings, &mut self.encoder, &mut self.endpoint) {
                 Ok(updates) => self.updates_sent += updates as u64,
                 Err(refusal) => stalled.push((*link, refusal)),
             }
         }
-        stalled
-            .iter()
-            .for_each(|(link, refusal)| self.refuse(now, world, *link, refusal));
-        self.announce(world);
-        self.send_notices(world);
+        for (link, refusal) in stalled {
+            self.refuse(now, link, &refusal);
+        }
     }
 
-    /// Puts each event for an entity's viewers into their outboxes.
-    pub fn announce(&self, world: &mut World) {
-        let announcements = world.take_announcements();
-        if announcements.is_empty() {
+    /// Tells the daemon who sees the subject of each event: a slot and its generation, if known.
+    pub fn witness(&mut self, subjects: impl Iterator<Item = Option<(Slot, u16)>>) {
+        let (mut events, mut count) = (FxHashMap::<_, Vec<u32>>::default(), 0);
+        for subject in subjects {
+            events.entry(subject).or_default().push(count as u32);
+            count += 1;
+        }
+        if count == 0 {
             return;
         }
-        let mut by_entity: rustc_hash::FxHashMap<_, Vec<usize>> = Default::default();
-        for (
-            index,
-            Announcement {
-                slot, generation, ..
-            },
-        ) in announcements.iter().enumerate()
-        {
-            by_entity
-                .entry((*slot, *generation))
-                .or_default()
-                .push(index);
-        }
-        for guest in self.guests.values() {
-            let mut seen: Vec<_> = guest
-                .view
-                .held()
-                .filter_map(|held| by_entity.get(&held))
-                .flatten()
-                .collect();
+        let seen = self.guests.iter().filter_map(|(link, guest)| {
+            let held = guest.view.held().filter_map(|held| events.get(&Some(held)));
+            let mut seen: Vec<_> = held.flatten().copied().collect();
             seen.sort_unstable();
-            for index in seen {
-                world.notify(guest.session, announcements[*index].notice.clone());
-            }
-        }
+            (!seen.is_empty()).then_some((link.0, seen))
+        });
+        let seen = seen.collect();
+        self.batch.calls.push(Call::Witnesses { count, seen });
     }
 
-    pub fn send_notices(&mut self, world: &World) {
-        for (link, guest) in &mut self.guests {
-            guest.send_notices(world, &mut self.endpoint, *link);
-        }
-    }
-
-    /// Drops silent clients and renews tickets. `awake` is how long the daemon has been listening.
-    pub fn sweep(&mut self, now: Now, world: &mut World, awake: Duration) {
+    /// Drops silent clients and renews tickets. `listened` is what [`Sweeps`] gave.
+    pub fn sweep(&mut self, now: Now, world: &World, listened: Duration) {
         let mut silent = Vec::new();
         for (link, guest) in &mut self.guests {
-            let silence = self.endpoint.silence(now.instant, *link).min(awake);
-            if silence > self.settings.silence_timeout {
+            let silence = self.endpoint.silence(now.instant, *link);
+            if guest.quiet.sweep(listened, silence) > self.settings.silence_timeout {
                 silent.push(*link);
-            } else if now.unix_seconds.abs_diff(guest.ticket_issued) >= admission::TICKET_RENEWAL {
-                guest.ticket_issued = now.unix_seconds;
-                let ticket = ToClient::Ticket(self.admission.ticket(now, world, guest));
-                self.endpoint.send(*link, &wire::encode(&ticket));
+            } else if let Some((session, tickets)) = guest.session.zip(guest.tickets.as_mut())
+                && tickets.is_due(now)
+            {
+                let ticket = tickets.issue(&self.secret, now, world.identity(), session);
+                let message = wire::encode(&ToClient::Ticket(ticket));
+                self.endpoint.send(*link, &message);
             }
         }
         let refusal = Refusal::new(RefusalKind::Overdue, "the client was silent");
-        silent
-            .into_iter()
-            .for_each(|link| self.refuse(now.instant, world, link, &refusal));
+        for link in silent {
+            self.refuse(now.instant, link, &refusal);
+        }
     }
 
     pub fn schema_changed(&mut self, world: &World) {
         let message = wire::encode(&ToClient::Schema(world.schema().clone()));
-        self.guests
-            .keys()
-            .for_each(|link| self.endpoint.send(*link, &message));
+        let admitted = self.guests.iter().filter(|(_, g)| g.session.is_some());
+        admitted.for_each(|(link, _)| self.endpoint.send(*link, &message));
     }
 
-    pub fn close_all(&mut self, now: Instant, world: &mut World, refusal: &Refusal) {
+    pub fn close_all(&mut self, now: Instant, refusal: &Refusal) {
         while let Some(&link) = self.guests.keys().next() {
-            self.refuse(now, world, link, refusal);
+            self.refuse(now, link, refusal);
         }
     }
 }

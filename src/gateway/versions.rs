@@ -1,6 +1,6 @@
 //! Which builds of the game may connect.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::wire::{Refusal, RefusalKind};
 
@@ -8,7 +8,7 @@ use crate::wire::{Refusal, RefusalKind};
 pub const MAX_VERSION_BYTES: usize = 64;
 pub const MAX_URL_BYTES: usize = 300;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Versions {
     /// If it is not set, every version is let in.
     pub version: Option<String>,

@@ -23,6 +23,8 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("active", "1 on the active daemon, 0 on a standby.", |r| f64::from(r.status.role == "active")),
     ("term", "The number of this run of the daemon.", |r| r.status.term as f64),
     ("tick", "The world clock.", |r| r.status.tick as f64),
+    ("overload_level", "0: none. 1, 2: far entities update less often. 3: new clients are refused too.", |r| r.overload_level as f64),
+    ("checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
     ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
     ("mailbox_depth_max", "Mail that waits in the fullest mailbox.", |r| r.deepest_mailbox as f64),
 ];

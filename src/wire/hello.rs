@@ -18,6 +18,7 @@ pub enum Role {
     Player,
     /// A client with the admin token: it has no avatar, and its commands go to the world.
     Admin,
+    Gateway,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,12 +29,21 @@ pub struct Hello {
 }
 
 impl Hello {
-    /// The protocol version comes first and stays there, whatever a later one puts behind it.
     pub fn encode(&self) -> Vec<u8> {
-        [&PROTOCOL_VERSION.to_le_bytes()[..], &encode(self)].concat()
+        self.encode_attempt(0)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
+    /// A client numbers its attempts, since their hellos can overtake each other on their ways
+    /// through different gateways.
+    ///
+    /// The protocol version comes first and stays there, whatever a later one puts behind it.
+    pub fn encode_attempt(&self, attempt: u64) -> Vec<u8> {
+        let version = PROTOCOL_VERSION.to_le_bytes();
+        [&version[..], &encode(&(self, attempt))].concat()
+    }
+
+    /// With the number of its attempt.
+    pub fn decode(bytes: &[u8]) -> Result<(Self, u64), Refusal> {
         let (version, rest) = bytes.split_first_chunk().ok_or(super::Malformed)?;
         match u16::from_le_bytes(*version) {
             PROTOCOL_VERSION => Ok(decode_small(rest)?),

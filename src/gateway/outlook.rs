@@ -1,0 +1,95 @@
+//! All that decides what one client is shown, but for the entities themselves.
+//!
+//! The daemon works it out for each frame, and a gateway hears of it when it changes. An extra
+//! gateway has no sessions, so the encoder may know of one only what is here.
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::model::{EntityId, Focus, Point, Rect, SpaceId};
+use crate::replication::Viewer;
+use crate::wire::snapshot::Inputs;
+use crate::world::{Session, Slot, World};
+
+/// What a client has asked to see.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Wishes {
+    pub focus: Option<Focus>,
+    /// The most frames a second; 0 is all of them.
+    pub rate: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    pub avatar: EntityId,
+    focus: Option<Focus>,
+    /// Whether the focus is a node's choice, and so may lie anywhere.
+    is_directed: bool,
+    relevant: Vec<EntityId>,
+    /// Ticks from one of its frames to the next.
+    pub interval: u32,
+}
+
+impl Outlook {
+    /// `None` while there is nothing to show: for an admin, or until the game has made an avatar.
+    pub fn of(world: &World, session: &Session, wishes: Wishes) -> Option<Self> {
+        session.player.as_ref()?;
+        let avatar = world.table().find(session.avatar)?;
+        let decided = world.table().record(avatar).visibility.as_deref();
+        let directed = decided.and_then(|decided| decided.focus);
+        let tick_hz = world.rules().tick_hz;
+        let rates = [wishes.rate, decided.map_or(0, |decided| decided.rate)];
+        let rate = rates.into_iter().filter(|rate| *rate > 0);
+        Some(Self {
+            avatar: session.avatar,
+            focus: directed.or(wishes.focus),
+            is_directed: directed.is_some(),
+            relevant: decided.map_or(Vec::new(), |decided| decided.relevant.clone()),
+            interval: tick_hz.div_ceil(rate.fold(tick_hz, u32::min)),
+        })
+    }
+
+    /// The entities that it is shown wherever they are.
+    pub fn named(&self) -> impl Iterator<Item = EntityId> {
+        [self.avatar]
+            .into_iter()
+            .chain(self.relevant.iter().copied())
+    }
+
+    /// Where it looks.
+    pub fn area(&self, world: &World, settings: &Settings) -> Option<(SpaceId, Rect)> {
+        let avatar = world.table().find(self.avatar)?;
+        let space = world.table().row(avatar).spot()?.space;
+        Some((space, self.bounded_focus(world, avatar, settings)?))
+    }
+
+    /// A node may point a player's focus anywhere, but no wider than a client's own.
+    fn bounded_focus(&self, world: &World, avatar: Slot, settings: &Settings) -> Option<Rect> {
+        let eye = world.table().row(avatar).point;
+        let area = self.focus?.area(eye);
+        let [x, y] = [0, 1].map(|axis| area.min[axis].midpoint(area.max[axis]));
+        let centre = match self.is_directed {
+            true => Point::new(x, y, 0),
+            false => eye,
+        };
+        Some(area.intersection(Rect::around(centre, settings.max_view_radius)))
+    }
+
+    pub fn viewer(
+        &self,
+        world: &World,
+        settings: &Settings,
+        inputs: Inputs,
+        can_stream: bool,
+    ) -> Option<Viewer<'_>> {
+        let avatar = world.table().find(self.avatar)?;
+        Some(Viewer {
+            avatar,
+            focus: self.bounded_focus(world, avatar, settings),
+            relevant: &self.relevant,
+            inputs,
+            budget: (settings.bytes_per_second / world.rules().tick_hz * self.interval) as usize,
+            can_stream,
+        })
+    }
+}

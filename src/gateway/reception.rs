@@ -1,0 +1,312 @@
+//! The daemon's side of every gateway: which session is at which, and what each must be told.
+//!
+//! A session has at most one link among all gateways. A call about a link that it no longer has
+//! changes nothing.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::admission::credential;
+use super::calls::{Applicant, Batch, Briefing, Call, GuestId, News, Pass};
+use super::tokens::Tokens;
+use super::visit::Visit;
+use super::{MAX_CLIENTS, Outlook, Overload, Settings};
+use crate::model::SessionId;
+use crate::transport::LinkId;
+use crate::wire::{Cursor, Malformed, Refusal, RefusalKind};
+use crate::world::{Announcement, Login, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GatewayId {
+    BuiltIn,
+    /// The one on this link to the mesh's port.
+    Extra(LinkId),
+}
+
+/// What is kept for one gateway.
+#[derive(Debug, Default)]
+struct Desk {
+    visits: BTreeMap<GuestId, Visit>,
+    news: Vec<(GuestId, News)>,
+    /// Events for viewers, until the gateway has said who saw them.
+    announced: VecDeque<Announcement>,
+    /// How many of them it has been asked about.
+    asked: usize,
+}
+
+#[derive(Debug)]
+pub struct Reception {
+    pub settings: Settings,
+    desks: BTreeMap<GatewayId, Desk>,
+    links: BTreeMap<SessionId, (GatewayId, GuestId)>,
+    tokens: Tokens,
+}
+
+impl Reception {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            desks: BTreeMap::new(),
+            links: BTreeMap::new(),
+            tokens: Tokens::default(),
+        }
+    }
+
+    /// At all gateways.
+    pub fn clients(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn clients_at(&self, gateway: GatewayId) -> usize {
+        self.desks.get(&gateway).map_or(0, |desk| desk.visits.len())
+    }
+
+    fn desk(&mut self, gateway: GatewayId) -> &mut Desk {
+        self.desks.entry(gateway).or_default()
+    }
+
+    /// Acts on what a gateway has gathered. An error is the gateway's own fault.
+    pub fn take(
+        &mut self,
+        world: &mut World,
+        (gateway, batch): (GatewayId, Batch),
+        overload: &Overload,
+    ) -> Result<(), Malformed> {
+        let mut pulses = Cursor(&batch.pulses);
+        while !pulses.is_empty() {
+            let (guest, length) = (pulses.varint()?, pulses.varint()?);
+            let datagram = pulses.bytes(length)?;
+            let visit = self.desk(gateway).visits.get(&guest);
+            if let Some(Err(malformed)) = visit.map(|visit| visit.pulse(world, datagram)) {
+                self.close(world, (gateway, guest), malformed.into());
+            }
+        }
+        for call in batch.calls {
+            match call {
+                Call::Admit(guest, applicant) => {
+                    if let Err(refusal) = self.admit(world, (gateway, guest), applicant, overload) {
+                        self.close(world, (gateway, guest), refusal);
+                    }
+                }
+                Call::Wish(guest, wishes) => {
+                    if let Some(visit) = self.heard_from((gateway, guest)) {
+                        visit.wishes = wishes;
+                    }
+                }
+                Call::Command {
+                    guest,
+                    number,
+                    request,
+                    in_view,
+                } => {
+                    if let Some(&mut Visit { session, .. }) = self.heard_from((gateway, guest))
+                        && let Err(refusal) = world.command((session, number), request, |_| in_view)
+                    {
+                        self.close(world, (gateway, guest), refusal);
+                    }
+                }
+                Call::Part { guest, left } => self.part(world, (gateway, guest), left),
+                Call::Witnesses { count, seen } => self.desk(gateway).notify(world, count, seen)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A message from a client shows that it has had its welcome.
+    fn heard_from(&mut self, (gateway, guest): (GatewayId, GuestId)) -> Option<&mut Visit> {
+        let visit = self.desks.get_mut(&gateway)?.visits.get_mut(&guest)?;
+        self.tokens.use_up(visit.session);
+        Some(visit)
+    }
+
+    fn admit(
+        &mut self,
+        world: &mut World,
+        link: (GatewayId, GuestId),
+        applicant: Applicant,
+        overload: &Overload,
+    ) -> Result<(), Refusal> {
+        let (id, attempt) = match applicant {
+            Applicant::Admin => (world.login(Login::Admin)?, 0),
+            Applicant::Player {
+                name,
+                data,
+                pass,
+                attempt,
+            } => {
+                let (name, data) = (name.as_str(), data.as_slice());
+                let resumes = self.vet(world, name, (pass, attempt), overload)?;
+                let id = world.login(Login::Player {
+                    name,
+                    data,
+                    resumes,
+                })?;
+                match pass {
+                    Pass::Token(token) => self.tokens.show(id, token, attempt),
+                    Pass::Ticket { .. } => self.tokens.use_up(id),
+                }
+                (id, attempt)
+            }
+        };
+        if let Some((gateway, guest)) = self.links.insert(id, link) {
+            let why = Refusal::new(RefusalKind::Replaced, "the session went on elsewhere");
+            self.desk(gateway).visits.remove(&guest);
+            self.desk(gateway).news.push((guest, News::Close(why)));
+        }
+        let session = world.session(id);
+        let admitted = News::Admitted {
+            session: id,
+            notices_kept: session.and_then(|session| session.notices_kept),
+            last_command: session.map_or(0, |session| session.last_command),
+        };
+        let desk = self.desk(link.0);
+        desk.visits.insert(link.1, Visit::new(id, attempt));
+        desk.news.push((link.1, admitted));
+        self.close_ended(world);
+        Ok(())
+    }
+
+    /// Returns the session that the player resumes. One that has a link needs no room for another.
+    fn vet(
+        &self,
+        world: &World,
+        name: &str,
+        (pass, attempt): (Pass, u64),
+        overload: &Overload,
+    ) -> Result<Option<SessionId>, Refusal> {
+        let current = world.session_of(name);
+        let resumes = match pass {
+            Pass::Ticket { session, .. } => Some(session),
+            Pass::Token(_) => None,
+        };
+        let link = resumes.or(current).and_then(|id| self.links.get(&id));
+        let visit = link.and_then(|(gateway, guest)| self.desks.get(gateway)?.visits.get(guest));
+        if visit.is_none() && self.clients() >= self.settings.max_clients.min(MAX_CLIENTS) {
+            return Err(Refusal::new(RefusalKind::Full, "the world is full"));
+        }
+        match pass {
+            Pass::Token(token) if !self.tokens.admits(token, attempt, current) => {
+                Err(credential("the token has been used"))
+            }
+            Pass::Token(_) => overload.admit_newcomer().map(|()| None),
+            Pass::Ticket { world: theirs, .. } if theirs != world.identity() => Err(Refusal::new(
+                RefusalKind::SessionEnded,
+                "the world has been replaced",
+            )),
+            // A hello that a slow gateway held must not take the session from a later one.
+            Pass::Ticket { .. } if visit.is_some_and(|visit| visit.attempt > attempt) => Err(
+                Refusal::new(RefusalKind::Overdue, "the client has dialled again since"),
+            ),
+            Pass::Ticket { .. } => Ok(resumes),
+        }
+    }
+
+    fn part(&mut self, world: &mut World, (gateway, guest): (GatewayId, GuestId), left: bool) {
+        let Some(visit) = self.desk(gateway).visits.remove(&guest) else {
+            return;
+        };
+        self.links.remove(&visit.session);
+        let grace = world.rules().ticks(self.settings.grace);
+        if left {
+            world.log_out(visit.session, grace);
+        } else {
+            world.go_away(visit.session, grace);
+        }
+    }
+
+    fn close(&mut self, world: &mut World, link: (GatewayId, GuestId), why: Refusal) {
+        self.desk(link.0).news.push((link.1, News::Close(why)));
+        self.part(world, link, false);
+    }
+
+    /// Closes the links of the sessions that the world has ended.
+    pub fn close_ended(&mut self, world: &mut World) {
+        for (session, refusal) in world.take_ended_sessions() {
+            if let Some(&link) = self.links.get(&session) {
+                self.close(world, link, refusal);
+            }
+        }
+    }
+
+    /// A gateway is gone, with all its links. Their sessions can be resumed.
+    pub fn lose_gateway(&mut self, world: &mut World, gateway: GatewayId) {
+        while let Some(&guest) = self.desk(gateway).visits.keys().next() {
+            self.part(world, (gateway, guest), false);
+        }
+        self.desks.remove(&gateway);
+    }
+
+    pub fn sweep(&mut self, world: &World, unix_seconds: u64) {
+        let is_open = |id| world.session(id).is_some();
+        self.tokens.forget_expired(unix_seconds, is_open);
+    }
+
+    /// Keeps the world's new events for viewers, for each gateway that has any viewer.
+    pub fn gather_announcements(&mut self, world: &mut World) {
+        let announcements = world.take_announcements();
+        for desk in self.desks.values_mut().filter(|d| !d.visits.is_empty()) {
+            desk.announced.extend(announcements.iter().cloned());
+        }
+    }
+
+    /// The events that a gateway is now to find witnesses for, and tell in a [`Call::Witnesses`].
+    pub fn ask(&mut self, gateway: GatewayId) -> impl Iterator<Item = &Announcement> {
+        let desk = self.desk(gateway);
+        let before = std::mem::replace(&mut desk.asked, desk.announced.len());
+        desk.announced.range(before..)
+    }
+
+    /// How many events wait for a gateway's witnesses.
+    pub fn announced(&self, gateway: GatewayId) -> usize {
+        self.desks.get(&gateway).map_or(0, |d| d.announced.len())
+    }
+
+    /// Call it right after [`World::publish`], for each frame that the gateway is to serve.
+    pub fn brief(&mut self, world: &World, gateway: GatewayId) -> Briefing {
+        let mut briefing = Briefing::default();
+        for (guest, visit) in &mut self.desk(gateway).visits {
+            visit.brief(world, *guest, &mut briefing);
+        }
+        briefing
+    }
+
+    /// As of the last briefing.
+    pub fn outlooks(&self, gateway: GatewayId) -> impl Iterator<Item = (GuestId, &Outlook)> {
+        let visits = self.desks.get(&gateway).into_iter().flat_map(|d| &d.visits);
+        visits.filter_map(|(guest, visit)| Some((*guest, visit.outlook.as_ref()?)))
+    }
+
+    /// Adds about `room` bytes of its guests' answers and events to a gateway's news.
+    pub fn post(&mut self, world: &World, gateway: GatewayId, mut room: usize) {
+        let Desk { visits, news, .. } = self.desk(gateway);
+        for (guest, visit) in visits {
+            visit.post(world, &mut room, |item| news.push((*guest, item)));
+        }
+    }
+
+    pub fn take_news(&mut self, gateway: GatewayId) -> Vec<(GuestId, News)> {
+        std::mem::take(&mut self.desk(gateway).news)
+    }
+}
+
+impl Desk {
+    /// Puts each event into the outboxes of those who saw its entity.
+    fn notify(
+        &mut self,
+        world: &mut World,
+        count: usize,
+        seen: Vec<(GuestId, Vec<u32>)>,
+    ) -> Result<(), Malformed> {
+        self.asked = self.asked.checked_sub(count).ok_or(Malformed)?;
+        let events: Vec<_> = self.announced.drain(..count).collect();
+        for (guest, indices) in seen {
+            let Some(visit) = self.visits.get(&guest) else {
+                continue;
+            };
+            for index in indices {
+                let event = events.get(index as usize).ok_or(Malformed)?;
+                world.notify(visit.session, event.notice.clone());
+            }
+        }
+        Ok(())
+    }
+}
