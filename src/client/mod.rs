@@ -18,3 +18,5 @@ pub use event::{CommandId, Event};
 pub use options::Options;
 pub use prediction::Predicted;
 pub use view::Entity;
+#[doc(hidden)]
+pub use view::Replica;

@@ -13,19 +13,21 @@ use crate::wire::{Malformed, fields_in};
 /// Past positions kept for each entity, to interpolate between.
 const TRAIL: usize = 8;
 
+/// What a move touches comes first.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub(super) struct Seen {
-    pub id: EntityId,
-    pub class: ClassId,
-    pub point: Point,
     pub values: Vec<Value>,
-    placement: Placement,
     /// The last frame that carried it.
     pub frame: Tick,
     pub tick: Tick,
-    /// A ring, by the entity's own tick.
-    trail: [(Tick, Point); TRAIL],
-    newest: usize,
+    pub point: Point,
+    pub class: ClassId,
+    newest: u8,
+    /// A ring, by the low bits of the entity's own tick.
+    trail: [(u32, Point); TRAIL],
+    pub id: EntityId,
+    placement: Placement,
 }
 
 impl Seen {
@@ -40,15 +42,21 @@ impl Seen {
 
     /// Puts it somewhere without a way there.
     pub fn place(&mut self, point: Point) {
-        (self.point, self.trail) = (point, [(self.tick, point); TRAIL]);
+        (self.point, self.trail) = (point, [(self.tick.0 as u32, point); TRAIL]);
     }
 
+    #[inline]
     pub fn mark(&mut self, frame: Tick, tick: Tick) {
+        self.newest = (self.newest + u8::from(self.tick != tick)) % TRAIL as u8;
         (self.frame, self.tick) = (frame, tick);
-        if self.trail[self.newest].0 != tick {
-            self.newest = (self.newest + 1) % TRAIL;
-        }
-        self.trail[self.newest] = (tick, self.point);
+        self.trail[usize::from(self.newest)] = (tick.0 as u32, self.point);
+    }
+
+    /// The position that arrived `back` before the newest, and its tick.
+    fn sample(&self, back: usize) -> (Tick, Point) {
+        let (low, point) = self.trail[(usize::from(self.newest) + TRAIL - back) % TRAIL];
+        let ahead = low.wrapping_sub(self.tick.0 as u32) as i32;
+        (Tick(self.tick.0.saturating_add_signed(ahead.into())), point)
     }
 
     fn read_details(&mut self, reader: &mut Reader<'_>) -> Result<(), Malformed> {
@@ -183,7 +191,7 @@ impl View {
             }
             Some(_) => Err(Malformed),
             empty => {
-                let trail = [(tick, point); TRAIL];
+                let trail = [(tick.0 as u32, point); TRAIL];
                 let seen = Seen {
                     id,
                     class,
@@ -198,6 +206,25 @@ impl View {
                 empty.insert(seen).read_details(reader)
             }
         }
+    }
+}
+
+/// A client's view without a link, for benchmarks and tests of the encoder.
+#[derive(Debug, Default)]
+pub struct Replica(View);
+
+impl Replica {
+    /// Applies a snapshot, and returns its number.
+    pub fn apply(&mut self, snapshot: &[u8], grid: &Grid) -> Result<u64, Malformed> {
+        let mut reader = Reader::new(snapshot)?;
+        self.0.apply(&mut reader, grid, &mut Events::default())?;
+        Ok(reader.header.number)
+    }
+
+    /// The ID, position and values of each entity that it holds.
+    pub fn entities(&self) -> impl Iterator<Item = (EntityId, Point, &[Value])> {
+        let all = self.0.iter();
+        all.map(|seen| (seen.id, seen.point, &seen.values[..]))
     }
 }
 
@@ -233,7 +260,7 @@ impl<'a> Entity<'a> {
     /// Where it was at a time from [`Connection::time`](super::Connection::time), between the
     /// positions that arrived. Draw others two or three ticks in the past.
     pub fn position_at(&self, time: f64) -> Position {
-        let sample = |back: usize| self.seen.trail[(self.seen.newest + TRAIL - back) % TRAIL];
+        let sample = |back: usize| self.seen.sample(back);
         let back = (0..TRAIL).find(|back| sample(*back).0.0 as f64 <= time);
         let (Some(back @ 1..), from) = (back, sample(back.unwrap_or(TRAIL - 1))) else {
             return self.grid.position(sample(back.unwrap_or(TRAIL - 1)).1);

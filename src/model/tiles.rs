@@ -1,8 +1,12 @@
 //! Interest tiles: a sparse grid of squares that says which table rows are where.
 //!
-//! Only tiles that hold something exist, so a vast and empty world costs nothing.
+//! Only tiles that hold something exist, so a vast and empty world costs nothing. Tiles are
+//! found through chunks of four by four, so a query hashes a few times and not for each tile.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Point, Rect, SpaceId, Spot};
 
@@ -22,20 +26,75 @@ impl TileKey {
             y: self.y + at / 3 - 1,
         })
     }
+
+    /// Its turn on a curve that keeps neighbours together.
+    pub fn z_order(self) -> u64 {
+        let spread = |axis: i32| {
+            let steps = [
+                (16, 0x0000_ffff_0000_ffff),
+                (8, 0x00ff_00ff_00ff_00ff),
+                (4, 0x0f0f_0f0f_0f0f_0f0f),
+                (2, 0x3333_3333_3333_3333),
+                (1, 0x5555_5555_5555_5555),
+            ];
+            let widen = |bits: u64, (by, mask): (u32, u64)| (bits | bits << by) & mask;
+            steps.into_iter().fold(u64::from(axis as u32), widen)
+        };
+        spread(self.x) | spread(self.y) << 1
+    }
+
+    /// The key of its chunk, which is that of the chunk's first tile, and its square there.
+    #[inline]
+    fn in_chunk(self) -> (Self, usize) {
+        let (x, y) = (self.x & !3, self.y & !3);
+        let square = (self.y - y) * 4 + (self.x - x);
+        (Self { x, y, ..self }, square as usize)
+    }
 }
 
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct Tile<T> {
+    pub rows: SmallVec<[u32; 10]>,
     pub key: TileKey,
-    pub rows: Vec<u32>,
     pub data: T,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Chunk {
+    /// A bit for each square that has a tile.
+    taken: u16,
+    tiles: [u32; 16],
+}
+
+impl Chunk {
+    /// The indices of the tiles on some of its squares.
+    #[inline]
+    fn tiles(&self, squares: u16) -> impl Iterator<Item = usize> {
+        let mut left = self.taken & squares;
+        std::iter::from_fn(move || {
+            let index = *self.tiles.get(left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(index as usize)
+        })
+    }
+}
+
+/// The squares of the chunk at `corner` that are in these columns and rows of tiles.
+#[inline]
+fn squares(corner: TileKey, xs: &Range<i32>, ys: &Range<i32>) -> u16 {
+    let run = |first: i32, range: &Range<i32>, width: i32| {
+        let below = |edge: i32| (1u32 << (width * (edge - first).clamp(0, 4))) - 1;
+        below(range.end) & !below(range.start)
+    };
+    ((run(corner.x, xs, 1) * 0x1111) & run(corner.y, ys, 4)) as u16
 }
 
 #[derive(Clone, Debug)]
 pub struct Tiles<T> {
     shift: u32,
     tiles: Vec<Tile<T>>,
-    by_key: FxHashMap<TileKey, u32>,
+    chunks: FxHashMap<TileKey, Chunk>,
     /// For each row, its index in its tile.
     seats: Vec<u32>,
 }
@@ -47,7 +106,7 @@ impl<T: Default> Tiles<T> {
         Self {
             shift: side.next_power_of_two().ilog2(),
             tiles: Vec::new(),
-            by_key: FxHashMap::default(),
+            chunks: FxHashMap::default(),
             seats: Vec::new(),
         }
     }
@@ -77,11 +136,15 @@ impl<T: Default> Tiles<T> {
 
     pub fn insert(&mut self, row: u32, spot: Spot) -> &mut Tile<T> {
         let key = self.key(spot);
-        let index = *self.by_key.entry(key).or_insert_with(|| {
+        let (corner, square) = key.in_chunk();
+        let chunk = self.chunks.entry(corner).or_default();
+        if chunk.taken & 1 << square == 0 {
+            chunk.taken |= 1 << square;
+            chunk.tiles[square] = self.tiles.len() as u32;
             let (rows, data) = Default::default();
             self.tiles.push(Tile { key, rows, data });
-            self.tiles.len() as u32 - 1
-        });
+        }
+        let index = chunk.tiles[square];
         if self.seats.len() <= row as usize {
             self.seats.resize(row as usize + 1, 0);
         }
@@ -94,7 +157,7 @@ impl<T: Default> Tiles<T> {
     /// Takes `row` out of the tile that it was inserted in, at `spot` or near it.
     pub fn remove(&mut self, row: u32, spot: Spot) {
         let key = self.key(spot);
-        let index = self.by_key[&key] as usize;
+        let index = self.index(key).expect("the row was inserted there");
         let rows = &mut self.tiles[index].rows;
         let seat = self.seats[row as usize];
         assert_eq!(rows.swap_remove(seat as usize), row);
@@ -102,41 +165,96 @@ impl<T: Default> Tiles<T> {
             self.seats[moved as usize] = seat;
         }
         if rows.is_empty() {
-            self.by_key.remove(&key);
-            self.tiles.swap_remove(index);
-            if let Some(moved) = self.tiles.get(index) {
-                self.by_key.insert(moved.key, index as u32);
+            let (corner, square) = key.in_chunk();
+            let chunk = self.chunks.entry(corner).or_default();
+            chunk.taken &= !(1 << square);
+            if chunk.taken == 0 {
+                self.chunks.remove(&corner);
             }
+            self.tiles.swap_remove(index);
+            self.reindex(index);
         }
     }
 
+    /// Tells the chunk of the tile that is now at `index`, if one is.
+    fn reindex(&mut self, index: usize) {
+        if let Some((corner, square)) = self.tiles.get(index).map(|tile| tile.key.in_chunk()) {
+            self.chunks.entry(corner).or_default().tiles[square] = index as u32;
+        }
+    }
+
+    #[inline]
+    fn index(&self, key: TileKey) -> Option<usize> {
+        let (corner, square) = key.in_chunk();
+        self.chunks.get(&corner)?.tiles(1 << square).next()
+    }
+
     pub fn get(&self, key: TileKey) -> Option<&Tile<T>> {
-        Some(&self.tiles[*self.by_key.get(&key)? as usize])
+        Some(&self.tiles[self.index(key)?])
     }
 
     pub fn get_mut(&mut self, key: TileKey) -> Option<&mut Tile<T>> {
-        Some(&mut self.tiles[*self.by_key.get(&key)? as usize])
+        let index = self.index(key)?;
+        Some(&mut self.tiles[index])
+    }
+
+    /// The keys of the chunks, neighbours together.
+    pub fn chunks(&self) -> Vec<TileKey> {
+        let mut corners: Vec<_> = self.chunks.keys().copied().collect();
+        corners.sort_by_cached_key(|corner| (corner.space, corner.z_order()));
+        corners
+    }
+
+    /// Moves those of a chunk's tiles that are not before `next` in [`Self::all`] to there, and
+    /// returns them.
+    pub fn bring_forward(&mut self, corner: TileKey, next: usize) -> &[Tile<T>] {
+        let first = next.min(self.tiles.len());
+        let mut next = first;
+        for square in 0..16 {
+            let (x, y) = (corner.x + square % 4, corner.y + square / 4);
+            let found = self.index(TileKey { x, y, ..corner });
+            let Some(index) = found.filter(|index| *index >= next) else {
+                continue;
+            };
+            if index > next {
+                self.tiles.swap(index, next);
+                self.reindex(index);
+                self.reindex(next);
+            }
+            next += 1;
+        }
+        &self.tiles[first..next]
     }
 
     pub fn all(&self) -> &[Tile<T>] {
         &self.tiles
     }
 
-    /// The tiles that overlap `area`, at the cost of the fewer of its squares and of all tiles.
+    /// The tiles that overlap `area`, at the cost of the fewer of its chunks and of all tiles.
+    #[inline]
     pub fn overlapping(&self, space: SpaceId, area: Rect) -> impl Iterator<Item = &Tile<T>> {
         let [xs, ys] = [0, 1].map(|axis| {
             area.min[axis] >> self.shift..(area.max[axis].saturating_sub(1) >> self.shift) + 1
         });
-        let wide = xs.len().saturating_mul(ys.len()) > self.tiles.len();
+        let [columns, rows] = [&xs, &ys].map(|tiles| tiles.start >> 2..(tiles.end + 3) >> 2);
+        let wide = columns.len().saturating_mul(rows.len()) > self.tiles.len();
         let (scanned, rows) = if wide {
             (self.all(), 0..0)
         } else {
-            (&[][..], ys)
+            (&[][..], rows)
         };
-        let keys = rows.flat_map(move |y| xs.clone().map(move |x| TileKey { space, x, y }));
+        let corner = move |x: i32, y: i32| TileKey {
+            space,
+            x: x << 2,
+            y: y << 2,
+        };
+        let corners = rows.flat_map(move |y| columns.clone().map(move |x| corner(x, y)));
+        let indices = corners.filter_map(move |corner| {
+            Some(self.chunks.get(&corner)?.tiles(squares(corner, &xs, &ys)))
+        });
         let within =
             move |tile: &&Tile<T>| tile.key.space == space && self.bounds(tile.key).overlaps(area);
-        let looked_up = keys.filter_map(|key| self.get(key));
+        let looked_up = indices.flatten().map(|index| &self.tiles[index]);
         looked_up.chain(scanned.iter().filter(within))
     }
 }
@@ -162,8 +280,10 @@ mod tests {
             tiles.remove(row as u32, spots[row]);
             spots[row] = anywhere(&mut rng);
             tiles.insert(row as u32, spots[row]);
+            let chunks = tiles.chunks();
+            tiles.bring_forward(chunks[rng.usize(..chunks.len())], rng.usize(..200));
 
-            let area = Rect::around(anywhere(&mut rng).point, rng.i32(0..600));
+            let area = Rect::around(anywhere(&mut rng).point, rng.i32(0..3000) >> rng.u8(..6));
             let inside = |row: &u32| area.contains(spots[*row as usize].point);
             let rows = tiles
                 .overlapping(SpaceId::WORLD, area)

@@ -41,6 +41,7 @@ impl Value {
     }
 
     /// Whether it has no contents that count toward an entity's size.
+    #[inline]
     pub fn is_scalar(&self) -> bool {
         matches!(
             self,

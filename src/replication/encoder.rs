@@ -1,8 +1,7 @@
 //! Builds one client's snapshots for one frame, from as much of what it lacks as fits its budget.
 
-use super::Marks;
 use super::view::{OWN_SEAT, Phase, View};
-use super::wants::{Want, list_wants, put_details};
+use super::wants::{Scratch, Want, list_wants, put_details};
 use crate::model::{EntityId, Rect, Tick};
 use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
 use crate::world::{Slot, World};
@@ -33,11 +32,18 @@ pub enum Carrier {
     Stream,
 }
 
+/// Serve clients in the order of this, and each finds in the cache much of what it needs.
+pub fn serving_key(world: &World, avatar: Slot) -> u64 {
+    let tile = |spot| world.tiles().key(spot);
+    let tile = world.table().row(avatar).spot().map(tile);
+    tile.map_or(0, |tile| u64::from(tile.space.0) << 40 ^ tile.z_order())
+}
+
 /// Scratch space that serves one client after another.
 #[derive(Debug)]
 pub struct Encoder {
     datagram_bytes: usize,
-    seated: Marks,
+    scratch: Scratch,
     wants: Vec<Want>,
     details: Vec<u8>,
     writer: Writer,
@@ -48,7 +54,7 @@ impl Encoder {
     pub fn new(datagram_bytes: usize) -> Self {
         Self {
             datagram_bytes,
-            seated: Marks::default(),
+            scratch: Scratch::default(),
             wants: Vec::new(),
             details: Vec::new(),
             writer: Writer::default(),
@@ -74,7 +80,7 @@ impl Encoder {
         let ceiling = if unheard { 0 } else { budget };
         view.credit = (view.credit + budget).min(ceiling);
 
-        list_wants(world, view, viewer, &mut self.seated, &mut self.wants);
+        list_wants(world, view, viewer, &mut self.scratch, &mut self.wants);
         if viewer.focus.is_some() {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
@@ -82,8 +88,6 @@ impl Encoder {
             self.rank(world, view, viewer);
             let taken = self.fill(world, view, viewer);
             self.wants.truncate(taken);
-        }
-        if !self.wants.is_sorted_by_key(|want| want.seat) {
             self.wants.sort_unstable_by_key(|want| want.seat);
         }
         self.write(frame, view, viewer, emit)
@@ -94,17 +98,15 @@ impl Encoder {
         self.details.clear();
         let mut bits = 8 * MAX_OVERHEAD;
         for (taken, want) in self.wants.iter_mut().enumerate() {
-            let seat = &view.seats[usize::from(want.seat)];
-            let start = self.details.len();
-            put_details(
-                world,
-                seat,
-                seat.slot == viewer.avatar,
-                want,
-                &mut self.details,
-            );
-            want.details = (start as u32, self.details.len() as u32);
-            let size = self.details.len() - start;
+            let mut size = 0;
+            want.details = (0, 0);
+            if !matches!(want.step, Step::Update { detail: false, .. }) {
+                let (seat, start) = (&view.seats[usize::from(want.seat)], self.details.len());
+                let own = seat.slot == viewer.avatar;
+                put_details(world, seat, own, want, &mut self.details);
+                size = self.details.len() - start;
+                want.details = (start as u32, self.details.len() as u32);
+            }
             // Each costs about this much, with its share of skips and of the datagrams' headers.
             bits += 8 + 3 * want.mode.width as usize + 8 * size + size / 3;
             // The first may overdraw, or an entity above the budget would never arrive.

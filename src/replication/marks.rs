@@ -1,39 +1,52 @@
-//! A scratch set of slots that empties in no time.
+//! A scratch set of slots. It is a bit for each, so it stays in cache in the largest world.
 
 use crate::world::Slot;
 
 #[derive(Debug, Default)]
 pub struct Marks {
-    /// A slot is in the set if it holds the current round.
-    rounds: Vec<u32>,
-    round: u32,
+    words: Vec<u64>,
+    /// Emptying the set costs what was put in, and not the size of the world.
+    inserted: Vec<Slot>,
 }
 
 impl Marks {
     /// Empties the set, and makes room for the slots below `span`.
     pub fn reset(&mut self, span: usize) {
-        self.round = self.round.wrapping_add(1);
-        if self.round == 0 {
-            self.rounds.clear();
-            self.round = 1;
+        for slot in self.inserted.drain(..) {
+            self.words[slot as usize / 64] = 0;
         }
-        self.rounds.resize(span.max(self.rounds.len()), 0);
+        self.words
+            .resize(span.div_ceil(64).max(self.words.len()), 0);
     }
 
     #[inline]
     pub fn insert(&mut self, slot: Slot) {
-        self.rounds[slot as usize] = self.round;
+        self.words[slot as usize / 64] |= 1 << (slot % 64);
+        self.inserted.push(slot);
     }
 
     #[inline]
     pub fn contains(&self, slot: Slot) -> bool {
-        self.rounds[slot as usize] == self.round
+        self.words[slot as usize / 64] >> (slot % 64) & 1 == 1
     }
 
     /// Returns whether it was there.
     #[inline]
     pub fn remove(&mut self, slot: Slot) -> bool {
-        std::mem::take(&mut self.rounds[slot as usize]) == self.round
+        let was_there = self.contains(slot);
+        self.words[slot as usize / 64] &= !(1 << (slot % 64));
+        was_there
+    }
+
+    /// Takes the slots that are in the set out of a list, without a branch to guess wrong.
+    pub(super) fn strike_from(&self, slots: &mut Vec<Slot>) {
+        let mut kept = 0;
+        for at in 0..slots.len() {
+            let slot = slots[at];
+            slots[kept] = slot;
+            kept += usize::from(!self.contains(slot));
+        }
+        slots.truncate(kept);
     }
 }
 
@@ -42,12 +55,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_set_is_empty_after_its_round_counter_wraps() {
+    fn the_set_holds_what_was_put_in_since_it_was_emptied() {
         let mut marks = Marks::default();
-        marks.reset(2);
-        marks.insert(0);
-        marks.round = u32::MAX;
-        marks.reset(2);
-        assert!(!marks.contains(0) && !marks.contains(1));
+        marks.reset(100);
+        marks.insert(70);
+        marks.reset(200);
+        [3, 64, 199].into_iter().for_each(|slot| marks.insert(slot));
+        assert!(marks.remove(64) && !marks.remove(64));
+        let mut slots = vec![199, 70, 3, 64, 4];
+        marks.strike_from(&mut slots);
+        assert_eq!(slots, [70, 64, 4]);
     }
 }

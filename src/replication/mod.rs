@@ -9,7 +9,7 @@ mod marks;
 mod view;
 mod wants;
 
-pub use encoder::{Carrier, Encoder, Viewer};
+pub use encoder::{Carrier, Encoder, Viewer, serving_key};
 pub use ghosts::{Ghosts, GuestTiles, describe};
 pub use marks::Marks;
 pub use view::{FirstView, View};

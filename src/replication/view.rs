@@ -12,6 +12,8 @@ use crate::world::{Row, Slot};
 
 /// Snapshots that wait for an ack; past it the oldest counts as lost.
 const MAX_IN_FLIGHT: usize = 128;
+/// The most frames that far entities can be made to wait.
+const MAX_FAR_INTERVAL: u32 = 16;
 /// The avatar's seat. It comes first in every frame.
 pub(super) const OWN_SEAT: u16 = 0;
 
@@ -62,6 +64,8 @@ pub(super) struct Seat {
     pub awaited: bool,
     /// Whether it has gone out of focus while on the stream.
     pub strayed: bool,
+    /// Whether it was far when it was last looked at, in a view that tells near from far.
+    pub far: bool,
 }
 
 impl Seat {
@@ -107,9 +111,26 @@ pub struct View {
     /// The bytes that it may be sent. A large entity can overdraw it.
     pub(super) credit: i64,
     first_view: FirstView,
+    pub(super) far_interval: u32,
+    last_frame: Tick,
 }
 
 impl View {
+    /// Has far entities looked at only once in so many frames, to save time under overload. Near
+    /// is the middle of the focus, half as wide as it. 1 turns this off.
+    pub fn set_far_interval(&mut self, frames: u32) {
+        self.far_interval = frames.min(MAX_FAR_INTERVAL);
+    }
+
+    /// Whether this frame is for far entities too. Clients take turns by their avatars' slots.
+    pub(super) fn is_far_due(&mut self, frame: Tick, avatar: Slot) -> bool {
+        let last = std::mem::replace(&mut self.last_frame, frame);
+        let turn = |frame: Tick| (frame + avatar.into()).0 / u64::from(self.far_interval);
+        self.far_interval <= 1
+            || self.first_view == FirstView::Unfocused
+            || turn(frame) > turn(last)
+    }
+
     pub fn first_view(&self) -> FirstView {
         self.first_view
     }

@@ -25,17 +25,26 @@ pub(super) struct Want {
     pub urgency: f32,
 }
 
-/// Replaces `wants` with what the client lacks, and seats what has come into focus.
+/// Buffers that serve one client after another.
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    seated: Marks,
+    /// In a frame that leaves far entities out, those that are near or relevant.
+    near: Marks,
+    relevant: Vec<Slot>,
+    /// What is in the tiles that are looked at.
+    around: Vec<Slot>,
+}
+
+/// Replaces `wants` with what the client lacks, by rising seat, and seats what has come into focus.
 pub(super) fn list_wants(
     world: &World,
     view: &mut View,
     viewer: &Viewer<'_>,
-    seated: &mut Marks,
+    scratch: &mut Scratch,
     wants: &mut Vec<Want>,
 ) {
     let (table, frame) = (world.table(), world.published());
-    wants.clear();
-    seated.reset(table.span());
     if view.seats.is_empty() {
         view.seat(viewer.avatar, table.row(viewer.avatar), frame);
     }
@@ -45,37 +54,93 @@ pub(super) fn list_wants(
         let side = area.max[0].saturating_sub(area.min[0]);
         (space, area.grown(side / EDGE_SHARE))
     });
-    let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
-    let relevant = relevant.filter_map(|id| table.find(*id));
-    let relevant: Vec<Slot> = relevant.filter(|slot| !table.row(*slot).parked).collect();
+    let middle = focus.filter(|_| view.far_interval > 1).map(middle_of);
+    let only_near = !view.is_far_due(frame, viewer.avatar) && middle.is_some();
+    let looked_at = if only_near { middle } else { focus };
+    scratch.gather(world, viewer, looked_at, only_near);
 
-    let next_snapshot = view.last_snapshot + 1;
-    let taken = (0..).zip(&mut view.seats);
-    for (index, seat) in taken.filter(|(_, seat)| seat.phase != Phase::Empty) {
-        let row = table.row(seat.slot);
-        if row.generation == seat.generation {
+    let Scratch {
+        seated,
+        near,
+        relevant,
+        around,
+    } = scratch;
+    let is_passed = |seat: &Seat| match seat.phase {
+        Phase::Present => only_near && seat.far && !near.contains(seat.slot),
+        phase => phase == Phase::Empty,
+    };
+    // This loop is kept short, so that the rows' cache misses overlap.
+    for seat in view.seats.iter().filter(|seat| !is_passed(seat)) {
+        if table.row(seat.slot).generation == seat.generation {
             seated.insert(seat.slot);
         }
-        let stays = index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
-        review(world, (index, seat), stays, next_snapshot);
-        wants.extend(want(world, index, seat));
+    }
+    seated.strike_from(around);
+    around.retain(|slot| is_within(table.row(*slot), looked_at));
+    for &slot in relevant.iter().chain(&*around) {
+        if !seated.contains(slot) && view.seat(slot, table.row(slot), frame).is_some() {
+            seated.insert(slot);
+        }
     }
 
-    let mut admit = |slot: Slot, area: Option<Rect>| {
-        if !seated.contains(slot)
-            && area.is_none_or(|area| area.contains(table.row(slot).point))
-            && let Some(index) = view.seat(slot, table.row(slot), frame)
-        {
-            seated.insert(slot);
-            wants.extend(want(world, index, &view.seats[usize::from(index)]));
+    wants.clear();
+    let next_snapshot = view.last_snapshot + 1;
+    for (index, seat) in (0..).zip(&mut view.seats) {
+        if is_passed(seat) {
+            continue;
         }
-    };
-    relevant.into_iter().for_each(|slot| admit(slot, None));
-    if let Some((space, area)) = focus {
-        for tile in world.tiles().overlapping(space, area) {
-            tile.rows.iter().for_each(|slot| admit(*slot, Some(area)));
+        let row = table.row(seat.slot);
+        let stays = index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
+        seat.far = middle.is_some() && !is_within(row, middle);
+        review(world, row, (index, seat), stays, next_snapshot);
+        wants.extend(want(world, row, index, seat));
+    }
+}
+
+impl Scratch {
+    fn gather(
+        &mut self,
+        world: &World,
+        viewer: &Viewer<'_>,
+        area: Option<(SpaceId, Rect)>,
+        only_near: bool,
+    ) {
+        let table = world.table();
+        self.seated.reset(table.span());
+        let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
+        let relevant = relevant.filter_map(|id| table.find(*id));
+        self.relevant.clear();
+        self.relevant
+            .extend(relevant.filter(|slot| !table.row(*slot).parked));
+        self.around.clear();
+        if let Some((space, area)) = area {
+            let tiles = world.tiles().overlapping(space, area);
+            tiles.for_each(|tile| self.around.extend_from_slice(&tile.rows));
+        }
+        if only_near {
+            self.near.reset(table.span());
+            self.around.retain(|slot| is_within(table.row(*slot), area));
+            let near = self.around.iter().chain(&self.relevant);
+            near.for_each(|slot| self.near.insert(*slot));
+            self.near.insert(viewer.avatar);
         }
     }
+}
+
+/// The part of a focus that counts as near.
+fn middle_of((space, Rect { min, max }): (SpaceId, Rect)) -> (SpaceId, Rect) {
+    let quarter = |axis: usize| (max[axis].abs_diff(min[axis]) / 4) as i32;
+    let middle = Rect {
+        min: [0, 1].map(|axis| min[axis] + quarter(axis)),
+        max: [0, 1].map(|axis| max[axis] - quarter(axis)),
+    };
+    (space, middle)
+}
+
+/// Whether anything but its position may have changed that the seat's client can see.
+#[inline]
+fn has_details(row: &Row, index: u16, seat: &Seat) -> bool {
+    row.detailed > seat.baseline && (index == OWN_SEAT || row.shown() > seat.baseline)
 }
 
 #[inline]
@@ -88,8 +153,14 @@ fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
 
 /// Moves a seat to the phase that the frame calls for.
 #[inline]
-fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snapshot: u64) {
-    let (row, frame) = (world.table().row(seat.slot), world.published());
+fn review(
+    world: &World,
+    row: &Row,
+    (index, seat): (u16, &mut Seat),
+    stays: bool,
+    next_snapshot: u64,
+) {
+    let frame = world.published();
     let record = || world.table().record(seat.slot);
     let on_course = || {
         index != OWN_SEAT
@@ -98,7 +169,7 @@ fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snap
                 .class(row.class)
                 .is_some_and(|c| c.deterministic)
     };
-    let detailed = row.detailed > seat.baseline;
+    let detailed = has_details(row, index, seat);
     let phase = match seat.phase {
         Phase::Empty | Phase::Destroyed => return,
         Phase::Streaming => return seat.strayed = !stays,
@@ -123,8 +194,7 @@ fn review(world: &World, (index, seat): (u16, &mut Seat), stays: bool, next_snap
 }
 
 #[inline]
-fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
-    let row = world.table().row(seat.slot);
+fn want(world: &World, row: &Row, index: u16, seat: &Seat) -> Option<Want> {
     let mut mode = Mode::default();
     let step = match seat.phase {
         Phase::Present if row.changed > seat.baseline => {
@@ -138,7 +208,7 @@ fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
             let moved = (travelled > 0).then_some(row.point);
             Step::Update {
                 moved,
-                detail: row.detailed > seat.baseline,
+                detail: has_details(row, index, seat),
             }
         }
         Phase::Entering => Step::Enter,
@@ -147,7 +217,7 @@ fn want(world: &World, index: u16, seat: &Seat) -> Option<Want> {
         Phase::Present | Phase::Empty | Phase::Streaming => return None,
     };
     if seat.phase != Phase::Destroyed {
-        let lag = world.published().since(world.tick_of(seat.slot));
+        let lag = world.published().since(world.tick_of_row(row, seat.slot));
         mode.lag = lag.min(u64::from(u32::MAX - 1)) as u32;
     }
     Some(Want {

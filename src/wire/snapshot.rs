@@ -7,7 +7,7 @@
 //! After the header come the length of the bit-packed steps, the steps, and then the whole bytes
 //! that some steps refer to.
 
-use super::bits::{BitReader, BitWriter};
+use super::bits::{BitReader, BitWriter, MAX_WIDTH};
 use super::cursor::{unzigzag, zigzag};
 use super::{Cursor, Malformed, put_varint};
 use crate::model::{ClassId, EntityId, NodeId, Point, SpaceId, Tick};
@@ -58,6 +58,12 @@ impl Mode {
     #[inline]
     pub fn width_for(distance: u32) -> u32 {
         (33 - distance.leading_zeros()).min(32)
+    }
+
+    /// Whether a plain move has two axes, and fits in one word with its step.
+    #[inline]
+    fn is_compact(self) -> bool {
+        !self.with_height && 2 * self.width < MAX_WIDTH
     }
 }
 
@@ -156,6 +162,13 @@ impl Writer {
                 detail,
             } => {
                 self.settle(need);
+                if !detail && self.mode.is_compact() {
+                    let width = self.mode.width;
+                    let [x, y] = [point.x, point.y].map(|axis| axis as u64 & ((1 << width) - 1));
+                    return self
+                        .steps
+                        .put_exact(1 | (x | y << width) << 1, 1 + 2 * width);
+                }
                 if detail {
                     self.op(MOVE_AND_DETAIL);
                 } else {
@@ -263,6 +276,15 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn step(&mut self) -> Result<Option<(u32, Step)>, Malformed> {
         let step = loop {
+            let (word, width) = (self.steps.peek(), self.mode.width);
+            if word & 1 == 1 && self.mode.is_compact() {
+                self.steps.skip(1 + 2 * width)?;
+                let [x, y] = [1, 1 + width].map(|at| (word >> at & ((1 << width) - 1)) as i32);
+                break Step::Update {
+                    moved: Some(Point::new(x, y, 0)),
+                    detail: false,
+                };
+            }
             if self.steps.take(1)? == 1 {
                 break self.moved(false)?;
             }

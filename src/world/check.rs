@@ -1,5 +1,7 @@
 //! The first half of a commit: finding every reason to refuse it, before anything changes.
 
+use std::hint::black_box;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CommitError, Owner, Slot, World};
@@ -7,16 +9,25 @@ use crate::model::limits::{
     MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_RELEVANT,
     MAX_SPAWNS, MAX_TRANSFER_ENTITIES,
 };
-use crate::model::{Audience, ClassId, EntityId, Handle, Mail, NodeId, Point, SpaceId, Value};
+use crate::model::{
+    Audience, Change, ClassId, EntityId, Handle, Mail, NodeId, Point, SpaceId, Value,
+};
 use crate::wire::mesh::{Commit, Recipients, SendKind, Spawn};
-use crate::wire::{UpdateReader, fields_in};
+use crate::wire::{Update, UpdateReader, fields_in};
 
 /// A commit's updates, decoded. The buffers serve one commit after another.
 #[derive(Debug, Default)]
 pub struct Checked {
     pub moves: Vec<(Slot, Point)>,
     pub changes: Vec<(Slot, u8, Audience, Value)>,
+    /// The batch that is decoded and not yet checked: each update, and all of their changes.
+    updates: Vec<(Slot, Update)>,
+    unchecked: Vec<Change>,
 }
+
+/// Updates are decoded so many at a time, and then their rows are fetched in a loop so tight that
+/// the cache misses overlap.
+const BATCH: usize = 128;
 
 struct Check<'a> {
     world: &'a World,
@@ -216,10 +227,35 @@ impl Check<'_> {
     }
 
     fn updates(&self, out: &mut Checked) -> Outcome {
-        let bounds = self.world.rules.grid.bounds;
         let mut reader = UpdateReader::new(&self.commit.updates);
-        while let Some(update) = reader.read()? {
-            let slot = self.slot(update.handle)?;
+        while !reader.cursor.is_empty() {
+            out.updates.clear();
+            out.unchecked.clear();
+            while out.updates.len() < BATCH
+                && let Some(update) = reader.read()?
+            {
+                out.updates.push((self.slot(update.handle)?, update));
+                for _ in fields_in(update.fields) {
+                    out.unchecked.push(reader.cursor.change()?);
+                }
+            }
+            let rows = out.updates.iter();
+            let rows = rows.map(|(slot, update)| (self.world.table.row(*slot), update.fields));
+            for (row, _) in rows.clone() {
+                black_box(row.class);
+            }
+            for (row, fields) in rows {
+                black_box(row.value(fields.trailing_zeros() as usize).is_scalar());
+            }
+            self.batch(out)?;
+        }
+        Ok(())
+    }
+
+    fn batch(&self, out: &mut Checked) -> Outcome {
+        let bounds = self.world.rules.grid.bounds;
+        let mut changes = out.unchecked.drain(..);
+        for &(slot, update) in &out.updates {
             let row = self.world.table.row(slot);
             if update.step != Point::default() {
                 let point = row.point.wrapping_add(update.step);
@@ -230,10 +266,9 @@ impl Check<'_> {
             }
             let fields = self.world.schema.fields(row.class);
             let (mut added, mut dropped) = (0, 0);
-            for number in fields_in(update.fields) {
+            for (number, change) in fields_in(update.fields).zip(&mut changes) {
                 let old = row.value(number);
-                let change = (fields.get(number), reader.cursor.change()?.apply(old));
-                match change {
+                match (fields.get(number), change.apply(old)) {
                     (Some(field), Some(value)) if field.kind.fits(&value) => {
                         if !value.is_scalar() || !old.is_scalar() {
                             (added, dropped) = (added + value.size(), dropped + old.size());

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::Ids;
 use super::owners::LinkHistory;
-use super::table::PAGE;
-use super::{Slot, World};
+use super::{Record, Row, World};
 use crate::model::{EntityId, Grid, Mail, NodeId, Spot, Tick};
 use crate::wire::{self, put_value, put_varint};
 
@@ -99,9 +98,11 @@ impl World {
         for page in 0..self.table.unsaved.len() {
             if std::mem::take(&mut self.table.unsaved[page]) || whole {
                 scratch.clear();
-                let slots = page * PAGE..self.table.span().min((page + 1) * PAGE);
-                slots.clone().for_each(|slot| self.touch_mail(slot as Slot));
-                slots.for_each(|slot| self.put_entity(slot as Slot, &mut scratch));
+                let (rows, records) = self.table.page(page);
+                touch_mail(records);
+                for (row, record) in rows.iter().zip(records) {
+                    self.put_entity(row, record, &mut scratch);
+                }
                 pages.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
             }
         }
@@ -138,18 +139,8 @@ impl World {
         }
     }
 
-    /// Mail is scattered over the heap. In a tight loop its cache misses overlap, where writing
-    /// entity after entity would wait for each.
     #[inline]
-    fn touch_mail(&self, slot: Slot) {
-        if let Some(mailbox) = &self.table.record(slot).mailbox {
-            std::hint::black_box(mailbox.waiting().front().map(Mail::deadline));
-        }
-    }
-
-    #[inline]
-    fn put_entity(&self, slot: Slot, out: &mut Vec<u8>) {
-        let (row, record) = (self.table.row(slot), self.table.record(slot));
+    fn put_entity(&self, row: &Row, record: &Record, out: &mut Vec<u8>) {
         if !row.is_live() {
             return;
         }
@@ -180,6 +171,14 @@ impl World {
         if let Some(mailbox) = &record.mailbox {
             wire::put_message(out, mailbox.waiting());
         }
+    }
+}
+
+/// Mail is scattered over the heap. In a tight loop its cache misses overlap, where writing
+/// entity after entity would wait for each.
+fn touch_mail(records: &[Record]) {
+    for mailbox in records.iter().filter_map(|record| record.mailbox.as_ref()) {
+        std::hint::black_box(mailbox.waiting().front().map(Mail::deadline));
     }
 }
 

@@ -128,6 +128,7 @@ impl World {
             self.unlist(slot);
             self.table.row_mut(slot).move_to(point, stamp);
             self.list(slot);
+            self.table.sweep.note_crossing();
         }
     }
 
@@ -138,8 +139,9 @@ impl World {
         self.stale_tiles.regions.extend(tiles.map(|tile| tile.key));
     }
 
-    /// Brings the tiles' homes and watchers up to date.
+    /// Brings the tiles' homes and watchers up to date, and once a frame their order.
     pub fn refresh_interest(&mut self) {
+        self.table.follow(&mut self.tiles, self.published);
         let Stale { regions, owners } = std::mem::take(&mut self.stale_tiles);
         let mut stale: Vec<_> = owners.into_iter().flat_map(TileKey::block).collect();
         for key in distinct(regions) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut, Range};
 
-use super::{Slot, World};
+use super::{Row, Slot, World};
 use crate::model::limits::{MAX_NODES, MAX_SPAWNS};
 use crate::model::{ClassId, ClassSpec, EntityId, Handle, NodeId, SchemaError, Tick};
 use crate::wire::mesh::Fate;
@@ -197,6 +197,14 @@ impl World {
         if let Some(owner) = self.owners.by_id[usize::from(node.0)].take() {
             self.owners.history.close(&owner);
         }
+    }
+
+    /// [`Self::tick_of`], for one who has the row at hand.
+    #[inline]
+    pub fn tick_of_row(&self, row: &Row, slot: Slot) -> Tick {
+        let owner = row.owner().filter(|_| !row.keeps_own_tick);
+        let owner = owner.and_then(|node| self.owners.get(node));
+        owner.map_or_else(|| self.tick_of(slot), |owner| owner.tick)
     }
 
     pub fn owner(&self, node: NodeId) -> &Owner {

@@ -1,7 +1,10 @@
 //! The dense table of entities.
 //!
 //! What a commit or a snapshot touches for each entity each tick is one cache line, its [`Row`].
-//! The rest is in its [`Record`], at the same slot.
+//! The rest is in its [`Record`], at the same slot. A slot is an entity's for life, while its
+//! row and record move about in memory, to lie beside those of its neighbours.
+
+mod order;
 
 use std::sync::Arc;
 
@@ -14,14 +17,15 @@ use crate::model::{
     Visibility,
 };
 
-/// An entity's index in the table. A later entity may reuse it, with another generation.
+/// An entity's number in the table. A later entity may reuse it, with another generation.
 pub type Slot = u32;
 
-/// Slots in one page of a checkpoint.
+/// Rows in one page of a checkpoint.
 pub(super) const PAGE: usize = 1024;
 
 const NOWHERE: SpaceId = SpaceId(u32::MAX);
 const NOBODY: NodeId = NodeId(0);
+const RESTRICTED: u8 = 0x80;
 
 #[derive(Debug, Default)]
 #[repr(align(64))]
@@ -45,6 +49,9 @@ pub struct Row {
     pub changed: Tick,
     /// The same, moves left out.
     pub detailed: Tick,
+    /// [`RESTRICTED`], and below it how many frames before `detailed`, at least, was the last
+    /// detail that other players can see.
+    showing: u8,
     pub fields: Box<[Stamped]>,
 }
 
@@ -80,6 +87,31 @@ impl Row {
         })
     }
 
+    /// No detail that other players than its own can see has changed after this frame.
+    #[inline]
+    pub fn shown(&self) -> Tick {
+        let before = self.showing & !RESTRICTED;
+        Tick(self.detailed.0.saturating_sub(before.into()))
+    }
+
+    /// Whether its record says who may see it.
+    #[inline]
+    pub fn is_restricted(&self) -> bool {
+        self.showing & RESTRICTED != 0
+    }
+
+    pub fn set_restricted(&mut self, restricted: bool) {
+        self.showing = self.showing & !RESTRICTED | if restricted { RESTRICTED } else { 0 };
+    }
+
+    /// Notes a change, other than a move, that anyone may see.
+    #[inline]
+    pub(super) fn stamp_detail(&mut self, stamp: Tick) {
+        (self.changed, self.detailed) = (stamp, stamp);
+        self.showing &= RESTRICTED;
+    }
+
+    #[inline]
     pub fn value(&self, number: usize) -> &Value {
         let field = self.fields.get(number);
         field.map_or(&Value::Unset, |field| &field.value)
@@ -124,33 +156,56 @@ pub struct Record {
 pub struct Table {
     rows: Vec<Row>,
     records: Vec<Record>,
+    /// For each slot, the index of its row and record; and the other way round.
+    indices: Vec<u32>,
+    slots: Vec<Slot>,
     by_id: FxHashMap<EntityId, Slot>,
     free: Vec<Slot>,
-    /// For each page of slots, whether it may have changed since the last checkpoint.
+    /// For each page of rows, whether it may have changed since the last checkpoint.
     pub(super) unsaved: Vec<bool>,
+    pub(super) sweep: order::Sweep,
 }
 
 impl Table {
     #[inline]
+    fn index(&self, slot: Slot) -> usize {
+        self.indices[slot as usize] as usize
+    }
+
+    /// The index of a slot that is about to change.
+    #[inline]
+    fn edit(&mut self, slot: Slot) -> usize {
+        let index = self.index(slot);
+        self.unsaved[index / PAGE] = true;
+        index
+    }
+
+    #[inline]
     pub fn row(&self, slot: Slot) -> &Row {
-        &self.rows[slot as usize]
+        &self.rows[self.index(slot)]
     }
 
     #[inline]
     pub(super) fn row_mut(&mut self, slot: Slot) -> &mut Row {
-        self.unsaved[slot as usize / PAGE] = true;
-        &mut self.rows[slot as usize]
+        let index = self.edit(slot);
+        &mut self.rows[index]
     }
 
     #[inline]
     pub fn record(&self, slot: Slot) -> &Record {
-        &self.records[slot as usize]
+        &self.records[self.index(slot)]
     }
 
     #[inline]
     pub(super) fn record_mut(&mut self, slot: Slot) -> &mut Record {
-        self.unsaved[slot as usize / PAGE] = true;
-        &mut self.records[slot as usize]
+        let index = self.edit(slot);
+        &mut self.records[index]
+    }
+
+    /// The rows and records of a checkpoint's page, free ones too.
+    pub(super) fn page(&self, page: usize) -> (&[Row], &[Record]) {
+        let range = page * PAGE..self.span().min((page + 1) * PAGE);
+        (&self.rows[range.clone()], &self.records[range])
     }
 
     #[inline]
@@ -167,8 +222,10 @@ impl Table {
         self.rows.len()
     }
 
+    /// In the order of their rows, which changes.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        (0..self.rows.len() as Slot).filter(|slot| self.row(*slot).is_live())
+        let all = self.slots.iter().zip(&self.rows);
+        all.filter_map(|(slot, row)| row.is_live().then_some(*slot))
     }
 
     pub(super) fn insert(
@@ -180,6 +237,8 @@ impl Table {
         stamp: Tick,
     ) -> Slot {
         let slot = self.free.pop().unwrap_or_else(|| {
+            self.indices.push(self.rows.len() as u32);
+            self.slots.push(self.rows.len() as Slot);
             self.rows.push(Row::default());
             self.records.push(Record::default());
             self.unsaved.resize(self.rows.len().div_ceil(PAGE), true);
@@ -200,6 +259,7 @@ impl Table {
             ..Row::default()
         };
         self.record_mut(slot).id = id;
+        self.sweep.note_creation();
         self.stamp_placement(slot, stamp);
         slot
     }
@@ -221,8 +281,7 @@ impl Table {
 
     pub(super) fn reshape(&mut self, slot: Slot, stamp: Tick) {
         self.record_mut(slot).reshaped = stamp;
-        let row = self.row_mut(slot);
-        (row.changed, row.detailed) = (stamp, stamp);
+        self.row_mut(slot).stamp_detail(stamp);
     }
 
     pub(super) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>, stamp: Tick) {
@@ -238,8 +297,7 @@ impl Table {
 
     pub(super) fn stamp_placement(&mut self, slot: Slot, stamp: Tick) {
         self.record_mut(slot).placed = stamp;
-        let row = self.row_mut(slot);
-        (row.changed, row.detailed) = (stamp, stamp);
+        self.row_mut(slot).stamp_detail(stamp);
     }
 
     #[inline]
@@ -250,24 +308,25 @@ impl Table {
         audience: Audience,
         stamp: Tick,
     ) {
-        self.unsaved[slot as usize / PAGE] = true;
-        let row = &mut self.rows[slot as usize];
+        let index = self.edit(slot);
+        let row = &mut self.rows[index];
         if number >= row.fields.len() {
             let mut fields = std::mem::take(&mut row.fields).into_vec();
             fields.resize(number + 1, Stamped::default());
             row.fields = fields.into();
         }
-        let field = &mut row.fields[number];
         if audience != Audience::Owner {
-            (row.changed, row.detailed) = (stamp, stamp);
+            let shown = row.shown();
+            row.stamp_detail(stamp);
+            if matches!(audience, Audience::Player | Audience::Nodes) {
+                row.showing |= stamp.since(shown).min((!RESTRICTED).into()) as u8;
+            }
             if !value.is_scalar() {
-                let stamps = &mut self.records[slot as usize].slot_stamps;
-                stamps
-                    .get_or_insert_default()
-                    .record(number, field, &value, stamp);
+                let stamps = self.records[index].slot_stamps.get_or_insert_default();
+                stamps.record(number, &row.fields[number], &value, stamp);
             }
         }
-        *field = Stamped {
+        row.fields[number] = Stamped {
             value,
             changed: stamp,
         };

@@ -1,0 +1,182 @@
+//! The clients of a field. What they are sent is kept, and decoded after the run.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use quadmesh::client::Replica;
+use quadmesh::model::{Point, Rect, SpaceId, Value};
+use quadmesh::replication::{Encoder, View, Viewer, serving_key};
+use quadmesh::transport::MAX_DATAGRAM_PAYLOAD;
+use quadmesh::wire::client::Pulse;
+use quadmesh::wire::snapshot::{Inputs, Reader};
+use quadmesh::world::{Slot, World};
+
+use crate::field::Field;
+
+/// In grid steps.
+const VIEW_RADIUS: i32 = 145 * 256;
+/// The default, for one frame.
+const BUDGET: usize = 128_000 / 20;
+
+struct Client {
+    avatar: Slot,
+    view: View,
+    /// The pulse that reaches the server before the next frame.
+    arriving: Pulse,
+}
+
+/// One frame's snapshots end to end, and each one's client and length.
+#[derive(Clone, Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    snapshots: Vec<(u32, u32)>,
+}
+
+impl Batch {
+    fn iter(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        let mut rest = &self.bytes[..];
+        let snapshots = self.snapshots.iter();
+        snapshots
+            .map(move |&(client, len)| (client as usize, rest.split_off(..len as usize).unwrap()))
+    }
+}
+
+pub struct Audience {
+    /// Each plays the walker of its index.
+    clients: Vec<Client>,
+    encoder: Encoder,
+    order: Vec<(u64, u32)>,
+    batch: Batch,
+    /// Each client's last three pulses, the newest first.
+    pulses: Vec<VecDeque<Pulse>>,
+    log: Vec<Batch>,
+}
+
+fn focus(eye: Point) -> Rect {
+    Rect::around(eye, VIEW_RADIUS)
+}
+
+impl Audience {
+    pub fn new(field: &Field, clients: usize) -> Self {
+        let client = |walker| Client {
+            avatar: field.slot(walker),
+            view: View::default(),
+            arriving: Pulse::default(),
+        };
+        Self {
+            clients: (0..clients).map(client).collect(),
+            encoder: Encoder::new(MAX_DATAGRAM_PAYLOAD),
+            order: (0..clients as u32).map(|client| (0, client)).collect(),
+            batch: Batch::default(),
+            pulses: vec![[Pulse::default(); 3].into(); clients],
+            log: Vec::new(),
+        }
+    }
+
+    pub fn set_far_interval(&mut self, frames: u32) {
+        let views = self.clients.iter_mut().map(|client| &mut client.view);
+        views.for_each(|view| view.set_far_interval(frames));
+    }
+
+    /// The server's part: it takes the acks, publishes the frame, and builds every snapshot.
+    pub fn serve(&mut self, world: &mut World) {
+        for client in &mut self.clients {
+            client.view.acknowledge(&client.arriving, world.published());
+        }
+        world.publish();
+        for (key, client) in &mut self.order {
+            *key = serving_key(world, self.clients[*client as usize].avatar);
+        }
+        self.order.sort();
+        let Batch { bytes, snapshots } = &mut self.batch;
+        bytes.clear();
+        snapshots.clear();
+        for &(_, index) in &self.order {
+            let Client { avatar, view, .. } = &mut self.clients[index as usize];
+            let viewer = Viewer {
+                avatar: *avatar,
+                focus: Some(focus(world.table().row(*avatar).point)),
+                relevant: &[],
+                inputs: Inputs::default(),
+                budget: BUDGET,
+                can_stream: true,
+            };
+            self.encoder.serve(world, view, &viewer, |_, snapshot| {
+                bytes.extend_from_slice(snapshot);
+                snapshots.push((index, snapshot.len() as u32));
+            });
+        }
+    }
+
+    /// The network's part: acks come back 1, 2 or 3 ticks old. Returns the frame's bytes.
+    pub fn deliver(&mut self) -> usize {
+        for pulses in &mut self.pulses {
+            pulses.pop_back();
+            pulses.push_front(pulses[0]);
+        }
+        for (client, snapshot) in self.batch.iter() {
+            self.pulses[client][0].acknowledge(Reader::new(snapshot).unwrap().header.number);
+        }
+        for (index, client) in self.clients.iter_mut().enumerate() {
+            client.arriving = self.pulses[index][index % 3];
+        }
+        self.log.push(self.batch.clone());
+        self.batch.bytes.len()
+    }
+
+    /// The bytes that the log takes, which are no part of the server's memory.
+    pub fn logged(&self) -> usize {
+        let size = |batch: &Batch| batch.bytes.len() + size_of_val(&batch.snapshots[..]);
+        self.log.iter().map(size).sum()
+    }
+
+    /// The updates of this frame as the peers count them: pairs of a client and an entity in its
+    /// focus. Those that linger just outside it cost us too, and do not count.
+    pub fn updates(&self, world: &World) -> usize {
+        let point = |slot: &Slot| world.table().row(*slot).point;
+        let in_focus = |&(_, client): &(u64, u32)| {
+            let area = focus(point(&self.clients[client as usize].avatar));
+            let tiles = world.tiles().overlapping(SpaceId::WORLD, area);
+            let around = tiles.flat_map(|tile| &tile.rows);
+            around.filter(|slot| area.contains(point(slot))).count()
+        };
+        self.order.iter().map(in_focus).sum()
+    }
+
+    /// Flips a bit of the first client's last move, which [`Self::verify`] must notice.
+    pub fn plant_fault(&mut self) {
+        let last = self.log.last_mut().unwrap();
+        let before = last.snapshots.iter().take_while(|sent| sent.0 != 0);
+        let start: usize = before.map(|sent| sent.1 as usize).sum();
+        let len = last.iter().find(|sent| sent.0 == 0).unwrap().1.len();
+        last.bytes[start + len / 4] ^= 4;
+    }
+
+    /// Decodes all that was sent, and counts the clients that end with all that is in their
+    /// focus, nothing far outside it, and each as the node has it.
+    pub fn verify(&self, field: &Field) -> usize {
+        let mut inboxes = vec![Vec::new(); self.clients.len()];
+        for (client, snapshot) in self.log.iter().flat_map(Batch::iter) {
+            inboxes[client].push(snapshot);
+        }
+        let mut by_x: Vec<_> = field.walkers.iter().map(|it| (it.point, it.id)).collect();
+        by_x.sort_unstable_by_key(|(point, _)| point.x);
+        let is_right = |(client, inbox): &(usize, Vec<&[u8]>)| {
+            let (mut replica, grid) = (Replica::default(), &field.world.rules().grid);
+            let decodes = inbox.iter().all(|sent| replica.apply(sent, grid).is_ok());
+            let area = focus(field.walkers[*client].point);
+            let is_true = replica.entities().all(|(id, point, values)| {
+                let at = field.walkers.binary_search_by_key(&id, |walker| walker.id);
+                at.map(|at| &field.walkers[at]).is_ok_and(|walker| {
+                    (point, values) == (walker.point, &[Value::Uint(walker.kind.into())])
+                        && area.grown(VIEW_RADIUS / 8).contains(point)
+                })
+            });
+            let held: BTreeSet<_> = replica.entities().map(|entity| entity.0).collect();
+            let [from, to] = [area.min[0], area.max[0]]
+                .map(|edge| by_x.partition_point(|(point, _)| point.x < edge));
+            let mut due = by_x[from..to].iter().filter(|it| area.contains(it.0));
+            decodes && is_true && due.all(|(_, id)| held.contains(id))
+        };
+        inboxes.into_iter().enumerate().filter(is_right).count()
+    }
+}

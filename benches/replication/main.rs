@@ -1,0 +1,227 @@
+//! Replication without sockets, on the world and the encoder that the daemon runs.
+//!
+//! Name the cases to run: `w1`, `scale`, `resting`, `far`. Each prints a line of JSON, and the
+//! exit status is 1 if a target is missed or a client ends with a wrong state. All times are CPU.
+
+mod audience;
+mod field;
+
+use std::process::ExitCode;
+
+use quadmesh::balancer::{Balancer, Member, Sample};
+use quadmesh::handoff::Handoffs;
+use quadmesh::replication::{Ghosts, GuestTiles, Marks};
+use rustix::time::{ClockId, clock_gettime};
+
+use audience::Audience;
+use field::Field;
+
+/// Runs a case, and returns whether it met its targets.
+type Case = fn() -> bool;
+const CASES: [(&str, Case); 4] = [
+    ("w1", w1),
+    ("scale", scale),
+    ("resting", resting),
+    ("far", far),
+];
+
+fn nanoseconds(work: impl FnOnce()) -> f64 {
+    let before = clock_gettime(ClockId::ThreadCPUTime);
+    work();
+    let took = clock_gettime(ClockId::ThreadCPUTime) - before;
+    took.tv_sec as f64 * 1e9 + took.tv_nsec as f64
+}
+
+fn resident_bytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    let kilobytes = line.and_then(|line| line.split_whitespace().next());
+    kilobytes.unwrap().parse::<f64>().unwrap() * 1024.0
+}
+
+/// Sums over some ticks. Times are in nanoseconds.
+#[derive(Default)]
+struct Totals {
+    committing: f64,
+    serving: f64,
+    updates: f64,
+    bytes: f64,
+}
+
+impl Totals {
+    fn per_update(&self) -> f64 {
+        self.serving / self.updates
+    }
+}
+
+fn play(field: &mut Field, audience: &mut Audience, movers: usize, ticks: usize) -> Totals {
+    let mut totals = Totals::default();
+    for _ in 0..ticks {
+        let commit = field.walk(movers);
+        totals.committing += nanoseconds(|| field.apply(&commit));
+        totals.serving += nanoseconds(|| audience.serve(&mut field.world));
+        totals.bytes += audience.deliver() as f64;
+        totals.updates += audience.updates(&field.world) as f64;
+    }
+    totals
+}
+
+/// The target against the peers is judged by `scripts/bench`, which runs them too.
+fn w1() -> bool {
+    let (entities, clients, ticks) = (5000, 200, 200);
+    let mut field = Field::new(entities);
+    let mut audience = Audience::new(&field, clients);
+    play(&mut field, &mut audience, entities, 40);
+    let totals = play(&mut field, &mut audience, entities, ticks);
+    let verified = audience.verify(&field);
+    audience.plant_fault();
+    let fault_found = audience.verify(&field) + 1 == verified;
+    let bytes = totals.bytes / totals.updates;
+    println!(
+        r#"{{"peer":"quadmesh","case":"w1","mode":"in-process","ticks":{ticks},"updates":{},"mean_in_view":{:.1},"cpu_us_per_update":{:.4},"commit_us_per_entity":{:.4},"cpu_ms_per_tick":{:.3},"bytes_per_update":{bytes:.2},"clients_verified":{verified},"planted_fault_found":{fault_found}}}"#,
+        totals.updates,
+        totals.updates / (ticks * clients) as f64,
+        totals.per_update() / 1e3,
+        totals.committing / (ticks * entities) as f64 / 1e3,
+        totals.serving / ticks as f64 / 1e6,
+    );
+    verified == clients && fault_found && bytes <= 3.5
+}
+
+/// Nanoseconds for an update and bytes for an entity, if every client ends right. The memory
+/// includes the stand-in for the node.
+fn at_size(entities: usize, ticks: usize, empty: f64) -> Option<[f64; 2]> {
+    let (mut field, clients) = (Field::new(entities), entities / 100);
+    field.mix();
+    // Ten seconds of walking, in which the table follows.
+    let mut nobody = Audience::new(&field, 0);
+    play(&mut field, &mut nobody, entities, 200);
+    let mut audience = Audience::new(&field, clients);
+    play(&mut field, &mut audience, entities, 8);
+    let totals = play(&mut field, &mut audience, entities, ticks);
+    let memory = (resident_bytes() - empty - audience.logged() as f64) / entities as f64;
+    let verified = audience.verify(&field);
+    println!(
+        r#"{{"peer":"quadmesh","case":"size","entities":{entities},"clients":{clients},"cpu_us_per_update":{:.4},"commit_us_per_entity":{:.4},"bytes_per_update":{:.2},"memory_bytes_per_entity":{memory:.0},"clients_verified":{verified}}}"#,
+        totals.per_update() / 1e3,
+        totals.committing / (ticks * entities) as f64 / 1e3,
+        totals.bytes / totals.updates,
+    );
+    (verified == clients).then_some([totals.per_update(), memory])
+}
+
+fn scale() -> bool {
+    let empty = resident_bytes();
+    let sizes = at_size(10_000, 400, empty).zip(at_size(1_000_000, 30, empty));
+    sizes.is_some_and(|(small, large)| {
+        let [cpu, memory] = [0, 1].map(|figure| large[figure] / small[figure]);
+        println!(
+            r#"{{"peer":"quadmesh","case":"scale","cpu_ratio":{cpu:.2},"memory_ratio":{memory:.2}}}"#
+        );
+        cpu <= 2.0 && memory <= 1.25
+    })
+}
+
+/// Nanoseconds of all that the daemon does in a tick for a world without clients, at the default
+/// intervals: commits, the frame, handoffs, ghosts, balancing and checkpoints.
+fn whole_tick(field: &mut Field, movers: usize) -> f64 {
+    const TICKS: usize = 100;
+    let settings = quadmesh::daemon::Settings::new(*field.world.rules());
+    let (mut handoffs, mut balancer) = (Handoffs::new(settings.handoff), Balancer::default());
+    handoffs.attach(field.node, "a".into(), 1.0);
+    let (mut ghosts, mut marks, mut samples) = (Ghosts::default(), Marks::default(), Vec::new());
+    let mut tick = |tick: usize| {
+        let commit = field.walk(movers);
+        nanoseconds(|| {
+            field.apply(&commit);
+            let Field { world, node, .. } = field;
+            world.publish();
+            handoffs.survey(world);
+            ghosts.frame(world, *node, &GuestTiles::of(world), &mut marks);
+            if tick.is_multiple_of(10) {
+                let slots = world.tiles().all().iter().flat_map(|tile| &tile.rows);
+                samples.clear();
+                samples.extend(
+                    slots
+                        .map(|slot| world.table().row(*slot))
+                        .map(|row| Sample {
+                            point: row.point,
+                            load: 1.0,
+                            owner: row.owner(),
+                        }),
+                );
+                let (fleet, policy) = ([Member::new(*node, 1.0)], &settings.balancing.policy);
+                balancer.round(world.tree_mut(), &samples, &fleet, policy);
+            }
+            if tick.is_multiple_of(20) {
+                drop(world.checkpoint());
+            }
+        })
+    };
+    let times: Vec<_> = (0..6 * TICKS).map(&mut tick).collect();
+    times[5 * TICKS..].iter().sum::<f64>() / TICKS as f64
+}
+
+fn resting() -> bool {
+    let (entities, clients, ticks) = (100_000, 1000, 40);
+    let mut field = Field::new(entities);
+    let [moving, resting] = [entities, 0].map(|movers| whole_tick(&mut field, movers) / 1e5);
+    let mut audience = Audience::new(&field, clients);
+    let [moving_seen, resting_seen] = [entities, 0].map(|movers| {
+        play(&mut field, &mut audience, movers, 10);
+        play(&mut field, &mut audience, movers, ticks)
+    });
+    let verified = audience.verify(&field);
+    let [ratio, seen_ratio] = [
+        resting / moving,
+        resting_seen.per_update() / moving_seen.per_update(),
+    ];
+    println!(
+        r#"{{"peer":"quadmesh","case":"resting","moving_ns_per_entity":{moving:.1},"resting_ns_per_entity":{resting:.1},"cpu_ratio":{ratio:.3},"moving_ns_in_view":{:.1},"resting_ns_in_view":{:.1},"in_view_ratio":{seen_ratio:.2},"resting_bytes_per_snapshot":{:.1},"clients_verified":{verified}}}"#,
+        moving_seen.per_update(),
+        resting_seen.per_update(),
+        resting_seen.bytes / (ticks * clients) as f64,
+    );
+    verified == clients && ratio <= 0.1 && seen_ratio <= 0.5
+}
+
+/// What an overloaded daemon saves on W1 by looking at far entities in every fourth frame.
+fn far() -> bool {
+    let (entities, clients) = (5000, 200);
+    let mut field = Field::new(entities);
+    let mut audience = Audience::new(&field, clients);
+    let [thinned, full] = [4, 1].map(|interval| {
+        audience.set_far_interval(interval);
+        play(&mut field, &mut audience, entities, 40);
+        play(&mut field, &mut audience, entities, 200)
+    });
+    let (ratio, verified) = (
+        thinned.per_update() / full.per_update(),
+        audience.verify(&field),
+    );
+    println!(
+        r#"{{"peer":"quadmesh","case":"far","far_interval":4,"cpu_ratio":{ratio:.2},"bytes_ratio":{:.2},"clients_verified":{verified}}}"#,
+        thinned.bytes / full.bytes,
+    );
+    verified == clients && ratio <= 0.75
+}
+
+fn main() -> ExitCode {
+    let arguments = std::env::args().skip(1);
+    let named: Vec<_> = arguments.filter(|word| !word.starts_with('-')).collect();
+    if let Some(unknown) = named
+        .iter()
+        .find(|name| CASES.iter().all(|case| case.0 != *name))
+    {
+        eprintln!("{unknown} is no case: the cases are w1, scale, resting and far");
+        return ExitCode::from(2);
+    }
+    let mut all_met = true;
+    for (name, case) in CASES {
+        if (named.is_empty() || named.iter().any(|named| named == name)) && !case() {
+            eprintln!("{name} missed a target");
+            all_met = false;
+        }
+    }
+    ExitCode::from(u8::from(!all_met))
+}
