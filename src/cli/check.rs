@@ -17,5 +17,8 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     } else {
         print(config.to_toml().trim_end())?;
     }
+    for warning in config.warnings() {
+        tracing::warn!("{warning}");
+    }
     Ok(config.supported()?)
 }

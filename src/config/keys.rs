@@ -97,9 +97,11 @@ pub const KEYS: &[Key] = keys! {
     listen.clients, FIXED, Listener;
     listen.http, FIXED, Listener;
     listen.advertise, FIXED, Advertised;
+    listen.advertise_mesh, FIXED, Advertised;
     store.path, FIXED, FilePath;
     store.url, FIXED, Optional(DatabaseUrl);
     store.checkpoint_interval, FIXED, Span::from_millis(10);
+    store.lease, FIXED, Span::from_millis(500);
     security.key_file, FIXED, FilePath;
     log.level, RELOADS, LEVELS;
     log.format, FIXED, FORMATS;

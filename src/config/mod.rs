@@ -20,7 +20,9 @@ use serde_json::{Map, Value as Json};
 pub use keys::{KEYS, Key};
 pub use sections::*;
 
+use crate::balancer;
 use crate::model::Grid;
+use crate::transport::Address;
 
 /// Why a config, or the secret that it names, cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -127,12 +129,43 @@ impl Config {
         dialable(self.listen.http)
     }
 
-    /// The `host:port` addresses that go into connect tokens. Never empty.
+    /// Where nodes and gateways look for the active daemon. Never empty.
+    pub fn daemons(&self) -> Vec<Address> {
+        listed_or(&self.listen.advertise_mesh, self.mesh_address())
+    }
+
+    /// Where clients look for a gateway or a daemon. Never empty.
+    pub fn front_doors(&self) -> Vec<Address> {
+        listed_or(&self.listen.advertise, self.clients_address())
+    }
+
+    /// The front doors, as they go into connect tokens.
     pub fn advertised(&self) -> Vec<String> {
-        if self.listen.advertise.is_empty() {
-            vec![self.clients_address().to_string()]
-        } else {
-            self.listen.advertise.clone()
+        self.front_doors().iter().map(Address::to_string).collect()
+    }
+
+    /// What is valid, but most likely a mistake.
+    pub fn warnings(&self) -> Vec<String> {
+        let (listen, mut warnings) = (&self.listen, Vec::new());
+        if listen.clients.ip().is_unspecified() && listen.advertise.is_empty() {
+            warnings.push(format!(
+                "listen.clients is {} and listen.advertise is empty, so tokens send players \
+                 to {}; list the addresses that they can reach",
+                listen.clients,
+                self.clients_address()
+            ));
+        }
+        warnings
+    }
+
+    /// The balancer's settings, for a world with these distances in grid steps.
+    pub fn balancer_settings(&self, ghost_radius: i32, handoff_margin: i32) -> balancer::Settings {
+        balancer::Settings {
+            policy: self.balancer.policy,
+            tolerance: self.balancer.tolerance,
+            max_depth: self.balancer.max_depth,
+            node_load: self.balancer.node_load,
+            ..balancer::Settings::new(ghost_radius, handoff_margin)
         }
     }
 
@@ -167,6 +200,13 @@ impl Config {
             }
         }
         text.trim_start().to_owned()
+    }
+}
+
+fn listed_or(list: &[Address], own: SocketAddr) -> Vec<Address> {
+    match list {
+        [] => vec![own.into()],
+        _ => list.to_vec(),
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 pub use crate::balancer::Policy;
 use crate::balancer::Settings;
+use crate::transport::Address;
 
 macro_rules! section {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
@@ -78,13 +79,16 @@ section!(Listen {
     clients: SocketAddr = (Ipv4Addr::LOCALHOST, 7401).into(),
     http: SocketAddr = (Ipv4Addr::LOCALHOST, 7402).into(),
     /// Empty for the default, which [`super::Config::advertised`] fills in.
-    advertise: Vec<String> = Vec::new(),
+    advertise: Vec<Address> = Vec::new(),
+    /// Empty for the default, which [`super::Config::daemons`] fills in.
+    advertise_mesh: Vec<Address> = Vec::new(),
 });
 
 section!(Store {
     path: PathBuf = "data".into(),
     url: Option<StoreUrl> = None,
     checkpoint_interval: Duration = Duration::from_secs(1),
+    lease: Duration = Duration::from_secs(2),
 });
 
 section!(Security {

@@ -64,10 +64,21 @@ fn a_written_config_loads_as_itself() {
     config.handoff.force_every = Some(Duration::from_millis(1500));
     config.balancer.policy = Policy::Pack;
     config.balancer.weights.insert("big boss".into(), 2.5);
-    config.listen.advertise = vec!["play.example.com:1".into(), "[::1]:2".into()];
+    config.listen.advertise = ["play.example.com:1", "[::1]:2"]
+        .map(|it| it.parse().unwrap())
+        .into();
     config.store.path = std::path::absolute("a b").unwrap();
     config.security.key_file = config.store.path.join("key");
     assert_eq!(load(config.to_toml()), Ok(config));
+}
+
+#[test]
+fn listening_everywhere_with_no_advertised_address_is_warned_of() {
+    let warnings = |text: &str| load(format!("[listen]\n{text}")).unwrap().warnings();
+    assert!(warnings("clients = '0.0.0.0:9'")[0].contains("send players to 127.0.0.1:9"));
+    assert!(warnings("clients = '[::]:9'")[0].contains("listen.advertise"));
+    assert!(warnings("clients = '[::]:9'\nadvertise = 'a:9, [::1]:9'").is_empty());
+    assert!(warnings("").is_empty());
 }
 
 #[test]

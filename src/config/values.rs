@@ -10,10 +10,9 @@ use serde_json::Value as Json;
 use toml::Value;
 
 use super::StoreUrl;
-use crate::transport::Secret;
+use crate::transport::{Address, MAX_ADDRESS, MAX_ADDRESSES, Secret};
 
 const MAX_TEXT_BYTES: usize = 64;
-const MAX_ADVERTISED: usize = 8;
 const MAX_SPAN: Duration = Duration::from_secs(24 * 3600);
 
 pub trait Kind {
@@ -307,39 +306,34 @@ impl Kind for Listener {
 pub struct Advertised;
 
 impl Kind for Advertised {
-    type Held = Vec<String>;
+    type Held = Vec<Address>;
 
-    fn read(&self, value: &Value) -> Result<Vec<String>, String> {
-        let addresses: Option<Vec<&str>> = match value {
-            Value::String(list) => Some(list.split(',').map(str::trim).collect()),
-            Value::Array(list) => list.iter().map(Value::as_str).collect(),
+    fn read(&self, value: &Value) -> Result<Vec<Address>, String> {
+        let addresses: Option<Vec<_>> = match value {
+            Value::String(list) => list.split(',').map(reachable).collect(),
+            Value::Array(list) => list.iter().map(|it| reachable(it.as_str()?)).collect(),
             _ => None,
         };
-        match addresses {
-            Some(list) if list.len() <= MAX_ADVERTISED && list.iter().all(|a| reachable(a)) => {
-                Ok(list.into_iter().map(String::from).collect())
-            }
-            _ => Err(format!(
-                "list at most {MAX_ADVERTISED} addresses that players can reach, \
-                 such as [\"play.example.com:7401\"]"
-            )),
-        }
+        let addresses = addresses.filter(|list| list.len() <= MAX_ADDRESSES);
+        addresses.ok_or_else(|| {
+            format!(
+                "list at most {MAX_ADDRESSES} addresses that others can reach, \
+                 such as [\"play.example.com:7401\", \"[2001:db8::1]:7401\"]"
+            )
+        })
     }
 
-    fn write(&self, held: &Vec<String>) -> Option<Value> {
-        Some(held.clone().into())
+    fn write(&self, held: &Vec<Address>) -> Option<Value> {
+        let texts: Vec<_> = held.iter().map(Address::to_string).collect();
+        Some(texts.into())
     }
 }
 
-fn reachable(address: &str) -> bool {
-    if let Ok(address) = address.parse::<SocketAddr>() {
-        return address.port() != 0 && !address.ip().is_unspecified();
+fn reachable(text: &str) -> Option<Address> {
+    match text.parse().ok()? {
+        Address::Ip(address) if address.ip().is_unspecified() => None,
+        address => Some(address).filter(|_| text.len() <= MAX_ADDRESS),
     }
-    let (host, port) = address.rsplit_once(':').unwrap_or_default();
-    let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-    (1..=253).contains(&host.len())
-        && host.chars().all(in_name)
-        && port.parse::<u16>().is_ok_and(|port| port != 0)
 }
 
 pub struct FilePath;

@@ -3,7 +3,7 @@
 use crate::config::Config;
 use crate::daemon::{Balancing, Settings};
 use crate::model::Rules;
-use crate::{balancer, gateway, handoff};
+use crate::{gateway, handoff};
 
 pub fn daemon_settings(config: &Config) -> Settings {
     let Config {
@@ -43,13 +43,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
         },
         balancing: Balancing {
             interval: balancer.interval,
-            policy: balancer::Settings {
-                policy: balancer.policy,
-                tolerance: balancer.tolerance,
-                max_depth: balancer.max_depth,
-                node_load: balancer.node_load,
-                ..balancer::Settings::new(rules.ghost_radius, rules.handoff_margin)
-            },
+            policy: config.balancer_settings(rules.ghost_radius, rules.handoff_margin),
             player_cost: balancer.player_cost as f32,
             weights: weights
                 .map(|(class, weight)| (class.clone(), *weight as f32))

@@ -1,13 +1,13 @@
 //! A client with a socket and a thread.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;
 
 use super::driver::Driven;
+use super::{ToAddresses, resolve};
 use crate::client::{Connection, Options};
-use crate::transport::{ConnectToken, Pin, Secret};
+use crate::transport::{Addresses, ConnectToken, Pin, Secret};
 use crate::wire::Role;
 
 /// A player's one connection to the whole world. Dropping it leaves.
@@ -42,12 +42,7 @@ pub struct Client(Driven<Connection>);
 impl Client {
     /// Starts logging in with a token from the game's login service.
     pub fn connect(options: Options, token: &ConnectToken) -> io::Result<Self> {
-        let resolved = token.addresses.iter().map(ToSocketAddrs::to_socket_addrs);
-        let (found, failed): (Vec<_>, Vec<_>) = resolved.partition(Result::is_ok);
-        if let (true, Some(Err(error))) = (found.is_empty(), failed.into_iter().next()) {
-            return Err(error);
-        }
-        let addresses = found.into_iter().flatten().flatten().collect();
+        let addresses = resolve(&token.addresses.to_addresses()?);
         Self::start(
             options,
             (addresses, token.pin),
@@ -57,18 +52,18 @@ impl Client {
 
     /// Starts logging in as an admin, at the daemon's address for clients. An admin has no avatar
     /// and sees nothing; its commands go to the node that has the world's mailbox.
-    pub fn connect_as_admin(daemon: impl ToSocketAddrs, secret: &Secret) -> io::Result<Self> {
-        let addresses = daemon.to_socket_addrs()?.collect();
+    pub fn connect_as_admin(daemon: impl ToAddresses, secret: &Secret) -> io::Result<Self> {
+        let addresses = resolve(&daemon.to_addresses()?);
         let login = (Role::Admin, secret.admin_token().into_bytes());
         Self::start(Options::new(), (addresses, secret.pin()), login)
     }
 
     fn start(
         options: Options,
-        daemon: (Vec<SocketAddr>, Pin),
+        daemon: (Addresses, Pin),
         login: (Role, Vec<u8>),
     ) -> io::Result<Self> {
-        let peers = daemon.0.clone();
+        let peers = daemon.0.reach();
         Driven::spawn(
             Connection::new(options, daemon, login, None),
             &peers,

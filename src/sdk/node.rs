@@ -1,10 +1,10 @@
 //! A node with a socket and a thread.
 
 use std::io;
-use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
 
 use super::driver::Driven;
+use super::{ToAddresses, resolve};
 use crate::node::{CommitId, Drain, Durability, Holdings, Link, Options, Outlet, Step};
 use crate::transport::{Disconnect, Secret};
 use crate::wire;
@@ -52,17 +52,18 @@ struct Port {
 }
 
 impl Node {
-    /// Starts attaching to the daemon's mesh address. With several, it tries each in turn.
+    /// Starts attaching to the daemon's mesh address. With several, it uses whichever answers.
+    /// A name is looked up in the background, and again whenever the link is lost.
     pub fn connect(
         options: Options,
-        daemon: impl ToSocketAddrs,
+        daemon: impl ToAddresses,
         secret: &Secret,
     ) -> io::Result<Self> {
-        let addresses: Vec<_> = daemon.to_socket_addrs()?.collect();
+        let addresses = resolve(&daemon.to_addresses()?);
         let link = Link::new(&options, addresses.clone(), secret, None);
         let has_news =
             |link: &Link| link.has_batch() || link.disconnect().is_some_and(Disconnect::is_final);
-        let link = Driven::spawn(link, &addresses, has_news)?;
+        let link = Driven::spawn(link, &addresses.reach(), has_news)?;
         let port = Port {
             link,
             step_began: Instant::now(),

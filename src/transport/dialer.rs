@@ -1,15 +1,17 @@
 //! One link to the daemon that is dialled again whenever it is lost, for nodes and clients alike.
+//!
+//! While the link is silent, the other addresses are tried too, and one that answers takes its
+//! place. So a peer finds a dead daemon's successor soon, and still waits long for a slow one.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::{Close, Endpoint, Event, LinkId, Pin, Settings};
+use super::search::{DIAL_TIMEOUT, Search};
+use super::{Addresses, Close, Disconnect, Endpoint, Event, LinkId, Pin, Profile, Settings};
 use crate::wire::{self, Refusal, RefusalKind};
 
-/// How long one address gets to complete the handshake.
-const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
 /// The pause before the first retry. It doubles with each failure, up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -23,39 +25,6 @@ pub trait Machine {
     fn deadline(&mut self) -> Option<Instant>;
 }
 
-/// Why there is no link to the daemon.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Disconnect {
-    /// Nothing answered at this address.
-    #[error("no daemon answers at {0}")]
-    Unreachable(SocketAddr),
-    /// The daemon turned this peer away, or closed its link.
-    #[error("{0}")]
-    Refused(Refusal),
-    /// The daemon has another secret than the one that this peer's credential came from.
-    #[error("the daemon has a different secret")]
-    WrongIdentity,
-    /// The daemon fell silent or restarted, or the link broke.
-    #[error("the link was lost: {0}")]
-    Lost(String),
-}
-
-impl Disconnect {
-    /// Whether trying again cannot help.
-    pub fn is_final(&self) -> bool {
-        use RefusalKind::{Baseline, Commit, Full, Malformed, NameTaken, Overdue, Stopping};
-        match self {
-            Self::Refused(Refusal { kind, .. }) => !matches!(
-                kind,
-                Baseline | Full | NameTaken | Malformed | Commit | Overdue | Stopping
-            ),
-            Self::WrongIdentity => true,
-            Self::Unreachable(_) | Self::Lost(_) => false,
-        }
-    }
-}
-
 #[derive(Debug)]
 pub enum Dialed {
     /// Send the hello now.
@@ -67,107 +36,205 @@ pub enum Dialed {
 
 #[derive(Clone, Copy, Debug)]
 enum State {
-    /// `None` dials at once.
-    Waiting(Option<Instant>),
-    Dialing(LinkId, Instant),
-    /// With when to look at its silence again.
-    Open(LinkId, Instant),
+    /// With when to say that nothing answers, once it has begun.
+    Searching(Option<Instant>),
+    /// It has replaced a silent link, and the role has yet to be told that it is open.
+    Found(LinkId, SocketAddr),
+    Open(LinkId, SocketAddr),
     Stopped,
 }
 
 pub struct Dialer {
     pub endpoint: Endpoint,
-    addresses: Vec<SocketAddr>,
-    /// The one in use, or next to be tried.
-    turn: usize,
+    addresses: Addresses,
     pin: Pin,
+    profile: Profile,
     patience: Duration,
     pause: Duration,
     state: State,
+    search: Search,
+    /// When to dial the next address, or to look at the link's silence; `None` is at once.
+    due: Option<Instant>,
+    /// Whether the pin has ever matched.
+    was_open: bool,
 }
 
 impl Dialer {
     /// `patience` is how long the daemon may be silent.
     pub fn new(
         settings: Settings,
-        addresses: Vec<SocketAddr>,
+        addresses: impl Into<Addresses>,
         pin: Pin,
         patience: Duration,
     ) -> Self {
-        let state = if addresses.is_empty() {
-            State::Stopped
-        } else {
-            State::Waiting(None)
-        };
-        let endpoint = Endpoint::client(settings);
+        let addresses = addresses.into();
         Self {
-            endpoint,
+            endpoint: Endpoint::client(settings),
+            state: match addresses.is_empty() {
+                true => State::Stopped,
+                false => State::Searching(None),
+            },
             addresses,
-            turn: 0,
             pin,
+            profile: settings.profile,
             patience,
             pause: FIRST_PAUSE,
-            state,
+            search: Search::default(),
+            due: None,
+            was_open: false,
         }
     }
 
     pub fn poll(&mut self, now: Instant) -> Option<Dialed> {
+        if let State::Found(link, to) = self.state {
+            self.state = State::Open(link, to);
+            return Some(Dialed::Opened);
+        }
         self.endpoint.handle_timeout(now);
         while let Some(event) = self.endpoint.poll_event() {
-            if Some(event.link()) == self.link() {
-                return Some(self.handle(now, event));
+            let dialed = match Some(event.link()) == self.link() {
+                true => self.handle_link(now, event),
+                false => self.handle_attempt(now, &event),
+            };
+            if dialed.is_some() {
+                return dialed;
             }
         }
-        let address = *self.addresses.get(self.turn)?;
-        let loss = match self.state {
-            State::Waiting(until) if until.is_none_or(|until| until <= now) => {
-                match self.endpoint.connect(now, address, self.pin) {
-                    Ok(link) => {
-                        self.state = State::Dialing(link, now + DIAL_TIMEOUT);
-                        return None;
-                    }
-                    Err(_) => Disconnect::Unreachable(address),
-                }
-            }
-            State::Dialing(_, until) if until <= now => Disconnect::Unreachable(address),
-            State::Open(link, check) if check <= now => {
-                let left = self
-                    .patience
-                    .saturating_sub(self.endpoint.silence(now, link));
-                if !left.is_zero() {
-                    self.state = State::Open(link, now + left);
-                    return None;
-                }
-                Disconnect::Lost("the daemon is silent".into())
-            }
-            _ => return None,
-        };
-        self.redial(now, &Refusal::new(RefusalKind::Overdue, &loss));
-        Some(Dialed::Lost(loss))
+        match self.state {
+            _ if self.due.is_some_and(|due| now < due) => None,
+            State::Searching(report) => self.go_on_searching(now, report),
+            State::Open(link, to) => self.watch(now, link, to),
+            State::Found(..) | State::Stopped => None,
+        }
     }
 
-    fn handle(&mut self, now: Instant, event: Event) -> Dialed {
-        let loss = match event {
-            Event::Connected(link) => {
-                self.state = State::Open(link, now + self.patience);
-                return Dialed::Opened;
-            }
+    /// How long one address is dialled before the next is too.
+    fn lead(&self) -> Duration {
+        match self.profile {
+            Profile::Mesh => Duration::from_millis(50),
+            Profile::Client => Duration::from_millis(250),
+        }
+    }
+
+    /// The silence after which other addresses are tried: several heartbeats.
+    fn doubt(&self) -> Duration {
+        self.patience.min(match self.profile {
+            Profile::Mesh => Duration::from_millis(500),
+            Profile::Client => Duration::from_millis(1500),
+        })
+    }
+
+    fn dial_next(&mut self, now: Instant, in_use: Option<SocketAddr>) -> Vec<SocketAddr> {
+        let addresses = self.addresses.current();
+        self.search
+            .dial_next(now, &mut self.endpoint, (&addresses, self.pin), in_use);
+        self.due = Some(now + self.lead());
+        addresses
+    }
+
+    fn go_on_searching(&mut self, now: Instant, report: Option<Instant>) -> Option<Dialed> {
+        let dialled = self.dial_next(now, None);
+        let overdue = report.is_some_and(|report| report <= now);
+        if overdue || report.is_none() {
+            self.state = State::Searching(Some(now + DIAL_TIMEOUT));
+        }
+        let loss = match self.search.strangers() {
+            _ if !overdue => return None,
+            // The others may be standbys, which never say whose they are.
+            [_, ..] if !self.was_open => Disconnect::WrongIdentity,
+            _ if dialled.is_empty() => Disconnect::Unresolved(self.addresses.to_string()),
+            _ => Disconnect::Unreachable(self.addresses.to_string()),
+        };
+        Some(self.report(now, loss))
+    }
+
+    fn watch(&mut self, now: Instant, link: LinkId, to: SocketAddr) -> Option<Dialed> {
+        let silence = self.endpoint.silence(now, link);
+        if silence >= self.patience {
+            let loss = silent();
+            self.redial(now, &Refusal::new(RefusalKind::Overdue, &loss));
+            return Some(Dialed::Lost(loss));
+        }
+        if silence >= self.doubt() {
+            self.dial_next(now, Some(to));
+            self.due = self.due.min(Some(now + (self.patience - silence)));
+        } else {
+            self.search.end(now, &mut self.endpoint);
+            self.due = Some(now + (self.doubt() - silence));
+        }
+        None
+    }
+
+    fn handle_link(&mut self, now: Instant, event: Event) -> Option<Dialed> {
+        match event {
+            Event::Connected(_) => None,
             Event::Message(_, message) => {
                 self.pause = FIRST_PAUSE;
-                return Dialed::Message(message);
+                Some(Dialed::Message(message))
             }
-            Event::Datagram(_, datagram) => return Dialed::Datagram(datagram),
-            Event::Closed(_, Close::WrongIdentity) => Disconnect::WrongIdentity,
-            Event::Closed(_, close) => match Self::refusal(&close) {
-                Some(refusal) => Disconnect::Refused(refusal),
-                None => Disconnect::Lost(close.to_string()),
-            },
+            Event::Datagram(_, datagram) => Some(Dialed::Datagram(datagram)),
+            Event::Closed(_, close) => {
+                self.search_again(now);
+                Some(self.report(now, Self::loss(&close)))
+            }
+        }
+    }
+
+    fn handle_attempt(&mut self, now: Instant, event: &Event) -> Option<Dialed> {
+        let to = self.search.settle(event.link(), now + self.pause)?;
+        let Event::Closed(_, close) = event else {
+            return self.take(now, event.link(), to);
         };
-        self.wait(now);
+        self.pause = LONGEST_PAUSE.min(2 * self.pause);
+        if *close == Close::WrongIdentity {
+            // One address may have passed to another world's daemon.
+            self.search.note_stranger(to);
+            if self.search.strangers().len() < self.addresses.current().len() {
+                return None;
+            }
+        }
+        let is_searching = matches!(self.state, State::Searching(_));
+        is_searching.then(|| self.report(now, Self::loss(close)))
+    }
+
+    /// Uses a link whose handshake is done, unless the one in use has been heard from again.
+    fn take(&mut self, now: Instant, link: LinkId, to: SocketAddr) -> Option<Dialed> {
+        self.search.end(now, &mut self.endpoint);
+        let dialed = match self.link() {
+            Some(own) if self.endpoint.silence(now, own) < self.doubt() => {
+                self.endpoint.close(now, link, &[]);
+                return None;
+            }
+            Some(own) => {
+                let why = Refusal::new(RefusalKind::Overdue, silent());
+                self.endpoint.close(now, own, &wire::encode(&why));
+                self.state = State::Found(link, to);
+                Dialed::Lost(silent())
+            }
+            None => {
+                self.state = State::Open(link, to);
+                Dialed::Opened
+            }
+        };
+        (self.search.latest, self.was_open) = (Some(to), true);
+        self.due = Some(now + self.doubt());
+        Some(dialed)
+    }
+
+    fn report(&mut self, now: Instant, loss: Disconnect) -> Dialed {
         if loss.is_final() {
+            self.search.end(now, &mut self.endpoint);
             self.state = State::Stopped;
         }
         Dialed::Lost(loss)
+    }
+
+    fn loss(close: &Close) -> Disconnect {
+        match Self::refusal(close) {
+            Some(refusal) => Disconnect::Refused(refusal),
+            None if *close == Close::WrongIdentity => Disconnect::WrongIdentity,
+            None => Disconnect::Lost(close.to_string()),
+        }
     }
 
     /// The reason that the peer gave for closing a link.
@@ -178,16 +245,15 @@ impl Dialer {
         }
     }
 
-    fn wait(&mut self, now: Instant) {
-        self.state = State::Waiting(Some(now + self.pause));
+    fn search_again(&mut self, now: Instant) {
+        (self.state, self.due) = (State::Searching(None), Some(now + self.pause));
         self.pause = LONGEST_PAUSE.min(2 * self.pause);
-        self.turn = (self.turn + 1) % self.addresses.len().max(1);
     }
 
     fn link(&self) -> Option<LinkId> {
         match self.state {
-            State::Dialing(link, _) | State::Open(link, _) => Some(link),
-            State::Waiting(_) | State::Stopped => None,
+            State::Found(link, _) | State::Open(link, _) => Some(link),
+            State::Searching(_) | State::Stopped => None,
         }
     }
 
@@ -195,15 +261,14 @@ impl Dialer {
     pub fn redial(&mut self, now: Instant, why: &Refusal) {
         if let Some(link) = self.link() {
             self.endpoint.close(now, link, &wire::encode(why));
-        }
-        if !matches!(self.state, State::Stopped) {
-            self.wait(now);
+            self.search_again(now);
         }
     }
 
     /// Closes the link for good.
     pub fn stop(&mut self, now: Instant, why: &Refusal) {
         self.redial(now, why);
+        self.search.end(now, &mut self.endpoint);
         self.state = State::Stopped;
     }
 
@@ -220,16 +285,21 @@ impl Dialer {
         }
     }
 
+    /// Bytes that were sent and still wait for room on the link.
+    pub fn backlog(&self) -> usize {
+        self.link().map_or(0, |link| self.endpoint.backlog(link))
+    }
+
     pub fn round_trip(&self) -> Option<Duration> {
         Some(self.endpoint.link_stats(self.link()?)?.rtt)
     }
 
     pub fn deadline(&mut self) -> Option<Instant> {
-        let own = match self.state {
-            State::Waiting(until) => until,
-            State::Dialing(_, until) | State::Open(_, until) => Some(until),
-            State::Stopped => None,
-        };
+        let own = self.due.filter(|_| !matches!(self.state, State::Stopped));
         own.into_iter().chain(self.endpoint.poll_timeout()).min()
     }
+}
+
+fn silent() -> Disconnect {
+    Disconnect::Lost("the daemon is silent".into())
 }

@@ -1,0 +1,90 @@
+//! Handshakes with several addresses at once, of which a dialer keeps the first that is done.
+//!
+//! A dead daemon and a standby both answer nothing, so no address waits for the one before it to
+//! fail. Each gets a short lead over the next, and has one handshake at a time.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::{Endpoint, LinkId, Pin};
+
+/// How long one handshake may take.
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
+/// Handshakes at once. Further addresses wait their turn.
+const MAX_ATTEMPTS: usize = 12;
+
+#[derive(Debug)]
+struct Attempt {
+    to: SocketAddr,
+    /// `None` once it has failed.
+    link: Option<LinkId>,
+    /// When the address may be dialled again.
+    until: Instant,
+}
+
+#[derive(Debug, Default)]
+pub struct Search {
+    attempts: Vec<Attempt>,
+    /// The address that was dialled or used last. The one after it is next.
+    pub latest: Option<SocketAddr>,
+    /// Those that showed another identity than the pinned one.
+    strangers: Vec<SocketAddr>,
+}
+
+impl Search {
+    /// Starts a handshake with the next of `addresses` that has none, and is not `in_use`.
+    pub fn dial_next(
+        &mut self,
+        now: Instant,
+        endpoint: &mut Endpoint,
+        (addresses, pin): (&[SocketAddr], Pin),
+        in_use: Option<SocketAddr>,
+    ) {
+        let ended = self.attempts.extract_if(.., |attempt| attempt.until <= now);
+        close(now, endpoint, ended);
+        self.strangers.retain(|address| addresses.contains(address));
+        let latest = addresses.iter().position(|to| Some(*to) == self.latest);
+        let (before, after) = addresses.split_at(latest.map_or(0, |index| index + 1));
+        let is_idle = |to: &&SocketAddr| {
+            Some(**to) != in_use && self.attempts.iter().all(|attempt| attempt.to != **to)
+        };
+        let next = after.iter().chain(before).find(is_idle);
+        if let Some(&to) = next.filter(|_| self.attempts.len() < MAX_ATTEMPTS) {
+            self.latest = Some(to);
+            self.attempts.push(Attempt {
+                to,
+                link: endpoint.connect(now, to, pin).ok(),
+                until: now + DIAL_TIMEOUT,
+            });
+        }
+    }
+
+    /// Forgets a handshake that is over, and gives its address, which may be dialled at `retry`.
+    pub fn settle(&mut self, link: LinkId, retry: Instant) -> Option<SocketAddr> {
+        let attempt = self.attempts.iter_mut().find(|it| it.link == Some(link))?;
+        (attempt.link, attempt.until) = (None, retry);
+        Some(attempt.to)
+    }
+
+    pub fn note_stranger(&mut self, address: SocketAddr) {
+        if !self.strangers.contains(&address) {
+            self.strangers.push(address);
+        }
+    }
+
+    pub fn strangers(&self) -> &[SocketAddr] {
+        &self.strangers
+    }
+
+    /// Gives up every handshake.
+    pub fn end(&mut self, now: Instant, endpoint: &mut Endpoint) {
+        close(now, endpoint, self.attempts.drain(..));
+        self.strangers.clear();
+    }
+}
+
+fn close(now: Instant, endpoint: &mut Endpoint, attempts: impl Iterator<Item = Attempt>) {
+    for link in attempts.filter_map(|attempt| attempt.link) {
+        endpoint.close(now, link, &[]);
+    }
+}
