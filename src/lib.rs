@@ -68,6 +68,8 @@ pub use model::{
     Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Position, Quantised,
     Rotation, Simulated, StateError, Tick, Vector,
 };
-pub use sdk::{Client, ConnectionGuard, Node, startup};
-pub use transport::{ConnectToken, Disconnect, MalformedSecret, Secret, TokenError};
+pub use sdk::{Client, ConnectionGuard, Node, ToAddresses, startup};
+pub use transport::{
+    Address, ConnectToken, Disconnect, MalformedAddress, MalformedSecret, Secret, TokenError,
+};
 pub use wire::{Refusal, RefusalKind};

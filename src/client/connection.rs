@@ -1,6 +1,5 @@
 //! What a game can do with its connection.
 
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::clock::Clock;
@@ -11,7 +10,7 @@ use super::view::{Seen, View};
 use super::{CommandId, Entity, Event, Options};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
 use crate::model::{Catalog, EntityId, Field, FieldType, Position, Rules, Tick};
-use crate::transport::{Dialer, Disconnect, Pin, Profile, Settings};
+use crate::transport::{Addresses, Dialer, Disconnect, Pin, Profile, Settings};
 use crate::wire::client::{MAX_TO_CLIENT, Pulse, Request};
 use crate::wire::{Hello, Refusal, RefusalKind, Role};
 
@@ -123,7 +122,7 @@ impl Connection {
     #[doc(hidden)]
     pub fn new(
         options: Options,
-        (addresses, pin): (Vec<SocketAddr>, Pin),
+        (addresses, pin): (impl Into<Addresses>, Pin),
         (role, credential): (Role, Vec<u8>),
         seed: Option<[u8; 32]>,
     ) -> Self {

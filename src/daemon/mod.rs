@@ -9,6 +9,7 @@ mod clients;
 mod clock;
 mod fleet;
 mod inspect;
+pub mod lease;
 mod registration;
 pub mod report;
 mod saving;

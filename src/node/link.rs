@@ -4,14 +4,15 @@
 //! number of the link whose entities it changed, and is never sent on another.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::durability::Fates;
 use super::{CommitId, Durability, Options};
 use crate::model::Tick;
 use crate::model::limits::MAX_MESH_MESSAGE;
-use crate::transport::{Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings};
+use crate::transport::{
+    Addresses, Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings,
+};
 use crate::wire::mesh::{Commit, Drain, FromNode, ToNode};
 use crate::wire::{self, Hello, Refusal, RefusalKind, Role};
 
@@ -66,7 +67,7 @@ pub struct Link {
 impl Link {
     pub fn new(
         options: &Options,
-        addresses: Vec<SocketAddr>,
+        addresses: impl Into<Addresses>,
         secret: &Secret,
         seed: Option<[u8; 32]>,
     ) -> Self {

@@ -3,8 +3,10 @@
 mod client;
 pub mod driver;
 mod node;
+mod resolver;
 pub mod socket;
 pub mod startup;
 
 pub use client::{Client, ConnectionGuard};
 pub use node::Node;
+pub use resolver::{ToAddresses, resolve};

@@ -4,10 +4,12 @@
 //! `poll_*` gives output. A link's messages arrive once and in order, or the link closes. Its
 //! datagrams arrive at most once. `docs/transport.md` has the layouts and the limits.
 
+mod address;
 mod codec;
 mod congestion;
 mod counters;
 mod dialer;
+mod disconnect;
 mod endpoint;
 mod entropy;
 mod event;
@@ -16,15 +18,18 @@ mod link;
 mod probe;
 mod queues;
 mod sealed;
+mod search;
 mod secret;
 mod settings;
 mod stream;
 mod table;
 mod token;
 
+pub use address::{Address, Addresses, Directory, MalformedAddress};
 pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::Counters;
-pub use dialer::{Dialed, Dialer, Disconnect, Machine};
+pub use dialer::{Dialed, Dialer, Machine};
+pub use disconnect::Disconnect;
 pub use endpoint::{
     Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD, Transmit,
 };
