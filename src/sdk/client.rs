@@ -42,7 +42,10 @@ pub struct Client(Driven<Connection>);
 impl Client {
     /// Starts logging in with a token from the game's login service.
     pub fn connect(options: Options, token: &ConnectToken) -> io::Result<Self> {
-        let addresses = resolve(&token.addresses.to_addresses()?);
+        let mut addresses = token.addresses.to_addresses()?;
+        // Or every player would be at the first gateway.
+        fastrand::shuffle(&mut addresses);
+        let addresses = resolve(&addresses);
         Self::start(
             options,
             (addresses, token.pin),

@@ -285,6 +285,12 @@ impl Dialer {
         }
     }
 
+    /// How long the daemon has sent nothing; `Duration::MAX` without a link.
+    pub fn silence(&self, now: Instant) -> Duration {
+        let link = self.link();
+        link.map_or(Duration::MAX, |link| self.endpoint.silence(now, link))
+    }
+
     /// Bytes that were sent and still wait for room on the link.
     pub fn backlog(&self) -> usize {
         self.link().map_or(0, |link| self.endpoint.backlog(link))
