@@ -11,6 +11,7 @@ use ring::{hkdf, hmac};
 use super::entropy::system_random;
 
 const NODE: &str = "node credential";
+const GATEWAY: &str = "gateway credential";
 const ADMIN: &str = "admin token";
 
 /// The root of the daemon's identity and of every credential.
@@ -68,6 +69,15 @@ impl Secret {
     /// Compares in constant time.
     pub fn admits_node(&self, credential: &[u8]) -> bool {
         self.admits(NODE, credential)
+    }
+
+    pub fn gateway_credential(&self) -> Vec<u8> {
+        self.credential(GATEWAY).as_ref().to_vec()
+    }
+
+    /// Compares in constant time.
+    pub fn admits_gateway(&self, credential: &[u8]) -> bool {
+        self.admits(GATEWAY, credential)
     }
 
     pub fn admin_token(&self) -> String {
