@@ -73,6 +73,7 @@ pub trait Directory: Send + Sync {
 pub struct Addresses {
     list: Arc<[Address]>,
     directory: Option<Arc<dyn Directory>>,
+    first: usize,
 }
 
 impl Addresses {
@@ -80,6 +81,15 @@ impl Addresses {
         Self {
             list: list.into(),
             directory: Some(directory),
+            first: 0,
+        }
+    }
+
+    /// The same, with [`Self::current`] turned by `first` places, so that many peers spread evenly.
+    pub fn starting_at(&self, first: usize) -> Self {
+        Self {
+            first,
+            ..self.clone()
         }
     }
 
@@ -97,6 +107,8 @@ impl Addresses {
                 found.push(address);
             }
         }
+        let turn = self.first.checked_rem(found.len()).unwrap_or(0);
+        found.rotate_left(turn);
         found
     }
 
@@ -123,6 +135,7 @@ impl From<Vec<SocketAddr>> for Addresses {
         Self {
             list: list.into_iter().map(Address::Ip).collect(),
             directory: None,
+            first: 0,
         }
     }
 }
