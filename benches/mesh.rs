@@ -53,7 +53,7 @@ impl Stage {
         });
         let nodes = ["a", "b"].map(|name| {
             let node = world.attach_node(&[Walker::spec()]).unwrap();
-            handoffs.attach(node, name.into(), 1.0);
+            handoffs.attach(node, name.into(), 1.0, None);
             node
         });
         let handles = || (0..=ENTITIES).rev().map(Handle).collect();
@@ -71,7 +71,8 @@ impl Stage {
 
     fn give_world_to(&mut self, node: NodeId) {
         self.world.tree_mut().assign(CellId::ROOT, Some(node));
-        self.world.region_changed(self.world.rules().grid.bounds);
+        self.world
+            .region_changed(quadmesh::SpaceId::WORLD, self.world.rules().grid.bounds);
     }
 
     fn begin_tick(&mut self) -> Commit {

@@ -64,9 +64,17 @@ pub mod cli;
 #[doc(hidden)]
 pub mod runtime;
 
+/// A game's own load and fault tests.
+pub mod testing {
+    pub use crate::bots::{Behaviour, Load, Tally, Turn};
+    pub use crate::sandbox::Pattern;
+    #[cfg(feature = "server")]
+    pub use crate::{bots::trace::TraceError, runtime::Swarm};
+}
+
 pub use model::{
-    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Position, Quantised,
-    Rotation, Simulated, StateError, Tick, Vector,
+    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Place, Position, Quantised,
+    Rotation, Simulated, SpaceId, StateError, Target, Tick, Trail, Vector,
 };
 pub use sdk::{Client, ConnectionGuard, Node, ToAddresses, startup};
 pub use transport::{

@@ -128,7 +128,7 @@ fn whole_tick(field: &mut Field, movers: usize) -> f64 {
     const TICKS: usize = 100;
     let settings = quadmesh::daemon::Settings::new(*field.world.rules());
     let (mut handoffs, mut balancer) = (Handoffs::new(settings.handoff), Balancer::default());
-    handoffs.attach(field.node, "a".into(), 1.0);
+    handoffs.attach(field.node, "a".into(), 1.0, None);
     let (mut ghosts, mut marks, mut samples) = (Ghosts::default(), Marks::default(), Vec::new());
     let mut tick = |tick: usize| {
         let commit = field.walk(movers);

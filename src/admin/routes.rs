@@ -23,7 +23,7 @@ use super::{Query, access, backup, dump, map};
 const MAX_REASON_BYTES: usize = 256;
 const DEFAULT_TTL_SECONDS: u64 = 60;
 /// The longest life of a connect token.
-pub const MAX_TTL_SECONDS: u64 = 366 * 24 * 3600;
+pub const MAX_TTL_SECONDS: u64 = crate::model::limits::MAX_TOKEN_SECONDS;
 
 type Shared = State<Arc<Desk>>;
 type Name = Result<Path<String>, PathRejection>;
@@ -172,10 +172,10 @@ async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem>
     Ok(Json(json!({ "token": token.to_string() })))
 }
 
-/// The first whole second, in Unix time, that is at least `ttl_seconds` from now.
-pub fn expiry(ttl_seconds: u64) -> u64 {
+/// From now, in Unix time, to the first whole second that is at least `ttl_seconds` away.
+pub fn expiry(ttl_seconds: u64) -> std::ops::Range<u64> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    now.as_secs() + 1 + ttl_seconds
+    now.as_secs()..now.as_secs() + 1 + ttl_seconds
 }
 
 /// Reads a body as JSON whatever its declared type, as `curl -d` declares a form.

@@ -9,6 +9,7 @@
 
 mod clumps;
 mod deal;
+mod instances;
 mod layout;
 mod links;
 mod packing;
@@ -33,6 +34,7 @@ use shares::{Seats, Share};
 use slowness::Slowness;
 use survey::Survey;
 
+pub use instances::{Instance, choose_hosts};
 pub use settings::{Policy, Settings};
 
 /// One simulated entity.
@@ -168,6 +170,34 @@ impl Balancer {
 }
 
 impl Round {
+    /// Makes a tree one cell, on `host`.
+    pub fn keep_whole(
+        tree: &mut Quadtree,
+        samples: &[Sample],
+        host: Option<NodeId>,
+        fleet: &[Member],
+    ) -> Self {
+        let mut round = Self::default();
+        let cells: Vec<_> = tree.cells().map(|cell| (cell.id, cell.node)).collect();
+        for &(id, node) in &cells {
+            let reason = match fleet.iter().find(|member| Some(member.id) == node) {
+                None if node.is_none() => Reason::Unassigned,
+                None => Reason::Recovery,
+                Some(member) if member.capacity == 0.0 => Reason::Drain,
+                Some(_) => Reason::Overload,
+            };
+            round.reassign(tree, id, host, reason);
+        }
+        if cells.len() > 1 {
+            round.merges = cells.len() as u32 / 3;
+            *tree = Quadtree::new(tree.bounds());
+            tree.assign(CellId::ROOT, host);
+        }
+        let load = samples.iter().map(|sample| sample.load).sum();
+        tree.record(CellId::ROOT, samples.len() as u32, load, false);
+        round
+    }
+
     fn reassign(&mut self, tree: &mut Quadtree, id: CellId, to: Option<NodeId>, reason: Reason) {
         let cell = tree.cell(id);
         if cell.node != to {

@@ -300,6 +300,12 @@ impl Connection {
     /// Sends an input to whichever node owns the avatar, and predicts it. Inputs are repeated
     /// until they arrive, and applied once each, in order. Returns its number.
     pub fn send_input(&mut self, input: &[u8]) -> Result<u64, Error> {
+        self.send_input_at(input, self.view.frame.0 as f64)
+    }
+
+    /// The same, with the time at which others were being drawn, as given to
+    /// [`Entity::position_at`]. The node can then judge a shot by what the player saw.
+    pub fn send_input_at(&mut self, input: &[u8], shown: f64) -> Result<u64, Error> {
         let rules = self.rules.filter(|_| self.state == State::Embarked);
         let rules = rules.ok_or(Error::NotPlaying)?;
         if input.len() > MAX_INPUT_BYTES {
@@ -308,7 +314,7 @@ impl Connection {
         if self.prediction.is_full() {
             return Err(Error::Backlogged);
         }
-        self.prediction.push(input, &self.catalog, &rules);
+        self.prediction.push((input, shown), &self.catalog, &rules);
         self.input_tick = self.input_tick + 1;
         self.has_new_input = true;
         Ok(self.prediction.last_input())

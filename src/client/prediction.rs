@@ -113,6 +113,7 @@ impl Simulated for Predicted<'_> {
 #[derive(Debug)]
 struct Pending {
     body: Vec<u8>,
+    shown: f64,
     /// The avatar as this input should leave it.
     after: Guess,
 }
@@ -148,7 +149,7 @@ impl Prediction {
         self.pending.len() as u64 >= MAX_WAITING_INPUTS
     }
 
-    pub fn push(&mut self, body: &[u8], catalog: &Catalog, rules: &Rules) {
+    pub fn push(&mut self, (body, shown): (&[u8], f64), catalog: &Catalog, rules: &Rules) {
         let mut after = self.latest().clone();
         if let Some(step) = &self.step {
             step(
@@ -162,6 +163,7 @@ impl Prediction {
         }
         self.pending.push_back(Pending {
             body: body.to_vec(),
+            shown,
             after,
         });
     }
@@ -213,10 +215,10 @@ impl Prediction {
     pub fn put_unreceived(&self, out: &mut Vec<u8>, limit: usize) {
         let received = (self.known.received - self.known.applied) as usize;
         for pending in self.pending.iter().skip(received) {
-            if out.len() + 1 + pending.body.len() > limit {
+            if out.len() + 3 + pending.body.len() > limit {
                 break;
             }
-            Pulse::put_input(out, &pending.body);
+            Pulse::put_input(out, pending.shown, &pending.body);
         }
     }
 }

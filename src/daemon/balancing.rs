@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::report::MoveReport;
 use super::{Balancing, Daemon, push_latest};
 use crate::balancer::{Balancer, Member, Move, Sample};
-use crate::model::NodeId;
+use crate::model::{NodeId, SpaceId};
 use crate::wire::mesh::ToNode;
 use crate::world::Slot;
 
@@ -20,6 +20,7 @@ pub(super) struct Balance {
     /// A node has come, gone or begun to drain, so a round cannot wait.
     pub fleet_changed: bool,
     samples: Vec<Sample>,
+    pub instances: super::instances::Instances,
     pub recent_moves: VecDeque<MoveReport>,
     pub wanted_nodes: usize,
     pub overloaded_cells: usize,
@@ -41,15 +42,24 @@ impl Daemon {
         } = &mut self.balance;
         let policy = &self.settings.balancing.policy;
         let round = balancer.round(self.world.tree_mut(), samples, &members, policy);
-        self.counters.splits += u64::from(round.splits);
-        self.counters.merges += u64::from(round.merges);
         self.balance.wanted_nodes = round.wanted_nodes;
-        self.balance.overloaded_cells = round.overloaded_cells;
-        round.moves.iter().for_each(|moved| self.carry_out(moved));
-        self.log_moves(&round.moves);
-        if round.splits + round.merges > 0 || !round.moves.is_empty() {
-            self.send_regions();
+        self.balance.overloaded_cells = 0;
+        let mut rounds = self.balance_instances(&members);
+        rounds.push((SpaceId::WORLD, round));
+        let mut moves = Vec::new();
+        for (space, round) in rounds {
+            self.counters.splits += u64::from(round.splits);
+            self.counters.merges += u64::from(round.merges);
+            self.balance.overloaded_cells += round.overloaded_cells;
+            round
+                .moves
+                .iter()
+                .for_each(|moved| self.carry_out(space, moved));
+            moves.extend(round.moves);
         }
+        self.log_moves(&moves);
+        self.handoffs.tend_terrain(&self.world);
+        self.send_regions();
     }
 
     /// Samples every simulated entity, and works out each node's load.
@@ -73,23 +83,32 @@ impl Daemon {
         };
         let highest = self.fleet.nodes.keys().next_back().map_or(0, |node| node.0);
         let index = |owner: Option<NodeId>| usize::from(owner.unwrap_or_default().0);
-        let [mut placed, mut global] = [(); 2].map(|()| vec![0.0; usize::from(highest) + 1]);
+        let [mut placed, mut elsewhere] = [(); 2].map(|()| vec![0.0; usize::from(highest) + 1]);
         self.balance.samples.clear();
-        for &slot in world.tiles().all().iter().flat_map(|tile| &tile.rows) {
-            let row = world.table().row(slot);
-            let sample = Sample {
-                point: row.point,
-                load: load(slot),
-                owner: row.owner(),
+        for tile in world.tiles().all() {
+            let (samples, loads) = match tile.key.space {
+                SpaceId::WORLD => (&mut self.balance.samples, &mut placed),
+                space => (
+                    self.balance.instances.samples.entry(space).or_default(),
+                    &mut elsewhere,
+                ),
             };
-            placed[index(sample.owner)] += f64::from(sample.load);
-            self.balance.samples.push(sample);
+            for &slot in &tile.rows {
+                let row = world.table().row(slot);
+                let sample = Sample {
+                    point: row.point,
+                    load: load(slot),
+                    owner: row.owner(),
+                };
+                loads[index(sample.owner)] += f64::from(sample.load);
+                samples.push(sample);
+            }
         }
         for slot in world.globals() {
-            global[index(world.table().row(slot).owner())] += f64::from(load(slot));
+            elsewhere[index(world.table().row(slot).owner())] += f64::from(load(slot));
         }
         let members = self.fleet.nodes.iter_mut().map(|(&id, node)| {
-            let (peer, other_load) = (&self.handoffs.peers[&id], global[index(Some(id))]);
+            let (peer, other_load) = (&self.handoffs.peers[&id], elsewhere[index(Some(id))]);
             node.load = placed[index(Some(id))] + other_load;
             Member {
                 id,
@@ -102,15 +121,16 @@ impl Daemon {
         members.collect()
     }
 
-    fn carry_out(&mut self, moved: &Move) {
+    fn carry_out(&mut self, space: SpaceId, moved: &Move) {
         self.counters.cell_moves += 1;
-        self.world.region_changed(moved.bounds);
+        self.world.region_changed(space, moved.bounds);
         if let Some(from) = moved.from {
             self.handoffs
-                .cell_moved(self.world.tick(), moved.bounds, from);
+                .cell_moved(self.world.tick(), (space, moved.bounds), from);
         }
         let (min, max) = self.corners(moved.bounds);
         let report = MoveReport {
+            space: space.0,
             tick: self.world.tick().0,
             min,
             max,
@@ -162,7 +182,8 @@ impl Daemon {
             }
         }
         for (id, node) in &mut self.fleet.nodes {
-            let region = regions.remove(id).unwrap_or_default();
+            let mut region = regions.remove(id).unwrap_or_default();
+            region.retain(|cell| self.handoffs.has_cell(&self.world, *id, *cell));
             if region != node.region {
                 self.mesh.send(
                     node.link,

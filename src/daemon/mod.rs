@@ -9,7 +9,9 @@ mod clients;
 mod clock;
 mod fleet;
 mod inspect;
+mod instances;
 pub mod lease;
+mod outside;
 mod registration;
 pub mod report;
 mod saving;
@@ -27,6 +29,7 @@ use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::wire::{Refusal, RefusalKind};
 use crate::world::{LoadError, Pages, World};
 
+pub use outside::PlayerReport;
 pub use settings::{Balancing, Settings};
 
 use balancing::Balance;
@@ -148,6 +151,7 @@ impl Daemon {
     /// Acts on the datagrams that both endpoints were given, and on the time.
     pub fn advance(&mut self, now: Now) {
         let instant = now.instant;
+        self.world.unix_seconds = now.unix_seconds;
         if !self.saving.has_begun() {
             self.sweeps.last = instant;
             return;
@@ -227,12 +231,6 @@ impl Daemon {
         self.sweep_nodes(now.instant, listened);
         self.gateway.sweep(now, &self.world, listened);
         self.reception.sweep(&self.world, now.unix_seconds);
-    }
-
-    /// Ends a player's session. Returns whether there was one.
-    pub fn kick(&mut self, player: &str, reason: &str) -> bool {
-        self.world
-            .end_session_of(player, RefusalKind::Kicked, reason)
     }
 
     /// Closes every link, telling each peer why.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Daemon;
 use super::fleet::Node;
+use crate::handoff::{MAX_AREAS, Terrain};
 use crate::model::Rect;
 use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, is_capacity, is_name};
 use crate::transport::LinkId;
@@ -32,6 +33,11 @@ impl Daemon {
         registration: Registration,
     ) -> Result<(), Refusal> {
         let area = self.check_registration(&registration)?;
+        let terrain = registration.terrain.map(|side| {
+    let detail = format!("terrain squares must cut the world into 1 to {MAX_AREAS}, which a side of {side} does not");
+    Terrain::new(&self.world.rules().grid, side).ok_or_else(|| Refusal::new(RefusalKind::Registration, detail))
+});
+        let terrain = terrain.transpose()?;
         let Registration {
             name,
             capacity,
@@ -42,7 +48,7 @@ impl Daemon {
         let node = self.world.attach_node(&classes);
         let node = node.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
         tracing::info!(node = name, capacity, "a node has attached");
-        self.handoffs.attach(node, name, capacity);
+        self.handoffs.attach(node, name, capacity, terrain);
 
         let schema = wire::encode(&ToNode::Schema(self.world.schema().clone()));
         if *self.world.schema() != before {

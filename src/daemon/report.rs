@@ -66,6 +66,7 @@ pub struct CellReport {
 /// A cell that the balancer gave to another node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MoveReport {
+    pub space: u32,
     pub tick: u64,
     pub min: [f64; 2],
     pub max: [f64; 2],

@@ -18,6 +18,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 struct Cut {
+    number: u64,
     at: Instant,
     frame: Tick,
     tick: Tick,
@@ -33,6 +34,7 @@ pub(super) struct Saving {
     failing: bool,
     /// From the last saved checkpoint's cut to its saving.
     pub took: Duration,
+    cuts: u64,
 }
 
 impl Saving {
@@ -88,7 +90,9 @@ impl Daemon {
             );
         }
         let (frame, tick) = (self.world.published(), self.world.tick());
+        self.saving.cuts += 1;
         self.saving.writing = Some(Cut {
+            number: self.saving.cuts,
             at: now,
             frame,
             tick,
@@ -123,6 +127,19 @@ impl Daemon {
         self.world.checkpoint_failed();
         self.counters.checkpoint_failures += 1;
         (self.saving.writing, self.saving.failing) = (None, true);
+    }
+
+    /// Names the world as it is now, for [`Self::is_saved`] of this same daemon.
+    pub fn mark(&self) -> u64 {
+        self.saving.cuts
+    }
+
+    /// Whether all that happened before a [`Self::mark`] is saved.
+    pub fn is_saved(&self, mark: u64) -> bool {
+        self.saving
+            .saved
+            .as_ref()
+            .is_some_and(|cut| cut.number > mark)
     }
 
     /// Whether the store keeps up.

@@ -59,6 +59,9 @@ impl Daemon {
             if let Some(ids) = self.world.grant_ids(id) {
                 self.send(link, &ToNode::Ids(ids));
             }
+            if let Some(ids) = self.world.grant_spaces(id) {
+                self.send(link, &ToNode::SpaceIds(ids));
+            }
             self.report_drain(id);
             self.send(link, &tick);
         }
@@ -91,9 +94,15 @@ impl Daemon {
                 awards,
                 settled,
             } = std::mem::take(&mut peer.outbox);
+            let terrain = peer.terrain.iter_mut().flat_map(|it| it.news.drain(..));
+            terrain.for_each(|news| self.mesh.send(link, &wire::encode(&news)));
             if !awards.is_empty() || (at_frame && !peer.congested) {
                 let tiles = tiles.get_or_insert_with(|| GuestTiles::of(&self.world));
                 self.send_frame(id, tiles, &awards);
+                let sightings = self.world.take_sightings(id);
+                if !sightings.is_empty() {
+                    self.send(link, &ToNode::Sightings(sightings));
+                }
             }
             if !offers.is_empty() {
                 self.send(link, &ToNode::Offers(offers));

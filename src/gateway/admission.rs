@@ -41,6 +41,7 @@ pub fn check(
     Ok(Applicant::Player {
         name: claims.player,
         data: claims.data,
+        issued: claims.issued,
         pass,
         attempt,
     })
@@ -77,6 +78,7 @@ impl Tickets {
             id: world,
             player: self.player.clone(),
             data: self.data.clone(),
+            issued: now.unix_seconds,
             expires: now.unix_seconds + TICKET_LIFE,
             resumes: Some(session.0),
         };

@@ -61,6 +61,8 @@ pub enum Applicant {
     Player {
         name: String,
         data: Vec<u8>,
+        /// When its credential was made, in Unix seconds.
+        issued: u64,
         pass: Pass,
         /// How often its client has dialled.
         attempt: u64,

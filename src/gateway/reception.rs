@@ -130,6 +130,7 @@ impl Reception {
             Applicant::Player {
                 name,
                 data,
+                issued,
                 pass,
                 attempt,
             } => {
@@ -138,6 +139,7 @@ impl Reception {
                 let id = world.login(Login::Player {
                     name,
                     data,
+                    issued,
                     resumes,
                 })?;
                 match pass {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::ledger::{Ledger, Order, Transfer};
 use super::requests::Request;
-use crate::model::{EntityId, HandoffReason, NodeId, Rect, Tick, TransferRefusal};
+use super::terrain::Terrain;
+use crate::model::{EntityId, HandoffReason, NodeId, Rect, SpaceId, Tick, TransferRefusal};
 use crate::wire::mesh::Release;
 use crate::world::{Applied, World};
 
@@ -40,6 +41,8 @@ pub struct Peer {
     /// Its link is behind, so what is meant for it waits.
     pub congested: bool,
     pub outbox: Outbox,
+    /// If it loads any.
+    pub terrain: Option<Terrain>,
     /// It refused an offer or let one lapse, and is spared more until this tick.
     pub(super) spared_until: Tick,
     /// How many more entities it may be offered in this tick.
@@ -59,7 +62,7 @@ pub struct Handoffs {
     pub(super) ledger: Ledger,
     pub(super) requests: Vec<Request>,
     /// When, which cell, and from whom.
-    pub(super) moved_cells: VecDeque<(Tick, Rect, NodeId)>,
+    pub(super) moved_cells: VecDeque<(Tick, (SpaceId, Rect), NodeId)>,
 }
 
 impl Handoffs {
@@ -77,12 +80,13 @@ impl Handoffs {
         &self.ledger
     }
 
-    pub fn attach(&mut self, node: NodeId, name: String, capacity: f64) {
+    pub fn attach(&mut self, node: NodeId, name: String, capacity: f64, terrain: Option<Terrain>) {
         self.peers.insert(
             node,
             Peer {
                 name,
                 capacity,
+                terrain,
                 ..Peer::default()
             },
         );
@@ -96,11 +100,11 @@ impl Handoffs {
         self.requests.retain(|request| request.asker != node);
     }
 
-    pub fn cell_moved(&mut self, now: Tick, bounds: Rect, from: NodeId) {
+    pub fn cell_moved(&mut self, now: Tick, cell: (SpaceId, Rect), from: NodeId) {
         if self.moved_cells.len() == MAX_MOVED_CELLS {
             self.moved_cells.pop_front();
         }
-        self.moved_cells.push_back((now, bounds, from));
+        self.moved_cells.push_back((now, cell, from));
     }
 
     pub fn intent(
@@ -127,6 +131,12 @@ impl Handoffs {
         applied: Applied,
         mut completed: impl FnMut(&World, EntityId, Transfer),
     ) {
+        if let Some(terrain) = self.peers.get_mut(&node).and_then(|it| it.terrain.as_mut()) {
+            applied
+                .ready
+                .iter()
+                .for_each(|area| terrain.ready(*area, world.tick()));
+        }
         for entity in applied.acked {
             // A group's ack is owed until the last member has a handle.
             let bound = |slot| world.table().record(slot).handle.is_some();
@@ -167,11 +177,22 @@ impl Handoffs {
                 Order::Release { from, park } => {
                     self.outbox(from).releases.push(Release { entity, park });
                 }
-                // The group may have taken on a class that the node does not know.
-                Order::Award { to, .. } if !world.can_own(to, entity) => self.ledger.forget(entity),
+                // Since the offer, the group may have taken on another class, or gone far.
+                Order::Award { to, .. }
+                    if !world.can_own(to, entity) || !self.need_ground(world, to, entity) =>
+                {
+                    self.ledger.forget(entity)
+                }
                 Order::Award { to, reason } => {
                     world.award(entity, to, world.tick() + self.settings.min_stay);
                     self.outbox(to).awards.push((entity, reason));
+                }
+                Order::Park if world.is_doomed(entity) => {
+                    let members = world.attachments().group(entity);
+                    members
+                        .into_iter()
+                        .for_each(|member| self.ledger.forget(member));
+                    world.evict(entity);
                 }
                 // Its player may have come back while the release was on its way.
                 Order::Park if !world.is_absent(entity) => {}

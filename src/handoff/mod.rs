@@ -6,9 +6,12 @@
 
 mod handoffs;
 mod ledger;
+mod readiness;
 mod requests;
 pub mod rule;
 mod survey;
+mod terrain;
 
 pub use handoffs::{Handoffs, Outbox, Peer, Settings};
 pub use ledger::{Ledger, Order, Transfer};
+pub use terrain::{MAX_AREAS, Terrain};

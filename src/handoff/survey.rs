@@ -39,7 +39,9 @@ impl Handoffs {
         }
         self.pursue_requests(world);
 
-        // Parking comes first, as it takes entities out of the tiles.
+        // These come first, as they take entities out of the tiles.
+        Survey::new(self, world).doomed();
+        self.execute(world);
         Survey::new(self, world).absent_players();
         self.execute(world);
         let mut survey = Survey::new(self, world);
@@ -53,10 +55,11 @@ impl Handoffs {
     pub(super) fn offer(&mut self, world: &World, slot: Slot, to: NodeId, reason: HandoffReason) {
         let (table, now) = (world.table(), world.tick());
         let (root, from) = (table.record(slot).id, table.row(slot).owner());
+        let is_fit = world.can_own(to, root) && self.need_ground(world, to, root);
         let Some(peer) = self.peers.get_mut(&to) else {
             return;
         };
-        if peer.allowance > 0 && peer.is_willing(now) && world.can_own(to, root) {
+        if is_fit && peer.allowance > 0 && peer.is_willing(now) {
             let bytes = |slot| {
                 table
                     .row(slot)
@@ -90,19 +93,37 @@ impl<'a> Survey<'a> {
         !self.handoffs.ledger.has(id) && !self.claimed.contains(&id) && !self.world.is_held(id)
     }
 
-    fn absent_players(&mut self) {
-        let table = self.world.table();
-        for slot in self
-            .world
-            .due_for_parking()
-            .filter_map(|avatar| table.find(avatar))
-        {
-            let (row, record) = (table.row(slot), table.record(slot));
-            let awaits_ack = row.owner().is_some() && record.handle.is_none();
-            if !row.parked && !awaits_ack && self.is_free(slot) {
-                self.handoffs.ledger.park(self.now, record.id, row.owner());
+    fn doomed(&mut self) {
+        let mut allowance = self.handoffs.settings.per_tick;
+        for slot in self.world.doomed() {
+            allowance -= usize::from(self.take_away(slot));
+            if allowance == 0 {
+                return;
             }
         }
+    }
+
+    fn absent_players(&mut self) {
+        let (avatars, table) = (self.world.due_for_parking(), self.world.table());
+        for slot in avatars.filter_map(|avatar| table.find(avatar)) {
+            if !table.row(slot).parked {
+                self.take_away(slot);
+            }
+        }
+    }
+
+    /// Has an entity released with no award. Returns whether that could begin now.
+    fn take_away(&mut self, slot: Slot) -> bool {
+        let (row, record) = (
+            self.world.table().row(slot),
+            self.world.table().record(slot),
+        );
+        let awaits_ack = row.owner().is_some() && record.handle.is_none();
+        let can_go = !awaits_ack && self.is_free(slot);
+        if can_go {
+            self.handoffs.ledger.park(self.now, record.id, row.owner());
+        }
+        can_go
     }
 
     fn strays(&mut self) {
@@ -145,8 +166,7 @@ impl<'a> Survey<'a> {
             self.world.table().record(slot),
         );
         let urgent = match row.owner() {
-            None if record.woken => Some(HandoffReason::Wake),
-            None => Some(HandoffReason::Recovery),
+            None => Some(record.arrival.unwrap_or(HandoffReason::Recovery)),
             Some(owner) => self.handoffs.peers[&owner]
                 .draining
                 .then_some(HandoffReason::Drain),
@@ -154,9 +174,21 @@ impl<'a> Survey<'a> {
         let (to, reason) = match (urgent, wanted) {
             (Some(reason), _) if self.is_free(slot) => {
                 let fit = wanted.filter(|node| self.takes(*node, record.id));
-                (fit.or_else(|| self.emptiest(record.id)), reason)
+                let has_ground = |node| self.handoffs.has_ground(self.world, node, record.id);
+                // Any node that can step it now is better than one that must load first.
+                let at_once = fit
+                    .filter(|node| has_ground(*node))
+                    .or_else(|| self.emptiest(record.id, has_ground));
+                (
+                    at_once
+                        .or(fit)
+                        .or_else(|| self.emptiest(record.id, |_| true)),
+                    reason,
+                )
             }
-            (None, Some(to)) if record.stay_until <= self.now && is_willing => {
+            (None, Some(to))
+                if record.stay_until <= self.now && is_willing && !self.stays(slot) =>
+            {
                 let reason = || self.stray_reason(row.owner(), row.spot());
                 let Some(reason) = self.is_free(slot).then(reason) else {
                     return;
@@ -170,10 +202,17 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// A transient entity leaves its spawner only if that drains, or if it carries another.
+    fn stays(&self, slot: Slot) -> bool {
+        let id = self.world.table().record(slot).id;
+        self.world.is_transient(slot) && self.world.attachments().children(id).is_empty()
+    }
+
     fn stray_reason(&self, owner: Option<NodeId>, spot: Option<Spot>) -> HandoffReason {
         let mut moved = self.handoffs.moved_cells.iter();
-        let lost = moved.any(|(_, cell, from)| {
-            Some(*from) == owner && spot.is_some_and(|spot| cell.contains(spot.point))
+        let lost = moved.any(|(_, (space, cell), from)| {
+            Some(*from) == owner
+                && spot.is_some_and(|spot| spot.space == *space && cell.contains(spot.point))
         });
         if lost {
             HandoffReason::Rebalance
@@ -189,12 +228,12 @@ impl<'a> Survey<'a> {
     }
 
     /// For a group that must go somewhere, and that its cell's node cannot take.
-    fn emptiest(&self, root: EntityId) -> Option<NodeId> {
+    fn emptiest(&self, root: EntityId, may: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let fill = |node: &NodeId| {
             self.world.owner(*node).entities as f64 / self.handoffs.peers[node].capacity
         };
         let nodes = self.handoffs.peers.keys().copied();
-        let takers = nodes.filter(|node| self.takes(*node, root));
+        let takers = nodes.filter(|node| self.takes(*node, root) && may(*node));
         takers.min_by(|a, b| fill(a).total_cmp(&fill(b)))
     }
 

@@ -4,7 +4,9 @@
 //! know left as they came.
 
 use super::class::class_key;
-use super::{Class, ClassId, ClassSpec, Field, FieldType, Schema, StateError, Type, Value};
+use super::{
+    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Plain, Schema, StateError, Type, Value,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -12,6 +14,8 @@ pub struct Catalog {
     schema: Schema,
     /// By class ID: one for each declared version of its name.
     bindings: Vec<Vec<Binding>>,
+    /// By class ID: the number of its first trail field. Empty if no class has one.
+    trails: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +43,22 @@ impl Catalog {
             declared.map(|own| Binding::new(own, class)).collect()
         };
         self.bindings = schema.classes().iter().map(bind).collect();
+        let is_trail = |field: &FieldSpec| field.kind == Type::Plain(Plain::Trail);
+        let trail = |class: &ClassSpec| class.fields.iter().position(is_trail);
+        self.trails = schema.classes().iter().map(trail).collect();
+        if self.trails.iter().all(Option::is_none) {
+            self.trails.clear();
+        }
         self.schema = schema;
+    }
+
+    pub fn has_trails(&self) -> bool {
+        !self.trails.is_empty()
+    }
+
+    /// The number of the field that holds a class's trail.
+    pub fn trail(&self, class: ClassId) -> Option<usize> {
+        *self.trails.get(usize::from(class.0))?
     }
 
     /// Whether `class` is exactly the class and version that `key` stands for.

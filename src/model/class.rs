@@ -37,6 +37,8 @@ pub struct ClassOptions {
     pub version: u32,
     pub weight: f32,
     pub priority: f32,
+    pub ghost_radius: f32,
+    pub transient: bool,
 }
 
 impl ClassOptions {
@@ -44,6 +46,8 @@ impl ClassOptions {
         version: 1,
         weight: 1.0,
         priority: 1.0,
+        ghost_radius: 0.0,
+        transient: false,
     };
 }
 
@@ -136,6 +140,8 @@ pub trait Simulated {
 ///
 /// After the name may come `weight` (its load), `priority` (its claim on a client's bytes in a
 /// crowd) and `version` (raised when a field is renamed, retyped or dropped). Each is 1 by default.
+/// With `ghost_radius`, the owner of such an entity has ghosts that far from it, if the world's
+/// radius is less. With `transient = true`, it is never stored, and stays with its spawner.
 ///
 /// ```
 /// quadmesh::class! {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{EntityId, Plain, Type, Value};
+use super::{EntityId, Plain, SpaceId, Type, Value};
 
-/// A type that a field can have: numbers, `bool`, `String`, [`Blob`], [`EntityId`], [`Vector`],
-/// [`Rotation`], [`Quantised`], a [`record!`](crate::record), and `Option`, `Vec` and `BTreeMap`
-/// of these. A field that was never set reads as zero or empty.
+/// A type that a field can have: numbers, `bool`, `String`, [`Blob`], [`EntityId`], [`SpaceId`],
+/// [`Vector`], [`Rotation`], [`Quantised`], [`Trail`](crate::Trail), a [`record!`](crate::record),
+/// and `Option`, `Vec` and `BTreeMap` of these. A field that was never set reads as zero or empty.
 pub trait FieldType: Sized {
     #[doc(hidden)]
     fn kind() -> Type;
@@ -56,6 +56,8 @@ plain!(f32, Plain::Float { bits: 32 }, |n| Value::float((*n).into()),
 plain!(f64, Plain::Float { bits: 64 }, |n| Value::float(*n),
     Value::Float(bits) => f64::from_bits(*bits));
 plain!(EntityId, Plain::Entity, |id| Value::Uint(id.0), Value::Uint(id) => Self(*id));
+plain!(SpaceId, Plain::Uint { bits: 32 }, |id| Value::Uint(id.0.into()),
+    Value::Uint(id) => Self(*id as u32));
 plain!(String, Plain::Text, |text| Value::Text(Arc::new(text.clone())),
     Value::Text(text) => text.to_string());
 plain!(Blob, Plain::Bytes, |blob| Value::Bytes(Arc::new(blob.0.clone())),

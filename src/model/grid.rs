@@ -130,6 +130,21 @@ impl Rect {
         !self.intersection(other).is_empty()
     }
 
+    pub fn shifted(self, step: Point) -> Self {
+        let shift = |[x, y]: [i32; 2]| [x.saturating_add(step.x), y.saturating_add(step.y)];
+        let [min, max] = [self.min, self.max].map(shift);
+        Self { min, max }
+    }
+
+    /// `point` moved by `step`, as far as it stays inside.
+    pub fn shift(self, point: Point, step: Point) -> Point {
+        self.clamp(Point::new(
+            point.x.saturating_add(step.x),
+            point.y.saturating_add(step.y),
+            point.z.saturating_add(step.z),
+        ))
+    }
+
     /// The nearest point inside, with its height within [`Point::LIMIT`].
     pub fn clamp(self, point: Point) -> Point {
         Point::new(

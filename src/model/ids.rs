@@ -61,6 +61,8 @@ impl Handle {
 }
 
 impl EntityId {
+    /// Names no entity.
+    pub const NONE: Self = Self(0);
     /// The world's own mailbox. It is owned and handed over like an entity.
     pub const WORLD: Self = Self(1);
 

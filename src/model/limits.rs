@@ -1,5 +1,7 @@
 //! The limits that more than one role must agree on.
 
+use std::time::Duration;
+
 /// Entities in a world, parked ones included.
 pub const MAX_ENTITIES: usize = 1 << 24;
 /// Entities and ghosts on one node.
@@ -12,7 +14,7 @@ pub const MAX_CLASSES: usize = 4096;
 pub const MAX_FIELDS: usize = 64;
 /// How deep lists, maps and structs may nest.
 pub const MAX_DEPTH: usize = 16;
-/// Bytes in the name of a node, class or field.
+/// Bytes in the name of a node, class, field, key, group, space or player.
 pub const MAX_NAME_BYTES: usize = 64;
 /// The text, bytes, lists, maps and structs of one entity, as [`super::Value::size`] counts them.
 pub const MAX_ENTITY_BYTES: usize = 128 << 10;
@@ -57,12 +59,34 @@ pub const MAX_CLIENT_BYTES_PER_SECOND: usize = 64 << 10;
 /// Entities in one client's view.
 pub const MAX_VIEW: usize = 8192;
 
+/// Spaces beside the world's own; past it, nodes get no more IDs for new ones.
+pub const MAX_SPACES: usize = 1 << 14;
+/// What one node watches.
+pub const MAX_WATCHES: usize = 4096;
+/// Groups that one player is in; past it, they are not added, and the daemon logs that.
+pub const MAX_GROUPS_PER_PLAYER: usize = 256;
+/// Each of: players who are in a group, players who were kicked, and idempotency keys.
+pub const MAX_STORED_NAMES: usize = 1 << 22;
+/// Bytes in an idempotency key.
+pub const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
+/// How long an idempotency key is remembered.
+pub const RECEIPT_SECONDS: u64 = 7 * 24 * 3600;
+/// How long a connect token lives at most, and so how long a kick is remembered.
+pub const MAX_TOKEN_SECONDS: u64 = 366 * 24 * 3600;
+/// How far in the past an input may say that its client was.
+pub const MAX_REWIND: Duration = Duration::from_secs(1);
+
 /// `reason`, cut to [`MAX_REASON_BYTES`].
 pub fn short_reason(reason: &str) -> String {
     reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned()
 }
 
-/// Whether `name` can name a node, class or field.
+/// Whether `name` can name a player. A login service may use any characters.
+pub fn is_player_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+}
+
+/// Whether `name` can name anything but a player.
 pub fn is_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.chars().any(char::is_control)
 }

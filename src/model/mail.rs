@@ -1,9 +1,12 @@
 //! What can wait in a mailbox.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{ClassId, EntityId, Point, SessionId, Tick};
+use super::limits::MAX_NAME_BYTES;
+use super::{ClassId, EntityId, Point, SessionId, Target, Tick};
 
 /// Checkpoints hold it as it is, so variants are only ever appended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,7 +19,7 @@ pub enum Mail {
     },
     /// A message that this entity sent, and that could not be delivered to `to`.
     Bounce {
-        to: EntityId,
+        to: Target,
         body: Bytes,
         reason: BounceReason,
     },
@@ -29,6 +32,8 @@ pub enum Mail {
         session: SessionId,
         number: u64,
         body: Bytes,
+        /// The time that its client was showing, in ticks.
+        shown: f64,
     },
     /// For the world: it is new.
     Created,
@@ -41,13 +46,25 @@ pub enum Mail {
     /// For the world: a message whose target and sender are both gone.
     DeadLetter {
         from: EntityId,
-        to: EntityId,
+        to: Target,
         body: Bytes,
     },
     /// For an avatar: what became of its player, with the token's data if they embarked.
     Presence(Presence, Bytes),
     /// For the entity that it would change, or else for the proposer's avatar.
     Proposal(Box<Proposal>),
+    /// For the entity that asked for a keyed spawn.
+    Keyed {
+        key: Arc<str>,
+        keyed: EntityId,
+        is_new: bool,
+    },
+    /// Whose avatar this entity is from now on.
+    Bound(Option<Arc<str>>),
+    /// For the world: a command from a player who has no avatar.
+    Spectator(Box<(Arc<str>, SessionId, u64, Bytes)>),
+    /// From outside the world.
+    Letter { to: Target, body: Bytes },
 }
 
 /// A step in a player's session.
@@ -88,6 +105,7 @@ impl Mail {
                 session, number, ..
             } => Some((*session, *number)),
             Self::Proposal(proposal) => Some((proposal.session, proposal.number)),
+            Self::Spectator(command) => Some((command.1, command.2)),
             _ => None,
         }
     }
@@ -108,10 +126,13 @@ impl Mail {
                 | Self::Bounce { body, .. }
                 | Self::Command { body, .. }
                 | Self::Input { body, .. }
+                | Self::Letter { body, .. }
                 | Self::DeadLetter { body, .. } => body.len(),
                 Self::Join { player, data, .. } => player.len() + data.len(),
                 Self::Presence(_, data) => data.len(),
                 Self::Proposal(proposal) => ENVELOPE + proposal.fields.len(),
+                Self::Spectator(command) => command.0.len() + command.3.len(),
+                Self::Keyed { .. } | Self::Bound(_) => MAX_NAME_BYTES,
                 Self::Created => 0,
             }
     }

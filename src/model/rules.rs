@@ -50,11 +50,13 @@ pub enum HandoffReason {
     Wake,
     /// `handoff.force_every` is set.
     Forced,
+    /// It was spawned with a key, and this is its first owner.
+    Spawn,
 }
 
 impl HandoffReason {
     #[doc(hidden)]
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Crossing,
         Self::Rebalance,
         Self::Drain,
@@ -62,6 +64,7 @@ impl HandoffReason {
         Self::Request,
         Self::Wake,
         Self::Forced,
+        Self::Spawn,
     ];
 
     /// Its label in the metrics.
@@ -74,6 +77,7 @@ impl HandoffReason {
             Self::Request => "request",
             Self::Wake => "wake",
             Self::Forced => "forced",
+            Self::Spawn => "spawn",
         }
     }
 }

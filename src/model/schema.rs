@@ -14,12 +14,28 @@ use super::{ClassId, ClassOptions, Type, Value};
 pub enum Audience {
     /// Every client that sees the entity.
     Everyone,
-    /// The player whose avatar this is.
+    /// The players in the group that the entity is [shared with](crate::node::EntityMut::share_with).
+    Group,
+    /// The player whose avatar or vehicle this is.
     Player,
     /// Nodes that have a ghost of it.
     Nodes,
     /// The node that owns it.
     Owner,
+}
+
+impl Audience {
+    /// Whether a client may read it, for an entity that is its own or is shared with its group.
+    #[doc(hidden)]
+    #[inline]
+    pub fn admits(self, is_own: bool, is_member: bool) -> bool {
+        match self {
+            Self::Everyone => true,
+            Self::Group => is_own || is_member,
+            Self::Player => is_own,
+            Self::Nodes | Self::Owner => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +55,10 @@ pub struct ClassSpec {
     pub priority: f32,
     /// Whether clients step it themselves, and are sent only corrections.
     pub deterministic: bool,
+    /// Whether its entities are never stored, and stay with their spawners.
+    pub transient: bool,
+    /// How far from one of its entities the owner has ghosts, if further than the world's radius.
+    pub ghost_radius: f32,
     pub fields: Vec<FieldSpec>,
 }
 
@@ -48,7 +68,7 @@ pub enum SchemaError {
     Name(String),
     #[error("{0:?} is declared twice")]
     Twice(String),
-    #[error("class {0:?} must have a weight and a priority from 0 to 1000000")]
+    #[error("class {0:?} must have a weight, a priority and a ghost radius from 0 to 1000000")]
     Weight(String),
     #[error("class {0:?} would have more than {MAX_FIELDS} fields")]
     TooManyFields(String),
@@ -64,7 +84,9 @@ pub enum SchemaError {
          give its class a new version and a migration"
     )]
     Differs(String),
-    #[error("class {0:?} must be deterministic on all nodes or on none; give it a new version")]
+    #[error(
+        "class {0:?} must be deterministic, and transient, on all nodes or on none; give it a new version"
+    )]
     Determinism(String),
     #[error("this world has entities of class {0:?} version {1}; declare a migration from it")]
     Unmigrated(String, u32),
@@ -78,6 +100,8 @@ impl ClassSpec {
             weight: options.weight,
             priority: options.priority,
             deterministic: false,
+            transient: options.transient,
+            ghost_radius: options.ghost_radius,
             fields,
         }
     }
@@ -95,7 +119,10 @@ impl ClassSpec {
             return Err(SchemaError::Name(name.clone()));
         }
         let sane = |number: f32| (0.0..=1e6).contains(&number);
-        if !sane(self.weight) || !sane(self.priority) {
+        if ![self.weight, self.priority, self.ghost_radius]
+            .into_iter()
+            .all(sane)
+        {
             return Err(SchemaError::Weight(self.name.clone()));
         }
         for (index, field) in self.fields.iter().enumerate() {
@@ -110,10 +137,11 @@ impl ClassSpec {
     }
 
     fn learn(&mut self, declared: &Self) -> Result<(), SchemaError> {
-        if self.deterministic != declared.deterministic {
+        if (self.deterministic, self.transient) != (declared.deterministic, declared.transient) {
             return Err(SchemaError::Determinism(self.name.clone()));
         }
         (self.weight, self.priority) = (declared.weight, declared.priority);
+        self.ghost_radius = declared.ghost_radius;
         for field in &declared.fields {
             let Some(index) = self.field(&field.name) else {
                 self.fields.push(field.clone());

@@ -18,15 +18,25 @@ pub enum Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Plain {
     Bool,
-    Int { bits: u8 },
-    Uint { bits: u8 },
-    Float { bits: u8 },
-    Quantised { steps: u32 },
+    Int {
+        bits: u8,
+    },
+    Uint {
+        bits: u8,
+    },
+    Float {
+        bits: u8,
+    },
+    Quantised {
+        steps: u32,
+    },
     Vector,
     Rotation,
     Text,
     Bytes,
     Entity,
+    /// Bytes that hold recent positions.
+    Trail,
 }
 
 /// A type travels as a flat list in prefix order, so that decoding it can bound its depth.
@@ -190,7 +200,7 @@ impl Plain {
             (Self::Float { .. }, Value::Float(_))
             | (Self::Quantised { .. }, Value::Int(_))
             | (Self::Text, Value::Text(_))
-            | (Self::Bytes, Value::Bytes(_))
+            | (Self::Bytes | Self::Trail, Value::Bytes(_))
             | (Self::Entity, Value::Uint(_)) => true,
             _ => false,
         }

@@ -1,5 +1,7 @@
 //! What a node has decided about who sees an entity, and about what its player sees.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{EntityId, Point, Rect};
@@ -21,15 +23,28 @@ impl Focus {
     }
 }
 
-/// It travels and is stored with its entity. All but `hidden` matter only on an avatar.
+/// It travels and is stored with its entity. Those from `focus` on matter only on an avatar.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Visibility {
     /// A bit for each field that no player but its own may see.
     pub hidden: u64,
+    /// The group that sees its `Group` fields.
+    pub shared_with: Option<Arc<str>>,
+    /// The only group that sees it at all.
+    pub restricted_to: Option<Arc<str>>,
     /// In place of the one that the client asks for.
     pub focus: Option<Focus>,
     /// In view wherever they are.
     pub relevant: Vec<EntityId>,
     /// The most frames a second that the client is sent; 0 is all of them.
     pub rate: u32,
+    /// Whether the player's inputs move its parent.
+    pub drives: bool,
+}
+
+impl Visibility {
+    /// All that decides what other players are sent of the entity.
+    pub fn audience(&self) -> impl PartialEq {
+        (self.hidden, &self.shared_with, &self.restricted_to)
+    }
 }

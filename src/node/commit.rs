@@ -17,6 +17,9 @@ pub struct Draft {
     pub commit: Commit,
     /// In the order of spawning, which is that of their IDs.
     pub spawned: Vec<Handle>,
+    /// How many keyed spawns are among its acts.
+    pub keyed: usize,
+    pub teleported: std::collections::BTreeSet<Handle>,
     /// What the daemon has of each list, map or struct that was changed.
     pub bases: FxHashMap<(Handle, usize), Value>,
     pub migrated: Vec<Handle>,
@@ -60,6 +63,8 @@ pub fn due(row: &Row, tick: Tick) -> u64 {
 impl Holdings {
     pub(super) fn finish_commit(&mut self) -> Commit {
         let leaving = self.choose_releases();
+        self.extend_trails();
+        self.list_teleports();
         self.list_reshapes();
         let Draft {
             mut commit,

@@ -5,10 +5,10 @@ use bytes::Bytes;
 use super::commit::{due, wire_size};
 use super::table::{Role, Row};
 use super::{Error, Holdings};
-use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    Class, EntityId, Field, FieldType, Handle, Position, Rect, Simulated, SpaceId, StateError,
-    Tick, Value,
+    Class, EntityId, Field, FieldType, Handle, Place, Position, Rect, Simulated, SpaceId,
+    StateError, Target, Tick, Value,
 };
 use crate::wire::mesh::{Send, SendKind};
 
@@ -55,6 +55,16 @@ impl<'a> Entity<'a> {
         self.holdings.rules.grid.position(point)
     }
 
+    /// Its space and position, to spawn, teleport or look near it in whichever space it is.
+    pub fn place(&self) -> Place {
+        self.holdings.rules.grid.place(self.row.spot)
+    }
+
+    /// The key that it was spawned with.
+    pub fn key(&self) -> Option<&'a str> {
+        self.row.key.as_deref()
+    }
+
     /// What it is attached to.
     pub fn parent(&self) -> Option<EntityId> {
         self.row.parent
@@ -84,7 +94,8 @@ impl<'a> Entity<'a> {
         &self.row.values
     }
 
-    /// The other entities and ghosts within `radius` of it. All are there up to the ghost radius.
+    /// The other entities and ghosts within `radius` of it, in its space. Around an owned entity,
+    /// all are there up to the ghost radius: the world's, or its class's if that is larger.
     pub fn near(&self, radius: f64) -> impl Iterator<Item = Entity<'a>> + use<'a> {
         let (holdings, id, position) = (self.holdings, self.row.id, self.position());
         let around = self
@@ -143,22 +154,30 @@ impl EntityMut<'_> {
         Ok(())
     }
 
-    /// Sends a message to any entity, on whichever node. It is read exactly once, or bounces.
-    pub fn send(&mut self, to: EntityId, body: &[u8]) -> Result<(), Error> {
-        self.post(to, body, None)
+    /// Sends a message to any entity, key or player, on whichever node. It is read exactly once,
+    /// or bounces. One for a parked avatar waits for it.
+    pub fn send(&mut self, to: impl Into<Target>, body: &[u8]) -> Result<(), Error> {
+        self.post(to.into(), body, None)
     }
 
     /// Sends a message that bounces unless it is read by the tick `deadline`.
-    pub fn send_by(&mut self, to: EntityId, body: &[u8], deadline: Tick) -> Result<(), Error> {
-        self.post(to, body, Some(deadline))
+    pub fn send_by(
+        &mut self,
+        to: impl Into<Target>,
+        body: &[u8],
+        deadline: Tick,
+    ) -> Result<(), Error> {
+        self.post(to.into(), body, Some(deadline))
     }
 
-    fn post(&mut self, to: EntityId, body: &[u8], deadline: Option<Tick>) -> Result<(), Error> {
+    fn post(&mut self, to: Target, body: &[u8], deadline: Option<Tick>) -> Result<(), Error> {
         if body.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);
+        } else if !to.is_sound() {
+            return Err(Error::Name);
         }
         let draft = &mut self.holdings.draft;
-        draft.reserve(ENVELOPE_BYTES + body.len())?;
+        draft.reserve(ENVELOPE_BYTES + MAX_NAME_BYTES + body.len())?;
         let (body, kind) = (Bytes::copy_from_slice(body), SendKind::Message { deadline });
         draft.commit.sends.push(Send {
             from: self.handle,
@@ -222,13 +241,11 @@ impl Simulated for EntityMut<'_> {
             let Some(spot) = table.row(handle).spot else {
                 continue;
             };
-            let step = point.wrapping_sub(from);
-            let moved = crate::model::Point::new(
-                spot.point.x.saturating_add(step.x),
-                spot.point.y.saturating_add(step.y),
-                spot.point.z.saturating_add(step.z),
-            );
-            table.move_to(handle, rules.grid.bounds.clamp(moved));
+            let moved = rules
+                .grid
+                .bounds
+                .shift(spot.point, point.wrapping_sub(from));
+            table.move_to(handle, moved);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Why a call during a step changed nothing.
 
-use crate::model::limits::{MAX_BODY_BYTES, MAX_HOLD_SECONDS};
+use crate::model::limits::{MAX_BODY_BYTES, MAX_HOLD_SECONDS, MAX_NAME_BYTES};
 use crate::model::{AttachError, EntityId, StateError};
 
 /// Why a call was refused. The step goes on, and is as it was before the call.
@@ -28,6 +28,12 @@ pub enum Error {
     /// The node is draining, and may not keep entities.
     #[error("a draining node cannot hold entities")]
     Draining,
+    /// A key, or the name of a group, space or player, is empty or too long.
+    #[error("a name must have 1 to {MAX_NAME_BYTES} bytes, and only a player's control characters")]
+    Name,
+    /// The world's own space was to be destroyed.
+    #[error("the world's own space cannot be destroyed")]
+    WorldSpace,
     /// A limit is reached for now; a later step may have room.
     #[error("there is no room for more {0} in this step")]
     Limit(&'static str),

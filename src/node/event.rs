@@ -1,15 +1,18 @@
 //! What a step tells the game.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
+use super::Area;
 use crate::model::{
-    BounceReason, ClassId, EntityId, HandoffReason, Position, Presence, SessionId, TransferRefusal,
-    Value,
+    BounceReason, ClassId, EntityId, HandoffReason, Position, Presence, SessionId, Target,
+    TransferRefusal, Value,
 };
 
 /// Something for the game to act on.
 ///
-/// Mail (all but the first five) is consumed by the commit of the step that read it, so its
+/// Mail (all from `WorldCreated` on) is consumed by the commit of the step that read it, so its
 /// effects happen exactly once, whatever becomes of this node.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -31,7 +34,7 @@ pub enum Event {
     Lost {
         /// The entity.
         entity: EntityId,
-        /// Whether it went to be parked, and not to another node.
+        /// Whether it went to be parked or to leave a destroyed space, and not to another node.
         parked: bool,
     },
     /// A transfer that this node asked for was granted or refused.
@@ -41,6 +44,21 @@ pub enum Event {
         transfer: TransferId,
         /// If it was granted, the entities are with their new node as of this step.
         outcome: Result<(), TransferRefusal>,
+    },
+    /// This node will need terrain. Load it while stepping on, then say that it is
+    /// [`ready`](super::Step::ready). After a [`Reset`](Self::Reset), each is asked for again.
+    Load(Area),
+    /// This node has no cell and no entity near that terrain any more.
+    Unload(Area),
+    /// What a [`watch`](super::Step::watch) finds, at first and after each change.
+    #[non_exhaustive]
+    Watched {
+        /// What is watched.
+        target: Target,
+        /// The entity, if there is one. Unless it is parked, this node has it or its ghost.
+        entity: Option<EntityId>,
+        /// Whether that player, or the player of that avatar, is connected.
+        online: bool,
     },
     /// The world is new. One node sees this, once: seed the world now.
     WorldCreated,
@@ -62,19 +80,55 @@ pub enum Event {
         /// Who sent it.
         entity: EntityId,
         /// Who it was for.
-        to: EntityId,
+        to: Target,
         /// What it said.
         body: Bytes,
         /// Why it came back.
         reason: BounceReason,
     },
-    /// A message whose target and sender are both gone.
+    /// Mail from outside the world, by HTTP or the command line.
+    #[non_exhaustive]
+    Letter {
+        /// Who it is for.
+        entity: EntityId,
+        /// What it says.
+        body: Bytes,
+    },
+    /// The outcome of a [`spawn_keyed`](super::Step::spawn_keyed).
+    #[non_exhaustive]
+    Keyed {
+        /// Who asked.
+        entity: EntityId,
+        /// The key.
+        key: Arc<str>,
+        /// The entity that has it.
+        keyed: EntityId,
+        /// Whether that is the one that was asked for, and not an earlier one.
+        is_new: bool,
+    },
+    /// An entity has become a player's avatar, or has ceased to be one.
+    #[non_exhaustive]
+    Bound {
+        /// The entity.
+        entity: EntityId,
+        /// Whose avatar it is now.
+        player: Option<Arc<str>>,
+    },
+    /// A command from a player who has no avatar.
+    #[non_exhaustive]
+    Spectator {
+        /// Who sent it.
+        player: Arc<str>,
+        /// To accept or reject.
+        command: Command,
+    },
+    /// A message whose target and sender are both gone, or a letter whose target is.
     #[non_exhaustive]
     DeadLetter {
-        /// Who sent it.
+        /// Who sent it; [`EntityId::NONE`] for a letter.
         from: EntityId,
         /// Who it was for.
-        to: EntityId,
+        to: Target,
         /// What it said.
         body: Bytes,
     },
@@ -98,8 +152,13 @@ pub enum Event {
     Input {
         /// The player's avatar.
         avatar: EntityId,
+        /// What it moves: the avatar, or the vehicle that that [drives](super::Step::drive).
+        driven: EntityId,
         /// What the client sent. Do not trust it.
         body: Bytes,
+        /// The time at which the client was drawing others, for
+        /// [`Entity::position_at`](super::Entity::position_at). It is within the last second.
+        shown: f64,
     },
 }
 
@@ -120,7 +179,7 @@ pub struct Join {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Command {
-    /// The sender's avatar, or `None` if it came with the admin token.
+    /// The sender's avatar, or `None` for an admin and a spectator.
     pub avatar: Option<EntityId>,
     /// What the client sent. Do not trust it.
     pub body: Bytes,

@@ -1,6 +1,6 @@
 //! All that a node holds on one link, and how the daemon's messages change it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -9,10 +9,11 @@ use super::commit::Draft;
 use super::hooks::Hooks;
 use super::ownership::Wish;
 use super::table::{Own, Role, Table};
-use super::{Batch, Event, Options, Outlet, Step};
+use super::{Area, Batch, Event, Options, Outlet, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_UNREAD_MAIL};
 use crate::model::{
-    Attachments, Catalog, EntityId, Epoch, Grid, Handle, Mail, Rect, Rules, SpaceId, Tick,
+    Attachments, Catalog, EntityId, Epoch, Grid, Handle, Mail, Rect, Rules, Sighting, SpaceId,
+    Target, Tick,
 };
 use crate::wire::mesh::{Ack, Award, Frame, ToNode};
 use crate::wire::{Malformed, UpdateReader, fields_in};
@@ -40,6 +41,11 @@ pub struct Holdings {
     pub(super) attachments: Attachments,
     pub(super) region: Vec<(SpaceId, Rect)>,
     pub(super) ids: VecDeque<Range<u64>>,
+    pub(super) space_ids: VecDeque<Range<u64>>,
+    /// The terrain that it was asked for, by number.
+    pub(super) areas: BTreeMap<u64, Area>,
+    /// With what each has found, once it has been answered.
+    pub(super) watches: BTreeMap<Target, Option<Sighting>>,
     pub(super) events: VecDeque<Queued>,
     pub(super) draining: bool,
     pub(super) last_transfer: u64,
@@ -88,6 +94,9 @@ impl Holdings {
             attachments: Attachments::default(),
             region: Vec::new(),
             ids: VecDeque::new(),
+            space_ids: VecDeque::new(),
+            areas: BTreeMap::new(),
+            watches: BTreeMap::new(),
             events: VecDeque::new(),
             draining: false,
             last_transfer: 0,
@@ -141,6 +150,14 @@ impl Holdings {
             _ if link != self.link => return Err(Malformed),
             ToNode::Schema(schema) => self.catalog.bind(schema),
             ToNode::Ids(range) => self.ids.push_back(range),
+            ToNode::SpaceIds(range) => self.space_ids.push_back(range),
+            ToNode::Load(area) => self.load(area),
+            ToNode::Unload(number) => self.unload(number),
+            ToNode::Sightings(sightings) => {
+                for (target, sighting) in sightings {
+                    self.sight(target, sighting);
+                }
+            }
             ToNode::Region(region) => {
                 self.region = region;
                 self.tell(Event::RegionChanged);

@@ -4,11 +4,13 @@
 //! [`Event`]s, steps the entities that it owns, and commits. All that it did then takes effect at
 //! once, or not at all.
 
+mod avatars;
 mod commit;
 mod durability;
 mod entity;
 mod error;
 mod event;
+mod groups;
 mod holdings;
 mod hooks;
 mod link;
@@ -16,9 +18,16 @@ mod options;
 mod ownership;
 mod persist;
 mod players;
+mod spaces;
 mod spawning;
 mod step;
 mod table;
+mod targets;
+mod trail;
+
+use std::sync::Arc;
+
+use crate::model::limits::{is_name, is_player_name};
 
 pub(crate) use durability::MAX_RECALLED_LINKS;
 pub use durability::{CommitId, Durability};
@@ -31,7 +40,17 @@ pub use holdings::Holdings;
 pub use link::{Batch, Link, Outlet};
 pub use options::Options;
 pub use persist::{Objects, Persist};
+pub use spaces::Area;
 pub use step::Step;
 
 pub use crate::model::{AttachError, BounceReason, HandoffReason, Presence, TransferRefusal};
 pub use crate::wire::mesh::Drain;
+
+/// A key, or the name of a group or a space.
+fn name(text: &str) -> Result<Arc<str>, Error> {
+    is_name(text).then(|| text.into()).ok_or(Error::Name)
+}
+
+fn player_name(text: &str) -> Result<Arc<str>, Error> {
+    is_player_name(text).then(|| text.into()).ok_or(Error::Name)
+}

@@ -19,6 +19,7 @@ impl Options {
             name: name.into(),
             capacity: 1.0,
             area: None,
+            terrain: None,
             classes: Vec::new(),
         };
         Self {
@@ -33,7 +34,8 @@ impl Options {
         &self.registration.name
     }
 
-    /// Its share of the load, against the other nodes'. With 0 it is given no cells.
+    /// Its share of the load, against the other nodes'. With 0 it is a service: it is given no cells,
+    /// and owns only what it spawns or gathers.
     #[must_use]
     pub fn capacity(mut self, capacity: f64) -> Self {
         self.registration.capacity = capacity;
@@ -44,6 +46,15 @@ impl Options {
     #[must_use]
     pub fn area(mut self, min: Position, max: Position) -> Self {
         self.registration.area = Some([[min.x, min.y], [max.x, max.y]]);
+        self
+    }
+
+    /// Has the node load terrain, in squares of this side. It gets an
+    /// [`Event::Load`](super::Event::Load) for each that it will need, and no entity there until it
+    /// is [`ready`](super::Step::ready). Without this, it is ready for any cell at once.
+    #[must_use]
+    pub fn terrain(mut self, side: f64) -> Self {
+        self.registration.terrain = Some(side);
         self
     }
 

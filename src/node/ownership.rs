@@ -11,8 +11,14 @@ pub(super) struct Wish {
     /// The entities that are to be here.
     gathered: Vec<EntityId>,
     hold: u64,
-    /// Whether the first is then attached to the second.
-    attach: bool,
+    /// How the first is then attached to the second.
+    attach: Option<Seat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Seat {
+    Passenger,
+    Driver,
 }
 
 impl Step<'_> {
@@ -25,11 +31,30 @@ impl Step<'_> {
         child: EntityId,
         parent: EntityId,
     ) -> Result<Option<TransferId>, Error> {
-        match self.holdings.set_parent(child, Some(parent)) {
+        self.board(child, parent, Seat::Passenger)
+    }
+
+    /// Attaches an avatar as [`Self::attach`] does, and turns its player's inputs and prediction
+    /// to the vehicle. That ends when the avatar is detached or attached anew.
+    pub fn drive(
+        &mut self,
+        avatar: EntityId,
+        vehicle: EntityId,
+    ) -> Result<Option<TransferId>, Error> {
+        self.board(avatar, vehicle, Seat::Driver)
+    }
+
+    fn board(
+        &mut self,
+        child: EntityId,
+        parent: EntityId,
+        seat: Seat,
+    ) -> Result<Option<TransferId>, Error> {
+        match self.holdings.seat(child, parent, seat) {
             Err(Error::NotOwned(_)) => {
                 let transfer = self.gather(&[child, parent], 0)?;
                 let wish = self.holdings.transfers.entry(transfer.0);
-                wish.and_modify(|wish| wish.attach = true);
+                wish.and_modify(|wish| wish.attach = Some(seat));
                 Ok(Some(transfer))
             }
             outcome => outcome.map(|()| None),
@@ -105,7 +130,22 @@ impl Holdings {
             self.table.row_mut(handles.0).parent = parent;
             self.draft.commit.attachments.push(handles);
         }
+        self.set_drives(handles.0, false);
         Ok(())
+    }
+
+    fn seat(&mut self, child: EntityId, parent: EntityId, seat: Seat) -> Result<(), Error> {
+        self.set_parent(child, Some(parent))?;
+        self.set_drives(self.owned(child)?, seat == Seat::Driver);
+        Ok(())
+    }
+
+    fn set_drives(&mut self, handle: Handle, drives: bool) {
+        let visibility = &mut self.table.row_mut(handle).visibility;
+        if visibility.as_ref().is_some_and(|it| it.drives) != drives {
+            visibility.get_or_insert_default().drives = drives;
+            self.draft.visibility.insert(handle);
+        }
     }
 
     fn check_hold(&self, ticks: u64) -> Result<(), Error> {
@@ -132,7 +172,7 @@ impl Holdings {
         let wish = Wish {
             gathered: to.as_ref().map_or_else(|| entities.clone(), |_| Vec::new()),
             hold,
-            attach: false,
+            attach: None,
         };
         self.transfers.insert(number, wish);
         self.draft.commit.transfers.push(TransferRequest {
@@ -165,9 +205,9 @@ impl Holdings {
             let own = &mut self.table.row_mut(handle).own;
             own.held_until = own.held_until.max(self.tick + wish.hold);
         }
-        match wish.gathered[..] {
-            [child, parent] if wish.attach => self
-                .set_parent(child, Some(parent))
+        match (&wish.gathered[..], wish.attach) {
+            (&[child, parent], Some(seat)) => self
+                .seat(child, parent, seat)
                 .map_err(|_| TransferRefusal::Unattachable),
             _ => Ok(()),
         }

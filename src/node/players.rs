@@ -7,16 +7,16 @@ use super::entity::check_size;
 use super::{EntityMut, Error, Proposal, Step};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_RELEVANT};
 use crate::model::{
-    Class, EntityId, Field, Focus, Position, Rect, Simulated, StateError, Value, Visibility,
+    Class, EntityId, Field, Focus, Place, Position, Rect, Simulated, StateError, Value, Visibility,
 };
 use crate::wire::mesh::Recipients;
 
 impl super::Holdings {
-    fn event(&mut self, recipients: Recipients, body: &[u8]) -> Result<(), Error> {
+    pub(super) fn event(&mut self, recipients: Recipients, body: &[u8]) -> Result<(), Error> {
         if body.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);
         }
-        self.draft.reserve(16 + body.len())?;
+        self.draft.reserve(80 + body.len())?;
         self.draft
             .commit
             .events
@@ -76,7 +76,7 @@ impl EntityMut<'_> {
         self.decide(|visibility| visibility.rate = hz)
     }
 
-    fn decide(&mut self, change: impl FnOnce(&mut Visibility)) -> Result<(), Error> {
+    pub(super) fn decide(&mut self, change: impl FnOnce(&mut Visibility)) -> Result<(), Error> {
         let row = self.holdings.table.row_mut(self.handle);
         let before = row.visibility.as_deref().cloned().unwrap_or_default();
         let mut visibility = before.clone();
@@ -84,7 +84,7 @@ impl EntityMut<'_> {
         if visibility != before {
             self.holdings
                 .draft
-                .reserve(64 + 10 * visibility.relevant.len())?;
+                .reserve(192 + 10 * visibility.relevant.len())?;
             self.holdings.draft.visibility.insert(self.handle);
             row.visibility = Some(Box::new(visibility));
         }
@@ -135,11 +135,11 @@ impl Step<'_> {
         if proposal.is_new {
             let known = self.holdings.catalog.is_declared(proposal.class);
             known.then_some(()).ok_or(StateError::WrongClass)?;
-            self.create(
-                (proposal.class, values),
-                proposal.position,
-                Some((entity, None)),
-            )?;
+            let near = self.entity(proposal.avatar).map(|avatar| avatar.place());
+            let at = near
+                .zip(proposal.position)
+                .map_or(Place::NOWHERE, |(near, at)| near.at(at));
+            self.create((proposal.class, values), at, Some((entity, None)))?;
         } else {
             check_size(values.iter())?;
             self.holdings.draft.reserve(

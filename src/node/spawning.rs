@@ -5,18 +5,18 @@ use super::entity::check_size;
 use super::table::{Own, Role};
 use super::{Error, Holdings, Join, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_SPAWNS, short_reason};
-use crate::model::{Class, ClassId, EntityId, Epoch, Position, SpaceId, Spot, StateError, Value};
+use crate::model::{Class, ClassId, EntityId, Epoch, Place, StateError, Value};
 use crate::wire::{State, mesh};
 
 impl Step<'_> {
-    /// Makes an entity anywhere in the world. It starts on this node, at this tick.
-    pub fn spawn<C: Class>(&mut self, state: &C, position: Position) -> Result<EntityId, Error> {
-        self.create(self.fresh(state)?, Some(position), None)
+    /// Makes an entity anywhere, in any space. It starts on this node, at this tick.
+    pub fn spawn<C: Class>(&mut self, state: &C, at: impl Into<Place>) -> Result<EntityId, Error> {
+        self.create(self.fresh(state)?, at.into(), None)
     }
 
     /// Makes an entity that has no position, such as a guild or the weather.
     pub fn spawn_global<C: Class>(&mut self, state: &C) -> Result<EntityId, Error> {
-        self.create(self.fresh(state)?, None, None)
+        self.spawn(state, Place::NOWHERE)
     }
 
     /// Answers a first join with the player's avatar.
@@ -24,14 +24,14 @@ impl Step<'_> {
         &mut self,
         join: Join,
         state: &C,
-        at: Position,
+        at: impl Into<Place>,
     ) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_joins.contains(&join.avatar) {
             return Err(Error::Stale);
         }
         let avatar = self.create(
             self.fresh(state)?,
-            Some(at),
+            at.into(),
             Some((join.avatar, Some(join.player))),
         )?;
         self.holdings.draft.open_joins.remove(&avatar);
@@ -51,7 +51,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn fresh<C: Class>(&self, state: &C) -> Result<(ClassId, Vec<Value>), StateError> {
+    pub(super) fn fresh<C: Class>(&self, state: &C) -> Result<(ClassId, Vec<Value>), StateError> {
         let class = self.holdings.catalog.id_of::<C>()?;
         Ok((class, self.holdings.catalog.written(class, &[], state)?))
     }
@@ -60,35 +60,15 @@ impl Step<'_> {
     pub(super) fn create(
         &mut self,
         (class, values): (ClassId, Vec<Value>),
-        position: Option<Position>,
+        at: Place,
         named: Option<(EntityId, Option<String>)>,
     ) -> Result<EntityId, Error> {
-        let Holdings {
-            rules,
-            table,
-            draft,
-            ids,
-            tick,
-            ..
-        } = &mut *self.holdings;
-        check_size(values.iter())?;
-        let point = position.map(|at| rules.grid.point(at).ok_or(StateError::NotFinite));
-        let spot = point.transpose()?.map(|point| Spot {
-            space: SpaceId::WORLD,
-            point,
-        });
-        // Half of the handles are kept for awards and ghosts.
-        if draft.spawned.len() == MAX_SPAWNS || table.len() >= MAX_HANDLES / 2 {
-            return Err(Error::Limit("spawns"));
-        }
-        draft.reserve(64 + values.iter().map(wire_size).sum::<usize>())?;
+        let holdings = &mut *self.holdings;
+        let spot = holdings.rules.grid.spot(at)?;
+        holdings.make_room(&values)?;
         let (id, player) = match named {
             Some((id, player)) => (id, player.map(Into::into)),
-            None => {
-                ids.retain(|range| !range.is_empty());
-                let id = ids.front_mut().and_then(Iterator::next);
-                (EntityId(id.ok_or(Error::Limit("spawns"))?), None)
-            }
+            None => (holdings.next_id()?, None),
         };
         let entity = mesh::Entity {
             id,
@@ -96,15 +76,17 @@ impl Step<'_> {
             spot,
             parent: None,
             player,
+            key: None,
             state: State(values),
         };
         let own = Own {
             epoch: Epoch(1),
-            tick: *tick,
+            tick: holdings.tick,
             is_new: true,
             ..Own::default()
         };
-        draft.spawned.push(table.put(entity, Role::Owned, own));
+        let handle = holdings.table.put(entity, Role::Owned, own);
+        holdings.draft.spawned.push(handle);
         Ok(id)
     }
 
@@ -125,5 +107,26 @@ impl Step<'_> {
         holdings.table.row_mut(handle).role = Role::Despawned;
         holdings.draft.commit.despawns.push(handle);
         Ok(())
+    }
+}
+
+impl Holdings {
+    /// Claims room for one more entity in this commit.
+    pub(super) fn make_room(&mut self, values: &[Value]) -> Result<(), Error> {
+        check_size(values.iter())?;
+        // Half of the handles are kept for awards and ghosts.
+        let spawns = self.draft.spawned.len() + self.draft.keyed;
+        if spawns == MAX_SPAWNS || self.table.len() >= MAX_HANDLES / 2 {
+            return Err(Error::Limit("spawns"));
+        }
+        Ok(self
+            .draft
+            .reserve(128 + values.iter().map(wire_size).sum::<usize>())?)
+    }
+
+    pub(super) fn next_id(&mut self) -> Result<EntityId, Error> {
+        self.ids.retain(|range| !range.is_empty());
+        let id = self.ids.front_mut().and_then(Iterator::next);
+        id.map(EntityId).ok_or(Error::Limit("spawns"))
     }
 }

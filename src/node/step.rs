@@ -7,7 +7,9 @@ use super::holdings::Queued;
 use super::table::Role;
 use super::{Command, CommitId, Entity, EntityMut, Error, Event, Holdings, Join, Outlet, Proposal};
 use crate::model::limits::{MAX_BODY_BYTES, short_reason};
-use crate::model::{EntityId, Epoch, Handle, Mail, Position, Rect, SessionId, SpaceId, Tick};
+use crate::model::{
+    EntityId, Epoch, Handle, Mail, Place, Position, Rect, SessionId, SpaceId, Tick,
+};
 use crate::wire::mesh::{Answer, Send, SendKind};
 
 /// One tick of a node's work. End it with [`Self::commit`].
@@ -58,12 +60,17 @@ impl<'a> Step<'a> {
         rules.grid.units(rules.ghost_radius)
     }
 
-    /// The corners of each of this node's cells.
+    /// The corners of each of this node's cells in the world's own space.
     pub fn region(&self) -> impl Iterator<Item = [Position; 2]> {
-        self.holdings
-            .region
-            .iter()
-            .map(|(_, cell)| self.corners(*cell))
+        self.region_in(SpaceId::WORLD)
+    }
+
+    /// The same in any space.
+    pub fn region_in(&self, space: SpaceId) -> impl Iterator<Item = [Position; 2]> {
+        let cells = self.holdings.region.iter();
+        cells
+            .filter(move |cell| cell.0 == space)
+            .map(|cell| self.corners(cell.1))
     }
 
     fn corners(&self, rect: Rect) -> [Position; 2] {
@@ -106,7 +113,7 @@ impl<'a> Step<'a> {
                 let kind = SendKind::Expired;
                 draft.commit.sends.push(Send {
                     from: handle,
-                    to: from,
+                    to: from.into(),
                     body,
                     kind,
                 });
@@ -120,10 +127,37 @@ impl<'a> Step<'a> {
                 reason,
             },
             Mail::DeadLetter { from, to, body } => Event::DeadLetter { from, to, body },
-            Mail::Input { body, .. } => Event::Input {
-                avatar: entity,
-                body,
+            Mail::Input { body, shown, .. } => {
+                let row = table.row(handle);
+                let drives = row.visibility.as_ref().is_some_and(|it| it.drives);
+                let driven = row.parent.filter(|_| drives).unwrap_or(entity);
+                Event::Input {
+                    avatar: entity,
+                    driven,
+                    body,
+                    shown,
+                }
+            }
+            Mail::Letter { body, .. } => Event::Letter { entity, body },
+            Mail::Keyed { key, keyed, is_new } => Event::Keyed {
+                entity,
+                key,
+                keyed,
+                is_new,
             },
+            Mail::Bound(player) => {
+                table.row_mut(handle).player.clone_from(&player);
+                Event::Bound { entity, player }
+            }
+            Mail::Spectator(sent) => {
+                let (player, session, number, body) = *sent;
+                let command = Command {
+                    avatar: None,
+                    body,
+                    key: (session, number),
+                };
+                Event::Spectator { player, command }
+            }
             Mail::Created => Event::WorldCreated,
             Mail::Presence(presence, data) => Event::Presence {
                 avatar: entity,
@@ -214,8 +248,10 @@ impl<'a> Step<'a> {
     }
 
     /// The owned entities and ghosts within `radius` of `centre`, on the ground.
-    pub fn near(&self, centre: Position, radius: f64) -> impl Iterator<Item = Entity<'_>> {
-        self.holdings.near(SpaceId::WORLD, centre, radius)
+    pub fn near(&self, centre: impl Into<Place>, radius: f64) -> impl Iterator<Item = Entity<'_>> {
+        let centre = centre.into();
+        let spaces = centre.space().into_iter();
+        spaces.flat_map(move |space| self.holdings.near(space, centre.position(), radius))
     }
 
     /// Answers a command with `reply`.

@@ -15,6 +15,7 @@ pub struct Row {
     pub values: Vec<Value>,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
     pub visibility: Option<Box<Visibility>>,
     pub role: Role,
     pub own: Own,
@@ -106,6 +107,7 @@ impl Table {
             spot,
             parent,
             player,
+            key,
             state,
         } = entity;
         self.by_id.insert(id, handle);
@@ -121,6 +123,7 @@ impl Table {
             values: state.0,
             parent,
             player,
+            key,
             visibility: None,
             role,
             own,
@@ -141,6 +144,13 @@ impl Table {
     pub fn free(&mut self, handle: Handle) {
         *self.row_mut(handle) = Row::default();
         self.free.push(handle);
+    }
+
+    pub fn teleport(&mut self, handle: Handle, to: Spot) {
+        if let Some(spot) = &mut self.rows[handle.index()].spot {
+            self.tiles.remove(handle.0, std::mem::replace(spot, to));
+            self.tiles.insert(handle.0, to);
+        }
     }
 
     /// Does nothing to a global.

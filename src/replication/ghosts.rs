@@ -170,6 +170,7 @@ pub fn describe(world: &World, slot: Slot, for_owner: bool) -> Entity {
         spot: row.spot(),
         parent: parent(world, slot),
         player: record.player.clone(),
+        key: record.key.clone(),
         state: State(values.collect()),
     }
 }

@@ -230,7 +230,7 @@ async fn play_one(
         &[addresses[0].to_string()],
         &name,
         &data,
-        unix_seconds() + TOKEN_SECONDS,
+        unix_seconds()..unix_seconds() + TOKEN_SECONDS,
     );
     let token = token.map_err(|error| error.to_string())?;
     let connection = Connection::new(

@@ -65,7 +65,7 @@ pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
         Event::Message { entity, .. } | Event::Bounce { entity, .. } => {
             add_gold(&mut step.entity_mut(entity)?, 1)?;
         }
-        Event::Input { avatar, body } => steer(&mut step.entity_mut(avatar)?, &body)?,
+        Event::Input { avatar, body, .. } => steer(&mut step.entity_mut(avatar)?, &body)?,
         Event::Command(command) => obey(step, command)?,
         Event::Join(join) => {
             let [min, max] = step.bounds();

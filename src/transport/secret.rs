@@ -13,6 +13,7 @@ use super::entropy::system_random;
 const NODE: &str = "node credential";
 const GATEWAY: &str = "gateway credential";
 const ADMIN: &str = "admin token";
+const LOGIN: &str = "login token";
 
 /// The root of the daemon's identity and of every credential.
 #[derive(Clone)]
@@ -86,9 +87,23 @@ impl Secret {
 
     /// Takes the bytes of `admin_token`'s text, and compares in constant time.
     pub fn admits_admin(&self, token: &[u8]) -> bool {
+        self.admits_text(ADMIN, token)
+    }
+
+    /// A bearer token that can mint connect tokens, and nothing else.
+    pub fn login_token(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(self.credential(LOGIN))
+    }
+
+    /// Takes the bytes of `login_token`'s text, and compares in constant time.
+    pub fn admits_login(&self, token: &[u8]) -> bool {
+        self.admits_text(LOGIN, token)
+    }
+
+    fn admits_text(&self, purpose: &str, token: &[u8]) -> bool {
         BASE64_URL_SAFE_NO_PAD
             .decode(token)
-            .is_ok_and(|credential| self.admits(ADMIN, &credential))
+            .is_ok_and(|credential| self.admits(purpose, &credential))
     }
 
     pub(super) fn identity_seed(&self) -> [u8; 32] {

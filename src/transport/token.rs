@@ -4,6 +4,7 @@
 //! lengths of the name and the data alone, so that a simulation replays.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -11,9 +12,10 @@ use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use super::entropy::system_random;
 use super::secret::{Pin, Secret, trim};
+use crate::model::limits::{MAX_NAME_BYTES, MAX_TOKEN_SECONDS};
 
 /// Bytes in a player's name.
-pub const MAX_PLAYER_NAME: usize = 64;
+pub const MAX_PLAYER_NAME: usize = MAX_NAME_BYTES;
 /// Bytes of the login service's data.
 pub const MAX_TOKEN_DATA: usize = 1024;
 /// Addresses in a connect token.
@@ -33,6 +35,8 @@ pub struct Claims {
     pub player: String,
     /// From the login service to the game.
     pub data: Vec<u8>,
+    /// The Unix second in which it was made. A kick voids all from before it.
+    pub issued: u64,
     /// The first Unix second at which the credential no longer opens.
     pub expires: u64,
     /// A ticket names the session that it resumes.
@@ -105,13 +109,13 @@ impl Secret {
         Ok(claims)
     }
 
-    /// Makes a token with a random ID.
+    /// Makes a token that works once. `unix_seconds` runs from now to its expiry, at most a year on.
     pub fn connect_token(
         &self,
         addresses: &[String],
         player: &str,
         data: &[u8],
-        expires_unix: u64,
+        unix_seconds: Range<u64>,
     ) -> Result<ConnectToken, TokenError> {
         check_addresses(addresses)?;
         check_player(player, data)?;
@@ -119,7 +123,10 @@ impl Secret {
             id: u128::from_le_bytes(system_random()),
             player: player.to_owned(),
             data: data.to_vec(),
-            expires: expires_unix,
+            issued: unix_seconds.start,
+            expires: unix_seconds
+                .end
+                .min(unix_seconds.start.saturating_add(MAX_TOKEN_SECONDS + 1)),
             resumes: None,
         });
         Ok(ConnectToken {
@@ -159,6 +166,7 @@ fn check_addresses(addresses: &[String]) -> Result<(), TokenError> {
 impl Claims {
     fn encode(&self) -> Vec<u8> {
         let mut bytes = self.id.to_le_bytes().to_vec();
+        bytes.extend(self.issued.to_le_bytes());
         bytes.extend(self.expires.to_le_bytes());
         bytes.push(self.resumes.is_some().into());
         bytes.extend(self.resumes.unwrap_or(0).to_le_bytes());
@@ -170,6 +178,7 @@ impl Claims {
     fn decode(bytes: &[u8]) -> Result<Self, TokenError> {
         let mut reader = Reader(bytes);
         let id = u128::from_le_bytes(reader.array()?);
+        let issued = u64::from_le_bytes(reader.array()?);
         let expires = u64::from_le_bytes(reader.array()?);
         let [is_ticket] = reader.array()?;
         let session = u64::from_le_bytes(reader.array()?);
@@ -181,6 +190,7 @@ impl Claims {
             id,
             player,
             data,
+            issued,
             expires,
             resumes: (is_ticket != 0).then_some(session),
         })

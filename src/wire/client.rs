@@ -108,6 +108,10 @@ impl Notice {
     }
 }
 
+/// An input begins with the time that its client was showing, in so many parts of a tick.
+const SHOWN_STEPS: f64 = 64.0;
+const SHOWN_BYTES: usize = 2;
+
 /// The datagram that a client sends each tick. Its inputs follow, each behind a byte of length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pulse {
@@ -127,9 +131,21 @@ impl Pulse {
         put_varint(out, self.first_input);
     }
 
-    pub fn put_input(out: &mut Vec<u8>, input: &[u8]) {
-        out.push(input.len() as u8);
+    /// `shown` is the time that the client was showing. Only its low bits are sent.
+    pub fn put_input(out: &mut Vec<u8>, shown: f64, input: &[u8]) {
+        out.push((SHOWN_BYTES + input.len()) as u8);
+        out.extend(((shown * SHOWN_STEPS).round() as u64 as u16).to_le_bytes());
         out.extend(input);
+    }
+
+    /// Splits what [`Self::read_input`] gave into the time nearest to `now`, and the game's bytes.
+    pub fn open_input(input: &[u8], now: Tick) -> (f64, &[u8]) {
+        let (low, body) = input
+            .split_first_chunk()
+            .unwrap_or((&[0; SHOWN_BYTES], &[]));
+        let now_low = now.0.wrapping_mul(SHOWN_STEPS as u64) as u16;
+        let ahead = u16::from_le_bytes(*low).wrapping_sub(now_low) as i16;
+        (now.0 as f64 + f64::from(ahead) / SHOWN_STEPS, body)
     }
 
     pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Malformed> {
@@ -143,7 +159,9 @@ impl Pulse {
 
     pub fn read_input<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8], Malformed> {
         match cursor.byte()? {
-            len if usize::from(len) <= MAX_INPUT_BYTES => cursor.bytes(len.into()),
+            len if (SHOWN_BYTES..=SHOWN_BYTES + MAX_INPUT_BYTES).contains(&len.into()) => {
+                cursor.bytes(len.into())
+            }
             _ => Err(Malformed),
         }
     }

@@ -14,12 +14,12 @@ pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
 
 /// Maps small numbers of either sign to small numbers.
 #[inline]
-pub(super) fn zigzag(number: i64) -> u64 {
+pub fn zigzag(number: i64) -> u64 {
     ((number << 1) ^ (number >> 63)) as u64
 }
 
 #[inline]
-pub(super) fn unzigzag(number: u64) -> i64 {
+pub fn unzigzag(number: u64) -> i64 {
     (number >> 1) as i64 ^ -((number & 1) as i64)
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::model::{
-    ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Mail, Rect, Rules, Schema,
-    SessionId, SpaceId, Spot, Tick, TransferRefusal, Visibility,
+    ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Mail, Point, Rect, Rules, Schema,
+    SessionId, Sighting, SpaceId, Spot, Target, Tick, TransferRefusal, Visibility,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub struct Registration {
     pub capacity: f64,
     /// The corners, in world units, of the only part of the world that it wants cells in.
     pub area: Option<[[f64; 2]; 2]>,
+    /// The side, in world units, of the squares in which it loads terrain.
+    pub terrain: Option<f64>,
     pub classes: Vec<ClassSpec>,
 }
 
@@ -51,6 +53,7 @@ pub struct Commit {
     pub attachments: Vec<(Handle, Option<Handle>)>,
     /// Written by an [`super::UpdateWriter`].
     pub updates: Bytes,
+    pub teleports: Vec<(Handle, Spot)>,
     /// Entities that take another class, and their whole state in it.
     pub migrations: Vec<(Handle, ClassId, State)>,
     /// Entities of a deterministic class that the game changed outside their step.
@@ -65,6 +68,7 @@ pub struct Commit {
     pub refused_joins: Vec<(EntityId, String)>,
     /// Entities that stay on this node until a tick.
     pub holds: Vec<(Handle, Tick)>,
+    pub acts: Vec<Act>,
     pub events: Vec<(Recipients, Bytes)>,
     pub despawns: Vec<Handle>,
     pub sends: Vec<Send>,
@@ -96,7 +100,7 @@ pub struct Spawn {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Send {
     pub from: Handle,
-    pub to: EntityId,
+    pub to: Target,
     pub body: Bytes,
     pub kind: SendKind,
 }
@@ -110,13 +114,57 @@ pub enum SendKind {
     Expired,
 }
 
+/// Something that a commit does to the world beyond the node's own entities.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Act {
+    /// With the entity that is to hear of the outcome.
+    SpawnKeyed(Box<KeyedSpawn>, Option<Handle>),
+    Bind {
+        player: Arc<str>,
+        avatar: Option<Handle>,
+    },
+    Enrol {
+        group: Arc<str>,
+        player: Arc<str>,
+        is_member: bool,
+    },
+    Disband(Arc<str>),
+    Kick {
+        player: Arc<str>,
+        reason: String,
+    },
+    /// With the next of the node's own space IDs.
+    CreateSpace {
+        space: SpaceId,
+        label: Arc<str>,
+        fallback: Point,
+    },
+    DestroySpace(SpaceId),
+    /// Begins or ends a watch.
+    Watch(Target, bool),
+    /// The area of that number is loaded.
+    Ready(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeyedSpawn {
+    pub key: Arc<str>,
+    /// One of the node's own IDs, which is used up even if the key is taken.
+    pub entity: EntityId,
+    pub class: ClassId,
+    pub spot: Option<Spot>,
+    pub state: State,
+}
+
 /// Who gets an event.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipients {
     /// The player of this avatar, wherever it is.
     Player(EntityId),
     /// Every client that has this entity in view.
     Viewers(Handle),
+    Group(Arc<str>),
+    All,
 }
 
 /// The outcome of a command that this commit consumes.
@@ -151,7 +199,14 @@ pub enum ToNode {
     Schema(Schema),
     /// More IDs to spawn with, above all before.
     Ids(Range<u64>),
+    /// The same for spaces.
+    SpaceIds(Range<u64>),
     Region(Vec<(SpaceId, Rect)>),
+    Load(Area),
+    /// By its number.
+    Unload(u64),
+    /// They follow the ghosts that they tell of.
+    Sightings(Vec<(Target, Sighting)>),
     Offers(Vec<EntityId>),
     Releases(Vec<Release>),
     Frame(Box<Frame>),
@@ -169,10 +224,19 @@ pub enum ToNode {
     Tick(Tick),
 }
 
+/// Terrain to load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Area {
+    pub number: u64,
+    pub space: SpaceId,
+    pub label: Arc<str>,
+    pub bounds: Rect,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     pub entity: EntityId,
-    /// An avatar that is to be parked first leaves its parent.
+    /// What is to be parked or evicted first leaves its parent.
     pub park: bool,
 }
 
@@ -219,6 +283,7 @@ pub struct Entity {
     pub spot: Option<Spot>,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
     pub state: State,
 }
 

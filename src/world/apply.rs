@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::check::Checked;
 use super::{CommitError, Slot, World};
-use crate::model::{BounceReason, EntityId, Handle, Mail, NodeId, Visibility};
+use crate::model::{BounceReason, EntityId, Handle, Mail, NodeId, Target, Visibility};
 use crate::wire::mesh::{Commit, Recipients, SendKind, Spawn, TransferRequest};
 
 /// What a commit means for handoffs.
@@ -16,6 +16,8 @@ pub struct Applied {
     pub kept: Vec<EntityId>,
     pub despawned: Vec<EntityId>,
     pub transfers: Vec<TransferRequest>,
+    /// The numbers of the areas that it has loaded.
+    pub ready: Vec<u64>,
 }
 
 impl World {
@@ -48,13 +50,20 @@ impl World {
             self.restamp_parent(self.owned(node, *child));
         }
         self.apply_updates(checked);
+        for &(handle, to) in &commit.teleports {
+            self.teleport(self.owned(node, handle), to);
+        }
         self.apply_reshapes(node, &mut commit);
         self.apply_ticks(node, &commit);
         self.apply_consumed(node, &mut commit);
+        let mut applied = Applied::default();
+        self.apply_acts(node, std::mem::take(&mut commit.acts), &mut applied);
         for (recipients, body) in commit.events.drain(..) {
             match recipients {
                 Recipients::Player(avatar) => self.tell_player(avatar, body),
                 Recipients::Viewers(handle) => self.announce(self.owned(node, handle), body),
+                Recipients::Group(group) => self.tell_group(Some(&group), body),
+                Recipients::All => self.tell_group(None, body),
             }
         }
         let senders: Vec<_> = commit.sends.iter().map(|s| self.id(node, s.from)).collect();
@@ -64,9 +73,12 @@ impl World {
             .map(|h| self.despawn(self.owned(node, *h)));
         let despawned = despawned.collect();
         for (send, from) in commit.sends.into_iter().zip(senders) {
-            match send.kind {
-                SendKind::Message { deadline } => self.send(from, send.to, send.body, deadline),
-                SendKind::Expired => self.bounce(send.to, from, send.body, BounceReason::Expired),
+            match (send.kind, send.to) {
+                (SendKind::Message { deadline }, to) => self.send(from, to, send.body, deadline),
+                (SendKind::Expired, Target::Entity(sender)) => {
+                    self.bounce(sender, from.into(), send.body, BounceReason::Expired);
+                }
+                (SendKind::Expired, _) => unreachable!("it was checked"),
             }
         }
         let released: Vec<_> = commit.releases.iter().map(|h| self.id(node, *h)).collect();
@@ -81,10 +93,11 @@ impl World {
             kept: commit.kept,
             despawned,
             transfers: commit.transfers,
+            ..applied
         }
     }
 
-    fn owned(&self, node: NodeId, handle: Handle) -> Slot {
+    pub(super) fn owned(&self, node: NodeId, handle: Handle) -> Slot {
         self.owners[node].slot(handle).expect("it was checked")
     }
 
@@ -131,12 +144,9 @@ impl World {
             self.table.reshape(self.owned(node, *handle), stamp);
         }
         for (handle, visibility) in commit.visibility.drain(..) {
-            let (slot, hidden) = (self.owned(node, handle), visibility.hidden);
             let kept = (visibility != Visibility::default()).then(|| Box::new(visibility));
-            let before = std::mem::replace(&mut self.table.record_mut(slot).visibility, kept);
-            if before.map_or(0, |before| before.hidden) != hidden {
-                self.table.reshape(slot, stamp);
-            }
+            self.table
+                .set_visibility(self.owned(node, handle), kept, stamp);
         }
     }
 
@@ -179,7 +189,7 @@ impl World {
         }
     }
 
-    fn despawn(&mut self, slot: Slot) -> EntityId {
+    pub(super) fn despawn(&mut self, slot: Slot) -> EntityId {
         let id = self.table.record(slot).id;
         self.attachments.detach(id);
         for child in self.attachments.children(id).to_vec() {
@@ -188,7 +198,12 @@ impl World {
         self.disown(slot);
         self.unlist(slot);
         let unread = self.take_mailbox(slot);
-        let player = self.table.record_mut(slot).player.take();
+        let record = self.table.record_mut(slot);
+        let player = record.player.take();
+        if let Some(key) = &record.key {
+            self.keys.remove(key);
+        }
+        self.spaces.erased.remove(&id);
         self.table.remove(slot);
         self.return_mail(id, unread);
         if let Some(player) = player {

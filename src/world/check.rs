@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{CommitError, Owner, Slot, World};
 use crate::model::limits::{
     MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_RELEVANT,
-    MAX_SPAWNS, MAX_TRANSFER_ENTITIES,
+    MAX_SPAWNS, MAX_TRANSFER_ENTITIES, is_name,
 };
 use crate::model::{
-    Audience, Change, ClassId, EntityId, Handle, Mail, NodeId, Point, SpaceId, Value,
+    Audience, Change, ClassId, EntityId, Handle, Mail, NodeId, Point, Spot, Target, Value,
 };
-use crate::wire::mesh::{Commit, Recipients, SendKind, Spawn};
+use crate::wire::mesh::{Commit, Recipients, SendKind};
 use crate::wire::{Update, UpdateReader, fields_in};
 
 /// A commit's updates, decoded. The buffers serve one commit after another.
@@ -29,11 +29,11 @@ pub struct Checked {
 /// the cache misses overlap.
 const BATCH: usize = 128;
 
-struct Check<'a> {
-    world: &'a World,
+pub(super) struct Check<'a> {
+    pub world: &'a World,
     node: NodeId,
-    owner: &'a Owner,
-    commit: &'a Commit,
+    pub owner: &'a Owner,
+    pub commit: &'a Commit,
     /// The handles that this commit binds. A spawned entity has no slot yet.
     fresh: FxHashMap<Handle, (EntityId, Option<Slot>)>,
     /// The avatars of the joins that it consumes.
@@ -42,9 +42,9 @@ struct Check<'a> {
     proposed: FxHashSet<EntityId>,
 }
 
-type Outcome<T = ()> = Result<T, CommitError>;
+pub(super) type Outcome<T = ()> = Result<T, CommitError>;
 
-fn ensure(holds: bool, error: CommitError) -> Outcome {
+pub(super) fn ensure(holds: bool, error: CommitError) -> Outcome {
     if holds { Ok(()) } else { Err(error) }
 }
 
@@ -66,8 +66,10 @@ impl World {
         check.mail()?;
         check.spawns()?;
         check.updates(out)?;
+        check.teleports()?;
         check.reshapes()?;
         check.ticks()?;
+        check.acts()?;
         check.sends()?;
         let released = check.departures()?;
         let attachments = check.attachments()?;
@@ -110,13 +112,13 @@ impl Check<'_> {
 
     /// The slot of an entity that is older than this commit.
     #[inline]
-    fn slot(&self, handle: Handle) -> Outcome<Slot> {
+    pub(super) fn slot(&self, handle: Handle) -> Outcome<Slot> {
         let slot = self.owner.slot(handle);
         let slot = slot.or_else(|| self.fresh.get(&handle)?.1);
         slot.ok_or(CommitError::NotOwned(handle))
     }
 
-    fn entity(&self, handle: Handle) -> Outcome<EntityId> {
+    pub(super) fn entity(&self, handle: Handle) -> Outcome<EntityId> {
         match self.fresh.get(&handle) {
             Some((entity, _)) => Ok(*entity),
             None => Ok(self.id(self.slot(handle)?)),
@@ -182,13 +184,17 @@ impl Check<'_> {
         ensure(returned.count() <= timed, CommitError::Mail)
     }
 
-    fn spawns(&mut self) -> Outcome {
-        let spawns = &self.commit.spawns;
+    pub(super) fn check_room(&self, spawns: usize) -> Outcome {
         let room = MAX_SPAWNS.min(MAX_ENTITIES.saturating_sub(self.world.entities()));
         ensure(
-            spawns.len() <= room,
+            spawns <= room,
             CommitError::TooLarge("the number of entities"),
-        )?;
+        )
+    }
+
+    fn spawns(&mut self) -> Outcome {
+        let spawns = &self.commit.spawns;
+        self.check_room(spawns.len())?;
         let mut last = EntityId::default();
         for spawn in spawns {
             let entity = spawn.entity;
@@ -204,7 +210,7 @@ impl Check<'_> {
                 last = entity;
             }
             self.bind(spawn.handle, entity, None)?;
-            self.spawned_state(spawn)?;
+            self.newborn(entity, (spawn.class, &spawn.state.0), spawn.spot)?;
         }
         Ok(())
     }
@@ -217,13 +223,16 @@ impl Check<'_> {
         ensure_size(values.iter().map(Value::size).sum())
     }
 
-    fn spawned_state(&self, spawn: &Spawn) -> Outcome {
-        self.state(spawn.entity, spawn.class, &spawn.state.0)?;
+    pub(super) fn newborn(
+        &self,
+        entity: EntityId,
+        (class, values): (ClassId, &[Value]),
+        spot: Option<Spot>,
+    ) -> Outcome {
+        self.state(entity, class, values)?;
         let bounds = self.world.rules.grid.bounds;
-        let inside = spawn.spot.is_none_or(|spot| {
-            spot.space == SpaceId::WORLD && bounds.clamp(spot.point) == spot.point
-        });
-        ensure(inside, CommitError::Outside(spawn.entity))
+        let inside = spot.is_none_or(|spot| bounds.clamp(spot.point) == spot.point);
+        ensure(inside, CommitError::Outside(entity))
     }
 
     fn updates(&self, out: &mut Checked) -> Outcome {
@@ -301,6 +310,11 @@ impl Check<'_> {
             .iter()
             .try_for_each(|(handle, visibility)| {
                 self.entity(*handle)?;
+                let mut groups = visibility
+                    .shared_with
+                    .iter()
+                    .chain(&visibility.restricted_to);
+                ensure(groups.all(|group| is_name(group)), CommitError::Act)?;
                 let fits = visibility.relevant.len() <= MAX_RELEVANT;
                 ensure(fits, CommitError::TooLarge("a list of relevant entities"))
             })
@@ -334,8 +348,10 @@ impl Check<'_> {
 
     fn sends(&self) -> Outcome {
         for (recipients, body) in &self.commit.events {
-            if let Recipients::Viewers(handle) = recipients {
-                self.entity(*handle)?;
+            match recipients {
+                Recipients::Viewers(handle) => drop(self.entity(*handle)?),
+                Recipients::Group(group) => ensure(is_name(group), CommitError::Act)?,
+                Recipients::Player(_) | Recipients::All => {}
             }
             ensure(
                 body.len() <= MAX_BODY_BYTES,
@@ -346,6 +362,11 @@ impl Check<'_> {
             if self.owner.slot(send.from).is_none() {
                 self.entity(send.from)?;
             }
+            let is_sound = match send.kind {
+                SendKind::Message { .. } => send.to.is_sound(),
+                SendKind::Expired => matches!(send.to, Target::Entity(_)),
+            };
+            ensure(is_sound, CommitError::Act)?;
             ensure(
                 send.body.len() <= MAX_BODY_BYTES,
                 CommitError::TooLarge("a message"),

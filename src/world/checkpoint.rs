@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::Ids;
 use super::owners::LinkHistory;
-use super::{Record, Row, World};
+use super::{Record, Row, Slot, World};
 use crate::model::{EntityId, Grid, Mail, NodeId, Spot, Tick};
 use crate::wire::{self, put_value, put_varint};
 
@@ -21,6 +21,11 @@ pub(super) const HEAD: u64 = 0;
 pub(super) const SCHEMA: u64 = 1;
 pub(super) const CELLS: u64 = 2;
 pub(super) const SESSIONS: u64 = 3;
+pub(super) const SPACES: u64 = 4;
+/// The first page of each shelf.
+pub(super) const GROUPS: u64 = 1 << 16;
+pub(super) const KICKS: u64 = 2 << 16;
+pub(super) const RECEIPTS: u64 = 3 << 16;
 /// Pages of entities count up from here.
 pub(super) const ENTITIES: u64 = 1 << 32;
 
@@ -28,9 +33,11 @@ pub(super) const ENTITIES: u64 = 1 << 32;
 pub(super) const PLACED: u8 = 1;
 pub(super) const PARKED: u8 = 2;
 pub(super) const OWN_TICK: u8 = 4;
-/// Its parent, player and visibility follow its fields.
+/// Its parent, player, key and visibility follow its fields.
 pub(super) const TIES: u8 = 8;
 pub(super) const MAIL: u8 = 16;
+/// The one byte that stands for a transient entity, so that the pages still add up.
+pub(super) const TRANSIENT: u8 = 32;
 
 /// A saved world.
 pub type Pages = BTreeMap<u64, Bytes>;
@@ -65,6 +72,8 @@ pub(super) struct Head {
     pub tick: Tick,
     pub grid: Grid,
     pub entities: u64,
+    /// The entries on the shelves of groups, kicks and receipts.
+    pub shelved: [u64; 3],
     pub ids: Ids,
     pub owner_ticks: BTreeMap<NodeId, Tick>,
     pub links: LinkHistory,
@@ -88,12 +97,16 @@ impl World {
             (SCHEMA, wire::encode(&self.schema)),
             (CELLS, wire::encode(&self.tree.shape())),
             (SESSIONS, wire::encode(&self.sessions)),
+            (SPACES, wire::encode(&self.spaces)),
         ];
         for (key, page) in small.map(|(key, page)| (key, Bytes::from(page))) {
             if self.written.0.insert(key, page.clone()).as_ref() != Some(&page) {
                 pages.push((key, page));
             }
         }
+        self.groups.by_player.save(GROUPS, whole, &mut pages);
+        self.kicks.save(KICKS, whole, &mut pages);
+        self.receipts.save(RECEIPTS, whole, &mut pages);
         let mut scratch = Vec::new();
         for page in 0..self.table.unsaved.len() {
             if std::mem::take(&mut self.table.unsaved[page]) || whole {
@@ -122,6 +135,18 @@ impl World {
         self.written.0.clear();
     }
 
+    /// Whether an entity is left out of checkpoints. An avatar never is.
+    #[inline]
+    pub fn is_transient(&self, slot: Slot) -> bool {
+        self.is_transient_row(self.table.row(slot), self.table.record(slot))
+    }
+
+    #[inline]
+    fn is_transient_row(&self, row: &Row, record: &Record) -> bool {
+        let class = self.schema.class(row.class);
+        class.is_some_and(|class| class.transient) && record.player.is_none()
+    }
+
     fn head(&self) -> Head {
         Head {
             identity: self.identity,
@@ -129,6 +154,12 @@ impl World {
             tick: self.tick,
             grid: self.rules.grid,
             entities: self.table.len() as u64,
+            shelved: [
+                self.groups.by_player.len(),
+                self.kicks.len(),
+                self.receipts.len(),
+            ]
+            .map(|len| len as u64),
             ids: self.ids,
             owner_ticks: self
                 .owners
@@ -145,7 +176,14 @@ impl World {
             return;
         }
         let (spot, owner) = (row.spot(), row.owner().filter(|_| !row.keeps_own_tick));
-        let tied = row.attached || record.player.is_some() || record.visibility.is_some();
+        // One that has mail is written after all, so that its messages can bounce.
+        if self.is_transient_row(row, record) && record.mailbox.is_none() {
+            return out.push(TRANSIENT);
+        }
+        let tied = row.attached
+            || record.player.is_some()
+            || record.key.is_some()
+            || record.visibility.is_some();
         let flag = |set: bool, bit: u8| if set { bit } else { 0 };
         let flags = flag(spot.is_some(), PLACED)
             | flag(row.parked, PARKED)
@@ -165,8 +203,17 @@ impl World {
             .iter()
             .for_each(|field| put_value(out, &field.value));
         if tied {
-            let parent: Option<EntityId> = self.attachments.parent(record.id);
-            wire::put_message(out, &(parent, &record.player, &record.visibility));
+            let parent = |id: &EntityId| self.attachments.parent(*id);
+            let mut ancestors = std::iter::successors(parent(&record.id), parent);
+            let parent = ancestors.find(|id| {
+                self.table
+                    .find(*id)
+                    .is_some_and(|slot| !self.is_transient(slot))
+            });
+            wire::put_message(
+                out,
+                &(parent, &record.player, &record.key, &record.visibility),
+            );
         }
         if let Some(mailbox) = &record.mailbox {
             wire::put_message(out, mailbox.waiting());

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::{Slot, World};
-use crate::model::limits::{MAX_OPEN_COMMANDS, MAX_WAITING_INPUTS};
-use crate::model::{Audience, ClassId, EntityId, Mail, Proposal, SessionId, Tick};
-use crate::wire::client::{Notice, Request};
+use crate::model::limits::{MAX_OPEN_COMMANDS, MAX_REWIND, MAX_WAITING_INPUTS};
+use crate::model::{ClassId, EntityId, Mail, Proposal, SessionId, Tick};
+use crate::wire::client::{Notice, Pulse, Request};
 use crate::wire::{Refusal, RefusalKind, decode_fields};
 
 /// Notices that a client has not read; past it, its session ends.
@@ -45,7 +45,12 @@ impl World {
         session.last_command = number;
         session.open_commands += 1;
         let avatar = session.avatar;
+        let spectator = session.player.clone().filter(|_| avatar == EntityId::NONE);
         let addressed = match request {
+            Request::Command(body) if let Some(player) = spectator => {
+                let command = Box::new((player, id, number, body));
+                Ok((EntityId::WORLD, Mail::Spectator(command)))
+            }
             Request::Command(body) => Ok((
                 avatar,
                 Mail::Command {
@@ -102,8 +107,8 @@ impl World {
             class,
             ..
         } = *proposal;
-        let mut hidden = 0;
-        if avatar == EntityId::WORLD || entity == EntityId::default() || class == ClassId::WORLD {
+        let (mut hidden, mut is_member) = (0, false);
+        if avatar <= EntityId::WORLD || entity == EntityId::default() || class == ClassId::WORLD {
             return Err("this session cannot propose that");
         } else if !proposal.is_new {
             let visible = |slot: &Slot| {
@@ -118,12 +123,14 @@ impl World {
             if self.table.row(slot).class != class {
                 return Err("the entity is of another class");
             }
-            hidden = self
-                .table
-                .record(slot)
-                .visibility
-                .as_ref()
-                .map_or(0, |v| v.hidden);
+            if let Some(visibility) = &self.table.record(slot).visibility {
+                let player = self
+                    .session(proposal.session)
+                    .and_then(|it| it.player.as_ref());
+                let groups = player.map_or(&[][..], |player| self.groups.of(player));
+                is_member = visibility.shared_with.iter().any(|it| groups.contains(it));
+                hidden = visibility.hidden;
+            }
         }
         let specs = &self
             .schema
@@ -132,10 +139,9 @@ impl World {
             .fields;
         let fields = decode_fields(&proposal.fields).map_err(|_| "the proposal is malformed")?;
         let allowed = fields.iter().all(|(number, value)| {
-            let readable = |audience| match audience {
-                Audience::Everyone => entity == avatar || hidden & 1 << number == 0,
-                Audience::Player => entity == avatar,
-                Audience::Nodes | Audience::Owner => false,
+            let is_own = entity == avatar;
+            let readable = |audience: crate::model::Audience| {
+                audience.admits(is_own, is_member) && (is_own || hidden & 1 << number == 0)
             };
             specs
                 .get(*number)
@@ -227,6 +233,12 @@ impl World {
         if number <= session.inputs.received {
             return true;
         }
+        if session.avatar == EntityId::NONE {
+            self.sessions.open.entry(id).and_modify(|session| {
+                (session.inputs.received, session.inputs.applied) = (number, number);
+            });
+            return true;
+        }
         let burst = INPUT_BURST_SECONDS * u64::from(self.rules.tick_hz);
         let paid_to = session
             .inputs_paid_to
@@ -240,11 +252,17 @@ impl World {
         let (true, Some(slot), Some(_)) = (earned, slot, &session.player) else {
             return false;
         };
+        let earliest = self
+            .published
+            .0
+            .saturating_sub(self.rules.ticks(MAX_REWIND));
+        let (shown, body) = Pulse::open_input(body, self.published);
         self.enqueue(
             slot,
             Mail::Input {
                 session: id,
                 number,
+                shown: shown.clamp(earliest as f64, self.published.0 as f64),
                 body: Bytes::copy_from_slice(body),
             },
         );
@@ -258,7 +276,8 @@ impl World {
 
     pub(super) fn input_applied(&mut self, id: SessionId, number: u64) {
         if let Some(session) = self.sessions.open.get_mut(&id) {
-            session.inputs.applied = number;
+            // Those that waited for an earlier avatar may come last.
+            session.inputs.applied = session.inputs.applied.max(number);
             session.waiting_inputs = session.waiting_inputs.saturating_sub(1);
         }
     }

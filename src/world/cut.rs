@@ -26,6 +26,7 @@ pub struct CutEntity {
     pub epoch: Epoch,
     pub tick: Tick,
     pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
     pub parked: bool,
     /// From entities, bounced ones included.
     pub messages: u32,
@@ -72,6 +73,7 @@ impl World {
                 epoch: record.epoch,
                 tick: self.tick_of(slot),
                 player: record.player.clone(),
+                key: record.key.clone(),
                 parked: row.parked,
                 messages: record
                     .mailbox

@@ -52,6 +52,7 @@ pub struct Ids {
     pub entities: Counter,
     pub sessions: Counter,
     pub links: Counter,
+    pub spaces: Counter,
 }
 
 impl Ids {
@@ -60,6 +61,7 @@ impl Ids {
             entities: Counter::new(first_entity),
             sessions: Counter::new(1),
             links: Counter::new(1),
+            spaces: Counter::new(1),
         }
     }
 
@@ -69,6 +71,7 @@ impl Ids {
             (&mut self.entities, 1 << 28),
             (&mut self.sessions, 1 << 18),
             (&mut self.links, 1 << 32),
+            (&mut self.spaces, 1 << 14),
         ];
         for (counter, headroom) in counters {
             counter.asked = counter.next.saturating_add(headroom);
@@ -76,7 +79,12 @@ impl Ids {
     }
 
     pub fn saved(&mut self) {
-        for counter in [&mut self.entities, &mut self.sessions, &mut self.links] {
+        for counter in [
+            &mut self.entities,
+            &mut self.sessions,
+            &mut self.links,
+            &mut self.spaces,
+        ] {
             counter.saved = counter.asked;
         }
     }

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::{Slot, World};
-use crate::model::{NodeId, Point, Rect, Spot, TileKey};
+use crate::model::{NodeId, Point, Rect, SpaceId, Spot, TileKey};
 
 type Nodes = SmallVec<[NodeId; 4]>;
 
@@ -32,9 +32,13 @@ impl Interest {
         self.watchers.contains(&node)
     }
 
+    pub fn has_others_than(&self, node: NodeId) -> bool {
+        self.owners.iter().any(|own| own.0 != Some(node))
+    }
+
     /// The watchers for which it holds ghosts.
     pub fn guests(&self) -> impl Iterator<Item = NodeId> {
-        let foreign = |node: &NodeId| self.owners.iter().any(|own| own.0 != Some(*node));
+        let foreign = |node: &NodeId| self.has_others_than(*node);
         self.watchers.iter().copied().filter(foreign)
     }
 
@@ -133,9 +137,9 @@ impl World {
     }
 
     /// Tells the world that the cell with these bounds has another node.
-    pub fn region_changed(&mut self, bounds: Rect) {
+    pub fn region_changed(&mut self, space: SpaceId, bounds: Rect) {
         let around = bounds.grown(self.tiles.side());
-        let tiles = self.tiles.overlapping(crate::model::SpaceId::WORLD, around);
+        let tiles = self.tiles.overlapping(space, around);
         self.stale_tiles.regions.extend(tiles.map(|tile| tile.key));
     }
 
@@ -165,12 +169,9 @@ impl World {
     }
 
     fn locate_tile(&mut self, key: TileKey) {
-        let Some(tree) = self.tree(key.space) else {
-            return;
-        };
         let bounds = self.tiles.bounds(key);
         let (mut home, mut neighbours) = (None, Nodes::new());
-        tree.visit(bounds.grown(self.tiles.side()), |cell| {
+        let visit = |cell: &crate::quadtree::Cell| {
             if let Some(node) = cell.node {
                 add(&mut neighbours, node);
             }
@@ -180,7 +181,10 @@ impl World {
                         .filter(|_| home.is_none_or(|home| home == cell.node)),
                 );
             }
-        });
+        };
+        if let Some(tree) = self.tree(key.space) {
+            tree.visit(bounds.grown(self.tiles.side()), visit);
+        }
         if let Some(tile) = self.tiles.get_mut(key) {
             (tile.data.home, tile.data.neighbours) = (home.flatten(), neighbours);
         }

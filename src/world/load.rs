@@ -6,10 +6,13 @@
 use std::sync::Arc;
 
 use super::checkpoint::{
-    CELLS, ENTITIES, HEAD, Head, MAIL, OWN_TICK, PARKED, PLACED, Pages, SCHEMA, SESSIONS, TIES,
+    CELLS, ENTITIES, GROUPS, HEAD, Head, KICKS, MAIL, OWN_TICK, PARKED, PLACED, Pages, RECEIPTS,
+    SCHEMA, SESSIONS, SPACES, TIES, TRANSIENT,
 };
+use super::groups::Groups;
 use super::sessions::Sessions;
-use super::{Start, World};
+use super::shelf::Shelf;
+use super::{Slot, Start, World};
 use crate::model::{
     ClassId, EntityId, Epoch, Grid, Mail, NodeId, Point, Rules, SpaceId, Spot, Tick, Value,
     Visibility,
@@ -47,7 +50,13 @@ pub fn reidentify(pages: &mut Pages, identity: u128) -> Result<(), LoadError> {
     Ok(())
 }
 
-type Ties = (Option<EntityId>, Option<Arc<str>>, Option<Box<Visibility>>);
+/// Its parent, player, key and visibility.
+type Ties = (
+    Option<EntityId>,
+    Option<Arc<str>>,
+    Option<Arc<str>>,
+    Option<Box<Visibility>>,
+);
 
 struct Stored {
     id: EntityId,
@@ -138,6 +147,11 @@ impl World {
         (world.identity, world.term) = (head.identity, head.term.saturating_add(1));
         world.schema = page(pages, SCHEMA)?;
         world.sessions = page(pages, SESSIONS)?;
+        world.spaces = page(pages, SPACES)?;
+        world.reopen_spaces();
+        world
+            .load_shelves(pages, head.shelved)
+            .map_err(|_| damaged("its groups, kicks or receipts cannot be read"))?;
         let shape: Shape = page(pages, CELLS)?;
         if shape.bounds == rules.grid.bounds {
             world.tree = Quadtree::from_shape(&shape).map_err(damaged)?;
@@ -145,11 +159,28 @@ impl World {
         world.load_entities(pages, &head, head.tick + grace)?;
         head.ids.entities.restart();
         head.ids.links.restart();
+        head.ids.spaces.restart();
         world
             .sessions
             .restart(head.tick, head.ids.sessions.restart());
         (world.ids, world.owners.history) = (head.ids, head.links);
+        let transient = world.table.slots().filter(|slot| world.is_transient(*slot));
+        for slot in transient.collect::<Vec<_>>() {
+            world.wake(world.table.record(slot).id);
+            world.despawn(slot);
+        }
         Ok(world)
+    }
+
+    fn load_shelves(
+        &mut self,
+        pages: &Pages,
+        [groups, kicks, receipts]: [u64; 3],
+    ) -> Result<(), Malformed> {
+        self.groups = Groups::new(Shelf::load(pages, GROUPS, groups)?);
+        self.kicks = Shelf::load(pages, KICKS, kicks)?;
+        self.receipts = Shelf::load(pages, RECEIPTS, receipts)?;
+        Ok(())
     }
 
     fn load_entities(
@@ -158,18 +189,22 @@ impl World {
         head: &Head,
         park_at: Tick,
     ) -> Result<(), LoadError> {
-        let mut entities = Vec::new();
+        let (mut entities, mut left_out) = (Vec::new(), 0);
         for (key, page) in pages.range(ENTITIES..) {
             let mut cursor = Cursor(page);
             while !cursor.is_empty() {
+                if let Some(rest) = cursor.0.strip_prefix(&[TRANSIENT]) {
+                    (cursor.0, left_out) = (rest, left_out + 1);
+                    continue;
+                }
                 let stored = Stored::read(&mut cursor, head);
                 entities.push(stored.map_err(|_| damaged(format!("page {key} cannot be read")))?);
             }
         }
-        if entities.len() as u64 != head.entities {
+        if entities.len() as u64 + left_out != head.entities {
             return Err(damaged(format!(
                 "it has {} of its {} entities",
-                entities.len(),
+                entities.len() as u64 + left_out,
                 head.entities
             )));
         }
@@ -197,6 +232,12 @@ impl World {
                 .map_err(damaged)?;
             self.restamp_parent(slot);
         }
+        let is_parked = |slot: &Slot| self.table.row(*slot).parked;
+        let avatars = self.sessions.players.values().map(|player| player.avatar);
+        let parked = avatars.filter(|id| self.table.find(*id).as_ref().is_some_and(is_parked));
+        for avatar in parked.collect::<Vec<_>>() {
+            self.note_parked(avatar);
+        }
         let mailbox = self.table.find(EntityId::WORLD);
         mailbox
             .map(drop)
@@ -209,19 +250,22 @@ impl World {
             class,
             spot,
             parked,
-            ties: (_, player, visibility),
+            ties: (_, player, key, visibility),
             ..
         } = stored;
         let bounds = self.rules.grid.bounds;
         let sound = self.table.find(id).is_none()
             && self.schema.fits(class, &stored.values)
             && stored.tick <= self.tick
-            && spot
-                .is_none_or(|at| at.space == SpaceId::WORLD && bounds.clamp(at.point) == at.point);
+            && spot.is_none_or(|at| bounds.clamp(at.point) == at.point);
         if !sound {
             return Err(damaged(format!("entity {id} does not fit the world")));
         }
         let slot = self.create(id, class, spot, stored.values);
+        if key.is_some_and(|key| !self.give_key(slot, key)) {
+            return Err(damaged(format!("entity {id} has another's key")));
+        }
+        self.table.set_visibility(slot, visibility, self.stamp());
         if parked {
             self.unlist(slot);
             self.table.row_mut(slot).parked = true;
@@ -233,9 +277,11 @@ impl World {
         }
         let record = self.table.record_mut(slot);
         (record.epoch, record.tick) = (stored.epoch, stored.tick);
-        (record.player, record.visibility) = (player, visibility);
+        record.player = player;
         for mail in stored.mail {
-            if let Mail::Join { player, avatar, .. } = &mail {
+            if let Mail::Join { player, avatar, .. } = &mail
+                && !self.spaces.erased.contains(avatar)
+            {
                 self.sessions
                     .add_player(player.as_str().into(), *avatar, Some(park_at));
             }

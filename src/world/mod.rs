@@ -4,24 +4,34 @@
 //! that owner's commit or by [`World::lose_node`]. Every change is stamped with the frame that
 //! will publish it.
 
+mod acts;
 mod apply;
 mod check;
 mod checkpoint;
 mod commands;
 mod cut;
+mod groups;
 mod ids;
 mod interest;
+mod letters;
 mod load;
 mod owners;
+mod players;
 mod post;
 mod refusal;
 mod sessions;
+mod shelf;
+mod spaces;
 mod stamps;
 mod table;
+mod targets;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::model::{Attachments, ClassId, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles};
+use crate::model::{
+    Attachments, ClassId, EntityId, HandoffReason, NodeId, Rules, Schema, Tick, Tiles,
+};
 use crate::quadtree::Quadtree;
 
 pub use apply::Applied;
@@ -29,6 +39,7 @@ pub use checkpoint::{Checkpoint, Pages, STORE_FORMAT};
 pub use commands::Announcement;
 pub use cut::{Cut, CutEntity};
 pub use interest::Interest;
+pub use letters::{PostError, Posted};
 pub use load::{LoadError, reidentify};
 pub use owners::Owner;
 pub use post::PostCounters;
@@ -39,6 +50,7 @@ pub use table::{Record, Row, Slot, Table};
 use owners::Owners;
 use post::Post;
 use sessions::Sessions;
+use shelf::Shelf;
 
 #[derive(Debug)]
 pub struct World {
@@ -54,6 +66,13 @@ pub struct World {
     owners: Owners,
     post: Post,
     sessions: Sessions,
+    spaces: spaces::Spaces,
+    keys: BTreeMap<Arc<str>, EntityId>,
+    groups: groups::Groups,
+    kicks: Shelf<players::Kick>,
+    receipts: Shelf<letters::Receipt>,
+    /// The wall clock, by which kicks and receipts are dated.
+    pub unix_seconds: u64,
     tick: Tick,
     published: Tick,
     /// Random, and new after a restore: terms and IDs compare only within one.
@@ -88,6 +107,12 @@ impl World {
             owners: Owners::default(),
             post: Post::default(),
             sessions: Sessions::default(),
+            spaces: spaces::Spaces::default(),
+            keys: BTreeMap::new(),
+            groups: groups::Groups::default(),
+            kicks: Shelf::default(),
+            receipts: Shelf::default(),
+            unix_seconds: 0,
             tick: start.tick,
             published: start.tick,
             identity: 0,
@@ -132,15 +157,6 @@ impl World {
         self.globals.iter().copied()
     }
 
-    pub fn tree(&self, space: SpaceId) -> Option<&Quadtree> {
-        (space == SpaceId::WORLD).then_some(&self.tree)
-    }
-
-    /// Each space with its tree.
-    pub fn trees(&self) -> impl Iterator<Item = (SpaceId, &Quadtree)> {
-        [(SpaceId::WORLD, &self.tree)].into_iter()
-    }
-
     /// After giving a cell another node, call [`Self::region_changed`].
     pub fn tree_mut(&mut self) -> &mut Quadtree {
         &mut self.tree
@@ -170,6 +186,9 @@ impl World {
         self.tick = tick;
         self.expire_mail();
         self.expire_sessions();
+        self.expire_spaces();
+        self.expire_kicks();
+        self.expire_receipts();
     }
 
     /// Makes all that was committed so far the frame of the current tick.
@@ -228,7 +247,7 @@ impl World {
             self.table.stamp_placement(slot, stamp);
             let record = self.table.record_mut(slot);
             record.epoch.0 += 1;
-            (record.last_owner, record.woken) = (node, false);
+            (record.last_owner, record.arrival) = (node, None);
             record.stay_until = stay_until;
             self.readdress(slot);
         }
@@ -278,23 +297,30 @@ impl World {
             self.parked += 1;
         }
         self.sessions.absent.remove(&avatar);
+        self.note_parked(avatar);
     }
 
     /// Brings a parked group back at the current tick: it is owed nothing.
     fn wake(&mut self, avatar: EntityId) {
+        self.note_unparked(avatar);
         for slot in self.group(avatar).collect::<Vec<_>>() {
             if std::mem::take(&mut self.table.row_mut(slot).parked) {
                 self.parked -= 1;
                 let record = self.table.record_mut(slot);
                 record.tick = self.tick;
-                record.woken = true;
+                record.arrival = Some(HandoffReason::Wake);
                 self.list(slot);
             }
         }
     }
 
     fn detach(&mut self, slot: Slot) {
-        self.attachments.detach(self.table.record(slot).id);
+        let record = self.table.record_mut(slot);
+        record
+            .visibility
+            .iter_mut()
+            .for_each(|it| it.drives = false);
+        self.attachments.detach(record.id);
         self.restamp_parent(slot);
     }
 

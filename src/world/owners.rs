@@ -5,7 +5,9 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::{Row, Slot, World};
 use crate::model::limits::{MAX_NODES, MAX_SPAWNS};
-use crate::model::{ClassId, ClassSpec, EntityId, Handle, NodeId, SchemaError, Tick};
+use crate::model::{
+    ClassId, ClassSpec, EntityId, Handle, NodeId, SchemaError, Sighting, SpaceId, Target, Tick,
+};
 use crate::wire::mesh::Fate;
 
 const UNBOUND: Slot = Slot::MAX;
@@ -26,6 +28,10 @@ pub struct Owner {
     pub(super) behind: Vec<Handle>,
     /// What it has not yet used, lowest first.
     ids: VecDeque<Range<u64>>,
+    /// The same for spaces.
+    pub(super) spaces: VecDeque<Range<u64>>,
+    /// With what it was last told of each.
+    pub(super) watches: BTreeMap<Target, Option<Sighting>>,
     /// Sorted.
     classes: Vec<ClassId>,
 }
@@ -58,11 +64,19 @@ impl Owner {
 
     /// Gives up `id` and all below it.
     pub(super) fn use_id(&mut self, id: EntityId) {
-        self.ids.retain_mut(|range| {
-            range.start = range.start.max(id.0 + 1);
-            !range.is_empty()
-        });
+        use_up_to(&mut self.ids, id.0);
     }
+
+    pub(super) fn use_space(&mut self, space: SpaceId) {
+        use_up_to(&mut self.spaces, space.0.into());
+    }
+}
+
+fn use_up_to(granted: &mut VecDeque<Range<u64>>, last: u64) {
+    granted.retain_mut(|range| {
+        range.start = range.start.max(last + 1);
+        !range.is_empty()
+    });
 }
 
 /// Closed links that are remembered.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::{Slot, World};
 use crate::model::limits::{MAX_MAILBOX_MESSAGES, MAX_WORLD_MAIL};
-use crate::model::{BounceReason, EntityId, Mail, NodeId, Tick};
+use crate::model::{BounceReason, EntityId, Mail, NodeId, Target, Tick};
 
 /// The mail that one entity's owner is given at a time; the rest follows as it reads.
 const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
@@ -123,15 +123,9 @@ impl World {
             .extend(mailbox.alarm.map(|alarm| (alarm, slot)));
     }
 
-    pub(super) fn send(
-        &mut self,
-        from: EntityId,
-        to: EntityId,
-        body: Bytes,
-        deadline: Option<Tick>,
-    ) {
+    pub(super) fn send(&mut self, from: EntityId, to: Target, body: Bytes, deadline: Option<Tick>) {
         self.post.counters.messages += 1;
-        match self.table.find(to) {
+        match self.find(&to) {
             Some(slot) if self.has_room(slot, 1) => {
                 self.enqueue(
                     slot,
@@ -148,13 +142,7 @@ impl World {
     }
 
     /// Returns a message to `from`, however full its mailbox is.
-    pub(super) fn bounce(
-        &mut self,
-        from: EntityId,
-        to: EntityId,
-        body: Bytes,
-        reason: BounceReason,
-    ) {
+    pub(super) fn bounce(&mut self, from: EntityId, to: Target, body: Bytes, reason: BounceReason) {
         self.post.counters.bounces += 1;
         match self.table.find(from) {
             Some(slot) => self.enqueue(slot, Mail::Bounce { to, body, reason }),
@@ -162,7 +150,7 @@ impl World {
         }
     }
 
-    fn dead_letter(&mut self, from: EntityId, to: EntityId, body: Bytes) {
+    pub(super) fn dead_letter(&mut self, from: EntityId, to: Target, body: Bytes) {
         self.post.counters.dead_letters += 1;
         let world = self.world_slot();
         if self.has_room(world, 1) {
@@ -252,9 +240,13 @@ impl World {
             }
             match mail {
                 Mail::Message { from, body, .. } => {
-                    self.bounce(from, gone, body, BounceReason::Missing);
+                    self.bounce(from, gone.into(), body, BounceReason::Missing);
                 }
                 Mail::Bounce { to, body, .. } => self.dead_letter(gone, to, body),
+                Mail::Letter { to, body } => self.forward_letter(to, body),
+                Mail::Input {
+                    session, number, ..
+                } => self.input_applied(session, number),
                 _ => {}
             }
         }
@@ -282,7 +274,7 @@ impl World {
             let is_late = |mail: &Mail| mail.deadline().is_some_and(|last| last < now);
             for mail in self.sift(slot, is_late) {
                 if let Mail::Message { from, body, .. } = mail {
-                    self.bounce(from, id, body, BounceReason::Expired);
+                    self.bounce(from, id.into(), body, BounceReason::Expired);
                 }
             }
         }

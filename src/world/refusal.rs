@@ -27,6 +27,8 @@ pub enum CommitError {
     Mail,
     #[error("it despawns or releases entity {0}, which it cannot")]
     Departure(EntityId),
+    #[error("it uses a name, key or space that no node may")]
+    Act,
     #[error("{0} is past its limit")]
     TooLarge(&'static str),
     #[error(transparent)]

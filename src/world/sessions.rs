@@ -29,6 +29,8 @@ pub enum Login<'a> {
     Player {
         name: &'a str,
         data: &'a [u8],
+        /// When its credential was made, in Unix seconds.
+        issued: u64,
         resumes: Option<SessionId>,
     },
     Admin,
@@ -39,7 +41,8 @@ pub enum Login<'a> {
 pub struct Session {
     /// `None` for an admin.
     pub player: Option<Arc<str>>,
-    /// Where its commands and inputs go. It does not exist until the game has taken the join.
+    /// Where its commands and inputs go. It does not exist until the game has taken the join,
+    /// and is [`EntityId::NONE`] for a spectator.
     pub avatar: EntityId,
     pub last_command: u64,
     pub(super) open_commands: u64,
@@ -58,12 +61,12 @@ pub struct Session {
     pub notices_read: u64,
     /// The notices that outlived a restart, until its client has heard of that.
     pub notices_kept: Option<u64>,
-    away_since: Option<Tick>,
+    pub(super) away_since: Option<Tick>,
 }
 
 #[derive(Clone, Debug)]
-struct Player {
-    avatar: EntityId,
+pub(super) struct Player {
+    pub avatar: EntityId,
     session: Option<SessionId>,
 }
 
@@ -76,7 +79,7 @@ pub struct Sessions {
     revived: BTreeSet<SessionId>,
     /// These three follow from the rest of the world.
     #[serde(skip)]
-    players: BTreeMap<Arc<str>, Player>,
+    pub(super) players: BTreeMap<Arc<str>, Player>,
     /// Avatars whose players are away, and when to park each.
     #[serde(skip)]
     pub absent: BTreeMap<EntityId, Tick>,
@@ -87,19 +90,20 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn add_player(&mut self, name: Arc<str>, avatar: EntityId, park_at: Option<Tick>) {
-        self.players.insert(
-            name,
-            Player {
-                avatar,
-                session: None,
-            },
-        );
+        let session = self.players.get(&name).and_then(|player| player.session);
+        self.players.insert(name, Player { avatar, session });
         self.absent.extend(park_at.map(|tick| (avatar, tick)));
     }
 
     /// Makes loaded sessions those of a new term, in which nobody has a link yet.
     pub fn restart(&mut self, now: Tick, lost: Range<u64>) {
         self.open.retain(|id, session| {
+            if let (Some(name), EntityId::NONE) = (&session.player, session.avatar) {
+                let (avatar, session) = (EntityId::NONE, None);
+                self.players
+                    .entry(name.clone())
+                    .or_insert(Player { avatar, session });
+            }
             let player = session
                 .player
                 .as_ref()
@@ -140,6 +144,7 @@ impl World {
         let Login::Player {
             name,
             data,
+            issued,
             resumes,
         } = login
         else {
@@ -147,6 +152,7 @@ impl World {
             self.open_session(id, None, EntityId::WORLD);
             return Ok(id);
         };
+        self.check_kicks(name, issued)?;
         let current = self.session_of(name);
         let id = match resumes {
             Some(id) if current == resumes => {
@@ -205,7 +211,8 @@ impl World {
     }
 
     fn find_or_join(&mut self, name: &str, data: &[u8]) -> Result<(Arc<str>, EntityId), Refusal> {
-        if let Some((name, player)) = self.sessions.players.get_key_value(name) {
+        let known = self.sessions.players.get_key_value(name);
+        if let Some((name, player)) = known.filter(|known| known.1.avatar != EntityId::NONE) {
             return Ok((name.clone(), player.avatar));
         }
         let world = self.world_slot();
@@ -265,6 +272,7 @@ impl World {
         session.away_since = Some(self.tick);
         match session.avatar {
             EntityId::WORLD => self.close_session(id),
+            EntityId::NONE => {}
             avatar => {
                 self.sessions.absent.insert(avatar, self.tick + grace);
                 self.tell_game(avatar, presence, &[]);
@@ -276,11 +284,10 @@ impl World {
         let Some(session) = self.sessions.open.remove(&id) else {
             return;
         };
-        if let Some(player) = session
-            .player
-            .and_then(|name| self.sessions.players.get_mut(&name))
-        {
-            player.session = None;
+        let Some(name) = session.player else { return };
+        match self.sessions.players.get_mut(&name) {
+            Some(player) if player.avatar != EntityId::NONE => player.session = None,
+            _ => drop(self.sessions.players.remove(&name)),
         }
     }
 
@@ -332,7 +339,10 @@ impl World {
 
     /// The commit that consumed a join has spawned its avatar, or refused it.
     pub(super) fn settle_join(&mut self, name: &str, avatar: EntityId, refusal: Option<String>) {
+        let is_erased = self.spaces.erased.contains(&avatar);
         match self.table.find(avatar) {
+            Some(_) if is_erased => {}
+            None if is_erased => drop(self.spaces.erased.remove(&avatar)),
             Some(slot) => self.table.record_mut(slot).player = Some(name.into()),
             None => self.forget_player(
                 name,

@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use super::post::Mailbox;
 use super::stamps::SlotStamps;
 use crate::model::{
-    Audience, Change, ClassId, EntityId, Epoch, Handle, NodeId, Point, SpaceId, Spot, Tick, Value,
-    Visibility,
+    Audience, Change, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Point, SpaceId,
+    Spot, Tick, Value, Visibility,
 };
 
 /// An entity's number in the table. A later entity may reuse it, with another generation.
@@ -100,7 +100,7 @@ impl Row {
         self.showing & RESTRICTED != 0
     }
 
-    pub fn set_restricted(&mut self, restricted: bool) {
+    fn set_restricted(&mut self, restricted: bool) {
         self.showing = self.showing & !RESTRICTED | if restricted { RESTRICTED } else { 0 };
     }
 
@@ -141,12 +141,15 @@ pub struct Record {
     /// changed, or it left its deterministic course.
     pub reshaped: Tick,
     pub last_owner: NodeId,
-    /// Whether it has had no owner since it was parked.
-    pub woken: bool,
+    /// Why it has no owner, unless that is the loss of a node.
+    pub arrival: Option<HandoffReason>,
+    /// Counts its teleports, wrapping.
+    pub teleports: u8,
     /// The end of its minimum stay.
     pub stay_until: Tick,
     pub(super) held_until: Tick,
     pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
     pub visibility: Option<Box<Visibility>>,
     pub(super) mailbox: Option<Box<Mailbox>>,
     slot_stamps: Option<Box<SlotStamps>>,
@@ -282,6 +285,27 @@ impl Table {
     pub(super) fn reshape(&mut self, slot: Slot, stamp: Tick) {
         self.record_mut(slot).reshaped = stamp;
         self.row_mut(slot).stamp_detail(stamp);
+    }
+
+    /// It is out of its tile meanwhile.
+    pub(super) fn teleport(&mut self, slot: Slot, to: Spot, stamp: Tick) {
+        let row = self.row_mut(slot);
+        row.space = to.space;
+        row.move_to(to.point, stamp);
+        let record = self.record_mut(slot);
+        (record.teleports, record.stay_until) = (record.teleports.wrapping_add(1), Tick(0));
+        self.reshape(slot, stamp);
+    }
+
+    pub(super) fn set_visibility(&mut self, slot: Slot, new: Option<Box<Visibility>>, stamp: Tick) {
+        let open = Visibility::default();
+        let old = self.record(slot).visibility.as_deref().unwrap_or(&open);
+        if old.audience() != new.as_deref().unwrap_or(&open).audience() {
+            self.reshape(slot, stamp);
+        }
+        let is_restricted = new.as_ref().is_some_and(|it| it.restricted_to.is_some());
+        self.row_mut(slot).set_restricted(is_restricted);
+        self.record_mut(slot).visibility = new;
     }
 
     pub(super) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>, stamp: Tick) {

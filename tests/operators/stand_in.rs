@@ -172,6 +172,7 @@ fn map() -> MapReport {
         }],
         crowd: Crowd::Entities(Vec::new()),
         moves: vec![MoveReport {
+            space: 0,
             tick: 1,
             min,
             max,

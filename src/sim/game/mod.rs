@@ -12,7 +12,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::model::{EntityId, Position, Simulated};
+use crate::model::{EntityId, Place, Position, Simulated};
 use crate::node::{self, Command, Entity, Error, Event, Step, TransferId};
 use crate::sandbox::{self, STARTING_GOLD, Wanderer};
 
@@ -124,7 +124,10 @@ impl Game {
             {
                 stacks::add(step, entity, 1)?;
             }
-            Event::DeadLetter { .. } => step.spawn_global(&Relic {}).map(drop)?,
+            Event::DeadLetter { .. } => {
+                let key = format!("relic {}", self.rng.u64(..));
+                step.spawn_keyed(&key, &Relic {}, Place::NOWHERE, None)?;
+            }
             Event::Command(command) => obey(step, command)?,
             Event::Transfer { transfer, outcome } => {
                 let at = self.transfers.iter().position(|open| open.0 == transfer);

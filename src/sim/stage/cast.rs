@@ -74,6 +74,7 @@ impl Stage {
             id: self.network.rng.u128(..),
             player: player.to_owned(),
             data: data.to_vec(),
+            issued: self.unix_seconds(),
             expires: self.unix_seconds() + TOKEN_LIFE,
             resumes: None,
         })

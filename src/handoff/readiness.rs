@@ -1,0 +1,64 @@
+//! Asks nodes for the terrain that they need, and holds entities back until they have it.
+
+use super::Handoffs;
+use crate::model::{EntityId, NodeId, Rect, SpaceId};
+use crate::world::World;
+
+/// What a node must have loaded to simulate all that is in `rect`: as far as its ghosts reach.
+fn surroundings(world: &World, rect: Rect) -> Rect {
+    rect.grown(world.rules().ghost_radius)
+}
+
+fn grounds(world: &World, root: EntityId) -> impl Iterator<Item = (SpaceId, Rect)> {
+    let spots = world.group(root);
+    let spots = spots.filter_map(|slot| world.table().row(slot).spot());
+    spots.map(|spot| (spot.space, surroundings(world, Rect::around(spot.point, 0))))
+}
+
+impl Handoffs {
+    /// Whether `node` has loaded a cell and what lies around it.
+    pub fn has_cell(&self, world: &World, node: NodeId, (space, cell): (SpaceId, Rect)) -> bool {
+        let terrain = self.peers.get(&node).and_then(|peer| peer.terrain.as_ref());
+        terrain.is_none_or(|terrain| terrain.has(space, surroundings(world, cell)))
+    }
+
+    /// Whether `node` has loaded the ground around each member of a group.
+    pub(super) fn has_ground(&self, world: &World, node: NodeId, root: EntityId) -> bool {
+        let terrain = self.peers.get(&node).and_then(|peer| peer.terrain.as_ref());
+        terrain.is_none_or(|terrain| grounds(world, root).all(|(id, rect)| terrain.has(id, rect)))
+    }
+
+    /// The same, asking for what is missing and keeping what is there.
+    pub(super) fn need_ground(&mut self, world: &World, node: NodeId, root: EntityId) -> bool {
+        let peer = self.peers.get_mut(&node);
+        if let Some(terrain) = peer.and_then(|peer| peer.terrain.as_mut()) {
+            grounds(world, root).for_each(|(space, rect)| terrain.need(world, space, rect));
+        }
+        self.has_ground(world, node, root)
+    }
+
+    /// Has each node load its cells and wherever its entities have strayed, and unload the rest.
+    pub fn tend_terrain(&mut self, world: &World) {
+        if self.peers.values().all(|peer| peer.terrain.is_none()) {
+            return;
+        }
+        let mut need = |node: Option<NodeId>, space, rect| {
+            let peer = node.and_then(|node| self.peers.get_mut(&node));
+            if let Some(terrain) = peer.and_then(|peer| peer.terrain.as_mut()) {
+                terrain.need(world, space, surroundings(world, rect));
+            }
+        };
+        for (space, tree) in world.trees() {
+            tree.cells()
+                .for_each(|cell| need(cell.node, space, cell.bounds));
+        }
+        for tile in world.tiles().all().iter().filter(|t| !t.data.is_settled()) {
+            for row in tile.rows.iter().map(|slot| world.table().row(*slot)) {
+                need(row.owner(), tile.key.space, Rect::around(row.point, 0));
+            }
+        }
+        let terrains = self.peers.values_mut();
+        let terrains = terrains.filter_map(|peer| peer.terrain.as_mut());
+        terrains.for_each(|terrain| terrain.let_go(world));
+    }
+}

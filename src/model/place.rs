@@ -1,0 +1,62 @@
+//! Where an entity is, as games see it.
+
+use super::{Grid, Position, SpaceId, Spot, StateError};
+
+/// A position in a space, or nowhere. A bare [`Position`] is one in the world's own space.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    space: Option<SpaceId>,
+    position: Position,
+}
+
+impl Place {
+    /// The place of a global.
+    pub const NOWHERE: Self = Self {
+        space: None,
+        position: Position::new(0.0, 0.0, 0.0),
+    };
+
+    /// A position in a space.
+    pub const fn new(space: SpaceId, position: Position) -> Self {
+        Self {
+            space: Some(space),
+            position,
+        }
+    }
+
+    /// Its space, unless it is nowhere.
+    pub fn space(self) -> Option<SpaceId> {
+        self.space
+    }
+
+    /// Its position; the origin for nowhere.
+    pub fn position(self) -> Position {
+        self.position
+    }
+
+    /// Another position in the same space.
+    #[must_use]
+    pub fn at(self, position: Position) -> Self {
+        Self { position, ..self }
+    }
+}
+
+impl From<Position> for Place {
+    fn from(position: Position) -> Self {
+        Self::new(SpaceId::WORLD, position)
+    }
+}
+
+impl Grid {
+    /// The nearest spot, or `None` for nowhere.
+    pub fn spot(&self, place: Place) -> Result<Option<Spot>, StateError> {
+        let point = self.point(place.position).ok_or(StateError::NotFinite)?;
+        Ok(place.space.map(|space| Spot { space, point }))
+    }
+
+    pub fn place(&self, spot: Option<Spot>) -> Place {
+        spot.map_or(Place::NOWHERE, |spot| {
+            Place::new(spot.space, self.position(spot.point))
+        })
+    }
+}

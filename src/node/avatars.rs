@@ -1,0 +1,33 @@
+//! Which entity a player is, and putting a player out.
+
+use super::{Error, Step};
+use crate::model::EntityId;
+use crate::model::limits::short_reason;
+use crate::wire::mesh::Act;
+
+impl Step<'_> {
+    /// Makes an owned entity a player's avatar, as for a respawn. The one before, on whichever
+    /// node, becomes an ordinary entity, and may be despawned in this same step.
+    ///
+    /// Both get an [`Event::Bound`](super::Event::Bound), from which on
+    /// [`Entity::player`](super::Entity::player) tells of it. If the world has no such player, or
+    /// their first join is still open, nothing changes, and the event says so.
+    pub fn bind(&mut self, player: &str, avatar: EntityId) -> Result<(), Error> {
+        let (player, avatar) = (super::player_name(player)?, self.holdings.owned(avatar)?);
+        let avatar = Some(avatar);
+        self.holdings.act(Act::Bind { player, avatar })
+    }
+
+    /// Leaves a player in their session with no avatar and no view. Their commands then come as
+    /// [`Event::Spectator`](super::Event::Spectator). If they log in anew, that is a first join.
+    pub fn unbind(&mut self, player: &str) -> Result<(), Error> {
+        let (player, avatar) = (super::player_name(player)?, None);
+        self.holdings.act(Act::Bind { player, avatar })
+    }
+
+    /// Ends a player's session, shows them `reason`, and voids the tokens made for them so far.
+    pub fn kick(&mut self, player: &str, reason: &str) -> Result<(), Error> {
+        let (player, reason) = (super::player_name(player)?, short_reason(reason));
+        self.holdings.act(Act::Kick { player, reason })
+    }
+}

@@ -1,0 +1,124 @@
+//! Spaces, the teleports that lead into them, and their terrain.
+
+use std::sync::Arc;
+
+use super::{EntityMut, Error, Event, Holdings, Step};
+use crate::model::{Focus, Place, Position, SpaceId, Spot, StateError};
+use crate::wire::mesh::{self, Act};
+
+/// The most that a teleport takes on the wire, with a focus that moves along.
+const TELEPORT_BYTES: usize = 32;
+
+/// Terrain that a node loads or unloads: a square of the world, or all of another space.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Area {
+    /// The space that it is in.
+    pub space: SpaceId,
+    /// What that space was created with. It is empty for the world's own.
+    pub label: Arc<str>,
+    /// Its lower corner.
+    pub min: Position,
+    /// Its upper corner.
+    pub max: Position,
+}
+
+impl Step<'_> {
+    /// Makes an empty space with the world's bounds, which can be used in this same step. No view,
+    /// ghost or query crosses between spaces. `label` tells nodes which terrain to load.
+    ///
+    /// When it is destroyed, its avatars go to `fallback`, in the world's own space.
+    pub fn create_space(&mut self, label: &str, fallback: Position) -> Result<SpaceId, Error> {
+        let holdings = &mut *self.holdings;
+        let label = super::name(label)?;
+        let fallback = holdings.rules.grid.point(fallback);
+        let fallback = fallback.ok_or(StateError::NotFinite)?;
+        holdings.space_ids.retain(|range| !range.is_empty());
+        let id = holdings.space_ids.front_mut().and_then(Iterator::next);
+        let space = SpaceId(id.ok_or(Error::Limit("spaces"))? as u32);
+        holdings.act(Act::CreateSpace {
+            space,
+            label,
+            fallback,
+        })?;
+        Ok(space)
+    }
+
+    /// Destroys a space, from any node. Its avatars, parked ones too, go to its fallback with what
+    /// they carry. All else in it is destroyed within a few ticks, or once its hold has ended.
+    pub fn destroy_space(&mut self, space: SpaceId) -> Result<(), Error> {
+        match space {
+            SpaceId::WORLD => Err(Error::WorldSpace),
+            _ => self.holdings.act(Act::DestroySpace(space)),
+        }
+    }
+
+    /// Says that an area of an [`Event::Load`] is loaded, in that step or any later one.
+    pub fn ready(&mut self, area: &Area) {
+        let holdings = &mut *self.holdings;
+        let asked = holdings.areas.iter().find(|(_, known)| *known == area);
+        let ready = asked.map(|(number, _)| Act::Ready(*number));
+        holdings.draft.commit.acts.extend(ready);
+    }
+}
+
+impl EntityMut<'_> {
+    /// Puts it somewhere with no way there, in any space, with all that is attached to it. Clients
+    /// snap to the new place, and a player's focus goes along. A passenger first gets off.
+    pub fn teleport(&mut self, to: impl Into<Place>) -> Result<(), Error> {
+        let holdings = &mut *self.holdings;
+        let (row, bounds) = (holdings.table.row(self.handle), holdings.rules.grid.bounds);
+        let to = holdings.rules.grid.spot(to.into())?;
+        let (from, to) = row.spot.zip(to).ok_or(StateError::Global)?;
+        let (id, step) = (row.id, to.point.wrapping_sub(from.point));
+        let members = holdings.attachments.group(id);
+        holdings.draft.reserve(TELEPORT_BYTES * members.len())?;
+        holdings.set_parent(id, None)?;
+        for member in members {
+            let handle = holdings.owned(member)?;
+            let Some(spot) = holdings.table.row(handle).spot else {
+                continue;
+            };
+            let point = bounds.shift(spot.point, step);
+            holdings.table.teleport(handle, Spot { point, ..to });
+            holdings.draft.teleported.insert(handle);
+            let decided = holdings.table.row_mut(handle).visibility.as_deref_mut();
+            if let Some(Focus::Fixed(area)) = decided.and_then(|it| it.focus.as_mut()) {
+                *area = area.shifted(step);
+                holdings.draft.visibility.insert(handle);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Holdings {
+    pub(super) fn load(&mut self, asked: mesh::Area) {
+        let [min, max] = self.rules.grid.corners(asked.bounds);
+        let area = Area {
+            space: asked.space,
+            label: asked.label,
+            min,
+            max,
+        };
+        self.areas.insert(asked.number, area.clone());
+        self.tell(Event::Load(area));
+    }
+
+    pub(super) fn unload(&mut self, number: u64) {
+        if let Some(area) = self.areas.remove(&number) {
+            self.tell(Event::Unload(area));
+        }
+    }
+
+    /// A teleport carries where the entity ends the step, so its update holds no move.
+    pub(super) fn list_teleports(&mut self) {
+        for &handle in &self.draft.teleported {
+            let row = self.table.row_mut(handle);
+            if let Some(spot) = row.spot.filter(|_| !row.own.is_new) {
+                row.own.committed = spot.point;
+                self.draft.commit.teleports.push((handle, spot));
+            }
+        }
+    }
+}

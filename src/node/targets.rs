@@ -1,0 +1,102 @@
+//! Keys and watches: finding an entity that may be anywhere.
+
+use super::{Entity, Error, Event, Holdings, Step};
+use crate::model::limits::MAX_WATCHES;
+use crate::model::{Class, EntityId, Place, Sighting, Target};
+use crate::wire::State;
+use crate::wire::mesh::{Act, KeyedSpawn};
+
+impl Step<'_> {
+    /// Makes an entity with a unique, stored key, unless one has that key already. However many
+    /// nodes try, there is one. It goes to the node of its place, with an [`Event::Gained`].
+    ///
+    /// `asker` is an owned entity that then gets an [`Event::Keyed`], as mail: so what it paid in
+    /// this step can be given back, exactly once, if it came second.
+    pub fn spawn_keyed<C: Class>(
+        &mut self,
+        key: &str,
+        state: &C,
+        at: impl Into<Place>,
+        asker: Option<EntityId>,
+    ) -> Result<(), Error> {
+        let (key, (class, values)) = (super::name(key)?, self.fresh(state)?);
+        let holdings = &mut *self.holdings;
+        let asker = asker.map(|id| holdings.owned(id)).transpose()?;
+        let spot = holdings.rules.grid.spot(at.into())?;
+        holdings.make_room(&values)?;
+        let spawn = KeyedSpawn {
+            key,
+            entity: holdings.next_id()?,
+            class,
+            spot,
+            state: State(values),
+        };
+        let act = Act::SpawnKeyed(Box::new(spawn), asker);
+        holdings.draft.commit.acts.push(act);
+        holdings.draft.keyed += 1;
+        Ok(())
+    }
+
+    /// Keeps a ghost of an entity on this node, at any distance and in any space, globals too.
+    /// An [`Event::Watched`] tells what is found, and each change of that. It lasts until
+    /// [`Self::unwatch`] or [`Event::Reset`].
+    pub fn watch(&mut self, target: impl Into<Target>) -> Result<(), Error> {
+        let (target, holdings) = (target.into(), &mut *self.holdings);
+        if !target.is_sound() {
+            return Err(Error::Name);
+        } else if holdings.watches.contains_key(&target) {
+            return Ok(());
+        } else if holdings.watches.len() == MAX_WATCHES {
+            return Err(Error::Limit("watches"));
+        }
+        holdings.act(Act::Watch(target.clone(), true))?;
+        holdings.watches.insert(target, None);
+        Ok(())
+    }
+
+    /// Ends a watch.
+    pub fn unwatch(&mut self, target: impl Into<Target>) {
+        let (target, holdings) = (target.into(), &mut *self.holdings);
+        if holdings.watches.remove(&target).is_some() {
+            holdings.draft.commit.acts.push(Act::Watch(target, false));
+        }
+    }
+
+    /// What a watch has found, unless that is parked.
+    pub fn watched(&self, target: impl Into<Target>) -> Option<Entity<'_>> {
+        self.entity(
+            self.holdings
+                .watches
+                .get(&target.into())?
+                .as_ref()?
+                .entity?,
+        )
+    }
+
+    /// Whether a watched player is connected. `None` until the watch has been answered.
+    pub fn is_online(&self, player: &str) -> Option<bool> {
+        let sighting = self.holdings.watches.get(&Target::player(player))?;
+        sighting.map(|sighting| sighting.online)
+    }
+}
+
+impl Holdings {
+    pub(super) fn act(&mut self, act: Act) -> Result<(), Error> {
+        /// More than any act takes on the wire, a spawn's state apart.
+        const ACT_BYTES: usize = 384;
+        self.draft.reserve(ACT_BYTES)?;
+        self.draft.commit.acts.push(act);
+        Ok(())
+    }
+
+    pub(super) fn sight(&mut self, target: Target, sighting: Sighting) {
+        let watch = self.watches.get_mut(&target);
+        if watch.is_some_and(|known| known.replace(sighting) != Some(sighting)) {
+            self.tell(Event::Watched {
+                target,
+                entity: sighting.entity,
+                online: sighting.online,
+            });
+        }
+    }
+}

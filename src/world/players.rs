@@ -1,0 +1,153 @@
+//! Which entity a player is, and putting a player out.
+//!
+//! An entity is at most one player's avatar. A player who is bound to none is a spectator, and is
+//! remembered only for as long as their session lasts.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Slot, World};
+use crate::model::limits::{MAX_STORED_NAMES, MAX_TOKEN_SECONDS, short_reason};
+use crate::model::{EntityId, Mail};
+use crate::wire::{Refusal, RefusalKind};
+
+/// A player's last kick. It is kept until every token from before it has expired.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Kick {
+    unix_seconds: u64,
+    reason: String,
+}
+
+impl World {
+    /// The names of the players after `after` that begin with `prefix`, in order.
+    pub fn players<'a>(&'a self, prefix: &'a str, after: &str) -> impl Iterator<Item = &'a str> {
+        let from = match after {
+            _ if after < prefix => Bound::Included(prefix),
+            _ => Bound::Excluded(after),
+        };
+        let players = self
+            .sessions
+            .players
+            .range::<str, _>((from, Bound::Unbounded));
+        let names = players.map(|(name, _)| &**name);
+        names.take_while(move |name| name.starts_with(prefix))
+    }
+
+    pub fn has_player(&self, name: &str) -> bool {
+        self.sessions.players.contains_key(name)
+    }
+
+    /// Whether the player has a session with a link.
+    pub fn is_online(&self, name: &str) -> bool {
+        let session = self.session_of(name).and_then(|id| self.session(id));
+        session.is_some_and(|session| session.away_since.is_none())
+    }
+
+    /// What the inputs of an avatar's player move: the avatar, or the vehicle that it drives.
+    pub fn driven(&self, avatar: Slot) -> Slot {
+        let record = self.table.record(avatar);
+        let drives = record.visibility.as_ref().is_some_and(|v| v.drives);
+        let vehicle = drives.then(|| self.attachments.parent(record.id)).flatten();
+        vehicle.and_then(|id| self.table.find(id)).unwrap_or(avatar)
+    }
+
+    /// Makes `to` the player's avatar. Mail that waits for the one before stays with it.
+    pub(super) fn bind_player(&mut self, name: Arc<str>, to: Option<Slot>) {
+        let before = self.sessions.players.get(&name).map(|player| player.avatar);
+        let from = before.and_then(|avatar| self.table.find(avatar));
+        let is_joining = from.is_none() && before != Some(EntityId::NONE);
+        if is_joining || from == to {
+            to.into_iter().for_each(|slot| self.tell_bound(slot));
+            return;
+        }
+        if let Some(other) = to.and_then(|slot| self.table.record(slot).player.clone()) {
+            self.bind_player(other, None);
+        }
+        let park_at = before.and_then(|avatar| self.sessions.absent.remove(&avatar));
+        if let Some(slot) = from {
+            self.wake(self.table.record(slot).id);
+            self.set_player(slot, None);
+        }
+        let avatar = to.map_or(EntityId::NONE, |slot| self.table.record(slot).id);
+        if let Some(slot) = to {
+            self.set_player(slot, Some(name.clone()));
+        }
+        let session = self.session_of(&name);
+        if let Some(session) = session.and_then(|id| self.sessions.open.get_mut(&id)) {
+            session.avatar = avatar;
+        }
+        if to.is_none() && session.is_none() {
+            self.sessions.players.remove(&name);
+        } else {
+            let is_away = to.is_some() && !self.is_online(&name);
+            let park_at = is_away.then(|| park_at.unwrap_or(self.tick));
+            self.sessions.add_player(name, avatar, park_at);
+        }
+    }
+
+    fn set_player(&mut self, slot: Slot, player: Option<Arc<str>>) {
+        self.table.record_mut(slot).player = player;
+        self.table.reshape(slot, self.stamp());
+        self.tell_bound(slot);
+    }
+
+    fn tell_bound(&mut self, slot: Slot) {
+        let player = self.table.record(slot).player.clone();
+        self.enqueue(slot, Mail::Bound(player));
+    }
+
+    /// Ends the player's session, and voids their tokens and tickets up to this second. Returns
+    /// whether they had a session.
+    pub fn kick(&mut self, name: &str, reason: &str) -> bool {
+        let reason = short_reason(reason);
+        let had_session = self.end_session_of(name, RefusalKind::Kicked, &reason);
+        if self.kicks.len() < MAX_STORED_NAMES || self.kicks.get(name).is_some() {
+            let unix_seconds = self.unix_seconds;
+            let kick = Kick {
+                unix_seconds,
+                reason,
+            };
+            self.kicks.insert(name.into(), kick);
+        } else {
+            tracing::warn!(player = ?name, "there is no room to void a kicked player's tokens");
+        }
+        had_session
+    }
+
+    /// Refuses a credential that was made before the player's last kick.
+    pub(super) fn check_kicks(&self, name: &str, issued: u64) -> Result<(), Refusal> {
+        match self.kicks.get(name) {
+            Some(kick) if issued <= kick.unix_seconds => {
+                Err(Refusal::new(RefusalKind::Kicked, &kick.reason))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn expire_kicks(&mut self) {
+        let now = self.unix_seconds;
+        let is_old = |kick: &Kick| now.saturating_sub(kick.unix_seconds) > MAX_TOKEN_SECONDS;
+        self.kicks.sweep(self.tick, is_old);
+    }
+
+    /// Kicks a player, forgets their groups, and dooms their avatar with all that it carries.
+    /// Returns whether the world knew of them.
+    pub fn erase(&mut self, name: &str) -> bool {
+        if !self.has_player(name) && self.groups.of(name).is_empty() {
+            return false;
+        }
+        self.kick(name, "your player was erased");
+        self.groups.forget(name);
+        let player = self.sessions.players.remove(name);
+        if let Some(avatar) = player.map(|player| player.avatar) {
+            self.sessions.absent.remove(&avatar);
+            self.spaces.erased.insert(avatar);
+            if let Some(slot) = self.table.find(avatar) {
+                self.set_player(slot, None);
+            }
+        }
+        true
+    }
+}

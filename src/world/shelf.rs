@@ -1,0 +1,140 @@
+//! A stored table by name, spread over pages so that a change rewrites little of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::checkpoint::Pages;
+use crate::model::{Tick, Value, member_key};
+use crate::wire::{self, Malformed};
+
+const PAGES: u64 = 4096;
+
+type Page<V> = BTreeMap<Arc<str>, V>;
+
+#[derive(Debug)]
+pub struct Shelf<V> {
+    pages: BTreeMap<u64, Page<V>>,
+    unsaved: BTreeSet<u64>,
+    len: usize,
+}
+
+impl<V> Default for Shelf<V> {
+    fn default() -> Self {
+        Self {
+            pages: BTreeMap::new(),
+            unsaved: BTreeSet::new(),
+            len: 0,
+        }
+    }
+}
+
+fn page_of(name: &str) -> u64 {
+    match member_key(name) {
+        Value::Uint(hash) => hash % PAGES,
+        _ => 0,
+    }
+}
+
+impl<V: Serialize + DeserializeOwned> Shelf<V> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn get(&self, name: &str) -> Option<&V> {
+        self.pages.get(&page_of(name))?.get(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &V)> {
+        self.pages.values().flatten()
+    }
+
+    pub fn insert(&mut self, name: Arc<str>, value: V) {
+        let page = page_of(&name);
+        self.unsaved.insert(page);
+        let before = self.pages.entry(page).or_default().insert(name, value);
+        self.len += usize::from(before.is_none());
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<V> {
+        let page = page_of(name);
+        let removed = self.pages.get_mut(&page)?.remove(name)?;
+        self.unsaved.insert(page);
+        self.len -= 1;
+        Some(removed)
+    }
+
+    /// Drops what has lapsed from the one page whose turn it is.
+    pub fn sweep(&mut self, now: Tick, has_lapsed: impl Fn(&V) -> bool) {
+        let Some(page) = self.pages.get_mut(&(now.0 % PAGES)) else {
+            return;
+        };
+        let before = page.len();
+        page.retain(|_, value| !has_lapsed(value));
+        if page.len() < before {
+            self.len -= before - page.len();
+            self.unsaved.insert(now.0 % PAGES);
+        }
+    }
+
+    /// Appends the pages that changed, or all of them, with keys from `first` up.
+    pub fn save(&mut self, first: u64, whole: bool, out: &mut Vec<(u64, Bytes)>) {
+        if whole {
+            self.unsaved.extend(self.pages.keys());
+        }
+        for number in std::mem::take(&mut self.unsaved) {
+            let page = self.pages.get(&number).filter(|page| !page.is_empty());
+            let bytes = page.map(wire::encode).unwrap_or_default();
+            out.push((first + number, bytes.into()));
+        }
+    }
+
+    /// Reads what [`Self::save`] wrote, which must come to `len` entries.
+    pub fn load(pages: &Pages, first: u64, len: u64) -> Result<Self, Malformed> {
+        let mut shelf = Self::default();
+        for (_, page) in pages.range(first..first + PAGES) {
+            for (name, value) in wire::decode::<Page<V>>(page)? {
+                shelf.insert(name, value);
+            }
+        }
+        (shelf.len as u64 == len).then_some(shelf).ok_or(Malformed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::world::Checkpoint;
+
+    #[test]
+    fn the_pages_that_changed_bring_a_store_up_to_date() {
+        let mut rng = fastrand::Rng::with_seed(4);
+        let (mut shelf, mut expected) = (Shelf::<u64>::default(), BTreeMap::new());
+        let mut stored = Pages::new();
+        for round in 0..40 {
+            for _ in 0..50 {
+                let name: Arc<str> = format!("name {}", rng.u32(..300)).into();
+                if rng.bool() {
+                    shelf.insert(name.clone(), round);
+                    expected.insert(name, round);
+                } else {
+                    assert_eq!(shelf.remove(&name), expected.remove(&name));
+                }
+            }
+            (0..PAGES).for_each(|tick| shelf.sweep(Tick(tick), |made| made + 5 < round));
+            expected.retain(|_, made| *made + 5 >= round);
+
+            let mut checkpoint = Checkpoint::default();
+            shelf.save(7, false, &mut checkpoint.pages);
+            checkpoint.apply_to(&mut stored);
+            let len = expected.len() as u64;
+            let loaded = Shelf::<u64>::load(&stored, 7, len).unwrap();
+            let entries = loaded.iter().map(|(name, made)| (name.clone(), *made));
+            assert_eq!(entries.collect::<BTreeMap<_, _>>(), expected);
+            assert!(Shelf::<u64>::load(&stored, 7, len + 1).is_err());
+        }
+    }
+}

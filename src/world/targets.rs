@@ -1,0 +1,99 @@
+//! Finding an entity by its key or its player, and what nodes watch.
+//!
+//! No two entities have one key.
+
+use std::sync::Arc;
+
+use super::{Slot, World};
+use crate::model::limits::MAX_WATCHES;
+use crate::model::{HandoffReason, Mail, NodeId, Sighting, Target};
+use crate::wire::mesh::KeyedSpawn;
+
+impl World {
+    #[inline]
+    pub fn find(&self, target: &Target) -> Option<Slot> {
+        self.table.find(match target {
+            Target::Entity(entity) => *entity,
+            Target::Key(key) => *self.keys.get(key)?,
+            Target::Player(name) => self.sessions.players.get(name)?.avatar,
+        })
+    }
+
+    /// Returns false, and changes nothing, if the key is taken.
+    pub(super) fn give_key(&mut self, slot: Slot, key: Arc<str>) -> bool {
+        let is_free = !self.keys.contains_key(&key);
+        if is_free {
+            self.keys.insert(key.clone(), self.table.record(slot).id);
+            self.table.record_mut(slot).key = Some(key);
+        }
+        is_free
+    }
+
+    /// The new entity has no owner, so the survey gives it to the node of its cell.
+    pub(super) fn spawn_keyed(&mut self, node: NodeId, spawn: KeyedSpawn, asker: Option<Slot>) {
+        self.owners[node].use_id(spawn.entity);
+        let known = self.keys.get(&spawn.key).copied();
+        if known.is_none() {
+            let slot = self.create(spawn.entity, spawn.class, spawn.spot, spawn.state.0);
+            self.give_key(slot, spawn.key.clone());
+            let record = self.table.record_mut(slot);
+            record.tick = self.owners[node].tick;
+            record.arrival = Some(HandoffReason::Spawn);
+        }
+        if let Some(asker) = asker {
+            let mail = Mail::Keyed {
+                key: spawn.key,
+                keyed: known.unwrap_or(spawn.entity),
+                is_new: known.is_none(),
+            };
+            self.enqueue(asker, mail);
+        }
+    }
+
+    pub(super) fn watch(&mut self, node: NodeId, target: Target, is_on: bool) {
+        let watches = &mut self.owners[node].watches;
+        watches.remove(&target);
+        if is_on && watches.len() < MAX_WATCHES {
+            watches.insert(target, None);
+        }
+    }
+
+    /// What `node` watches and does not own, each once. What is parked has no ghost.
+    pub fn watched(&self, node: NodeId) -> Vec<Slot> {
+        let targets = self.owners[node].watches.keys();
+        let mut slots: Vec<_> = targets.filter_map(|target| self.find(target)).collect();
+        slots.retain(|slot| {
+            let row = self.table.row(*slot);
+            !row.parked && row.owner() != Some(node) && *slot != self.world_slot()
+        });
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+
+    /// The watches of `node` that find something else than it was last told.
+    pub fn take_sightings(&mut self, node: NodeId) -> Vec<(Target, Sighting)> {
+        let mut watches = std::mem::take(&mut self.owners[node].watches);
+        let mut news = Vec::new();
+        for (target, told) in &mut watches {
+            let sighting = self.sight(target);
+            if told.replace(sighting) != Some(sighting) {
+                news.push((target.clone(), sighting));
+            }
+        }
+        self.owners[node].watches = watches;
+        news
+    }
+
+    fn sight(&self, target: &Target) -> Sighting {
+        let record = self.find(target).map(|slot| self.table.record(slot));
+        let player = match target {
+            Target::Player(name) => Some(name),
+            _ => record.and_then(|record| record.player.as_ref()),
+        };
+        Sighting {
+            entity: record.map(|record| record.id),
+            online: player.is_some_and(|name| self.is_online(name)),
+        }
+    }
+}
