@@ -104,6 +104,9 @@ impl Bot {
     /// Takes back each new flicker of an avatar whose route shows that it may have been out of
     /// sight: a vehicle in a fast trace can leave and return by the same road within moments.
     pub fn acquit<'a>(&mut self, now: Instant, route_of: impl Fn(EntityId) -> Option<&'a Route>) {
+        if self.suspects.is_empty() {
+            return;
+        }
         let time = now - self.epoch;
         let times = [time.saturating_sub(WINDOW + LAG), time].map(|time| time.as_secs_f64());
         let routes = self.suspects.drain(..).filter_map(route_of);

@@ -16,9 +16,9 @@ use crate::client::{Connection, Event, State};
 use crate::model::EntityId;
 use crate::sandbox::{Order, Pattern};
 use crate::sdk::Client;
-use crate::sdk::driver::{linger, rest, turn};
+use crate::sdk::driver::linger;
 use crate::sdk::socket::Socket;
-use crate::transport::Secret;
+use crate::transport::{Machine, Secret};
 use crate::wire::Role;
 
 /// How long the wanderers' orders may go unanswered.
@@ -28,6 +28,9 @@ const OPEN_ORDERS: usize = 4;
 const TOKEN_SECONDS: u64 = 3600;
 /// How often a run looks at the time and at whether to stop.
 const POLL: Duration = Duration::from_millis(10);
+/// The thread rests this long before it looks at its sockets and timers, and then serves all that
+/// are ready. Waking for each datagram would cost both it and the sender more than the datagram.
+const NAP: Duration = Duration::from_millis(2);
 /// Bots that start in one such interval, so that their handshakes do not all come at once.
 const STARTS_PER_POLL: usize = 10;
 /// How long bots that are playing wait for their last answers after an interrupt.
@@ -161,6 +164,7 @@ impl Swarm {
         });
         match tokio::runtime::Builder::new_current_thread()
             .enable_all()
+            .on_thread_park(|| std::thread::sleep(NAP))
             .build()
         {
             Ok(runtime) => {
@@ -248,19 +252,31 @@ async fn play_one(
         index as u64,
     );
     let mut playing = false;
+    let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
     while !bot.is_done() && !run.gives_up_on(&bot) {
-        if run.finishing.get() || run.epoch.elapsed().as_secs_f64() >= leaves {
-            bot.finish(Instant::now());
+        let now = Instant::now();
+        if run.finishing.get() || (now - run.epoch).as_secs_f64() >= leaves {
+            bot.finish(now);
         }
-        let deadline = turn(&socket, &mut bot);
-        run.judge_flickers(&mut bot);
+        socket.receive_if_readable(now, bot.endpoint());
+        bot.advance(now);
+        socket.transmit(now, bot.endpoint());
+        run.judge_flickers(now, &mut bot);
         if !playing && let Some(avatar) = bot.connection.avatar() {
             run.routes.borrow_mut().insert(avatar.id(), route.clone());
             playing = true;
             run.playing.update(|count| count + 1);
         }
-        if !bot.is_done() {
-            rest(&socket, deadline).await;
+        let Some(deadline) = bot.deadline().filter(|_| !bot.is_done()) else {
+            break;
+        };
+        if alarm.deadline() != deadline.into() {
+            alarm.as_mut().reset(deadline.into());
+        }
+        tokio::select! {
+            biased;
+            () = &mut alarm => {}
+            () = socket.readable() => {}
         }
     }
     run.playing.update(|count| count - usize::from(playing));
@@ -271,9 +287,9 @@ async fn play_one(
 }
 
 impl Run {
-    fn judge_flickers(&self, bot: &mut Bot) {
+    fn judge_flickers(&self, now: Instant, bot: &mut Bot) {
         let routes = self.routes.borrow();
-        bot.acquit(Instant::now(), |avatar| routes.get(&avatar));
+        bot.acquit(now, |avatar| routes.get(&avatar));
     }
 
     fn gives_up_on(&self, bot: &Bot) -> bool {

@@ -5,6 +5,7 @@
 //! datagrams arrive at most once. `docs/transport.md` has the layouts and the limits.
 
 mod address;
+mod batch;
 mod codec;
 mod congestion;
 mod counters;
@@ -26,6 +27,7 @@ mod table;
 mod token;
 
 pub use address::{Address, Addresses, Directory, MalformedAddress};
+pub use batch::{Batch, Lane};
 pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::Counters;
 pub use dialer::{Dialed, Dialer, Machine};

@@ -1,4 +1,4 @@
-//! What waits to leave an endpoint: events for its caller, and finished packets for its socket.
+//! What waits to leave an endpoint: events for its caller, and packets for its socket.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -6,10 +6,12 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
+use super::batch::{Batch, Lane};
 use super::codec;
 use super::counters::{Counters, Dropped};
 use super::endpoint::Transmit;
 use super::event::{Event, LinkId};
+use super::sealed::Seal;
 
 /// Past this many unpolled events, datagrams are dropped and messages wait in QUIC's window.
 pub const MAX_QUEUED_EVENTS: usize = 1 << 16;
@@ -22,7 +24,9 @@ pub(super) struct Queues {
     events: VecDeque<Event>,
     /// Links that the caller closed while events were queued.
     muted: FxHashSet<LinkId>,
-    packets: VecDeque<(SocketAddr, Vec<u8>)>,
+    batch: Batch,
+    /// How far `pop_packets` has come.
+    lane: Lane,
 }
 
 impl Queues {
@@ -51,34 +55,40 @@ impl Queues {
         None
     }
 
-    pub fn push_packet(&mut self, to: SocketAddr, packet: Vec<u8>) {
-        if self.packets.len() < MAX_QUEUED_DATAGRAMS {
-            self.packets.push_back((to, packet));
+    pub fn push_packet(
+        &mut self,
+        now: Instant,
+        to: SocketAddr,
+        seal: Option<Seal>,
+        payload: &[u8],
+    ) {
+        if self.batch.len() < MAX_QUEUED_DATAGRAMS {
+            let size = self.batch.push(to, codec::header(now), seal, payload);
+            self.counters.bytes_sent += size as u64;
         } else {
             self.counters.count(Dropped::QueueFull);
         }
     }
 
-    /// Frames the next packet, and those behind it that fit the same GSO batch: one address
-    /// and one size, except that the last may be shorter.
-    pub fn pop_packets(
-        &mut self,
-        now: Instant,
-        max_segments: usize,
-        buffer: &mut Vec<u8>,
-    ) -> Option<Transmit> {
-        let (to, first) = self.packets.pop_front()?;
-        let size = first.len();
-        codec::encode(now, first, buffer);
-        let segment = buffer.len();
-        let fits = |next: &mut (SocketAddr, Vec<u8>)| next.0 == to && next.1.len() <= size;
-        while buffer.len().is_multiple_of(segment)
-            && buffer.len() / segment < max_segments
-            && let Some((_, packet)) = self.packets.pop_front_if(fits)
-        {
-            codec::encode(now, packet, buffer);
+    pub fn packet_count(&self) -> usize {
+        self.batch.len()
+    }
+
+    /// Appends the next GSO send to `buffer`.
+    pub fn pop_packets(&mut self, max_segments: usize, buffer: &mut Vec<u8>) -> Option<Transmit> {
+        let transmit = self.batch.write(&mut self.lane, max_segments, buffer);
+        if self.lane.has_finished(&self.batch) {
+            self.batch.clear();
+            self.lane = Lane::default();
         }
-        let segment_size = (buffer.len() > segment).then_some(segment);
-        Some(Transmit { to, segment_size })
+        transmit
+    }
+
+    /// Exchanges the batch for an old one. Packets that were popped from it go again, and their
+    /// receivers drop them as repeats.
+    pub fn swap_batch(&mut self, old: &mut Batch) {
+        old.clear();
+        std::mem::swap(&mut self.batch, old);
+        self.lane = Lane::default();
     }
 }

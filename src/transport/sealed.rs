@@ -3,6 +3,9 @@
 //! Each direction has its own key, and its counter is the nonce, so none repeats. A packet
 //! opens at most once, and one that fails to open changes nothing.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
 use bytes::{Buf, Bytes, BytesMut};
 use quinn_proto::{Connection, Side};
 use ring::aead::{AES_128_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
@@ -14,10 +17,17 @@ const KEY: usize = 16;
 const LINK_TAG: usize = 8;
 const COUNTER: usize = 6;
 const HEADER: usize = 1 + LINK_TAG + COUNTER;
-const OVERHEAD: usize = HEADER + 16;
+pub(super) const OVERHEAD: usize = HEADER + 16;
 const EXPORTER_LABEL: &[u8] = b"EXPORTER-quadmesh-sealed";
 /// Set in the first byte of every QUIC packet, and of no sealed one.
 const QUIC_BITS: u8 = 0xc0;
+
+/// Opened payloads share blocks of this size, so that none costs an allocation of its own.
+const BLOCK: usize = 16 << 10;
+
+thread_local! {
+    static OPENED: RefCell<BytesMut> = RefCell::new(BytesMut::new());
+}
 
 /// The most that `send_datagram` takes.
 pub const MAX_DATAGRAM_PAYLOAD: usize = MAX_PACKET - OVERHEAD;
@@ -52,10 +62,30 @@ pub(super) fn link_tag(packet: &[u8]) -> Result<LinkTag, Dropped> {
     tag.map(|tag| LinkTag(*tag)).ok_or(Dropped::Malformed)
 }
 
+/// The right to seal one packet: a counter that no other packet of its link gets.
+pub(super) struct Seal {
+    key: Arc<LessSafeKey>,
+    header: [u8; HEADER],
+}
+
+impl Seal {
+    /// Appends the packet to `buffer`. It must be given the same payload every time.
+    pub fn write(&self, payload: &[u8], buffer: &mut Vec<u8>) {
+        buffer.extend_from_slice(&self.header);
+        let start = buffer.len();
+        buffer.extend_from_slice(payload);
+        let (nonce, body) = (nonce(counter(&self.header)), &mut buffer[start..]);
+        let proof = self
+            .key
+            .seal_in_place_separate_tag(nonce, Aad::from(self.header), body);
+        buffer.extend_from_slice(proof.expect("AES-GCM takes 64 GiB").as_ref());
+    }
+}
+
 /// One end's keys and counters.
 pub(super) struct Sealer {
     tag: LinkTag,
-    sealing: LessSafeKey,
+    sealing: Arc<LessSafeKey>,
     opening: LessSafeKey,
     sent: u64,
     seen: ReplayWindow,
@@ -79,7 +109,7 @@ impl Sealer {
         };
         Some(Self {
             tag: LinkTag(*material.last_chunk()?),
-            sealing: key(side)?,
+            sealing: Arc::new(key(side)?),
             opening: key(!side)?,
             sent: 0,
             seen: ReplayWindow::default(),
@@ -91,51 +121,57 @@ impl Sealer {
     }
 
     /// Gives nothing once the counter is spent: at a million packets a second, in nine years.
-    pub fn seal(&mut self, kind: Kind, payload: &[u8]) -> Option<Vec<u8>> {
-        let counter = self.sent;
-        if counter >> (8 * COUNTER) != 0 {
+    pub fn next_seal(&mut self, kind: Kind) -> Option<Seal> {
+        if self.sent >> (8 * COUNTER) != 0 {
             return None;
         }
+        let mut header = [kind as u8; HEADER];
+        header[1..][..LINK_TAG].copy_from_slice(&self.tag.0);
+        header[1 + LINK_TAG..].copy_from_slice(&self.sent.to_le_bytes()[..COUNTER]);
         self.sent += 1;
-        let mut packet = Vec::with_capacity(OVERHEAD + payload.len());
-        packet.push(kind as u8);
-        packet.extend_from_slice(&self.tag.0);
-        packet.extend_from_slice(&counter.to_le_bytes()[..COUNTER]);
-        packet.extend_from_slice(payload);
-        let (header, body) = packet.split_at_mut(HEADER);
-        let proof = self
-            .sealing
-            .seal_in_place_separate_tag(nonce(counter), Aad::from(header), body)
-            .ok()?;
-        packet.extend_from_slice(proof.as_ref());
-        Some(packet)
+        let key = self.sealing.clone();
+        Some(Seal { key, header })
     }
 
-    pub fn open(&mut self, mut packet: BytesMut) -> Result<Opened, Dropped> {
-        if packet.len() < OVERHEAD {
-            return Err(Dropped::Malformed);
-        }
-        let (header, body) = packet.split_at_mut(HEADER);
+    pub fn open(&mut self, packet: &[u8]) -> Result<Opened, Dropped> {
+        let parts = packet.split_first_chunk::<HEADER>();
+        let (header, body) = parts
+            .filter(|_| packet.len() >= OVERHEAD)
+            .ok_or(Dropped::Malformed)?;
         let kind = [Kind::Data, Kind::Heartbeat, Kind::Nudge, Kind::Farewell]
             .into_iter()
             .find(|kind| *kind as u8 == header[0])
             .ok_or(Dropped::Malformed)?;
-        let counter = (&header[1 + LINK_TAG..]).get_uint_le(COUNTER);
+        let (counter, mut payload) = (counter(header), copy_into_block(body));
         let length = self
             .opening
-            .open_in_place(nonce(counter), Aad::from(header), body)
+            .open_in_place(nonce(counter), Aad::from(header), &mut payload)
             .map_err(|_| Dropped::Unauthentic)?
             .len();
         let is_newest = counter >= self.seen.next;
         self.seen.admit(counter)?;
-        packet.advance(HEADER);
-        packet.truncate(length);
+        payload.truncate(length);
         Ok(Opened {
             kind,
-            payload: packet.freeze(),
+            payload: payload.freeze(),
             is_newest,
         })
     }
+}
+
+/// A block is used again once all its payloads are dropped.
+fn copy_into_block(body: &[u8]) -> BytesMut {
+    OPENED.with_borrow_mut(|block| {
+        if block.capacity() < body.len() && !block.try_reclaim(BLOCK) {
+            *block = BytesMut::with_capacity(BLOCK);
+        }
+        block.extend_from_slice(body);
+        block.split()
+    })
+}
+
+fn counter(header: &[u8; HEADER]) -> u64 {
+    (&header[1 + LINK_TAG..]).get_uint_le(COUNTER)
 }
 
 fn nonce(counter: u64) -> Nonce {
@@ -180,6 +216,23 @@ mod tests {
         (end(Side::Client), end(Side::Server))
     }
 
+    fn seal(sealer: &mut Sealer, payload: &[u8]) -> Option<Vec<u8>> {
+        let mut packet = Vec::new();
+        sealer.next_seal(Kind::Data)?.write(payload, &mut packet);
+        Some(packet)
+    }
+
+    #[test]
+    fn payloads_that_are_dropped_in_time_all_use_one_block() {
+        let (mut client, mut server) = ends();
+        let place = |_| {
+            let packet = seal(&mut client, &[7; 300]).unwrap();
+            server.open(&packet).unwrap().payload.as_ptr().addr()
+        };
+        let places: BTreeSet<_> = (0..1000).map(place).collect();
+        assert_eq!(places.len(), BLOCK / (300 + 16));
+    }
+
     #[test]
     fn the_window_admits_each_recent_counter_exactly_once() {
         let mut random = fastrand::Rng::with_seed(1);
@@ -195,22 +248,22 @@ mod tests {
     #[test]
     fn a_packet_with_any_byte_changed_or_sent_back_does_not_open() {
         let (mut client, mut server) = ends();
-        let packet = client.seal(Kind::Data, b"input").unwrap();
+        let packet = seal(&mut client, b"input").unwrap();
         for index in 0..packet.len() {
-            let mut changed = BytesMut::from(&packet[..]);
+            let mut changed = packet.clone();
             changed[index] ^= 1;
-            assert!(server.open(changed).is_err(), "byte {index}");
+            assert!(server.open(&changed).is_err(), "byte {index}");
         }
-        assert!(client.open(packet[..].into()).is_err());
-        assert_eq!(server.open(packet[..].into()).unwrap().payload, "input");
+        assert!(client.open(&packet).is_err());
+        assert_eq!(server.open(&packet).unwrap().payload, "input");
     }
 
     #[test]
     fn a_spent_counter_seals_nothing_rather_than_repeat_a_nonce() {
         let (mut client, mut server) = ends();
         client.sent = (1 << 48) - 1;
-        let last = client.seal(Kind::Data, b"last").unwrap();
-        assert_eq!(server.open(last[..].into()).unwrap().payload, "last");
-        assert!(client.seal(Kind::Data, b"more").is_none());
+        let last = seal(&mut client, b"last").unwrap();
+        assert_eq!(server.open(&last).unwrap().payload, "last");
+        assert!(seal(&mut client, b"more").is_none());
     }
 }

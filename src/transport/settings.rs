@@ -97,7 +97,7 @@ impl Profile {
             // QUIC does not see sealed datagrams, so one side must keep it from idling out.
             Side::Client => config
                 .receive_window(window.into())
-                .keep_alive_interval(Some(Duration::from_secs(2))),
+                .keep_alive_interval(Some(Duration::from_secs(4))),
             Side::Server => {
                 config.receive_window(((LENGTH_PREFIX + MAX_FIRST_MESSAGE) as u32).into())
             }

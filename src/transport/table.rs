@@ -113,6 +113,7 @@ impl Table {
         let Some(entry) = self.entries.get_mut(&id) else {
             return;
         };
+        entry.link.copy_from_quic();
         let is_gone = entry.link.quic.is_drained();
         let is_live = !is_gone && entry.link.is_live();
         let is_untrusted = !is_gone && !entry.link.is_trusted();

@@ -35,6 +35,24 @@ fn datagrams_that_are_never_polled_stop_at_the_queues_limit() {
 }
 
 #[test]
+fn a_handshake_that_is_repeated_because_its_answer_was_slow_is_not_taken_for_a_forgery() {
+    let mut repeats = 0;
+    for delay in [50, 200, 400, 800] {
+        let weather = Weather {
+            delay: ms(delay),
+            ..Weather::clear()
+        };
+        let (mut net, _) = Network::linked(Profile::Client, weather, delay);
+        net.run_for(ms(3000));
+        for host in [SERVER, CLIENT] {
+            assert_eq!(net.dropped(host, "unauthentic"), 0, "at {delay} ms");
+            repeats += net.dropped(host, "replayed");
+        }
+    }
+    assert!(repeats > 0);
+}
+
+#[test]
 fn no_datagram_arrives_twice_when_the_network_duplicates_all() {
     let (mut net, link) = Network::linked(Profile::Client, Weather::storm(0.0), 2);
     net.weather.duplication = 1.0;

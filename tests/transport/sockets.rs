@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use laminar::{DeliveryGuarantee, Packet, SocketEvent};
-use quadmesh::sdk::socket::Socket;
-use quadmesh::transport::{Endpoint, Event, LinkId, Profile, Settings};
+use quadmesh::sdk::socket::{MIN_SHARED_BATCH, Options, Socket};
+use quadmesh::transport::{Endpoint, Event, LinkId, MAX_UDP_PAYLOAD, Profile, Settings};
 
 use crate::harness::{Faults, PATIENCE, Relay, wait_for};
 use crate::network::{HELLO, ms, noise, secret, settings};
@@ -44,6 +44,12 @@ impl Peer {
             datagrams: Vec::new(),
             echoes,
         }
+    }
+
+    /// The same on another port. It must not have sent anything yet.
+    fn with(mut self, options: Options) -> Self {
+        self.socket = Socket::bind_with(LOOPBACK.parse().unwrap(), options).unwrap();
+        self
     }
 
     fn turn(&mut self) {
@@ -129,6 +135,61 @@ async fn batched_datagrams_arrive_apart_even_if_the_runtime_never_gets_to_run() 
         client.endpoint.send_datagram(link, payload);
     }
     exchange(&mut client, &|client| client.datagrams == sent);
+}
+
+#[tokio::test]
+async fn each_peer_gets_all_in_order_with_or_without_batched_calls_and_sender_threads() {
+    for (plain, senders) in [(false, 0), (false, 3), (true, 0), (true, 2)] {
+        let options = |polled, senders| Options {
+            polled,
+            plain,
+            senders,
+        };
+        let mut server = Peer::echo_server().with(options(true, senders));
+        let join = |_| {
+            let (client, link) = Peer::client(server.socket.local_addr());
+            (client.with(options(false, 0)), link)
+        };
+        let mut clients: Vec<_> = (0..12).map(join).collect();
+        let mut exchange = |clients: &mut [(Peer, LinkId)], done: &dyn Fn(&Peer) -> bool| {
+            wait_for("the echoes", || {
+                clients.iter_mut().for_each(|(client, _)| client.turn());
+                server.turn();
+                clients.iter().all(|(client, _)| done(client))
+            });
+        };
+        let large = noise(0, 5000);
+        clients[0].0.endpoint.send(LinkId(1), &large);
+        exchange(&mut clients, &|client| !client.messages.is_empty());
+        exchange(&mut clients[..1], &|c| c.messages == [HELLO, &large]);
+        let mut sent = Vec::new();
+        for count in [MIN_SHARED_BATCH / 12 + 1, 1, MIN_SHARED_BATCH / 12 + 3] {
+            for payload in (0..count).map(|n| noise(n + count, 50 + n % 5 / 2)) {
+                for (client, link) in &mut clients {
+                    client.endpoint.send_datagram(*link, &payload);
+                }
+                sent.push(payload);
+            }
+            exchange(&mut clients, &|client| client.datagrams == sent);
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_address_that_cannot_be_sent_to_costs_the_rest_of_its_batch_nothing() {
+    let mut sender = Peer::new(Endpoint::client(unseeded()), false);
+    let receivers = [(); 2].map(|()| UdpSocket::bind(LOOPBACK).unwrap());
+    let [first, last] = receivers.each_ref().map(|at| at.local_addr().unwrap());
+    let other_family = (std::net::Ipv6Addr::LOCALHOST, first.port()).into();
+    for to in [first, other_family, last] {
+        let link = sender.endpoint.connect(Instant::now(), to, secret().pin());
+        link.unwrap();
+    }
+    sender.socket.transmit(Instant::now(), &mut sender.endpoint);
+    for receiver in receivers {
+        receiver.set_read_timeout(Some(PATIENCE)).unwrap();
+        assert_eq!(receiver.recv(&mut [0; 2000]).unwrap(), MAX_UDP_PAYLOAD);
+    }
 }
 
 #[tokio::test]

@@ -27,10 +27,10 @@ impl Endpoint {
         self.note_time(now);
         self.queues.counters.bytes_received += datagram.len() as u64;
         let outcome = codec::decode(now, datagram).and_then(|packet| {
-            if sealed::is_sealed(&packet) {
+            if sealed::is_sealed(packet) {
                 self.handle_sealed(now, from, packet)
             } else {
-                self.handle_quic(now, from, packet)
+                self.handle_quic(now, from, packet.into())
             }
         });
         if let Err(reason) = outcome {
@@ -42,9 +42,9 @@ impl Endpoint {
         &mut self,
         now: Instant,
         from: SocketAddr,
-        packet: BytesMut,
+        packet: &[u8],
     ) -> Result<(), Dropped> {
-        let tag = sealed::link_tag(&packet)?;
+        let tag = sealed::link_tag(packet)?;
         let id = self.links.with_tag(tag).ok_or(Dropped::UnknownLink)?;
         let link = self.links.get_mut(id).ok_or(Dropped::UnknownLink)?;
         if link.handle_sealed(now, from, packet, &mut self.queues)? {
@@ -62,13 +62,13 @@ impl Endpoint {
         if let (Some(clock), Some((start, _))) = (&self.token_clock, self.times) {
             clock.set(now.saturating_duration_since(start));
         }
-        let size = packet.len();
+        let (size, is_of_handshake) = (packet.len(), codec::is_of_handshake(&packet));
         let mut reply = Vec::new();
         let outcome = match self.quic.handle(now, from, None, None, packet, &mut reply) {
             Some(DatagramEvent::ConnectionEvent(handle, event)) => {
                 let id = self.links.with_handle(handle).ok_or(Dropped::UnknownLink)?;
                 let link = self.links.get_mut(id).ok_or(Dropped::UnknownLink)?;
-                let outcome = link.handle_quic(now, event);
+                let outcome = link.handle_quic(now, event, is_of_handshake);
                 self.settle(now, id);
                 outcome
             }
@@ -78,7 +78,7 @@ impl Endpoint {
         };
         let is_server = self.token_clock.is_some();
         if is_server && (1..=size).contains(&reply.len()) {
-            self.queues.push_packet(from, reply);
+            self.queues.push_packet(now, from, None, &reply);
         }
         outcome
     }

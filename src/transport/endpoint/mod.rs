@@ -5,11 +5,13 @@
 
 mod intake;
 
+use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::intake::{MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD};
+use super::batch::Batch;
 use super::counters::{Counters, Dropped};
 use super::entropy::Entropy;
 use super::event::{Event, LinkId, LinkStats};
@@ -20,6 +22,11 @@ use super::secret::{Pin, Secret};
 use super::settings::{self, Settings, TokenClock};
 use super::table::Table;
 use super::{codec, identity};
+
+thread_local! {
+    /// QUIC's packets before they are framed.
+    static UNFRAMED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Where the datagrams that `poll_transmit` wrote must go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,35 +140,58 @@ impl Endpoint {
         max_segments: usize,
         buffer: &mut Vec<u8>,
     ) -> Option<Transmit> {
-        self.note_time(now);
         buffer.clear();
-        let max_segments = max_segments.max(1);
-        let transmit = self
-            .transmit_quic(now, max_segments, buffer)
-            .or_else(|| self.queues.pop_packets(now, max_segments, buffer))?;
-        self.queues.counters.bytes_sent += buffer.len() as u64;
-        Some(transmit)
+        self.append_quic(now, max_segments, buffer)
+            .or_else(|| self.append_datagrams(max_segments, buffer))
     }
 
-    fn transmit_quic(
+    /// The first half of `poll_transmit`, except that it appends to `buffer`.
+    pub fn append_quic(
         &mut self,
         now: Instant,
         max_segments: usize,
         buffer: &mut Vec<u8>,
     ) -> Option<Transmit> {
+        self.note_time(now);
         while let Some(id) = self.links.pop_dirty() {
             let Some(link) = self.links.get_mut(id) else {
                 continue;
             };
-            let transmit = link.transmit(now, max_segments, buffer, &mut self.queues);
+            let before = buffer.len();
+            let transmit = UNFRAMED.with_borrow_mut(|packets| {
+                packets.clear();
+                let transmit =
+                    link.transmit(now, max_segments.max(1), packets, &mut self.queues)?;
+                Some(frame(now, &transmit, packets, buffer))
+            });
+            self.queues.counters.bytes_sent += (buffer.len() - before) as u64;
             self.exchange_with_quic(now, id);
             self.links.settle(id, transmit.is_some());
-            if let Some(transmit) = transmit {
-                return Some(frame(now, &transmit, buffer));
+            if transmit.is_some() {
+                return transmit;
             }
-            buffer.clear();
         }
         None
+    }
+
+    /// The second half, likewise.
+    pub fn append_datagrams(
+        &mut self,
+        max_segments: usize,
+        buffer: &mut Vec<u8>,
+    ) -> Option<Transmit> {
+        self.queues.pop_packets(max_segments, buffer)
+    }
+
+    /// How many datagrams wait beside QUIC.
+    pub fn queued_datagrams(&self) -> usize {
+        self.queues.packet_count()
+    }
+
+    /// Hands them all over, for other threads to seal and send. What `batch` held is dropped, and
+    /// its memory serves for the next.
+    pub fn take_datagrams(&mut self, batch: &mut Batch) {
+        self.queues.swap_batch(batch);
     }
 
     /// Queues a reliable, ordered message, also before `Connected`. Past
@@ -256,12 +286,14 @@ impl Endpoint {
     }
 }
 
-/// Turns the QUIC packets in `buffer` into as many laminar packets.
-fn frame(now: Instant, transmit: &quinn_proto::Transmit, buffer: &mut Vec<u8>) -> Transmit {
-    let size = transmit.segment_size.unwrap_or(transmit.size);
-    let packets: Vec<_> = buffer.chunks(size).map(<[u8]>::to_vec).collect();
-    buffer.clear();
-    for packet in packets {
+/// Appends QUIC's packets to `buffer`, as so many laminar packets.
+fn frame(
+    now: Instant,
+    transmit: &quinn_proto::Transmit,
+    packets: &[u8],
+    buffer: &mut Vec<u8>,
+) -> Transmit {
+    for packet in packets.chunks(transmit.segment_size.unwrap_or(transmit.size)) {
         codec::encode(now, packet, buffer);
     }
     Transmit {

@@ -122,7 +122,7 @@ impl Link {
 
     fn report(&self, close: Close, queues: &mut Queues) {
         let is_known_to_caller = match self.stage {
-            Stage::Handshaking => self.quic.side().is_client(),
+            Stage::Handshaking => self.side.is_client(),
             Stage::Open => true,
             Stage::Leaving(_) | Stage::Closed => false,
         };

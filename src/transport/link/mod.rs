@@ -9,7 +9,6 @@ mod timers;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use bytes::BytesMut;
 use quinn_proto::{Connection, ConnectionEvent, ConnectionHandle, Side};
 
 use self::closing::Farewell;
@@ -45,7 +44,11 @@ enum Trust {
 
 pub(super) struct Link {
     pub handle: ConnectionHandle,
-    pub quic: Connection,
+    /// Kilobytes, which a sealed datagram must not have to touch. Hence the three copies below.
+    pub quic: Box<Connection>,
+    side: Side,
+    peer: SocketAddr,
+    quic_due: Option<Instant>,
     id: LinkId,
     settings: Settings,
     stage: Stage,
@@ -79,7 +82,10 @@ impl Link {
         probe.received(&quic);
         Self {
             handle,
-            quic,
+            side: quic.side(),
+            peer: quic.remote_address(),
+            quic_due: None,
+            quic: Box::new(quic),
             id,
             settings,
             stage: Stage::Handshaking,
@@ -93,6 +99,11 @@ impl Link {
             last_sent: now,
             last_asked: now,
         }
+    }
+
+    /// Call it after anything is done to `quic`.
+    pub fn copy_from_quic(&mut self) {
+        (self.peer, self.quic_due) = (self.quic.remote_address(), self.quic.poll_timeout());
     }
 
     /// Neither side has closed it.
@@ -154,13 +165,19 @@ impl Link {
 
     fn send_sealed(&mut self, now: Instant, kind: Kind, payload: &[u8], queues: &mut Queues) {
         self.last_sent = self.last_sent.max(now);
-        self.seal_to(self.quic.remote_address(), kind, payload, queues);
+        self.seal_to(now, self.peer, (kind, payload), queues);
     }
 
-    fn seal_to(&mut self, to: SocketAddr, kind: Kind, payload: &[u8], queues: &mut Queues) {
+    fn seal_to(
+        &mut self,
+        now: Instant,
+        to: SocketAddr,
+        (kind, payload): (Kind, &[u8]),
+        queues: &mut Queues,
+    ) {
         let sealer = self.sealer.as_mut();
-        if let Some(packet) = sealer.and_then(|sealer| sealer.seal(kind, payload)) {
-            queues.push_packet(to, packet);
+        if let Some(seal) = sealer.and_then(|sealer| sealer.next_seal(kind)) {
+            queues.push_packet(now, to, Some(seal), payload);
         }
     }
 
@@ -186,12 +203,21 @@ impl Link {
         Some(transmit)
     }
 
-    pub fn handle_quic(&mut self, now: Instant, packet: ConnectionEvent) -> Result<(), Dropped> {
+    pub fn handle_quic(
+        &mut self,
+        now: Instant,
+        packet: ConnectionEvent,
+        is_of_handshake: bool,
+    ) -> Result<(), Dropped> {
         self.quic.handle_event(packet);
         if self.probe.received(&self.quic) {
             self.last_heard = now;
         } else if matches!(self.stage, Stage::Open) && !self.quic.is_closed() {
-            return Err(Dropped::Unauthentic);
+            // A peer that is answered late repeats its handshake, whose keys are gone by now.
+            return Err(match is_of_handshake {
+                true => Dropped::Replayed,
+                false => Dropped::Unauthentic,
+            });
         }
         Ok(())
     }
@@ -201,7 +227,7 @@ impl Link {
         &mut self,
         now: Instant,
         from: SocketAddr,
-        packet: BytesMut,
+        packet: &[u8],
         queues: &mut Queues,
     ) -> Result<bool, Dropped> {
         let sealer = self.sealer.as_mut().ok_or(Dropped::UnknownLink)?;
@@ -214,7 +240,7 @@ impl Link {
             return Ok(false);
         }
         self.last_heard = now;
-        if opened.is_newest && from != self.quic.remote_address() {
+        if opened.is_newest && from != self.peer {
             self.nudge(now, from, queues);
         }
         match opened.kind {
@@ -229,9 +255,9 @@ impl Link {
 
     /// A nudge is no larger than the packet that drew it, since its address is unproven.
     fn nudge(&mut self, now: Instant, to: SocketAddr, queues: &mut Queues) {
-        if self.quic.side().is_server() && now >= self.last_asked + NUDGE_INTERVAL {
+        if self.side.is_server() && now >= self.last_asked + NUDGE_INTERVAL {
             self.last_asked = now;
-            self.seal_to(to, Kind::Nudge, &[], queues);
+            self.seal_to(now, to, (Kind::Nudge, &[]), queues);
         }
     }
 

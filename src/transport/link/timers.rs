@@ -8,7 +8,7 @@ use crate::transport::queues::Queues;
 use crate::transport::sealed::Kind;
 
 impl Link {
-    pub fn deadline(&mut self) -> Option<Instant> {
+    pub fn deadline(&self) -> Option<Instant> {
         let own = match &self.stage {
             Stage::Handshaking => self.trust_due(),
             Stage::Open => [self.trust_due(), self.ping_due(), self.probe.deadline()]
@@ -19,7 +19,7 @@ impl Link {
             Stage::Leaving(farewell) => Some(farewell.due),
             Stage::Closed => None,
         };
-        own.into_iter().chain(self.quic.poll_timeout()).min()
+        own.into_iter().chain(self.quic_due).min()
     }
 
     pub fn handle_timeout(&mut self, now: Instant, queues: &mut Queues) {
@@ -60,6 +60,6 @@ impl Link {
     fn ping_due(&self) -> Option<Instant> {
         let patience = self.settings.profile.heartbeat() * 3 / 2;
         let due = self.last_heard.max(self.last_asked) + patience;
-        self.quic.side().is_client().then_some(due)
+        self.side.is_client().then_some(due)
     }
 }

@@ -1,0 +1,77 @@
+//! Reading a socket empty, in as few system calls as the kernel allows.
+
+use std::cell::RefCell;
+use std::io::{self, IoSliceMut};
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use quinn_udp::{BATCH_SIZE, RecvMeta};
+
+use super::{Calls, Port};
+use crate::transport::Endpoint;
+
+/// `receive` stops reading once it has this many datagrams, so a flood cannot hold its caller.
+pub const MAX_RECEIVE_BATCH: usize = 4096;
+
+/// The most that the kernel joins into one read.
+const MAX_READ: usize = 1 << 16;
+/// Slots that began a power of two apart would all compete for the same few cache lines.
+const SLOT: usize = MAX_READ + 192;
+
+thread_local! {
+    static RECEIVED: RefCell<Vec<u8>> = RefCell::new(vec![0; BATCH_SIZE * SLOT]);
+}
+
+impl Port {
+    /// Reads until the kernel has no more, or the batch limit is reached.
+    pub(super) fn drain(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
+        RECEIVED.with_borrow_mut(|memory| {
+            let mut count = 0;
+            let mut deliver = |mut from: SocketAddr, datagram: &[u8]| {
+                from.set_ip(from.ip().to_canonical());
+                endpoint.handle_datagram(now, from, datagram);
+            };
+            while count < MAX_RECEIVE_BATCH {
+                match self.read(memory, &mut deliver) {
+                    Ok((read, true)) => count += read,
+                    Ok((read, false)) => return count + read,
+                    // Some systems report here that an earlier send met a closed port.
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionReset => count += 1,
+                    Err(_) => break,
+                }
+            }
+            count
+        })
+    }
+
+    /// One system call. Says how many datagrams it gave, and whether more may wait.
+    fn read(
+        &self,
+        memory: &mut [u8],
+        deliver: &mut impl FnMut(SocketAddr, &[u8]),
+    ) -> io::Result<(usize, bool)> {
+        let state = match &self.calls {
+            Calls::Batched(state) => state,
+            Calls::Plain(socket) => {
+                let (length, from) = socket.recv_from(&mut memory[..MAX_READ])?;
+                deliver(from, &memory[..length]);
+                return Ok((1, true));
+            }
+        };
+        let mut memory = memory.chunks_mut(SLOT);
+        let mut slots: [_; BATCH_SIZE] =
+            std::array::from_fn(|_| IoSliceMut::new(memory.next().unwrap_or_default()));
+        let mut reads = [RecvMeta::default(); BATCH_SIZE];
+        let filled = state.recv(self.io.as_ref(), &mut slots, &mut reads)?;
+        let mut count = 0;
+        for (read, slot) in reads.iter().zip(&slots).take(filled) {
+            let datagrams = slot[..read.len.min(slot.len())].chunks(read.stride.max(1));
+            // An empty datagram counts too, towards the batch limit.
+            for datagram in datagrams.chain((read.len == 0).then_some(&[][..])) {
+                deliver(read.addr, datagram);
+                count += 1;
+            }
+        }
+        Ok((count, filled == BATCH_SIZE))
+    }
+}
