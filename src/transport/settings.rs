@@ -138,6 +138,7 @@ impl TimeSource for TokenClock {
 
 pub(super) fn quic_server(
     secret: &Secret,
+    name: &str,
     profile: Profile,
     entropy: &Arc<Entropy>,
     clock: Arc<TokenClock>,
@@ -152,7 +153,8 @@ pub(super) fn quic_server(
         Profile::Mesh => ("mesh reset", "mesh connection ID"),
         Profile::Client => ("client reset", "client connection ID"),
     };
-    let keys = (secret.hmac_key(reset), secret.hmac_key(check));
+    let key = |purpose| secret.hmac_key(&format!("{purpose} {name}"));
+    let keys = (key(reset), key(check));
     quic_endpoint(entropy, keys, Some(Arc::new(server)))
 }
 

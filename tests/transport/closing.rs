@@ -105,6 +105,15 @@ fn an_idle_peer_of_a_restarted_daemon_learns_within_two_heartbeats() {
 }
 
 #[test]
+fn a_server_of_another_name_cannot_reset_a_link() {
+    let (mut net, _) = Network::linked(Profile::Client, Weather::clear(), 6);
+    *net.server() = Endpoint::server_named(&secret(), "east", settings(Profile::Client, 99));
+    net.run_for(Profile::Client.heartbeat() * 4);
+    assert_eq!(net.close(CLIENT), None);
+    assert!(net.dropped(SERVER, "malformed") > 0);
+}
+
+#[test]
 fn a_client_that_restarts_on_its_address_links_at_once_and_its_old_datagram_stays_apart() {
     let (mut net, old) = Network::linked(Profile::Client, Weather::clear(), 7);
     net.client().send_datagram(old.client, b"stale");

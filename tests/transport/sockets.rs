@@ -159,7 +159,8 @@ async fn each_peer_gets_all_in_order_with_or_without_batched_calls_and_sender_th
             });
         };
         let large = noise(0, 5000);
-        clients[0].0.endpoint.send(LinkId(1), &large);
+        let (first, link) = &mut clients[0];
+        first.endpoint.send(*link, &large);
         exchange(&mut clients, &|client| !client.messages.is_empty());
         exchange(&mut clients[..1], &|c| c.messages == [HELLO, &large]);
         let mut sent = Vec::new();

@@ -62,9 +62,15 @@ pub struct Endpoint {
 impl Endpoint {
     /// An endpoint that accepts links, under the identity that derives from `secret`.
     pub fn server(secret: &Secret, settings: Settings) -> Self {
+        Self::server_named(secret, "", settings)
+    }
+
+    /// One of several servers with one secret. It can reset only the links of a server of the same
+    /// `name`, such as itself before a restart.
+    pub fn server_named(secret: &Secret, name: &str, settings: Settings) -> Self {
         let entropy = Entropy::new(settings.seed);
         let clock = Arc::<TokenClock>::default();
-        let quic = settings::quic_server(secret, settings.profile, &entropy, clock.clone());
+        let quic = settings::quic_server(secret, name, settings.profile, &entropy, clock.clone());
         Self::new(quic, settings, entropy, Some(clock))
     }
 
