@@ -76,6 +76,8 @@ pub use model::{
     Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Place, Position, Quantised,
     Rotation, Simulated, SpaceId, StateError, Target, Tick, Trail, Vector,
 };
+#[cfg(feature = "agones")]
+pub use sdk::agones;
 pub use sdk::{Client, ConnectionGuard, Node, ToAddresses, startup};
 pub use transport::{
     Address, ConnectToken, Disconnect, MalformedAddress, MalformedSecret, Secret, TokenError,

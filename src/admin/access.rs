@@ -10,6 +10,7 @@ use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::agones;
 use super::desk::Desk;
 use super::problem::Problem;
 
@@ -49,6 +50,9 @@ fn admit(desk: &Desk, request: &Request) -> Result<(), Problem> {
     }
     let reads = matches!(*request.method(), Method::GET | Method::HEAD);
     if reads && (desk.loopback || !request.uri().path().starts_with("/v1")) {
+        return Ok(());
+    }
+    if request.uri().path() == agones::PATH {
         return Ok(());
     }
     let message = match headers.get(AUTHORIZATION).and_then(bearer) {

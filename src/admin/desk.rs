@@ -54,8 +54,10 @@ impl Desk {
             self.context.queries.send(query).await.ok()?;
             answer.await.ok()
         };
-        let answered = timeout(self.limits.answer, exchange).await.ok().flatten();
-        answered.ok_or_else(|| Problem::unavailable("the daemon's tick thread does not answer"))
+        let answered = timeout(self.limits.answer, exchange).await;
+        let answered =
+            answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"));
+        answered?.ok_or_else(|| Problem::unavailable("the daemon is the standby, or is stopping"))
     }
 }
 

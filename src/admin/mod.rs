@@ -4,6 +4,7 @@
 //! reader can hold up a tick, however slow or eager it is.
 
 mod access;
+mod agones;
 mod backup;
 mod connections;
 mod desk;
@@ -11,6 +12,7 @@ mod dump;
 mod limits;
 mod map;
 mod problem;
+mod request;
 mod routes;
 
 use std::io;

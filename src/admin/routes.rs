@@ -4,8 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, PathRejection};
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -13,21 +11,17 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::desk::Desk;
 use super::problem::Problem;
-use super::{Query, access, backup, dump, map};
+use super::request::{Name, Shared, Upload, parse};
+use super::{Query, access, agones, backup, dump, map};
 
 const MAX_REASON_BYTES: usize = 256;
 const DEFAULT_TTL_SECONDS: u64 = 60;
 /// The longest life of a connect token.
 pub const MAX_TTL_SECONDS: u64 = crate::model::limits::MAX_TOKEN_SECONDS;
-
-type Shared = State<Arc<Desk>>;
-type Name = Result<Path<String>, PathRejection>;
-type Upload = Result<Bytes, BytesRejection>;
 
 pub fn router(desk: Arc<Desk>) -> Router {
     let wrong_method = "this route takes another method";
@@ -49,6 +43,7 @@ pub fn router(desk: Arc<Desk>) -> Router {
         .route("/v1/players/{name}/kick", post(kick))
         .route("/v1/tokens", post(mint))
         .route("/v1/backup", post(backup::backup))
+        .route("/v1/agones/scale", post(agones::scale))
         .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || {
             Problem(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
@@ -70,7 +65,7 @@ async fn ready(State(desk): Shared) -> Result<Json<Value>, Problem> {
     if desk.context.ready.load(Ordering::Acquire) {
         Ok(Json(json!({ "ready": true })))
     } else {
-        let message = "the daemon is loading, is stopping, or cannot write to its store";
+        let message = "the daemon is loading, is the standby, is stopping, or cannot save";
         Err(Problem::unavailable(message))
     }
 }
@@ -176,10 +171,4 @@ async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem>
 pub fn expiry(ttl_seconds: u64) -> std::ops::Range<u64> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     now.as_secs()..now.as_secs() + 1 + ttl_seconds
-}
-
-/// Reads a body as JSON whatever its declared type, as `curl -d` declares a form.
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    let body = if body.is_empty() { b"{}" } else { body };
-    serde_json::from_slice(body).map_err(|cause| Problem::bad_request(format!("bad body: {cause}")))
 }

@@ -67,7 +67,7 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
             let node = Node::connect(options, server.config.mesh_address(), &secret);
             let node =
                 node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;
-            scope.spawn(|| run_sample_node(node, &stop_nodes));
+            scope.spawn(|| run_sample_node(node, None, &stop_nodes));
             Ok(())
         });
         let outcome = outcome.and_then(|()| wait_for_nodes(&server, nodes.into()));

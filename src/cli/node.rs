@@ -10,6 +10,7 @@ use crate::model::Position;
 use crate::runtime::run_sample_node;
 use crate::sandbox;
 use crate::sdk::Node;
+use crate::sdk::agones::Agones;
 
 /// How often it looks for a secret that the daemon has not made yet.
 const POLL: Duration = Duration::from_millis(100);
@@ -21,7 +22,8 @@ Examples:
   quadmesh node --name big --capacity 2 --connect 10.0.0.5:7400
   quadmesh node --name city --area 0,0,1024,1024
 
-SIGINT and SIGTERM move its entities to the other nodes, and then stop it.")]
+SIGINT and SIGTERM move its entities to the other nodes, and then stop it.
+With AGONES_SDK_HTTP_PORT set, it reports to the Agones sidecar.")]
 pub struct Args {
     /// Its name in the status and the metrics [default: node-PID]
     #[arg(long, value_parser = arguments::name)]
@@ -65,7 +67,9 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     if let Some([min, max]) = args.area {
         options = options.area(min, max);
     }
+    let agones = Agones::from_env().map_err(Failure::usage)?;
     let node = Node::connect(options, &addresses[..], &config.secret()?);
     let node = node.map_err(|cause| Failure::failed(format!("cannot open a socket: {cause}")))?;
-    run_sample_node(node, &stop).map_err(|why| Failure::failed(format!("turned away: {why}")))
+    run_sample_node(node, agones, &stop)
+        .map_err(|why| Failure::failed(format!("turned away: {why}")))
 }

@@ -27,6 +27,8 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let (status, fleet) = (daemon.status()?, daemon.nodes()?);
     if args.json {
         print(serde_json::json!(Overview { status, fleet }))
+    } else if status.role == "standby" {
+        print("daemon    standby, waiting for the lease")
     } else {
         print(format_args!("{}\n\n{}", summary(&status), table(&fleet)))
     }
@@ -70,7 +72,10 @@ type Column = (&'static str, fn(&NodeReport) -> String);
 const WORD_COLUMNS: usize = 2;
 const COLUMNS: [Column; 11] = [
     ("NODE", |node| printable(&node.name)),
-    ("STATE", |node| printable(&node.state)),
+    ("STATE", |node| match node.state.as_str() {
+        "active" if node.retiring => "retiring".into(),
+        state => printable(state),
+    }),
     ("CAPACITY", |node| node.capacity.to_string()),
     ("LOAD", |node| format!("{:.0}", node.load)),
     ("ENTITIES", |node| node.entities.to_string()),

@@ -58,6 +58,7 @@ impl Daemon {
             moves.extend(round.moves);
         }
         self.log_moves(&moves);
+        self.drain_the_spared();
         self.handoffs.tend_terrain(&self.world);
         self.send_regions();
     }

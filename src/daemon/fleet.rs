@@ -28,6 +28,8 @@ pub(super) struct Node {
     /// As it was last told.
     pub region: Vec<(SpaceId, Rect)>,
     pub drain: Option<Drain>,
+    /// How many nodes were working when it asked to retire.
+    pub retiring_among: Option<usize>,
     /// Its earlier links, whose fate it has asked for and not yet been told.
     pub recalled: Vec<u64>,
     /// As of the last balancing round.
@@ -102,6 +104,7 @@ impl Daemon {
                 .unheard
                 .hear(tick),
             FromNode::Drain => self.start_drain(node),
+            FromNode::Retire => self.retire(node),
             FromNode::Recall(links) if links.len() <= MAX_RECALLED_LINKS => {
                 self.fleet.on_link(link).ok_or(Malformed)?.recalled = links;
             }
@@ -175,7 +178,7 @@ impl Daemon {
             .is_some()
     }
 
-    fn start_drain(&mut self, node: NodeId) {
+    pub(super) fn start_drain(&mut self, node: NodeId) {
         if let Some(peer) = self
             .handoffs
             .peers
@@ -265,6 +268,7 @@ impl Node {
             unheard: Default::default(),
             region: Vec::new(),
             drain: None,
+            retiring_among: None,
             recalled: Vec::new(),
             load: 0.0,
             step_seconds: VecDeque::new(),

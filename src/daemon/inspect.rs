@@ -73,6 +73,7 @@ impl Daemon {
             NodeReport {
                 name: peer.name.clone(),
                 state: state.into(),
+                retiring: node.retiring_among.is_some(),
                 capacity: peer.capacity,
                 load: if owner.entities == 0 { 0.0 } else { node.load },
                 entities: owner.entities,

@@ -14,6 +14,7 @@ pub mod lease;
 mod outside;
 mod registration;
 pub mod report;
+mod retiring;
 mod saving;
 mod serve;
 mod settings;

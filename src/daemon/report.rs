@@ -36,6 +36,8 @@ pub struct NodeReport {
     pub name: String,
     /// `active`, `draining` or `drained`.
     pub state: String,
+    /// Whether it has asked to be drained as soon as it can be spared.
+    pub retiring: bool,
     pub capacity: f64,
     pub load: f64,
     pub entities: usize,

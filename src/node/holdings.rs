@@ -125,6 +125,16 @@ impl Holdings {
         false
     }
 
+    /// Whether it has a cell or an entity.
+    pub fn is_in_use(&self) -> bool {
+        let mut entities = self
+            .table
+            .rows
+            .iter()
+            .filter(|row| row.id != EntityId::WORLD);
+        !self.region.is_empty() || entities.any(|row| row.role == Role::Owned)
+    }
+
     /// Starts the step to the last tick that was taken in.
     pub fn step<'a>(&'a mut self, outlet: &'a mut dyn Outlet) -> Step<'a> {
         Step::new(self, outlet)

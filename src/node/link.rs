@@ -58,6 +58,7 @@ pub struct Link {
     /// Whether to answer offers with intent.
     pub willing: bool,
     wants_drain: bool,
+    retiring: bool,
     drain: Option<Drain>,
     attached: bool,
     fates: Fates,
@@ -95,6 +96,7 @@ impl Link {
             abandoned: None,
             willing: true,
             wants_drain: false,
+            retiring: false,
             drain: None,
             attached: false,
             fates: Fates::default(),
@@ -135,6 +137,13 @@ impl Link {
     pub fn start_drain(&mut self) {
         if !std::mem::replace(&mut self.wants_drain, true) {
             self.dialer.send(&wire::encode(&FromNode::Drain));
+        }
+    }
+
+    /// Asks for a drain once it can be spared, on this link and on any later one.
+    pub fn retire(&mut self) {
+        if !std::mem::replace(&mut self.retiring, true) {
+            self.dialer.send(&wire::encode(&FromNode::Retire));
         }
     }
 
@@ -237,6 +246,9 @@ impl Machine for Link {
                     self.greeting
                         .iter()
                         .for_each(|message| self.dialer.send(message));
+                    if self.retiring {
+                        self.dialer.send(&wire::encode(&FromNode::Retire));
+                    }
                     if self.wants_drain {
                         self.dialer.send(&wire::encode(&FromNode::Drain));
                     }

@@ -7,6 +7,7 @@ use crate::model::limits::MAX_HOLD_SECONDS;
 use crate::node::Drain;
 use crate::sandbox;
 use crate::sdk::Node;
+use crate::sdk::agones::Agones;
 use crate::transport::Disconnect;
 
 /// How soon a stop is noticed while there are no ticks.
@@ -14,12 +15,19 @@ const POLL: Duration = Duration::from_millis(50);
 /// A drain gets this long, which outlasts any hold.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(MAX_HOLD_SECONDS + 5);
 
-/// Once `stop` is set, it moves everything away and returns.
-pub fn run_sample_node(mut node: Node, stop: &AtomicBool) -> Result<(), Disconnect> {
+/// Once `stop` is set, it moves everything away and returns. Under Agones any drain ends it.
+pub fn run_sample_node(
+    mut node: Node,
+    mut agones: Option<Agones>,
+    stop: &AtomicBool,
+) -> Result<(), Disconnect> {
     let mut stopping: Option<Instant> = None;
     loop {
         if let Some(Err(error)) = node.next_step(POLL)?.map(sandbox::step) {
             tracing::warn!(%error, "a step failed, so this node gives up its entities");
+        }
+        if agones.as_mut().is_some_and(|agones| agones.poll(&mut node)) {
+            return Ok(());
         }
         if !stop.load(Ordering::Relaxed) {
             continue;

@@ -1,5 +1,7 @@
 //! Gives a node or a client a socket and a thread, so that a game needs no runtime of its own.
 
+#[cfg(feature = "agones")]
+pub mod agones;
 mod client;
 pub mod driver;
 mod node;

@@ -114,6 +114,17 @@ impl Node {
         self.port.link.wake();
     }
 
+    /// Asks for a drain as soon as the other nodes can carry the load. It works on until then.
+    pub fn retire(&mut self) {
+        self.port.link.lock().retire();
+        self.port.link.wake();
+    }
+
+    /// Whether it had a cell or an entity at its last step.
+    pub fn is_in_use(&self) -> bool {
+        self.holdings.is_in_use()
+    }
+
     /// How far a drain has come, whether this node or an operator asked for it.
     pub fn drain_state(&self) -> Option<Drain> {
         self.port.link.lock().drain()

@@ -27,6 +27,8 @@ pub enum FromNode {
     Recall(Vec<u64>),
     /// All up to this tick has arrived, whether or not the game has read it.
     Heard(Tick),
+    /// Asks for a drain as soon as the other nodes can carry the load.
+    Retire,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

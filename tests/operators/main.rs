@@ -6,6 +6,7 @@
 mod harness;
 
 mod access;
+mod agones;
 mod browser;
 mod commands;
 mod limits;
@@ -13,6 +14,7 @@ mod map;
 mod openapi;
 mod prometheus;
 mod running;
+mod sidecar;
 mod stand_in;
 
 /// A name that runs a script if any page takes it for markup.

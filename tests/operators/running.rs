@@ -89,10 +89,10 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
         .into_iter()
         .filter(|&path| path != "/v1/backup")
     {
-        let body = if path == "/v1/tokens" {
-            json!({ "player": "ada" })
-        } else {
-            json!({})
+        let body = match path {
+            "/v1/tokens" => json!({ "player": "ada" }),
+            "/v1/agones/scale" => json!({ "request": { "uid": "1" } }),
+            _ => json!({}),
         };
         check_answer(
             path,
