@@ -225,7 +225,9 @@ fn encoding_snapshots(criterion: &mut Criterion) {
         for ((view, pulse), avatar) in clients.iter_mut().zip(entities) {
             let avatar = world.table().find(*avatar).unwrap();
             let viewer = Viewer {
-                avatar,
+                avatar: Some(avatar),
+                vehicle: None,
+                groups: &[],
                 focus: Some(Rect::around(world.table().row(avatar).point, VIEW_RADIUS)),
                 inputs: Inputs::default(),
                 budget: 6400,

@@ -93,7 +93,9 @@ impl Audience {
         for &(_, index) in &self.order {
             let Client { avatar, view, .. } = &mut self.clients[index as usize];
             let viewer = Viewer {
-                avatar: *avatar,
+                avatar: Some(*avatar),
+                vehicle: None,
+                groups: &[],
                 focus: Some(focus(world.table().row(*avatar).point)),
                 relevant: &[],
                 inputs: Inputs::default(),

@@ -29,6 +29,8 @@ pub enum State {
     Joined,
     /// It is playing.
     Embarked,
+    /// The game has left it with no avatar. It can send commands, and gets events.
+    Spectating,
     /// It has lost its link, and is trying to resume.
     Away,
     /// It is over. Joining again takes a new token and a new client.
@@ -115,6 +117,8 @@ pub struct Connection {
     /// The tick that the last input was for.
     pub(super) input_tick: Tick,
     pub(super) leaving: bool,
+    /// The avatar, its teleports and its position, as the last snapshot with inputs showed them.
+    pub(super) eye: Option<((EntityId, u8), Position)>,
 }
 
 impl Connection {
@@ -165,6 +169,7 @@ impl Connection {
             reconciled: Tick::default(),
             input_tick: Tick::default(),
             leaving: false,
+            eye: None,
         }
     }
 
@@ -244,7 +249,7 @@ impl Connection {
         })
     }
 
-    /// Every entity in view, the avatar first.
+    /// Every entity in view, the avatar too.
     pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
         let proposed = self
             .proposals
@@ -271,15 +276,20 @@ impl Connection {
         self.wrap(self.view.own()?)
     }
 
-    /// Where the avatar will be once the world has applied every input sent. Draw it there.
-    pub fn predicted_position(&self) -> Option<Position> {
-        Some(self.avatar()?.grid.position(self.prediction.latest().point))
+    /// What the inputs move, likewise: the avatar, or the vehicle that it drives.
+    pub fn driven(&self) -> Option<Entity<'_>> {
+        self.wrap(self.view.driven()?)
     }
 
-    /// A field of the avatar, predicted likewise.
+    /// Where that will be once the world has applied every input sent. Draw it there.
+    pub fn predicted_position(&self) -> Option<Position> {
+        Some(self.driven()?.grid.position(self.prediction.latest().point))
+    }
+
+    /// One of its fields, predicted likewise.
     pub fn predicted<T: FieldType>(&self, field: Field<T>) -> Option<T> {
         self.catalog.get(
-            self.view.own()?.class,
+            self.view.driven()?.class,
             &self.prediction.latest().values,
             field,
         )

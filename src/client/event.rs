@@ -11,8 +11,11 @@ use crate::transport::Disconnect;
 pub enum Event {
     /// The daemon has taken the login, or resumed the session.
     Joined,
-    /// The avatar is in the world and in view. Inputs can be sent.
+    /// The avatar is in the world and in view. Inputs can be sent. It comes again for each new
+    /// avatar that the game gives the player.
     Embarked(EntityId),
+    /// The game has left the player with no avatar. Commands can still be sent.
+    Spectating,
     /// There is no link. The client tries again by itself, unless the reason is final.
     Disconnected(Disconnect),
     /// An entity has come into view.
@@ -33,6 +36,8 @@ pub enum Event {
         /// Where it was last seen.
         position: Position,
     },
+    /// An entity in view was teleported. Draw no way from where it was.
+    Teleported(EntityId),
     /// Another node simulates an entity in view. Nothing else about it changes.
     OwnerChanged(EntityId),
     /// All that was in the first focus on this link has arrived.
@@ -40,7 +45,7 @@ pub enum Event {
     /// A reliable event from a node.
     #[non_exhaustive]
     Notice {
-        /// The entity whose viewers it is for, or `None` if it is for this player alone.
+        /// The entity whose viewers it is for, or `None` if it is for this player or a group.
         about: Option<EntityId>,
         /// What it says.
         body: Bytes,

@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
-    Catalog, ClassId, Field, FieldType, Point, Position, Rules, Simulated, StateError, Tick, Value,
+    Catalog, ClassId, EntityId, Field, FieldType, Point, Position, Rules, Simulated, StateError,
+    Tick, Value,
 };
 use crate::wire::client::Pulse;
 use crate::wire::fields_in;
@@ -65,7 +66,8 @@ pub(super) struct Guess {
     written: u64,
 }
 
-/// An entity that the client steps ahead of the world: its own avatar, or a deterministic one.
+/// An entity that the client steps ahead of the world: its own avatar or the vehicle that it
+/// drives, or a deterministic one.
 pub struct Predicted<'a> {
     guess: &'a mut Guess,
     catalog: &'a Catalog,
@@ -126,7 +128,8 @@ pub(super) struct Prediction {
     pub known: Inputs,
     /// The avatar as of the last snapshot.
     base: Guess,
-    has_base: bool,
+    /// Whose state that is, and since which teleport.
+    journey: Option<(EntityId, u8)>,
 }
 
 impl Prediction {
@@ -182,14 +185,14 @@ impl Prediction {
             .drain(..shown.min(self.pending.len()))
             .next_back();
         // With no new input shown, the avatar was expected to stay as it was.
-        let rested = || {
-            self.has_base.then(|| Guess {
-                point: self.base.point,
-                ..Guess::default()
-            })
+        let rested = || Guess {
+            point: self.base.point,
+            ..Guess::default()
         };
-        let expected = expected.map(|pending| pending.after).or_else(rested);
-        (self.known, self.has_base) = (inputs, true);
+        let expected = expected.map_or_else(rested, |pending| pending.after);
+        // No prediction could know of a teleport, a new avatar or a vehicle.
+        let goes_on = self.journey.replace(avatar.journey()) == Some(avatar.journey());
+        self.known = inputs;
         (self.base.class, self.base.point) = (avatar.class, avatar.point);
         self.base.values.clone_from(&avatar.values);
         let Some(step) = &self.step else { return false };
@@ -205,10 +208,15 @@ impl Prediction {
             );
             pending.after.clone_from(&guess);
         }
-        expected.is_some_and(|after| {
-            let differs = |number| after.values.get(number) != avatar.values.get(number);
-            after.point != avatar.point || fields_in(after.written).any(differs)
-        })
+        let differs = |number| expected.values.get(number) != avatar.values.get(number);
+        goes_on && (expected.point != avatar.point || fields_in(expected.written).any(differs))
+    }
+
+    /// Lets go of the inputs that the world has dealt with, while there is nothing to move.
+    pub fn skip(&mut self, inputs: Inputs) {
+        let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
+        self.pending.drain(..shown.min(self.pending.len()));
+        (self.known, self.journey) = (inputs, None);
     }
 
     /// Appends the inputs that the world has not received, oldest first, as far as they fit.

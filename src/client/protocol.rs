@@ -5,10 +5,10 @@ use std::time::Instant;
 use super::connection::Focus;
 use super::prediction::follow_course;
 use super::{CommandId, Connection, Event, State};
-use crate::model::{self, Rect, Rules, Tick};
+use crate::model::{self, Position, Rect, Rules, Tick};
 use crate::transport::{Dialed, Disconnect, Endpoint, MAX_DATAGRAM_PAYLOAD, Machine};
 use crate::wire::client::{FromClient, Notice, Pulse, ToClient, Welcome};
-use crate::wire::snapshot::Reader;
+use crate::wire::snapshot::{Header, Reader};
 use crate::wire::{self, Malformed, Refusal, Role};
 
 impl Machine for Connection {
@@ -55,7 +55,10 @@ impl Machine for Connection {
 
 impl Connection {
     fn is_linked(&self) -> bool {
-        matches!(self.state, State::Joined | State::Embarked)
+        matches!(
+            self.state,
+            State::Joined | State::Embarked | State::Spectating
+        )
     }
 
     pub(super) fn lose(&mut self, now: Instant, disconnect: Disconnect) {
@@ -186,22 +189,44 @@ impl Connection {
                 .for_each(|seen| follow_course(seen, &self.courses, frame, known));
         }
         self.proposals.refresh(&self.view, rules.tick_hz.into());
-        let inputs = header.inputs.filter(|_| header.frame >= self.reconciled);
-        let Some((inputs, avatar)) = inputs.zip(self.view.own()) else {
-            return Ok(());
+        self.follow_avatar(header, &rules);
+        Ok(())
+    }
+
+    fn follow_avatar(&mut self, header: Header, rules: &Rules) {
+        let Some(inputs) = header.inputs.filter(|_| header.frame >= self.reconciled) else {
+            return;
+        };
+        (self.view.own_seats, self.reconciled) = (header.own, header.frame);
+        self.stats.inputs_applied = inputs.applied;
+        let Some((avatar, driven)) = self.view.own().zip(self.view.driven()) else {
+            self.prediction.skip(inputs);
+            if header.own.is_none() && self.state != State::Spectating {
+                self.state = State::Spectating;
+                self.events.push(Event::Spectating);
+            }
+            return;
         };
         let wrong = self
             .prediction
-            .reconcile(avatar, inputs, &self.catalog, &rules);
+            .reconcile(driven, inputs, &self.catalog, rules);
         self.stats.corrections += u64::from(wrong);
-        self.stats.inputs_applied = inputs.applied;
-        self.reconciled = header.frame;
-        if self.state == State::Joined {
-            self.state = State::Embarked;
+        let (journey, at) = (avatar.journey(), rules.grid.position(avatar.point));
+        let (before, from) = self.eye.replace((journey, at)).unwrap_or((journey, at));
+        if let Some(Focus::Between(min, max)) = self.focus.as_mut().filter(|_| before != journey) {
+            for corner in [min, max] {
+                *corner = Position::new(corner.x + at.x - from.x, corner.y + at.y - from.y, 0.0);
+            }
+            self.interest_changed = true;
+        }
+        if self.state != State::Embarked {
             self.input_tick = header.frame;
+        }
+        if std::mem::replace(&mut self.state, State::Embarked) != State::Embarked
+            || before.0 != avatar.id
+        {
             self.events.push(Event::Embarked(avatar.id));
         }
-        Ok(())
     }
 
     /// Acks wait a little over a tick for an input to ride with.
@@ -230,7 +255,7 @@ impl Connection {
                 rate: self.rate,
             });
         }
-        if self.state == State::Embarked || self.hello.role == Role::Admin {
+        if self.state != State::Joined || self.hello.role == Role::Admin {
             while let Some(command) = self.commands.next(now) {
                 self.send(&command);
             }

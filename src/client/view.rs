@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 use super::event::{Event, Events};
 use crate::model::limits::MAX_VIEW;
 use crate::model::{
-    Catalog, Class, ClassId, EntityId, Field, FieldType, Grid, Point, Position, Tick, Value,
+    Catalog, Class, ClassId, EntityId, Field, FieldType, Grid, Point, Position, SpaceId, Tick,
+    Value,
 };
-use crate::wire::snapshot::{Arrival, Placement, Reader, Step};
+use crate::wire::snapshot::{Arrival, OwnSeats, Placement, Reader, Step};
 use crate::wire::{Malformed, fields_in};
 
 /// Past positions kept for each entity, to interpolate between.
@@ -38,6 +39,11 @@ impl Seen {
             class,
             ..Self::default()
         }
+    }
+
+    /// It differs for another entity, and after each teleport.
+    pub fn journey(&self) -> (EntityId, u8) {
+        (self.id, self.placement.teleports)
     }
 
     /// Puts it somewhere without a way there.
@@ -77,11 +83,22 @@ pub(super) struct View {
     by_id: FxHashMap<EntityId, usize>,
     /// The newest frame that was applied.
     pub frame: Tick,
+    /// As the last snapshot with inputs named them.
+    pub own_seats: Option<OwnSeats>,
 }
 
 impl View {
     pub fn own(&self) -> Option<&Seen> {
-        self.seats.first()?.as_ref()
+        self.seats
+            .get(usize::from(self.own_seats?.avatar))?
+            .as_ref()
+    }
+
+    /// What the player's inputs move.
+    pub fn driven(&self) -> Option<&Seen> {
+        self.seats
+            .get(usize::from(self.own_seats?.driven))?
+            .as_ref()
     }
 
     pub fn get(&self, id: EntityId) -> Option<&Seen> {
@@ -92,9 +109,12 @@ impl View {
         self.seats.iter().flatten()
     }
 
-    /// All but the avatar.
+    /// All but the avatar and its vehicle.
     pub fn others_mut(&mut self) -> impl Iterator<Item = &mut Seen> {
-        self.seats.iter_mut().skip(1).flatten()
+        let own = self.own_seats.map(|own| [own.avatar, own.driven]);
+        let is_own = move |seat| own.is_some_and(|own| own.contains(&seat));
+        let seats = (0..).zip(&mut self.seats);
+        seats.filter_map(move |(seat, seen)| seen.as_mut().filter(|_| !is_own(seat)))
     }
 
     /// A new link starts from nothing.
@@ -138,6 +158,16 @@ impl View {
                 Step::Leave | Step::Destroy => {
                     if let Some(seen) = self.seats.get_mut(seat).and_then(Option::take) {
                         self.by_id.remove(&seen.id);
+                        // Another may take the seat before a snapshot names the new ones.
+                        self.own_seats
+                            .take_if(|own| usize::from(own.avatar) == seat);
+                        if let Some(own) = self
+                            .own_seats
+                            .as_mut()
+                            .filter(|own| usize::from(own.driven) == seat)
+                        {
+                            own.driven = own.avatar;
+                        }
                         let (entity, position) = (seen.id, grid.position(seen.point));
                         events.push(match step {
                             Step::Leave => Event::Left { entity, position },
@@ -157,9 +187,13 @@ impl View {
         reader: &mut Reader<'_>,
         events: &mut Events,
     ) -> Result<(), Malformed> {
-        let node = seen.placement.node;
+        let before = seen.placement;
         seen.read_details(reader)?;
-        if seen.placement.node != node {
+        if seen.placement.teleports != before.teleports {
+            seen.place(seen.point);
+            events.push(Event::Teleported(seen.id));
+        }
+        if seen.placement.node != before.node {
             events.push(Event::OwnerChanged(seen.id));
         }
         Ok(())
@@ -260,18 +294,14 @@ impl<'a> Entity<'a> {
     /// Where it was at a time from [`Connection::time`](super::Connection::time), between the
     /// positions that arrived. Draw others two or three ticks in the past.
     pub fn position_at(&self, time: f64) -> Position {
-        let sample = |back: usize| self.seen.sample(back);
-        let back = (0..TRAIL).find(|back| sample(*back).0.0 as f64 <= time);
-        let (Some(back @ 1..), from) = (back, sample(back.unwrap_or(TRAIL - 1))) else {
-            return self.grid.position(sample(back.unwrap_or(TRAIL - 1)).1);
-        };
-        let to = sample(back - 1);
-        // After a long gap it is more likely to have rested than to have crept.
-        let span = to.0.since(from.0).clamp(1, TRAIL as u64) as f64;
-        let share = (1.0 - (to.0.0 as f64 - time) / span).max(0.0);
-        let (from, to) = (self.grid.position(from.1), self.grid.position(to.1));
-        let mix = |from: f64, to: f64| from + (to - from) * share;
-        Position::new(mix(from.x, to.x), mix(from.y, to.y), mix(from.z, to.z))
+        let samples = (0..TRAIL).map(|back| self.seen.sample(back));
+        let then = self.grid.position_at(samples, time);
+        then.unwrap_or_else(|| self.position())
+    }
+
+    /// The space that it is in, unless it is a global.
+    pub fn space(&self) -> Option<SpaceId> {
+        self.seen.placement.space
     }
 
     /// What it is attached to.

@@ -3,6 +3,8 @@
 //! The daemon works it out for each frame, and a gateway hears of it when it changes. An extra
 //! gateway has no sessions, so the encoder may know of one only what is here.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
@@ -19,9 +21,12 @@ pub struct Wishes {
     pub rate: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
+    /// [`EntityId::NONE`] for a spectator.
     pub avatar: EntityId,
+    vehicle: Option<EntityId>,
+    groups: Vec<Arc<str>>,
     focus: Option<Focus>,
     /// Whether the focus is a node's choice, and so may lie anywhere.
     is_directed: bool,
@@ -33,7 +38,14 @@ pub struct Outlook {
 impl Outlook {
     /// `None` while there is nothing to show: for an admin, or until the game has made an avatar.
     pub fn of(world: &World, session: &Session, wishes: Wishes) -> Option<Self> {
-        session.player.as_ref()?;
+        let player = session.player.as_ref()?;
+        if session.avatar == EntityId::NONE {
+            let interval = 1;
+            return Some(Self {
+                interval,
+                ..Self::default()
+            });
+        }
         let avatar = world.table().find(session.avatar)?;
         let decided = world.table().record(avatar).visibility.as_deref();
         let directed = decided.and_then(|decided| decided.focus);
@@ -42,6 +54,8 @@ impl Outlook {
         let rate = rates.into_iter().filter(|rate| *rate > 0);
         Some(Self {
             avatar: session.avatar,
+            vehicle: world.vehicle(avatar),
+            groups: world.groups().of(player).to_vec(),
             focus: directed.or(wishes.focus),
             is_directed: directed.is_some(),
             relevant: decided.map_or(Vec::new(), |decided| decided.relevant.clone()),
@@ -53,6 +67,7 @@ impl Outlook {
     pub fn named(&self) -> impl Iterator<Item = EntityId> {
         [self.avatar]
             .into_iter()
+            .chain(self.vehicle)
             .chain(self.relevant.iter().copied())
     }
 
@@ -82,10 +97,15 @@ impl Outlook {
         inputs: Inputs,
         can_stream: bool,
     ) -> Option<Viewer<'_>> {
-        let avatar = world.table().find(self.avatar)?;
+        let avatar = match self.avatar {
+            EntityId::NONE => None,
+            avatar => Some(world.table().find(avatar)?),
+        };
         Some(Viewer {
             avatar,
-            focus: self.bounded_focus(world, avatar, settings),
+            vehicle: self.vehicle.and_then(|id| world.table().find(id)),
+            groups: &self.groups,
+            focus: avatar.and_then(|avatar| self.bounded_focus(world, avatar, settings)),
             relevant: &self.relevant,
             inputs,
             budget: (settings.bytes_per_second / world.rules().tick_hz * self.interval) as usize,

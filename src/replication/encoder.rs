@@ -1,6 +1,8 @@
 //! Builds one client's snapshots for one frame, from as much of what it lacks as fits its budget.
 
-use super::view::{OWN_SEAT, Phase, View};
+use std::sync::Arc;
+
+use super::view::{Phase, View};
 use super::wants::{Scratch, Want, list_wants, put_details};
 use crate::model::{EntityId, Rect, Tick};
 use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
@@ -14,10 +16,14 @@ const FIRST_VIEW_SECONDS: u64 = 10;
 /// A client, as of this frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Viewer<'a> {
-    pub avatar: Slot,
+    /// `None` for a spectator, who sees nothing.
+    pub avatar: Option<Slot>,
+    /// What the avatar drives.
+    pub vehicle: Option<Slot>,
+    pub groups: &'a [Arc<str>],
     /// In the avatar's space.
     pub focus: Option<Rect>,
-    /// In view wherever they are.
+    /// In view wherever they are in that space, globals too.
     pub relevant: &'a [EntityId],
     pub inputs: Inputs,
     /// Bytes for this frame.
@@ -97,21 +103,22 @@ impl Encoder {
     fn fill(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> usize {
         self.details.clear();
         let mut bits = 8 * MAX_OVERHEAD;
+        let seat = |want: &Want| &view.seats[usize::from(want.seat)];
+        let own = 1 + usize::from(viewer.vehicle.is_some());
         for (taken, want) in self.wants.iter_mut().enumerate() {
             let mut size = 0;
             want.details = (0, 0);
             if !matches!(want.step, Step::Update { detail: false, .. }) {
-                let (seat, start) = (&view.seats[usize::from(want.seat)], self.details.len());
-                let own = seat.slot == viewer.avatar;
-                put_details(world, seat, own, want, &mut self.details);
+                let start = self.details.len();
+                put_details(world, seat(want), viewer, want, &mut self.details);
                 size = self.details.len() - start;
                 want.details = (start as u32, self.details.len() as u32);
             }
             // Each costs about this much, with its share of skips and of the datagrams' headers.
             bits += 8 + 3 * want.mode.width as usize + 8 * size + size / 3;
             // The first may overdraw, or an entity above the budget would never arrive.
-            let first = taken <= 1 && view.credit > 0;
-            if want.seat != OWN_SEAT && !first && (bits / 8) as i64 > view.credit {
+            let first = taken <= own && view.credit > 0;
+            if (bits / 8) as i64 > view.credit && !first && !seat(want).own {
                 return taken;
             }
         }
@@ -121,7 +128,10 @@ impl Encoder {
     /// Puts first what is near, has waited long, and is of an important class.
     fn rank(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) {
         let (table, frame) = (world.table(), world.published());
-        let eye = table.row(viewer.avatar).point;
+        let eye = viewer
+            .avatar
+            .map(|avatar| table.row(avatar).point)
+            .unwrap_or_default();
         let side = viewer
             .focus
             .map_or(1, |focus| focus.max[0].saturating_sub(focus.min[0]));
@@ -136,18 +146,18 @@ impl Encoder {
                 .class(row.class)
                 .map_or(1.0, |class| class.priority);
             want.urgency = match want.step {
-                _ if want.seat == OWN_SEAT => f32::INFINITY,
+                _ if seat.own => f32::INFINITY,
                 Step::Leave | Step::Destroy => f32::MAX,
                 _ => (waited + 1) as f32 * class.max(1e-3) / (1.0 + distance / near),
             };
             // With bytes short, what is on its way is not sent again before its ack is due.
             let repeated = seat.sent && seat.phase != Phase::Present && waited <= view.round_trip;
-            want.seat == OWN_SEAT || !repeated
+            seat.own || !repeated
         });
         let by_urgency =
             |a: &Want, b: &Want| b.urgency.total_cmp(&a.urgency).then(a.seat.cmp(&b.seat));
         // Each takes a byte at least.
-        let most = view.credit.max(1) as usize;
+        let most = view.credit.max(2) as usize;
         if most < self.wants.len() {
             self.wants.select_nth_unstable_by(most, by_urgency);
             self.wants.truncate(most);
@@ -164,12 +174,15 @@ impl Encoder {
     ) -> usize {
         let room = self.datagram_bytes - MAX_OVERHEAD - MAX_STEP_BYTES;
         let size = |want: &Want| (want.details.1 - want.details.0) as usize;
-        let own_is_large = self
-            .wants
-            .first()
-            .is_some_and(|w| w.seat == OWN_SEAT && size(w) > room);
-        let own_is_current = !own_is_large && view.seats[0].phase != Phase::Streaming;
-        let mut inputs = own_is_current.then_some(viewer.inputs);
+        // The inputs go with the snapshot that brings what they move up to date.
+        let own = view.standing.seats;
+        let driven = own.map(|seats| seats.driven);
+        let is_current = driven.map_or(viewer.avatar.is_none(), |driven| {
+            let want = self.wants.binary_search_by_key(&driven, |want| want.seat);
+            let is_large = want.is_ok_and(|at| size(&self.wants[at]) > room);
+            !is_large && view.seats[usize::from(driven)].phase != Phase::Streaming
+        });
+        let mut inputs = is_current.then_some(viewer.inputs);
         let mut sent = view.begin_snapshot(frame);
         let mut finish = |writer: &mut Writer, view: &mut View, sent, inputs, carrier| {
             let number = view.record(sent, carrier == Carrier::Stream);
@@ -178,6 +191,7 @@ impl Encoder {
                     number,
                     frame,
                     inputs,
+                    own,
                 },
                 &mut self.out,
             );
@@ -209,7 +223,7 @@ impl Encoder {
                 let (mut alone, mut writer) = (view.begin_snapshot(frame), Writer::default());
                 alone.seats.push((want.seat, want.reading));
                 writer.put(want.seat.into(), want.step, want.mode, details);
-                let inputs = (want.seat == OWN_SEAT).then_some(viewer.inputs);
+                let inputs = (Some(want.seat) == driven).then_some(viewer.inputs);
                 finish(&mut writer, view, alone, inputs, Carrier::Stream);
                 continue;
             }
@@ -219,7 +233,7 @@ impl Encoder {
                     &mut self.writer,
                     view,
                     full,
-                    inputs.take(),
+                    inputs.take_if(|_| driven < Some(want.seat)),
                     Carrier::Datagram,
                 );
             }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::Marks;
 use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value};
 use crate::wire::mesh::{Entity, Frame};
@@ -10,7 +12,11 @@ use crate::world::{Row, Slot, World};
 
 /// For each node, the tiles that it watches and that hold another's entities.
 #[derive(Debug, Default)]
-pub struct GuestTiles(BTreeMap<NodeId, Vec<usize>>);
+pub struct GuestTiles {
+    tiles: BTreeMap<NodeId, Vec<usize>>,
+    /// What it has ghosts of beyond those, for its watches and its far-sighted entities.
+    distant: BTreeMap<NodeId, Vec<Slot>>,
+}
 
 impl GuestTiles {
     /// Good until the world next changes.
@@ -18,16 +24,50 @@ impl GuestTiles {
         let mut lists = Self::default();
         for (index, tile) in world.tiles().all().iter().enumerate() {
             for node in tile.data.guests() {
-                lists.0.entry(node).or_default().push(index);
+                lists.tiles.entry(node).or_default().push(index);
             }
         }
+        lists.distant = world.watched().collect();
+        lists.look_further(world);
         lists
     }
 
+    /// Adds the tiles that a class's own ghost radius reaches.
+    fn look_further(&mut self, world: &World) {
+        let (rules, tiles) = (world.rules(), world.tiles());
+        let classes = world.schema().classes().iter();
+        let radii: Vec<_> = classes
+            .map(|class| rules.grid.steps(class.ghost_radius.into()))
+            .collect();
+        if radii.iter().all(|radius| *radius <= rules.ghost_radius) {
+            return;
+        }
+        let (mut looked, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        for row in world.table().slots().map(|slot| world.table().row(slot)) {
+            let radius = radii[usize::from(row.class.0)];
+            let from = row.owner().zip(row.spot());
+            let Some((node, spot)) = from.filter(|_| radius > rules.ghost_radius) else {
+                continue;
+            };
+            let key = tiles.key(spot);
+            if !looked.insert((node, key, radius)) {
+                continue;
+            }
+            let reach = tiles.bounds(key).grown(radius);
+            for tile in tiles.overlapping(spot.space, reach) {
+                let is_new = tile.data.has_others_than(node) && !tile.data.is_watched_by(node);
+                if is_new && seen.insert((node, tile.key)) {
+                    self.distant.entry(node).or_default().extend(&tile.rows);
+                }
+            }
+        }
+    }
+
     fn slots<'a>(&'a self, world: &'a World, node: NodeId) -> impl Iterator<Item = Slot> {
-        let tiles = self.0.get(&node).into_iter().flatten();
+        let tiles = self.tiles.get(&node).into_iter().flatten();
         let slots = tiles
             .flat_map(|index| &world.tiles().all()[*index].rows)
+            .chain(self.distant.get(&node).into_iter().flatten())
             .copied();
         slots.filter(move |slot| world.table().row(*slot).owner() != Some(node))
     }
@@ -78,7 +118,10 @@ impl Ghosts {
             let Some(ghost) = place else { continue };
             let row = table.row(ghost.slot);
             let stays = (row.generation, row.class) == (ghost.generation, ghost.class)
-                && (row.detailed <= self.since || ghost.parent == parent(world, ghost.slot));
+                && (row.detailed <= self.since
+                    || (ghost.parent == parent(world, ghost.slot)
+                        && (row.shown() <= self.since
+                            || table.record(ghost.slot).reshaped <= self.since)));
             if !stays || !new.remove(ghost.slot) {
                 *place = None;
                 frame.left.push(handle);
@@ -87,7 +130,7 @@ impl Ghosts {
             }
         }
         self.free.extend(&frame.left);
-        for slot in tiles.slots(world, node).filter(|slot| new.contains(*slot)) {
+        for slot in tiles.slots(world, node).filter(|slot| new.remove(*slot)) {
             frame
                 .entered
                 .push((self.enter(world, slot), describe(world, slot, false)));

@@ -6,6 +6,7 @@
 mod encoder;
 mod ghosts;
 mod marks;
+mod standing;
 mod view;
 mod wants;
 

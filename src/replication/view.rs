@@ -14,8 +14,6 @@ use crate::world::{Row, Slot};
 const MAX_IN_FLIGHT: usize = 128;
 /// The most frames that far entities can be made to wait.
 const MAX_FAR_INTERVAL: u32 = 16;
-/// The avatar's seat. It comes first in every frame.
-pub(super) const OWN_SEAT: u16 = 0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -66,12 +64,16 @@ pub(super) struct Seat {
     pub strayed: bool,
     /// Whether it was far when it was last looked at, in a view that tells near from far.
     pub far: bool,
+    /// Whether it is the client's avatar or what that drives. It is in every frame.
+    pub own: bool,
+    /// Whether the client may see other fields of it than are on the stream.
+    pub outdated: bool,
 }
 
 impl Seat {
     pub fn turn(&mut self, phase: Phase, next_snapshot: u64) {
         (self.phase, self.first_snapshot) = (phase, next_snapshot);
-        (self.sent, self.strayed) = (false, false);
+        (self.sent, self.strayed, self.outdated) = (false, false, false);
     }
 }
 
@@ -111,6 +113,7 @@ pub struct View {
     /// The bytes that it may be sent. A large entity can overdraw it.
     pub(super) credit: i64,
     first_view: FirstView,
+    pub(super) standing: super::standing::Standing,
     pub(super) far_interval: u32,
     last_frame: Tick,
 }
@@ -179,6 +182,7 @@ impl View {
         })?;
         let seat = &mut self.seats[usize::from(index)];
         (seat.slot, seat.generation, seat.waiting_since) = (slot, row.generation, frame);
+        (seat.own, seat.far) = (false, false);
         seat.turn(Phase::Entering, self.last_snapshot + 1);
         Some(index)
     }
@@ -240,6 +244,9 @@ impl View {
                     self.empty.push(index);
                 }
                 Phase::Present if sent.frame <= seat.baseline => {}
+                Phase::Streaming if seat.outdated => {
+                    seat.turn(Phase::Entering, self.last_snapshot + 1)
+                }
                 Phase::Entering | Phase::Streaming | Phase::Present => {
                     seat.awaited = false;
                     (seat.phase, seat.baseline, seat.reading) =

@@ -1,9 +1,9 @@
 //! What a client should hold in a frame, and what of that it lacks.
 
 use super::ghosts::parent;
-use super::view::{OWN_SEAT, Phase, Reading, Seat, View};
+use super::view::{Phase, Reading, Seat, View};
 use super::{Marks, Viewer};
-use crate::model::{Audience, EntityId, Rect, SpaceId, Value};
+use crate::model::{EntityId, Rect, SpaceId, Value};
 use crate::wire::snapshot::{Arrival, Mode, Placement, Step};
 use crate::wire::{fields_in, put_change, put_value, put_varint};
 use crate::world::{Row, Slot, World};
@@ -45,19 +45,20 @@ pub(super) fn list_wants(
     wants: &mut Vec<Want>,
 ) {
     let (table, frame) = (world.table(), world.published());
-    if view.seats.is_empty() {
-        view.seat(viewer.avatar, table.row(viewer.avatar), frame);
-    }
-    let space = table.row(viewer.avatar).spot().map(|spot| spot.space);
+    view.follow_standing(world, viewer);
+    let space = viewer
+        .avatar
+        .and_then(|avatar| table.row(avatar).spot())
+        .map(|spot| spot.space);
     let focus = space.zip(viewer.focus).filter(|(_, area)| !area.is_empty());
     let kept = focus.map(|(space, area)| {
         let side = area.max[0].saturating_sub(area.min[0]);
         (space, area.grown(side / EDGE_SHARE))
     });
     let middle = focus.filter(|_| view.far_interval > 1).map(middle_of);
-    let only_near = !view.is_far_due(frame, viewer.avatar) && middle.is_some();
+    let only_near = !view.is_far_due(frame, viewer.avatar.unwrap_or(0)) && middle.is_some();
     let looked_at = if only_near { middle } else { focus };
-    scratch.gather(world, viewer, looked_at, only_near);
+    scratch.gather(world, (viewer, space), looked_at, only_near);
 
     let Scratch {
         seated,
@@ -66,7 +67,7 @@ pub(super) fn list_wants(
         around,
     } = scratch;
     let is_passed = |seat: &Seat| match seat.phase {
-        Phase::Present => only_near && seat.far && !near.contains(seat.slot),
+        Phase::Present => only_near && seat.far && !seat.own && !near.contains(seat.slot),
         phase => phase == Phase::Empty,
     };
     // This loop is kept short, so that the rows' cache misses overlap.
@@ -76,7 +77,10 @@ pub(super) fn list_wants(
         }
     }
     seated.strike_from(around);
-    around.retain(|slot| is_within(table.row(*slot), looked_at));
+    around.retain(|slot| {
+        let row = table.row(*slot);
+        is_within(row, looked_at) && viewer.may_see(world, row, *slot)
+    });
     for &slot in relevant.iter().chain(&*around) {
         if !seated.contains(slot) && view.seat(slot, table.row(slot), frame).is_some() {
             seated.insert(slot);
@@ -90,9 +94,10 @@ pub(super) fn list_wants(
             continue;
         }
         let row = table.row(seat.slot);
-        let stays = index == OWN_SEAT || is_within(row, kept) || relevant.contains(&seat.slot);
+        let is_near = is_within(row, kept) && viewer.may_see(world, row, seat.slot);
+        let stays = is_near || seat.own || relevant.contains(&seat.slot);
         seat.far = middle.is_some() && !is_within(row, middle);
-        review(world, row, (index, seat), stays, next_snapshot);
+        review(world, row, seat, stays, next_snapshot);
         wants.extend(want(world, row, index, seat));
     }
 }
@@ -101,7 +106,7 @@ impl Scratch {
     fn gather(
         &mut self,
         world: &World,
-        viewer: &Viewer<'_>,
+        (viewer, space): (&Viewer<'_>, Option<SpaceId>),
         area: Option<(SpaceId, Rect)>,
         only_near: bool,
     ) {
@@ -110,8 +115,11 @@ impl Scratch {
         let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
         let relevant = relevant.filter_map(|id| table.find(*id));
         self.relevant.clear();
-        self.relevant
-            .extend(relevant.filter(|slot| !table.row(*slot).parked));
+        self.relevant.extend(relevant.filter(|slot| {
+            let row = table.row(*slot);
+            let is_here = row.spot().is_none_or(|spot| Some(spot.space) == space);
+            is_here && !row.parked && viewer.may_see(world, row, *slot)
+        }));
         self.around.clear();
         if let Some((space, area)) = area {
             let tiles = world.tiles().overlapping(space, area);
@@ -122,7 +130,6 @@ impl Scratch {
             self.around.retain(|slot| is_within(table.row(*slot), area));
             let near = self.around.iter().chain(&self.relevant);
             near.for_each(|slot| self.near.insert(*slot));
-            self.near.insert(viewer.avatar);
         }
     }
 }
@@ -139,8 +146,8 @@ fn middle_of((space, Rect { min, max }): (SpaceId, Rect)) -> (SpaceId, Rect) {
 
 /// Whether anything but its position may have changed that the seat's client can see.
 #[inline]
-fn has_details(row: &Row, index: u16, seat: &Seat) -> bool {
-    row.detailed > seat.baseline && (index == OWN_SEAT || row.shown() > seat.baseline)
+fn has_details(row: &Row, seat: &Seat) -> bool {
+    row.detailed > seat.baseline && (seat.own || row.shown() > seat.baseline)
 }
 
 #[inline]
@@ -153,23 +160,17 @@ fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
 
 /// Moves a seat to the phase that the frame calls for.
 #[inline]
-fn review(
-    world: &World,
-    row: &Row,
-    (index, seat): (u16, &mut Seat),
-    stays: bool,
-    next_snapshot: u64,
-) {
+fn review(world: &World, row: &Row, seat: &mut Seat, stays: bool, next_snapshot: u64) {
     let frame = world.published();
     let record = || world.table().record(seat.slot);
     let on_course = || {
-        index != OWN_SEAT
+        !seat.own
             && world
                 .schema()
                 .class(row.class)
                 .is_some_and(|c| c.deterministic)
     };
-    let detailed = has_details(row, index, seat);
+    let detailed = has_details(row, seat);
     let phase = match seat.phase {
         Phase::Empty | Phase::Destroyed => return,
         Phase::Streaming => return seat.strayed = !stays,
@@ -208,7 +209,7 @@ fn want(world: &World, row: &Row, index: u16, seat: &Seat) -> Option<Want> {
             let moved = (travelled > 0).then_some(row.point);
             Step::Update {
                 moved,
-                detail: has_details(row, index, seat),
+                detail: has_details(row, seat),
             }
         }
         Phase::Entering => Step::Enter,
@@ -235,7 +236,7 @@ fn want(world: &World, row: &Row, index: u16, seat: &Seat) -> Option<Want> {
 pub(super) fn put_details(
     world: &World,
     seat: &Seat,
-    own: bool,
+    viewer: &Viewer<'_>,
     want: &mut Want,
     out: &mut Vec<u8>,
 ) {
@@ -249,14 +250,17 @@ pub(super) fn put_details(
         world.table().record(seat.slot),
     );
     let mut fields = 0;
+    let is_member = record
+        .visibility
+        .as_ref()
+        .is_some_and(|it| viewer.is_in(&it.shared_with));
     let specs = world.schema().fields(row.class);
     for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-        let allowed =
-            spec.audience == Audience::Everyone || (own && spec.audience == Audience::Player);
+        let allowed = spec.audience.admits(seat.own, is_member);
         let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
         fields |= u64::from(allowed && lacking) << number;
     }
-    if let (false, Some(visibility)) = (own, &record.visibility) {
+    if let (false, Some(visibility)) = (seat.own, &record.visibility) {
         fields &= !visibility.hidden;
     }
     let placement = since
@@ -265,6 +269,7 @@ pub(super) fn put_details(
             node: record.last_owner,
             space: row.spot().map(|spot| spot.space),
             parent: parent(world, seat.slot),
+            teleports: record.teleports,
         });
     match &mut want.step {
         Step::Update { detail, .. } if fields == 0 && placement.is_none() => {

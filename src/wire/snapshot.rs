@@ -13,7 +13,7 @@ use super::{Cursor, Malformed, put_varint};
 use crate::model::{ClassId, EntityId, NodeId, Point, SpaceId, Tick};
 
 /// The most that a header, the length of the steps and their end take.
-pub const MAX_OVERHEAD: usize = 40;
+pub const MAX_OVERHEAD: usize = 44;
 /// The most that one seat's steps take: a skip, a mode and a move.
 pub const MAX_STEP_BYTES: usize = 28;
 
@@ -32,8 +32,45 @@ pub struct Header {
     /// Counts a link's snapshots from 1. A frame may take several.
     pub number: u64,
     pub frame: Tick,
-    /// Present in the snapshot that brings the avatar up to `frame`.
+    /// Present in the snapshot that brings what the player drives up to `frame`.
     pub inputs: Option<Inputs>,
+    /// It comes with `inputs`, unless the player is a spectator.
+    pub own: Option<OwnSeats>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OwnSeats {
+    pub avatar: u16,
+    /// What the player's inputs move: the avatar, or its vehicle.
+    pub driven: u16,
+}
+
+impl OwnSeats {
+    fn put(seats: Option<Self>, out: &mut Vec<u8>) {
+        let Some(Self { avatar, driven }) = seats else {
+            return out.push(0);
+        };
+        put_varint(
+            out,
+            (u64::from(avatar) + 1) << 1 | u64::from(driven != avatar),
+        );
+        if driven != avatar {
+            put_varint(out, driven.into());
+        }
+    }
+
+    fn read(cursor: &mut Cursor<'_>) -> Result<Option<Self>, Malformed> {
+        let first: u16 = cursor.narrow()?;
+        let Some(avatar) = (first >> 1).checked_sub(1) else {
+            return Ok(None);
+        };
+        let driven = if first & 1 == 1 {
+            cursor.narrow()?
+        } else {
+            avatar
+        };
+        Ok(Some(Self { avatar, driven }))
+    }
 }
 
 /// How far a session's inputs have come.
@@ -116,14 +153,23 @@ pub struct Placement {
     pub node: NodeId,
     pub space: Option<SpaceId>,
     pub parent: Option<EntityId>,
+    /// Counts its teleports, wrapping.
+    pub teleports: u8,
 }
 
 impl Placement {
     pub fn put(placement: Option<Self>, out: &mut Vec<u8>) {
         put_varint(out, placement.map_or(0, |p| u64::from(p.node.0) + 1));
-        if let Some(Self { space, parent, .. }) = placement {
+        if let Some(Self {
+            space,
+            parent,
+            teleports,
+            ..
+        }) = placement
+        {
             put_varint(out, space.map_or(0, |space| u64::from(space.0) + 1));
             put_varint(out, parent.unwrap_or_default().0);
+            out.push(teleports);
         }
     }
 
@@ -135,6 +181,7 @@ impl Placement {
             node: NodeId(node),
             space: cursor.narrow::<u32>()?.checked_sub(1).map(SpaceId),
             parent: Some(EntityId(cursor.varint()?)).filter(|id| id.0 != 0),
+            teleports: cursor.byte()?,
         }))
     }
 }
@@ -229,6 +276,7 @@ impl Writer {
         put_varint(out, waiting.map_or(0, |waiting| waiting.saturating_add(1)));
         if let Some(inputs) = header.inputs {
             put_varint(out, inputs.applied);
+            OwnSeats::put(header.own, out);
         }
         self.op(END);
         put_varint(out, self.steps.byte_len() as u64);
@@ -252,11 +300,12 @@ impl<'a> Reader<'a> {
     pub fn new(snapshot: &'a [u8]) -> Result<Self, Malformed> {
         let mut bytes = Cursor(snapshot);
         let (number, frame) = (bytes.varint()?, Tick(bytes.varint()?));
-        let mut inputs = None;
+        let (mut inputs, mut own) = (None, None);
         if let Some(waiting) = bytes.varint()?.checked_sub(1) {
             let applied = bytes.varint()?;
             let received = applied.checked_add(waiting).ok_or(Malformed)?;
             inputs = Some(Inputs { applied, received });
+            own = OwnSeats::read(&mut bytes)?;
         }
         let len = bytes.varint()?;
         Ok(Self {
@@ -264,6 +313,7 @@ impl<'a> Reader<'a> {
                 number,
                 frame,
                 inputs,
+                own,
             },
             steps: BitReader::new(bytes.bytes(len)?),
             bytes,
@@ -390,6 +440,10 @@ mod tests {
             number: 4,
             frame: Tick(100),
             inputs,
+            own: Some(OwnSeats {
+                avatar: 2,
+                driven: 300,
+            }),
         };
         writer.finish(header, &mut bytes);
 

@@ -45,12 +45,11 @@ impl World {
         session.is_some_and(|session| session.away_since.is_none())
     }
 
-    /// What the inputs of an avatar's player move: the avatar, or the vehicle that it drives.
-    pub fn driven(&self, avatar: Slot) -> Slot {
+    /// What an avatar drives.
+    pub fn vehicle(&self, avatar: Slot) -> Option<EntityId> {
         let record = self.table.record(avatar);
         let drives = record.visibility.as_ref().is_some_and(|v| v.drives);
-        let vehicle = drives.then(|| self.attachments.parent(record.id)).flatten();
-        vehicle.and_then(|id| self.table.find(id)).unwrap_or(avatar)
+        drives.then(|| self.attachments.parent(record.id))?
     }
 
     /// Makes `to` the player's avatar. Mail that waits for the one before stays with it.

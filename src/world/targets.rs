@@ -58,17 +58,13 @@ impl World {
         }
     }
 
-    /// What `node` watches and does not own, each once. What is parked has no ghost.
-    pub fn watched(&self, node: NodeId) -> Vec<Slot> {
-        let targets = self.owners[node].watches.keys();
-        let mut slots: Vec<_> = targets.filter_map(|target| self.find(target)).collect();
-        slots.retain(|slot| {
-            let row = self.table.row(*slot);
-            !row.parked && row.owner() != Some(node) && *slot != self.world_slot()
-        });
-        slots.sort_unstable();
-        slots.dedup();
-        slots
+    /// What each node watches, but for what is parked, which has no ghost.
+    pub fn watched(&self) -> impl Iterator<Item = (NodeId, Vec<Slot>)> {
+        let has_ghost = |slot: &Slot| !self.table.row(*slot).parked && *slot != self.world_slot();
+        self.owners.iter().map(move |(node, owner)| {
+            let slots = owner.watches.keys().filter_map(|target| self.find(target));
+            (node, slots.filter(has_ghost).collect())
+        })
     }
 
     /// The watches of `node` that find something else than it was last told.

@@ -1,0 +1,75 @@
+//! What a client is to the entities that it sees: their player, or a member of their group.
+//!
+//! When that changes, each entity that it bears on is sent whole again, so the client gains and
+//! loses private fields with no leave or enter.
+
+use std::sync::Arc;
+
+use super::Viewer;
+use super::view::{Phase, View};
+use crate::wire::snapshot::OwnSeats;
+use crate::world::{Row, Slot, World};
+
+/// As the seats were last brought into line with it.
+#[derive(Debug, Default)]
+pub(super) struct Standing {
+    /// The slot and generation of its avatar, and of what it drives.
+    own: Option<[(Slot, u16); 2]>,
+    groups: Vec<Arc<str>>,
+    /// `None` for a spectator, and while the view has no room for them.
+    pub seats: Option<OwnSeats>,
+}
+
+impl Viewer<'_> {
+    pub(super) fn is_in(&self, group: &Option<Arc<str>>) -> bool {
+        group.as_ref().is_some_and(|it| self.groups.contains(it))
+    }
+
+    #[inline]
+    pub(super) fn may_see(&self, world: &World, row: &Row, slot: Slot) -> bool {
+        let visibility = || world.table().record(slot).visibility.as_deref();
+        !row.is_restricted() || visibility().is_some_and(|it| self.is_in(&it.restricted_to))
+    }
+}
+
+impl View {
+    pub(super) fn follow_standing(&mut self, world: &World, viewer: &Viewer<'_>) {
+        let table = world.table();
+        let slots = viewer.avatar.map(|it| [it, viewer.vehicle.unwrap_or(it)]);
+        let own = slots.map(|slots| slots.map(|slot| (slot, table.row(slot).generation)));
+        let regrouped = self.standing.groups != viewer.groups;
+        let is_seated = own.is_some() == self.standing.seats.is_some();
+        if own == self.standing.own && is_seated && !regrouped {
+            return;
+        }
+        let seats = own.and_then(|[avatar, driven]| {
+            let (avatar, driven) = (self.seat_of(world, avatar)?, self.seat_of(world, driven)?);
+            Some(OwnSeats { avatar, driven })
+        });
+        let groups = viewer.groups.to_vec();
+        self.standing = Standing { own, groups, seats };
+        for seat in &mut self.seats {
+            let is_own = own.is_some_and(|own| own.contains(&(seat.slot, seat.generation)));
+            let visibility = table.record(seat.slot).visibility.as_deref();
+            let is_shared = visibility.is_some_and(|it| it.shared_with.is_some());
+            if std::mem::replace(&mut seat.own, is_own) != is_own || (regrouped && is_shared) {
+                match seat.phase {
+                    Phase::Entering | Phase::Present => {
+                        seat.turn(Phase::Entering, self.last_snapshot + 1);
+                    }
+                    Phase::Streaming => seat.outdated = true,
+                    Phase::Empty | Phase::Leaving | Phase::Destroyed => {}
+                }
+            }
+        }
+    }
+
+    fn seat_of(&mut self, world: &World, (slot, generation): (Slot, u16)) -> Option<u16> {
+        let mut seats = self.seats.iter();
+        let known = seats.position(|seat| {
+            seat.phase != Phase::Empty && (seat.slot, seat.generation) == (slot, generation)
+        });
+        let seat = || self.seat(slot, world.table().row(slot), world.published());
+        known.map(|index| index as u16).or_else(seat)
+    }
+}
