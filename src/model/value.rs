@@ -49,6 +49,14 @@ impl Value {
         )
     }
 
+    /// Drops it. A plain drop is a call even for a number, which tells in the hottest loops.
+    #[inline]
+    pub fn discard(self) {
+        if self.is_scalar() {
+            std::mem::forget(self);
+        }
+    }
+
     /// What it counts toward [`super::limits::MAX_ENTITY_BYTES`].
     pub fn size(&self) -> usize {
         let slot = |value: &Self| SLOT_BYTES + value.size();

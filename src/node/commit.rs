@@ -2,14 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::table::{Role, Row};
+use super::table::{Role, Row, Values};
 use super::{Event, Holdings};
 use crate::model::limits::{MAX_COMMIT_BYTES, MAX_DUE_TICKS};
 use crate::model::{Change, EntityId, Handle, Point, SessionId, StateError, Tick, Value};
 use crate::wire::mesh::{Commit, Release, Spawn};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
 
-type Course = (Option<crate::model::Spot>, Vec<Value>);
+type Course = (Option<crate::model::Spot>, Values);
 
 /// The commit so far. Moves, changes and consumed mail are in the rows until it is finished.
 #[derive(Debug, Default)]
@@ -75,7 +75,7 @@ impl Holdings {
         commit.tick = self.tick;
         commit.spawns.extend(spawned.into_iter().map(|handle| {
             let row = self.table.row(handle);
-            let state = State(row.values.clone());
+            let state = State(row.values.to_vec());
             Spawn {
                 entity: row.id,
                 handle,
@@ -123,7 +123,7 @@ impl Holdings {
             let row = self.table.row(handle);
             commit
                 .migrations
-                .push((handle, row.class, State(row.values.clone())));
+                .push((handle, row.class, State(row.values.to_vec())));
         }
         for &handle in &*visibility {
             let decided = self.table.row(handle).visibility.as_deref();

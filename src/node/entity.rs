@@ -196,6 +196,8 @@ impl EntityMut<'_> {
         let old = std::mem::replace(row.value_mut(number), value);
         if first && !old.is_scalar() {
             self.holdings.draft.bases.insert((self.handle, number), old);
+        } else {
+            old.discard();
         }
     }
 }

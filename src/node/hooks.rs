@@ -76,7 +76,7 @@ impl Holdings {
                         visibility.hidden = kept.map(|at| 1 << at).sum();
                         self.draft.visibility.insert(handle);
                     }
-                    (row.class, row.values) = (class, values);
+                    (row.class, row.values) = (class, values.into());
                 }
                 Err(error) => {
                     tracing::error!(entity = %row.id, %error, "an entity keeps its old version");

@@ -116,7 +116,7 @@ impl Step<'_> {
             (row.class == proposal.class)
                 .then_some(())
                 .ok_or(StateError::WrongClass)?;
-            values.clone_from(&row.values);
+            values = row.values.to_vec();
         }
         for (number, value) in &proposal.fields {
             values.resize(values.len().max(number + 1), Value::Unset);

@@ -7,12 +7,15 @@ use rustc_hash::FxHashMap;
 use crate::model::{ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value, Visibility};
 use crate::wire::mesh;
 
+/// Those of a small class lie in the row, so that a step over all entities reads memory in order.
+pub type Values = smallvec::SmallVec<[Value; 4]>;
+
 #[derive(Debug, Default)]
 pub struct Row {
     pub id: EntityId,
     pub class: ClassId,
     pub spot: Option<Spot>,
-    pub values: Vec<Value>,
+    pub values: Values,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
     pub key: Option<Arc<str>>,
@@ -120,7 +123,7 @@ impl Table {
             id,
             class,
             spot,
-            values: state.0,
+            values: state.0.into_iter().collect(),
             parent,
             player,
             key,

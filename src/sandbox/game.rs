@@ -139,10 +139,11 @@ fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Resu
 }
 
 fn gold_of(entity: &Entity<'_>) -> Option<crate::model::Field<i64>> {
-    let purses = [Wanderer::gold, Player::gold];
-    purses
-        .into_iter()
-        .find(|purse| entity.get(*purse).is_some())
+    if entity.is::<Wanderer>() {
+        Some(Wanderer::gold)
+    } else {
+        entity.is::<Player>().then_some(Player::gold)
+    }
 }
 
 /// Returns false, and changes nothing, if that would leave the entity in debt.
@@ -178,7 +179,9 @@ fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> 
             .map(|other| other.id())
             .min_by_key(|id| mix(id.0, luck))
     };
-    if let Some(payee) = choose(radius / 4.0, true).or_else(|| choose(radius, false))
+    let searches = [(0.25, true), (0.5, false), (1.0, false)];
+    if let Some(payee) =
+        (searches.into_iter()).find_map(|(share, one_side)| choose(share * radius, one_side))
         && add_gold(entity, -1)?
     {
         entity.send(payee, &[])?;

@@ -71,8 +71,11 @@ pub(super) fn unit_pair(seed: u64, salt: u64) -> [f64; 2] {
 }
 
 /// Goes from 0 up to 1 and back down as `phase` goes from 0 to 2.
+#[inline]
 fn bounce(phase: f64) -> f64 {
-    1.0 - (phase - 2.0 * (phase / 2.0).floor() - 1.0).abs()
+    // It is the same both ways from 0, and a cast costs less than `floor`.
+    let phase = phase.abs();
+    1.0 - (phase - 2.0 * ((phase / 2.0) as i64 as f64) - 1.0).abs()
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -24,8 +24,7 @@ impl World {
     /// Applies a node's commit whole, or changes nothing.
     pub fn commit(&mut self, node: NodeId, commit: Commit) -> Result<Applied, CommitError> {
         let mut checked = std::mem::take(&mut self.checked);
-        checked.moves.clear();
-        checked.changes.clear();
+        checked.clear();
         let outcome = self.check(node, &commit, &mut checked);
         let applied = outcome.map(|()| self.apply(node, commit, &mut checked));
         self.checked = checked;
@@ -55,6 +54,7 @@ impl World {
         }
         self.apply_reshapes(node, &mut commit);
         self.apply_ticks(node, &commit);
+        self.fetch_mail(node, &commit);
         self.apply_consumed(node, &mut commit);
         let mut applied = Applied::default();
         self.apply_acts(node, std::mem::take(&mut commit.acts), &mut applied);
@@ -123,17 +123,6 @@ impl World {
         record.last_owner = node;
     }
 
-    fn apply_updates(&mut self, checked: &mut Checked) {
-        for &(slot, point) in &checked.moves {
-            self.move_to(slot, point);
-        }
-        let stamp = self.stamp();
-        for (slot, number, audience, value) in checked.changes.drain(..) {
-            self.table
-                .set_field((slot, number.into()), value, audience, stamp);
-        }
-    }
-
     fn apply_reshapes(&mut self, node: NodeId, commit: &mut Commit) {
         let stamp = self.stamp();
         for (handle, class, state) in commit.migrations.drain(..) {
@@ -160,6 +149,14 @@ impl World {
         for &(handle, until) in &commit.holds {
             self.table.record_mut(self.owned(node, handle)).held_until = until;
         }
+    }
+
+    fn fetch_mail(&self, node: NodeId, commit: &Commit) {
+        let readers = commit.consumed.iter().map(|(handle, _)| *handle);
+        let own = readers.chain(commit.sends.iter().map(|send| send.from));
+        let mut slots: Vec<_> = own.map(|handle| self.owned(node, handle)).collect();
+        slots.extend(commit.sends.iter().filter_map(|send| self.find(&send.to)));
+        self.table.fetch_mail(slots.iter().copied());
     }
 
     fn apply_consumed(&mut self, node: NodeId, commit: &mut Commit) {

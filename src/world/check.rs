@@ -1,6 +1,6 @@
 //! The first half of a commit: finding every reason to refuse it, before anything changes.
 
-use std::hint::black_box;
+mod updates;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,25 +9,10 @@ use crate::model::limits::{
     MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_REASON_BYTES, MAX_RELEVANT,
     MAX_SPAWNS, MAX_TRANSFER_ENTITIES, is_name,
 };
-use crate::model::{
-    Audience, Change, ClassId, EntityId, Handle, Mail, NodeId, Point, Spot, Target, Value,
-};
+use crate::model::{ClassId, EntityId, Handle, Mail, NodeId, Spot, Target, Value};
 use crate::wire::mesh::{Commit, Recipients, SendKind};
-use crate::wire::{Update, UpdateReader, fields_in};
 
-/// A commit's updates, decoded. The buffers serve one commit after another.
-#[derive(Debug, Default)]
-pub struct Checked {
-    pub moves: Vec<(Slot, Point)>,
-    pub changes: Vec<(Slot, u8, Audience, Value)>,
-    /// The batch that is decoded and not yet checked: each update, and all of their changes.
-    updates: Vec<(Slot, Update)>,
-    unchecked: Vec<Change>,
-}
-
-/// Updates are decoded so many at a time, and then their rows are fetched in a loop so tight that
-/// the cache misses overlap.
-const BATCH: usize = 128;
+pub use updates::Checked;
 
 pub(super) struct Check<'a> {
     pub world: &'a World,
@@ -152,6 +137,9 @@ impl Check<'_> {
     fn mail(&mut self) -> Outcome {
         let commit = self.commit;
         ensure_rising(&commit.consumed)?;
+        let readers = commit.consumed.iter();
+        let readers = readers.filter_map(|(handle, _)| self.owner.slot(*handle));
+        self.world.table.fetch_mail(readers);
         let (mut commands, mut timed) = (FxHashSet::default(), 0);
         for &(handle, count) in &commit.consumed {
             let mailbox = self.world.table.record(self.slot(handle)?).mailbox.as_ref();
@@ -233,67 +221,6 @@ impl Check<'_> {
         let bounds = self.world.rules.grid.bounds;
         let inside = spot.is_none_or(|spot| bounds.clamp(spot.point) == spot.point);
         ensure(inside, CommitError::Outside(entity))
-    }
-
-    fn updates(&self, out: &mut Checked) -> Outcome {
-        let mut reader = UpdateReader::new(&self.commit.updates);
-        while !reader.cursor.is_empty() {
-            out.updates.clear();
-            out.unchecked.clear();
-            while out.updates.len() < BATCH
-                && let Some(update) = reader.read()?
-            {
-                out.updates.push((self.slot(update.handle)?, update));
-                for _ in fields_in(update.fields) {
-                    out.unchecked.push(reader.cursor.change()?);
-                }
-            }
-            let rows = out.updates.iter();
-            let rows = rows.map(|(slot, update)| (self.world.table.row(*slot), update.fields));
-            for (row, _) in rows.clone() {
-                black_box(row.class);
-            }
-            for (row, fields) in rows {
-                black_box(row.value(fields.trailing_zeros() as usize).is_scalar());
-            }
-            self.batch(out)?;
-        }
-        Ok(())
-    }
-
-    fn batch(&self, out: &mut Checked) -> Outcome {
-        let bounds = self.world.rules.grid.bounds;
-        let mut changes = out.unchecked.drain(..);
-        for &(slot, update) in &out.updates {
-            let row = self.world.table.row(slot);
-            if update.step != Point::default() {
-                let point = row.point.wrapping_add(update.step);
-                if row.spot().is_none() || bounds.clamp(point) != point {
-                    return Err(CommitError::Outside(self.id(slot)));
-                }
-                out.moves.push((slot, point));
-            }
-            let fields = self.world.schema.fields(row.class);
-            let (mut added, mut dropped) = (0, 0);
-            for (number, change) in fields_in(update.fields).zip(&mut changes) {
-                let old = row.value(number);
-                match (fields.get(number), change.apply(old)) {
-                    (Some(field), Some(value)) if field.kind.fits(&value) => {
-                        if !value.is_scalar() || !old.is_scalar() {
-                            (added, dropped) = (added + value.size(), dropped + old.size());
-                        }
-                        out.changes
-                            .push((slot, number as u8, field.audience, value));
-                    }
-                    _ => return Err(CommitError::State(self.id(slot))),
-                }
-            }
-            if added > dropped {
-                let before: usize = row.fields.iter().map(|field| field.value.size()).sum();
-                ensure_size(before + added - dropped)?;
-            }
-        }
-        Ok(())
     }
 
     fn reshapes(&self) -> Outcome {

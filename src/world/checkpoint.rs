@@ -190,7 +190,7 @@ impl World {
             | flag(owner.is_none(), OWN_TICK)
             | flag(tied, TIES)
             | flag(record.mailbox.is_some(), MAIL);
-        let time = owner.map_or(record.tick.0, |node| node.0.into());
+        let time = owner.map_or_else(|| record.tick.0, |node| node.0.into());
         let numbers = [row.class.0.into(), record.epoch.0, time];
         put_start(
             out,

@@ -6,6 +6,7 @@
 
 mod order;
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -16,6 +17,8 @@ use crate::model::{
     Audience, Change, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Point, SpaceId,
     Spot, Tick, Value, Visibility,
 };
+
+pub(super) use order::{RowIndex, RowOrder};
 
 /// An entity's number in the table. A later entity may reuse it, with another generation.
 pub type Slot = u32;
@@ -128,10 +131,16 @@ impl Row {
     }
 }
 
+/// What mail and checkpoints read comes first, in one cache line.
 #[derive(Debug, Default)]
+#[repr(C, align(64))]
 pub struct Record {
     pub id: EntityId,
     pub epoch: Epoch,
+    pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
+    pub visibility: Option<Box<Visibility>>,
+    pub(super) mailbox: Option<Box<Mailbox>>,
     pub(super) tick: Tick,
     /// Its handle on its owner's link, from the ack on.
     pub handle: Option<Handle>,
@@ -148,10 +157,6 @@ pub struct Record {
     /// The end of its minimum stay.
     pub stay_until: Tick,
     pub(super) held_until: Tick,
-    pub player: Option<Arc<str>>,
-    pub key: Option<Arc<str>>,
-    pub visibility: Option<Box<Visibility>>,
-    pub(super) mailbox: Option<Box<Mailbox>>,
     slot_stamps: Option<Box<SlotStamps>>,
 }
 
@@ -203,6 +208,34 @@ impl Table {
     pub(super) fn record_mut(&mut self, slot: Slot) -> &mut Record {
         let index = self.edit(slot);
         &mut self.records[index]
+    }
+
+    #[inline]
+    pub(super) fn row_at(&self, index: RowIndex) -> &Row {
+        &self.rows[index.0 as usize]
+    }
+
+    #[inline]
+    pub(super) fn row_at_mut(&mut self, index: RowIndex) -> &mut Row {
+        self.unsaved[index.0 as usize / PAGE] = true;
+        &mut self.rows[index.0 as usize]
+    }
+
+    /// Brings rows into the cache. In so short a loop their misses overlap, where one that did
+    /// any work would wait for each in turn.
+    pub fn fetch_rows(&self, slots: impl Iterator<Item = Slot>) {
+        black_box(slots.fold(0, |all, slot| all ^ self.row(slot).generation));
+    }
+
+    /// The same for records, their mailboxes, and the first letter in each.
+    pub(super) fn fetch_mail(&self, slots: impl Iterator<Item = Slot> + Clone) {
+        let mailboxes = slots.map(|slot| self.record(slot).mailbox.as_deref());
+        black_box(mailboxes.clone().filter(Option::is_some).count());
+        let waiting = mailboxes.flatten().map(Mailbox::waiting);
+        black_box(waiting.clone().map(|mail| mail.len()).sum::<usize>());
+        for mail in waiting {
+            black_box(mail.front().map(std::mem::discriminant));
+        }
     }
 
     /// The rows and records of a checkpoint's page, free ones too.
@@ -325,14 +358,27 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn set_field(
+    pub fn set_field(
         &mut self,
         (slot, number): (Slot, usize),
         value: Value,
         audience: Audience,
         stamp: Tick,
     ) {
-        let index = self.edit(slot);
+        let index = RowIndex(self.index(slot) as u32);
+        self.set_field_at((index, number), value, audience, stamp);
+    }
+
+    #[inline]
+    pub(super) fn set_field_at(
+        &mut self,
+        (index, number): (RowIndex, usize),
+        value: Value,
+        audience: Audience,
+        stamp: Tick,
+    ) {
+        let index = index.0 as usize;
+        self.unsaved[index / PAGE] = true;
         let row = &mut self.rows[index];
         if number >= row.fields.len() {
             let mut fields = std::mem::take(&mut row.fields).into_vec();
@@ -350,10 +396,9 @@ impl Table {
                 stamps.record(number, &row.fields[number], &value, stamp);
             }
         }
-        row.fields[number] = Stamped {
-            value,
-            changed: stamp,
-        };
+        let field = &mut row.fields[number];
+        field.changed = stamp;
+        std::mem::replace(&mut field.value, value).discard();
     }
 
     /// What brings a field up to date for someone who has it as of the frame `since`, or later.

@@ -105,6 +105,47 @@ impl Table {
     }
 }
 
+/// Where a row is, until the next frame is published.
+#[derive(Clone, Copy, Debug)]
+pub struct RowIndex(pub(super) u32);
+
+/// Sorts slots by their rows, in time that follows their number.
+#[derive(Debug, Default)]
+pub struct RowOrder {
+    /// By row: a bit for whether it is among them, and if so which it is.
+    taken: Vec<u64>,
+    turns: Vec<u32>,
+}
+
+impl RowOrder {
+    /// Replaces `out` with the rows of `slots`, which must all differ, and which of them each is.
+    pub fn sort(
+        &mut self,
+        table: &Table,
+        slots: impl Iterator<Item = Slot>,
+        out: &mut Vec<(RowIndex, u32)>,
+    ) {
+        self.taken.resize(table.span().div_ceil(64), 0);
+        self.turns.resize(table.span(), 0);
+        let (mut first, mut end) = (usize::MAX, 0);
+        for (turn, slot) in (0..).zip(slots) {
+            let index = table.index(slot);
+            self.taken[index / 64] |= 1 << (index % 64);
+            self.turns[index] = turn;
+            (first, end) = (first.min(index / 64), end.max(index / 64 + 1));
+        }
+        out.clear();
+        for word in first..end {
+            let mut left = std::mem::take(&mut self.taken[word]);
+            while left != 0 {
+                let index = 64 * word + left.trailing_zeros() as usize;
+                out.push((RowIndex(index as u32), self.turns[index]));
+                left &= left - 1;
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
