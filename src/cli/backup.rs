@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::remote::Remote;
 use super::{Failure, print, printable, stop_signal};
 use crate::config::Config;
-use crate::store::{self, Fault, StoreError, backup};
+use crate::daemon::lease::{Answer, Request};
+use crate::store::{self, Database, Fault, Lessor, Postgres, StoreError, backup};
 use crate::world::Pages;
 
 #[derive(clap::Args)]
@@ -23,20 +24,44 @@ pub struct Args {
 pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
     // A signal lets it finish, which leaves no part of a file behind.
     stop_signal();
-    config.supported()?;
-    let pages = match store::read(&config.store) {
-        Ok(pages) if !pages.is_empty() => pages,
-        // The daemon may be on another machine.
-        Ok(_) => download(config).map_err(|failure| {
-            let path = config.store.path.display();
-            Failure::failed(format!("{path} (store.path) holds no world, and {failure}"))
-        })?,
-        Err(error) if matches!(error.fault, Fault::Locked) => download(config)?,
-        Err(error) => return Err(error.into()),
+    let pages = match &config.store.url {
+        Some(url) => from_database(config, &Database::parse(url)?)?,
+        None => from_folder(config)?,
     };
     let bytes = backup::write(&file, pages)?;
     let file = printable(&file.to_string_lossy());
     print(format!("wrote {file} ({bytes} bytes)"))
+}
+
+fn from_folder(config: &Config) -> Result<Pages, Failure> {
+    match store::read(&config.store) {
+        Ok(pages) if !pages.is_empty() => Ok(pages),
+        // The daemon may be on another machine.
+        Ok(_) => download(config).map_err(|failure| {
+            let path = config.store.path.display();
+            Failure::failed(format!("{path} (store.path) holds no world, and {failure}"))
+        }),
+        Err(error) if matches!(error.fault, Fault::Locked) => download(config),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The active daemon has a later world than its database, and has it through an outage too. But
+/// the one at `listen.http` may be the standby.
+fn from_database(config: &Config, database: &Database) -> Result<Pages, Failure> {
+    match Lessor::new(database, config.store.lease, None).ask(Request::Look) {
+        Ok(Answer::Held) => match download(config) {
+            Ok(pages) => return Ok(pages),
+            Err(reason) => tracing::info!(%reason, "taking the last checkpoint from the database"),
+        },
+        Err(error) if matches!(error.fault, Fault::Unavailable(_)) => {
+            return download(config)
+                .map_err(|also| Failure::failed(format!("{error}; and {also}")));
+        }
+        _ => {}
+    }
+    let pages = Some(Postgres::read(database)?).filter(|pages| !pages.is_empty());
+    pages.ok_or_else(|| Failure::failed(format!("{} holds no world", database.name)))
 }
 
 fn download(config: &Config) -> Result<Pages, Failure> {
@@ -49,9 +74,9 @@ impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         let bad_name = [ErrorKind::NotFound, ErrorKind::AlreadyExists];
         match &error.fault {
-            Fault::Damaged(_) | Fault::Newer(_) => Self::usage(error),
+            Fault::Damaged(_) | Fault::Newer(_) | Fault::Unusable(_) => Self::usage(error),
             Fault::Write(cause) if bad_name.contains(&cause.kind()) => Self::usage(error),
-            Fault::Locked | Fault::Read(_) | Fault::Write(_) => Self::failed(error),
+            _ => Self::failed(error),
         }
     }
 }

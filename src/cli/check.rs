@@ -2,6 +2,7 @@
 
 use super::{Failure, print};
 use crate::config::Config;
+use crate::store::Database;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  quadmesh check --config /etc/quadmesh/config.toml")]
@@ -12,6 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
+    config.store.url.as_ref().map(Database::parse).transpose()?;
     if args.json {
         print(config.to_json())?;
     } else {
@@ -20,5 +22,5 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     for warning in config.warnings() {
         tracing::warn!("{warning}");
     }
-    Ok(config.supported()?)
+    Ok(())
 }

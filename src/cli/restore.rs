@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Failure, print, printable, stop_signal};
 use crate::config::Config;
-use crate::store::{self, backup};
+use crate::store::{self, Database, Postgres, backup};
 use crate::world::{Checkpoint, reidentify};
 
 #[derive(clap::Args)]
@@ -21,16 +21,24 @@ pub struct Args {
 pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
     // A signal lets it finish.
     stop_signal();
-    config.supported()?;
     let mut pages = backup::read(&file).map_err(Failure::usage)?;
     reidentify(&mut pages, store::random_identity())
         .map_err(|cause| Failure::usage(format!("{}: {cause}", backup::name(&file))))?;
+    let taken = |name: String| {
+        Failure::usage(format!(
+            "{name} is not empty; move its world away, or choose another store"
+        ))
+    };
+    // Taking a lapsed lease would depose a daemon that is only paused.
+    if let Some(database) = config.store.url.as_ref().map(Database::parse).transpose()?
+        && !Postgres::read(&database)?.is_empty()
+    {
+        return Err(taken(database.name));
+    }
     let mut store = store::open(&config.store)?;
     let name = store.name();
     if !store.load()?.is_empty() {
-        return Err(Failure::usage(format!(
-            "{name} is not empty; move it away, or choose another store.path"
-        )));
+        return Err(taken(name));
     }
     store.save(&Checkpoint {
         whole: true,

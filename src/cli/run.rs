@@ -16,6 +16,7 @@ Examples:
   quadmesh run                          With ./config.toml if there is one
   quadmesh run --config world.toml
 
+With store.url, the first to start is the active one, and any other is its standby.
 SIGHUP reads the config again. SIGINT and SIGTERM save the world and stop the daemon.")]
 pub struct Args {}
 
@@ -24,11 +25,16 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
     let mut hangups = Hangups::catch().map_err(Failure::failed)?;
     let server = Server::start(config.clone(), config.secret_or_create()?)?;
     let listen = &server.config.listen;
-    tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, "the daemon is ready");
+    let is_shared = config.store.url.is_some();
+    let state = if is_shared { "listening" } else { "ready" };
+    tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, "the daemon is {state}");
+    for warning in config.warnings() {
+        tracing::warn!("{warning}");
+    }
     let mut config = config.clone();
     while !stop.load(Ordering::Relaxed) {
         if !server.is_running() {
-            return Err(Failure::failed("the daemon stopped on an internal error"));
+            return Err(server.into_failure().into());
         }
         if hangups.wait(POLL) {
             reload_config(&server, &mut config);
@@ -36,7 +42,14 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
     }
     tracing::info!("stopping");
     server.stop().map_err(Failure::failed)?;
-    tracing::info!("the world is saved");
+    tracing::info!(
+        "{}",
+        if is_shared {
+            "stopped"
+        } else {
+            "the world is saved"
+        }
+    );
     Ok(())
 }
 
@@ -91,8 +104,7 @@ fn reload_config(server: &Server, config: &mut Config) {
     };
     *config = reloaded.config;
     set_log_level(config.log.level);
-    let settings = daemon_settings(config);
-    server.with_daemon(|daemon| daemon.reconfigure(settings));
+    server.reconfigure(daemon_settings(config));
     if !reloaded.needs_restart.is_empty() {
         tracing::warn!(
             keys = reloaded.needs_restart.join(", "),

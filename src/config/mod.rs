@@ -95,14 +95,9 @@ impl Config {
         }
     }
 
-    /// Refuses settings that are valid, but that this build's daemon cannot follow.
+    /// Every valid setting is.
     pub fn supported(&self) -> Result<(), ConfigError> {
-        match self.store.url {
-            Some(_) => Err(ConfigError(
-                "store.url is not supported by this build; remove it to use store.path".into(),
-            )),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// The world's grid.

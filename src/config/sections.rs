@@ -120,6 +120,13 @@ pub enum LogFormat {
 #[derive(Clone, PartialEq, Eq)]
 pub struct StoreUrl(pub(super) String);
 
+impl StoreUrl {
+    /// With its password, to log in with and for nothing else.
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
 impl fmt::Display for StoreUrl {
     /// Keeps the scheme, the host and the database. Passwords also travel as parameters.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

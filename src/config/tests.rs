@@ -27,7 +27,7 @@ fn load(bytes: impl AsRef<[u8]>) -> Result<Config, String> {
 }
 
 #[test]
-fn the_shipped_file_holds_the_defaults_and_every_usable_key() {
+fn the_shipped_file_holds_the_defaults_and_every_key() {
     assert_eq!(load(SHIPPED), Ok(Config::default()));
     let uncommented: String = SHIPPED[SHIPPED.find("[world]").unwrap()..].replace("\n# ", "\n");
     load(&uncommented).unwrap();
@@ -35,10 +35,7 @@ fn the_shipped_file_holds_the_defaults_and_every_usable_key() {
     let missing = KEYS
         .iter()
         .filter(|key| table[key.parts().0].get(key.parts().1).is_none());
-    assert_eq!(
-        missing.map(|key| key.name).collect::<Vec<_>>(),
-        ["store.url"]
-    );
+    assert_eq!(missing.map(|key| key.name).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -202,12 +199,7 @@ fn a_password_reaches_no_output_and_no_error() {
         "path = \"postgres://u:hunter2@db/world\"",
     ] {
         let shown = match load(format!("[store]\n{line}")) {
-            Ok(c) => format!(
-                "{c:?} {} {} {}",
-                c.to_toml(),
-                c.to_json(),
-                c.supported().unwrap_err()
-            ),
+            Ok(c) => format!("{c:?} {} {}", c.to_toml(), c.to_json()),
             Err(error) => error,
         };
         assert!(!shown.contains("hunter2"), "{shown}");

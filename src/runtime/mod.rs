@@ -2,10 +2,12 @@
 
 mod answers;
 mod dump;
+mod leasing;
 mod sample_node;
 mod saving;
 mod server;
 mod settings;
+mod standby;
 mod swarm;
 mod systems;
 mod ticker;

@@ -6,13 +6,15 @@ use tokio::sync::oneshot;
 
 use crate::admin::ComingPages;
 use crate::daemon::Daemon;
-use crate::store::{BackupReply, StoreError, Writer};
+use crate::store::{BackupReply, Fault, StoreError, Writer};
 
 pub struct Saving {
     writer: Writer,
     /// They wait for the next checkpoint. The HTTP server lets in only a few at a time.
     backups: Vec<BackupReply>,
     is_failing: bool,
+    /// Whether the store has said that another daemon has it.
+    pub is_fenced: bool,
 }
 
 impl Saving {
@@ -21,15 +23,16 @@ impl Saving {
             writer,
             backups: Vec::new(),
             is_failing: false,
+            is_fenced: false,
         }
     }
 
-    /// Call it after each advance of the daemon.
-    pub fn turn(&mut self, daemon: &mut Daemon, now: Instant) {
+    /// Call it after each advance of the daemon. One that is held cuts only for a backup.
+    pub fn turn(&mut self, daemon: &mut Daemon, now: Instant, is_held: bool) {
         self.poll(daemon, now);
         if !self.backups.is_empty() {
             self.save_now(daemon, now);
-        } else if let Some(checkpoint) = daemon.poll_checkpoint(now) {
+        } else if !is_held && let Some(checkpoint) = daemon.poll_checkpoint(now) {
             self.writer.save(checkpoint, Vec::new());
         }
     }
@@ -49,7 +52,10 @@ impl Saving {
         let outcome = self.writer.poll()?;
         match &outcome {
             Ok(()) => daemon.checkpoint_saved(now),
-            Err(_) => daemon.checkpoint_failed(),
+            Err(error) => {
+                self.is_fenced |= matches!(error.fault, Fault::Fenced);
+                daemon.checkpoint_failed();
+            }
         }
         let was_failing = std::mem::replace(&mut self.is_failing, outcome.is_err());
         match &outcome {

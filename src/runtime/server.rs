@@ -2,10 +2,11 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::PoisonError;
 
 use super::systems::{self, Parts};
 use crate::config::Config;
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Settings};
 use crate::sdk::startup::{self, Startup};
 use crate::store::StoreError;
 use crate::transport::Secret;
@@ -23,8 +24,25 @@ pub enum StartError {
     Store(#[from] StoreError),
     #[error("{store} was left untouched: {cause}")]
     World { store: String, cause: LoadError },
-    #[error("cannot start the daemon: {0}")]
+    #[error("the daemon cannot run: {0}")]
     Other(String),
+}
+
+impl From<io::Error> for StartError {
+    fn from(cause: io::Error) -> Self {
+        Self::Other(cause.to_string())
+    }
+}
+
+impl From<startup::Error> for StartError {
+    fn from(error: startup::Error) -> Self {
+        let message = error.to_string();
+        let own = match error {
+            startup::Error::Failed { cause, .. } => cause.downcast().ok(),
+            _ => None,
+        };
+        own.map_or(Self::Other(message), |own| *own)
+    }
 }
 
 /// Dropping it stops it cleanly too, but only logs a failure.
@@ -35,22 +53,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// Returns once the world is loaded and its new term is saved.
+    /// Returns once the world is loaded and its new term is saved. On a shared store it returns
+    /// as the standby, once it listens.
     pub fn start(config: Config, secret: Secret) -> Result<Self, StartError> {
-        let mut startup = Startup::new(Parts::new(config, secret), systems::order());
-        startup.start().map_err(|error| {
-            let message = error.to_string();
-            let own = match error {
-                startup::Error::Failed { cause, .. } => cause.downcast().ok(),
-                _ => None,
-            };
-            own.map_or(StartError::Other(message), |own| *own)
-        })?;
+        let order = systems::order(&config);
+        let mut startup = Startup::new(Parts::new(config, secret), order);
+        startup.start()?;
         let config = startup.state().config.clone();
         Ok(Self { config, startup })
     }
 
-    /// Runs `errand` on the tick thread. `None` means that the thread has died.
+    /// Runs `errand` on the tick thread. `None` means that the thread has died, or is a standby's.
     pub fn with_daemon<T: Send + 'static>(
         &self,
         errand: impl FnOnce(&mut Daemon) -> T + Send + 'static,
@@ -62,7 +75,19 @@ impl Server {
         answer.recv().ok()
     }
 
-    /// False only if the tick thread has panicked.
+    pub fn reconfigure(&self, settings: Settings) {
+        let kept = self.startup.state().settings.lock();
+        *kept.unwrap_or_else(PoisonError::into_inner) = settings.clone();
+        self.with_daemon(|daemon| daemon.reconfigure(settings));
+    }
+
+    /// Why it is no longer running.
+    pub fn into_failure(mut self) -> StartError {
+        let failure = self.startup.stop().err().map(StartError::from);
+        failure.unwrap_or_else(|| StartError::Other("an internal error".into()))
+    }
+
+    /// False if the tick thread has panicked, or has found a shared store to be of no use.
     pub fn is_running(&self) -> bool {
         let errands = self.startup.state().errands.as_ref();
         errands.is_some_and(|errands| !errands.is_closed())

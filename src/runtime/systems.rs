@@ -3,27 +3,31 @@
 //! The store is locked first, so that a second daemon disturbs nothing. HTTP comes before the
 //! world, so that probes are answered while that loads. Nobody is served until the new term is
 //! saved. On the way down the tick stops first, and saves before the store is let go.
+//!
+//! On a shared store the tick thread starts as the standby, and loads the world in its own time.
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
+use super::leasing::Leasing;
 use super::saving::Saving;
-use super::ticker::{Errand, Ticker};
+use super::standby::Standby;
+use super::ticker::{Ending, Errand, Inbox, Outlets, Ticker};
 use super::{StartError, daemon_settings};
 use crate::admin::{self, Query};
 use crate::config::Config;
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Settings};
 use crate::metrics::Metrics;
 use crate::sdk::socket::Socket;
 use crate::sdk::startup::{Cause, System};
-use crate::store::{self, Store, StoreError, Writer};
+use crate::store::{self, Database, Lessor, Store, Writer};
 use crate::transport::Secret;
 
 /// For a large world to be read from, or written to, a slow disk.
@@ -31,25 +35,31 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(300);
 /// Queries that wait for the tick thread; past it, their senders wait.
 const MAX_QUERIES: usize = 64;
 
-pub fn order() -> [System<Parts>; 5] {
+pub fn order(config: &Config) -> Vec<System<Parts>> {
     let slow = |name| System::new(name).timeout(STORE_TIMEOUT);
-    let load = slow("load").start(Parts::load);
-    [
-        System::new("store")
-            .start(Parts::lock_store)
-            .stop(Parts::close_store),
+    let (store, sockets, http, tick) = (
+        System::new("store").stop(Parts::close_store),
         System::new("sockets").start(Parts::bind_sockets),
         System::new("http")
             .start(Parts::serve_http)
             .stop(Parts::close_http),
-        slow("world")
-            .subsystem(load.until_ready(Parts::is_loaded))
-            .subsystem(slow("term").until_ready(Parts::is_term_saved)),
         slow("tick")
-            .start(Parts::start_ticking)
             .stop(Parts::stop_ticking)
             .until_stopped(Parts::has_saved_last),
-    ]
+    );
+    if config.store.url.is_some() {
+        let store = store.start(Parts::read_url);
+        return vec![store, sockets, http, tick.start(Parts::stand_by)];
+    }
+    let load = slow("load").start(Parts::load);
+    let world = slow("world")
+        .subsystem(load.until_ready(Parts::is_loaded))
+        .subsystem(slow("term").until_ready(Parts::is_term_saved));
+    let (store, tick) = (
+        store.start(Parts::lock_store),
+        tick.start(Parts::start_ticking),
+    );
+    vec![store, sockets, http, world, tick]
 }
 
 type Loaded = (Box<dyn Store>, Daemon);
@@ -57,27 +67,31 @@ type Loaded = (Box<dyn Store>, Daemon);
 /// What each system leaves for those after it.
 pub struct Parts {
     pub config: Config,
+    pub settings: Arc<Mutex<Settings>>,
     secret: Secret,
     metrics: Metrics,
     ready: Arc<AtomicBool>,
     store: Option<Box<dyn Store>>,
+    database: Option<Database>,
     sockets: Option<(Runtime, Socket, Socket)>,
     http: Option<admin::Handle>,
     queries: Option<mpsc::Receiver<Query>>,
     loading: Option<JoinHandle<Result<Loaded, StartError>>>,
     world: Option<(Daemon, Saving)>,
     pub errands: Option<mpsc::Sender<Errand>>,
-    ticking: Option<JoinHandle<Result<(), StoreError>>>,
+    ticking: Option<JoinHandle<Result<(), StartError>>>,
 }
 
 impl Parts {
     pub fn new(config: Config, secret: Secret) -> Self {
         Self {
+            settings: Arc::new(Mutex::new(daemon_settings(&config))),
             config,
             secret,
             metrics: Metrics::new(),
             ready: Arc::default(),
             store: None,
+            database: None,
             sockets: None,
             http: None,
             queries: None,
@@ -90,6 +104,12 @@ impl Parts {
 
     fn lock_store(&mut self) -> Result<(), Cause> {
         self.store = Some(store::open(&self.config.store).map_err(StartError::Store)?);
+        Ok(())
+    }
+
+    fn read_url(&mut self) -> Result<(), Cause> {
+        let database = self.config.store.url.as_ref().map(Database::parse);
+        self.database = database.transpose().map_err(StartError::Store)?;
         Ok(())
     }
 
@@ -138,14 +158,8 @@ impl Parts {
         let mut store = earlier(self.store.take());
         let (settings, secret) = (daemon_settings(&self.config), self.secret.clone());
         self.loading = Some(spawn("load", move || {
-            let (pages, identity) = (store.load()?, store::random_identity());
-            match Daemon::open(settings, secret, &pages, identity, Instant::now(), None) {
-                Ok(daemon) => Ok((store, daemon)),
-                Err(cause) => Err(StartError::World {
-                    store: store.name(),
-                    cause,
-                }),
-            }
+            let daemon = open_world(&mut *store, settings, secret)?;
+            Ok((store, daemon))
         })?);
         Ok(())
     }
@@ -167,23 +181,45 @@ impl Parts {
 
     fn start_ticking(&mut self) -> Result<(), Cause> {
         let (daemon, saving) = earlier(self.world.take());
+        let (runtime, outlets, mut inbox) = self.hand_over();
+        let mut ticker = Ticker::new(daemon, saving, outlets);
+        self.ready.store(true, Ordering::Release);
+        let run = move || match runtime.block_on(ticker.run(&mut inbox, None)) {
+            Ending::Stopped(saved) => Ok(saved?),
+            Ending::Deposed => unreachable!("it has no lease to lose"),
+        };
+        self.ticking = Some(spawn("tick", run)?);
+        Ok(())
+    }
+
+    fn stand_by(&mut self) -> Result<(), Cause> {
+        let (database, length) = (earlier(self.database.take()), self.config.store.lease);
+        let lessor = Lessor::new(&database, length, Some(self.secret.pin()));
+        let standby = Standby {
+            database,
+            leasing: Leasing::spawn(lessor, length)?,
+            settings: self.settings.clone(),
+            secret: self.secret.clone(),
+        };
+        let (runtime, outlets, inbox) = self.hand_over();
+        let run = move || runtime.block_on(standby.run(outlets, inbox));
+        self.ticking = Some(spawn("tick", run)?);
+        Ok(())
+    }
+
+    /// What the tick thread takes with it.
+    fn hand_over(&mut self) -> (Runtime, Outlets, Inbox) {
         let (runtime, mesh, clients) = earlier(self.sockets.take());
-        let ticker = Ticker {
-            daemon,
+        let outlets = Outlets {
             mesh,
             clients,
-            saving,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
-            busy: Duration::ZERO,
-            last_cut: None,
         };
-        let (errands, queue) = mpsc::channel(MAX_QUERIES);
-        let run = ticker.run(earlier(self.queries.take()), queue);
-        self.ready.store(true, Ordering::Release);
-        self.ticking = Some(spawn("tick", move || runtime.block_on(run))?);
-        self.errands = Some(errands);
-        Ok(())
+        let (sender, errands) = mpsc::channel(MAX_QUERIES);
+        self.errands = Some(sender);
+        let queries = earlier(self.queries.take());
+        (runtime, outlets, Inbox { queries, errands })
     }
 
     fn stop_ticking(&mut self) -> Result<(), Cause> {
@@ -195,6 +231,20 @@ impl Parts {
         outcome(&mut self.ticking)?;
         Ok(self.ticking.is_none())
     }
+}
+
+/// The store's world in a new term, or a new world.
+pub fn open_world(
+    store: &mut dyn Store,
+    settings: Settings,
+    secret: Secret,
+) -> Result<Daemon, StartError> {
+    let (pages, identity) = (store.load()?, store::random_identity());
+    let opened = Daemon::open(settings, secret, &pages, identity, Instant::now(), None);
+    opened.map_err(|cause| StartError::World {
+        store: store.name(),
+        cause,
+    })
 }
 
 fn earlier<T>(part: Option<T>) -> T {
@@ -213,7 +263,7 @@ fn bind<T>(
     })
 }
 
-fn spawn<T: Send + 'static>(
+pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {

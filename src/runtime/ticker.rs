@@ -6,15 +6,19 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
+use super::leasing::Leasing;
 use super::saving::Saving;
+use super::systems::spawn;
 use super::unix_seconds;
 use crate::admin::Query;
 use crate::daemon::Daemon;
+use crate::daemon::lease::Standing;
 use crate::gateway::Now;
 use crate::metrics::Metrics;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
+use crate::transport::{self, Endpoint, Profile};
 use crate::world::Cut;
 
 /// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
@@ -24,96 +28,206 @@ const FAREWELL: Duration = Duration::from_millis(100);
 
 pub type Errand = Box<dyn FnOnce(&mut Daemon) + Send>;
 
-pub struct Ticker {
-    pub daemon: Daemon,
+/// What others want of the tick thread. It stops when the errands end.
+pub struct Inbox {
+    pub queries: mpsc::Receiver<Query>,
+    pub errands: mpsc::Receiver<Errand>,
+}
+
+/// The tick thread's ways to the outside, which outlast a term.
+pub struct Outlets {
     pub mesh: Socket,
     pub clients: Socket,
-    pub saving: Saving,
     pub metrics: Metrics,
     /// What `/ready` tells.
     pub ready: Arc<AtomicBool>,
+}
+
+impl Outlets {
+    /// Or a new term would begin by answering handshakes that were long given up.
+    pub fn discard_datagrams(&self) {
+        // It accepts no link, and answers nothing.
+        let mut deaf = Endpoint::client(transport::Settings {
+            profile: Profile::Mesh,
+            max_links: 0,
+            max_message: 0,
+            seed: None,
+        });
+        for socket in [&self.mesh, &self.clients] {
+            socket.receive(Instant::now(), &mut deaf);
+        }
+    }
+}
+
+pub enum Ending {
+    /// With the outcome of the last save.
+    Stopped(Result<(), StoreError>),
+    /// Another daemon has taken the lease.
+    Deposed,
+}
+
+/// The active daemon, for one term.
+pub struct Ticker {
+    pub daemon: Daemon,
+    pub saving: Saving,
+    outlets: Outlets,
     /// The work done in the current tick.
-    pub busy: Duration,
+    busy: Duration,
+    /// Whether it stands still because its lease may have lapsed.
+    is_held: bool,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
     pub last_cut: Option<(Instant, Weak<Cut>)>,
 }
 
 impl Ticker {
-    /// Runs until `errands` is closed, and gives the outcome of the last save.
-    pub async fn run(
-        mut self,
-        mut queries: mpsc::Receiver<Query>,
-        mut errands: mpsc::Receiver<Errand>,
-    ) -> Result<(), StoreError> {
+    pub fn new(daemon: Daemon, saving: Saving, outlets: Outlets) -> Self {
+        Self {
+            daemon,
+            saving,
+            outlets,
+            busy: Duration::ZERO,
+            is_held: false,
+            last_cut: None,
+        }
+    }
+
+    /// Only a shared store has a lease.
+    pub async fn run(&mut self, inbox: &mut Inbox, mut leasing: Option<&mut Leasing>) -> Ending {
         loop {
-            let deadline = self.turn();
-            tokio::select! {
-                () = rest(&self.mesh, deadline) => {}
-                Some(query) = queries.recv() => {
-                    let began = Instant::now();
-                    self.answer(query);
-                    self.busy += began.elapsed();
+            let now = Instant::now();
+            let deadline = match leasing
+                .as_deref_mut()
+                .map(|it| (it.turn(now), &mut it.lease))
+            {
+                Some((standing, lease))
+                    if standing == Standing::Standby || self.saving.is_fenced =>
+                {
+                    lease.resign();
+                    self.say_farewell().await;
+                    return Ending::Deposed;
                 }
-                errand = errands.recv() => match errand {
+                Some((Standing::Paused(_), lease)) => self.hold(now, lease.is_quiet(now)),
+                _ => self.turn(now),
+            };
+            tokio::select! {
+                () = rest(&self.outlets.mesh, deadline) => {}
+                Some(query) = inbox.queries.recv() => self.take(query),
+                errand = inbox.errands.recv() => match errand {
                     Some(errand) => errand(&mut self.daemon),
-                    None => break,
+                    None => return Ending::Stopped(self.stop(leasing).await),
                 },
             }
         }
-        self.ready.store(false, Ordering::Release);
-        self.stop().await
+    }
+
+    /// Lets go of the world. A save that still hangs is left to end by itself.
+    pub fn retire(self) -> Outlets {
+        let saving = self.saving;
+        // Without a thread, it is dropped here.
+        let _ = spawn("retire", move || drop(saving));
+        self.outlets
+    }
+
+    fn take(&mut self, query: Query) {
+        let began = Instant::now();
+        match query {
+            Query::Report(reply) if self.is_held => {
+                let mut report = self.daemon.report();
+                report.status.paused = true;
+                drop(reply.send(report));
+            }
+            query => self.answer(query),
+        }
+        self.busy += began.elapsed();
     }
 
     /// The world is not advanced any more, so the last checkpoint holds all that anyone saw.
-    async fn stop(&mut self) -> Result<(), StoreError> {
+    async fn stop(&mut self, mut leasing: Option<&mut Leasing>) -> Result<(), StoreError> {
         let until = Instant::now() + FAREWELL;
         let (mut is_cut, mut saved) = (false, None);
         loop {
-            let now = Instant::now();
-            self.receive(now);
-            self.daemon.stop(now);
-            self.transmit();
+            let now = self.close_links();
+            if let Some(leasing) = &mut leasing {
+                leasing.turn(now);
+            }
             let outcome = self.saving.poll(&mut self.daemon, now);
             saved = saved.or(outcome.filter(|_| is_cut));
             is_cut = is_cut || self.saving.save_now(&mut self.daemon, now);
             if let Some(outcome) = saved.take_if(|_| until <= now) {
                 return outcome;
             }
-            rest(&self.mesh, now + CLIENT_POLL).await;
+            rest(&self.outlets.mesh, now + CLIENT_POLL).await;
         }
     }
 
+    async fn say_farewell(&mut self) {
+        let until = Instant::now() + FAREWELL;
+        while self.close_links() < until {
+            rest(&self.outlets.mesh, Instant::now() + CLIENT_POLL).await;
+        }
+    }
+
+    /// Returns the time.
+    fn close_links(&mut self) -> Instant {
+        let now = Instant::now();
+        self.outlets.ready.store(false, Ordering::Release);
+        self.receive(now);
+        self.daemon.stop(now);
+        self.transmit();
+        now
+    }
+
     /// Returns when the next turn is due.
-    fn turn(&mut self) -> Instant {
-        let (now, tick) = (Instant::now(), self.daemon.world().tick());
+    fn turn(&mut self, now: Instant) -> Instant {
+        if std::mem::take(&mut self.is_held) {
+            tracing::info!("the lease is renewed, and the world goes on");
+        }
+        let tick = self.daemon.world().tick();
         self.receive(now);
         self.daemon.advance(Now {
             instant: now,
             unix_seconds: unix_seconds(),
         });
         self.transmit();
-        self.saving.turn(&mut self.daemon, now);
-        self.ready.store(self.daemon.is_saving(), Ordering::Release);
+        self.saving.turn(&mut self.daemon, now, false);
+        let Outlets { metrics, ready, .. } = &self.outlets;
+        ready.store(self.daemon.is_saving(), Ordering::Release);
         self.daemon
             .take_handoff_durations()
-            .for_each(|took| self.metrics.observe_handoff(took));
+            .for_each(|took| metrics.observe_handoff(took));
         self.busy += now.elapsed();
         if self.daemon.world().tick() != tick {
-            self.metrics.observe_tick(std::mem::take(&mut self.busy));
+            metrics.observe_tick(std::mem::take(&mut self.busy));
         } else if !self.daemon.has_nodes() || !self.daemon.is_saving() {
             self.busy = Duration::ZERO;
         }
         self.daemon.deadline().min(now + CLIENT_POLL)
     }
 
+    /// A turn in which the links are kept, and nothing else happens.
+    fn hold(&mut self, now: Instant, is_quiet: bool) -> Instant {
+        if !std::mem::replace(&mut self.is_held, true) {
+            tracing::warn!("the lease was not renewed in time, so the world is paused");
+        }
+        self.outlets.ready.store(false, Ordering::Release);
+        self.receive(now);
+        self.daemon.hold(now);
+        if !is_quiet {
+            self.transmit();
+        }
+        self.saving.turn(&mut self.daemon, now, true);
+        self.busy = Duration::ZERO;
+        now + CLIENT_POLL
+    }
+
     fn receive(&mut self, now: Instant) {
-        self.mesh.receive(now, &mut self.daemon.mesh);
-        self.clients.receive(now, self.daemon.clients());
+        self.outlets.mesh.receive(now, &mut self.daemon.mesh);
+        self.outlets.clients.receive(now, self.daemon.clients());
     }
 
     fn transmit(&mut self) {
         let now = Instant::now();
-        self.mesh.transmit(now, &mut self.daemon.mesh);
-        self.clients.transmit(now, self.daemon.clients());
+        self.outlets.mesh.transmit(now, &mut self.daemon.mesh);
+        self.outlets.clients.transmit(now, self.daemon.clients());
     }
 }

@@ -5,7 +5,9 @@
 //! a store that is refused, here or by the world, is left as it was found.
 
 pub mod backup;
+mod directory;
 mod embedded;
+mod postgres;
 pub mod tables;
 mod untouched;
 mod writer;
@@ -14,6 +16,7 @@ use std::io;
 use std::path::Path;
 
 pub use embedded::{Embedded, FILE_NAME};
+pub use postgres::{Database, Lessor, Postgres};
 pub use writer::{BackupReply, Writer};
 
 use crate::config;
@@ -34,12 +37,18 @@ pub trait Store: Send {
 
 /// Takes the configured store for this process alone.
 pub fn open(config: &config::Store) -> Result<Box<dyn Store>, StoreError> {
-    Ok(Box::new(Embedded::open(&config.path)?))
+    Ok(match &config.url {
+        Some(url) => Box::new(Postgres::open(&Database::parse(url)?)?),
+        None => Box::new(Embedded::open(&config.path)?),
+    })
 }
 
-/// The last checkpoint in the configured store, unless a daemon has it. Writes nothing.
+/// The last checkpoint in the configured store, unless a daemon has locked it. Writes nothing.
 pub fn read(config: &config::Store) -> Result<Pages, StoreError> {
-    Embedded::read(&config.path)
+    match &config.url {
+        Some(url) => Postgres::read(&Database::parse(url)?),
+        None => Embedded::read(&config.path),
+    }
 }
 
 /// An identity for a world that is new or restored.
@@ -59,8 +68,16 @@ pub struct StoreError {
 /// What is wrong with a store or a backup. Each reads on from its name.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("is locked by another daemon; stop that one, or choose another store.path")]
+    #[error("is locked by another daemon; stop that one, or choose another store")]
     Locked,
+    #[error("has passed to another daemon")]
+    Fenced,
+    /// Waiting may mend it.
+    #[error("is not available: {0}")]
+    Unavailable(String),
+    /// Only a change of settings mends it.
+    #[error("cannot be used: {0}")]
+    Unusable(String),
     #[error("is damaged, and was left untouched: {0}")]
     Damaged(String),
     #[error(

@@ -1,15 +1,14 @@
 //! The embedded store's two tables.
 //!
-//! `pages` holds the world. `meta` holds the format and the directory, which lists the checksum of
-//! every page and is written in the same transaction. So a page that is altered, missing, or left
-//! from an earlier checkpoint is found out, whatever redb makes of its own trees.
+//! `pages` holds the world. `meta` holds the format and the directory, which finds damage whatever
+//! redb makes of its own trees.
 
-use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::directory::Directory;
 use super::{Fault, check_format};
 use crate::world::{Checkpoint, Pages, STORE_FORMAT};
 
@@ -17,9 +16,6 @@ const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
 const FORMAT: &str = "format";
 const DIRECTORY: &str = "directory";
-
-/// The CRC-32 of each page.
-type Directory = BTreeMap<u64, u32>;
 
 pub fn read(database: &Database) -> Result<Pages, Fault> {
     let transaction = database.begin_read().map_err(read_fault)?;
@@ -30,23 +26,14 @@ pub fn read(database: &Database) -> Result<Pages, Fault> {
     };
     let format = entry(FORMAT)?.value().try_get_u32_le();
     check_format(format.map_err(Fault::damaged)?)?;
-    let mut directory = decode_directory(entry(DIRECTORY)?.value());
+    let directory = Directory::decode(entry(DIRECTORY)?.value());
     let mut pages = Pages::new();
     let table = transaction.open_table(PAGES).map_err(read_fault)?;
     for row in table.iter().map_err(read_fault)? {
         let (key, page) = row.map_err(read_fault)?;
-        let (key, page) = (key.value(), page.value());
-        if directory.remove(&key) != Some(crc32fast::hash(page)) {
-            let why = format!("page {key} is not the one that the last checkpoint wrote");
-            return Err(Fault::Damaged(why));
-        }
-        pages.insert(key, Bytes::copy_from_slice(page));
+        pages.insert(key.value(), Bytes::copy_from_slice(page.value()));
     }
-    match directory.keys().next() {
-        Some(key) => Err(Fault::damaged(format!("page {key} is missing"))),
-        None if pages.is_empty() => Err(Fault::damaged("it has no pages")),
-        None => Ok(pages),
-    }
+    directory.check(&pages).map(|()| pages)
 }
 
 pub fn write(database: &Database, checkpoint: &Checkpoint) -> Result<(), redb::Error> {
@@ -61,35 +48,20 @@ pub fn write(database: &Database, checkpoint: &Checkpoint) -> Result<(), redb::E
         let mut meta = transaction.open_table(META)?;
         let mut pages = transaction.open_table(PAGES)?;
         let earlier = meta.get(DIRECTORY)?.filter(|_| !checkpoint.whole);
-        let earlier = earlier.map(|entry| decode_directory(entry.value()));
+        let earlier = earlier.map(|entry| Directory::decode(entry.value()));
         let mut directory = earlier.unwrap_or_default();
+        directory.apply(checkpoint);
         for (key, page) in &checkpoint.pages {
             if page.is_empty() {
                 pages.remove(key)?;
-                directory.remove(key);
             } else {
                 pages.insert(key, &page[..])?;
-                directory.insert(*key, crc32fast::hash(page));
             }
         }
         meta.insert(FORMAT, &STORE_FORMAT.to_le_bytes()[..])?;
-        meta.insert(DIRECTORY, &encode_directory(&directory)[..])?;
+        meta.insert(DIRECTORY, &directory.encode()[..])?;
     }
     Ok(transaction.commit()?)
-}
-
-fn encode_directory(directory: &Directory) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for (key, checksum) in directory {
-        bytes.put_u64_le(*key);
-        bytes.put_u32_le(*checksum);
-    }
-    bytes
-}
-
-fn decode_directory(mut bytes: &[u8]) -> Directory {
-    let entry = || Some((bytes.try_get_u64_le().ok()?, bytes.try_get_u32_le().ok()?));
-    std::iter::from_fn(entry).collect()
 }
 
 /// Tells a disk that cannot be read from a file that makes no sense.

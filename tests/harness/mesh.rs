@@ -14,6 +14,7 @@ use toml::Table;
 
 use super::auditor::Auditor;
 use super::http::{Http, Response, metric};
+use super::postgres::{Database, Postgres};
 use super::process::{Output, Process};
 use super::waiting::wait_for;
 use super::world::World;
@@ -27,6 +28,8 @@ pub struct Mesh {
     pub clients_address: SocketAddr,
     pub http_address: SocketAddr,
     pub http: Http,
+    /// Its store, under [`Postgres::behind_every_mesh`].
+    pub database: Option<Database>,
     folder: TempDir,
 }
 
@@ -40,12 +43,16 @@ impl Mesh {
             clients_address,
             http_address,
             http: Http::new(http_address),
+            database: Postgres::database_for_a_mesh(),
             folder: TempDir::new().unwrap(),
         };
         let listen = format!(
             "[listen]\nmesh = '{mesh_address}'\nclients = '{clients_address}'\nhttp = '{http_address}'"
         );
         fs::write(mesh.config_path(), listen).unwrap();
+        if let Some(url) = mesh.database.as_ref().map(Database::url) {
+            mesh.configure(&format!("store = {{ url = '{url}', lease = '1s' }}"));
+        }
         mesh.configure(settings);
         mesh
     }
@@ -89,7 +96,7 @@ impl Mesh {
         command.args(arguments).current_dir(self.folder.path());
         command.arg("--config").arg(self.config_path());
         for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"QUADMESH_") {
+            if name.as_encoded_bytes().starts_with(b"QUADMESH_") || name == "PGPASSWORD" {
                 command.env_remove(name);
             }
         }

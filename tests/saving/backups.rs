@@ -8,7 +8,8 @@ use crate::game::{Hero, Village};
 use crate::harness::{Mesh, take_turn, wait_for};
 use crate::hosted::Hosted;
 use crate::{
-    RARE_CHECKPOINTS, TOWN, freeze, lasting, refusal, start_town, status, store_file, wait_for_more,
+    RARE_CHECKPOINTS, TOWN, freeze, lasting, refusal, start_town, status, store_file, store_name,
+    stored, wait_for_more,
 };
 
 /// A new mesh whose store is made from a file in another's folder.
@@ -20,7 +21,7 @@ pub fn restored(from: &Mesh, file: &str) -> Mesh {
 }
 
 #[test]
-fn a_backup_of_a_busy_daemon_is_a_cut_from_after_it_was_asked_for() {
+pub fn a_backup_of_a_busy_daemon_is_a_cut_from_after_it_was_asked_for() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
     mesh.configure(RARE_CHECKPOINTS);
@@ -40,15 +41,15 @@ fn a_backup_of_a_busy_daemon_is_a_cut_from_after_it_was_asked_for() {
 }
 
 #[test]
-fn a_running_a_crashed_and_a_stopped_daemon_give_the_same_world() {
+pub fn a_running_a_crashed_and_a_stopped_daemon_give_the_same_world() {
     let mesh = Mesh::new(TOWN);
     let [mut daemon, node] = start_town(&mesh, 200);
     let world = freeze(&mesh, node);
     mesh.run(&["backup", "running"]).expect_success();
     daemon.kill();
-    let crashed = fs::read(store_file(&mesh)).unwrap();
+    let crashed = stored(&mesh);
     mesh.run(&["backup", "crashed"]).expect_success();
-    assert!(fs::read(store_file(&mesh)).unwrap() == crashed);
+    assert!(stored(&mesh) == crashed);
     mesh.start_daemon().stop().expect_success();
     for _replacing in 0..2 {
         mesh.run(&["backup", "stopped"]).expect_success();
@@ -61,7 +62,7 @@ fn a_running_a_crashed_and_a_stopped_daemon_give_the_same_world() {
 }
 
 #[test]
-fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_one_it_replaces() {
+pub fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_one_it_replaces() {
     let mesh = Mesh::new(RARE_CHECKPOINTS);
     let mut daemon = mesh.start_daemon();
     let _node = Hosted::<Village>::start(&mesh, "village");
@@ -70,7 +71,10 @@ fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_one_it
     mesh.run(&["backup", "earlier"]).expect_success();
     ada.ask("take curse").1.unwrap();
     daemon.kill();
-    fs::remove_file(store_file(&mesh)).unwrap();
+    match &mesh.database {
+        Some(it) => drop(it.sql("DROP TABLE quadmesh_world, quadmesh_pages, quadmesh_lease")),
+        None => fs::remove_file(store_file(&mesh)).unwrap(),
+    }
     mesh.run(&["restore", "earlier"]).expect_success();
 
     let _daemon = mesh.start_daemon();
@@ -83,12 +87,13 @@ fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_one_it
 }
 
 #[test]
-fn restore_takes_only_a_whole_backup_and_only_into_an_empty_store() {
+pub fn restore_takes_only_a_whole_backup_and_only_into_an_empty_store() {
     let mesh = Mesh::new("");
     let mut daemon = mesh.start_daemon();
     mesh.run(&["backup", "good"]).expect_success();
     daemon.stop().expect_success();
-    assert!(refusal(&mesh, &["restore", "good"], 2).contains("world.redb is not empty"));
+    let said = refusal(&mesh, &["restore", "good"], 2);
+    assert!(said.contains(&format!("{} is not empty", store_name(&mesh))));
 
     let (good, empty) = (fs::read(mesh.path("good")).unwrap(), Mesh::new(""));
     let altered = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
@@ -96,7 +101,7 @@ fn restore_takes_only_a_whole_backup_and_only_into_an_empty_store() {
         (good[..good.len() - 9].to_vec(), "cut short"),
         (altered(good.len() - 9), "checksum"),
         (altered(16), "newer"),
-        (fs::read(store_file(&mesh)).unwrap(), "not made by"),
+        (stored(&mesh).unwrap(), "not made by"),
     ] {
         fs::write(empty.path("bad"), bytes).unwrap();
         let said = refusal(&empty, &["restore", "bad"], 2);

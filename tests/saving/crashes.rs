@@ -48,7 +48,7 @@ fn has(world: &World, id: EntityId) -> bool {
 }
 
 #[test]
-fn after_each_of_twenty_kills_under_load_the_audits_hold_and_nothing_durable_is_lost() {
+pub fn after_each_of_many_kills_under_load_the_audits_hold_and_nothing_durable_is_lost() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
     mesh.configure("[store]\ncheckpoint_interval = '200ms'");
@@ -59,9 +59,13 @@ fn after_each_of_twenty_kills_under_load_the_audits_hold_and_nothing_durable_is_
     wait_for("the avatars", || status(&mesh, "entities") == 1500 + BOTS);
     let auditor = mesh.start_auditor();
     let (mut ids, mut fates) = (HashSet::new(), Vec::new());
-    for round in 0..20 {
+    // On PostgreSQL each waits for the lease to lapse.
+    let kills = if mesh.database.is_some() { 4 } else { 20 };
+    for round in 0..kills {
         // Each round is cut off at another point between two checkpoints.
-        let spawns: Vec<_> = (0..2 + round % 7).map(|_| spawn_wanderer(&own)).collect();
+        let spawns: Vec<_> = (0..2 + round * 20 / kills % 7)
+            .map(|_| spawn_wanderer(&own))
+            .collect();
         assert!(
             spawns.iter().all(|(id, _)| ids.insert(*id)),
             "an ID was reused"
@@ -94,11 +98,14 @@ fn after_each_of_twenty_kills_under_load_the_audits_hold_and_nothing_durable_is_
     assert!(node.is_running());
     assert_eq!(mesh.world().of_class("player").count() as u64, BOTS);
     let tally = bots.stop().expect_success().json();
-    assert!(tally["reconnects"].as_u64() >= Some(10 * BOTS), "{tally}");
+    assert!(
+        tally["reconnects"].as_u64() >= Some(kills / 2 * BOTS),
+        "{tally}"
+    );
 }
 
 #[test]
-fn a_command_that_a_crash_undid_runs_again_and_one_that_was_saved_does_not() {
+pub fn a_command_that_a_crash_undid_runs_again_and_one_that_was_saved_does_not() {
     let mesh = Mesh::new(RARE_CHECKPOINTS);
     let mut daemon = mesh.start_daemon();
     let _node = Hosted::<Village>::start(&mesh, "village");

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::{Mesh, wait_for};
 use crate::pages::{META, tamper};
-use crate::{TOWN, refusal, start_town, status, store_file, wait_for_more};
+use crate::{TOWN, refusal, start_town, status, store_file, store_name, wait_for_more};
 
 #[test]
 fn a_damaged_store_is_refused_by_name_and_left_untouched() {
@@ -32,16 +32,22 @@ fn a_damaged_store_is_refused_by_name_and_left_untouched() {
 }
 
 #[test]
-fn a_store_from_a_newer_build_is_refused_by_name_and_left_untouched() {
+pub fn a_store_from_a_newer_build_is_refused_by_name_and_left_untouched() {
     let mesh = Mesh::new("");
     mesh.start_daemon().stop().expect_success();
-    tamper(&store_file(&mesh), |change| {
-        let mut meta = change.open_table(META).unwrap();
-        meta.insert("format", &77_u32.to_le_bytes()[..]).unwrap();
-    });
+    match &mesh.database {
+        Some(database) => drop(database.sql("UPDATE quadmesh_world SET format = 77")),
+        None => tamper(&store_file(&mesh), |change| {
+            let mut meta = change.open_table(META).unwrap();
+            meta.insert("format", &77_u32.to_le_bytes()[..]).unwrap();
+        }),
+    }
     let said = refusal(&mesh, &["run"], 2);
     assert!(
-        said.contains("world.redb has format 77, which is newer"),
+        said.contains(&format!(
+            "{} has format 77, which is newer",
+            store_name(&mesh)
+        )),
         "{said}"
     );
 }

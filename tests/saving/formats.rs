@@ -201,7 +201,9 @@ fn open_both(folder: &Path) {
     fs::create_dir(copied.path("data")).unwrap();
     let store = fs::read(folder.join("world.redb")).unwrap();
     fs::write(store_file(&copied), store).unwrap();
-    check(&copied, true);
+    if copied.database.is_none() {
+        check(&copied, true);
+    }
     let backup = folder.join("world.backup");
     let output = restored.run(&["restore", backup.to_str().unwrap()]);
     output.expect_success();
@@ -216,7 +218,7 @@ fn a_world_with_every_kind_of_thing_in_it_opens_whole() {
 }
 
 #[test]
-fn the_files_of_every_format_so_far_open_whole() {
+pub fn the_files_of_every_format_so_far_open_whole() {
     for format in 1..=STORE_FORMAT {
         let folder = format!("tests/saving/format-{format}");
         open_both(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));

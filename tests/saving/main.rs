@@ -12,6 +12,7 @@ mod hosted;
 mod objects;
 mod pages;
 mod patches;
+mod postgres;
 mod restarts;
 mod startup;
 
@@ -28,6 +29,20 @@ const RARE_CHECKPOINTS: &str = "[store]\ncheckpoint_interval = '1m'";
 
 fn store_file(mesh: &Mesh) -> PathBuf {
     mesh.path("data/world.redb")
+}
+
+/// It differs after any write to the world's store.
+fn stored(mesh: &Mesh) -> Option<Vec<u8>> {
+    match &mesh.database {
+        Some(database) => database.digest().map(String::into_bytes),
+        None => std::fs::read(store_file(mesh)).ok(),
+    }
+}
+
+/// What messages call the store.
+fn store_name(mesh: &Mesh) -> String {
+    let address = mesh.database.as_ref().map(|it| it.server.address);
+    address.map_or("data/world.redb".into(), |address| address.to_string())
 }
 
 #[track_caller]
@@ -72,10 +87,12 @@ fn lasting(world: &World) -> BTreeMap<&str, Value> {
 /// Runs a command that must fail with one line, and leave the store as it is. Gives that line.
 #[track_caller]
 fn refusal(mesh: &Mesh, arguments: &[&str], code: i32) -> String {
-    let before = std::fs::read(store_file(mesh)).ok();
+    let before = stored(mesh);
     let said = mesh.run(arguments).expect_code(code).stderr;
-    let after = std::fs::read(store_file(mesh)).ok();
+    let after = stored(mesh);
     assert!(before == after, "the store was changed by: {said}");
-    assert_eq!(said.lines().count(), 1, "{said}");
+    // On a database, a daemon has logged its start by then.
+    let is_news = |line: &&str| mesh.database.is_none() || !line.contains("INFO");
+    assert_eq!(said.lines().filter(is_news).count(), 1, "{said}");
     said
 }

@@ -7,11 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use quadmesh::store::{Embedded, FILE_NAME, Fault, Store, tables};
+use quadmesh::config::{self, Config};
+use quadmesh::store::{self, Embedded, FILE_NAME, Fault, Store, tables};
 use quadmesh::world::{Checkpoint, Pages};
 use redb::backends::FileBackend;
 use redb::{BackendError, Database, StorageBackend, TableDefinition, WriteTransaction};
 use tempfile::{TempDir, tempdir};
+
+use crate::harness::Mesh;
+use crate::store_file;
 
 pub const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
@@ -24,6 +28,25 @@ pub fn tamper(file: &Path, change: impl FnOnce(&WriteTransaction)) {
     transaction.commit().unwrap();
 }
 
+fn replace_page(mesh: &Mesh, key: u64, page: Option<&[u8]>) {
+    let Some(database) = &mesh.database else {
+        return tamper(&store_file(mesh), |change| {
+            let mut pages = change.open_table(PAGES).unwrap();
+            match page {
+                Some(page) => pages.insert(key, page).unwrap(),
+                None => pages.remove(key).unwrap(),
+            };
+        });
+    };
+    database.sql(&format!("DELETE FROM quadmesh_pages WHERE key = {key}"));
+    if let Some(page) = page {
+        let hex: String = page.iter().map(|byte| format!("{byte:02x}")).collect();
+        database.sql(&format!(
+            "INSERT INTO quadmesh_pages VALUES ({key}, '\\x{hex}')"
+        ));
+    }
+}
+
 fn checkpoint(seed: u64, whole: bool, keys: impl IntoIterator<Item = u64>) -> Checkpoint {
     let mut random = fastrand::Rng::with_seed(seed);
     let page = |key| {
@@ -33,6 +56,10 @@ fn checkpoint(seed: u64, whole: bool, keys: impl IntoIterator<Item = u64>) -> Ch
     };
     let pages = keys.into_iter().map(page).collect();
     Checkpoint { whole, pages }
+}
+
+fn settings(mesh: &Mesh) -> config::Store {
+    Config::load(Some(&mesh.config_path())).unwrap().store
 }
 
 /// A store after two checkpoints, and what it holds. It is still open.
@@ -47,11 +74,11 @@ fn saved_twice() -> (TempDir, Embedded, Pages) {
 }
 
 #[test]
-fn a_store_holds_what_its_checkpoints_add_up_to() {
-    let (folder, mut expected) = (tempdir().unwrap(), Pages::new());
+pub fn a_store_holds_what_its_checkpoints_add_up_to() {
+    let (mesh, mut expected) = (Mesh::new(""), Pages::new());
     let mut random = fastrand::Rng::with_seed(7);
     for opening in 0..6 {
-        let mut store = Embedded::open(folder.path()).unwrap();
+        let mut store = store::open(&settings(&mesh)).unwrap();
         assert_eq!(store.load().unwrap(), expected);
         for round in opening * 5..opening * 5 + 5 {
             let keys = [u64::MAX, random.u64(..8), random.u64(8..16)];
@@ -65,19 +92,16 @@ fn a_store_holds_what_its_checkpoints_add_up_to() {
 }
 
 #[test]
-fn a_page_that_is_stale_missing_or_extra_is_found_out() {
+pub fn a_page_that_is_stale_missing_or_extra_is_found_out() {
     let stale = checkpoint(1, true, 0..6).pages.swap_remove(4).1;
     for (key, page) in [(4, Some(stale.clone())), (4, None), (40, Some(stale))] {
-        let (folder, store, _) = saved_twice();
+        let mesh = Mesh::new("");
+        let mut store = store::open(&settings(&mesh)).unwrap();
+        store.save(&checkpoint(1, true, 0..6)).unwrap();
+        store.save(&checkpoint(2, false, 3..8)).unwrap();
         drop(store);
-        tamper(&folder.path().join(FILE_NAME), |change| {
-            let mut pages = change.open_table(PAGES).unwrap();
-            match page {
-                Some(page) => pages.insert(key, &page[..]).unwrap(),
-                None => pages.remove(key).unwrap(),
-            };
-        });
-        let said = Embedded::read(folder.path()).unwrap_err().to_string();
+        replace_page(&mesh, key, page.as_deref());
+        let said = store::read(&settings(&mesh)).unwrap_err().to_string();
         assert!(
             said.contains("damaged") && said.contains(&format!("page {key} ")),
             "{said}"

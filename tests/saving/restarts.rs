@@ -79,7 +79,7 @@ fn open_join_embark_leave_and_close_ten_times_and_all_is_as_it_was() {
 }
 
 #[test]
-fn across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail() {
+pub fn across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
     mesh.configure(RARE_CHECKPOINTS);
@@ -104,7 +104,7 @@ fn across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail() {
 }
 
 #[test]
-fn a_stop_in_full_swing_keeps_every_step_that_was_seen() {
+pub fn a_stop_in_full_swing_keeps_every_step_that_was_seen() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
     mesh.configure(RARE_CHECKPOINTS);
@@ -122,7 +122,7 @@ fn a_stop_in_full_swing_keeps_every_step_that_was_seen() {
 }
 
 #[test]
-fn a_saved_world_opens_with_larger_bounds_but_not_with_smaller_ones_or_another_resolution() {
+pub fn a_saved_world_opens_with_larger_bounds_but_not_with_smaller_ones_or_another_resolution() {
     let mesh = Mesh::new(TOWN);
     let [mut daemon, node] = start_town(&mesh, 200);
     let before = freeze(&mesh, node);

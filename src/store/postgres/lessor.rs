@@ -1,0 +1,132 @@
+//! The lease, as the database keeps it by its own clock.
+//!
+//! Each request is one statement, so a daemon that freezes or is cut off holds no lock.
+
+use std::time::Duration;
+
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
+
+use super::Database;
+use super::session::{Session, Trouble, lacks_tables, within};
+use crate::daemon::lease::{Answer, Request};
+use crate::store::StoreError;
+use crate::transport::Pin;
+
+/// `term` is a key, so a save that has locked it holds up a takeover, and no renewal. The advisory
+/// lock keeps two first daemons from making the tables at once.
+const CREATE: &str = "
+    SELECT pg_advisory_xact_lock(hashtext('quadmesh'));
+    CREATE TABLE IF NOT EXISTS quadmesh_lease (
+        one boolean PRIMARY KEY DEFAULT true CHECK (one),
+        term bigint NOT NULL UNIQUE,
+        expires timestamptz,
+        pin bytea NOT NULL);
+    CREATE TABLE IF NOT EXISTS quadmesh_world (
+        one boolean PRIMARY KEY DEFAULT true CHECK (one),
+        format bigint NOT NULL,
+        term bigint NOT NULL,
+        save bigint NOT NULL,
+        directory bytea NOT NULL);
+    CREATE TABLE IF NOT EXISTS quadmesh_pages (key bigint PRIMARY KEY, page bytea NOT NULL);
+    ALTER TABLE quadmesh_pages ALTER page SET STORAGE EXTERNAL";
+
+const LOOK: &str = "SELECT expires > clock_timestamp(), pin FROM quadmesh_lease";
+
+/// A term follows the clock, so that none is given twice even by a database that was put back to
+/// an earlier state, as when a replica takes over.
+const TAKE: &str = "
+    INSERT INTO quadmesh_lease AS lease (term, expires, pin)
+    VALUES (extract(epoch FROM clock_timestamp()) * 1e6, clock_timestamp() + $1 * interval '1s', $2)
+    ON CONFLICT (one) DO UPDATE
+    SET term = greatest(lease.term + 1, excluded.term),
+        expires = clock_timestamp() + $1 * interval '1s',
+        pin = excluded.pin
+    WHERE lease.expires IS NULL OR lease.expires <= clock_timestamp()
+    RETURNING term";
+
+const RENEW: &str = "
+    UPDATE quadmesh_lease SET expires = clock_timestamp() + $1 * interval '1s'
+    WHERE term = $2 RETURNING term";
+
+const RELEASE: &str =
+    "UPDATE quadmesh_lease SET term = term + 1, expires = NULL WHERE term = $1 RETURNING term";
+
+/// Answers requests for the lease, as [`crate::daemon::lease::Record`] does.
+pub struct Lessor {
+    session: Session,
+    length: Duration,
+    pin: Option<Pin>,
+    has_warned: bool,
+}
+
+impl Lessor {
+    /// `pin` is a daemon's own. It is warned of a holder that has another.
+    pub fn new(database: &Database, length: Duration, pin: Option<Pin>) -> Self {
+        Self {
+            session: Session::new(database, length / 2),
+            length,
+            pin,
+            has_warned: false,
+        }
+    }
+
+    pub fn ask(&mut self, request: Request) -> Result<Answer, StoreError> {
+        let (length, pin) = (self.length, self.pin);
+        let pin = pin.as_ref().map_or(&[][..], |pin| &pin.0);
+        let answered = self.session.run(async |client| {
+            let row = match (execute(client, request, length, pin).await, request) {
+                (Err(trouble), Request::Take) if lacks_tables(&trouble) => {
+                    within(length, client.batch_execute(CREATE)).await?;
+                    execute(client, request, length, pin).await?
+                }
+                (Err(trouble), _) if lacks_tables(&trouble) => None,
+                (row, _) => row?,
+            };
+            read(request, row)
+        });
+        let (answer, holder) = answered.map_err(|fault| fault.of(&self.session.database.name))?;
+        let is_stranger = !pin.is_empty() && !holder.is_empty() && holder != pin;
+        if is_stranger && !std::mem::replace(&mut self.has_warned, true) {
+            tracing::warn!(
+                "the active daemon has another secret; its nodes and clients would refuse this one"
+            );
+        }
+        Ok(answer)
+    }
+}
+
+async fn execute(
+    client: &Client,
+    request: Request,
+    length: Duration,
+    pin: &[u8],
+) -> Result<Option<Row>, Trouble> {
+    let seconds = length.as_secs_f64();
+    let term = match request {
+        Request::Renew(term) | Request::Release(term) => term.cast_signed(),
+        Request::Look | Request::Take => 0,
+    };
+    let (statement, values): (_, &[(&(dyn ToSql + Sync), Type)]) = match request {
+        Request::Look => (LOOK, &[]),
+        Request::Take => (TAKE, &[(&seconds, Type::FLOAT8), (&pin, Type::BYTEA)]),
+        Request::Renew(_) => (RENEW, &[(&seconds, Type::FLOAT8), (&term, Type::INT8)]),
+        Request::Release(_) => (RELEASE, &[(&term, Type::INT8)]),
+    };
+    within(length * 2 / 3, client.query_typed_opt(statement, values)).await
+}
+
+/// The answer, and the pin of a holder that a look has found.
+fn read(request: Request, row: Option<Row>) -> Result<(Answer, Vec<u8>), Trouble> {
+    let answer = match (request, row) {
+        (Request::Look, Some(row)) => match row.try_get(0)? {
+            Some(true) => return Ok((Answer::Held, row.try_get(1)?)),
+            Some(false) => Answer::Lapsed,
+            None => Answer::Free,
+        },
+        (Request::Look, None) | (Request::Release(_), Some(_)) => Answer::Free,
+        (_, Some(row)) => Answer::Granted(row.try_get::<_, i64>(0)?.cast_unsigned()),
+        (_, None) => Answer::Held,
+    };
+    Ok((answer, Vec::new()))
+}
