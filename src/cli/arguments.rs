@@ -1,33 +1,24 @@
 //! Arguments that several commands take, and the checks on their values.
 
-use std::net::{SocketAddr, ToSocketAddrs};
-
-use super::Failure;
 use crate::model::Position;
 use crate::model::limits::{MAX_NAME_BYTES, is_name};
+use crate::transport::Address;
 
 #[derive(clap::Args)]
 pub struct Connect {
-    /// Where the daemon is; several are tried in turn [default: from the config]
+    /// Where the daemon is; all of several are tried [default: from the config]
     #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
-    connect: Vec<String>,
+    connect: Vec<Address>,
 }
 
 impl Connect {
     /// The addresses that were given, or else `default`.
-    pub fn or(&self, default: SocketAddr) -> Result<Vec<SocketAddr>, Failure> {
-        let mut addresses = Vec::new();
-        for text in &self.connect {
-            let resolved = text.trim().to_socket_addrs().map_err(|cause| {
-                Failure::usage(format!("--connect {text} is not a host and port: {cause}"))
-            });
-            addresses.extend(resolved?);
-        }
-        Ok(if addresses.is_empty() {
-            vec![default]
+    pub fn or(&self, default: Vec<Address>) -> Vec<Address> {
+        if self.connect.is_empty() {
+            default
         } else {
-            addresses
-        })
+            self.connect.clone()
+        }
     }
 }
 

@@ -109,7 +109,7 @@ impl Load {
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     stop_signal();
     let players = args.load.players(config)?;
-    let addresses = args.connect.or(config.clients_address())?;
+    let addresses = args.connect.or(config.front_doors());
     let secret = config.secret().map_err(Failure::failed)?;
     let swarm = Swarm::new(&addresses[..], &secret).map_err(Failure::usage)?;
     let mut clients = config.clients.clone();

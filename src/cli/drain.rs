@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::remote::Remote;
+use super::remote::Where;
 use super::{Failure, print, printable, stop_signal, token};
 use crate::config::Config;
 
@@ -19,10 +19,12 @@ pub struct Args {
     /// Stop waiting after this long, with exit status 1. The drain goes on
     #[arg(long, value_parser = token::seconds)]
     timeout: Option<u64>,
+    #[command(flatten)]
+    daemon: Where,
 }
 
-pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
-    let (daemon, stop) = (Remote::new(config), stop_signal());
+pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure> {
+    let (daemon, stop) = (args.daemon.find(config)?, stop_signal());
     daemon.drain(&args.name)?;
     let name = printable(&args.name);
     let started = Instant::now();

@@ -8,7 +8,7 @@ use super::{logging, printable};
 use crate::config::ConfigError;
 
 /// One line for the user, and an exit status.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Failure {
     status: u8,
     message: String,

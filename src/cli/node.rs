@@ -43,7 +43,7 @@ pub struct Args {
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let stop = stop_signal();
-    let addresses = args.connect.or(config.mesh_address())?;
+    let addresses = args.connect.or(config.daemons());
     let key_file = &config.security.key_file;
     if !key_file.exists() {
         tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");

@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{Failure, print, stop_signal};
-use crate::balancer::Policy;
 use crate::bots::trace::Trace;
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::plan::{self, MAX_NODES, Plan, Planner, Stage};
 
 const EXAMPLES: &str = "\
@@ -121,13 +120,7 @@ fn stage(args: &Args, config: &Config, trace: &Trace) -> Stage {
     let grid = config.explicit.then(|| config.grid());
     let mut stage = Stage::new(trace, grid, args.nodes, radius, margin);
     stage.mover_load = (1.0 + balancer.player_cost) as f32;
-    stage.settings.tolerance = balancer.tolerance;
-    stage.settings.max_depth = balancer.max_depth;
-    stage.settings.node_load = balancer.node_load;
-    stage.settings.policy = match balancer.policy {
-        config::Policy::Spread => Policy::Spread,
-        config::Policy::Pack => Policy::Pack,
-    };
+    stage.settings = config.balancer_settings(stage.settings.ghost_radius, stage.settings.handoff_margin);
     stage
 }
 

@@ -1,6 +1,5 @@
 //! A running daemon, as commands reach it over HTTP.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -8,36 +7,72 @@ use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request};
 
 use super::Failure;
-use crate::config::{Config, ConfigError};
+use crate::config::Config;
 use crate::daemon::report::{NodeReport, Status};
+use crate::transport::Address;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_JSON_BYTES: u64 = 10 << 20;
-/// Longer than the daemon gives a reader.
-const BACKUP_TIMEOUT: Duration = Duration::from_secs(150);
-const MAX_BACKUP_BYTES: u64 = 16 << 30;
+/// For a machine that should not hold the secret.
+const TOKEN_VARIABLE: &str = "QUADMESH_ADMIN_TOKEN";
 
 /// The most time and bytes that an answer may take.
 type Limits = (Duration, u64);
 
+const JSON: Limits = (Duration::from_secs(20), 10 << 20);
+const PROBE: Limits = (Duration::from_secs(2), 1 << 10);
+/// Longer than the daemon gives a reader.
+const BACKUP: Limits = (Duration::from_secs(150), 16 << 30);
+
+#[derive(clap::Args)]
+pub struct Where {
+    /// The daemon's HTTP address; of several, the active one is asked [default: listen.http]
+    ///
+    /// With it no config is needed, and QUADMESH_ADMIN_TOKEN may stand in for the secret.
+    #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
+    http: Vec<Address>,
+}
+
+impl Where {
+    /// A config that is broken matters only if something is needed from it.
+    pub fn find(&self, config: Result<&Config, &Failure>) -> Result<Remote, Failure> {
+        let config = config.map_err(Failure::clone);
+        let at = |address: &Address| Remote::at(address.clone(), config.clone());
+        match &self.http[..] {
+            [] => Ok(Remote::new(config?)),
+            [only] => Ok(at(only)),
+            [first, ..] => {
+                let active = self.http.iter().map(at).find(Remote::is_ready);
+                Ok(active.unwrap_or_else(|| at(first)))
+            }
+        }
+    }
+}
+
 pub struct Remote {
     agent: ureq::Agent,
-    address: SocketAddr,
+    address: Address,
     /// Reading on loopback needs none, so its lack is an error only once the daemon asks for it.
-    token: Result<String, ConfigError>,
+    token: Result<String, Failure>,
 }
 
 impl Remote {
     pub fn new(config: &Config) -> Self {
+        Self::at(config.http_address().into(), Ok(config))
+    }
+
+    fn at(address: Address, config: Result<&Config, Failure>) -> Self {
         let settings = ureq::Agent::config_builder()
             // The token goes to the daemon alone.
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false);
+        let token = match std::env::var(TOKEN_VARIABLE) {
+            Ok(token) if !token.trim().is_empty() => Ok(token.trim().to_owned()),
+            _ => config.and_then(|config| Ok(config.secret()?.admin_token())),
+        };
         Self {
             agent: settings.build().into(),
-            address: config.http_address(),
-            token: config.secret().map(|secret| secret.admin_token()),
+            address,
+            token,
         }
     }
 
@@ -54,66 +89,98 @@ impl Remote {
     }
 
     pub fn drain(&self, node: &str) -> Result<(), Failure> {
-        let segment: String = node.bytes().map(|byte| format!("%{byte:02X}")).collect();
-        self.call::<serde::de::IgnoredAny>(Method::POST, &format!("/v1/nodes/{segment}/drain"))?;
+        let path = format!("/v1/nodes/{}/drain", encoded(node));
+        self.call::<serde::de::IgnoredAny>(Method::POST, &path)?;
         Ok(())
     }
 
     /// The bytes of a backup file.
     pub fn backup(&self) -> Result<Vec<u8>, Failure> {
-        self.fetch(
-            Method::POST,
-            "/v1/backup",
-            (BACKUP_TIMEOUT, MAX_BACKUP_BYTES),
-        )
+        self.fetch(Call::new(Method::POST, "/v1/backup"), BACKUP)
     }
 
-    fn call<T: DeserializeOwned>(&self, method: Method, path: &str) -> Result<T, Failure> {
-        self.parse(&self.fetch(method, path, (TIMEOUT, MAX_JSON_BYTES))?)
+    pub fn call<T: DeserializeOwned>(&self, method: Method, path: &str) -> Result<T, Failure> {
+        self.send(Call::new(method, path))
+    }
+
+    pub fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T, Failure> {
+        self.parse(&self.fetch(call, JSON)?)
+    }
+
+    fn is_ready(&self) -> bool {
+        let answer = self.exchange(Call::new(Method::GET, "/ready"), PROBE);
+        answer.is_ok_and(|(status, _)| status == 200)
     }
 
     fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Failure> {
-        let address = self.address;
+        let address = &self.address;
         let stranger = |_| Failure::failed(format!("what answers at {address} is not a daemon"));
         serde_json::from_slice(body).map_err(stranger)
     }
 
-    fn fetch(&self, method: Method, path: &str, limits: Limits) -> Result<Vec<u8>, Failure> {
+    fn fetch(&self, call: Call, limits: Limits) -> Result<Vec<u8>, Failure> {
         #[derive(Deserialize)]
         struct Refusal {
             error: String,
         }
-        let address = self.address;
-        let (status, body) = self.exchange(method, path, limits).map_err(|cause| {
-            Failure::failed(format!(
-                "no daemon answers at {address} (listen.http): {cause}"
-            ))
-        })?;
+        let address = &self.address;
+        let (status, body) = self
+            .exchange(call, limits)
+            .map_err(|cause| Failure::failed(format!("no daemon answers at {address}: {cause}")))?;
         match (status, &self.token) {
             (200, _) => Ok(body),
-            (401, Err(lack)) => Err(lack.clone().into()),
+            (401, Err(lack)) => Err(lack.clone()),
+            (401, Ok(_)) if std::env::var_os(TOKEN_VARIABLE).is_some() => Err(Failure::failed(
+                format!("the daemon at {address} does not accept {TOKEN_VARIABLE}"),
+            )),
             (401, Ok(_)) => Err(Failure::failed(format!(
                 "the daemon at {address} has another secret than security.key_file"
             ))),
+            (400 | 413, _) => Err(Failure::usage(self.parse::<Refusal>(&body)?.error)),
             _ => Err(Failure::failed(self.parse::<Refusal>(&body)?.error)),
         }
     }
 
     fn exchange(
         &self,
-        method: Method,
-        path: &str,
+        call: Call,
         (timeout, max_bytes): Limits,
     ) -> Result<(u16, Vec<u8>), ureq::Error> {
-        let url = format!("http://{}{path}", self.address);
-        let mut request = Request::builder().method(method).uri(url);
+        let url = format!("http://{}{}", self.address, call.path);
+        let mut request = Request::builder().method(call.method).uri(url);
         if let Ok(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
-        let request = self.agent.configure_request(request.body("")?);
+        if let Some(key) = call.idempotency_key {
+            request = request.header("idempotency-key", key);
+        }
+        let request = self.agent.configure_request(request.body(call.body)?);
         let request = request.timeout_global(Some(timeout)).build();
         let (head, body) = self.agent.run(request)?.into_parts();
         let body = body.into_with_config().limit(max_bytes).read_to_vec()?;
         Ok((head.status.as_u16(), body))
     }
+}
+
+pub struct Call<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub body: String,
+    pub idempotency_key: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: Method, path: &'a str) -> Self {
+        Self {
+            method,
+            path,
+            body: String::new(),
+            idempotency_key: None,
+        }
+    }
+}
+
+/// Any text as one part of a URL.
+pub fn encoded(text: &str) -> String {
+    text.bytes().map(|byte| format!("%{byte:02X}")).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::remote::Remote;
+use super::remote::Where;
 use super::{Failure, print, printable};
 use crate::config::Config;
 use crate::daemon::report::{NodeReport, Status};
@@ -13,6 +13,8 @@ pub struct Args {
     /// Print one JSON object: /v1/status, with the rows of /v1/nodes as `fleet`
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    daemon: Where,
 }
 
 #[derive(Serialize)]
@@ -22,8 +24,8 @@ struct Overview {
     fleet: Vec<NodeReport>,
 }
 
-pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
-    let daemon = Remote::new(config);
+pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure> {
+    let daemon = args.daemon.find(config)?;
     let (status, fleet) = (daemon.status()?, daemon.nodes()?);
     if args.json {
         print(serde_json::json!(Overview { status, fleet }))
