@@ -57,6 +57,13 @@ fn admit(desk: &Desk, request: &Request) -> Result<(), Problem> {
     }
     let message = match headers.get(AUTHORIZATION).and_then(bearer) {
         Some(token) if desk.context.secret.admits_admin(token.as_bytes()) => return Ok(()),
+        Some(token) if desk.context.secret.admits_login(token.as_bytes()) => {
+            let message = "the login token can mint connect tokens, and nothing else";
+            let mints = request.uri().path() == "/v1/tokens";
+            return mints
+                .then_some(())
+                .ok_or(Problem(StatusCode::FORBIDDEN, message.into()));
+        }
         Some(_) => "that is not this daemon's admin token",
         None => "send `Authorization: Bearer TOKEN`, with the token from `quadmesh token --admin`",
     };

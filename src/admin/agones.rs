@@ -2,15 +2,13 @@
 //! and tells one number.
 
 use axum::Json;
-use axum::extract::Query as UrlQuery;
 use axum::extract::State;
-use axum::extract::rejection::QueryRejection;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Query;
 use super::problem::Problem;
-use super::request::{Shared, Upload, parse};
+use super::request::{Parameters, Shared, Upload, parse};
 use crate::daemon::report::{NodeReport, Report};
 
 pub const PATH: &str = "/v1/agones/scale";
@@ -43,10 +41,10 @@ struct FleetStatus {
 
 pub async fn scale(
     State(desk): Shared,
-    bounds: Result<UrlQuery<Bounds>, QueryRejection>,
+    bounds: Parameters<Bounds>,
     body: Upload,
 ) -> Result<Json<Value>, Problem> {
-    let (UrlQuery(Bounds { min, max }), body) = (bounds?, body?);
+    let (Bounds { min, max }, body) = (bounds?.0, body?);
     let (min, max) = (min.unwrap_or(1), max.unwrap_or(u16::MAX));
     if min == 0 || min > max {
         return Err(Problem::bad_request("min must be from 1 to max"));

@@ -19,7 +19,8 @@ pub struct Desk {
     pub dumps: Arc<Semaphore>,
     world: Line,
     map: Line,
-    cells: Line,
+    lists: Line,
+    saved: Line,
     others: Line,
 }
 
@@ -32,7 +33,8 @@ impl Desk {
             dumps: Arc::new(Semaphore::new(limits.dumps)),
             world: Line::new(limits.world_gap),
             map: Line::new(limits.map_gap),
-            cells: Line::new(limits.cells_gap),
+            lists: Line::new(limits.list_gap),
+            saved: Line::new(limits.query_gap),
             others: Line::new(limits.query_gap),
         })
     }
@@ -46,7 +48,8 @@ impl Desk {
         let line = match query {
             Query::World(_) | Query::Backup(_) => &self.world,
             Query::Map { .. } => &self.map,
-            Query::Cells(_) => &self.cells,
+            Query::Cells(..) | Query::Spaces { .. } | Query::Players { .. } => &self.lists,
+            Query::Saved { .. } => &self.saved,
             _ => &self.others,
         };
         line.turn().await;
@@ -57,7 +60,9 @@ impl Desk {
         let answered = timeout(self.limits.answer, exchange).await;
         let answered =
             answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"));
-        answered?.ok_or_else(|| Problem::unavailable("the daemon is the standby, or is stopping"))
+        answered?.ok_or_else(|| {
+            Problem::unavailable("the daemon is the standby, is stopping, or has changed its term")
+        })
     }
 }
 

@@ -13,8 +13,8 @@ use tokio::time::Instant;
 
 use super::desk::Desk;
 use super::problem::Problem;
+use super::request::entity_id;
 use super::{Dump, Query};
-use crate::model::EntityId;
 
 /// Other requests get a turn after this much.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -35,8 +35,7 @@ pub async fn entity(
     State(desk): State<Arc<Desk>>,
     id: Result<Path<String>, PathRejection>,
 ) -> Result<impl IntoResponse, Problem> {
-    let id = id?.parse().map(EntityId);
-    let id = id.map_err(|_| Problem::bad_request("an entity's ID is a whole number"))?;
+    let id = entity_id(&id?)?;
     let dump = desk.ask(|reply| Query::Entity(id, reply)).await?;
     let mut line = Vec::new();
     if dump.is_some_and(|mut dump| dump.next_line(&mut line)) {

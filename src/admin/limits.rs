@@ -8,6 +8,8 @@ pub struct Limits {
     pub connections: usize,
     pub head_bytes: usize,
     pub body_bytes: usize,
+    /// The same for a letter, whose own limit must be within reach in Base64.
+    pub letter_bytes: usize,
     /// For a request's head to arrive, and for a reader to take more of a response.
     pub silence: Duration,
     /// From a request's head to its response's. It is above `silence`, so that a request for a
@@ -23,8 +25,8 @@ pub struct Limits {
     pub world_gap: Duration,
     /// The least time between two pictures for the map.
     pub map_gap: Duration,
-    /// The least time between two lists of cells.
-    pub cells_gap: Duration,
+    /// The least time between two lists of cells, spaces or players.
+    pub list_gap: Duration,
     /// The least time between two of the other queries, which are cheap.
     pub query_gap: Duration,
 }
@@ -35,6 +37,7 @@ impl Default for Limits {
             connections: 256,
             head_bytes: 16 << 10,
             body_bytes: 16 << 10,
+            letter_bytes: 32 << 10,
             silence: Duration::from_secs(10),
             request: Duration::from_secs(15),
             answer: Duration::from_secs(5),
@@ -42,7 +45,7 @@ impl Default for Limits {
             dump: Duration::from_secs(120),
             world_gap: Duration::from_millis(50),
             map_gap: Duration::from_millis(100),
-            cells_gap: Duration::from_millis(10),
+            list_gap: Duration::from_millis(10),
             query_gap: Duration::from_millis(1),
         }
     }

@@ -10,10 +10,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse};
 use serde::{Deserialize, Serialize};
 
-use super::Query;
 use super::desk::Desk;
 use super::problem::Problem;
+use super::{Query, spaces};
 use crate::daemon::report::{MapReport, Status};
+use crate::model::SpaceId;
 
 macro_rules! files {
     ($($name:literal),*) => {
@@ -37,6 +38,7 @@ const FILES: &[(&str, &str)] = files![
     "paint.js",
     "palette.js",
     "scene.js",
+    "spaces.js",
     "summary.js"
 ];
 
@@ -58,6 +60,8 @@ pub async fn file(name: Result<Path<String>, PathRejection>) -> Result<impl Into
 
 #[derive(Deserialize)]
 pub struct Viewport {
+    #[serde(default)]
+    space: u32,
     area: Option<String>,
 }
 
@@ -84,8 +88,11 @@ pub async fn picture(
     State(desk): State<Arc<Desk>>,
     viewport: Result<extract::Query<Viewport>, QueryRejection>,
 ) -> Result<Json<Picture>, Problem> {
-    let area = viewport?.area.as_deref().map(parse_area).transpose()?;
-    let map = desk.ask(|reply| Query::Map { area, reply }).await?;
+    let viewport = viewport?;
+    let space = SpaceId(viewport.space);
+    let area = viewport.area.as_deref().map(parse_area).transpose()?;
+    let map = desk.ask(|reply| Query::Map { space, area, reply }).await?;
+    let map = map.ok_or_else(|| spaces::missing(space))?;
     let report = desk.ask(Query::Report).await?;
     let (ticks, tick_time) = desk.context.metrics.tick_totals();
     Ok(Json(Picture {

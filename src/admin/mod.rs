@@ -9,11 +9,15 @@ mod backup;
 mod connections;
 mod desk;
 mod dump;
+mod letters;
 mod limits;
 mod map;
+mod players;
 mod problem;
 mod request;
 mod routes;
+mod saved;
+mod spaces;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -21,36 +25,70 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread::JoinHandle;
 
+use bytes::Bytes;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
 pub use limits::Limits;
+pub use request::MAX_PAGE;
 pub use routes::{MAX_TTL_SECONDS, expiry};
+pub use saved::{Changed, Mark};
 
-use crate::daemon::report::{CellReport, MapReport, Report};
+use crate::daemon::PlayerReport;
+use crate::daemon::report::{CellReport, MapReport, Report, SpaceList};
 use crate::metrics::Metrics;
-use crate::model::EntityId;
+use crate::model::{EntityId, SpaceId, Target};
 use crate::transport::Secret;
-use crate::world::Pages;
+use crate::world::{Pages, PostError, Posted};
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
 pub enum Query {
     Report(oneshot::Sender<Report>),
-    Cells(oneshot::Sender<Vec<CellReport>>),
+    /// Of one space, or of all.
+    Cells(Option<SpaceId>, oneshot::Sender<Vec<CellReport>>),
+    Spaces {
+        find: String,
+        after: Option<SpaceId>,
+        limit: usize,
+        reply: oneshot::Sender<SpaceList>,
+    },
     Map {
+        space: SpaceId,
         /// `[min, max]`, finite and not empty, but it may reach beyond the world.
         area: Option<[[f64; 2]; 2]>,
-        reply: oneshot::Sender<MapReport>,
+        reply: oneshot::Sender<Option<MapReport>>,
     },
     World(oneshot::Sender<Box<dyn Dump>>),
     /// The dump has one line.
     Entity(EntityId, oneshot::Sender<Option<Box<dyn Dump>>>),
     /// The answer is whether a node of that name is attached.
     Drain(String, oneshot::Sender<bool>),
+    Players {
+        prefix: String,
+        after: String,
+        limit: usize,
+        reply: oneshot::Sender<Vec<PlayerReport>>,
+    },
+    Player(String, oneshot::Sender<Option<PlayerReport>>),
     /// The answer is whether that player had a session.
     Kick {
         player: String,
         reason: String,
+        reply: Changed<bool>,
+    },
+    /// The answer is whether the world knew that player.
+    Erase(String, Changed<bool>),
+    Post {
+        key: String,
+        to: Target,
+        body: Bytes,
+        reply: Changed<Result<Posted, PostError>>,
+    },
+    /// Whether a change is saved yet. The reply is dropped if it was made in another term.
+    Saved {
+        mark: Mark,
+        /// Whether to cut a checkpoint that is not due.
+        hurry: bool,
         reply: oneshot::Sender<bool>,
     },
     Backup(oneshot::Sender<ComingPages>),

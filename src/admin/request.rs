@@ -3,15 +3,23 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, PathRejection};
-use axum::extract::{Path, State};
+use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::desk::Desk;
 use super::problem::Problem;
+use crate::model::EntityId;
+use crate::model::limits::{MAX_NAME_BYTES, is_name};
+
+const DEFAULT_PAGE: usize = 100;
+/// The most rows in one page of a list.
+pub const MAX_PAGE: usize = 1000;
 
 pub type Shared = State<Arc<Desk>>;
 pub type Name = Result<Path<String>, PathRejection>;
+pub type Parameters<T> = Result<Query<T>, QueryRejection>;
 pub type Upload = Result<Bytes, BytesRejection>;
 
 /// Reads a body as JSON whatever its declared type, as `curl -d` declares a form.
@@ -23,4 +31,33 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
         _ => return Err(Problem::bad_request("bad body: it must be a JSON object")),
     };
     serde_json::from_slice(body).map_err(|cause| Problem::bad_request(format!("bad body: {cause}")))
+}
+
+/// What a game is given: a string's own bytes, and any other value as JSON.
+pub fn bytes_of(value: Value) -> Vec<u8> {
+    match value {
+        Value::String(text) => text.into_bytes(),
+        structured => structured.to_string().into_bytes(),
+    }
+}
+
+pub fn entity_id(text: &str) -> Result<EntityId, Problem> {
+    let id = text.parse().map(EntityId);
+    id.map_err(|_| Problem::bad_request("an entity's ID is a whole number"))
+}
+
+pub fn checked_name(what: &str, name: String) -> Result<String, Problem> {
+    let rule = format!("{what} must have 1 to {MAX_NAME_BYTES} bytes and no control characters");
+    is_name(&name)
+        .then_some(name)
+        .ok_or(Problem::bad_request(rule))
+}
+
+pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
+    match limit.unwrap_or(DEFAULT_PAGE) {
+        size @ 1..=MAX_PAGE => Ok(size),
+        _ => Err(Problem::bad_request(format!(
+            "limit must be from 1 to {MAX_PAGE}"
+        ))),
+    }
 }

@@ -15,10 +15,9 @@ use serde_json::{Value, json};
 
 use super::desk::Desk;
 use super::problem::Problem;
-use super::request::{Name, Shared, Upload, parse};
-use super::{Query, access, agones, backup, dump, map};
+use super::request::{Name, Shared, Upload, bytes_of, parse};
+use super::{Query, access, agones, backup, dump, letters, map, players, spaces};
 
-const MAX_REASON_BYTES: usize = 256;
 const DEFAULT_TTL_SECONDS: u64 = 60;
 /// The longest life of a connect token.
 pub const MAX_TTL_SECONDS: u64 = crate::model::limits::MAX_TOKEN_SECONDS;
@@ -35,12 +34,22 @@ pub fn router(desk: Arc<Desk>) -> Router {
         .route("/v1/openapi.json", get(openapi))
         .route("/v1/status", get(status))
         .route("/v1/nodes", get(nodes))
-        .route("/v1/cells", get(cells))
+        .route("/v1/spaces", get(spaces::list))
+        .route("/v1/cells", get(spaces::cells))
         .route("/v1/map", get(map::picture))
         .route("/v1/world", get(dump::world))
         .route("/v1/entities/{id}", get(dump::entity))
+        .route("/v1/players", get(players::list))
+        .route(
+            "/v1/players/{name}",
+            get(players::show).delete(players::erase),
+        )
         .route("/v1/nodes/{name}/drain", post(drain))
-        .route("/v1/players/{name}/kick", post(kick))
+        .route("/v1/players/{name}/kick", post(players::kick))
+        .route(
+            "/v1/mail",
+            post(letters::post).layer(DefaultBodyLimit::max(desk.limits.letter_bytes)),
+        )
         .route("/v1/tokens", post(mint))
         .route("/v1/backup", post(backup::backup))
         .route("/v1/agones/scale", post(agones::scale))
@@ -95,11 +104,6 @@ async fn nodes(State(desk): Shared) -> Result<Json<Value>, Problem> {
     Ok(Json(json!({ "nodes": nodes })))
 }
 
-async fn cells(State(desk): Shared) -> Result<Json<Value>, Problem> {
-    let cells = desk.ask(Query::Cells).await?;
-    Ok(Json(json!({ "cells": cells })))
-}
-
 async fn drain(State(desk): Shared, name: Name) -> Result<Json<Value>, Problem> {
     let Path(node) = name?;
     if desk.ask(|reply| Query::Drain(node.clone(), reply)).await? {
@@ -107,35 +111,6 @@ async fn drain(State(desk): Shared, name: Name) -> Result<Json<Value>, Problem> 
         Ok(Json(json!({ "draining": node })))
     } else {
         let message = format!("no node named {node:?} is attached");
-        Err(Problem::not_found(message))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct KickBody {
-    reason: Option<String>,
-}
-
-async fn kick(State(desk): Shared, name: Name, body: Upload) -> Result<Json<Value>, Problem> {
-    let Path(name) = name?;
-    let KickBody { reason } = parse(&body?)?;
-    let reason = reason.unwrap_or_else(|| "kicked by an operator".into());
-    if reason.len() > MAX_REASON_BYTES {
-        let message = format!("reason must be at most {MAX_REASON_BYTES} bytes long");
-        return Err(Problem::bad_request(message));
-    }
-    let player = name.clone();
-    let query = |reply| Query::Kick {
-        player,
-        reason,
-        reply,
-    };
-    if desk.ask(query).await? {
-        tracing::info!(player = name, "an operator kicked a player");
-        Ok(Json(json!({ "kicked": name })))
-    } else {
-        let message = format!("no player named {name:?} has a session");
         Err(Problem::not_found(message))
     }
 }
@@ -155,14 +130,10 @@ async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem>
         let message = format!("ttl_seconds must be from 1 to {MAX_TTL_SECONDS}");
         return Err(Problem::bad_request(message));
     }
-    let data = match body.data {
-        None => String::new(),
-        Some(Value::String(text)) => text,
-        Some(structured) => structured.to_string(),
-    };
+    let data = body.data.map(bytes_of).unwrap_or_default();
     let (context, expires) = (&desk.context, expiry(ttl));
     let secret = &context.secret;
-    let token = secret.connect_token(&context.advertise, &body.player, data.as_bytes(), expires);
+    let token = secret.connect_token(&context.advertise, &body.player, &data, expires);
     let token = token.map_err(|cause| Problem::bad_request(cause.to_string()))?;
     Ok(Json(json!({ "token": token.to_string() })))
 }

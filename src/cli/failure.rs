@@ -27,6 +27,12 @@ impl Failure {
         Self { status: 1, message }
     }
 
+    /// The same, with advice.
+    pub fn and(self, advice: impl Display) -> Self {
+        let message = format!("{}; {advice}", self.message);
+        Self { message, ..self }
+    }
+
     pub(super) fn report(&self) -> ExitCode {
         if logging::is_json() {
             tracing::error!("{}", self.message);

@@ -9,17 +9,22 @@ mod bots;
 mod check;
 mod demo;
 mod drain;
+mod erase;
 mod failure;
 mod keygen;
+mod kick;
 mod logging;
 mod node;
 mod plan;
+mod players;
 mod remote;
 mod restore;
 mod run;
+mod send;
 mod signals;
 mod sim;
 mod status;
+mod table;
 mod token;
 
 use std::io::{self, Write};
@@ -76,13 +81,21 @@ enum Command {
     Status(status::Args),
     /// Move everything off a node, and wait until it owns nothing
     Drain(drain::Args),
+    /// List players, or look one up
+    Players(players::Args),
+    /// End a player's session, and void their tickets and tokens
+    Kick(kick::Args),
+    /// Remove a player, with their avatar and all that it carries
+    Erase(erase::Args),
+    /// Send a letter to a player, a key or an entity, exactly once
+    Send(send::Args),
     /// Copy the world to a file, from a running daemon or a stopped one
     Backup(backup::Args),
     /// Put a backup into an empty store
     Restore(restore::Args),
     /// Make the secret that the daemon, its nodes and its tokens share
     Keygen(keygen::Args),
-    /// Print a connect token for a player, or the admin token
+    /// Print a connect token for a player, or a bearer token for the HTTP API
     Token(token::Args),
     /// Validate the config and print the effective one
     Check(check::Args),
@@ -109,17 +122,17 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
     };
     match cli.command {
         Command::Demo(args) => demo::run(args, &config()?),
-        Command::Run(args) => {
-            let config = config()?;
-            config.supported()?;
-            run::run(args, &config)
-        }
+        Command::Run(args) => run::run(args, &config()?),
         Command::Node(args) => node::run(args, &config()?),
         Command::Bots(args) => bots::run(args, &config()?),
         Command::Plan(args) => plan::run(args, &config()?),
         Command::Sim(args) => sim::run(args, &config()?),
         Command::Status(args) => status::run(args, config().as_ref()),
         Command::Drain(args) => drain::run(args, config().as_ref()),
+        Command::Players(args) => players::run(args, config().as_ref()),
+        Command::Kick(args) => kick::run(args, config().as_ref()),
+        Command::Erase(args) => erase::run(args, config().as_ref()),
+        Command::Send(args) => send::run(args, config().as_ref()),
         Command::Backup(args) => backup::run(args, &config()?),
         Command::Restore(args) => restore::run(args, &config()?),
         Command::Keygen(args) => keygen::run(args, &config()?),

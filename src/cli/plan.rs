@@ -120,7 +120,8 @@ fn stage(args: &Args, config: &Config, trace: &Trace) -> Stage {
     let grid = config.explicit.then(|| config.grid());
     let mut stage = Stage::new(trace, grid, args.nodes, radius, margin);
     stage.mover_load = (1.0 + balancer.player_cost) as f32;
-    stage.settings = config.balancer_settings(stage.settings.ghost_radius, stage.settings.handoff_margin);
+    stage.settings =
+        config.balancer_settings(stage.settings.ghost_radius, stage.settings.handoff_margin);
     stage
 }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::remote::Where;
+use super::table::{Column, table};
 use super::{Failure, print, printable};
 use crate::config::Config;
 use crate::daemon::report::{NodeReport, Status};
@@ -32,7 +33,11 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
     } else if status.role == "standby" {
         print("daemon    standby, waiting for the lease")
     } else {
-        print(format_args!("{}\n\n{}", summary(&status), table(&fleet)))
+        print(format_args!(
+            "{}\n\n{}",
+            summary(&status),
+            node_table(&fleet)
+        ))
     }
 }
 
@@ -43,6 +48,7 @@ fn summary(status: &Status) -> String {
         tick,
         durable_tick,
         nodes,
+        spaces,
         cells,
         entities,
         clients,
@@ -63,20 +69,19 @@ fn summary(status: &Status) -> String {
         "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick}){pause}\n\
          entities  {entities} ({parked} parked, {unowned} without an owner)\n\
          clients   {clients}\n\
+         spaces    {spaces}\n\
          cells     {cells} ({overloaded_cells} overloaded)\n\
          nodes     {nodes} ({wanted_nodes} wanted), imbalance {imbalance:.2}"
     )
 }
 
-type Column = (&'static str, fn(&NodeReport) -> String);
-
-/// How many columns, from the left, hold words. The rest hold numbers.
+/// How many columns, from the left, hold words.
 const WORD_COLUMNS: usize = 2;
-const COLUMNS: [Column; 11] = [
-    ("NODE", |node| printable(&node.name)),
+const COLUMNS: [Column<NodeReport>; 11] = [
+    ("NODE", |node| node.name.clone()),
     ("STATE", |node| match node.state.as_str() {
         "active" if node.retiring => "retiring".into(),
-        state => printable(state),
+        state => state.into(),
     }),
     ("CAPACITY", |node| node.capacity.to_string()),
     ("LOAD", |node| format!("{:.0}", node.load)),
@@ -89,26 +94,12 @@ const COLUMNS: [Column; 11] = [
     ("LOSS", |node| format!("{:.1}%", node.loss * 1e2)),
 ];
 
-fn table(fleet: &[NodeReport]) -> String {
+fn node_table(fleet: &[NodeReport]) -> String {
     if fleet.is_empty() {
         return "No node is attached, so the world stands still. `quadmesh node` starts one."
             .into();
     }
-    let mut lines = vec![Vec::new(); fleet.len() + 1];
-    for (column, (title, show)) in COLUMNS.iter().enumerate() {
-        let mut texts = vec![(*title).to_owned()];
-        texts.extend(fleet.iter().map(show));
-        let width = texts.iter().map(|text| text.chars().count()).max();
-        let width = width.unwrap_or_default();
-        for (line, text) in lines.iter_mut().zip(texts) {
-            line.push(match column {
-                ..WORD_COLUMNS => format!("{text:<width$}"),
-                _ => format!("{text:>width$}"),
-            });
-        }
-    }
-    let lines: Vec<_> = lines.iter().map(|line| line.join("  ")).collect();
-    lines.join("\n")
+    table(fleet, &COLUMNS, WORD_COLUMNS)
 }
 
 #[cfg(test)]
@@ -131,7 +122,7 @@ mod tests {
             "é      active       1.5     0         7       0      0  12.3 ms    0  0.0 ms  2.0%",
             "a\\nbc  active       1.5     0     20000       0      0  12.3 ms    0  0.0 ms  2.0%",
         ];
-        let shown = table(&[node("é", 7), node("a\nbc", 20_000)]);
+        let shown = node_table(&[node("é", 7), node("a\nbc", 20_000)]);
         assert_eq!(shown, expected.join("\n"));
     }
 }

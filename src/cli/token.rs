@@ -18,20 +18,27 @@ pub struct Args {
     #[arg(long, value_name = "NAME", group = "kind")]
     player: Option<String>,
     /// How long the connect token can be used to connect
-    #[arg(long, default_value = "60s", value_parser = seconds, conflicts_with = "admin")]
+    #[arg(long, default_value = "60s", value_parser = seconds, conflicts_with_all = ["admin", "login"])]
     ttl: u64,
     /// Text that the game reads when the player joins, and the client cannot
-    #[arg(long, value_name = "TEXT", conflicts_with = "admin")]
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["admin", "login"])]
     data: Option<String>,
     /// Print the bearer token for the HTTP API
     #[arg(long, group = "kind")]
     admin: bool,
+    /// Print a login service's bearer token, which can mint connect tokens and nothing else
+    #[arg(long, group = "kind")]
+    login: bool,
 }
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let secret = config.secret()?;
     let Some(player) = args.player else {
-        return print(secret.admin_token());
+        return print(if args.login {
+            secret.login_token()
+        } else {
+            secret.admin_token()
+        });
     };
     let data = args.data.unwrap_or_default().into_bytes();
     let token = secret.connect_token(&config.advertised(), &player, &data, expiry(args.ttl));

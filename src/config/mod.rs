@@ -95,11 +95,6 @@ impl Config {
         }
     }
 
-    /// Every valid setting is.
-    pub fn supported(&self) -> Result<(), ConfigError> {
-        Ok(())
-    }
-
     /// The world's grid.
     ///
     /// # Panics

@@ -149,8 +149,10 @@ impl Daemon {
                 push_latest(&mut self.handoff_durations, took, MAX_DURATIONS);
                 shown += 1;
                 if shown <= MAX_RECENT_HANDOFFS {
-                    let at = world.table().row(slot).spot().map(|spot| spot.point);
+                    let spot = world.table().row(slot).spot();
+                    let at = spot.map(|spot| spot.point);
                     let report = HandoffReport {
+                        space: spot.map(|spot| spot.space.0),
                         tick: world.tick().0,
                         entity: entity.to_string(),
                         position: at

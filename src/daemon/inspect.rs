@@ -1,12 +1,15 @@
 //! Builds the daemon's reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use super::Daemon;
-use super::report::{CellReport, Counters, Crowd, Dot, MapReport, NodeReport, Report, Status};
+use super::report::{
+    CellReport, Counters, Crowd, Dot, MapReport, NodeReport, Report, SpaceList, SpaceReport, Status,
+};
 use crate::model::{HandoffReason, NodeId, Position, Rect, SpaceId};
+use crate::quadtree::Quadtree;
 use crate::wire::RefusalKind;
 use crate::wire::mesh::Drain;
 
@@ -51,6 +54,7 @@ impl Daemon {
             durable_tick: self.saving.durable_tick().0,
             paused: self.is_paused(),
             nodes: nodes.len(),
+            spaces: world.trees().count(),
             cells: world.trees().map(|(_, tree)| tree.cells().count()).sum(),
             entities: world.entities(),
             clients: self.reception.clients(),
@@ -122,8 +126,46 @@ impl Daemon {
         counters
     }
 
+    /// A page of the spaces whose ID is `find`, or whose label holds it in either case.
+    pub fn spaces(&self, find: &str, after: Option<SpaceId>, limit: usize) -> SpaceList {
+        let (id, part) = (find.parse().ok().map(SpaceId), find.to_lowercase());
+        let fits = |space| {
+            part.is_empty()
+                || Some(space) == id
+                || self.world.label(space).to_lowercase().contains(&part)
+        };
+        let mut list = SpaceList::default();
+        for (space, tree) in self.world.trees().filter(|(space, _)| fits(*space)) {
+            list.matching += 1;
+            if list.spaces.len() == limit {
+                list.next = list.spaces.last().map(|last| last.id);
+            } else if Some(space) > after {
+                list.spaces.push(self.space_report(space, tree));
+            }
+        }
+        list
+    }
+
+    fn space_report(&self, space: SpaceId, tree: &Quadtree) -> SpaceReport {
+        let nodes: BTreeSet<_> = tree.cells().map(|cell| cell.node).collect();
+        SpaceReport {
+            id: space.0,
+            label: self.world.label(space).to_string(),
+            cells: tree.cell_count(),
+            entities: tree.cells().map(|cell| cell.entities).sum(),
+            load: tree.cells().map(|cell| f64::from(cell.load)).sum(),
+            nodes: Vec::from_iter(nodes.into_iter().filter_map(|node| self.name_of(node))),
+        }
+    }
+
     pub fn cells(&self) -> Vec<CellReport> {
+        self.cells_of(None)
+    }
+
+    /// Those of one space, or of all.
+    pub fn cells_of(&self, only: Option<SpaceId>) -> Vec<CellReport> {
         let trees = self.world.trees();
+        let trees = trees.filter(|(space, _)| only.is_none_or(|only| only == *space));
         let cells = trees.flat_map(|(space, tree)| tree.cells().map(move |cell| (space, cell)));
         let reports = cells.map(|(space, cell)| {
             let (min, max) = self.corners(cell.bounds);
@@ -141,28 +183,38 @@ impl Daemon {
         reports.collect()
     }
 
-    /// `area` is `[min, max]` in world units; `None` is the whole world.
-    pub fn map(&self, area: Option<[[f64; 2]; 2]>) -> MapReport {
+    /// `area` is `[min, max]` in world units; `None` is the whole space.
+    pub fn map(&self, space: SpaceId, area: Option<[[f64; 2]; 2]>) -> Option<MapReport> {
+        self.world.tree(space)?;
         let rules = self.world.rules();
         let area = area.map_or(rules.grid.bounds, |corners| self.area_within(corners));
         let (min, max) = self.corners(rules.grid.bounds);
         let nodes = self.node_reports();
-        MapReport {
+        let (moves, handoffs) = (
+            self.balance.recent_moves.iter(),
+            self.recent_handoffs.iter(),
+        );
+        Some(MapReport {
+            space: space.0,
+            label: self.world.label(space).to_string(),
             tick: self.world.tick().0,
             tick_hz: rules.tick_hz,
             min,
             max,
-            cells: self.cells(),
-            crowd: self.crowd(area, &nodes),
+            cells: self.cells_of(Some(space)),
+            crowd: self.crowd(space, area, &nodes),
             nodes,
-            moves: self.balance.recent_moves.iter().cloned().collect(),
-            handoffs: self.recent_handoffs.iter().cloned().collect(),
-        }
+            moves: moves.filter(|it| it.space == space.0).cloned().collect(),
+            handoffs: handoffs
+                .filter(|it| it.space == Some(space.0))
+                .cloned()
+                .collect(),
+        })
     }
 
-    fn crowd(&self, area: Rect, nodes: &[NodeReport]) -> Crowd {
+    fn crowd(&self, space: SpaceId, area: Rect, nodes: &[NodeReport]) -> Crowd {
         let (table, grid) = (self.world.table(), self.world.rules().grid);
-        let tiles = || self.world.tiles().overlapping(SpaceId::WORLD, area);
+        let tiles = || self.world.tiles().overlapping(space, area);
         let in_sight = || {
             let slots = tiles().flat_map(|tile| &tile.rows).copied();
             slots.filter(|slot| area.contains(table.row(*slot).point))

@@ -14,6 +14,8 @@ pub struct Status {
     pub tick: u64,
     pub durable_tick: u64,
     pub nodes: usize,
+    /// The world's own included.
+    pub spaces: usize,
     pub cells: usize,
     /// Parked ones included.
     pub entities: usize,
@@ -52,6 +54,28 @@ pub struct NodeReport {
     pub loss: f64,
 }
 
+/// The body of `/v1/spaces`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpaceList {
+    pub spaces: Vec<SpaceReport>,
+    /// On all pages together.
+    pub matching: usize,
+    /// What the next page comes after, if there is one.
+    pub next: Option<u32>,
+}
+
+/// A space, as of the last balancing round.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpaceReport {
+    pub id: u32,
+    pub label: String,
+    pub cells: usize,
+    pub entities: u32,
+    pub load: f64,
+    /// Those that have a cell in it.
+    pub nodes: Vec<String>,
+}
+
 /// One row of `/v1/cells`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CellReport {
@@ -81,6 +105,7 @@ pub struct MoveReport {
 /// A handoff that was acknowledged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HandoffReport {
+    pub space: Option<u32>,
     pub tick: u64,
     pub entity: String,
     pub position: Option<[f64; 2]>,
@@ -149,9 +174,11 @@ pub struct Dot {
     pub player: bool,
 }
 
-/// One picture of the world, or of the part that was asked for.
+/// One picture of a space, or of the part that was asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MapReport {
+    pub space: u32,
+    pub label: String,
     pub tick: u64,
     pub tick_hz: u32,
     pub min: [f64; 2],

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::dump::JsonLines;
 use super::ticker::Ticker;
-use crate::admin::{Dump, Query};
+use crate::admin::{Dump, Mark, Query};
 use crate::daemon::Daemon;
 use crate::world::Cut;
 
@@ -18,8 +18,14 @@ impl Ticker {
         };
         match query {
             Query::Report(reply) => drop(reply.send(daemon.report())),
-            Query::Cells(reply) => drop(reply.send(daemon.cells())),
-            Query::Map { area, reply } => drop(reply.send(daemon.map(area))),
+            Query::Cells(space, reply) => drop(reply.send(daemon.cells_of(space))),
+            Query::Spaces {
+                find,
+                after,
+                limit,
+                reply,
+            } => drop(reply.send(daemon.spaces(&find, after, limit))),
+            Query::Map { space, area, reply } => drop(reply.send(daemon.map(space, area))),
             Query::World(reply) => {
                 let cut = shared_cut(daemon, &mut self.last_cut);
                 drop(reply.send(dump(daemon, cut, Some(daemon.term()))));
@@ -32,9 +38,37 @@ impl Ticker {
                 player,
                 reason,
                 reply,
-            } => drop(reply.send(daemon.kick(&player, &reason))),
+            } => drop(reply.send((daemon.kick(&player, &reason), mark(daemon)))),
+            Query::Players {
+                prefix,
+                after,
+                limit,
+                reply,
+            } => drop(reply.send(daemon.players(&prefix, &after, limit))),
+            Query::Player(name, reply) => drop(reply.send(daemon.player(&name))),
+            Query::Erase(name, reply) => drop(reply.send((daemon.erase(&name), mark(daemon)))),
+            Query::Post {
+                key,
+                to,
+                body,
+                reply,
+            } => drop(reply.send((daemon.post(&key, to, body), mark(daemon)))),
+            Query::Saved { mark, .. } if mark.term != daemon.term() => {}
+            Query::Saved { mark, hurry, reply } => {
+                if hurry && daemon.mark() == mark.checkpoints && daemon.is_saving() {
+                    self.saving.save_now(daemon, Instant::now());
+                }
+                let _ = reply.send(daemon.is_saved(mark.checkpoints));
+            }
             Query::Backup(reply) => drop(reply.send(self.saving.backup())),
         }
+    }
+}
+
+fn mark(daemon: &Daemon) -> Mark {
+    Mark {
+        term: daemon.term(),
+        checkpoints: daemon.mark(),
     }
 }
 

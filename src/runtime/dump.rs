@@ -41,6 +41,7 @@ struct Header {
 struct Line<'a> {
     id: Text<u64>,
     class: &'a str,
+    key: Option<&'a str>,
     space: Option<u32>,
     position: Option<[f64; 3]>,
     node: Option<&'a str>,
@@ -75,6 +76,7 @@ impl Dump for JsonLines {
                 .schema
                 .class(entity.class)
                 .map_or("", |class| &class.name),
+            key: entity.key.as_deref(),
             space: entity.spot.map(|spot| spot.space.0),
             position: position.map(|at| [at.x, at.y, at.z]),
             node: entity

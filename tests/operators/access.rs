@@ -48,7 +48,10 @@ fn without_the_admin_token_nothing_is_changed_or_minted() {
     let kicked = daemon
         .admin
         .post("/v1/players/ada/kick", &json!({ "reason": "rude" }));
-    assert_eq!(kicked.json(), json!({ "kicked": "ada" }));
+    assert_eq!(
+        kicked.json(),
+        json!({ "kicked": "ada", "had_session": true })
+    );
     refusal(daemon.admin.post("/v1/nodes/a%2Fb/drain", &json!({})), 404);
     assert_eq!(daemon.changes(), ["kick ada: rude", "drain a/b"]);
 }
@@ -57,7 +60,7 @@ fn without_the_admin_token_nothing_is_changed_or_minted() {
 fn off_loopback_nothing_under_v1_is_read_without_the_token() {
     let daemon = StandIn::listening_on(Ipv4Addr::UNSPECIFIED, Limits::default());
     for path in paths("get") {
-        let path = path.replace("{id}", "7");
+        let path = path.replace("{id}", "7").replace("{name}", "ada");
         if path.starts_with("/v1") {
             refusal(daemon.http.get(&path), 401);
             assert_ne!(daemon.admin.get(&path).status, 401, "{path}");

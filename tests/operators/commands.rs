@@ -47,12 +47,11 @@ fn check_prints_the_effective_config_as_a_file_and_as_json() {
 }
 
 #[test]
-fn a_database_url_is_refused_by_name_and_its_password_is_never_shown() {
+fn a_database_urls_password_is_never_shown() {
     let mesh = Mesh::new("store.url = 'postgres://ada:hunter2@db.invalid/world'");
-    for command in [&["check"][..], &["check", "--json"], &["run"]] {
-        let output = mesh.run(command);
+    for command in [&["check"][..], &["check", "--json"]] {
+        let output = mesh.run(command).expect_success();
         assert!(!format!("{output:?}").contains("hunter2"));
-        assert!(complaint(output, 2).contains("store.url is not supported"));
     }
 }
 

@@ -9,12 +9,15 @@ mod access;
 mod agones;
 mod browser;
 mod commands;
+mod estate;
 mod limits;
 mod map;
 mod openapi;
+mod outside;
 mod prometheus;
 mod running;
 mod sidecar;
+mod spaces;
 mod stand_in;
 
 /// A name that runs a script if any page takes it for markup.

@@ -13,7 +13,7 @@ use crate::harness::{Mesh, take_turn, wait_for, wait_for_value};
 use crate::stand_in::{StandIn, stalled_reader};
 
 #[track_caller]
-fn assert_unharmed(browser: &Browser) {
+pub fn assert_unharmed(browser: &Browser) {
     assert_eq!(
         browser.evaluate("document.images.length"),
         1,

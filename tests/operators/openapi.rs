@@ -72,8 +72,8 @@ fn is_a(value: &Value, kind: &Value) -> bool {
 
 #[test]
 fn every_route_is_described_and_in_the_manual() {
-    let router = include_str!("../../src/admin/routes.rs").split(".route(\"");
-    let routes = router.skip(1).map(|rest| rest.split('"').next().unwrap());
+    let router = include_str!("../../src/admin/routes.rs").split(".route(");
+    let routes = router.skip(1).map(|rest| rest.split('"').nth(1).unwrap());
     let routes: Vec<_> = routes.filter(|&path| path != "/map/{file}").collect();
     assert_eq!(routes, [paths("get"), paths("post")].concat());
     let manual = include_str!("../../docs/http.md");

@@ -82,8 +82,15 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
 
     let id = mesh.world().entities.remove(0).id;
     for path in paths("get") {
-        check_answer(path, mesh.get(&path.replace("{id}", &id)).text()).unwrap();
+        check_answer(
+            path,
+            mesh.get(&path.replace("{id}", &id).replace("{name}", "bot-0"))
+                .text(),
+        )
+        .unwrap();
     }
+    let admin = mesh.http.with_token(&mesh.admin_token());
+    let admin = admin.with_header("Idempotency-Key", "1");
     // A backup is not text.
     for path in paths("post")
         .into_iter()
@@ -91,12 +98,13 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
     {
         let body = match path {
             "/v1/tokens" => json!({ "player": "ada" }),
+            "/v1/mail" => json!({ "entity": id, "body": "" }),
             "/v1/agones/scale" => json!({ "request": { "uid": "1" } }),
             _ => json!({}),
         };
         check_answer(
             path,
-            mesh.post(&path.replace("{name}", "bot-0"), &body).text(),
+            admin.post(&path.replace("{name}", "bot-0"), &body).text(),
         )
         .unwrap();
     }

@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use quadmesh::admin::{Context, Dump, Handle, Limits, Query, Server};
+use quadmesh::EntityId;
+use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Server};
 use quadmesh::daemon::report::{CellReport, Crowd, MapReport, MoveReport, NodeReport, Report};
 use quadmesh::metrics::Metrics;
 use quadmesh::transport::Secret;
+use quadmesh::world::Posted;
 
 use crate::HOSTILE;
 use crate::harness::{Http, PATIENCE};
@@ -29,9 +31,11 @@ pub struct StandIn {
 #[derive(Default)]
 pub struct Script {
     pub hung: bool,
+    pub cannot_save: bool,
+    pub asked_if_saved: usize,
     pub world_lines: u64,
     pub cuts: Vec<Instant>,
-    /// Each drain and kick that arrived.
+    /// Each change that arrived.
     pub changes: Vec<String>,
     /// Each dump that is still held has a clone.
     held: Arc<()>,
@@ -107,8 +111,29 @@ impl Script {
         match query {
             _ if self.hung => self.unanswered.push(query),
             Query::Report(reply) => drop(reply.send(report())),
-            Query::Cells(reply) => drop(reply.send(map().cells)),
-            Query::Map { reply, .. } => drop(reply.send(map())),
+            Query::Cells(_, reply) => drop(reply.send(map().cells)),
+            Query::Map { reply, .. } => drop(reply.send(Some(map()))),
+            Query::Spaces { reply, .. } => drop(reply.send(Default::default())),
+            Query::Players { reply, .. } => drop(reply.send(Vec::new())),
+            Query::Player(_, reply) => drop(reply.send(None)),
+            Query::Erase(player, reply) => {
+                self.changes.push(format!("erase {player}"));
+                let _ = reply.send((true, Mark::default()));
+            }
+            Query::Post {
+                key,
+                to,
+                body,
+                reply,
+            } => {
+                self.changes.push(format!("post {key} to {to:?}: {body:?}"));
+                let (entity, is_new) = (EntityId(7), true);
+                let _ = reply.send((Ok(Posted { entity, is_new }), Mark::default()));
+            }
+            Query::Saved { reply, .. } => {
+                self.asked_if_saved += 1;
+                let _ = reply.send(!self.cannot_save);
+            }
             Query::World(reply) => {
                 self.cuts.push(Instant::now());
                 drop(reply.send(Box::new(Countdown {
@@ -127,7 +152,7 @@ impl Script {
                 reply,
             } => {
                 self.changes.push(format!("kick {player}: {reason}"));
-                let _ = reply.send(player == "ada");
+                let _ = reply.send((player == "ada", Mark::default()));
             }
             Query::Backup(reply) => {
                 let (pages, coming) = tokio::sync::oneshot::channel();
@@ -148,6 +173,8 @@ fn report() -> Report {
 fn map() -> MapReport {
     let (min, max) = ([0.0; 2], [100.0; 2]);
     MapReport {
+        space: 0,
+        label: String::new(),
         tick: 1,
         tick_hz: 20,
         min,

@@ -38,10 +38,22 @@ async function call(method, path) {
   throw new Refusal(response.status, body.error);
 }
 
-/** @param {Box} [area] */
-export function picture(area) {
-  const query = area ? `?area=${encodeURIComponent([...area.min, ...area.max].join())}` : "";
-  return /** @type {Promise<Picture>} */ (call("GET", `map${query}`));
+/**
+ * @param {number} space
+ * @param {Box} [area]
+ */
+export function picture(space, area) {
+  const within = area ? `&area=${encodeURIComponent([...area.min, ...area.max].join())}` : "";
+  return /** @type {Promise<Picture>} */ (call("GET", `map?space=${space}${within}`));
+}
+
+/**
+ * @param {string} text
+ * @param {number} limit
+ */
+export function spaces(text, limit) {
+  const query = new URLSearchParams({ find: text, limit: String(limit) });
+  return /** @type {Promise<{ spaces: Space[], matching: number }>} */ (call("GET", `spaces?${query}`));
 }
 
 /** @param {string} id */

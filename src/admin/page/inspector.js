@@ -46,11 +46,13 @@ export async function refresh() {
  * A key, a name and a value for each line. A field may share its name with a line of ours.
  * @param {Entity} entity
  */
-function describe({ node, parked, parent, player, position, epoch, tick, messages, fields }) {
+function describe({ key, node, parked, parent, player, space, position, epoch, tick, messages, fields }) {
   const own = [
     ["node", node ?? (parked ? "none: parked" : "none")],
+    ...(key === null ? [] : [["key", key]]),
     ...(parent === null ? [] : [["parent", parent]]),
     ...(player === null ? [] : [["player", player]]),
+    ...(space ? [["space", String(space)]] : []),
     ["position", position?.map((coordinate) => coordinate.toFixed(1)).join(", ") ?? "global"],
     ["epoch", whole(epoch)],
     ["tick", whole(tick)],

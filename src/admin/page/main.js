@@ -12,6 +12,7 @@ import { nodeTable } from "./nodes.js";
 import { paint } from "./paint.js";
 import { enrol } from "./palette.js";
 import { around, Scene } from "./scene.js";
+import { spaceList } from "./spaces.js";
 import { summarise } from "./summary.js";
 
 const POLL_MS = 250;
@@ -20,6 +21,8 @@ const RULER_PIXELS = 100;
 const PICK_PIXELS = 16;
 /** Pixels a unit, for looking at one entity. */
 const CLOSE_SCALE = 3;
+/** Units around the crowd of a space that has just been picked. */
+const CROWD_MARGIN = 40;
 
 const canvas = find("map", HTMLCanvasElement);
 const byLoad = find("by-load", HTMLInputElement);
@@ -32,9 +35,30 @@ let outlined = [];
 /** @type {Point | undefined} */
 let pointer;
 let frameRequested = false;
+/** The space to ask for. */
+let space = 0;
+/** Whether to go to the crowd of the next picture: an instance fills little of its space. */
+let seeksCrowd = false;
 
 const showNodes = nodeTable((name) => showCells(scene?.cells.filter((cell) => cell.node === name) ?? []));
 const showMoves = moveList(showCells);
+const showSpaces = spaceList(enter);
+
+/** @param {number} id */
+function enter(id) {
+  [space, seeksCrowd, outlined] = [id, id !== 0, []];
+  camera.fit();
+}
+
+/** @param {Scene} shown */
+function frameCrowd({ dots, density }) {
+  const boxes = dots.map(
+    ({ x, y }) =>
+      /** @type {Box} */ ({ min: [x - CROWD_MARGIN, y - CROWD_MARGIN], max: [x + CROWD_MARGIN, y + CROWD_MARGIN] }),
+  );
+  if (density) boxes.push(density.box);
+  if (boxes.length) camera.frame(around(boxes), 0.8);
+}
 
 function redraw() {
   if (frameRequested) return;
@@ -101,8 +125,10 @@ async function dismiss() {
 async function search(event) {
   event.preventDefault();
   await inspect(find("find-id", HTMLInputElement).value.trim());
-  const position = inspected()?.position;
-  if (position) camera.lookAt([position[0], position[1]], Math.max(camera.scale, CLOSE_SCALE));
+  const { position, space: itsSpace } = inspected() ?? {};
+  if (!position) return;
+  [space, seeksCrowd] = [itsSpace ?? 0, false];
+  camera.lookAt([position[0], position[1]], Math.max(camera.scale, CLOSE_SCALE));
 }
 
 /** @param {Picture} picture */
@@ -110,7 +136,10 @@ function show(picture) {
   enrol(picture.nodes);
   camera.setWorld(picture);
   scene = new Scene(picture, scene);
+  if (seeksCrowd) frameCrowd(scene);
+  seeksCrowd = false;
   chart(picture);
+  showSpaces(picture);
   summarise(picture);
   showNodes(picture);
   showMoves(picture);
@@ -123,15 +152,27 @@ function showLink(problem) {
   setText("link", problem ?? "Live");
 }
 
+/** Gives nothing, and goes back to the world, if the space has been destroyed. */
+async function nextPicture() {
+  const asked = space;
+  try {
+    return await api.picture(asked, camera.area());
+  } catch (error) {
+    if (asked === 0 || !(error instanceof api.Refusal) || error.status !== 404) throw error;
+    if (space === asked) enter(0);
+    return undefined;
+  }
+}
+
 async function poll() {
   const started = performance.now();
   let pause = POLL_MS;
   try {
     // A hidden tab costs the daemon nothing.
     if (!document.hidden) {
-      const [picture] = await Promise.all([api.picture(camera.area()), refresh()]);
+      const [picture] = await Promise.all([nextPicture(), refresh()]);
       showLink(undefined);
-      show(picture);
+      if (picture?.space === space) show(picture);
     }
   } catch (error) {
     pause = RETRY_MS;
@@ -153,6 +194,7 @@ attachControls(canvas, camera, {
 });
 find("tools", HTMLElement).addEventListener("change", redraw);
 find("find", HTMLFormElement).addEventListener("submit", search);
+find("leave-space", HTMLButtonElement).addEventListener("click", () => enter(0));
 find("close-inspector", HTMLButtonElement).addEventListener("click", dismiss);
 addEventListener("keydown", (event) => event.key === "Escape" && dismiss());
 await poll();

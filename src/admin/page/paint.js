@@ -144,7 +144,9 @@ function labelCells({ pen, camera, byLoad }, cells) {
 }
 
 /** @type {Layer} Each node's name, in the largest of its cells on the canvas. */
-function nameRegions({ pen, camera }, cells) {
+function nameRegions({ pen, camera, scene }, cells) {
+  // In an instance that is whole, the name would cover the crowd.
+  if (scene.picture.space !== 0 && scene.cells.length === 1) return;
   Object.assign(pen, { font: `600 12px ${FONT}`, textAlign: "center", textBaseline: "middle" });
   const room = (/** @type {Cell} */ cell) => Math.min(...visible(camera, cell));
   for (const [node, own] of Map.groupBy(cells, (cell) => cell.node)) {
@@ -182,7 +184,7 @@ function drawPulses({ pen, camera, scene, now }) {
 function drawMarks(frame) {
   const { pen, camera, scene, outlined, inspected } = frame;
   Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
-  if (inspected?.position && inspected.space === 0) {
+  if (inspected?.position && inspected.space === scene.picture.space) {
     const dot = scene.dots.find(({ id }) => id === inspected.id);
     const [x, y] = inspected.position;
     const [left, top] = dot ? pixelOf(frame, dot, progress(frame)) : [camera.left(x), camera.top(y)];

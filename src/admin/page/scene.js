@@ -15,12 +15,12 @@ export class Scene {
    */
   constructor(picture, before) {
     const sameRun = before?.picture.status.term === picture.status.term && before.picture.tick <= picture.tick;
-    const last = sameRun ? before : undefined;
+    const last = sameRun && before.picture.space === picture.space ? before : undefined;
     this.picture = picture;
     this.arrived = performance.now();
     /** @type {number} How long dots take to reach their new places. */
     this.glide = last ? Math.min(this.arrived - last.arrived, 1000) : 1;
-    this.cells = picture.cells.filter((cell) => cell.space === 0);
+    this.cells = picture.cells;
     this.heaviest = this.cells.reduce((most, cell) => Math.max(most, cell.load), 0);
     this.borders = [...borders(this.cells, 0), ...borders(this.cells, 1)];
     /** @type {Dot[]} */

@@ -51,7 +51,16 @@ interface Density {
   squares: [number, number, number][];
 }
 
+interface Space {
+  id: number;
+  label: string;
+  entities: number;
+  nodes: string[];
+}
+
 interface Picture extends Box {
+  space: number;
+  label: string;
   tick: number;
   tick_hz: number;
   nodes: MeshNode[];
@@ -63,6 +72,7 @@ interface Picture extends Box {
     term: number;
     entities: number;
     clients: number;
+    spaces: number;
     cells: number;
     unowned: number;
     imbalance: number;
@@ -81,6 +91,7 @@ interface Picture extends Box {
 interface Entity {
   id: string;
   class: string;
+  key: string | null;
   space: number | null;
   position: [number, number, number] | null;
   node: string | null;

@@ -1,0 +1,82 @@
+//! Mail from outside. A sender that repeats a request until it succeeds has it arrive once.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Query;
+use super::problem::Problem;
+use super::request::{Shared, Upload, bytes_of, checked_name, entity_id, parse};
+use crate::model::Target;
+use crate::world::PostError;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Letter {
+    entity: Option<String>,
+    key: Option<String>,
+    player: Option<String>,
+    body: Option<Value>,
+    body_base64: Option<String>,
+}
+
+pub async fn post(
+    State(desk): Shared,
+    headers: HeaderMap,
+    upload: Upload,
+) -> Result<Json<Value>, Problem> {
+    let letter: Letter = parse(&upload?)?;
+    let key = idempotency_key(&headers)?;
+    let to = match (letter.entity, letter.key, letter.player) {
+        (Some(id), None, None) => Target::Entity(entity_id(&id)?),
+        (None, Some(key), None) => Target::key(&checked_name("key", key)?),
+        (None, None, Some(name)) => Target::player(&checked_name("player", name)?),
+        _ => return Err(Problem::bad_request("give one of entity, key and player")),
+    };
+    let body = match (letter.body, letter.body_base64) {
+        (Some(body), None) => bytes_of(body),
+        (None, Some(text)) => (BASE64_STANDARD.decode(text))
+            .map_err(|cause| Problem::bad_request(format!("bad body_base64: {cause}")))?,
+        _ => return Err(Problem::bad_request("give one of body and body_base64")),
+    };
+    let body = body.into();
+    let (posted, mark) = desk
+        .ask(|reply| Query::Post {
+            key,
+            to,
+            body,
+            reply,
+        })
+        .await?;
+    let posted = posted?;
+    // A repeat waits too, as the first may not be saved yet.
+    desk.until_saved(mark).await?;
+    Ok(Json(
+        json!({ "entity": posted.entity.to_string(), "repeated": !posted.is_new }),
+    ))
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<String, Problem> {
+    let mut given = headers.get_all("idempotency-key").iter();
+    let only = given.next().filter(|_| given.next().is_none());
+    let text = only.and_then(|key| str::from_utf8(key.as_bytes()).ok());
+    let lack = "send one Idempotency-Key header, such as an order's ID, and the same on a retry";
+    text.map(str::to_owned)
+        .ok_or_else(|| Problem::bad_request(lack))
+}
+
+impl From<PostError> for Problem {
+    fn from(error: PostError) -> Self {
+        let status = match error {
+            PostError::Key => StatusCode::BAD_REQUEST,
+            PostError::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            PostError::Conflict => StatusCode::CONFLICT,
+            PostError::Missing => StatusCode::NOT_FOUND,
+            PostError::MailboxFull | PostError::KeysFull => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, error.to_string())
+    }
+}

@@ -1,0 +1,86 @@
+//! Looking players up, and removing them.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Query;
+use super::problem::Problem;
+use super::request::{Name, Parameters, Shared, Upload, checked_name, page_size, parse};
+use crate::daemon::PlayerReport;
+use crate::model::limits::MAX_REASON_BYTES;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    #[serde(default)]
+    prefix: String,
+    #[serde(default)]
+    after: String,
+    limit: Option<usize>,
+}
+
+pub async fn list(State(desk): Shared, search: Parameters<Search>) -> Result<Json<Value>, Problem> {
+    let Search {
+        prefix,
+        after,
+        limit,
+    } = search?.0;
+    let size = page_size(limit)?;
+    // One more tells whether there is another page.
+    let query = |reply| Query::Players {
+        prefix,
+        after,
+        limit: size + 1,
+        reply,
+    };
+    let mut players = desk.ask(query).await?;
+    let next = (players.len() > size).then(|| players[size - 1].name.clone());
+    players.truncate(size);
+    Ok(Json(json!({ "players": players, "next": next })))
+}
+
+pub async fn show(State(desk): Shared, name: Name) -> Result<Json<PlayerReport>, Problem> {
+    let Path(name) = name?;
+    let found = desk.ask(|reply| Query::Player(name.clone(), reply)).await?;
+    let missing = || Problem::not_found(format!("there is no player named {name:?}"));
+    found.map(Json).ok_or_else(missing)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kick {
+    reason: Option<String>,
+}
+
+/// A player without a session may still hold a token, so any name will do.
+pub async fn kick(State(desk): Shared, name: Name, body: Upload) -> Result<Json<Value>, Problem> {
+    let name = checked_name("a player's name", name?.0)?;
+    let Kick { reason } = parse(&body?)?;
+    let reason = reason.unwrap_or_else(|| "kicked by an operator".into());
+    if reason.len() > MAX_REASON_BYTES {
+        let message = format!("reason must be at most {MAX_REASON_BYTES} bytes long");
+        return Err(Problem::bad_request(message));
+    }
+    tracing::info!(player = name, reason, "an operator kicks a player");
+    let player = name.clone();
+    let had_session = desk
+        .change(|reply| Query::Kick {
+            player,
+            reason,
+            reply,
+        })
+        .await?;
+    Ok(Json(json!({ "kicked": name, "had_session": had_session })))
+}
+
+/// A second try succeeds too, since the first may have been saved and not answered.
+pub async fn erase(State(desk): Shared, name: Name) -> Result<Json<Value>, Problem> {
+    let name = checked_name("a player's name", name?.0)?;
+    tracing::info!(player = name, "an operator erases a player");
+    let existed = desk
+        .change(|reply| Query::Erase(name.clone(), reply))
+        .await?;
+    Ok(Json(json!({ "erased": name, "existed": existed })))
+}
