@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::header::{self, AUTHORIZATION, HOST};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
@@ -41,13 +41,18 @@ pub async fn guard(State(desk): State<Arc<Desk>>, request: Request, next: Next) 
     response
 }
 
-fn admit(desk: &Desk, request: &Request) -> Result<(), Problem> {
-    let headers = request.headers();
-    // A page from elsewhere can point its own name at loopback, but cannot hide that name.
-    if desk.loopback && !headers.get_all(HOST).iter().all(names_loopback) {
+/// A page from elsewhere can point its own name at loopback, but cannot hide that name.
+pub fn check_host(loopback: bool, headers: &HeaderMap) -> Result<(), Problem> {
+    if loopback && !headers.get_all(HOST).iter().all(names_loopback) {
         let message = "the Host header must be localhost or a loopback address";
         return Err(Problem(StatusCode::FORBIDDEN, message.into()));
     }
+    Ok(())
+}
+
+fn admit(desk: &Desk, request: &Request) -> Result<(), Problem> {
+    let headers = request.headers();
+    check_host(desk.loopback, headers)?;
     let reads = matches!(*request.method(), Method::GET | Method::HEAD);
     if reads && (desk.loopback || !request.uri().path().starts_with("/v1")) {
         return Ok(());

@@ -13,6 +13,7 @@ mod letters;
 mod limits;
 mod map;
 mod players;
+mod probes;
 mod problem;
 mod request;
 mod routes;
@@ -30,6 +31,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
 pub use limits::Limits;
+pub use probes::Probes;
 pub use request::MAX_PAGE;
 pub use routes::{MAX_TTL_SECONDS, expiry};
 pub use saved::{Changed, Mark};
@@ -152,11 +154,18 @@ impl Server {
 
     /// Serves until the handle is dropped.
     pub fn spawn(self, context: Context) -> Handle {
+        let desk = desk::Desk::new(context, self.limits, self.is_loopback());
+        self.serve(routes::router(desk))
+    }
+
+    fn is_loopback(&self) -> bool {
+        self.address.ip().to_canonical().is_loopback()
+    }
+
+    fn serve(self, router: axum::Router) -> Handle {
         let (stop, stopped) = oneshot::channel::<()>();
         let serve = move || {
-            let loopback = self.address.ip().to_canonical().is_loopback();
-            let desk = desk::Desk::new(context, self.limits, loopback);
-            let accepting = connections::accept(self.listener, routes::router(desk), self.limits);
+            let accepting = connections::accept(self.listener, router, self.limits);
             self.runtime.block_on(async {
                 tokio::select! {
                     _ = stopped => {}

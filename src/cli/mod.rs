@@ -11,6 +11,7 @@ mod demo;
 mod drain;
 mod erase;
 mod failure;
+mod gateway;
 mod keygen;
 mod kick;
 mod logging;
@@ -71,6 +72,8 @@ enum Command {
     Run(run::Args),
     /// Run a node with the sample game
     Node(node::Args),
+    /// Run an extra front door for clients
+    Gateway(gateway::Args),
     /// Generate load: real clients, and wanderers
     Bots(bots::Args),
     /// Run the balancer over a movement trace, offline
@@ -124,6 +127,7 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Demo(args) => demo::run(args, &config()?),
         Command::Run(args) => run::run(args, &config()?),
         Command::Node(args) => node::run(args, &config()?),
+        Command::Gateway(args) => gateway::run(args, &config()?),
         Command::Bots(args) => bots::run(args, &config()?),
         Command::Plan(args) => plan::run(args, &config()?),
         Command::Sim(args) => sim::run(args, &config()?),

@@ -32,35 +32,39 @@ impl Daemon {
         self.reception.close_ended(&mut self.world);
         let news = self.reception.take_news(BuiltIn);
         self.gateway.hear(now, &self.world, news);
+        self.pass_news_to_gateways();
     }
 
     /// Sends each client the frame that the world has just published, and then its notices.
     pub(super) fn serve_clients(&mut self, now: Now) {
         self.pass_news(now);
+        self.reception.gather_announcements(&mut self.world);
+        self.serve_gateways();
         self.gateway
             .brief(self.reception.brief(&self.world, BuiltIn));
         self.gateway.serve(now.instant, &self.world);
         self.announce();
-        self.reception.post(&self.world, BuiltIn, usize::MAX);
+        self.post_notices();
         self.pass_news(now);
     }
 
     /// Puts each event for an entity's viewers into their outboxes.
     fn announce(&mut self) {
-        self.reception.gather_announcements(&mut self.world);
         let events = self.reception.ask(BuiltIn);
         self.gateway
             .witness(events.map(|event| Some((event.slot, event.generation))));
         self.take_batch();
     }
 
-    /// The next [`Self::advance`] tells clients which of their commands are saved.
+    /// Has clients told of their answers and events, and of which of their commands are saved.
     pub(super) fn post_notices(&mut self) {
         self.reception.post(&self.world, BuiltIn, usize::MAX);
+        self.post_notices_to_gateways();
     }
 
     pub(super) fn close_clients(&mut self, now: Instant, refusal: &Refusal) {
         // Events that wait for the frame are not yet in any outbox.
+        self.reception.gather_announcements(&mut self.world);
         self.announce();
         self.gateway.close_all(now, refusal);
         self.take_batch();

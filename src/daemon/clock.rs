@@ -31,7 +31,7 @@ pub struct Clock {
     published: Box<[Instant; HISTORY]>,
     /// How often it has begun a tick, or several at once.
     turns: u64,
-    /// The turns that began several, and how many more than one.
+    /// The turns that came late, and how many ticks more than one each began.
     catch_ups: VecDeque<(u64, u64)>,
 }
 
@@ -56,8 +56,8 @@ impl Clock {
             _ => (1, now),
         };
         self.turns += 1;
-        if passed > 1 {
-            let catch_up = (self.turns, missed.into());
+        if missed > 0 {
+            let catch_up = (self.turns, u64::from(passed) - 1);
             super::push_latest(&mut self.catch_ups, catch_up, MAX_CATCH_UPS);
         }
         let next = began + self.length;
@@ -75,6 +75,12 @@ impl Clock {
         let latest = self.catch_ups.iter().rev();
         let within = latest.take_while(|(turn, _)| self.turns - turn < turns);
         turns.saturating_add(within.map(|(_, more)| more).sum())
+    }
+
+    pub fn was_late_in_last(&self, turns: u64) -> bool {
+        self.catch_ups
+            .back()
+            .is_some_and(|(turn, _)| self.turns - turn < turns)
     }
 
     /// Whether the frame can wait no longer for late commits.

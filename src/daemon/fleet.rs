@@ -7,7 +7,7 @@ use super::report::HandoffReport;
 use super::{Daemon, MAX_DURATIONS, push_latest};
 use crate::gateway::Quiet;
 use crate::model::limits::{MAX_DUE_TICKS, MAX_UNREAD_MAIL};
-use crate::model::{EntityId, NodeId, Rect, SpaceId};
+use crate::model::{EntityId, NodeId, Rect, SpaceId, Tick};
 use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::Ghosts;
 use crate::transport::{Dialer, Event, LinkId, LinkStats};
@@ -38,6 +38,10 @@ pub(super) struct Node {
     pub loss: f64,
     stats: LinkStats,
     quiet: Quiet,
+    /// The last tick that it has said to have arrived.
+    heard: Tick,
+    /// Up to this tick, what it owes may have been held up by the daemon itself.
+    blameless_until: Tick,
 }
 
 #[derive(Debug, Default)]
@@ -63,18 +67,23 @@ impl Fleet {
 }
 
 impl Daemon {
-    pub(super) fn receive_from_nodes(&mut self, now: Instant) {
+    pub(super) fn receive_from_mesh(&mut self, now: Instant) {
         self.mesh.handle_timeout(now);
         while let Some(event) = self.mesh.poll_event() {
             match event {
                 Event::Message(link, message) => {
                     if let Err(refusal) = self.receive(now, link, &message) {
-                        self.close_node(now, link, &refusal);
+                        self.close_link(now, link, &refusal);
                     }
                 }
                 Event::Closed(link, close) => {
-                    let said = Dialer::refusal(&close).map(|refusal| refusal.detail);
-                    self.lose_node(link, &said.unwrap_or_else(|| close.to_string()), false);
+                    let said = Dialer::refusal(&close);
+                    let stops = said
+                        .as_ref()
+                        .is_some_and(|r| r.kind == RefusalKind::Stopping);
+                    let reason = said.map_or_else(|| close.to_string(), |said| said.detail);
+                    self.lose_gateway(link, &reason, stops);
+                    self.lose_node(link, &reason, false);
                 }
                 Event::Connected(_) | Event::Datagram(..) => {}
             }
@@ -82,6 +91,9 @@ impl Daemon {
     }
 
     fn receive(&mut self, now: Instant, link: LinkId, message: &[u8]) -> Result<(), Refusal> {
+        if self.gateways.contains_key(&link) {
+            return self.receive_from_gateway(link, message);
+        }
         let Some(&node) = self.fleet.by_link.get(&link) else {
             if self.fleet.greeted.remove(&link).is_none() {
                 return self.greet(link, message);
@@ -97,12 +109,11 @@ impl Daemon {
                 self.handoffs
                     .intent(&mut self.world, node, &entities, willing);
             }
-            FromNode::Heard(tick) => self
-                .fleet
-                .on_link(link)
-                .ok_or(Malformed)?
-                .unheard
-                .hear(tick),
+            FromNode::Heard(tick) => {
+                let node = self.fleet.on_link(link).ok_or(Malformed)?;
+                node.unheard.hear(tick);
+                node.heard = tick;
+            }
             FromNode::Drain => self.start_drain(node),
             FromNode::Retire => self.retire(node),
             FromNode::Recall(links) if links.len() <= MAX_RECALLED_LINKS => {
@@ -198,16 +209,22 @@ impl Daemon {
         let world = &self.world;
         let turns = world.rules().ticks(self.settings.commit_timeout);
         let patience = self.clock.ticks_in_last(turns);
+        let was_late = self.clock.was_late_in_last(turns);
         let owing = self.handoffs.overdue(world, patience);
         let mut dead = Vec::new();
         for (&id, node) in &mut self.fleet.nodes {
             let owner = self.world.owner(id);
-            let silence = self.mesh.silence(now, node.link);
+            let (tick, silence) = (self.world.tick(), self.mesh.silence(now, node.link));
+            // A late daemon serves its links seldom, so they clog, and ticks and commits wait there.
+            if was_late && tick.since(node.heard) > patience / 2 {
+                node.blameless_until = tick;
+            }
+            let is_liable = tick.since(node.blameless_until) > patience;
             let fault = if node.quiet.sweep(listened, silence) > self.settings.silence_timeout {
                 "the node was silent"
-            } else if self.world.tick().since(owner.tick) > patience {
+            } else if is_liable && tick.since(owner.tick) > patience {
                 "the node's commit is overdue"
-            } else if owing == Some(id) {
+            } else if is_liable && owing == Some(id) {
                 "the node's release or ack is overdue"
             } else if owner.unread > MAX_UNREAD_MAIL {
                 "the node does not read its mail"
@@ -224,21 +241,23 @@ impl Daemon {
             }
         }
         for (link, fault) in dead {
-            self.close_node(now, link, &Refusal::new(RefusalKind::Overdue, fault));
+            self.close_link(now, link, &Refusal::new(RefusalKind::Overdue, fault));
         }
     }
 
-    pub(super) fn close_node(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
+    pub(super) fn close_link(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
         *self
             .counters
             .refusals
             .entry(refusal.kind.name())
             .or_default() += 1;
         self.mesh.close(now, link, &wire::encode(refusal));
-        if !self.fleet.by_link.contains_key(&link) {
-            tracing::warn!(reason = refusal.detail, "turned a node away");
+        if !self.fleet.by_link.contains_key(&link) && !self.gateways.contains_key(&link) {
+            tracing::warn!(reason = refusal.detail, "turned a node or a gateway away");
         }
-        self.lose_node(link, &refusal.detail, refusal.kind == RefusalKind::Stopping);
+        let is_planned = refusal.kind == RefusalKind::Stopping;
+        self.lose_gateway(link, &refusal.detail, is_planned);
+        self.lose_node(link, &refusal.detail, is_planned);
     }
 
     fn lose_node(&mut self, link: LinkId, reason: &str, is_planned: bool) {
@@ -277,6 +296,8 @@ impl Node {
             loss: 0.0,
             stats: LinkStats::default(),
             quiet: Quiet::default(),
+            heard: Tick::default(),
+            blameless_until: Tick::default(),
         }
     }
 

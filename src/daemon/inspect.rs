@@ -58,6 +58,7 @@ impl Daemon {
             cells: world.trees().map(|(_, tree)| tree.cells().count()).sum(),
             entities: world.entities(),
             clients: self.reception.clients(),
+            gateways: self.gateways.len(),
             parked: world.parked(),
             unowned: world.entities() - world.parked() - owned,
             imbalance: if mean > 0.0 { busiest / mean } else { 1.0 },
@@ -102,7 +103,10 @@ impl Daemon {
     fn counters(&self) -> Counters {
         let post = self.world.post_counters();
         let mut counters = Counters {
-            entity_updates_sent: self.gateway.updates_sent,
+            entity_updates_sent: self
+                .counters
+                .entity_updates_sent
+                .saturating_add(self.gateway.updates_sent),
             messages: post.messages,
             bounces: post.bounces,
             dead_letters: post.dead_letters,
@@ -262,6 +266,11 @@ impl Daemon {
             side: grid.units(1 << shift),
             squares: counts.into_iter().map(square).collect(),
         }
+    }
+
+    /// The clients that are not at an extra gateway.
+    pub fn built_in_clients(&self) -> usize {
+        self.gateway.clients()
     }
 
     /// The names of the attached nodes.

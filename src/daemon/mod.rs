@@ -8,6 +8,7 @@ mod balancing;
 mod clients;
 mod clock;
 mod fleet;
+mod gateways;
 mod inspect;
 mod instances;
 pub mod lease;
@@ -19,14 +20,15 @@ mod saving;
 mod serve;
 mod settings;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use crate::gateway::protocol::ToGateway;
 use crate::gateway::{Gateway, Now, Reception, Sweeps};
 use crate::handoff::Handoffs;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::replication::Marks;
-use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
+use crate::transport::{self, Endpoint, LinkId, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::wire::{Refusal, RefusalKind};
 use crate::world::{LoadError, Pages, World};
 
@@ -44,9 +46,10 @@ const MAX_DURATIONS: usize = 1 << 16;
 pub struct Daemon {
     settings: Settings,
     secret: Secret,
-    /// The nodes' endpoint.
+    /// The endpoint of the nodes and the extra gateways.
     pub mesh: Endpoint,
     gateway: Gateway,
+    gateways: BTreeMap<LinkId, gateways::Subscriber>,
     reception: Reception,
     world: World,
     handoffs: Handoffs,
@@ -92,14 +95,15 @@ impl Daemon {
     ) -> Self {
         let transport = transport::Settings {
             profile: Profile::Mesh,
-            max_links: MAX_NODES + MAX_UNTRUSTED_LINKS,
+            max_links: MAX_NODES + gateways::MAX_GATEWAYS + MAX_UNTRUSTED_LINKS,
             max_message: MAX_MESH_MESSAGE,
             seed,
         };
         let other_seed = seed.map(|seed| seed.map(|byte| !byte));
         Self {
             mesh: Endpoint::server(&secret, transport),
-            gateway: Gateway::new(settings.clients.clone(), &secret, other_seed),
+            gateway: Gateway::new(settings.clients.clone(), ("", &secret), other_seed),
+            gateways: BTreeMap::new(),
             reception: Reception::new(settings.clients.clone()),
             world,
             handoffs: Handoffs::new(settings.handoff),
@@ -142,6 +146,7 @@ impl Daemon {
     pub fn reconfigure(&mut self, settings: Settings) {
         self.gateway.settings = settings.clients.clone();
         self.reception.settings = settings.clients.clone();
+        self.tell_gateways(&ToGateway::Settings(settings.clients.clone()));
         self.handoffs.settings = settings.handoff;
         self.settings = Settings {
             rules: self.settings.rules,
@@ -157,7 +162,7 @@ impl Daemon {
             self.sweeps.last = instant;
             return;
         }
-        self.receive_from_nodes(instant);
+        self.receive_from_mesh(instant);
         self.receive_from_clients(now);
         if let Some(listened) = self.sweeps.poll(instant) {
             self.sweep(now, listened);
@@ -230,6 +235,7 @@ impl Daemon {
 
     fn sweep(&mut self, now: Now, listened: Duration) {
         self.sweep_nodes(now.instant, listened);
+        self.sweep_gateways(now.instant, listened);
         self.gateway.sweep(now, &self.world, listened);
         self.reception.sweep(&self.world, now.unix_seconds);
     }
@@ -238,8 +244,9 @@ impl Daemon {
     pub fn stop(&mut self, now: Instant) {
         let refusal = Refusal::new(RefusalKind::Stopping, "the daemon is stopping");
         self.close_clients(now, &refusal);
-        for link in self.fleet.links() {
-            self.close_node(now, link, &refusal);
+        let gateways: Vec<_> = self.gateways.keys().copied().collect();
+        for link in gateways.into_iter().chain(self.fleet.links()) {
+            self.close_link(now, link, &refusal);
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Daemon;
 use super::fleet::Node;
+use crate::gateway::protocol::ToGateway;
 use crate::handoff::{MAX_AREAS, Terrain};
 use crate::model::Rect;
 use crate::model::limits::{MAX_NAME_BYTES, MAX_NODES, is_capacity, is_name};
@@ -21,7 +22,11 @@ impl Daemon {
                 self.fleet.greeted.insert(link, Duration::ZERO);
                 return Ok(());
             }
-            Role::Node | Role::Gateway => "that is not a node's credential",
+            Role::Gateway if self.secret.admits_gateway(&hello.credential) => {
+                return self.attach_gateway(link);
+            }
+            Role::Node => "that is not a node's credential",
+            Role::Gateway => "that is not a gateway's credential",
             Role::Player | Role::Admin => "this is the mesh's port; clients use their own",
         };
         Err(Refusal::new(RefusalKind::Credential, detail))
@@ -57,6 +62,7 @@ impl Daemon {
                 .values()
                 .for_each(|other| self.mesh.send(other.link, &schema));
             self.gateway.schema_changed(&self.world);
+            self.tell_gateways(&ToGateway::Schema(self.world.schema().clone()));
         }
         let welcome = ToNode::Welcome {
             rules: *self.world.rules(),

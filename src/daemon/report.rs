@@ -19,7 +19,10 @@ pub struct Status {
     pub cells: usize,
     /// Parked ones included.
     pub entities: usize,
+    /// At all gateways.
     pub clients: usize,
+    /// Extra ones.
+    pub gateways: usize,
     pub parked: usize,
     /// Entities that wait for an owner.
     pub unowned: usize,

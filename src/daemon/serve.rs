@@ -13,15 +13,15 @@ use crate::transport::LinkId;
 use crate::wire;
 use crate::wire::mesh::{Award, Drain, Entity, Frame, ToNode};
 
-/// A node with this much waiting on its link is sent no ghosts, offers or mail until it has caught up.
+/// A link with this much waiting on it is behind, whatever its peer has heard.
 const CONGESTED_BYTES: usize = 4 << 20;
 /// Entities and mail go in messages of about this size.
-const MESSAGE_BYTES: usize = 4 << 20;
+pub(super) const MESSAGE_BYTES: usize = 4 << 20;
 
-/// The frames on their way to a node: the tick in which each was sent, and its bytes.
+/// The frames on their way to a node or a gateway: the tick in which each was sent, and its bytes.
 ///
 /// A link that cannot carry every frame would queue them ahead of ticks and offers until the node
-/// was overdue. Ghosts and offers then wait, and the next frame makes up for those left out.
+/// was overdue. Ghosts, offers and mail then wait, and the next frame makes up for those left out.
 #[derive(Debug, Default)]
 pub(super) struct Unheard(VecDeque<(Tick, usize)>);
 
@@ -31,7 +31,7 @@ impl Unheard {
     const TICKS: u64 = 10;
     const BYTES: usize = 64 << 10;
 
-    fn sent(&mut self, tick: Tick, bytes: usize) {
+    pub fn sent(&mut self, tick: Tick, bytes: usize) {
         super::push_latest(&mut self.0, (tick, bytes), Self::MAX_FRAMES);
     }
 
@@ -39,11 +39,10 @@ impl Unheard {
         self.0.retain(|sent| sent.0 >= tick);
     }
 
-    fn is_behind(&self, now: Tick) -> bool {
-        self.0
-            .front()
-            .is_some_and(|oldest| now.since(oldest.0) > Self::TICKS)
-            && self.0.iter().map(|sent| sent.1).sum::<usize>() > Self::BYTES
+    pub fn is_behind(&self, now: Tick, backlog: usize) -> bool {
+        let is_late = |oldest: &(Tick, usize)| now.since(oldest.0) > Self::TICKS;
+        let bytes = || self.0.iter().map(|sent| sent.1).sum::<usize>();
+        backlog > CONGESTED_BYTES || (self.0.front().is_some_and(is_late) && bytes() > Self::BYTES)
     }
 }
 
@@ -86,8 +85,8 @@ impl Daemon {
             let Some(peer) = self.handoffs.peers.get_mut(&id) else {
                 continue;
             };
-            let is_behind = self.fleet.nodes[&id].unheard.is_behind(self.world.tick());
-            peer.congested = is_behind || self.mesh.backlog(link) > CONGESTED_BYTES;
+            let unheard = &self.fleet.nodes[&id].unheard;
+            peer.congested = unheard.is_behind(self.world.tick(), self.mesh.backlog(link));
             let Outbox {
                 offers,
                 releases,
@@ -166,7 +165,7 @@ impl Daemon {
 
     fn send_mail(&mut self) {
         let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
-        let is_congested = |node| self.mesh.backlog(self.fleet.nodes[&node].link) > CONGESTED_BYTES;
+        let is_congested = |node| self.handoffs.peers[&node].congested;
         self.world.deliver_mail(|node, entity, mail| {
             let empty = || {
                 (

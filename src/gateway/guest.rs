@@ -9,7 +9,7 @@ use super::calls::{Batch, Call};
 use super::{Outlook, Quiet, Settings, Wishes};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Allowance, EntityId, SessionId, Tick};
-use crate::replication::{Carrier, Encoder, FirstView, View};
+use crate::replication::{Carrier, Encoder, FirstView, View, serving_key};
 use crate::transport::{Endpoint, LinkId};
 use crate::wire::client::{FromClient, Pulse, Request, ToClient};
 use crate::wire::snapshot::Inputs;
@@ -32,6 +32,8 @@ pub struct Guest {
     pub inputs: Inputs,
     pub view: View,
     pub quiet: Quiet,
+    /// Its place in the order of serving, as of its last frame.
+    pub place: u64,
     /// As the daemon was last told.
     notices_read: Option<u64>,
     complete_sent: bool,
@@ -50,6 +52,7 @@ impl Guest {
             inputs: Inputs::default(),
             view: View::default(),
             quiet: Quiet::default(),
+            place: 0,
             notices_read: None,
             complete_sent: false,
             last_frame: Tick::default(),
@@ -147,6 +150,7 @@ impl Guest {
             return Ok(0);
         };
         self.last_frame = world.published();
+        self.place = viewer.avatar.map_or(0, |avatar| serving_key(world, avatar));
         let emit = |carrier, snapshot: &[u8]| match carrier {
             Carrier::Datagram => endpoint.send_datagram(link, snapshot),
             Carrier::Stream => {

@@ -6,9 +6,13 @@
 
 mod admission;
 pub mod calls;
+mod coverage;
+mod extra;
+mod feed;
 mod guest;
 mod outlook;
 mod overload;
+pub mod protocol;
 mod reception;
 mod sweeps;
 mod tokens;
@@ -32,6 +36,8 @@ use crate::world::{Slot, World};
 
 use admission::Tickets;
 use calls::{Applicant, Batch, Briefing, Call, GuestId, News, Pass};
+pub use extra::{ExtraGateway, Report};
+pub use feed::Feed;
 use guest::Guest;
 pub use outlook::{Outlook, Wishes};
 pub use overload::Overload;
@@ -77,7 +83,11 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn new(settings: Settings, secret: &Secret, seed: Option<[u8; 32]>) -> Self {
+    pub fn new(
+        settings: Settings,
+        (name, secret): (&str, &Secret),
+        seed: Option<[u8; 32]>,
+    ) -> Self {
         let transport = transport::Settings {
             profile: Profile::Client,
             max_links: MAX_CLIENTS + MAX_UNTRUSTED_LINKS,
@@ -85,7 +95,7 @@ impl Gateway {
             seed,
         };
         Self {
-            endpoint: Endpoint::server(secret, transport),
+            endpoint: Endpoint::server_named(secret, name, transport),
             settings,
             overload: Overload::default(),
             batch: Batch::default(),
@@ -124,6 +134,16 @@ impl Gateway {
             };
             if let Err(refusal) = outcome {
                 self.refuse(now.instant, link, &refusal);
+            }
+        }
+    }
+
+    /// In place of [`Self::receive`], while there is no daemon.
+    pub fn turn_away(&mut self, now: Instant, refusal: &Refusal) {
+        self.endpoint.handle_timeout(now);
+        while let Some(event) = self.endpoint.poll_event() {
+            if let Event::Message(link, _) = event {
+                self.refuse(now, link, refusal);
             }
         }
     }
@@ -214,7 +234,11 @@ impl Gateway {
     /// Sends each client the world's last frame, on which the gateway has been briefed.
     pub fn serve(&mut self, now: Instant, world: &World) {
         let mut stalled = Vec::new();
-        for (link, guest) in &mut self.guests {
+        // Neighbours see the same rows, which are then still in the cache.
+        let mut guests: Vec<_> = self.guests.iter_mut().map(|g| (g.1.place, g)).collect();
+        guests.sort_unstable_by_key(|(place, (link, _))| (*place, **link));
+        for (_, (link, guest)) in guests {
+            guest.view.set_far_interval(self.overload.far_interval());
             match guest.serve(world, &self.settings, &mut self.encoder, &mut self.endpoint) {
                 Ok(updates) => self.updates_sent += updates as u64,
                 Err(refusal) => stalled.push((*link, refusal)),

@@ -3,6 +3,7 @@
 //! Only the two histograms live between scrapes. All else is rendered from a fresh report, so a
 //! departed node leaves no series behind. No label names an entity, a client or a cell.
 
+mod gateway;
 mod series;
 
 use std::sync::Arc;
@@ -75,6 +76,13 @@ impl Default for Metrics {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// The body of an extra gateway's `/metrics`.
+pub fn render_gateway(report: &crate::gateway::Report) -> String {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    with_local_recorder(&recorder, || gateway::record(report));
+    in_order(&recorder.handle().render())
 }
 
 /// The exporter writes families in hash order, which makes two scrapes hard to compare by eye.

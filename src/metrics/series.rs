@@ -7,23 +7,28 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use crate::daemon::report::{Counters, NodeReport, Report};
 
 /// A name without the `quadmesh_` before it, its help, and how to read it from a `T`.
-type Series<T, V> = (&'static str, &'static str, fn(&T) -> V);
+pub type Series<T, V> = (&'static str, &'static str, fn(&T) -> V);
+
+pub const OVERLOAD_HELP: &str =
+    "0: none. 1, 2: far entities update less often. 3: new clients are refused too.";
 
 #[rustfmt::skip]
 const GAUGES: &[Series<Report, f64>] = &[
     ("entities", "Entities in the world, parked ones included.", |r| r.status.entities as f64),
     ("parked_entities", "Avatars whose players are away.", |r| r.status.parked as f64),
     ("unowned_entities", "Entities that wait for an owner.", |r| r.status.unowned as f64),
+    ("spaces", "Open spaces, the world's own included.", |r| r.status.spaces as f64),
     ("cells", "Leaves of the quadtree.", |r| r.status.cells as f64),
     ("overloaded_cells", "Cells with too much load that cannot be split.", |r| r.status.overloaded_cells as f64),
     ("nodes", "Attached nodes.", |r| r.status.nodes as f64),
     ("wanted_nodes", "Nodes that the present load calls for.", |r| r.status.wanted_nodes as f64),
-    ("clients", "Connected clients.", |r| r.status.clients as f64),
+    ("gateways", "Attached extra gateways.", |r| r.status.gateways as f64),
+    ("clients", "Connected clients, at all gateways.", |r| r.status.clients as f64),
     ("imbalance_ratio", "The busiest node's load for its capacity, over the fleet's.", |r| r.status.imbalance),
     ("active", "1 on the active daemon, 0 on a standby.", |r| f64::from(r.status.role == "active")),
     ("term", "The number of this run of the daemon.", |r| r.status.term as f64),
     ("tick", "The world clock.", |r| r.status.tick as f64),
-    ("overload_level", "0: none. 1, 2: far entities update less often. 3: new clients are refused too.", |r| r.overload_level as f64),
+    ("overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
     ("checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
     ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
     ("mailbox_depth_max", "Mail that waits in the fullest mailbox.", |r| r.deepest_mailbox as f64),
@@ -138,13 +143,13 @@ pub fn record(report: &Report) {
     }
 }
 
-fn described_gauge(name: &str, help: &'static str) -> String {
+pub fn described_gauge(name: &str, help: &'static str) -> String {
     let name = format!("quadmesh_{name}");
     describe_gauge!(name.clone(), help);
     name
 }
 
-fn described_counter(name: &str, help: &'static str) -> String {
+pub fn described_counter(name: &str, help: &'static str) -> String {
     let name = format!("quadmesh_{name}");
     describe_counter!(name.clone(), help);
     name

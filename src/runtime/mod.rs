@@ -2,6 +2,7 @@
 
 mod answers;
 mod dump;
+mod gateway;
 mod leasing;
 mod sample_node;
 mod saving;
@@ -12,6 +13,7 @@ mod swarm;
 mod systems;
 mod ticker;
 
+pub use gateway::GatewayServer;
 pub use sample_node::run_sample_node;
 pub use server::{Server, StartError};
 pub use settings::daemon_settings;

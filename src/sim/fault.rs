@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::forgery::FORGERIES;
 use super::trial::Trial;
-use super::{Conditions, Peer};
+use super::{Conditions, Line, Peer};
 
 /// Ends a fault.
 pub type Remedy = Box<dyn FnOnce(&mut Trial)>;
@@ -54,12 +54,26 @@ faults! {
     DaemonStop "daemon_stop",
     DaemonCrash "daemon_crash",
     DaemonCrashInCheckpoint "daemon_crash_in_checkpoint",
+    DaemonSlow "daemon_slow",
     StoreFull "store_full",
+    GatewayCrash "gateway_crash",
+    GatewayStop "gateway_stop",
+    GatewayFreeze "gateway_freeze",
+    GatewaySlow "gateway_slow",
+    GatewayPartition "gateway_partition",
+    CrashFailover "failover_after_crash",
+    FreezeFailover "failover_after_freeze",
+    StorePartition "daemon_cut_from_store",
+    StoreOutage "store_outage",
 }
 
 const MOST_LOSS: f64 = 0.3;
 /// A clock gains or loses up to this share.
 const MOST_SKEW: f64 = 0.1;
+/// What a turn of a slow daemon or gateway takes at most.
+const LONGEST_TURN: Duration = Duration::from_millis(300);
+/// How long a standby may take to follow a leader that is gone, if it can reach the store.
+const TAKEOVER: Duration = Duration::from_secs(3);
 
 fn remedy(cure: impl FnOnce(&mut Trial) + 'static) -> Option<Remedy> {
     Some(Box::new(cure))
@@ -78,7 +92,7 @@ impl Fault {
             Self::OneWayPartition => spoil_line(trial, 1, |c| &mut c.loss, 1.0),
             Self::Partition => spoil_line(trial, 2, |c| &mut c.loss, 1.0),
             Self::ClockSkew => {
-                let peers = [Peer::DAEMON, trial.any_peer()?];
+                let peers = [trial.stage.leader(), trial.any_peer()?];
                 let peer = peers[usize::from(trial.rng.u8(..4) > 0)];
                 let rate = 1.0 + MOST_SKEW * (2.0 * share - 1.0);
                 trial.stage.skew(peer, rate);
@@ -139,11 +153,22 @@ impl Fault {
                 trial.stage.rebind(peer, None);
                 remedy(|_| {})
             }
-            Self::DaemonFreeze => {
-                trial.excuse(Peer::DAEMON);
-                trial.stage.freeze(Peer::DAEMON);
-                remedy(|trial| trial.stage.thaw(Peer::DAEMON))
+            Self::DaemonFreeze => freeze(trial, trial.stage.leader()),
+            Self::DaemonSlow => slow_down(trial, trial.stage.leader(), share),
+            Self::GatewayFreeze => trial.any_gateway().and_then(|peer| freeze(trial, peer)),
+            Self::GatewaySlow => trial
+                .any_gateway()
+                .and_then(|peer| slow_down(trial, peer, share)),
+            Self::GatewayCrash | Self::GatewayStop => end_gateway(trial, self),
+            Self::GatewayPartition => {
+                let gateway = trial.any_gateway()?;
+                trial.excuse(gateway);
+                *trial.stage.line(gateway) = Line::CUT;
+                remedy(move |trial| *trial.stage.line(gateway) = Line::CLEAR)
             }
+            Self::CrashFailover | Self::FreezeFailover => fail_over(trial, self),
+            Self::StorePartition => cut_from_store(trial, vec![trial.stage.leader()]),
+            Self::StoreOutage => cut_from_store(trial, trial.stage.daemons()),
             Self::DaemonStop | Self::DaemonCrash | Self::DaemonCrashInCheckpoint => {
                 end_daemon(trial, self)
             }
@@ -172,7 +197,10 @@ fn spoil_line<T: Copy + 'static>(
         }
     };
     set(trial, value);
-    if trial.stage.line(peer).is_cut() {
+    let Line { up, down } = *trial.stage.line(peer);
+    // A client that has a choice tries another door when a few heartbeats in a row are lost.
+    let may_move = trial.stage.doors.len() > 1 && up.loss + down.loss > 0.0;
+    if trial.stage.line(peer).is_cut() || may_move {
         trial.excuse(peer);
     }
     let mut clear = Conditions::CLEAR;
@@ -180,19 +208,75 @@ fn spoil_line<T: Copy + 'static>(
     remedy(move |trial| set(trial, clear))
 }
 
+fn freeze(trial: &mut Trial, server: Peer) -> Option<Remedy> {
+    trial.excuse(server);
+    trial.stage.freeze(server);
+    remedy(move |trial| trial.stage.thaw(server))
+}
+
+/// Nobody is excused: a client keeps its link to a server that is only slow.
+fn slow_down(trial: &mut Trial, server: Peer, share: f64) -> Option<Remedy> {
+    trial.stage.slow_down(server, LONGEST_TURN.mul_f64(share));
+    remedy(move |trial| trial.stage.slow_down(server, Duration::ZERO))
+}
+
 fn end_daemon(trial: &mut Trial, how: Fault) -> Option<Remedy> {
     let (stage, stops) = (&mut trial.stage, how == Fault::DaemonStop);
-    let in_checkpoint = how == Fault::DaemonCrashInCheckpoint;
-    if stage.has_crashed(Peer::DAEMON) || (!stops && stage.store.is_writing() != in_checkpoint) {
+    let (leader, in_checkpoint) = (stage.leader(), how == Fault::DaemonCrashInCheckpoint);
+    if stage.has_crashed(leader) || (!stops && stage.is_writing() != in_checkpoint) {
         return None;
     }
     if stops {
         stage.stop_daemon();
     } else {
-        stage.crash(Peer::DAEMON);
+        stage.crash(leader);
     }
-    trial.excuse(Peer::DAEMON);
-    remedy(move |trial| trial.restart_daemon(stops))
+    trial.excuse(leader);
+    remedy(move |trial| trial.stage.restart(leader))
+}
+
+fn end_gateway(trial: &mut Trial, how: Fault) -> Option<Remedy> {
+    let gateway = trial.any_gateway()?;
+    match how {
+        _ if trial.stage.has_crashed(gateway) => return None,
+        Fault::GatewayStop => trial.stage.stop_gateway(gateway),
+        _ => trial.stage.crash(gateway),
+    }
+    trial.excuse(gateway);
+    remedy(move |trial| trial.stage.restart(gateway))
+}
+
+/// Keeps the leader away past its lease. It counts as a fault only if a standby then takes over.
+fn fail_over(trial: &mut Trial, how: Fault) -> Option<Remedy> {
+    let leader = trial.stage.leader();
+    if trial.stage.daemons().len() < 2 || trial.stage.has_crashed(leader) {
+        return None;
+    }
+    let cure = match how {
+        Fault::FreezeFailover => freeze(trial, leader)?,
+        _ => {
+            trial.excuse(leader);
+            trial.stage.crash(leader);
+            Box::new(move |trial: &mut Trial| trial.stage.restart(leader))
+        }
+    };
+    trial.run_while(trial.stage.time() + TAKEOVER, |stage| {
+        stage.leader() == leader
+    });
+    if trial.stage.leader() == leader {
+        cure(trial);
+        return None;
+    }
+    Some(cure)
+}
+
+fn cut_from_store(trial: &mut Trial, daemons: Vec<Peer>) -> Option<Remedy> {
+    if trial.stage.daemons().len() < 2 || !trial.stage.store.cut_off.is_empty() {
+        return None;
+    }
+    trial.excuse(trial.stage.leader());
+    trial.stage.store.cut_off = daemons;
+    remedy(|trial| trial.stage.store.cut_off.clear())
 }
 
 /// By an operator or by the node itself. It is then stopped, done or not, and started again.

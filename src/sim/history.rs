@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Predecessor;
 use crate::model::EntityId;
 use crate::world::{Cut, World};
 
@@ -26,16 +27,16 @@ impl History {
         }
     }
 
-    /// `before` is the last term's world as it ended, and the last frame that it called saved.
-    pub fn restarted(&mut self, (before, durable): (Cut, u64), world: &World, stopped: bool) {
-        let after = world.cut();
+    /// `world` has just been loaded.
+    pub fn restarted(&mut self, before: &Predecessor, world: &World) {
+        let (after, durable) = (world.cut(), before.durable_tick);
         assert!(
             after.tick.0 >= durable,
             "the world is at {}, but {durable} was saved",
             after.tick
         );
         assert!(
-            !stopped || contents(&before) == contents(&after),
+            !before.stopped_cleanly || contents(&before.world) == contents(&after),
             "a clean stop changed the world"
         );
         self.ended.clone_from(&self.seen);

@@ -1,6 +1,6 @@
 //! The fault simulator.
 //!
-//! The [`Stage`] runs the daemon, nodes, clients and transport that ship, in one thread, on a
+//! The [`Stage`] runs the daemons, gateways, nodes, clients and transport that ship, in one thread, on a
 //! seeded clock and network. [`play`] puts a game and random faults on it. The same seed gives
 //! the same run.
 
@@ -15,5 +15,7 @@ mod trial;
 
 pub use fault::Fault;
 pub use referee::Referee;
-pub use stage::{Client, Conditions, Datagram, Line, Node, Peer, Stage, Store, Way, small_world};
+pub use stage::{
+    Client, Conditions, Datagram, Line, Node, Peer, Predecessor, Stage, Store, Way, small_world,
+};
 pub use trial::{Outcome, play};

@@ -43,7 +43,7 @@ pub(super) struct Trial {
     nodes: Vec<Option<(Peer, Rc<game::Dials>)>>,
     players: [Option<(Peer, Rc<player::Dials>)>; PLAYERS.len()],
     logins: u8,
-    /// Whether the daemon has failed its clients.
+    /// Whether a daemon or a gateway has failed its clients.
     all_excused: bool,
     audited: Tick,
     /// Those of the daemons that have ended.
@@ -55,7 +55,7 @@ pub fn play(epoch: Instant, seed: u64) -> Outcome {
     let mut trial = Trial::new(epoch, seed);
     let faults = trial.storm();
     trial.settle();
-    trial.count_handoffs();
+    trial.count_handoffs(trial.stage.daemon().report().counters.handoffs);
     Outcome {
         digest: trial.stage.digest(),
         faults,
@@ -90,6 +90,14 @@ impl Trial {
             handoffs: BTreeMap::new(),
         };
         trial.stage.store.write_time = Duration::from_millis(trial.rng.u64(..200));
+        if trial.rng.bool() {
+            let standby = trial.stage.add_standby();
+            trial.stage.doors.push(standby);
+        }
+        for _ in 0..trial.rng.usize(..=2) {
+            let gateway = trial.stage.start_gateway();
+            trial.stage.doors.push(gateway);
+        }
         for _ in 0..trial.rng.usize(2..=4) {
             trial.add_node();
         }
@@ -110,26 +118,37 @@ impl Trial {
             let now = self.stage.time();
             for (_, remedy) in remedies.extract_if(.., |remedy| remedy.0 <= now) {
                 remedy(self);
+                self.follow_succession();
             }
             if next_fault <= now {
-                next_fault += Duration::from_millis(self.rng.u64(1..LONGEST_LULL_MILLIS));
                 let kind = kinds[self.rng.usize(..kinds.len())];
                 let longest = LONGEST_FAULT_MILLIS[self.rng.usize(..LONGEST_FAULT_MILLIS.len())];
                 let lasts = Duration::from_millis(self.rng.u64(SHORTEST_FAULT_MILLIS..longest));
                 if let Some(remedy) = kind.inflict(self) {
                     tracing::debug!(at = ?now, ?lasts, fault = kind.name(), "a fault begins");
                     *counts.entry(kind.name()).or_default() += 1;
-                    remedies.push((now + lasts, remedy));
+                    remedies.push((self.stage.time() + lasts, remedy));
                 }
+                let lull = Duration::from_millis(self.rng.u64(1..LONGEST_LULL_MILLIS));
+                next_fault = self.stage.time() + lull;
             }
         }
         self.run_to(STORM + Duration::from_millis(SHORTEST_FAULT_MILLIS));
-        remedies.into_iter().for_each(|(_, remedy)| remedy(self));
+        for (_, remedy) in remedies {
+            remedy(self);
+            self.follow_succession();
+        }
         counts
     }
 
     fn run_to(&mut self, end: Duration) {
-        while self.stage.advance(end) {
+        self.run_while(end, |_| true);
+    }
+
+    pub fn run_while(&mut self, end: Duration, holds: impl Fn(&Stage) -> bool) {
+        self.follow_succession();
+        while holds(&self.stage) && self.stage.advance(end.max(self.stage.time())) {
+            self.follow_succession();
             let world = self.stage.world();
             if std::mem::replace(&mut self.audited, world.published()) != world.published() {
                 game::audit(world);
@@ -138,8 +157,21 @@ impl Trial {
         }
     }
 
-    fn count_handoffs(&mut self) {
-        for (reason, count) in self.stage.daemon().report().counters.handoffs {
+    /// Holds a world that a new daemon has loaded against the one before.
+    fn follow_succession(&mut self) {
+        let Some(before) = self.stage.take_predecessor() else {
+            return;
+        };
+        self.excuse(self.stage.leader());
+        let players = self.players.iter().flatten();
+        players.for_each(|(_, dials)| dials.restarted.set(true));
+        self.history.restarted(&before, self.stage.world());
+        game::audit(self.stage.world());
+        self.count_handoffs(before.handoffs);
+    }
+
+    fn count_handoffs(&mut self, handoffs: BTreeMap<&'static str, u64>) {
+        for (reason, count) in handoffs {
             *self.handoffs.entry(reason).or_default() += count;
         }
     }
@@ -172,7 +204,30 @@ impl Trial {
                 && connection.stats().inputs_applied > 0
                 && cut.tick.since(connection.frame()) <= 1
         };
+        let status = stage.daemon().report().status;
+        let gateways = stage.gateways().into_iter();
+        let gateways: Vec<_> = gateways.map(|peer| stage.gateway(peer).report()).collect();
+        let linked = gateways
+            .iter()
+            .map(|gateway| gateway.clients)
+            .sum::<usize>();
         let faults = [
+            (
+                stage
+                    .daemons()
+                    .into_iter()
+                    .any(|d| stage.has_world(d) != (d == stage.leader())),
+                "no daemon serves, or one that was replaced still holds its world",
+            ),
+            (
+                status.gateways != gateways.len() || gateways.iter().any(|g| g.term != status.term),
+                "a gateway is not attached, or a dead one is",
+            ),
+            (
+                status.clients != PLAYERS.len()
+                    || status.clients != linked + stage.daemon().built_in_clients(),
+                "a player has no link, or more than one",
+            ),
             (
                 !nodes.clone().all(is_attached)
                     || stage.daemon().node_names().len() != self.nodes.len(),
@@ -234,6 +289,7 @@ impl Trial {
     pub fn log_in(&mut self, seat: usize) {
         self.logins += 1;
         let seed = self.rng.u64(..);
+        self.rng.shuffle(&mut self.stage.doors);
         let (client, dials) = player::log_in(&mut self.stage, PLAYERS[seat], self.logins, seed);
         dials.excused.set(self.all_excused);
         self.players[seat] = Some((client, dials));
@@ -243,9 +299,14 @@ impl Trial {
         self.rng.choice(&self.nodes)?.clone()
     }
 
-    /// A node twice as often as a client.
+    pub fn any_gateway(&mut self) -> Option<Peer> {
+        self.rng.choice(self.stage.gateways())
+    }
+
+    /// A node twice as often as a client or a gateway.
     pub fn any_peer(&mut self) -> Option<Peer> {
-        match self.rng.u8(..3) {
+        match self.rng.u8(..4) {
+            1 => self.any_gateway(),
             0 => Some(self.rng.choice(&self.players)?.as_ref()?.0),
             _ => Some(self.any_node()?.0),
         }
@@ -263,9 +324,9 @@ impl Trial {
         Some((seat, self.players[seat].take()?.0))
     }
 
-    /// Lets a client reconnect; or any, if `peer` is the daemon.
+    /// Lets a client reconnect; or any, if `peer` is a daemon or a gateway.
     pub fn excuse(&mut self, peer: Peer) {
-        self.all_excused |= peer == Peer::DAEMON;
+        self.all_excused |= self.stage.doors.contains(&peer);
         for (client, dials) in self.players.iter().flatten() {
             let now = self.all_excused || *client == peer;
             dials.excused.update(|before| before || now);
@@ -276,22 +337,5 @@ impl Trial {
         self.stage.store.settings.handoff.force_every = every;
         let settings = self.stage.store.settings.clone();
         self.stage.daemon_mut().reconfigure(settings);
-    }
-
-    /// Starts a daemon in place of one that crashed, or that was `stopped`.
-    pub fn restart_daemon(&mut self, stopped: bool) {
-        self.excuse(Peer::DAEMON);
-        self.players
-            .iter()
-            .flatten()
-            .for_each(|(_, dials)| dials.restarted.set(true));
-        let before = (
-            self.stage.world().cut(),
-            self.stage.daemon().report().status.durable_tick,
-        );
-        self.count_handoffs();
-        self.stage.restart_daemon();
-        self.history.restarted(before, self.stage.world(), stopped);
-        game::audit(self.stage.world());
     }
 }

@@ -8,6 +8,7 @@ pub mod client;
 mod cursor;
 mod hello;
 pub mod mesh;
+pub mod mirror;
 pub mod packed;
 pub mod snapshot;
 mod updates;

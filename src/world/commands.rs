@@ -16,6 +16,7 @@ const INPUT_BURST_SECONDS: u64 = 1;
 /// An event for all who see an entity. It waits for the frame, which tells who they are.
 #[derive(Clone, Debug)]
 pub struct Announcement {
+    pub entity: EntityId,
     pub slot: Slot,
     pub generation: u16,
     pub notice: Notice,
@@ -182,12 +183,14 @@ impl World {
     }
 
     pub(super) fn announce(&mut self, slot: Slot, body: Bytes) {
+        let entity = self.table.record(slot).id;
         let notice = Notice::Event {
-            about: Some(self.table.record(slot).id),
+            about: Some(entity),
             body,
         };
         let generation = self.table.row(slot).generation;
         self.announcements.push(Announcement {
+            entity,
             slot,
             generation,
             notice,

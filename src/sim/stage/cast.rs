@@ -1,15 +1,16 @@
-//! Bringing nodes, clients and daemons onto the stage.
+//! Bringing gateways, nodes and clients onto the stage.
 
 use std::cell::Cell;
+use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::client::Driver;
-use super::{CLIENTS, Client, Health, Host, MESH, Node, Peer, Role, Stage};
+use super::{Client, DOORS, Health, Host, Node, Peer, Role, Stage};
 use crate::bots::{Bot, Route};
 use crate::client::{self, Connection};
-use crate::daemon::Daemon;
+use crate::gateway::ExtraGateway;
 use crate::node::{self, Link, Step};
-use crate::sim::Referee;
 use crate::transport::Claims;
 use crate::{sandbox, wire};
 
@@ -28,12 +29,48 @@ impl Stage {
         Peer(self.hosts.len() - 1)
     }
 
-    /// Puts another daemon at the same addresses. Build it with [`Self::entropy`] and
-    /// [`Self::instant`].
-    pub fn replace_daemon(&mut self, daemon: Daemon) {
-        let host = self.touch(Peer::DAEMON);
-        (host.role, host.health) = (Role::Daemon(Box::new(daemon)), Health::Running);
-        self.referee.iter_mut().for_each(Referee::forget);
+    pub(super) fn enter_with_door(&mut self, role: Role) -> Peer {
+        let peer = self.enter(role);
+        self.hosts[peer.0].door = Some(SocketAddr::new(DOORS, self.last_port));
+        peer
+    }
+
+    fn mesh_addresses(&self) -> Vec<SocketAddr> {
+        let daemons = self.daemons().into_iter();
+        daemons.map(|daemon| self.address(daemon)).collect()
+    }
+
+    /// Starts an extra gateway. Put it among the [`Self::doors`] for clients to use it.
+    pub fn start_gateway(&mut self) -> Peer {
+        let gateway = self.new_gateway(self.hosts.len(), self.epoch + self.now);
+        self.enter_with_door(gateway)
+    }
+
+    fn new_gateway(&mut self, number: usize, now: Instant) -> Role {
+        let (name, entropy) = (format!("gateway {number}"), self.entropy());
+        let gateway = ExtraGateway::new((&name, &self.secret), self.mesh_addresses(), now, entropy);
+        Role::Gateway(Box::new(gateway))
+    }
+
+    /// Stops a gateway cleanly: it tells its clients and the daemon.
+    pub fn stop_gateway(&mut self, peer: Peer) {
+        let (time, now) = (self.now, self.instant(peer));
+        self.gateway_mut(peer).stop(now);
+        let farewells = self.hosts[peer.0].flush(time);
+        self.dispatch(peer, farewells);
+        self.crash(peer);
+    }
+
+    /// Starts a daemon or a gateway that has crashed or stopped, where clients found it before.
+    pub fn restart(&mut self, peer: Peer) {
+        assert_eq!(self.hosts[peer.0].health, Health::Crashed);
+        self.touch(peer).health = Health::Running;
+        if matches!(self.hosts[peer.0].role, Role::Gateway(_)) {
+            self.hosts[peer.0].role = self.new_gateway(peer.0, self.instant(peer));
+            self.rebind(peer, None);
+        } else {
+            self.restart_server(peer);
+        }
     }
 
     /// Starts a node. `game` runs in each step, and the stage commits after it.
@@ -43,7 +80,7 @@ impl Stage {
         game: impl FnMut(&mut Step<'_>) -> Result<(), node::Error> + 'static,
     ) -> Peer {
         let entropy = self.entropy();
-        let link = Link::new(options, vec![MESH], &self.secret, entropy);
+        let link = Link::new(options, self.mesh_addresses(), &self.secret, entropy);
         let node = Node::new(options, link, Box::new(game));
         self.enter(Role::Node(Box::new(node)))
     }
@@ -110,7 +147,8 @@ impl Stage {
     }
 
     fn connect(&mut self, login: (wire::Role, Vec<u8>), options: client::Options) -> Connection {
-        let daemon = (vec![CLIENTS], self.secret.pin());
+        let doors = self.doors.iter().filter_map(|peer| self.hosts[peer.0].door);
+        let daemon = (doors.collect::<Vec<_>>(), self.secret.pin());
         Connection::new(options, daemon, login, self.entropy())
     }
 }

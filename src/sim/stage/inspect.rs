@@ -1,8 +1,9 @@
 //! Looking at the processes on the stage, and at the committed world.
 
-use super::{Client, Node, Peer, Role, Stage};
+use super::{Client, Node, Peer, Role, Server, Stage};
 use crate::client::Connection;
 use crate::daemon::Daemon;
+use crate::gateway::ExtraGateway;
 use crate::model::{Catalog, Class, EntityId, Position, Value};
 use crate::world::{Slot, World};
 
@@ -17,12 +18,45 @@ macro_rules! process {
 }
 
 impl Stage {
+    /// The leader's.
     pub fn daemon(&self) -> &Daemon {
-        process!(Daemon, &self.hosts[Peer::DAEMON.0].role)
+        let daemon = self.server(self.leader).daemon.as_ref();
+        daemon.expect("the leader has loaded the world")
     }
 
     pub fn daemon_mut(&mut self) -> &mut Daemon {
-        process!(Daemon, &mut self.touch(Peer::DAEMON).role)
+        self.touch(self.leader);
+        let daemon = self.server_mut(self.leader).daemon.as_mut();
+        daemon.expect("the leader has loaded the world")
+    }
+
+    pub(super) fn server(&self, peer: Peer) -> &Server {
+        process!(Daemon, &self.hosts[peer.0].role)
+    }
+
+    pub(super) fn server_mut(&mut self, peer: Peer) -> &mut Server {
+        process!(Daemon, &mut self.hosts[peer.0].role)
+    }
+
+    /// Whether a daemon holds a world, be it paused.
+    pub fn has_world(&self, daemon: Peer) -> bool {
+        self.server(daemon).term.is_some()
+    }
+
+    /// The extra ones.
+    pub fn gateways(&self) -> Vec<Peer> {
+        let peers = (0..self.hosts.len()).map(Peer);
+        peers
+            .filter(|peer| matches!(self.hosts[peer.0].role, Role::Gateway(_)))
+            .collect()
+    }
+
+    pub fn gateway(&self, peer: Peer) -> &ExtraGateway {
+        process!(Gateway, &self.hosts[peer.0].role)
+    }
+
+    pub fn gateway_mut(&mut self, peer: Peer) -> &mut ExtraGateway {
+        process!(Gateway, &mut self.touch(peer).role)
     }
 
     pub fn node(&self, peer: Peer) -> &Node {

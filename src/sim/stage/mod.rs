@@ -10,7 +10,9 @@ mod host;
 mod inspect;
 mod network;
 mod node;
+mod server;
 mod store;
+mod succession;
 
 use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -28,13 +30,14 @@ pub use client::Client;
 pub use network::{Conditions, Datagram, Line, Way};
 pub use node::Node;
 pub use store::Store;
+pub use succession::Predecessor;
 
 use host::{Health, Host, Role};
 use network::Network;
+use server::Server;
 
 /// No socket is ever opened for these.
-const MESH: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1)), 1);
-const CLIENTS: SocketAddr = SocketAddr::new(MESH.ip(), 2);
+const DOORS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 const PEERS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 2));
 /// The wall clock at the start.
 const UNIX_START: u64 = 1_800_000_000;
@@ -42,11 +45,12 @@ const UNIX_START: u64 = 1_800_000_000;
 const PATIENCE: Duration = Duration::from_secs(60);
 const MILLISECOND: Duration = Duration::from_millis(1);
 
-/// A process on the stage: the daemon, a node or a client.
+/// A process on the stage: a daemon, a gateway, a node or a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Peer(usize);
 
 impl Peer {
+    /// The first daemon.
     pub const DAEMON: Self = Self(0);
 }
 
@@ -66,6 +70,10 @@ pub struct Stage {
     pub referee: Option<Referee>,
     pub secret: Secret,
     pub store: Store,
+    /// The daemons and gateways that new clients dial, in this order.
+    pub doors: Vec<Peer>,
+    leader: Peer,
+    predecessor: Option<Predecessor>,
     epoch: Instant,
     now: Duration,
     hosts: Vec<Host>,
@@ -85,6 +93,9 @@ impl Stage {
             referee: Some(Referee::default()),
             secret: Secret::from_bytes([7; 32]),
             store: Store::new(settings.clone()),
+            doors: vec![Peer::DAEMON],
+            leader: Peer::DAEMON,
+            predecessor: None,
             epoch,
             now: Duration::ZERO,
             hosts: Vec::new(),
@@ -95,7 +106,7 @@ impl Stage {
         let entropy = stage.entropy();
         let world = World::new(settings.rules, settings.tile_side(), start);
         let daemon = Daemon::serving(world, settings, stage.secret.clone(), epoch, entropy);
-        stage.enter(Role::Daemon(Box::new(daemon)));
+        stage.enter_with_door(Role::Daemon(Box::new(Server::of(daemon))));
         stage
     }
 
@@ -154,36 +165,42 @@ impl Stage {
         self.now = next;
         while let Some(datagram) = self.network.arrival(self.now) {
             (self.now, datagram.peer, datagram.way, datagram.bytes.len()).hash(&mut self.traffic);
-            let to = match datagram.way {
-                Way::Up => Some(Peer::DAEMON),
-                Way::Down => self.peer_at(datagram.to),
-            };
-            if let Some(to) = to {
+            if let Some(to) = self.peer_at(datagram.to) {
                 self.hosts[to.0].receive(self.now, datagram);
             }
         }
         for index in 0..self.hosts.len() {
             if self.hosts[index].due().is_some_and(|due| due <= self.now) {
                 self.wake(Peer(index));
-                if Peer(index) == Peer::DAEMON {
-                    self.serve_store();
-                }
             }
         }
         true
     }
 
     fn wake(&mut self, peer: Peer) {
-        let (unix_seconds, referee) = (self.unix_seconds(), self.referee.as_mut());
+        let is_daemon = matches!(self.hosts[peer.0].role, Role::Daemon(_));
+        if is_daemon {
+            self.serve_lease(peer);
+        }
+        let (unix_seconds, referee) = (self.unix_seconds(), self.referee.as_ref());
         let output = self.hosts[peer.0].run(self.now, unix_seconds, referee);
         self.dispatch(peer, output);
+        if let Some(mut referee) = self.referee.take_if(|_| peer == self.leader) {
+            referee.watch_daemon(self.daemon());
+            self.referee = Some(referee);
+        }
+        if is_daemon {
+            self.serve_store(peer);
+            let answered = self.server(peer).answer.map(|answer| answer.0);
+            self.hosts[peer.0].wake_by(answered);
+        }
     }
 
     fn dispatch(&mut self, peer: Peer, output: host::Output) {
         for (from, to, bytes) in output {
-            let (way, far_end) = match peer {
-                Peer::DAEMON => (Way::Down, self.peer_at(to)),
-                _ => (Way::Up, Some(peer)),
+            let (way, far_end) = match self.hosts[peer.0].listens_at(from) {
+                true => (Way::Down, self.peer_at(to)),
+                false => (Way::Up, Some(peer)),
             };
             let Some(peer) = far_end else { continue };
             let datagram = Datagram {
@@ -200,7 +217,9 @@ impl Stage {
 
     fn peer_at(&self, address: SocketAddr) -> Option<Peer> {
         let mut hosts = self.hosts.iter();
-        hosts.rposition(|host| host.address == address).map(Peer)
+        hosts
+            .rposition(|host| host.address == address || host.door == Some(address))
+            .map(Peer)
     }
 
     /// Shows each datagram to `tap` as it is sent. That may change it, or lose it by returning
@@ -218,7 +237,7 @@ impl Stage {
         self.network.deliver_at(self.now, datagram);
     }
 
-    /// A node's or a client's line to the daemon.
+    /// The line from a node, a gateway or a client to whatever it dials.
     pub fn line(&mut self, peer: Peer) -> &mut Line {
         &mut self.hosts[peer.0].line
     }
@@ -226,6 +245,14 @@ impl Stage {
     /// Ends a process with no word to anyone. What it held can still be looked at.
     pub fn crash(&mut self, peer: Peer) {
         self.hosts[peer.0].health = Health::Crashed;
+        if matches!(self.hosts[peer.0].role, Role::Daemon(_)) {
+            self.cut_write_short(peer);
+        }
+    }
+
+    /// Makes each turn of a process take so long. Its socket fills meanwhile.
+    pub fn slow_down(&mut self, peer: Peer, turn_time: Duration) {
+        self.hosts[peer.0].turn_time = turn_time;
     }
 
     /// Stops a process, as SIGSTOP does. Its clock goes on, and its socket fills.

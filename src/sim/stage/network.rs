@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Peer;
 
-/// One direction of a peer's line to the daemon.
+/// One direction of a peer's line to whatever it dials.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Conditions {
     /// The share of datagrams that is lost.
@@ -33,7 +33,7 @@ impl Conditions {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
-    /// To the daemon.
+    /// To the daemon or the gateway.
     pub up: Conditions,
     pub down: Conditions,
 }
@@ -56,14 +56,14 @@ impl Line {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Way {
-    /// To the daemon.
+    /// To the daemon or the gateway.
     Up,
     Down,
 }
 
 #[derive(Clone, Debug)]
 pub struct Datagram {
-    /// The end that is not the daemon.
+    /// The end that dialled.
     pub peer: Peer,
     pub way: Way,
     pub from: SocketAddr,

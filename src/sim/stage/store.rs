@@ -1,9 +1,10 @@
-//! The daemon's store on the stage: pages in memory, whose writes take time and can fail.
+//! The daemons' store on the stage: pages in memory, whose writes take time and can fail.
 
 use std::time::Duration;
 
-use super::{Health, Peer, Stage};
-use crate::daemon::{Daemon, Settings};
+use super::{Peer, Stage};
+use crate::daemon::Settings;
+use crate::daemon::lease::Record;
 use crate::world::{Checkpoint, Pages};
 
 pub struct Store {
@@ -11,10 +12,11 @@ pub struct Store {
     pub write_time: Duration,
     /// While it is set, every write fails.
     pub is_full: bool,
+    /// The daemons that cannot reach it: they can neither write nor ask about the lease.
+    pub cut_off: Vec<Peer>,
     /// What the next daemon starts with.
     pub settings: Settings,
-    /// The write under way, and when it ends.
-    writing: Option<(Duration, Checkpoint)>,
+    pub(super) lease: Record,
 }
 
 impl Store {
@@ -23,77 +25,66 @@ impl Store {
             pages: Pages::new(),
             write_time: Duration::ZERO,
             is_full: false,
+            cut_off: Vec::new(),
             settings,
-            writing: None,
+            lease: Record::default(),
         }
-    }
-
-    pub fn is_writing(&self) -> bool {
-        self.writing.is_some()
     }
 }
 
 impl Stage {
+    /// Whether the leading daemon has a write under way.
+    pub fn is_writing(&self) -> bool {
+        self.server(self.leader).writing.is_some()
+    }
+
     /// Ends the write under way if its time has come, and begins the next if one is due.
-    pub(super) fn serve_store(&mut self) {
-        let (now, instant) = (self.now, self.instant(Peer::DAEMON));
-        if let Some((_, checkpoint)) = self.store.writing.take_if(|write| write.0 <= now) {
-            if self.store.is_full {
-                self.daemon_mut().checkpoint_failed();
-            } else {
-                checkpoint.apply_to(&mut self.store.pages);
-                self.daemon_mut().checkpoint_saved(instant);
+    pub(super) fn serve_store(&mut self, peer: Peer) {
+        let (now, instant) = (self.now, self.instant(peer));
+        let ended = self
+            .server_mut(peer)
+            .writing
+            .take_if(|write| write.0 <= now);
+        if let Some((_, term, checkpoint)) = ended {
+            let is_saved = !self.store.is_full && self.write(peer, term, checkpoint);
+            match self.server_mut(peer).serving() {
+                Some(daemon) if is_saved => daemon.checkpoint_saved(instant),
+                Some(daemon) => daemon.checkpoint_failed(),
+                None => {}
             }
+            self.touch(peer);
         }
-        let host = &mut self.hosts[Peer::DAEMON.0];
-        if let super::Role::Daemon(daemon) = &mut host.role
+        let (ends, server) = (now + self.store.write_time, self.server_mut(peer));
+        if server.is_active(instant)
+            && let Some((term, daemon)) = server.term.zip(server.daemon.as_mut())
             && let Some(checkpoint) = daemon.poll_checkpoint(instant)
         {
-            self.store.writing = Some((now + self.store.write_time, checkpoint));
+            server.writing = Some((ends, term, checkpoint));
         }
-        let ends = self.store.writing.as_ref().map(|write| write.0);
-        host.wake_at = host.wake_at.into_iter().chain(ends).min();
+        let ends = server.writing.as_ref().map(|write| write.0);
+        self.hosts[peer.0].wake_by(ends);
     }
 
-    /// Stops the daemon cleanly: it tells its peers, and saves last.
-    pub fn stop_daemon(&mut self) {
-        let now = self.instant(Peer::DAEMON);
-        if let Some((_, checkpoint)) = self.store.writing.take() {
+    /// Returns whether it reached the store and passed the fence.
+    pub(super) fn write(&mut self, peer: Peer, term: u64, checkpoint: Checkpoint) -> bool {
+        let passes = !self.store.cut_off.contains(&peer) && self.store.lease.admits(term);
+        if passes {
+            assert!(
+                peer == self.leader,
+                "a daemon wrote to the store after another had taken over"
+            );
             checkpoint.apply_to(&mut self.store.pages);
-            self.daemon_mut().checkpoint_saved(now);
         }
-        self.daemon_mut().stop(now);
-        self.daemon_mut()
-            .checkpoint(now)
-            .apply_to(&mut self.store.pages);
-        let (time, host) = (self.now, &mut self.hosts[Peer::DAEMON.0]);
-        let farewells = host.flush(time);
-        self.dispatch(Peer::DAEMON, farewells);
-        self.crash(Peer::DAEMON);
+        passes
     }
 
-    /// Starts a daemon on what the store holds, in place of one that has crashed or stopped. A
-    /// write that the crash cut short has taken effect whole or not at all, as chance has it.
-    pub fn restart_daemon(&mut self) {
-        assert_eq!(self.hosts[Peer::DAEMON.0].health, Health::Crashed);
-        let cut_short = self.store.writing.take();
-        if let Some((_, checkpoint)) =
-            cut_short.filter(|_| !self.store.is_full && self.network.rng.bool())
+    /// A write that a crash cut short takes effect whole or not at all, as chance has it.
+    pub(super) fn cut_write_short(&mut self, peer: Peer) {
+        if let Some((_, term, checkpoint)) = self.server_mut(peer).writing.take()
+            && !self.store.is_full
+            && self.network.rng.bool()
         {
-            checkpoint.apply_to(&mut self.store.pages);
+            self.write(peer, term, checkpoint);
         }
-        let (now, entropy) = (self.instant(Peer::DAEMON), self.entropy());
-        let Store {
-            settings, pages, ..
-        } = &self.store;
-        let daemon = Daemon::open(
-            settings.clone(),
-            self.secret.clone(),
-            pages,
-            0,
-            now,
-            entropy,
-        );
-        self.replace_daemon(daemon.expect("the saved world opens"));
     }
 }

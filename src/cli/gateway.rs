@@ -1,0 +1,53 @@
+//! `quadmesh gateway`: an extra front door for clients.
+
+use std::net::SocketAddr;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::arguments::Connect;
+use super::{Failure, stop_signal};
+use crate::config::Config;
+use crate::runtime::GatewayServer;
+use crate::sdk::resolve;
+
+/// How often it looks for a secret that the daemon has not made yet.
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  quadmesh gateway --listen 127.0.0.1:7411
+  quadmesh gateway --listen 0.0.0.0:7401 --http 0.0.0.0:7402 --connect 10.0.0.5:7400,10.0.0.6:7400
+
+It needs the daemon's secret, and takes all other settings for clients from the daemon.
+List it in listen.advertise, so that tokens name it.
+SIGINT and SIGTERM send its clients on to the other gateways, and then stop it.")]
+pub struct Args {
+    /// The UDP address that clients dial
+    #[arg(long, value_name = "ADDR")]
+    listen: SocketAddr,
+    /// The TCP address of /live, /ready and /metrics [default: none]
+    #[arg(long, value_name = "ADDR")]
+    http: Option<SocketAddr>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
+    let stop = stop_signal();
+    let key_file = &config.security.key_file;
+    if !key_file.exists() {
+        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");
+    }
+    while !key_file.try_exists().unwrap_or(true) {
+        if stop.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        std::thread::sleep(POLL);
+    }
+    let daemons = args.connect.or(config.daemons());
+    let listen = (args.listen, args.http);
+    let server = GatewayServer::bind(listen, resolve(&daemons), &config.secret()?)?;
+    let turned_away = |why| Failure::failed(format!("turned away: {why}"));
+    server.run(&stop).map_err(turned_away)
+}

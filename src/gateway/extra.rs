@@ -1,0 +1,310 @@
+//! A gateway in a process of its own, as a state machine with no I/O.
+//!
+//! It holds nothing that cannot be lost. When its link to the daemon ends, so do its clients'
+//! links, and it starts afresh with whichever daemon it finds next.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::protocol::{Frame, FromGateway, ToGateway};
+use super::{Gateway, Now, Settings, Sweeps};
+use crate::model::Tick;
+use crate::model::limits::MAX_MESH_MESSAGE;
+use crate::transport::{
+    self, Addresses, Counters, Dialed, Dialer, Disconnect, Endpoint, Profile, Secret,
+};
+use crate::wire::mirror::Changes;
+use crate::wire::{self, Hello, Malformed, Refusal, RefusalKind, Role};
+use crate::world::{Mirror, Slot, World};
+
+/// How long the daemon may be silent before the gateway gives up its link and its clients.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// After this much of that silence, the gateway's clients hear nothing from it either.
+const DOUBT: Duration = Duration::from_millis(500);
+/// More would cut the delay of inputs a little, and wake the daemon more often.
+const BATCHES_PER_TICK: u32 = 5;
+
+pub struct ExtraGateway {
+    dialer: Dialer,
+    hello: Hello,
+    gateway: Gateway,
+    attachment: Option<Attachment>,
+    sweeps: Sweeps,
+    last_turn: Instant,
+    audible_until: Instant,
+    /// Why it has no daemon.
+    disconnect: Option<Disconnect>,
+}
+
+/// What belongs to one link to the daemon.
+struct Attachment {
+    mirror: Mirror,
+    /// Those of the frame that is on its way.
+    changes: Vec<Changes>,
+    /// Of the events that came with frames which are not yet served.
+    subjects: Vec<Option<(Slot, u16)>>,
+    served: Tick,
+    /// As the daemon was last told.
+    heard: Tick,
+    updates_sent: u64,
+    next_batch: Instant,
+}
+
+/// What a gateway tells the outside about itself.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub is_attached: bool,
+    pub clients: usize,
+    /// Those that it mirrors.
+    pub entities: usize,
+    pub term: u64,
+    pub frame: u64,
+    pub overload_level: usize,
+    pub round_trip: Duration,
+    pub updates_sent: u64,
+    pub refusals: BTreeMap<&'static str, u64>,
+    /// For the sockets `mesh` and `clients`.
+    pub sockets: BTreeMap<&'static str, Counters>,
+}
+
+impl ExtraGateway {
+    /// `name` should differ from every other gateway's, and outlast a restart. `seed` is for
+    /// simulations alone.
+    pub fn new(
+        (name, secret): (&str, &Secret),
+        daemons: impl Into<Addresses>,
+        now: Instant,
+        seed: Option<[u8; 32]>,
+    ) -> Self {
+        let transport = transport::Settings {
+            profile: Profile::Mesh,
+            max_links: 64,
+            max_message: MAX_MESH_MESSAGE,
+            seed: seed.map(|seed| seed.map(|byte| !byte)),
+        };
+        Self {
+            dialer: Dialer::new(transport, daemons, secret.pin(), PATIENCE),
+            hello: Hello {
+                role: Role::Gateway,
+                credential: secret.gateway_credential().into(),
+                game_version: String::new(),
+            },
+            gateway: Gateway::new(Settings::default(), (name, secret), seed),
+            attachment: None,
+            sweeps: Sweeps { last: now },
+            last_turn: now,
+            audible_until: now,
+            disconnect: None,
+        }
+    }
+
+    /// The endpoint of its link to the daemon.
+    pub fn mesh(&mut self) -> &mut Endpoint {
+        &mut self.dialer.endpoint
+    }
+
+    /// The clients' endpoint. Send from it only while [`Self::is_audible`].
+    pub fn clients(&mut self) -> &mut Endpoint {
+        &mut self.gateway.endpoint
+    }
+
+    /// A gateway that does not hear its daemon is silent too, so that clients look for another.
+    pub fn is_audible(&self, now: Instant) -> bool {
+        now < self.audible_until
+    }
+
+    /// Its copy of what its clients see, while it has a daemon.
+    pub fn world(&self) -> Option<&World> {
+        Some(self.attachment.as_ref()?.mirror.world())
+    }
+
+    /// Why it has no daemon. If that is final, it has stopped trying.
+    pub fn disconnect(&self) -> Option<&Disconnect> {
+        self.disconnect.as_ref()
+    }
+
+    /// Acts on the datagrams that both endpoints were given, and on the time.
+    pub fn advance(&mut self, now: Now) {
+        let instant = now.instant;
+        let gap = instant - std::mem::replace(&mut self.last_turn, instant);
+        self.receive_from_daemon(now);
+        let listened = self.sweeps.poll(instant);
+        let Some(attachment) = &mut self.attachment else {
+            self.gateway.overload.observe(instant, Duration::ZERO);
+            return self.gateway.turn_away(instant, &no_daemon());
+        };
+        let world = attachment.mirror.world();
+        let lost = gap.saturating_sub(world.rules().tick_length());
+        self.gateway.overload.observe(instant, lost);
+        self.audible_until = instant + DOUBT.saturating_sub(self.dialer.silence(instant));
+        self.gateway.receive(now, world);
+        if std::mem::replace(&mut attachment.served, world.published()) != world.published() {
+            self.gateway.serve(instant, world);
+            self.gateway.witness(attachment.subjects.drain(..));
+        }
+        if let Some(listened) = listened {
+            self.gateway.sweep(now, world, listened);
+        }
+        if self.batch_due().is_some_and(|due| due <= instant) {
+            self.send_batch(instant);
+        }
+    }
+
+    /// When to call [`Self::advance`] at the latest.
+    pub fn deadline(&mut self) -> Instant {
+        let tick = self.world().map(|world| world.rules().tick_length());
+        let timers = [
+            tick.map(|tick| self.last_turn + tick),
+            self.batch_due(),
+            self.dialer.deadline(),
+            self.gateway.endpoint.poll_timeout(),
+        ];
+        let timers = timers.into_iter().flatten();
+        timers.fold(self.sweeps.deadline(), Instant::min)
+    }
+
+    fn batch_due(&self) -> Option<Instant> {
+        let attachment = self.attachment.as_ref()?;
+        let has_news = !self.gateway.batch.is_empty() || attachment.heard != attachment.served;
+        has_news.then_some(attachment.next_batch)
+    }
+
+    fn send_batch(&mut self, now: Instant) {
+        let Some(attachment) = &mut self.attachment else {
+            return;
+        };
+        let told = std::mem::replace(&mut attachment.updates_sent, self.gateway.updates_sent);
+        self.dialer.send(&wire::encode(&FromGateway {
+            batch: std::mem::take(&mut self.gateway.batch),
+            heard: attachment.served,
+            updates_sent: self.gateway.updates_sent - told,
+        }));
+        let tick = attachment.mirror.world().rules().tick_length();
+        (attachment.heard, attachment.next_batch) =
+            (attachment.served, now + tick / BATCHES_PER_TICK);
+    }
+
+    fn receive_from_daemon(&mut self, now: Now) {
+        while let Some(dialed) = self.dialer.poll(now.instant) {
+            match dialed {
+                Dialed::Opened => self.dialer.send(&self.hello.encode()),
+                Dialed::Message(message) => {
+                    if let Err(malformed) = self.receive(now, &message) {
+                        self.dialer.redial(now.instant, &malformed.into());
+                        self.detach(now.instant, Disconnect::Lost(malformed.to_string()));
+                    }
+                }
+                Dialed::Datagram(_) => {}
+                Dialed::Lost(disconnect) => self.detach(now.instant, disconnect),
+            }
+        }
+    }
+
+    fn receive(&mut self, now: Now, message: &[u8]) -> Result<(), Malformed> {
+        match (wire::decode(message)?, &mut self.attachment) {
+            (
+                ToGateway::Welcome {
+                    rules,
+                    tile_side,
+                    identity,
+                    term,
+                    settings,
+                    schema,
+                },
+                None,
+            ) if rules.tick_hz > 0 => {
+                tracing::info!(term, "attached to the daemon");
+                let mut mirror = Mirror::new(rules, tile_side, (identity, term));
+                mirror.set_schema(schema);
+                (self.gateway.settings, self.disconnect) = (settings, None);
+                self.attachment = Some(Attachment {
+                    mirror,
+                    changes: Vec::new(),
+                    subjects: Vec::new(),
+                    served: Tick::default(),
+                    heard: Tick::default(),
+                    updates_sent: self.gateway.updates_sent,
+                    next_batch: now.instant,
+                });
+            }
+            (ToGateway::Welcome { .. }, _) | (_, None) => return Err(Malformed),
+            (ToGateway::Settings(settings), _) => self.gateway.settings = settings,
+            (ToGateway::Schema(schema), Some(attachment)) => {
+                attachment.mirror.set_schema(schema);
+                self.gateway.schema_changed(attachment.mirror.world());
+            }
+            (ToGateway::News(news), Some(attachment)) => {
+                self.gateway.hear(now, attachment.mirror.world(), news);
+            }
+            (ToGateway::Changes(changes), Some(attachment)) => attachment.changes.push(changes),
+            (ToGateway::Frame(frame), Some(attachment)) => {
+                attachment.publish(&frame)?;
+                self.gateway.brief(frame.briefing);
+            }
+        }
+        Ok(())
+    }
+
+    fn detach(&mut self, now: Instant, why: Disconnect) {
+        if self.attachment.take().is_some() {
+            tracing::warn!(reason = %why, clients = self.gateway.clients(), "lost the daemon");
+        } else if self.disconnect.as_ref() != Some(&why) && !why.is_final() {
+            tracing::info!(reason = %why, "waiting for a daemon");
+        }
+        self.disconnect = Some(why);
+        self.gateway.close_all(now, &no_daemon());
+        self.gateway.batch = Default::default();
+    }
+
+    /// Closes every link for good. Its clients resume at another gateway.
+    pub fn stop(&mut self, now: Instant) {
+        let why = Refusal::new(RefusalKind::Stopping, "the gateway is stopping");
+        self.gateway.close_all(now, &why);
+        self.attachment = None;
+        self.dialer.stop(now, &why);
+    }
+
+    pub fn report(&self) -> Report {
+        let mirror = self.attachment.as_ref().map(|attached| &attached.mirror);
+        let sockets = [
+            ("mesh", self.dialer.endpoint.counters().clone()),
+            ("clients", self.gateway.endpoint.counters().clone()),
+        ];
+        Report {
+            is_attached: mirror.is_some(),
+            clients: self.gateway.clients(),
+            entities: mirror.map_or(0, Mirror::entities),
+            term: self.world().map_or(0, World::term),
+            frame: self.world().map_or(0, |world| world.published().0),
+            overload_level: self.gateway.overload.level(),
+            round_trip: self.dialer.round_trip().unwrap_or_default(),
+            updates_sent: self.gateway.updates_sent,
+            refusals: self.gateway.refusals.clone(),
+            sockets: sockets.into(),
+        }
+    }
+}
+
+impl Attachment {
+    /// An event's entity may be spawned or destroyed in the very frame that tells of the event.
+    fn publish(&mut self, frame: &Frame) -> Result<(), Malformed> {
+        let find = |mirror: &Mirror, id| {
+            let table = mirror.world().table();
+            table
+                .find(id)
+                .map(|slot| (slot, table.row(slot).generation))
+        };
+        let announced = frame.announced.iter();
+        let before: Vec<_> = announced.map(|id| (*id, find(&self.mirror, *id))).collect();
+        self.mirror
+            .publish(frame.number, self.changes.drain(..), &frame.owners)?;
+        let subjects = before.into_iter();
+        self.subjects
+            .extend(subjects.map(|(id, before)| find(&self.mirror, id).or(before)));
+        Ok(())
+    }
+}
+
+fn no_daemon() -> Refusal {
+    Refusal::new(RefusalKind::Stopping, "the gateway has lost the daemon")
+}

@@ -1,0 +1,47 @@
+//! What the daemon and an extra gateway say to each other over their link, after its hello.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use super::calls::{Batch, Briefing, GuestId, News};
+use crate::model::{EntityId, NodeId, Rules, Schema, Tick};
+use crate::wire::mirror::Changes;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToGateway {
+    Welcome {
+        rules: Rules,
+        tile_side: i32,
+        identity: u128,
+        term: u64,
+        settings: Settings,
+        schema: Schema,
+    },
+    Settings(Settings),
+    Schema(Schema),
+    News(Vec<(GuestId, News)>),
+    /// They belong to the next frame, and take effect with it.
+    Changes(Changes),
+    Frame(Frame),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Frame {
+    pub number: Tick,
+    /// The tick of each node's last commit.
+    pub owners: BTreeMap<NodeId, Tick>,
+    pub briefing: Briefing,
+    /// The entity of each new event for viewers, whose witnesses the gateway is to name.
+    pub announced: Vec<EntityId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FromGateway {
+    pub batch: Batch,
+    /// The last frame that it has.
+    pub heard: Tick,
+    /// To clients, since its last message.
+    pub updates_sent: u64,
+}

@@ -1,0 +1,122 @@
+//! An extra gateway between its two sockets.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::{StartError, unix_seconds};
+use crate::admin::{self, Probes};
+use crate::gateway::{ExtraGateway, Now};
+use crate::sdk::driver::rest;
+use crate::sdk::socket::Socket;
+use crate::transport::{Addresses, Disconnect, Secret};
+
+/// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
+const CLIENT_POLL: Duration = Duration::from_millis(5);
+/// How long a stopping gateway goes on telling its peers so.
+const FAREWELL: Duration = Duration::from_millis(100);
+const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct GatewayServer {
+    gateway: ExtraGateway,
+    mesh: Socket,
+    clients: Socket,
+    probes: Probes,
+    runtime: Option<tokio::runtime::Runtime>,
+    _http: Option<admin::Handle>,
+}
+
+impl GatewayServer {
+    pub fn bind(
+        (listen, http): (SocketAddr, Option<SocketAddr>),
+        daemons: Addresses,
+        secret: &Secret,
+    ) -> Result<Self, StartError> {
+        let failed = |cause| StartError::Other(format!("no socket toward the daemon: {cause}"));
+        let taken = |key, address| {
+            move |cause| StartError::Listen {
+                key,
+                address,
+                cause,
+            }
+        };
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build().map_err(failed)?;
+        let mesh = {
+            let _inside = runtime.enter();
+            Socket::bind_toward(&daemons.reach()).map_err(failed)?
+        };
+        let clients = Socket::bind_polled(listen).map_err(taken("--listen", listen))?;
+        let http = http.map(|at| admin::Server::bind(at).map_err(taken("--http", at)));
+        let (http, listen) = (http.transpose()?, clients.local_addr());
+        let address = http.as_ref().map(admin::Server::local_addr);
+        let address = address.map(tracing::field::display);
+        tracing::info!(clients = %listen, http = address, "the gateway is listening");
+        let name = format!("{} {listen}", host_name());
+        let gateway = ExtraGateway::new((&name, secret), daemons, Instant::now(), None);
+        let probes = Probes::new(gateway.report());
+        Ok(Self {
+            gateway,
+            mesh,
+            clients,
+            runtime: Some(runtime),
+            _http: http.map(|server| probes.spawn(server)),
+            probes,
+        })
+    }
+
+    /// Serves until `stop` is set, or the daemon turns it away for good.
+    pub fn run(mut self, stop: &AtomicBool) -> Result<(), Disconnect> {
+        let runtime = self.runtime.take().expect("it runs once");
+        runtime.block_on(async move {
+            let mut reported = Instant::now();
+            while !stop.load(Ordering::Relaxed) {
+                let deadline = self.turn();
+                if let Some(why) = self.gateway.disconnect().filter(|why| why.is_final()) {
+                    return Err(why.clone());
+                }
+                if reported.elapsed() >= REPORT_INTERVAL {
+                    reported = Instant::now();
+                    self.probes.update(self.gateway.report());
+                }
+                rest(&self.mesh, deadline).await;
+            }
+            let stopped = Instant::now();
+            self.gateway.stop(stopped);
+            self.probes.update(self.gateway.report());
+            while stopped.elapsed() < FAREWELL {
+                let deadline = self.turn();
+                rest(&self.mesh, deadline).await;
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns when the next turn is due.
+    fn turn(&mut self) -> Instant {
+        let began = Instant::now();
+        self.mesh.receive(began, self.gateway.mesh());
+        self.clients.receive(began, self.gateway.clients());
+        self.gateway.advance(Now {
+            instant: began,
+            unix_seconds: unix_seconds(),
+        });
+        let now = Instant::now();
+        self.mesh.transmit(now, self.gateway.mesh());
+        if self.gateway.is_audible(began) {
+            self.clients.transmit(now, self.gateway.clients());
+        }
+        self.gateway.deadline().min(began + CLIENT_POLL)
+    }
+}
+
+/// Empty if the system does not tell.
+fn host_name() -> String {
+    let from_kernel = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
+    let from_environment = || {
+        ["HOSTNAME", "COMPUTERNAME"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok())
+    };
+    from_kernel.or_else(from_environment).unwrap_or_default()
+}

@@ -1,0 +1,185 @@
+//! How one daemon follows another on the stage: by a restart, or by taking over a lapsed lease.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::server::Server;
+use super::{Health, Peer, Role, Stage};
+use crate::daemon::Daemon;
+use crate::daemon::lease::{Answer, Lease, Request, Standing};
+use crate::sim::Referee;
+use crate::world::Cut;
+
+const LEASE: Duration = Duration::from_secs(2);
+/// After this long, a daemon that cannot reach the store gives a request up.
+const LEASE_TIMEOUT: Duration = Duration::from_millis(600);
+
+/// What a daemon had when the next one loaded the world.
+pub struct Predecessor {
+    pub world: Cut,
+    /// The last frame that it called saved.
+    pub durable_tick: u64,
+    pub stopped_cleanly: bool,
+    /// By reason.
+    pub handoffs: BTreeMap<&'static str, u64>,
+}
+
+impl Stage {
+    /// The daemon that loaded the world last. [`Self::daemon`] and [`Self::world`] are its.
+    pub fn leader(&self) -> Peer {
+        self.leader
+    }
+
+    /// The standbys included.
+    pub fn daemons(&self) -> Vec<Peer> {
+        let peers = (0..self.hosts.len()).map(Peer);
+        peers
+            .filter(|peer| matches!(self.hosts[peer.0].role, Role::Daemon(_)))
+            .collect()
+    }
+
+    /// Once for each daemon that has been followed by another.
+    pub fn take_predecessor(&mut self) -> Option<Predecessor> {
+        self.predecessor.take()
+    }
+
+    /// Starts another daemon, at addresses of its own, and has all of them keep a lease. Only
+    /// nodes and gateways that start later know of it.
+    pub fn add_standby(&mut self) -> Peer {
+        let leader = self.leader;
+        if self.server(leader).lease.is_none() {
+            let (now, at_store) = (self.instant(leader), self.epoch + self.now);
+            let mut lease = Lease::new(LEASE, now);
+            while let Some(request) = lease.poll(now) {
+                lease.answer(now, self.store.lease.answer(at_store, LEASE, request));
+            }
+            let Standing::Active(term) = lease.standing(now) else {
+                unreachable!("the lease was free")
+            };
+            let server = self.server_mut(leader);
+            (server.lease, server.term) = (Some(lease), Some(term));
+            server.writing.iter_mut().for_each(|write| write.1 = term);
+        }
+        let standby = self.enter_with_door(Role::Daemon(Box::default()));
+        self.server_mut(standby).lease = Some(Lease::new(LEASE, self.instant(standby)));
+        standby
+    }
+
+    /// Passes a daemon's requests to the store, and has it give up or load the world as its lease
+    /// says. An answer takes a tenth of a write's time, and waits for a daemon that is frozen.
+    pub(super) fn serve_lease(&mut self, peer: Peer) {
+        let (time, now) = (self.now, self.instant(peer));
+        let server = self.server_mut(peer);
+        let Some(lease) = &mut server.lease else {
+            return;
+        };
+        if let Some((_, answer)) = server.answer.take_if(|answer| answer.0 <= time) {
+            lease.answer(now, answer);
+        }
+        let (standing, term) = (lease.standing(now), server.term);
+        if let Some(request) = lease.poll(now) {
+            let answer = match self.store.cut_off.contains(&peer) {
+                true => (time + LEASE_TIMEOUT, Answer::Failed),
+                false => (time + self.store.write_time / 10, self.ask_store(request)),
+            };
+            self.server_mut(peer).answer = Some(answer);
+        }
+        match (standing, term) {
+            (Standing::Active(held) | Standing::Paused(held), Some(term)) if held == term => {}
+            (_, Some(_)) => self.step_down(peer),
+            (Standing::Active(held), None) if !self.store.cut_off.contains(&peer) => {
+                self.load(peer, held);
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn ask_store(&mut self, request: Request) -> Answer {
+        self.store
+            .lease
+            .answer(self.epoch + self.now, LEASE, request)
+    }
+
+    /// Closes a daemon's links, and has it serve no more.
+    fn step_down(&mut self, peer: Peer) {
+        let (time, now) = (self.now, self.instant(peer));
+        if let Some(daemon) = self.server_mut(peer).serving() {
+            daemon.stop(now);
+        }
+        let farewells = self.hosts[peer.0].flush(time);
+        self.dispatch(peer, farewells);
+        self.server_mut(peer).term = None;
+    }
+
+    fn load(&mut self, peer: Peer, term: u64) {
+        let (now, entropy) = (self.instant(peer), self.entropy());
+        let (settings, secret) = (self.store.settings.clone(), self.secret.clone());
+        let daemon = Daemon::open(settings, secret, &self.store.pages, 0, now, entropy);
+        self.crown(peer, daemon.expect("the saved world opens"), term);
+    }
+
+    fn crown(&mut self, peer: Peer, daemon: Daemon, term: u64) {
+        let report = self.daemon().report();
+        self.predecessor = Some(Predecessor {
+            world: self.world().cut(),
+            durable_tick: report.status.durable_tick,
+            stopped_cleanly: self.server(self.leader).has_stopped,
+            handoffs: report.counters.handoffs,
+        });
+        let deposed = self.server_mut(self.leader);
+        deposed.deposed_at = deposed.progress();
+        let server = self.server_mut(peer);
+        *server = Server {
+            term: Some(term),
+            lease: server.lease.take(),
+            answer: server.answer.take(),
+            ..Server::of(daemon)
+        };
+        (self.leader, self.touch(peer).health) = (peer, Health::Running);
+        self.referee.iter_mut().for_each(Referee::forget);
+    }
+
+    /// Puts another daemon at the leader's addresses. Build it with [`Self::entropy`] and
+    /// [`Self::instant`].
+    pub fn replace_daemon(&mut self, daemon: Daemon) {
+        let term = self.server(self.leader).term.unwrap_or(0);
+        self.crown(self.leader, daemon, term);
+    }
+
+    /// Stops the leading daemon cleanly: it tells its peers, saves last and lets go of the lease.
+    pub fn stop_daemon(&mut self) {
+        let (peer, now) = (self.leader, self.instant(self.leader));
+        if let Some(term) = self.server(peer).term {
+            if let Some((_, term, checkpoint)) = self.server_mut(peer).writing.take() {
+                match self.write(peer, term, checkpoint) {
+                    true => self.daemon_mut().checkpoint_saved(now),
+                    false => self.daemon_mut().checkpoint_failed(),
+                }
+            }
+            self.step_down(peer);
+            let last = self.daemon_mut().checkpoint(now);
+            let is_saved = self.write(peer, term, last);
+            self.server_mut(peer).has_stopped = is_saved;
+            if is_saved && self.server(peer).lease.is_some() {
+                self.ask_store(Request::Release(term));
+            }
+        }
+        self.crash(peer);
+    }
+
+    /// Starts a daemon on what the store holds, in place of the leader that has crashed or stopped.
+    pub fn restart_daemon(&mut self) {
+        self.restart(self.leader);
+    }
+
+    /// With a lease, it starts as a standby.
+    pub(super) fn restart_server(&mut self, peer: Peer) {
+        let now = self.instant(peer);
+        let server = self.server_mut(peer);
+        (server.term, server.answer) = (None, None);
+        match &mut server.lease {
+            Some(lease) => *lease = Lease::new(LEASE, now),
+            None => self.load(peer, 0),
+        }
+    }
+}
