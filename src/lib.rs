@@ -68,6 +68,8 @@ pub mod runtime;
 pub mod testing {
     pub use crate::bots::{Behaviour, Load, Tally, Turn};
     pub use crate::sandbox::Pattern;
+    pub use crate::sdk::SeedFailure;
+    pub use crate::sim::{Audited, Committed, Simulation};
     #[cfg(feature = "server")]
     pub use crate::{bots::trace::TraceError, runtime::Swarm};
 }

@@ -49,7 +49,7 @@ pub trait Behaviour {
     /// The input for one tick. The avatar is predicted at `from`, and is wanted at `to` next.
     fn input(&mut self, turn: &mut Turn<'_>, from: Position, to: Position) -> Vec<u8>;
 
-    /// Called once a tick while it is embarked and the run lasts: the place to send commands.
+    /// Called once a tick while it is embarked or spectating, and the run lasts: the place to send commands.
     fn tick(&mut self, turn: &mut Turn<'_>) {
         let _ = turn;
     }
@@ -66,6 +66,9 @@ pub struct Turn<'a> {
     pub connection: &'a mut Connection,
     /// The time since the run began.
     pub time: Duration,
+    /// The time at which it would be drawing others, for aiming by `position_at`. It is sent with
+    /// the input, and is two ticks ago unless [`Behaviour::input`] changes it.
+    pub shown: f64,
     pub(super) tally: &'a mut Tally,
     pub(super) unanswered: &'a mut Vec<CommandId>,
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::flicker::{Absences, WINDOW};
-use super::{Behaviour, Route, SampleBehaviour, Tally, Turn};
+use super::{Behaviour, Route, Tally, Turn};
 use crate::client::{CommandId, Connection, Error, Event, State};
 use crate::model::EntityId;
 use crate::transport::{Disconnect, Endpoint, Machine};
@@ -15,11 +15,14 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const LAG: Duration = Duration::from_secs(2);
 /// Flickers that wait for [`Bot::acquit`]; any more stay counted.
 const MAX_SUSPECTS: usize = 256;
+/// How many ticks in the past it is taken to draw others.
+const DRAWING_DELAY: f64 = 2.0;
 /// How often it acts before it knows the world's tick rate.
 const IDLE_TICK: Duration = Duration::from_millis(50);
 
 pub struct Bot {
     pub connection: Connection,
+    pub patience: Duration,
     behaviour: Box<dyn Behaviour>,
     route: Route,
     view_radius: f64,
@@ -40,18 +43,6 @@ pub struct Bot {
 }
 
 impl Bot {
-    /// A bot of the sample game.
-    pub fn new(
-        connection: Connection,
-        route: Route,
-        view_radius: f64,
-        times: [Instant; 2],
-        seed: u64,
-    ) -> Self {
-        let behaviour = Box::new(SampleBehaviour::new(view_radius, "", seed));
-        Self::behaving(behaviour, connection, route, times, seed)
-    }
-
     /// `connection` must have the behaviour's options and token data. `epoch` is the start of the
     /// run, and `seed` sets its ticks apart from other bots'.
     pub fn behaving(
@@ -66,6 +57,7 @@ impl Bot {
         let phase = fastrand::Rng::with_seed(seed).f64();
         Self {
             connection,
+            patience: PATIENCE,
             behaviour,
             route,
             view_radius,
@@ -89,6 +81,10 @@ impl Bot {
 
     pub fn is_done(&self) -> bool {
         matches!(self.connection.state(), State::Closed(_))
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        self.tally.failure.as_deref()
     }
 
     pub fn tally(&self) -> Tally {
@@ -116,6 +112,10 @@ impl Bot {
 
     fn turn(&mut self, now: Instant) -> (&mut dyn Behaviour, Turn<'_>) {
         let turn = Turn {
+            shown: self
+                .connection
+                .time(now)
+                .map_or(0.0, |time| (time - DRAWING_DELAY).max(0.0)),
             connection: &mut self.connection,
             time: now - self.epoch,
             tally: &mut self.tally,
@@ -125,13 +125,21 @@ impl Bot {
     }
 
     fn observe(&mut self, now: Instant) {
-        let centre = self.connection.avatar().map(|avatar| avatar.position());
+        let avatar = self
+            .connection
+            .avatar()
+            .map(|avatar| (avatar.id(), avatar.position()));
+        let ((avatar, centre), mut has_jumped) = (avatar.unzip(), false);
         while let Some(event) = self.connection.next_event() {
             let (behaviour, mut turn) = self.turn(now);
             behaviour.event(&mut turn, &event);
             match event {
                 Event::Joined => self.absences.look_from(None, now),
-                Event::Embarked(_) => self.tally.connected = 1,
+                Event::Embarked(_) | Event::Spectating => {
+                    self.tally.connected = 1;
+                    has_jumped = true;
+                }
+                Event::Teleported(entity) => has_jumped |= Some(entity) == avatar,
                 Event::Answer { command, .. } => {
                     let answered = self.unanswered.extract_if(.., |open| *open == command);
                     self.tally.commands_answered += answered.count() as u64;
@@ -150,7 +158,8 @@ impl Bot {
                 _ => {}
             }
         }
-        self.absences.look_from(centre, now);
+        // What a jump takes out of sight may lie at the same position, in another space.
+        self.absences.look_from(centre.filter(|_| !has_jumped), now);
         let applied = self.connection.stats().inputs_applied;
         while let Some((_, sent)) = self.inputs.pop_front_if(|input| input.0 <= applied) {
             self.tally.record_latency(now - sent);
@@ -178,13 +187,13 @@ impl Bot {
                 .next(from, (now - self.epoch).as_secs_f64(), tick_hz);
             let (behaviour, mut turn) = self.turn(now);
             let input = behaviour.input(&mut turn, from, to);
-            match turn.connection.send_input(&input) {
+            match turn.connection.send_input_at(&input, turn.shown) {
                 Ok(number) => self.inputs.push_back((number, now)),
                 Err(why @ Error::TooLarge(_)) => turn.fail(format!("an input was refused: {why}")),
                 Err(_) => {}
             }
         }
-        if *self.connection.state() == State::Embarked {
+        if matches!(self.connection.state(), State::Embarked | State::Spectating) {
             let (behaviour, mut turn) = self.turn(now);
             behaviour.tick(&mut turn);
         }
@@ -192,7 +201,7 @@ impl Bot {
 
     fn leave_if_due(&mut self, now: Instant) {
         let tally = &mut self.tally;
-        if tally.connected == 0 && now - self.began > PATIENCE {
+        if tally.connected == 0 && now - self.began > self.patience {
             tally
                 .failure
                 .get_or_insert(match (self.connection.state(), &self.last_disconnect) {
@@ -208,7 +217,7 @@ impl Bot {
         if tally.connected == 1
             && self
                 .finishing
-                .is_some_and(|since| settled || now - since > PATIENCE)
+                .is_some_and(|since| settled || now - since > self.patience)
         {
             self.connection.leave();
         }

@@ -38,7 +38,7 @@ impl Route {
     }
 
     /// A pattern's movers go `factor` times as fast. Waypoints keep their times.
-    pub(super) fn faster(mut self, factor: f64) -> Self {
+    pub fn faster(mut self, factor: f64) -> Self {
         if let Self::Pattern(mover) = &mut self {
             mover.speed *= factor;
         }

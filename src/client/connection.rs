@@ -271,6 +271,15 @@ impl Connection {
         )
     }
 
+    /// Whether the view shows an entity as proposed, or as the client itself has stepped it.
+    pub(crate) fn is_guessed(&self, id: EntityId) -> bool {
+        let is_stepped = self.view.get(id).is_some_and(|seen| {
+            let mut courses = self.courses.iter();
+            courses.any(|(key, _)| self.catalog.is_exactly(seen.class, *key))
+        });
+        is_stepped || self.proposals.shown.contains_key(&id)
+    }
+
     /// The avatar as the world last committed it.
     pub fn avatar(&self) -> Option<Entity<'_>> {
         self.wrap(self.view.own()?)

@@ -73,6 +73,11 @@ impl EntityId {
         (session.0 < 1 << 39 && command < 1 << 24)
             .then_some(Self(1 << 63 | session.0 << 24 | command))
     }
+
+    #[doc(hidden)]
+    pub fn is_proposed(self) -> bool {
+        self.0 >= 1 << 63
+    }
 }
 
 impl ClassId {

@@ -6,9 +6,11 @@ mod client;
 pub mod driver;
 mod node;
 mod resolver;
+mod simulation;
 pub mod socket;
 pub mod startup;
 
 pub use client::{Client, ConnectionGuard};
 pub use node::Node;
 pub use resolver::{ToAddresses, resolve};
+pub use simulation::SeedFailure;

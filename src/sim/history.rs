@@ -3,21 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Predecessor;
-use crate::model::EntityId;
-use crate::world::{Cut, World};
+use crate::model::{EntityId, Mail};
+use crate::world::{Cut, CutEntity, World};
 
 #[derive(Debug, Default)]
 pub struct History {
-    /// Every entity so far but the avatars, whose saved join may rightly be taken again.
+    /// Every entity so far, but for those of joins and proposals, which may rightly be taken again.
     seen: BTreeSet<EntityId>,
+    joined: BTreeSet<EntityId>,
     /// Those of them that the last restart did not bring back.
     ended: BTreeSet<EntityId>,
 }
 
 impl History {
     pub fn watch(&mut self, world: &World) {
-        let records = world.table().slots().map(|slot| world.table().record(slot));
-        for record in records.filter(|record| record.player.is_none()) {
+        let joins = world.mail(EntityId::WORLD).filter_map(|mail| match mail {
+            Mail::Join { avatar, .. } => Some(*avatar),
+            _ => None,
+        });
+        self.joined.extend(joins);
+        for record in world.table().slots().map(|slot| world.table().record(slot)) {
+            self.joined
+                .extend(record.player.as_ref().map(|_| record.id));
+            if self.joined.contains(&record.id) || record.id.is_proposed() {
+                continue;
+            }
             assert!(
                 !self.ended.contains(&record.id),
                 "the ID {} was used again",
@@ -36,7 +46,9 @@ impl History {
             after.tick
         );
         assert!(
-            !before.stopped_cleanly || contents(&before.world) == contents(&after),
+            !before.stopped_cleanly
+                || touches_transients(&before.world)
+                || contents(&before.world) == contents(&after),
             "a clean stop changed the world"
         );
         self.ended.clone_from(&self.seen);
@@ -44,9 +56,24 @@ impl History {
     }
 }
 
-/// All but who owns what.
+fn is_transient(cut: &Cut, entity: &CutEntity) -> bool {
+    entity.player.is_none()
+        && cut
+            .schema
+            .class(entity.class)
+            .is_some_and(|it| it.transient)
+}
+
+/// Whether the end of its transient entities changes others: by a bounce, or by letting one off.
+fn touches_transients(cut: &Cut) -> bool {
+    let mut transients = cut.entities.iter().filter(|it| is_transient(cut, it));
+    transients.any(|it| it.messages > 0 || cut.entities.iter().any(|e| e.parent == Some(it.id)))
+}
+
+/// All that is stored, but for who owns what.
 fn contents(cut: &Cut) -> BTreeMap<EntityId, impl PartialEq> {
-    let contents = cut.entities.iter().map(|entity| {
+    let stored = cut.entities.iter().filter(|it| !is_transient(cut, it));
+    let contents = stored.map(|entity| {
         let place = (entity.spot, entity.parent, entity.parked);
         let state = (entity.class, cut.values(entity).to_vec(), entity.messages);
         (
@@ -57,6 +84,7 @@ fn contents(cut: &Cut) -> BTreeMap<EntityId, impl PartialEq> {
                 entity.epoch,
                 entity.tick,
                 entity.player.clone(),
+                entity.key.clone(),
             ),
         )
     });

@@ -4,17 +4,22 @@
 //! seeded clock and network. [`play`] puts a game and random faults on it. The same seed gives
 //! the same run.
 
+mod committed;
 mod fault;
 mod forgery;
 mod game;
 mod history;
 mod player;
 mod referee;
+mod script;
+mod simulation;
 mod stage;
 mod trial;
 
+pub use committed::{Audited, Committed};
 pub use fault::Fault;
 pub use referee::Referee;
+pub use simulation::Simulation;
 pub use stage::{
     Client, Conditions, Datagram, Line, Node, Peer, Predecessor, Stage, Store, Way, small_world,
 };

@@ -5,15 +5,14 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::fault::{Fault, Remedy};
-use super::game::{self, Game, NODE_NAMES, RIDER};
+use super::game::{self, NODE_NAMES};
 use super::history::History;
-use super::{Peer, Stage, player, small_world};
+use super::script::{OwnGame, Script};
+use super::{Peer, Stage, player};
 use crate::client::State;
-use crate::handoff::rule;
 use crate::model::Tick;
 use crate::world::Start;
 
-const PLAYERS: [&str; 3] = [RIDER, "ann", "bob"];
 /// How long faults go on.
 const STORM: Duration = Duration::from_secs(12);
 /// The longest pause from one fault to the next.
@@ -38,10 +37,11 @@ pub struct Outcome {
 pub(super) struct Trial {
     pub stage: Stage,
     pub rng: fastrand::Rng,
+    script: Rc<dyn Script>,
     history: History,
     /// A seat is empty while a fault has its node or its player away.
     nodes: Vec<Option<(Peer, Rc<game::Dials>)>>,
-    players: [Option<(Peer, Rc<player::Dials>)>; PLAYERS.len()],
+    players: Vec<Option<(Peer, Rc<player::Dials>)>>,
     logins: u8,
     /// Whether a daemon or a gateway has failed its clients.
     all_excused: bool,
@@ -52,7 +52,11 @@ pub(super) struct Trial {
 
 /// Plays a seed, and panics at the first thing that is wrong. `epoch` is any instant.
 pub fn play(epoch: Instant, seed: u64) -> Outcome {
-    let mut trial = Trial::new(epoch, seed);
+    play_script(Rc::new(OwnGame), epoch, seed)
+}
+
+pub(super) fn play_script(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> Outcome {
+    let mut trial = Trial::new(script, epoch, seed);
     let faults = trial.storm();
     trial.settle();
     trial.count_handoffs(trial.stage.daemon().report().counters.handoffs);
@@ -64,9 +68,9 @@ pub fn play(epoch: Instant, seed: u64) -> Outcome {
 }
 
 impl Trial {
-    fn new(epoch: Instant, seed: u64) -> Self {
+    fn new(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut settings = small_world(128.0, 24.0, rng.u8(..6).into());
+        let mut settings = script.settings(&mut rng);
         settings.handoff.min_stay = rng.u64(..12);
         settings.handoff.per_tick = [3, 2000][rng.usize(..2)];
         settings.clients.grace = Duration::from_millis(rng.u64(..1000));
@@ -83,7 +87,8 @@ impl Trial {
             rng,
             history: History::default(),
             nodes: Vec::new(),
-            players: Default::default(),
+            players: vec![None; script.players()],
+            script,
             logins: 0,
             all_excused: false,
             audited: start.tick,
@@ -101,7 +106,7 @@ impl Trial {
         for _ in 0..trial.rng.usize(2..=4) {
             trial.add_node();
         }
-        (0..PLAYERS.len()).for_each(|seat| trial.log_in(seat));
+        (0..trial.players.len()).for_each(|seat| trial.log_in(seat));
         trial
     }
 
@@ -151,7 +156,7 @@ impl Trial {
             self.follow_succession();
             let world = self.stage.world();
             if std::mem::replace(&mut self.audited, world.published()) != world.published() {
-                game::audit(world);
+                self.script.audit(world);
                 self.history.watch(world);
             }
         }
@@ -166,7 +171,7 @@ impl Trial {
         let players = self.players.iter().flatten();
         players.for_each(|(_, dials)| dials.restarted.set(true));
         self.history.restarted(&before, self.stage.world());
-        game::audit(self.stage.world());
+        self.script.audit(self.stage.world());
         self.count_handoffs(before.handoffs);
     }
 
@@ -188,20 +193,15 @@ impl Trial {
         }
     }
 
-    fn unsettled(&self) -> Option<&'static str> {
+    fn unsettled(&self) -> Option<String> {
         let (stage, world) = (&self.stage, self.stage.world());
         let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
         let cut = world.cut();
-        let strays = cut.entities.iter().filter(|entity| entity.parent.is_none());
-        let mut strays = strays.filter_map(|entity| {
-            let (spot, margin) = (entity.spot?, world.rules().handoff_margin);
-            rule::destination(world.tree(spot.space)?, spot.point, entity.owner, margin)
-        });
+        let simulated = || cut.entities.iter().filter(|entity| !entity.parked);
         let is_attached = |(node, _): &(Peer, _)| stage.node(*node).link.is_attached();
         let is_playing = |(client, _): &(Peer, _)| {
             let connection = stage.connection(*client);
-            *connection.state() == State::Embarked
-                && connection.stats().inputs_applied > 0
+            matches!(connection.state(), State::Embarked | State::Spectating)
                 && cut.tick.since(connection.frame()) <= 1
         };
         let status = stage.daemon().report().status;
@@ -224,7 +224,7 @@ impl Trial {
                 "a gateway is not attached, or a dead one is",
             ),
             (
-                status.clients != PLAYERS.len()
+                status.clients != self.players.len()
                     || status.clients != linked + stage.daemon().built_in_clients(),
                 "a player has no link, or more than one",
             ),
@@ -234,18 +234,13 @@ impl Trial {
                 "a node is not attached, or a dead one is",
             ),
             (
-                cut.entities.iter().any(|entity| entity.owner.is_none()),
+                simulated().any(|entity| entity.owner.is_none()),
                 "an entity has no owner",
             ),
             (
-                cut.entities.iter().any(|e| cut.tick.since(e.tick) > 1),
+                simulated().any(|e| cut.tick.since(e.tick) > 1),
                 "an entity is behind the clock",
             ),
-            (
-                !stage.daemon().handoffs().ledger().is_empty(),
-                "a handoff is under way",
-            ),
-            (strays.next().is_some(), "an entity is on the wrong node"),
             (
                 nodes.clone().any(|node| node.1.open_transfers.get() > 0),
                 "a transfer is neither granted nor refused",
@@ -263,9 +258,10 @@ impl Trial {
             ),
         ];
         let fault = faults.into_iter().find(|fault| fault.0);
+        let clients: Vec<_> = players.map(|player| player.0).collect();
         fault
-            .map(|fault| fault.1)
-            .or_else(|| game::unsettled(world))
+            .map(|fault| fault.1.to_owned())
+            .or_else(|| self.script.unsettled(stage, &clients))
     }
 }
 
@@ -279,18 +275,17 @@ impl Trial {
     }
 
     pub fn start_node(&mut self, seat: usize) {
-        let mut game = Game::new(self.rng.u64(..));
-        let dials = game.dials.clone();
-        let options = game::node_options(NODE_NAMES[seat]).capacity(self.rng.u8(1..=2).into());
-        let node = self.stage.start_node(&options, move |step| game.step(step));
-        self.nodes[seat] = Some((node, dials));
+        let node = self
+            .script
+            .start_node(&mut self.stage, NODE_NAMES[seat], &mut self.rng);
+        self.nodes[seat] = Some(node);
     }
 
     pub fn log_in(&mut self, seat: usize) {
-        self.logins += 1;
+        self.logins = self.logins.wrapping_add(1);
         let seed = self.rng.u64(..);
         self.rng.shuffle(&mut self.stage.doors);
-        let (client, dials) = player::log_in(&mut self.stage, PLAYERS[seat], self.logins, seed);
+        let (client, dials) = self.script.log_in(&mut self.stage, seat, self.logins, seed);
         dials.excused.set(self.all_excused);
         self.players[seat] = Some((client, dials));
     }

@@ -105,8 +105,10 @@ impl Referee {
         }
         let others = start.cut.entities.iter().filter(|entity| !is_own(entity));
         for other in others.filter(|other| step.entity(other.id).is_none()) {
-            let radius = step.ghost_radius();
             let is_near = |own: &&CutEntity| {
+                let class = start.cut.schema.class(own.class);
+                let further = class.map_or(0.0, |class| class.ghost_radius.into());
+                let radius = step.ghost_radius().max(further);
                 start.are_within(radius, own.id, other.id)
                     && frame.are_within(radius, own.id, other.id)
             };

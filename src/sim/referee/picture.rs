@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use crate::daemon::Daemon;
-use crate::model::{Audience, EntityId, NodeId, Position, Tick, Value};
+use crate::model::{Audience, EntityId, NodeId, Position, SpaceId, Tick, Value, Visibility};
 use crate::world::{Cut, CutEntity};
 use crate::{client, node};
 
@@ -13,6 +14,9 @@ pub struct Picture {
     pub cut: Cut,
     /// By name, each with the tick of its last commit.
     pub nodes: BTreeMap<String, (NodeId, Tick)>,
+    visibility: BTreeMap<EntityId, Visibility>,
+    /// Of each player who has an avatar.
+    groups: BTreeMap<Arc<str>, Vec<Arc<str>>>,
 }
 
 impl Picture {
@@ -22,7 +26,13 @@ impl Picture {
         cut.entities.sort_unstable_by_key(|entity| entity.id);
         let names = daemon.node_names().into_iter();
         let nodes = names.map(|(node, name)| (name, (node, world.owner(node).tick)));
+        let records = world.table().slots().map(|slot| world.table().record(slot));
+        let visibility = records.filter_map(|it| Some((it.id, *it.visibility.clone()?)));
+        let players = cut.entities.iter().filter_map(|it| it.player.clone());
+        let groups = players.map(|name| (name.clone(), world.groups().of(&name).to_vec()));
         Self {
+            visibility: visibility.collect(),
+            groups: groups.collect(),
             cut,
             nodes: nodes.collect(),
         }
@@ -41,7 +51,12 @@ impl Picture {
 
     pub fn are_within(&self, radius: f64, one: EntityId, other: EntityId) -> bool {
         let places = self.position(one).zip(self.position(other));
-        places.is_some_and(|(one, other)| one.distance(other) <= radius)
+        self.space(one) == self.space(other)
+            && places.is_some_and(|(one, other)| one.distance(other) <= radius)
+    }
+
+    pub fn space(&self, id: EntityId) -> Option<SpaceId> {
+        Some(self.get(id)?.spot?.space)
     }
 
     pub fn hash_into(&self, hasher: &mut impl Hasher) {
@@ -90,12 +105,32 @@ impl Picture {
 
     pub fn shows_ghost(&self, entity: &CutEntity, ghost: &node::Entity<'_>) -> bool {
         self.is_at(entity, ghost.position(), ghost.parent())
-            && self.has_values(entity, ghost.values(), |to| to != Audience::Owner)
+            && ghost.place().space() == self.space(entity.id)
+            && self.has_values(entity, ghost.values(), |_, to| to != Audience::Owner)
     }
 
-    pub fn shows_seen(&self, entity: &CutEntity, seen: &client::Entity<'_>, own: bool) -> bool {
-        let may_see = |to| to == Audience::Everyone || (own && to == Audience::Player);
-        self.is_at(entity, seen.position(), seen.parent())
+    /// Whether `player` may see the entity, and `seen` is all of it that they may.
+    pub fn shows_seen(&self, entity: &CutEntity, seen: &client::Entity<'_>, player: &str) -> bool {
+        let mut all = self.cut.entities.iter();
+        let Some(avatar) = all.find(|it| it.player.as_deref() == Some(player)) else {
+            return false;
+        };
+        let open = Visibility::default();
+        let decided = |id| self.visibility.get(&id).unwrap_or(&open);
+        let is_driven = decided(avatar.id).drives && avatar.parent == Some(entity.id);
+        let (own, decided) = (is_driven || entity.id == avatar.id, decided(entity.id));
+        let is_in = |group: &Arc<str>| self.groups[player].contains(group);
+        let may_see = |number: usize, to| match to {
+            _ if !own && decided.hidden >> number & 1 == 1 => false,
+            Audience::Everyone => true,
+            Audience::Group => own || decided.shared_with.iter().any(is_in),
+            Audience::Player => own,
+            _ => false,
+        };
+        let is_here = entity.spot.is_none() || seen.space() == self.space(avatar.id);
+        (own || (is_here && decided.restricted_to.iter().all(is_in)))
+            && seen.space() == self.space(entity.id)
+            && self.is_at(entity, seen.position(), seen.parent())
             && self.has_values(entity, seen.values(), may_see)
     }
 
@@ -109,12 +144,14 @@ impl Picture {
         &self,
         entity: &CutEntity,
         copy: &[Value],
-        may_see: impl Fn(Audience) -> bool,
+        may_see: impl Fn(usize, Audience) -> bool,
     ) -> bool {
         let values = self.cut.values(entity);
         let mut fields = self.cut.schema.fields(entity.class).iter().enumerate();
         fields.all(|(number, field)| {
-            let visible = values.get(number).filter(|_| may_see(field.audience));
+            let visible = values
+                .get(number)
+                .filter(|_| may_see(number, field.audience));
             visible.unwrap_or(&Value::Unset) == copy.get(number).unwrap_or(&Value::Unset)
         })
     }

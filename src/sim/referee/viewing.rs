@@ -1,6 +1,7 @@
 //! What must hold of one client's view.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Picture, Referee};
 use crate::client::{Connection, Event};
@@ -19,6 +20,8 @@ pub struct Viewing {
     pub radius: Option<f64>,
     /// Whether the daemon is known to have the focus. That goes on the stream, where it can be late.
     focus_arrived: bool,
+    /// Once a picture has shown whose its avatar is.
+    player: Option<Arc<str>>,
     snapshots: u64,
     frame: Tick,
     /// For how many snapshots each has been wrong.
@@ -42,7 +45,15 @@ impl Viewing {
         if client.term() != referee.term {
             return;
         }
-        check_truth(referee, client, avatar);
+        let player_in = |frame| referee.frames.get(&frame)?.get(avatar)?.player.clone();
+        self.player = self
+            .player
+            .take()
+            .or_else(|| player_in(client.avatar()?.frame()));
+        let Some(player) = self.player.clone() else {
+            return;
+        };
+        check_truth(referee, client, &player);
         let since = std::mem::replace(&mut self.frame, client.frame());
         let (Some(radius), Some(frame)) = (self.radius, referee.frames.get(&self.frame)) else {
             return;
@@ -59,21 +70,21 @@ impl Viewing {
                 );
             }
         }
-        self.check_completeness(frame, client, avatar, radius);
+        self.check_completeness(frame, client, (&player, avatar), radius);
     }
 
     fn check_completeness(
         &mut self,
         frame: &Picture,
         client: &Connection,
-        avatar: EntityId,
+        (player, avatar): (&str, EntityId),
         radius: f64,
     ) {
         let in_focus = frame.cut.entities.iter();
         let in_focus = in_focus.filter(|entity| is_within(frame, radius, avatar, entity.id));
         let lacking = in_focus.filter(|entity| {
             let seen = client.entity(entity.id);
-            !seen.is_some_and(|seen| frame.shows_seen(entity, &seen, entity.id == avatar))
+            !seen.is_some_and(|seen| frame.shows_seen(entity, &seen, player))
         });
         let seen = client.entities().map(|seen| seen.id());
         let left_over = seen.filter(|id| !is_within(frame, FAR * radius, avatar, *id));
@@ -94,20 +105,24 @@ impl Viewing {
 }
 
 /// Each entity equals the committed one at the frame that is named for it.
-fn check_truth(referee: &Referee, client: &Connection, avatar: EntityId) {
-    for seen in client.entities() {
+fn check_truth(referee: &Referee, client: &Connection, player: &str) {
+    for seen in client
+        .entities()
+        .filter(|seen| !client.is_guessed(seen.id()))
+    {
         let (id, frame) = (seen.id(), seen.frame());
         let Some(picture) = referee.frames.get(&frame) else {
             continue;
         };
         let is_true = picture.get(id).is_some_and(|entity| {
-            entity.tick == seen.tick() && picture.shows_seen(entity, &seen, id == avatar)
+            entity.tick == seen.tick() && picture.shows_seen(entity, &seen, player)
         });
-        assert!(is_true, "{avatar} sees {id} as it was not in frame {frame}");
+        assert!(is_true, "{player} sees {id} as it was not in frame {frame}");
     }
 }
 
 fn is_within(frame: &Picture, reach: f64, avatar: EntityId, entity: EntityId) -> bool {
     let places = frame.position(avatar).zip(frame.position(entity));
-    places.is_some_and(|(eye, at)| (at.x - eye.x).abs().max((at.y - eye.y).abs()) < reach)
+    frame.space(avatar) == frame.space(entity)
+        && places.is_some_and(|(eye, at)| (at.x - eye.x).abs().max((at.y - eye.y).abs()) < reach)
 }

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use super::client::Driver;
 use super::{Client, DOORS, Health, Host, Node, Peer, Role, Stage};
-use crate::bots::{Bot, Route};
+use crate::bots::{Behaviour, Bot, Route, SampleBehaviour};
 use crate::client::{self, Connection};
 use crate::gateway::ExtraGateway;
 use crate::node::{self, Link, Step};
 use crate::transport::Claims;
-use crate::{sandbox, wire};
+use crate::wire;
 
 /// In seconds.
 const TOKEN_LIFE: u64 = 120;
@@ -135,13 +135,23 @@ impl Stage {
 
     /// Adds a player of the sample game that moves by itself.
     pub fn add_bot(&mut self, player: &str, route: Route, view_radius: f64) -> Peer {
-        let token = self.token(player, &sandbox::start_data(route.start()));
-        let connection = self.connect((wire::Role::Player, token), sandbox::client_options());
+        let behaviour = SampleBehaviour::new(view_radius, "", self.network.rng.u64(..));
+        self.add_behaving(player, Box::new(behaviour), route)
+    }
+
+    pub fn add_behaving(
+        &mut self,
+        player: &str,
+        behaviour: Box<dyn Behaviour>,
+        route: Route,
+    ) -> Peer {
+        let token = self.token(player, &behaviour.token_data(route.start()));
+        let connection = self.connect((wire::Role::Player, token), behaviour.options());
         let (times, seed) = (
             [self.epoch, self.epoch + self.now],
             self.network.rng.u64(..),
         );
-        let bot = Bot::new(connection, route, view_radius, times, seed);
+        let bot = Bot::behaving(behaviour, connection, route, times, seed);
         let client = Client::new(Driver::Bot(Box::new(bot)));
         self.enter(Role::Client(Box::new(client)))
     }

@@ -1,8 +1,8 @@
 //! A client on the stage: a connection that a test or a player drives, or a bot.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::bots::Bot;
+use crate::bots::{Bot, Tally};
 use crate::client::{Connection, Event};
 use crate::sim::referee::{Referee, Viewing};
 use crate::transport::Machine;
@@ -20,6 +20,7 @@ pub struct Client {
     driver: Driver,
     player: Option<Player>,
     viewing: Viewing,
+    may_fail: bool,
 }
 
 impl Client {
@@ -29,6 +30,7 @@ impl Client {
             driver,
             player: None,
             viewing: Viewing::default(),
+            may_fail: true,
         }
     }
 
@@ -51,6 +53,22 @@ impl Client {
             Driver::Plain(_) => None,
             Driver::Bot(bot) => Some(bot),
         }
+    }
+
+    /// `None` unless it is a bot.
+    pub fn tally(&self) -> Option<Tally> {
+        match &self.driver {
+            Driver::Plain(_) => None,
+            Driver::Bot(bot) => Some(bot.tally()),
+        }
+    }
+
+    /// Has a bot wait however long it takes to get in, and makes any failure of it a panic.
+    pub fn expect_no_failure(&mut self) {
+        self.bot()
+            .into_iter()
+            .for_each(|bot| bot.patience = Duration::MAX);
+        self.may_fail = false;
     }
 
     /// Calls `player` with the new events and the client's own time, whenever anything happens.
@@ -78,6 +96,11 @@ impl Client {
 
     pub(super) fn advance(&mut self, now: Instant, referee: Option<&Referee>, is_cut: bool) {
         self.machine().advance(now);
+        if let (false, Driver::Bot(bot)) = (self.may_fail, &self.driver)
+            && let Some(why) = bot.failure()
+        {
+            panic!("{why}");
+        }
         let known = self.events.len();
         while let Some(event) = self.connection_mut().next_event() {
             self.events.push(event);
