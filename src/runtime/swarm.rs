@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -15,10 +14,10 @@ use crate::bots::{Behaviour, Bot, Load, Route, Tally};
 use crate::client::{Connection, Event, State};
 use crate::model::EntityId;
 use crate::sandbox::{Order, Pattern};
-use crate::sdk::Client;
 use crate::sdk::driver::linger;
 use crate::sdk::socket::Socket;
-use crate::transport::{Machine, Secret};
+use crate::sdk::{Client, ToAddresses, resolve};
+use crate::transport::{Address, Addresses, Machine, Secret};
 use crate::wire::Role;
 
 /// How long the wanderers' orders may go unanswered.
@@ -56,13 +55,15 @@ const INTERRUPT_PATIENCE: Duration = Duration::from_secs(8);
 #[derive(Clone)]
 pub struct Swarm {
     /// Never empty.
-    addresses: Vec<SocketAddr>,
+    addresses: Vec<Address>,
     secret: Secret,
 }
 
 /// What a run's tasks share.
 struct Run {
     swarm: Swarm,
+    /// All bots share its lookups.
+    doors: Addresses,
     epoch: Instant,
     finishing: Cell<bool>,
     /// When the run was stopped, or found hopeless.
@@ -74,10 +75,10 @@ struct Run {
 }
 
 impl Swarm {
-    /// `doors` are the daemon's address for clients, or gateways'. Bots are spread evenly over
+    /// `doors` are the daemon's address for clients, or gateways', or DNS names. Bots are spread evenly over
     /// them, and one that loses its link resumes at the next.
-    pub fn new(doors: impl ToSocketAddrs, secret: &Secret) -> io::Result<Self> {
-        let addresses: Vec<_> = doors.to_socket_addrs()?.collect();
+    pub fn new(doors: impl ToAddresses, secret: &Secret) -> io::Result<Self> {
+        let addresses = doors.to_addresses()?;
         if addresses.is_empty() {
             let problem = "there is no address to connect to";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
@@ -155,6 +156,7 @@ impl Swarm {
         allow_many_sockets();
         let run = Rc::new(Run {
             swarm: self.clone(),
+            doors: resolve(&self.addresses),
             epoch: Instant::now(),
             finishing: Cell::new(false),
             interrupted: Cell::new(None),
@@ -225,13 +227,12 @@ async fn play_one(
     route: Route,
     behaviour: Box<dyn Behaviour>,
 ) -> Result<(), String> {
-    let (mut addresses, secret) = (run.swarm.addresses.clone(), &run.swarm.secret);
-    addresses.rotate_left(index % run.swarm.addresses.len());
-    let socket = Socket::bind_toward(&addresses)
+    let (addresses, secret) = (run.doors.starting_at(index), &run.swarm.secret);
+    let socket = Socket::bind_toward(&addresses.reach())
         .map_err(|cause| format!("cannot open a socket: {cause}"))?;
     let (name, data) = (format!("bot-{index}"), behaviour.token_data(route.start()));
     let token = secret.connect_token(
-        &[addresses[0].to_string()],
+        &[run.swarm.addresses[0].to_string()],
         &name,
         &data,
         unix_seconds()..unix_seconds() + TOKEN_SECONDS,

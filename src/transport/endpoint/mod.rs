@@ -19,9 +19,13 @@ use super::link::Link;
 use super::queues::Queues;
 use super::sealed::MAX_DATAGRAM_PAYLOAD;
 use super::secret::{Pin, Secret};
-use super::settings::{self, Settings, TokenClock};
+use super::settings::{self, Profile, Settings, TokenClock};
 use super::table::Table;
 use super::{codec, identity};
+
+/// With more client links than this, their timers may be served so much later.
+const FEW_LINKS: usize = 32;
+const TIMER_SLACK: Duration = Duration::from_millis(5);
 
 thread_local! {
     /// QUIC's packets before they are framed.
@@ -124,8 +128,14 @@ impl Endpoint {
         }
     }
 
+    /// A server of many clients always has a timer that is nearly due, so it serves them together.
     pub fn poll_timeout(&mut self) -> Option<Instant> {
-        self.links.next_deadline()
+        let due = self.links.next_deadline()?;
+        let is_crowded = self.settings.profile == Profile::Client && self.links.len() > FEW_LINKS;
+        match self.times {
+            Some((_, now)) if is_crowded => Some(due.max(now + TIMER_SLACK)),
+            _ => Some(due),
+        }
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {

@@ -1,29 +1,16 @@
-//! How fast a real mesh recovers, drains and balances, against its targets.
-//!
-//! `cargo bench --bench live` prints each figure, and exits 1 on a miss. Times are on the world's
-//! clock. It wants a calm machine, as it runs with the default timeouts.
+//! How fast a real mesh recovers, drains and balances. Times are on the world's clock.
 
-#[path = "../tests/harness/mod.rs"]
-mod harness;
-
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use harness::{Fleet, ThreadNode, expect_undisturbed, wait_for};
 use quadmesh::node::{Event, HandoffReason};
 use quadmesh::sandbox;
 
-const TICK_HZ: u64 = 20;
+use crate::harness::{Fleet, ThreadNode, expect_undisturbed, wait_for};
+use crate::{TICK_HZ, report};
+
 const BALANCED: f64 = 1.15;
 const DEFAULT_TIMEOUTS: &str = "[nodes]\nsilence_timeout = '1s'\ncommit_timeout = '5s'";
-
-/// Prints a figure, and returns whether it met its target.
-fn report(what: &str, figure: f64, target: f64) -> bool {
-    let verdict = if figure <= target { "ok" } else { "MISSED" };
-    println!("{what:<62} {figure:>6.2}   at most {target:<5} {verdict}");
-    figure <= target
-}
 
 fn seconds(ticks: u64) -> f64 {
     ticks as f64 / TICK_HZ as f64
@@ -46,7 +33,7 @@ fn witness(fleet: &Fleet, name: &str, longest: Arc<AtomicU64>) -> ThreadNode {
     })
 }
 
-fn losing_nodes() -> Vec<bool> {
+pub fn losing_nodes() -> Vec<bool> {
     let mut fleet = Fleet::start(DEFAULT_TIMEOUTS, &[]);
     let longest = Arc::<AtomicU64>::default();
     let witnesses = ["a", "b", "c"].map(|name| witness(&fleet, name, longest.clone()));
@@ -103,7 +90,7 @@ fn watch(fleet: &Fleet, nodes: u64, span: u64) -> (f64, f64) {
     (highest, seconds(last_bad - start))
 }
 
-fn balancing() -> Vec<bool> {
+pub fn balancing() -> Vec<bool> {
     let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
     let mut fleet = Fleet::start(DEFAULT_TIMEOUTS, &names);
     fleet.add_wanderers(20_000, "hotspots");
@@ -124,14 +111,4 @@ fn balancing() -> Vec<bool> {
         ),
         report("a lost node: seconds until balanced for good", lost, 10.0),
     ]
-}
-
-fn main() -> ExitCode {
-    // `cargo test --all-targets` runs benchmarks too, without this argument.
-    if !std::env::args().any(|argument| argument == "--bench") {
-        println!("run this with `cargo bench --bench live`");
-        return ExitCode::SUCCESS;
-    }
-    let met = [losing_nodes(), balancing()].concat();
-    ExitCode::from(u8::from(met.contains(&false)))
 }

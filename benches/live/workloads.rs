@@ -1,0 +1,317 @@
+//! W1 and W2: the daemon and its nodes as processes, and bots on a thread of this one.
+//!
+//! Encryption and the store are on. CPU time is taken while all are playing. Then the nodes are
+//! killed, which stops the world, and each client's view must be exactly its part of that world.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use quadmesh::Position;
+use quadmesh::bots::{Load, Tally};
+use quadmesh::runtime::Swarm;
+use quadmesh::sandbox::Pattern;
+use serde_json::json;
+
+use crate::harness::{Mesh, Process, metric, wait_for};
+use crate::usage::Usage;
+use crate::viewer::{Board, Viewer};
+use crate::{TICK_HZ, report};
+
+const WARM_UP: Duration = Duration::from_secs(3);
+/// The daemon's time includes writing out the world for each audit.
+const AUDIT_SECONDS: u64 = 60;
+
+struct Workload {
+    name: &'static str,
+    side: f64,
+    wanderers: u32,
+    clients: u32,
+    nodes: usize,
+    seconds: u64,
+}
+
+pub fn w1(seconds: Option<u64>) -> Vec<bool> {
+    let workload = Workload {
+        name: "w1",
+        side: 2048.0,
+        // With the avatars, 5,000.
+        wanderers: 4800,
+        clients: 200,
+        nodes: 2,
+        seconds: seconds.unwrap_or(20),
+    };
+    let (figure, mut met) = workload.run();
+    met.extend([
+        report(
+            "payload bytes for each update",
+            figure("bytes_per_update"),
+            4.0,
+        ),
+        report(
+            "ticks from an input to its snapshot, at p99",
+            figure("input_ticks_p99"),
+            2.5,
+        ),
+        report(
+            "ticks from offer to ack, at the slowest",
+            figure("handoff_ticks_max"),
+            4.0,
+        ),
+    ]);
+    met
+}
+
+pub fn w2(seconds: Option<u64>) -> Vec<bool> {
+    let workload = Workload {
+        name: "w2",
+        side: 8192.0,
+        wanderers: 100_000,
+        clients: 1000,
+        nodes: 4,
+        seconds: seconds.unwrap_or(300),
+    };
+    let (figure, mut met) = workload.run();
+    met.extend([
+        report("cores of the daemon", figure("daemon_cores"), 0.6),
+        report(
+            "MB of the daemon, at its peak",
+            figure("daemon_megabytes"),
+            200.0,
+        ),
+        report(
+            "cores of the nodes and the bots",
+            figure("node_cores") + figure("bot_cores"),
+            1.2,
+        ),
+    ]);
+    met
+}
+
+/// The bots, playing.
+struct Players {
+    board: Arc<Board>,
+    usage: Usage,
+    stop: Arc<AtomicBool>,
+    thread: JoinHandle<Tally>,
+}
+
+/// All counters at one moment.
+struct Reading {
+    at: Instant,
+    tick: f64,
+    metrics: String,
+    /// Of the daemon, the nodes and the bots.
+    cpu_seconds: [f64; 3],
+}
+
+struct Scene {
+    players: Players,
+    nodes: Vec<Process>,
+    daemon: Process,
+    mesh: Mesh,
+}
+
+impl Workload {
+    /// Prints its figures, and gives them by name, with the checks that every workload must pass.
+    fn run(&self) -> (impl Fn(&str) -> f64 + use<>, Vec<bool>) {
+        let mut scene = self.start();
+        std::thread::sleep(WARM_UP);
+        let before = scene.read();
+        let (audits, highest_overload) = scene.watch(self.seconds);
+        let after = scene.read();
+        scene.check_views(self.clients);
+        let megabytes = Usage::of_process(scene.daemon.id()).peak_megabytes();
+        scene.players.stop.store(true, Ordering::Relaxed);
+        let (board, tally) = (scene.players.board, scene.players.thread.join().unwrap());
+        scene.daemon.stop().expect_success();
+
+        let seconds = (after.at - before.at).as_secs_f64();
+        let rise = |series: &str| after.metric(series) - before.metric(series);
+        let [daemon, nodes, bots] =
+            [0, 1, 2].map(|who| after.cpu_seconds[who] - before.cpu_seconds[who]);
+        let (ticks, updates) = (
+            after.tick - before.tick,
+            rise("quadmesh_entity_updates_sent_total"),
+        );
+        let (verified, missed) = (
+            board.verified.load(Ordering::SeqCst),
+            rise("quadmesh_missed_ticks_total"),
+        );
+        let figures = json!({
+            "peer": "quadmesh",
+            "case": self.name,
+            "mode": "live",
+            "seconds": seconds,
+            "achieved_hz": ticks / seconds,
+            "missed_ticks": missed,
+            "updates": updates,
+            "mean_in_view": updates / ticks / f64::from(self.clients),
+            "cpu_us_per_update": daemon * 1e6 / updates,
+            "bytes_per_update": tally.payload_bytes as f64 / tally.entity_updates as f64,
+            "daemon_cores": daemon / seconds,
+            "daemon_megabytes": megabytes,
+            "node_cores": nodes / seconds,
+            "bot_cores": bots / seconds,
+            "input_ticks_p99": tally.latency(0.99).as_secs_f64() * TICK_HZ as f64,
+            "handoffs": rise("quadmesh_handoff_duration_seconds_count"),
+            "handoff_ticks_max": slowest_handoff(&after.metrics, rise) * TICK_HZ as f64,
+            "audits": audits + 1,
+            "clients_verified": verified,
+            "error": tally.verdict().err(),
+        });
+        println!("{figures}");
+        assert_eq!(
+            board.faults_found.load(Ordering::SeqCst),
+            self.clients,
+            "a planted fault was missed"
+        );
+        let met = vec![
+            report(
+                "clients with a wrong view",
+                f64::from(self.clients - verified),
+                0.0,
+            ),
+            report(
+                "failed checks of the bots",
+                f64::from(tally.verdict().is_err()),
+                0.0,
+            ),
+            report("reconnects", tally.reconnects as f64, 0.0),
+            report(
+                "entities recovered from a lost node",
+                rise("quadmesh_handoffs_total{reason=\"recovery\"}"),
+                0.0,
+            ),
+            report(
+                "ticks that the clock lost",
+                seconds * TICK_HZ as f64 - ticks,
+                2.0,
+            ),
+            report(
+                "ticks begun a whole tick late, in 1,000",
+                1000.0 * missed / ticks,
+                1.0,
+            ),
+            report("highest level of overload", highest_overload, 0.0),
+        ];
+        (
+            move |name: &str| figures[name].as_f64().unwrap_or(f64::NAN),
+            met,
+        )
+    }
+
+    fn start(&self) -> Scene {
+        let mesh = Mesh::new(&format!("world.max = [{0}, {0}]", self.side));
+        let daemon = mesh.start_daemon();
+        let names = (0..self.nodes).map(|index| format!("node-{index}"));
+        let nodes = names.map(|name| mesh.start_node(&name)).collect();
+        let add = format!("bots --clients 0 --npcs {}", self.wanderers);
+        mesh.spawn_line(&add).wait().expect_success();
+        let players = self.start_players(&mesh);
+        wait_for("every first view", || {
+            players.board.complete_views.load(Ordering::SeqCst) >= self.clients
+        });
+        wait_for("the nodes to share the world", || {
+            mesh.metric("quadmesh_imbalance_ratio") <= 1.15
+        });
+        Scene {
+            players,
+            nodes,
+            daemon,
+            mesh,
+        }
+    }
+
+    fn start_players(&self, mesh: &Mesh) -> Players {
+        let bounds = [0.0, self.side].map(|edge| Position::new(edge, edge, 0.0));
+        let load = Load::pattern(Pattern::Uniform, self.clients, bounds).seconds(f64::INFINITY);
+        let swarm = Swarm::new(mesh.clients_address, &mesh.secret()).unwrap();
+        let (board, stop) = (Arc::<Board>::default(), Arc::<AtomicBool>::default());
+        let (shared, (tell, told)) = ((board.clone(), stop.clone()), mpsc::channel());
+        let thread = std::thread::spawn(move || {
+            let (board, stop) = shared;
+            tell.send(Usage::of_this_thread()).unwrap();
+            swarm.run_until(
+                &load,
+                |index| Viewer::new(index, board.clone()),
+                &stop,
+                |_| {},
+            )
+        });
+        Players {
+            board,
+            usage: told.recv().unwrap(),
+            stop,
+            thread,
+        }
+    }
+}
+
+impl Scene {
+    fn read(&self) -> Reading {
+        let cpu = |process: &Process| Usage::of_process(process.id()).cpu_seconds();
+        Reading {
+            tick: self.mesh.status()["tick"].as_f64().unwrap(),
+            at: Instant::now(),
+            metrics: self.mesh.get("/metrics").text().to_owned(),
+            cpu_seconds: [
+                cpu(&self.daemon),
+                self.nodes.iter().map(cpu).sum(),
+                self.players.usage.cpu_seconds(),
+            ],
+        }
+    }
+
+    /// Lets it run. Gives the number of audits, which all passed, and the highest overload.
+    fn watch(&self, seconds: u64) -> (u64, f64) {
+        let (start, mut audits, mut overload) = (Instant::now(), 0, 0.0_f64);
+        for second in 1..=seconds {
+            std::thread::sleep(Duration::from_secs(second).saturating_sub(start.elapsed()));
+            // A level lasts at least five seconds.
+            if second % 4 == 0 || second == seconds {
+                overload = overload.max(self.mesh.metric("quadmesh_overload_level"));
+            }
+            if second % AUDIT_SECONDS == 0 && second < seconds {
+                self.mesh.world().audit().unwrap();
+                audits += 1;
+            }
+        }
+        (audits, overload)
+    }
+
+    fn check_views(&mut self, clients: u32) {
+        let board = &self.players.board;
+        board.is_ending.store(true, Ordering::Relaxed);
+        let count = |name: &str| self.mesh.status()[name].as_u64().unwrap();
+        let answered = count("tick") + TICK_HZ;
+        wait_for("the last answers", || count("tick") >= answered);
+        self.nodes.clear();
+        wait_for("the world to stop", || count("nodes") == 0);
+        let world = self.mesh.world();
+        world.audit().unwrap();
+        board.show(&world);
+        wait_for("every client's check", || {
+            board.checked.load(Ordering::SeqCst) == clients
+        });
+    }
+}
+
+impl Reading {
+    fn metric(&self, series: &str) -> f64 {
+        metric(&self.metrics, series).expect(series)
+    }
+}
+
+/// The lowest bound of a bucket that holds every handoff, in seconds. With none, not a number.
+fn slowest_handoff(metrics: &str, rise: impl Fn(&str) -> f64) -> f64 {
+    let all = rise("quadmesh_handoff_duration_seconds_count");
+    let bound = |line: &str| {
+        let (series, _) = line.split_once(' ')?;
+        let bound = series.strip_prefix("quadmesh_handoff_duration_seconds_bucket{le=\"")?;
+        let bound = bound.strip_suffix("\"}")?.parse().ok();
+        bound.filter(|_| all > 0.0 && rise(series) == all)
+    };
+    metrics.lines().find_map(bound).unwrap_or(f64::NAN)
+}
