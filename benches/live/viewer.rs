@@ -11,6 +11,9 @@ use crate::harness::World;
 
 pub const VIEW_RADIUS: f64 = 145.0;
 
+/// An entity that is in view may stay so this far, so that the edge does not flicker.
+const EDGE: f64 = VIEW_RADIUS * 17.0 / 16.0;
+
 /// An entity's ID, and its position on the plane.
 type Placed = (u64, [f64; 2]);
 
@@ -61,16 +64,31 @@ impl Viewer {
         let mut view: Vec<Placed> = seen.collect();
         let (_, eye) = view[0];
         view.sort_by_key(|entity| entity.0);
-        let in_focus =
-            |(_, at): &&Placed| (0..2).all(|axis| (at[axis] - eye[axis]).abs() <= VIEW_RADIUS);
-        let expected: Vec<Placed> = world.iter().filter(in_focus).copied().collect();
         let count =
             |counter: &AtomicU32, holds: bool| counter.fetch_add(holds.into(), Ordering::SeqCst);
-        count(&self.board.verified, view == expected);
+        count(&self.board.verified, is_right(&view, eye, world));
+        let gapped: Vec<_> = view.iter().filter(|seen| seen.1 != eye).copied().collect();
         view[0].1[0] += 1.0 / 256.0;
-        count(&self.board.faults_found, view != expected);
+        let is_gap_found = !is_right(&gapped, eye, world);
+        count(
+            &self.board.faults_found,
+            is_gap_found && !is_right(&view, eye, world),
+        );
         count(&self.board.checked, true);
     }
+}
+
+/// Whether a view has all that is in focus and nothing past the edge, each exactly in its place.
+/// Both lists are in order of ID.
+fn is_right(view: &[Placed], eye: [f64; 2], world: &[Placed]) -> bool {
+    let has = |list: &[Placed], entity: &Placed| {
+        let found = list.binary_search_by_key(&entity.0, |other| other.0);
+        found.is_ok_and(|index| list[index] == *entity)
+    };
+    let reach = |(_, at): &Placed| (at[0] - eye[0]).abs().max((at[1] - eye[1]).abs());
+    let mut in_focus = world.iter().filter(|entity| reach(entity) <= VIEW_RADIUS);
+    in_focus.all(|entity| has(view, entity))
+        && (view.iter()).all(|seen| reach(seen) <= EDGE && has(world, seen))
 }
 
 impl Behaviour for Viewer {

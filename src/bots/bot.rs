@@ -1,6 +1,7 @@
 //! One bot as a state machine: a behaviour on a route, and the counts of what it sees.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::flicker::{Absences, WINDOW};
@@ -72,6 +73,13 @@ impl Bot {
             last_disconnect: None,
             tally: Tally::default(),
         }
+    }
+
+    /// Takes a datagram as of the time when it came, without playing a tick.
+    pub fn hear(&mut self, came: Instant, from: SocketAddr, datagram: &[u8]) {
+        self.endpoint().handle_datagram(came, from, datagram);
+        self.connection.advance(came);
+        self.observe(came);
     }
 
     /// Has it leave, once it has got in and its commands are answered.

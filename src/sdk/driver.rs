@@ -13,7 +13,7 @@ use super::socket::Socket;
 use crate::transport::Machine;
 
 /// How long a closed link is kept, so that its reason reaches the daemon even under loss.
-const LINGER: Duration = Duration::from_millis(250);
+pub const LINGER: Duration = Duration::from_millis(250);
 /// The longest sleep, for a machine that has no deadline.
 const IDLE: Duration = Duration::from_secs(1);
 

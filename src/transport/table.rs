@@ -198,6 +198,8 @@ impl Table {
 
     /// Takes a link whose deadline has come. It has no timer until it is settled.
     pub fn pop_due(&mut self, now: Instant) -> Option<LinkId> {
+        // The top is never late, so as a rule no link needs to be looked at.
+        self.timers.peek().filter(|top| top.0.0 <= now)?;
         self.next_deadline().filter(|due| *due <= now)?;
         let Reverse((_, id)) = self.timers.pop()?;
         self.entries.get_mut(&id)?.armed = None;

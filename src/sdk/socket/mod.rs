@@ -16,7 +16,7 @@ use quinn_udp::{UdpSockRef, UdpSocketState};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
-pub use self::receiving::MAX_RECEIVE_BATCH;
+pub use self::receiving::{Arrival, MAX_RECEIVE_BATCH};
 use self::senders::Senders;
 pub use self::senders::{MAX_SENDERS, MIN_SHARED_BATCH};
 use crate::transport::Endpoint;
@@ -90,6 +90,11 @@ impl Socket {
 
     /// A socket on a free port, from which all of `peers` can be reached.
     pub fn bind_toward(peers: &[SocketAddr]) -> io::Result<Self> {
+        Self::bind(Self::any_port_toward(peers))
+    }
+
+    /// The address that `bind_toward` binds.
+    pub fn any_port_toward(peers: &[SocketAddr]) -> SocketAddr {
         let local = peers
             .iter()
             .all(|peer| peer.is_ipv4() && peer.ip().is_loopback());
@@ -98,7 +103,7 @@ impl Socket {
             true => Ipv4Addr::UNSPECIFIED.into(),
             false => Ipv6Addr::UNSPECIFIED.into(),
         };
-        Self::bind((ip, 0).into())
+        (ip, 0).into()
     }
 
     /// Unless it is polled, this must be called inside a tokio runtime.
@@ -153,24 +158,22 @@ impl Socket {
     /// Hands the endpoint what has arrived, and says how many datagrams that was. It asks the
     /// kernel even if tokio has not yet seen the socket become readable.
     pub fn receive(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
-        self.receive_if_readable(now, endpoint)
-            .unwrap_or_else(|| self.port.drain(now, endpoint))
+        self.receive_each(|arrival, datagram| endpoint.handle_datagram(now, arrival.from, datagram))
     }
 
-    /// Like `receive`, but with no system call unless tokio has seen the socket become readable.
-    pub fn receive_if_readable(&self, now: Instant, endpoint: &mut Endpoint) -> Option<usize> {
-        let Io::Awaited(socket) = &self.port.io else {
-            return None;
-        };
+    /// Like `receive`, for a caller that wants to know when each datagram came.
+    pub fn receive_each(&self, mut deliver: impl FnMut(Arrival, &[u8])) -> usize {
         let mut count = None;
-        // `WouldBlock` is how tokio is told to clear the socket's readiness.
-        let _ = socket.try_io(Interest::READABLE, || {
-            match *count.insert(self.port.drain(now, endpoint)) {
-                MAX_RECEIVE_BATCH.. => Ok(()),
-                _ => Err(io::ErrorKind::WouldBlock.into()),
-            }
-        });
-        count
+        if let Io::Awaited(socket) = &self.port.io {
+            // `WouldBlock` is how tokio is told to clear the socket's readiness.
+            let _ = socket.try_io(Interest::READABLE, || {
+                match *count.insert(self.port.drain(&mut deliver)) {
+                    MAX_RECEIVE_BATCH.. => Ok(()),
+                    _ => Err(io::ErrorKind::WouldBlock.into()),
+                }
+            });
+        }
+        count.unwrap_or_else(|| self.port.drain(&mut deliver))
     }
 
     /// Sends all that the endpoint has to send, or leaves a large batch of datagrams to the

@@ -3,12 +3,11 @@
 use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::Duration;
 
 use quinn_udp::{BATCH_SIZE, RecvMeta};
 
 use super::{Calls, Port};
-use crate::transport::Endpoint;
 
 /// `receive` stops reading once it has this many datagrams, so a flood cannot hold its caller.
 pub const MAX_RECEIVE_BATCH: usize = 4096;
@@ -22,17 +21,28 @@ thread_local! {
     static RECEIVED: RefCell<Vec<u8>> = RefCell::new(vec![0; BATCH_SIZE * SLOT]);
 }
 
+/// Where a datagram came from, and when.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub from: SocketAddr,
+    /// By the kernel's wall clock, where it tells.
+    pub unix_time: Option<Duration>,
+}
+
+impl Arrival {
+    fn new(mut from: SocketAddr, unix_time: Option<Duration>) -> Self {
+        from.set_ip(from.ip().to_canonical());
+        Self { from, unix_time }
+    }
+}
+
 impl Port {
     /// Reads until the kernel has no more, or the batch limit is reached.
-    pub(super) fn drain(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
+    pub(super) fn drain(&self, deliver: &mut impl FnMut(Arrival, &[u8])) -> usize {
         RECEIVED.with_borrow_mut(|memory| {
             let mut count = 0;
-            let mut deliver = |mut from: SocketAddr, datagram: &[u8]| {
-                from.set_ip(from.ip().to_canonical());
-                endpoint.handle_datagram(now, from, datagram);
-            };
             while count < MAX_RECEIVE_BATCH {
-                match self.read(memory, &mut deliver) {
+                match self.read(memory, deliver) {
                     Ok((read, true)) => count += read,
                     Ok((read, false)) => return count + read,
                     // Some systems report here that an earlier send met a closed port.
@@ -48,13 +58,13 @@ impl Port {
     fn read(
         &self,
         memory: &mut [u8],
-        deliver: &mut impl FnMut(SocketAddr, &[u8]),
+        deliver: &mut impl FnMut(Arrival, &[u8]),
     ) -> io::Result<(usize, bool)> {
         let state = match &self.calls {
             Calls::Batched(state) => state,
             Calls::Plain(socket) => {
                 let (length, from) = socket.recv_from(&mut memory[..MAX_READ])?;
-                deliver(from, &memory[..length]);
+                deliver(Arrival::new(from, None), &memory[..length]);
                 return Ok((1, true));
             }
         };
@@ -68,7 +78,7 @@ impl Port {
             let datagrams = slot[..read.len.min(slot.len())].chunks(read.stride.max(1));
             // An empty datagram counts too, towards the batch limit.
             for datagram in datagrams.chain((read.len == 0).then_some(&[][..])) {
-                deliver(read.addr, datagram);
+                deliver(Arrival::new(read.addr, read.timestamp), datagram);
                 count += 1;
             }
         }

@@ -1,0 +1,64 @@
+//! One bot on a socket of its own, which it reads once a tick, as a game reads it once a frame.
+//!
+//! Each visit finds the bot's memory cold, and that is most of its cost. The kernel notes when
+//! each datagram came, so the bot's clock and latencies are as if it had been woken for each.
+
+use std::time::{Duration, Instant};
+
+use crate::bots::Bot;
+use crate::client::State;
+use crate::sdk::driver::LINGER;
+use crate::sdk::socket::Socket;
+use crate::transport::Machine;
+
+pub(super) struct Player {
+    pub bot: Bot,
+    /// When its route ends, in seconds from the start of the run.
+    pub leaves: f64,
+    pub has_avatar: bool,
+    socket: Socket,
+    visited: Instant,
+    /// Whether the kernel has told the time of an arrival.
+    is_stamped: bool,
+    /// Since when it is only telling the daemon that it has gone.
+    gone: Option<Instant>,
+}
+
+impl Player {
+    pub fn new(bot: Bot, socket: Socket, leaves: f64, now: Instant) -> Self {
+        Self {
+            bot,
+            leaves,
+            has_avatar: false,
+            socket,
+            visited: now,
+            is_stamped: false,
+            gone: None,
+        }
+    }
+
+    /// Receives, acts and sends. Says when the next visit is due, unless all is over.
+    pub fn visit(&mut self) -> Option<Instant> {
+        let wall_clock = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let began = Instant::now();
+        self.socket.receive_each(|arrival, datagram| {
+            let waited = arrival
+                .unix_time
+                .map(|time| wall_clock.saturating_sub(time));
+            self.is_stamped = waited.is_some();
+            // The wall clock can jump, and the bot's time must not.
+            self.visited = began - waited.unwrap_or(Duration::ZERO).min(began - self.visited);
+            self.bot.hear(self.visited, arrival.from, datagram);
+        });
+        let now = Instant::now();
+        self.visited = now;
+        self.bot.advance(now);
+        self.socket.transmit(now, self.bot.endpoint());
+        if self.bot.is_done() {
+            let gone = *self.gone.get_or_insert(now);
+            return (self.bot.endpoint().link_count() > 0 && now - gone < LINGER).then_some(now);
+        }
+        let can_rest = self.is_stamped && *self.bot.connection.state() == State::Embarked;
+        Some(self.bot.deadline().filter(|_| can_rest).unwrap_or(now))
+    }
+}
