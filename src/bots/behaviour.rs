@@ -13,8 +13,8 @@ use crate::model::Position;
 ///
 /// ```
 /// use quadmesh::Position;
-/// use quadmesh::bots::{Behaviour, Turn};
 /// use quadmesh::client::Options;
+/// use quadmesh::testing::{Behaviour, Turn};
 ///
 /// struct Walker;
 ///

@@ -110,10 +110,6 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     stop_signal();
     let players = args.load.players(config)?;
     let addresses = args.connect.or(config.front_doors());
-    let look_up = |door: &crate::transport::Address| {
-        std::net::ToSocketAddrs::to_socket_addrs(&door.to_string())
-    };
-    let addresses: Vec<_> = addresses.iter().flat_map(look_up).flatten().collect();
     let secret = config.secret().map_err(Failure::failed)?;
     let swarm = Swarm::new(&addresses[..], &secret).map_err(Failure::usage)?;
     let mut clients = config.clients.clone();

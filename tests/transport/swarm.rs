@@ -5,10 +5,9 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use quadmesh::Position;
-use quadmesh::bots::{Behaviour, Load, Tally, Turn};
 use quadmesh::client::{Event, Options};
-use quadmesh::runtime::Swarm;
-use quadmesh::sandbox::{self, Order, Pattern};
+use quadmesh::sandbox::{self, Order};
+use quadmesh::testing::{Behaviour, Load, Pattern, Swarm, Tally, Turn};
 
 use crate::harness::{Faults, Mesh, Relay};
 

@@ -24,9 +24,7 @@ const POLL: Duration = Duration::from_millis(10);
 /// The load generator: bots on real, encrypted connections, as the players `bot-0`, `bot-1`, …
 ///
 /// ```no_run
-/// use quadmesh::bots::{Behaviour, Load};
-/// use quadmesh::runtime::Swarm;
-/// use quadmesh::sandbox::Pattern;
+/// use quadmesh::testing::{Behaviour, Load, Pattern, Swarm};
 /// use quadmesh::{Position, Secret};
 ///
 /// fn load_test<B: Behaviour + Default + 'static>(secret: &Secret) -> std::io::Result<()> {
