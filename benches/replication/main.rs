@@ -18,9 +18,10 @@ use field::Field;
 
 /// Runs a case, and returns whether it met its targets.
 type Case = fn() -> bool;
+/// The one that measures memory comes first, before any is freed.
 const CASES: [(&str, Case); 4] = [
-    ("w1", w1),
     ("scale", scale),
+    ("w1", w1),
     ("resting", resting),
     ("far", far),
 ];
@@ -93,9 +94,9 @@ fn w1() -> bool {
 fn at_size(entities: usize, ticks: usize, empty: f64) -> Option<[f64; 2]> {
     let (mut field, clients) = (Field::new(entities), entities / 100);
     field.mix();
-    // Ten seconds of walking, in which the table follows.
+    // Seven seconds of walking, in which the table follows.
     let mut nobody = Audience::new(&field, 0);
-    play(&mut field, &mut nobody, entities, 200);
+    play(&mut field, &mut nobody, entities, 140);
     let mut audience = Audience::new(&field, clients);
     play(&mut field, &mut audience, entities, 8);
     let totals = play(&mut field, &mut audience, entities, ticks);
@@ -118,14 +119,14 @@ fn scale() -> bool {
         println!(
             r#"{{"peer":"quadmesh","case":"scale","cpu_ratio":{cpu:.2},"memory_ratio":{memory:.2}}}"#
         );
-        cpu <= 2.0 && memory <= 1.25
+        cpu <= 2.0 && (0.0..=1.25).contains(&memory)
     })
 }
 
 /// Nanoseconds of all that the daemon does in a tick for a world without clients, at the default
 /// intervals: commits, the frame, handoffs, ghosts, balancing and checkpoints.
 fn whole_tick(field: &mut Field, movers: usize) -> f64 {
-    const TICKS: usize = 100;
+    const TICKS: usize = 60;
     let settings = quadmesh::daemon::Settings::new(*field.world.rules());
     let (mut handoffs, mut balancer) = (Handoffs::new(settings.handoff), Balancer::default());
     handoffs.attach(field.node, "a".into(), 1.0, None);
@@ -158,8 +159,8 @@ fn whole_tick(field: &mut Field, movers: usize) -> f64 {
             }
         })
     };
-    let times: Vec<_> = (0..6 * TICKS).map(&mut tick).collect();
-    times[5 * TICKS..].iter().sum::<f64>() / TICKS as f64
+    let times: Vec<_> = (0..5 * TICKS).map(&mut tick).collect();
+    times[4 * TICKS..].iter().sum::<f64>() / TICKS as f64
 }
 
 fn resting() -> bool {
@@ -190,15 +191,19 @@ fn far() -> bool {
     let (entities, clients) = (5000, 200);
     let mut field = Field::new(entities);
     let mut audience = Audience::new(&field, clients);
-    let [thinned, full] = [4, 1].map(|interval| {
-        audience.set_far_interval(interval);
-        play(&mut field, &mut audience, entities, 40);
-        play(&mut field, &mut audience, entities, 200)
-    });
-    let (ratio, verified) = (
-        thinned.per_update() / full.per_update(),
-        audience.verify(&field),
-    );
+    play(&mut field, &mut audience, entities, 40);
+    // By turns, so that both meet the same machine.
+    let [mut thinned, mut full] = <[Totals; 2]>::default();
+    for _ in 0..8 {
+        for (interval, totals) in [(4, &mut thinned), (1, &mut full)] {
+            audience.set_far_interval(interval);
+            play(&mut field, &mut audience, entities, 4);
+            let turn = play(&mut field, &mut audience, entities, 20);
+            totals.serving += turn.serving;
+            totals.bytes += turn.bytes;
+        }
+    }
+    let (ratio, verified) = (thinned.serving / full.serving, audience.verify(&field));
     println!(
         r#"{{"peer":"quadmesh","case":"far","far_interval":4,"cpu_ratio":{ratio:.2},"bytes_ratio":{:.2},"clients_verified":{verified}}}"#,
         thinned.bytes / full.bytes,

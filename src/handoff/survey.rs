@@ -130,9 +130,7 @@ impl<'a> Survey<'a> {
         let margin = self.world.rules().handoff_margin;
         let unsettled = self
             .world
-            .tiles()
-            .all()
-            .iter()
+            .borderland()
             .filter(|tile| !tile.data.is_settled());
         for tile in unsettled {
             if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
@@ -141,6 +139,7 @@ impl<'a> Survey<'a> {
             let Some(tree) = self.world.tree(tile.key.space) else {
                 continue;
             };
+            self.world.table().fetch_rows(tile.rows.iter().copied());
             for &slot in &tile.rows {
                 let row = self.world.table().row(slot);
                 if !row.attached {

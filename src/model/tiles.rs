@@ -233,10 +233,12 @@ impl<T: Default> Tiles<T> {
     /// The tiles that overlap `area`, at the cost of the fewer of its chunks and of all tiles.
     #[inline]
     pub fn overlapping(&self, space: SpaceId, area: Rect) -> impl Iterator<Item = &Tile<T>> {
-        let [xs, ys] = [0, 1].map(|axis| {
+        let tiles = |axis: usize| {
             area.min[axis] >> self.shift..(area.max[axis].saturating_sub(1) >> self.shift) + 1
-        });
-        let [columns, rows] = [&xs, &ys].map(|tiles| tiles.start >> 2..(tiles.end + 3) >> 2);
+        };
+        let chunks = |tiles: &Range<i32>| tiles.start >> 2..(tiles.end + 3) >> 2;
+        let (xs, ys) = (tiles(0), tiles(1));
+        let (columns, rows) = (chunks(&xs), chunks(&ys));
         let wide = columns.len().saturating_mul(rows.len()) > self.tiles.len();
         let (scanned, rows) = if wide {
             (self.all(), 0..0)

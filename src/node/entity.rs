@@ -306,11 +306,15 @@ impl Holdings {
         let grid = &self.rules.grid;
         let point = crate::model::Point::new(grid.steps(centre.x), grid.steps(centre.y), 0);
         let area = Rect::around(point, grid.steps(radius).saturating_add(1));
-        let rows = self
+        let mut rows = self
             .table
             .tiles
             .overlapping(space, area)
             .flat_map(|tile| &tile.rows);
+        // Few enough that a search which ends early in a crowd pays little for them.
+        let first: smallvec::SmallVec<[&u32; 32]> = rows.by_ref().take(32).collect();
+        self.table.fetch(first.iter().map(|row| Handle(**row)));
+        let rows = first.into_iter().chain(rows);
         let entities = rows.map(|row| self.entity(Handle(*row)));
         entities.filter(move |entity| entity.position().distance(centre) <= radius)
     }

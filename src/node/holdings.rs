@@ -182,6 +182,10 @@ impl Holdings {
             }
             ToNode::Frame(frame) => self.receive_frame(*frame)?,
             ToNode::Mail(letters) => {
+                let readers = letters
+                    .iter()
+                    .filter_map(|letter| self.table.find(letter.0));
+                self.table.fetch(readers);
                 for (entity, mail) in letters {
                     if let Some(handle) = self.table.owned(entity) {
                         let epoch = self.table.row(handle).own.epoch;
@@ -223,6 +227,10 @@ impl Holdings {
     }
 
     fn update_ghosts(&mut self, updates: &[u8]) -> Result<(), Malformed> {
+        // It pays unless most ghosts rest.
+        if updates.len() >= self.ghosts.len() {
+            self.table.fetch(self.ghosts.iter().flatten().copied());
+        }
         let mut reader = UpdateReader::new(updates);
         while let Some(update) = reader.read()? {
             let handle = self.ghosts.get(update.handle.index()).copied().flatten();

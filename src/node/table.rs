@@ -10,18 +10,20 @@ use crate::wire::mesh;
 /// Those of a small class lie in the row, so that a step over all entities reads memory in order.
 pub type Values = smallvec::SmallVec<[Value; 4]>;
 
+/// What a search reads comes first, and then what every step does.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub struct Row {
     pub id: EntityId,
     pub class: ClassId,
     pub spot: Option<Spot>,
+    pub role: Role,
+    pub own: Own,
     pub values: Values,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
     pub key: Option<Arc<str>>,
     pub visibility: Option<Box<Visibility>>,
-    pub role: Role,
-    pub own: Own,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +84,12 @@ impl Table {
     #[inline]
     pub fn row_mut(&mut self, handle: Handle) -> &mut Row {
         &mut self.rows[handle.index()]
+    }
+
+    /// Brings rows into the cache. In so short a loop their misses overlap.
+    pub fn fetch(&self, handles: impl Iterator<Item = Handle>) {
+        let rows = handles.map(|handle| self.row(handle));
+        std::hint::black_box(rows.fold(0, |all, row| all ^ row.id.0 ^ row.own.tick.0));
     }
 
     pub fn len(&self) -> usize {

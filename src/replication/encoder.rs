@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::packer::Packer;
+use super::sight::Sight;
 use super::view::{Phase, View};
-use super::wants::{Scratch, Want, list_wants, put_details};
+use super::wants::{Want, Wants, put_details};
 use crate::model::{EntityId, Rect, Tick};
-use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
+use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
 use crate::world::{Slot, World};
 
 /// Datagrams in one frame. More would outrun the acks that a pulse has room for.
@@ -49,8 +51,8 @@ pub fn serving_key(world: &World, avatar: Slot) -> u64 {
 #[derive(Debug)]
 pub struct Encoder {
     datagram_bytes: usize,
-    scratch: Scratch,
-    wants: Vec<Want>,
+    sight: Sight,
+    wants: Wants,
     details: Vec<u8>,
     writer: Writer,
     out: Vec<u8>,
@@ -60,8 +62,8 @@ impl Encoder {
     pub fn new(datagram_bytes: usize) -> Self {
         Self {
             datagram_bytes,
-            scratch: Scratch::default(),
-            wants: Vec::new(),
+            sight: Sight::default(),
+            wants: Wants::default(),
             details: Vec::new(),
             writer: Writer::default(),
             out: Vec::new(),
@@ -86,26 +88,37 @@ impl Encoder {
         let ceiling = if unheard { 0 } else { budget };
         view.credit = (view.credit + budget).min(ceiling);
 
-        list_wants(world, view, viewer, &mut self.scratch, &mut self.wants);
+        view.settle_acknowledged();
+        self.wants.list(world, view, viewer, &mut self.sight);
         if viewer.focus.is_some() {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
-        if self.fill(world, view, viewer) < self.wants.len() {
+        if !self.all_fit(world, view, viewer) {
+            self.wants.merge(view, frame);
             self.rank(world, view, viewer);
-            let taken = self.fill(world, view, viewer);
-            self.wants.truncate(taken);
-            self.wants.sort_unstable_by_key(|want| want.seat);
+            let (taken, _) = self.fill(world, view, viewer);
+            self.wants.other.truncate(taken);
+            self.wants.other.sort_unstable_by_key(|want| want.seat);
         }
         self.write(frame, view, viewer, emit)
     }
 
-    /// Encodes the details of the wants in their order, and returns how many the credit covers.
-    fn fill(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> usize {
+    fn all_fit(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> bool {
+        let (taken, bits) = self.fill(world, view, viewer);
+        let widths = self.wants.plain.iter().map(|plain| plain.stride.width);
+        let plain: usize = widths.map(|width| cost(width.into(), 0)).sum();
+        taken == self.wants.other.len()
+            && (plain == 0 || ((bits + plain) / 8) as i64 <= view.credit)
+    }
+
+    /// Encodes the details of the other wants in their order. Returns how many the credit covers,
+    /// and about how many bits they take.
+    fn fill(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> (usize, usize) {
         self.details.clear();
         let mut bits = 8 * MAX_OVERHEAD;
         let seat = |want: &Want| &view.seats[usize::from(want.seat)];
         let own = 1 + usize::from(viewer.vehicle.is_some());
-        for (taken, want) in self.wants.iter_mut().enumerate() {
+        for (taken, want) in self.wants.other.iter_mut().enumerate() {
             let mut size = 0;
             want.details = (0, 0);
             if !matches!(want.step, Step::Update { detail: false, .. }) {
@@ -114,15 +127,14 @@ impl Encoder {
                 size = self.details.len() - start;
                 want.details = (start as u32, self.details.len() as u32);
             }
-            // Each costs about this much, with its share of skips and of the datagrams' headers.
-            bits += 8 + 3 * want.mode.width as usize + 8 * size + size / 3;
+            bits += cost(want.mode.width, size);
             // The first may overdraw, or an entity above the budget would never arrive.
             let first = taken <= own && view.credit > 0;
             if (bits / 8) as i64 > view.credit && !first && !seat(want).own {
-                return taken;
+                return (taken, bits);
             }
         }
-        self.wants.len()
+        (self.wants.other.len(), bits)
     }
 
     /// Puts first what is near, has waited long, and is of an important class.
@@ -136,7 +148,7 @@ impl Encoder {
             .focus
             .map_or(1, |focus| focus.max[0].saturating_sub(focus.min[0]));
         let near = (side as f32 / 16.0).max(1.0);
-        self.wants.retain_mut(|want| {
+        self.wants.other.retain_mut(|want| {
             let seat = &view.seats[usize::from(want.seat)];
             let (row, waited) = (table.row(seat.slot), frame.since(seat.waiting_since));
             let away = row.point.wrapping_sub(eye);
@@ -158,11 +170,11 @@ impl Encoder {
             |a: &Want, b: &Want| b.urgency.total_cmp(&a.urgency).then(a.seat.cmp(&b.seat));
         // Each takes a byte at least.
         let most = view.credit.max(2) as usize;
-        if most < self.wants.len() {
-            self.wants.select_nth_unstable_by(most, by_urgency);
-            self.wants.truncate(most);
+        if most < self.wants.other.len() {
+            self.wants.other.select_nth_unstable_by(most, by_urgency);
+            self.wants.other.truncate(most);
         }
-        self.wants.sort_unstable_by(by_urgency);
+        self.wants.other.sort_unstable_by(by_urgency);
     }
 
     fn write(
@@ -170,78 +182,45 @@ impl Encoder {
         frame: Tick,
         view: &mut View,
         viewer: &Viewer<'_>,
-        mut emit: impl FnMut(Carrier, &[u8]),
+        emit: impl FnMut(Carrier, &[u8]),
     ) -> usize {
         let room = self.datagram_bytes - MAX_OVERHEAD - MAX_STEP_BYTES;
         let size = |want: &Want| (want.details.1 - want.details.0) as usize;
-        // The inputs go with the snapshot that brings what they move up to date.
-        let own = view.standing.seats;
-        let driven = own.map(|seats| seats.driven);
+        let driven = view.standing.seats.map(|seats| seats.driven);
         let is_current = driven.map_or(viewer.avatar.is_none(), |driven| {
-            let want = self.wants.binary_search_by_key(&driven, |want| want.seat);
-            let is_large = want.is_ok_and(|at| size(&self.wants[at]) > room);
+            let want = self
+                .wants
+                .other
+                .binary_search_by_key(&driven, |want| want.seat);
+            let is_large = want.is_ok_and(|at| size(&self.wants.other[at]) > room);
             !is_large && view.seats[usize::from(driven)].phase != Phase::Streaming
         });
-        let mut inputs = is_current.then_some(viewer.inputs);
-        let mut sent = view.begin_snapshot(frame);
-        let mut finish = |writer: &mut Writer, view: &mut View, sent, inputs, carrier| {
-            let number = view.record(sent, carrier == Carrier::Stream);
-            writer.finish(
-                Header {
-                    number,
-                    frame,
-                    inputs,
-                    own,
-                },
-                &mut self.out,
-            );
-            view.credit -= self.out.len() as i64;
-            emit(carrier, &self.out);
+        let mut packer = Packer {
+            sent: view.begin_snapshot(frame),
+            view,
+            viewer,
+            writer: &mut self.writer,
+            out: &mut self.out,
+            emit,
+            room,
+            inputs: is_current.then_some(viewer.inputs),
+            carried: 0,
         };
-        let mut carried = 0;
-        for want in &self.wants {
-            let details = &self.details[want.details.0 as usize..want.details.1 as usize];
-            let large = details.len() > room;
-            let idle = want.step
-                == Step::Update {
-                    moved: None,
-                    detail: false,
-                };
-            if idle || (large && !viewer.can_stream) {
-                if idle {
-                    view.seats[usize::from(want.seat)].baseline = frame;
-                }
-                continue;
-            }
-            carried += usize::from(!matches!(want.step, Step::Leave | Step::Destroy));
-            let seat = &mut view.seats[usize::from(want.seat)];
-            if large {
-                seat.turn(Phase::Streaming, view.last_snapshot + 1);
-            }
-            (seat.sent, seat.waiting_since) = (true, frame);
-            if large {
-                let (mut alone, mut writer) = (view.begin_snapshot(frame), Writer::default());
-                alone.seats.push((want.seat, want.reading));
-                writer.put(want.seat.into(), want.step, want.mode, details);
-                let inputs = (Some(want.seat) == driven).then_some(viewer.inputs);
-                finish(&mut writer, view, alone, inputs, Carrier::Stream);
-                continue;
-            }
-            if self.writer.byte_len() + details.len() > room {
-                let full = std::mem::replace(&mut sent, view.begin_snapshot(frame));
-                finish(
-                    &mut self.writer,
-                    view,
-                    full,
-                    inputs.take_if(|_| driven < Some(want.seat)),
-                    Carrier::Datagram,
-                );
-            }
-            self.writer
-                .put(want.seat.into(), want.step, want.mode, details);
-            sent.seats.push((want.seat, want.reading));
+        let mut plain = &self.wants.plain[..];
+        for want in &self.wants.other {
+            let before = plain.partition_point(|plain| plain.stride.seat < want.seat);
+            packer.put_plain(&plain[..before]);
+            plain = &plain[before..];
+            let (start, end) = want.details;
+            packer.put(want, &self.details[start as usize..end as usize]);
         }
-        finish(&mut self.writer, view, sent, inputs, Carrier::Datagram);
-        carried
+        packer.put_plain(plain);
+        packer.finish()
     }
+}
+
+/// About the bits that a want takes, with its share of skips and of the datagrams' headers.
+#[inline]
+fn cost(width: u32, details: usize) -> usize {
+    8 + 3 * width as usize + 8 * details + details / 3
 }

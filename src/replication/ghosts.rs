@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::Marks;
-use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value};
+use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, TileKey, Value};
 use crate::wire::mesh::{Entity, Frame};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
 use crate::world::{Row, Slot, World};
@@ -13,7 +13,7 @@ use crate::world::{Row, Slot, World};
 /// For each node, the tiles that it watches and that hold another's entities.
 #[derive(Debug, Default)]
 pub struct GuestTiles {
-    tiles: BTreeMap<NodeId, Vec<usize>>,
+    tiles: BTreeMap<NodeId, Vec<TileKey>>,
     /// What it has ghosts of beyond those, for its watches and its far-sighted entities.
     distant: BTreeMap<NodeId, Vec<Slot>>,
 }
@@ -22,9 +22,9 @@ impl GuestTiles {
     /// Good until the world next changes.
     pub fn of(world: &World) -> Self {
         let mut lists = Self::default();
-        for (index, tile) in world.tiles().all().iter().enumerate() {
+        for tile in world.borderland() {
             for node in tile.data.guests() {
-                lists.tiles.entry(node).or_default().push(index);
+                lists.tiles.entry(node).or_default().push(tile.key);
             }
         }
         lists.distant = world.watched().collect();
@@ -63,13 +63,16 @@ impl GuestTiles {
         }
     }
 
-    fn slots<'a>(&'a self, world: &'a World, node: NodeId) -> impl Iterator<Item = Slot> {
-        let tiles = self.tiles.get(&node).into_iter().flatten();
-        let slots = tiles
-            .flat_map(|index| &world.tiles().all()[*index].rows)
-            .chain(self.distant.get(&node).into_iter().flatten())
-            .copied();
-        slots.filter(move |slot| world.table().row(*slot).owner() != Some(node))
+    /// The entities that `node` should have ghosts of, some maybe twice.
+    fn slots(&self, world: &World, node: NodeId) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for key in self.tiles.get(&node).into_iter().flatten() {
+            slots.extend_from_slice(world.tiles().get(*key).map_or(&[], |tile| &tile.rows));
+        }
+        slots.extend(self.distant.get(&node).into_iter().flatten());
+        world.table().fetch_rows(slots.iter().copied());
+        slots.retain(|slot| world.table().row(*slot).owner() != Some(node));
+        slots
     }
 }
 
@@ -107,7 +110,8 @@ impl Ghosts {
     ) -> Frame {
         let table = world.table();
         new.reset(table.span());
-        tiles.slots(world, node).for_each(|slot| new.insert(slot));
+        let slots = tiles.slots(world, node);
+        slots.iter().for_each(|slot| new.insert(*slot));
 
         let mut frame = Frame {
             reflects: world.owner(node).tick,
@@ -130,7 +134,7 @@ impl Ghosts {
             }
         }
         self.free.extend(&frame.left);
-        for slot in tiles.slots(world, node).filter(|slot| new.remove(*slot)) {
+        for slot in slots.into_iter().filter(|slot| new.remove(*slot)) {
             frame
                 .entered
                 .push((self.enter(world, slot), describe(world, slot, false)));

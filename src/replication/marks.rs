@@ -12,9 +12,15 @@ pub struct Marks {
 impl Marks {
     /// Empties the set, and makes room for the slots below `span`.
     pub fn reset(&mut self, span: usize) {
-        for slot in self.inserted.drain(..) {
-            self.words[slot as usize / 64] = 0;
+        if self.words.len() <= 8 * self.inserted.len() {
+            self.words.fill(0);
+        } else {
+            let words = &mut self.words[..];
+            self.inserted
+                .iter()
+                .for_each(|slot| words[*slot as usize / 64] = 0);
         }
+        self.inserted.clear();
         self.words
             .resize(span.div_ceil(64).max(self.words.len()), 0);
     }

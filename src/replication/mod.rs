@@ -6,6 +6,8 @@
 mod encoder;
 mod ghosts;
 mod marks;
+mod packer;
+mod sight;
 mod standing;
 mod view;
 mod wants;

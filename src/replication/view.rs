@@ -4,6 +4,7 @@
 //! it. A seat is given to another entity only once the client has acknowledged that it is empty.
 
 use std::collections::VecDeque;
+use std::hint::black_box;
 
 use crate::model::Tick;
 use crate::model::limits::MAX_VIEW;
@@ -30,6 +31,7 @@ pub(super) enum Phase {
 
 /// The readings of a row's odometers at some frame.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed(2))]
 pub(super) struct Reading {
     pub odometer: u32,
     pub climbs: u16,
@@ -48,6 +50,8 @@ impl From<&Row> for Reading {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Seat {
     pub slot: Slot,
+    /// Where its row last was.
+    pub row_hint: u32,
     pub generation: u16,
     pub phase: Phase,
     /// Snapshots before this one were about another phase, and their acks mean nothing.
@@ -102,6 +106,8 @@ pub struct View {
     empty: Vec<u16>,
     pub(super) last_snapshot: u64,
     in_flight: VecDeque<Sent>,
+    /// They wait for the next frame, which has the seats in the cache anyway.
+    acknowledged: Vec<Sent>,
     /// At most one for each seat.
     streamed: VecDeque<Sent>,
     /// Lists of acknowledged snapshots, kept to be used again.
@@ -221,7 +227,7 @@ impl View {
             if pulse.acknowledges(sent.number) {
                 self.round_trip = now.since(sent.frame) + 1;
                 self.unheard_since = None;
-                self.settle(sent);
+                self.acknowledged.push(sent);
             }
         }
     }
@@ -229,31 +235,56 @@ impl View {
     /// Takes the ack of a snapshot that went on the stream.
     pub fn applied(&mut self, number: u64) {
         if let Some(sent) = self.streamed.pop_front_if(|sent| sent.number == number) {
-            self.settle(sent);
+            self.acknowledged.push(sent);
         }
     }
 
+    pub(super) fn settle_acknowledged(&mut self) {
+        // All that a frame reads of the view is asked for at once, so that the misses overlap.
+        black_box((
+            self.in_flight.back().map(|sent| sent.number),
+            self.spare.last().map(Vec::len),
+        ));
+        black_box(
+            self.acknowledged
+                .first()
+                .and_then(|sent| sent.seats.first().copied()),
+        );
+        black_box(self.seats.iter().fold(0, |all, seat| all ^ seat.slot));
+        let mut acknowledged = std::mem::take(&mut self.acknowledged);
+        acknowledged.drain(..).for_each(|sent| self.settle(sent));
+        self.acknowledged = acknowledged;
+    }
+
     fn settle(&mut self, mut sent: Sent) {
-        for (index, reading) in sent.seats.drain(..) {
+        for &(index, reading) in &sent.seats {
             let seat = &mut self.seats[usize::from(index)];
-            match seat.phase {
-                _ if sent.number < seat.first_snapshot => {}
-                Phase::Empty => {}
-                Phase::Leaving | Phase::Destroyed => {
-                    seat.phase = Phase::Empty;
-                    self.empty.push(index);
-                }
-                Phase::Present if sent.frame <= seat.baseline => {}
-                Phase::Streaming if seat.outdated => {
-                    seat.turn(Phase::Entering, self.last_snapshot + 1)
-                }
-                Phase::Entering | Phase::Streaming | Phase::Present => {
-                    seat.awaited = false;
-                    (seat.phase, seat.baseline, seat.reading) =
-                        (Phase::Present, sent.frame, reading);
-                }
+            if seat.phase != Phase::Present {
+                self.settle_phase(&sent, index, reading);
+            } else if sent.frame > seat.baseline {
+                (seat.baseline, seat.reading) = (sent.frame, reading);
             }
         }
+        sent.seats.clear();
         self.spare.push(sent.seats);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn settle_phase(&mut self, sent: &Sent, index: u16, reading: Reading) {
+        let seat = &mut self.seats[usize::from(index)];
+        match seat.phase {
+            _ if sent.number < seat.first_snapshot => {}
+            Phase::Empty | Phase::Present => {}
+            Phase::Leaving | Phase::Destroyed => {
+                seat.phase = Phase::Empty;
+                self.empty.push(index);
+            }
+            Phase::Streaming if seat.outdated => seat.turn(Phase::Entering, self.last_snapshot + 1),
+            Phase::Entering | Phase::Streaming => {
+                (seat.phase, seat.awaited) = (Phase::Present, false);
+                (seat.baseline, seat.reading) = (sent.frame, reading);
+            }
+        }
     }
 }

@@ -1,17 +1,16 @@
 //! What a client should hold in a frame, and what of that it lacks.
 
+use super::Viewer;
 use super::ghosts::parent;
+use super::sight::Sight;
 use super::view::{Phase, Reading, Seat, View};
-use super::{Marks, Viewer};
-use crate::model::{EntityId, Rect, SpaceId, Value};
-use crate::wire::snapshot::{Arrival, Mode, Placement, Step};
+use crate::model::{Point, Tick, Value};
+use crate::wire::snapshot::{Arrival, Mode, Placement, Step, Stride};
 use crate::wire::{fields_in, put_change, put_value, put_varint};
-use crate::world::{Row, Slot, World};
+use crate::world::{Row, World};
 
 /// An entity whose baseline is this many frames old is sent whole. Odometers cannot wrap sooner.
 const MAX_BASELINE_AGE: u64 = 256;
-/// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
-const EDGE_SHARE: i32 = 32;
 
 /// Something that the client lacks.
 #[derive(Clone, Copy, Debug)]
@@ -25,123 +24,119 @@ pub(super) struct Want {
     pub urgency: f32,
 }
 
-/// Buffers that serve one client after another.
+/// A want that is a flat move and no more. Nearly all are, so these take a short way.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plain {
+    pub stride: Stride,
+    pub reading: Reading,
+    /// Its seat is marked as sent beforehand. This is how many frames it had waited.
+    waited: u32,
+}
+
+/// All that a client lacks. Each list is by rising seat.
 #[derive(Debug, Default)]
-pub(super) struct Scratch {
-    seated: Marks,
-    /// In a frame that leaves far entities out, those that are near or relevant.
-    near: Marks,
-    relevant: Vec<Slot>,
-    /// What is in the tiles that are looked at.
-    around: Vec<Slot>,
+pub(super) struct Wants {
+    pub plain: Vec<Plain>,
+    pub other: Vec<Want>,
 }
 
-/// Replaces `wants` with what the client lacks, by rising seat, and seats what has come into focus.
-pub(super) fn list_wants(
-    world: &World,
-    view: &mut View,
-    viewer: &Viewer<'_>,
-    scratch: &mut Scratch,
-    wants: &mut Vec<Want>,
-) {
-    let (table, frame) = (world.table(), world.published());
-    view.follow_standing(world, viewer);
-    let space = viewer
-        .avatar
-        .and_then(|avatar| table.row(avatar).spot())
-        .map(|spot| spot.space);
-    let focus = space.zip(viewer.focus).filter(|(_, area)| !area.is_empty());
-    let kept = focus.map(|(space, area)| {
-        let side = area.max[0].saturating_sub(area.min[0]);
-        (space, area.grown(side / EDGE_SHARE))
-    });
-    let middle = focus.filter(|_| view.far_interval > 1).map(middle_of);
-    let only_near = !view.is_far_due(frame, viewer.avatar.unwrap_or(0)) && middle.is_some();
-    let looked_at = if only_near { middle } else { focus };
-    scratch.gather(world, (viewer, space), looked_at, only_near);
-
-    let Scratch {
-        seated,
-        near,
-        relevant,
-        around,
-    } = scratch;
-    let is_passed = |seat: &Seat| match seat.phase {
-        Phase::Present => only_near && seat.far && !seat.own && !near.contains(seat.slot),
-        phase => phase == Phase::Empty,
-    };
-    // This loop is kept short, so that the rows' cache misses overlap.
-    for seat in view.seats.iter().filter(|seat| !is_passed(seat)) {
-        if table.row(seat.slot).generation == seat.generation {
-            seated.insert(seat.slot);
+impl Wants {
+    /// Also seats what has come into focus.
+    pub fn list(&mut self, world: &World, view: &mut View, viewer: &Viewer<'_>, sight: &mut Sight) {
+        let (table, frame) = (world.table(), world.published());
+        view.follow_standing(world, viewer);
+        sight.look(world, view, viewer);
+        self.plain.clear();
+        self.other.clear();
+        let next_snapshot = view.last_snapshot + 1;
+        for (index, seat) in (0..).zip(&mut view.seats) {
+            if sight.passes(seat) {
+                continue;
+            }
+            let row = table.row_near(seat.slot, &mut seat.row_hint);
+            let is_same = row.generation == seat.generation;
+            if is_same {
+                sight.seated.insert(seat.slot);
+            }
+            seat.far = sight.middle.is_some_and(|middle| !middle.holds(row));
+            let is_kept = sight.kept.holds(row);
+            if !(is_same && is_kept && self.take_plain(world, row, index, seat)) {
+                let is_near = is_kept && viewer.may_see(world, row, seat.slot);
+                let stays = is_near || seat.own || sight.relevant.contains(&seat.slot);
+                review(world, row, seat, stays, next_snapshot);
+                self.other.extend(want(world, row, index, seat));
+            }
         }
-    }
-    seated.strike_from(around);
-    around.retain(|slot| {
-        let row = table.row(*slot);
-        is_within(row, looked_at) && viewer.may_see(world, row, *slot)
-    });
-    for &slot in relevant.iter().chain(&*around) {
-        if !seated.contains(slot) && view.seat(slot, table.row(slot), frame).is_some() {
-            seated.insert(slot);
+        let known = self.other.len();
+        sight.admit(world, viewer, |slot| {
+            if let Some(index) = view.seat(slot, table.row(slot), frame) {
+                let seat = &view.seats[usize::from(index)];
+                self.other.extend(want(world, table.row(slot), index, seat));
+            }
+        });
+        if self.other.len() > known {
+            self.other.sort_unstable_by_key(|want| want.seat);
         }
     }
 
-    wants.clear();
-    let next_snapshot = view.last_snapshot + 1;
-    for (index, seat) in (0..).zip(&mut view.seats) {
-        if is_passed(seat) {
-            continue;
+    /// Does what `review` and `want` would for an entity in focus that rests or only moves.
+    /// Returns false, and changes nothing, for any other.
+    #[inline]
+    fn take_plain(&mut self, world: &World, row: &Row, index: u16, seat: &mut Seat) -> bool {
+        let frame = world.published();
+        if seat.phase != Phase::Present || row.is_restricted() {
+            return false;
+        } else if row.changed <= seat.baseline {
+            (seat.baseline, seat.waiting_since) = (frame, frame);
+            return true;
         }
-        let row = table.row(seat.slot);
-        let is_near = is_within(row, kept) && viewer.may_see(world, row, seat.slot);
-        let stays = is_near || seat.own || relevant.contains(&seat.slot);
-        seat.far = middle.is_some() && !is_within(row, middle);
-        review(world, row, seat, stays, next_snapshot);
-        wants.extend(want(world, row, index, seat));
+        let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
+        let lag = frame.since(world.tick_of_row(row, seat.slot));
+        let is_plain = (1..Row::JUMP).contains(&travelled)
+            && row.climbs == seat.reading.climbs
+            && !has_details(row, seat)
+            && frame <= Tick(seat.baseline.0 + MAX_BASELINE_AGE)
+            && lag <= u8::MAX.into()
+            && !is_deterministic(world, row);
+        if is_plain {
+            self.plain.push(Plain {
+                stride: Stride {
+                    seat: index,
+                    width: Mode::width_for(travelled) as u8,
+                    lag: lag as u8,
+                    to: [row.point.x, row.point.y],
+                },
+                reading: row.into(),
+                waited: frame.since(std::mem::replace(&mut seat.waiting_since, frame)) as u32,
+            });
+        }
+        is_plain
     }
-}
 
-impl Scratch {
-    fn gather(
-        &mut self,
-        world: &World,
-        (viewer, space): (&Viewer<'_>, Option<SpaceId>),
-        area: Option<(SpaceId, Rect)>,
-        only_near: bool,
-    ) {
-        let table = world.table();
-        self.seated.reset(table.span());
-        let relevant = viewer.relevant.iter().filter(|id| **id != EntityId::WORLD);
-        let relevant = relevant.filter_map(|id| table.find(*id));
-        self.relevant.clear();
-        self.relevant.extend(relevant.filter(|slot| {
-            let row = table.row(*slot);
-            let is_here = row.spot().is_none_or(|spot| Some(spot.space) == space);
-            is_here && !row.parked && viewer.may_see(world, row, *slot)
+    /// With bytes short, plain moves must compete with the rest.
+    pub fn merge(&mut self, view: &mut View, frame: Tick) {
+        self.other.extend(self.plain.drain(..).map(|plain| {
+            let Stride { seat, to, .. } = plain.stride;
+            view.seats[usize::from(seat)].waiting_since = Tick(frame.0 - u64::from(plain.waited));
+            Want {
+                seat,
+                step: Step::Update {
+                    moved: Some(Point::new(to[0], to[1], 0)),
+                    detail: false,
+                },
+                mode: plain.stride.need(),
+                reading: plain.reading,
+                details: (0, 0),
+                urgency: 0.0,
+            }
         }));
-        self.around.clear();
-        if let Some((space, area)) = area {
-            let tiles = world.tiles().overlapping(space, area);
-            tiles.for_each(|tile| self.around.extend_from_slice(&tile.rows));
-        }
-        if only_near {
-            self.near.reset(table.span());
-            self.around.retain(|slot| is_within(table.row(*slot), area));
-            let near = self.around.iter().chain(&self.relevant);
-            near.for_each(|slot| self.near.insert(*slot));
-        }
     }
 }
 
-/// The part of a focus that counts as near.
-fn middle_of((space, Rect { min, max }): (SpaceId, Rect)) -> (SpaceId, Rect) {
-    let quarter = |axis: usize| (max[axis].abs_diff(min[axis]) / 4) as i32;
-    let middle = Rect {
-        min: [0, 1].map(|axis| min[axis] + quarter(axis)),
-        max: [0, 1].map(|axis| max[axis] - quarter(axis)),
-    };
-    (space, middle)
+#[inline]
+fn is_deterministic(world: &World, row: &Row) -> bool {
+    let class = world.schema().class(row.class);
+    class.is_some_and(|class| class.deterministic)
 }
 
 /// Whether anything but its position may have changed that the seat's client can see.
@@ -150,26 +145,12 @@ fn has_details(row: &Row, seat: &Seat) -> bool {
     row.detailed > seat.baseline && (seat.own || row.shown() > seat.baseline)
 }
 
-#[inline]
-fn is_within(row: &Row, area: Option<(SpaceId, Rect)>) -> bool {
-    let inside = |(spot, (space, area)): (crate::model::Spot, (SpaceId, Rect))| {
-        spot.space == space && area.contains(spot.point)
-    };
-    !row.parked && row.spot().zip(area).is_some_and(inside)
-}
-
 /// Moves a seat to the phase that the frame calls for.
-#[inline]
+#[inline(never)]
 fn review(world: &World, row: &Row, seat: &mut Seat, stays: bool, next_snapshot: u64) {
     let frame = world.published();
     let record = || world.table().record(seat.slot);
-    let on_course = || {
-        !seat.own
-            && world
-                .schema()
-                .class(row.class)
-                .is_some_and(|c| c.deterministic)
-    };
+    let on_course = || !seat.own && is_deterministic(world, row);
     let detailed = has_details(row, seat);
     let phase = match seat.phase {
         Phase::Empty | Phase::Destroyed => return,
@@ -194,7 +175,7 @@ fn review(world: &World, row: &Row, seat: &mut Seat, stays: bool, next_snapshot:
     }
 }
 
-#[inline]
+#[inline(never)]
 fn want(world: &World, row: &Row, index: u16, seat: &Seat) -> Option<Want> {
     let mut mode = Mode::default();
     let step = match seat.phase {

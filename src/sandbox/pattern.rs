@@ -67,7 +67,8 @@ pub(super) fn mix(seed: u64, salt: u64) -> u64 {
 #[inline]
 pub(super) fn unit_pair(seed: u64, salt: u64) -> [f64; 2] {
     let bits = mix(seed, salt);
-    [bits as u32, (bits >> 32) as u32].map(|half| f64::from(half) / 2f64.powi(32))
+    let share = |half: u64| f64::from(half as u32) / 2f64.powi(32);
+    [share(bits), share(bits >> 32)]
 }
 
 /// Goes from 0 up to 1 and back down as `phase` goes from 0 to 2.
@@ -137,10 +138,11 @@ impl Mover {
     fn roam(&self, anchor: Position, time: f64, reach: f64) -> Position {
         let legs = time / LEG_SECONDS + unit_pair(self.seed, 2)[0];
         let shares = unit_pair(self.seed, legs as u64 + 16);
-        let [dx, dy] = [0, 1].map(|axis| {
-            let circling = 2.0 * bounce(4.0 * legs + 0.5 * axis as f64) - 1.0;
-            (2.0 * shares[axis] - 1.0) * reach + circling * ORBIT
-        });
+        let offset = |share: f64, phase: f64| {
+            let circling = 2.0 * bounce(4.0 * legs + phase) - 1.0;
+            (2.0 * share - 1.0) * reach + circling * ORBIT
+        };
+        let (dx, dy) = (offset(shares[0], 0.0), offset(shares[1], 0.5));
         let ([min, _], [width, height]) = (self.bounds, self.size());
         let fold = |at: f64, min: f64, side: f64| match at - min {
             inside if (0.0..side).contains(&inside) => at,

@@ -18,20 +18,36 @@ impl BitWriter {
     /// Appends the lowest `width` bits of `number`; `width` is at most 32.
     #[inline]
     pub fn put(&mut self, number: u32, width: u32) {
-        self.put_exact(u64::from(number) & ((1 << width) - 1), width);
+        let number = u64::from(number) & ((1 << width) - 1);
+        self.put_run(std::iter::once(number), width, 0);
     }
 
-    /// Appends a number that has no bit above `width`, which is at most [`MAX_WIDTH`].
+    /// Appends numbers that have no bit above `width`, which is at most [`MAX_WIDTH`]: the first,
+    /// and more until there are `limit` bytes. Returns how many.
     #[inline]
-    pub fn put_exact(&mut self, number: u64, width: u32) {
-        if self.bytes.len() < self.full + 8 {
-            self.bytes.resize(self.full + 256, 0);
+    pub fn put_run(
+        &mut self,
+        numbers: impl Iterator<Item = u64>,
+        width: u32,
+        limit: usize,
+    ) -> usize {
+        let (mut full, mut pending, mut filled) = (self.full, self.pending, self.filled);
+        if self.bytes.len() < limit.max(full) + 8 {
+            self.bytes.resize(limit.max(full) + 256, 0);
         }
-        // A whole word is stored each time, which costs less than a branch on when one is full.
-        let (word, filled) = (self.pending | number << self.filled, self.filled + width);
-        self.bytes[self.full..self.full + 8].copy_from_slice(&word.to_le_bytes());
-        self.full += filled as usize / 8;
-        (self.pending, self.filled) = (word >> (filled & !7), filled & 7);
+        let (bytes, mut count) = (&mut self.bytes[..], 0);
+        for number in numbers {
+            // A whole word is stored each time, which costs less than a branch on when one is full.
+            let (word, bits) = (pending | number << filled, filled + width);
+            bytes[full..full + 8].copy_from_slice(&word.to_le_bytes());
+            (full, pending, filled) = (full + bits as usize / 8, word >> (bits & !7), bits & 7);
+            count += 1;
+            if full >= limit {
+                break;
+            }
+        }
+        (self.full, self.pending, self.filled) = (full, pending, filled);
+        count
     }
 
     /// Elias gamma: few bits for a small number. `number` must not be 0.

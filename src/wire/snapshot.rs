@@ -97,10 +97,38 @@ impl Mode {
         (33 - distance.leading_zeros()).min(32)
     }
 
+    /// A mode that is a little wider than needed is kept, since changing it costs more.
+    #[inline]
+    fn serves(self, need: Self) -> bool {
+        self.width.wrapping_sub(need.width) <= 2
+            && (self.with_height, self.lag) == (need.with_height, need.lag)
+    }
+
     /// Whether a plain move has two axes, and fits in one word with its step.
     #[inline]
     fn is_compact(self) -> bool {
         !self.with_height && 2 * self.width < MAX_WIDTH
+    }
+}
+
+/// A move along the ground by an entity that is little behind the frame: the commonest step.
+#[derive(Clone, Copy, Debug)]
+pub struct Stride {
+    pub seat: u16,
+    /// At most 24.
+    pub width: u8,
+    pub lag: u8,
+    pub to: [i32; 2],
+}
+
+impl Stride {
+    #[inline]
+    pub fn need(&self) -> Mode {
+        Mode {
+            width: self.width.into(),
+            with_height: false,
+            lag: self.lag.into(),
+        }
     }
 }
 
@@ -198,10 +226,7 @@ impl Writer {
     /// Adds a step for a seat above all before it. `need` is the least mode that will do.
     #[inline]
     pub fn put(&mut self, seat: u32, step: Step, need: Mode, bytes: &[u8]) {
-        if seat > self.seat {
-            self.op(SKIP);
-            self.steps.put_gamma(seat - self.seat);
-        }
+        self.skip_to(seat);
         self.seat = seat + 1;
         match step {
             Step::Update {
@@ -209,13 +234,6 @@ impl Writer {
                 detail,
             } => {
                 self.settle(need);
-                if !detail && self.mode.is_compact() {
-                    let width = self.mode.width;
-                    let [x, y] = [point.x, point.y].map(|axis| axis as u64 & ((1 << width) - 1));
-                    return self
-                        .steps
-                        .put_exact(1 | (x | y << width) << 1, 1 + 2 * width);
-                }
                 if detail {
                     self.op(MOVE_AND_DETAIL);
                 } else {
@@ -242,12 +260,45 @@ impl Writer {
         }
     }
 
-    /// Keeps a mode that is a little wider than needed, since changing it costs more.
+    /// Adds the first stride, and those after it that have the next seats, need no other mode, and
+    /// begin within `room` bytes. Returns how many.
+    #[inline]
+    pub fn put_strides(
+        &mut self,
+        strides: impl Iterator<Item = Stride> + Clone,
+        room: usize,
+    ) -> usize {
+        let Some(first) = strides.clone().next() else {
+            return 0;
+        };
+        self.skip_to(first.seat.into());
+        self.settle(first.need());
+        let mode = self.mode;
+        let (bits, mask) = (1 + 2 * mode.width, (1 << mode.width) - 1);
+        let run = strides.zip(self.seat..).map_while(|(stride, seat)| {
+            let [x, y] = stride.to.map(|axis| axis as u64 & mask);
+            let follows = u32::from(stride.seat) == seat && mode.serves(stride.need());
+            follows.then_some(1 | (x | y << mode.width) << 1)
+        });
+        let count = self
+            .steps
+            .put_run(run, bits, room.saturating_sub(self.bytes.len()));
+        self.seat += count as u32;
+        count
+    }
+
+    #[inline]
+    fn skip_to(&mut self, seat: u32) {
+        if seat > self.seat {
+            self.op(SKIP);
+            self.steps.put_gamma(seat - self.seat);
+            self.seat = seat;
+        }
+    }
+
     #[inline]
     fn settle(&mut self, need: Mode) {
-        let mode = self.mode;
-        let wide_enough = (need.width..=need.width + 2).contains(&mode.width);
-        if !wide_enough || mode.with_height != need.with_height || mode.lag != need.lag {
+        if !self.mode.serves(need) {
             self.mode = need;
             self.op(MODE);
             self.steps.put(need.width, 6);
@@ -429,7 +480,17 @@ mod tests {
                 moved: Some(point),
                 detail: false,
             };
-            writer.put(seat, step, need, &[]);
+            if need.with_height || need.width > 24 {
+                writer.put(seat, step, need, &[]);
+            } else {
+                let stride = Stride {
+                    seat: seat as u16,
+                    width: need.width as u8,
+                    lag: need.lag as u8,
+                    to: [point.x, point.y],
+                };
+                assert_eq!(writer.put_strides([stride].into_iter(), 0), 1);
+            }
             sent.push((seat, point, known, need.lag));
         }
         let inputs = Some(Inputs {

@@ -3,10 +3,12 @@
 //! A tile is at least as wide as the ghost radius. A node watches the tiles that touch its region
 //! and those that touch a tile where it owns anything, so it has every ghost that it is promised.
 
+use std::collections::BTreeMap;
+
 use smallvec::SmallVec;
 
 use super::{Slot, World};
-use crate::model::{NodeId, Point, Rect, SpaceId, Spot, TileKey};
+use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tile, TileKey};
 
 type Nodes = SmallVec<[NodeId; 4]>;
 
@@ -42,6 +44,11 @@ impl Interest {
         self.watchers.iter().copied().filter(foreign)
     }
 
+    /// Whether it is of no concern to handoffs or ghosts.
+    fn is_inland(&self) -> bool {
+        self.is_settled() && self.guests().next().is_none()
+    }
+
     /// Returns whether `owner` came or went, and so may watch other tiles now.
     fn count(&mut self, owner: Option<NodeId>, came: bool) -> bool {
         let found = self.owners.iter().position(|own| own.0 == owner);
@@ -67,6 +74,17 @@ pub struct Stale {
     regions: Vec<TileKey>,
     /// Tiles whose owners changed.
     owners: Vec<TileKey>,
+    /// Every tile that is not inland, and some that have since become so. Neighbours are together.
+    borderland: BTreeMap<(SpaceId, u64), TileKey>,
+}
+
+impl Stale {
+    fn note(&mut self, tile: &Tile<Interest>) {
+        if !tile.data.is_inland() {
+            let key = tile.key;
+            self.borderland.insert((key.space, key.z_order()), key);
+        }
+    }
 }
 
 impl World {
@@ -84,6 +102,7 @@ impl World {
         if tile.data.count(row.owner(), true) {
             self.stale_tiles.owners.push(tile.key);
         }
+        self.stale_tiles.note(tile);
     }
 
     pub(super) fn unlist(&mut self, slot: Slot) {
@@ -103,6 +122,7 @@ impl World {
         if tile.data.count(owner, came) {
             self.stale_tiles.owners.push(key);
         }
+        self.stale_tiles.note(tile);
     }
 
     pub(super) fn set_owner(&mut self, slot: Slot, owner: Option<NodeId>) {
@@ -146,7 +166,8 @@ impl World {
     /// Brings the tiles' homes and watchers up to date, and once a frame their order.
     pub fn refresh_interest(&mut self) {
         self.table.follow(&mut self.tiles, self.published);
-        let Stale { regions, owners } = std::mem::take(&mut self.stale_tiles);
+        let regions = std::mem::take(&mut self.stale_tiles.regions);
+        let owners = std::mem::take(&mut self.stale_tiles.owners);
         let mut stale: Vec<_> = owners.into_iter().flat_map(TileKey::block).collect();
         for key in distinct(regions) {
             self.locate_tile(key);
@@ -164,8 +185,21 @@ impl World {
             }
             if let Some(tile) = self.tiles.get_mut(key) {
                 tile.data.watchers = watchers;
+                self.stale_tiles.note(tile);
             }
         }
+        let is_border = |key: TileKey| {
+            self.tiles
+                .get(key)
+                .is_some_and(|tile| !tile.data.is_inland())
+        };
+        self.stale_tiles.borderland.retain(|_, key| is_border(*key));
+    }
+
+    /// Every tile that is unsettled or has guests, so that the rest cost nothing.
+    pub fn borderland(&self) -> impl Iterator<Item = &Tile<Interest>> {
+        let keys = self.stale_tiles.borderland.values();
+        keys.filter_map(|key| self.tiles.get(*key))
     }
 
     fn locate_tile(&mut self, key: TileKey) {

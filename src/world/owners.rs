@@ -214,11 +214,14 @@ impl World {
     }
 
     /// [`Self::tick_of`], for one who has the row at hand.
-    #[inline]
+    #[inline(always)]
     pub fn tick_of_row(&self, row: &Row, slot: Slot) -> Tick {
         let owner = row.owner().filter(|_| !row.keeps_own_tick);
         let owner = owner.and_then(|node| self.owners.get(node));
-        owner.map_or_else(|| self.tick_of(slot), |owner| owner.tick)
+        match owner {
+            Some(owner) => owner.tick,
+            None => self.table.record(slot).tick,
+        }
     }
 
     pub fn owner(&self, node: NodeId) -> &Owner {

@@ -221,6 +221,26 @@ impl Table {
         &mut self.rows[index.0 as usize]
     }
 
+    /// [`Self::row`], for one who keeps a `hint` of where it was. In a large table the map from
+    /// slots to rows is read at random, and this mostly spares that.
+    #[inline]
+    pub fn row_near(&self, slot: Slot, hint: &mut u32) -> &Row {
+        if self.slots.get(*hint as usize) != Some(&slot) {
+            *hint = self.indices[slot as usize];
+        }
+        &self.rows[*hint as usize]
+    }
+
+    /// [`Self::fetch_rows`], by the hints that [`Self::row_near`] left.
+    pub fn fetch_hinted(&self, hints: impl Iterator<Item = u32>) {
+        let hinted = hints.filter_map(|hint| {
+            self.rows
+                .get(hint as usize)
+                .zip(self.slots.get(hint as usize))
+        });
+        black_box(hinted.fold(0, |all, (row, slot)| all ^ row.odometer ^ slot));
+    }
+
     /// Brings rows into the cache. In so short a loop their misses overlap, where one that did
     /// any work would wait for each in turn.
     pub fn fetch_rows(&self, slots: impl Iterator<Item = Slot>) {

@@ -1,8 +1,10 @@
 //! What a client may see, and what it may not.
 
 use quadmesh::Simulated;
-use quadmesh::client::Event;
+use quadmesh::client::{Event, Replica};
 use quadmesh::model::{Focus, Rect};
+use quadmesh::replication::{Encoder, View, Viewer};
+use quadmesh::wire::client::Pulse;
 
 use crate::game::*;
 use crate::spy::Spy;
@@ -197,4 +199,72 @@ fn a_field_that_is_hidden_is_taken_back_from_those_who_had_it() {
         count(&stage, client, |event| *event == Event::Entered(chest)),
         1
     );
+}
+
+#[test]
+fn with_a_far_interval_what_is_near_is_in_every_frame_and_what_is_far_catches_up() {
+    const RADIUS: i32 = 80 * 256;
+    let (mut stage, node) = one_node(settings());
+    let (_, hero) = embark(&mut stage, "ann", 1.0);
+    let mut thing = |x, y, speed| {
+        let thing = Thing {
+            speed,
+            ..Thing::default()
+        };
+        spawn(&mut stage, node, thing, at(x, y))
+    };
+    // The runner comes from far away, through what is near, and out again.
+    let (runner, far) = (thing(25.0, 100.0, 2.0), thing(100.0, 170.0, 0.1));
+    let (near, doomed) = (thing(100.0, 110.0, 0.1), thing(100.0, 90.0, 0.0));
+    let (mut encoder, mut view) = (Encoder::new(1150), View::default());
+    let (mut replica, mut pulse) = (Replica::default(), Pulse::default());
+    view.set_far_interval(4);
+    let (mut far_is_current, mut runner_was_near) = (Vec::new(), 0);
+    for frame in 0..70 {
+        let errands = stage.node_mut(node);
+        match frame {
+            21 => errands.in_next_step(move |step| step.despawn(doomed).unwrap()),
+            60 => errands.in_next_step(move |step| {
+                for id in [runner, far, near] {
+                    step.entity_mut(id).unwrap().set(Thing::speed, 0.0).unwrap();
+                }
+            }),
+            _ => {}
+        }
+        stage.run_ticks(1);
+        let (world, table) = (stage.world(), stage.world().table());
+        let truth = |id| table.find(id).map(|slot| table.row(slot).point);
+        let eye = truth(hero).unwrap();
+        let viewer = Viewer {
+            avatar: table.find(hero),
+            vehicle: None,
+            groups: &[],
+            focus: Some(Rect::around(eye, RADIUS)),
+            relevant: &[],
+            inputs: Default::default(),
+            budget: 6400,
+            can_stream: true,
+        };
+        encoder.serve(world, &mut view, &viewer, |_, snapshot| {
+            pulse.acknowledge(replica.apply(snapshot, &world.rules().grid).unwrap());
+        });
+        view.acknowledge(&pulse, world.published());
+
+        let seen = |id| replica.entities().find(|it| it.0 == id).map(|it| it.1);
+        assert_eq!((seen(near), seen(doomed)), (truth(near), truth(doomed)));
+        if Rect::around(eye, RADIUS / 2).contains(truth(runner).unwrap()) {
+            assert_eq!(seen(runner), truth(runner));
+            runner_was_near += 1;
+        }
+        far_is_current.push(seen(far) == truth(far));
+        if frame == 69 {
+            assert_eq!((seen(runner), seen(far)), (truth(runner), truth(far)));
+            assert_eq!(truth(doomed), None);
+        }
+    }
+    assert!(runner_was_near > 30);
+    // It is seen as it enters, and found to be far in the frame after.
+    for frames in far_is_current[2..58].windows(4) {
+        assert_eq!(frames.iter().filter(|current| **current).count(), 1);
+    }
 }

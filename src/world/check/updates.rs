@@ -15,13 +15,14 @@ pub struct Checked {
     /// As they came: each update, and the new values of them all.
     updates: Vec<Decoded>,
     values: Vec<Value>,
-    /// Indices of updates, by rising row. Only those that passed the check are ever applied.
-    turns: Vec<(RowIndex, u32)>,
+    /// The updates by rising row. Only those that passed the check are ever applied.
+    sorted: Vec<(RowIndex, Decoded)>,
     passed: usize,
     order: RowOrder,
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
 struct Decoded {
     slot: Slot,
     step: Point,
@@ -32,6 +33,7 @@ struct Decoded {
 impl Checked {
     pub fn clear(&mut self) {
         self.updates.clear();
+        self.sorted.clear();
         self.values.drain(..).for_each(Value::discard);
         self.passed = 0;
     }
@@ -41,11 +43,13 @@ impl Check<'_> {
     pub(super) fn updates(&self, out: &mut Checked) -> Outcome {
         self.decode(out)?;
         let slots = out.updates.iter().map(|update| update.slot);
-        out.order.sort(&self.world.table, slots, &mut out.turns);
-        for &(index, turn) in &out.turns {
-            let update = &out.updates[turn as usize];
+        out.order.sort(&self.world.table, slots, |index, turn| {
+            out.sorted.push((index, out.updates[turn]));
+        });
+        for (at, (index, update)) in out.sorted.iter().enumerate() {
+            fetch_values(&out.sorted, at, &out.values);
             let values = &out.values[update.first_value as usize..];
-            self.update(self.world.table.row_at(index), update, values)?;
+            self.update(self.world.table.row_at(*index), update, values)?;
             out.passed += 1;
         }
         Ok(())
@@ -99,11 +103,22 @@ impl Check<'_> {
     }
 }
 
+/// The values are still in the order that they came in, so they are fetched a batch ahead.
+#[inline]
+fn fetch_values(sorted: &[(RowIndex, Decoded)], at: usize, values: &[Value]) {
+    const BATCH: usize = 64;
+    if at.is_multiple_of(BATCH) {
+        let batch = sorted[at..].iter().take(BATCH);
+        let firsts = batch.filter_map(|(_, update)| values.get(update.first_value as usize));
+        std::hint::black_box(firsts.filter(|value| value.is_scalar()).count());
+    }
+}
+
 impl World {
     pub(in crate::world) fn apply_updates(&mut self, checked: &mut Checked) {
         let stamp = self.stamp();
-        for &(index, turn) in &checked.turns[..checked.passed] {
-            let update = checked.updates[turn as usize];
+        for (at, &(index, update)) in checked.sorted[..checked.passed].iter().enumerate() {
+            fetch_values(&checked.sorted, at, &checked.values);
             let row = self.table.row_at_mut(index);
             let (class, point) = (row.class, row.point.wrapping_add(update.step));
             if !self.tiles.same_tile(row.point, point) {

@@ -12,6 +12,8 @@ const REST: u64 = 64;
 /// A frame looks at this share of the rows at most, or at `LEAST_EFFORT` of them.
 const EFFORT_SHARE: usize = 64;
 const LEAST_EFFORT: usize = 64;
+/// Passing over a row that is in its place is about so many times cheaper than looking at one.
+const PASSES_PER_LOOK: usize = 8;
 /// Enough to be sorted once while it counts as changing, and again when it has come to rest.
 const CREATION_CREDIT: usize = 4;
 
@@ -55,9 +57,11 @@ impl Table {
             return;
         }
         self.sweep.credit = self.sweep.credit.min(CREATION_CREDIT * self.span());
-        for _ in 0..LEAST_EFFORT.max(self.span() / EFFORT_SHARE) {
+        let effort = LEAST_EFFORT.max(self.span() / EFFORT_SHARE);
+        let reserve = self.sweep.credit.saturating_sub(effort);
+        for _ in 0..PASSES_PER_LOOK * effort {
             let sweep = &mut self.sweep;
-            if sweep.credit == 0 {
+            if sweep.credit == reserve {
                 return;
             } else if let Some(slot) = sweep.slots.pop() {
                 self.bring_forward(slot, frame);
@@ -118,12 +122,12 @@ pub struct RowOrder {
 }
 
 impl RowOrder {
-    /// Replaces `out` with the rows of `slots`, which must all differ, and which of them each is.
+    /// Calls `out` with the rows of `slots`, which must all differ, and which of them each is.
     pub fn sort(
         &mut self,
         table: &Table,
         slots: impl Iterator<Item = Slot>,
-        out: &mut Vec<(RowIndex, u32)>,
+        mut out: impl FnMut(RowIndex, usize),
     ) {
         self.taken.resize(table.span().div_ceil(64), 0);
         self.turns.resize(table.span(), 0);
@@ -134,12 +138,11 @@ impl RowOrder {
             self.turns[index] = turn;
             (first, end) = (first.min(index / 64), end.max(index / 64 + 1));
         }
-        out.clear();
         for word in first..end {
             let mut left = std::mem::take(&mut self.taken[word]);
             while left != 0 {
                 let index = 64 * word + left.trailing_zeros() as usize;
-                out.push((RowIndex(index as u32), self.turns[index]));
+                out(RowIndex(index as u32), self.turns[index] as usize);
                 left &= left - 1;
             }
         }
