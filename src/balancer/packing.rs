@@ -36,6 +36,9 @@ impl Packing {
         for cell in tree.cells() {
             loads[seats.zone_of_cell(cell.bounds)] += f64::from(cell.load);
         }
+        // What a draining node carries outside the tree must still go somewhere.
+        let draining = seats.members.iter().filter(|member| member.capacity <= 0.0);
+        loads[0] += draining.map(|member| member.other_load).sum::<f64>();
         self.wanted.resize(loads.len(), 1);
         for (zone, load) in loads.into_iter().enumerate() {
             let team = self.ranked(seats, zone, &census.owned);

@@ -4,16 +4,19 @@
 //! node or a moved cell needs no path of its own: whatever is out of place is found again.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::handoffs::{Handoffs, spare};
 use super::rule;
-use crate::model::{EntityId, HandoffReason, NodeId, Spot, Tick};
+use crate::model::{EntityId, HandoffReason, NodeId, Rect, Spot, Tick};
 use crate::world::{Slot, World};
 
 /// An entity's state counts as one more entity against a node's allowance for each so many bytes.
 const BYTES_PER_ENTITY: usize = 512;
 /// How long after a cell moved its entities' handoffs count as a rebalance.
 const REBALANCE_SECONDS: u64 = 5;
+/// Rows that are brought into the cache ahead. After a restart all wait, and few get their turn.
+const MAX_FETCHED: usize = 1 << 14;
 /// Globals move while one node has this many more than another, for their capacities.
 const GLOBALS_SLACK: f64 = 16.0;
 
@@ -127,22 +130,36 @@ impl<'a> Survey<'a> {
     }
 
     fn strays(&mut self) {
-        let margin = self.world.rules().handoff_margin;
-        let unsettled = self
-            .world
-            .borderland()
-            .filter(|tile| !tile.data.is_settled());
+        let (world, margin) = (self.world, self.world.rules().handoff_margin);
+        let unsettled = world.borderland().filter(|tile| !tile.data.is_settled());
+        let slots = unsettled.clone().flat_map(|tile| &tile.rows);
+        world.table().fetch_rows(slots.copied().take(MAX_FETCHED));
         for tile in unsettled {
             if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
                 return;
             }
-            let Some(tree) = self.world.tree(tile.key.space) else {
+            let Some(tree) = world.tree(tile.key.space) else {
                 continue;
             };
-            self.world.table().fetch_rows(tile.rows.iter().copied());
+            // Most are in a cell of their owner's, and stay unless that node drains.
+            let mut homes = SmallVec::<[(NodeId, Rect); 4]>::new();
+            tree.visit(world.tiles().bounds(tile.key), |cell| {
+                let keeps = |node: &NodeId| {
+                    self.handoffs
+                        .peers
+                        .get(node)
+                        .is_some_and(|peer| !peer.draining)
+                };
+                if homes.len() < homes.inline_size() {
+                    homes.extend(cell.node.filter(keeps).map(|node| (node, cell.bounds)));
+                }
+            });
             for &slot in &tile.rows {
-                let row = self.world.table().row(slot);
-                if !row.attached {
+                let row = world.table().row(slot);
+                let is_home = |(node, cell): &(NodeId, Rect)| {
+                    row.owner() == Some(*node) && cell.contains(row.point)
+                };
+                if !row.attached && !homes.iter().any(is_home) {
                     self.place(
                         slot,
                         rule::destination(tree, row.point, row.owner(), margin),

@@ -316,6 +316,12 @@ impl Holdings {
         self.table.fetch(first.iter().map(|row| Handle(**row)));
         let rows = first.into_iter().chain(rows);
         let entities = rows.map(|row| self.entity(Handle(*row)));
-        entities.filter(move |entity| entity.position().distance(centre) <= radius)
+        entities.filter(move |entity| {
+            entity
+                .row
+                .spot
+                .is_some_and(|spot| area.contains(spot.point))
+                && entity.position().distance(centre) <= radius
+        })
     }
 }

@@ -197,7 +197,7 @@ impl World {
     }
 
     /// Every tile that is unsettled or has guests, so that the rest cost nothing.
-    pub fn borderland(&self) -> impl Iterator<Item = &Tile<Interest>> {
+    pub fn borderland(&self) -> impl Iterator<Item = &Tile<Interest>> + Clone {
         let keys = self.stale_tiles.borderland.values();
         keys.filter_map(|key| self.tiles.get(*key))
     }

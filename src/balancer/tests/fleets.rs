@@ -178,6 +178,16 @@ fn packing_uses_as_few_nodes_as_will_do_and_does_not_flap() {
 }
 
 #[test]
+fn the_instances_on_a_draining_node_still_call_for_nodes() {
+    let mut mesh = Mesh::with_hotspots(&[1.0; 3], 100);
+    mesh.settings.node_load = 1_000.0;
+    mesh.fleet[0].other_load = 2_000.0;
+    assert_eq!(mesh.round().wanted_nodes, 3);
+    mesh.fleet[0].capacity = 0.0;
+    assert_eq!(mesh.round().wanted_nodes, 3);
+}
+
+#[test]
 fn a_node_with_an_area_gets_that_alone_and_others_take_over_when_it_dies() {
     let mut mesh = Mesh::with_hotspots(&[1.0; 3], 6_000);
     let city = rect([2100.0, 3100.0], [4500.0, 5000.0]);
