@@ -1,0 +1,6 @@
+apiVersion: v2
+name: quadmesh
+description: One seamless game world on many game servers
+type: application
+version: 0.1.0
+appVersion: 0.1.0

@@ -1,0 +1,148 @@
+{{/* Short enough for the suffixes that Agones and StatefulSets add. */}}
+{{- define "quadmesh.name" -}}
+{{- .Release.Name | replace "." "-" | trunc 40 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* These two take (list $ COMPONENT). */}}
+{{- define "quadmesh.selector" -}}
+app.kubernetes.io/name: quadmesh
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "quadmesh.metadata" -}}
+name: {{ include "quadmesh.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "quadmesh.selector" . | nindent 2 }}
+  app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end -}}
+
+{{- define "quadmesh.image" -}}
+{{- .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion -}}
+{{- end -}}
+
+{{- define "quadmesh.anyAddress" -}}
+{{- ternary "[::]" "0.0.0.0" .Values.ipv6 -}}
+{{- end -}}
+
+{{- define "quadmesh.daemonCount" -}}
+{{- if .Values.postgres.existingSecret }}{{ add1 .Values.daemon.standbys }}{{ else }}1{{ end -}}
+{{- end -}}
+
+{{/* The name gives every daemon's address, so peers know the standby before they need it. */}}
+{{- define "quadmesh.daemons" -}}
+{{- include "quadmesh.name" . }}-mesh.{{ .Release.Namespace }}.svc:7400
+{{- end -}}
+
+{{/* What every pod has. It takes (list $ PLACEMENT), and ends inside the list of volumes. */}}
+{{- define "quadmesh.pod" -}}
+{{- $root := first . -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+{{- with $root.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- with last . }}
+{{ toYaml . }}
+{{- end }}
+volumes:
+  - name: config
+    configMap: { name: {{ include "quadmesh.name" $root }}-config }
+  - name: secret
+    secret:
+      secretName: {{ $root.Values.secret.existingSecret | default (printf "%s-secret" (include "quadmesh.name" $root)) | quote }}
+      defaultMode: 288 # 0440
+{{- end -}}
+
+{{/* What every container has. It ends inside the list of mounts. */}}
+{{- define "quadmesh.container" -}}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+volumeMounts:
+  - { name: config, mountPath: /etc/quadmesh/config, readOnly: true }
+  - { name: secret, mountPath: /etc/quadmesh/secret, readOnly: true }
+{{- end -}}
+
+{{- define "quadmesh.keyFile" -}}
+{ name: QUADMESH_SECURITY__KEY_FILE, value: /etc/quadmesh/secret/secret.key }
+{{- end -}}
+
+{{/* The parts that a daemon's pod and a gateway's share. They take (list $ COMPONENT). */}}
+{{- define "quadmesh.serverMetadata" -}}
+labels:
+  {{- include "quadmesh.selector" . | nindent 2 }}
+annotations:
+  checksum/config: {{ (first .).Values.config | sha256sum | quote }}
+{{- end -}}
+
+{{- define "quadmesh.serverPod" -}}
+automountServiceAccountToken: false
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "quadmesh.selector" . | nindent 8 }}
+{{- end -}}
+
+{{- define "quadmesh.serverContainer" -}}
+name: {{ last . }}
+image: {{ include "quadmesh.image" (first .) | quote }}
+# So that `kubectl exec POD -- quadmesh status` finds config.toml too.
+workingDir: /etc/quadmesh/config
+livenessProbe:
+  httpGet: { path: /live, port: http }
+  periodSeconds: 10
+  timeoutSeconds: 6
+readinessProbe:
+  httpGet: { path: /ready, port: http }
+  periodSeconds: 1
+  {{- /* A gateway stays in the load balancer through a failover of the daemon. */}}
+  failureThreshold: {{ eq (last .) "gateway" | ternary 15 2 }}
+{{- end -}}
+
+{{- define "quadmesh.nodePod" -}}
+metadata:
+  labels:
+    {{- include "quadmesh.selector" (list . "node") | nindent 4 }}
+spec:
+  terminationGracePeriodSeconds: {{ .Values.nodes.drainSeconds }}
+  {{- if not .Values.nodes.agones }}
+  automountServiceAccountToken: false
+  {{- end }}
+  {{- include "quadmesh.pod" (list . .Values.nodes.placement) | nindent 2 }}
+    - { name: scratch, emptyDir: {} }
+  containers:
+    - name: node
+      image: {{ .Values.nodes.image | default (include "quadmesh.image" .) | quote }}
+      {{- if not .Values.nodes.image }}
+      workingDir: /etc/quadmesh/config
+      {{- end }}
+      {{- with .Values.nodes.command }}
+      command: {{ toJson . }}
+      {{- end }}
+      args: {{ toJson .Values.nodes.args }}
+      env:
+        - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+        - { name: QUADMESH_DAEMONS, value: {{ include "quadmesh.daemons" . | quote }} }
+        - {{ include "quadmesh.keyFile" . }}
+        {{- range .Values.nodes.env }}
+        - {{ toJson . }}
+        {{- end }}
+      resources: {{ toJson .Values.nodes.resources }}
+      {{- include "quadmesh.container" . | nindent 6 }}
+        - { name: scratch, mountPath: /tmp }
+{{- end -}}

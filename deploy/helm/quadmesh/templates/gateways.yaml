@@ -1,0 +1,46 @@
+{{- if .Values.gateways.replicas }}
+{{- $self := list . "gateway" }}
+{{- $any := include "quadmesh.anyAddress" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "quadmesh.metadata" $self | nindent 2 }}
+spec:
+  replicas: {{ .Values.gateways.replicas }}
+  strategy:
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  selector:
+    matchLabels:
+      {{- include "quadmesh.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      {{- include "quadmesh.serverMetadata" $self | nindent 6 }}
+    spec:
+      {{- include "quadmesh.serverPod" $self | nindent 6 }}
+      {{- include "quadmesh.pod" (list . .Values.gateways.placement) | nindent 6 }}
+      containers:
+        - {{- include "quadmesh.serverContainer" $self | nindent 10 }}
+          args:
+            - gateway
+            - --listen={{ $any }}:7401
+            - --http={{ $any }}:7402
+            - --connect={{ include "quadmesh.daemons" . }}
+          ports:
+            - { name: clients, containerPort: 7401, protocol: UDP }
+            - { name: http, containerPort: 7402, protocol: TCP }
+          env:
+            - {{ include "quadmesh.keyFile" . }}
+          resources: {{ toJson .Values.gateways.resources }}
+          {{- include "quadmesh.container" . | nindent 10 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "quadmesh.metadata" $self | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "quadmesh.selector" $self | nindent 6 }}
+{{- end }}

@@ -1,0 +1,66 @@
+# docs/deployment.md explains these. values.schema.json refuses a key that is not here.
+
+# Built from deploy/Dockerfile. No image is published.
+image:
+  repository: quadmesh
+  tag: ""                     # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []             # names
+
+# The text of config.toml. The chart sets listen.*, store.path, store.url and security.key_file.
+config: |
+  [log]
+  format = "json"
+
+# Listen on [::] instead of 0.0.0.0, for pods with IPv6 addresses.
+ipv6: false
+
+secret:
+  # A Secret with the key `secret.key`. Without one, Helm makes a secret at install and keeps it.
+  existingSecret: ""
+
+# With a database the daemon has a standby. Without, it is alone, on a volume.
+postgres:
+  existingSecret: ""          # a Secret with the key `url`
+  caSecret: ""                # a Secret to mount at /etc/quadmesh/postgres, for sslrootcert
+
+daemon:
+  standbys: 1                 # with postgres only
+  storage: { size: 10Gi, className: "" }   # without postgres only
+  resources:
+    requests: { cpu: "1", memory: 512Mi }
+  placement: {}               # nodeSelector, tolerations, affinity, priorityClassName
+
+gateways:
+  replicas: 2                 # with 0, players connect to the daemon
+  resources:
+    requests: { cpu: 500m, memory: 256Mi }
+  placement: {}
+
+# The one Service that faces the internet.
+players:
+  advertise: []               # what tokens tell clients to dial, such as play.example.com:7401
+  type: LoadBalancer
+  port: 7401
+  annotations: {}
+
+nodes:
+  image: ""                   # your game's; default: the sample game, in the image above
+  command: []
+  # Each node also has NODE_NAME, QUADMESH_DAEMONS and QUADMESH_SECURITY__KEY_FILE set.
+  args: [node, --name, $(NODE_NAME), --connect, $(QUADMESH_DAEMONS)]
+  env: []
+  resources:
+    requests: { cpu: "1", memory: 512Mi }
+  placement: {}
+  drainSeconds: 60            # from SIGTERM to SIGKILL
+  agones: true                # a Fleet that follows the load; if false, a Deployment of `min`
+  min: 2
+  max: 16
+  syncSeconds: 10             # how often Agones asks the daemon
+  health: { initialDelaySeconds: 30, periodSeconds: 5, failureThreshold: 3 }
+
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}                  # those that your Prometheus selects by
