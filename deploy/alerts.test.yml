@@ -151,3 +151,83 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="QuadmeshRefusals",alertstate="firing",instance="sick",severity="ticket",reason="credential"}'
             value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_active{namespace="well",instance="a"}', values: 1+0x10 }
+      - { series: 'quadmesh_active{namespace="well",instance="b"}', values: 0+0x10 }
+      - { series: 'quadmesh_active{namespace="sick",instance="c"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNoActiveDaemon",alertstate="firing",namespace="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_active{namespace="well",instance="a"}', values: 1+0x10 }
+      - { series: 'quadmesh_active{namespace="sick",instance="b"}', values: 1+0x10 }
+      - { series: 'quadmesh_active{namespace="sick",instance="c"}', values: 0 0 stale }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshStandbyGone",alertstate="firing",namespace="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_term{namespace="well",instance="a"}', values: 4+0x10 }
+      - { series: 'quadmesh_term{namespace="sick",instance="b"}', values: 4+0x5 0+0x4 }
+      - { series: 'quadmesh_term{namespace="sick",instance="c"}', values: 0+0x5 5+0x4 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNewTerm",alertstate="firing",namespace="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_overload_level{instance="well"}', values: 0+0x10 }
+      - { series: 'quadmesh_overload_level{instance="sick"}', values: 1+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshOverloaded",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_gateway_overload_level{instance="well"}', values: 0+0x7 2+0x2 }
+      - { series: 'quadmesh_gateway_overload_level{instance="sick"}', values: 0+0x7 3+0x2 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshRefusingPlayers",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'up{instance="well",job="quadmesh-gateway"}', values: 1+0x10 }
+      - { series: 'up{instance="sick",job="quadmesh-gateway"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshGatewayDown",alertstate="firing",instance="sick",job="quadmesh-gateway",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - { series: 'quadmesh_gateway_attached{instance="well"}', values: 1+0x10 }
+      - { series: 'quadmesh_gateway_attached{instance="sick"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshGatewayDetached",alertstate="firing",instance="sick",severity="page"}'
+            value: 1

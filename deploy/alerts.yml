@@ -7,8 +7,8 @@ groups:
         for: 30s
         labels: { severity: page }
         annotations:
-          summary: The daemon does not answer.
-          action: Read `journalctl -u quadmesh`. Restart it; nodes and clients come back by themselves.
+          summary: A daemon does not answer.
+          action: Read its log. Restart it; nodes and clients come back by themselves.
 
       - alert: QuadmeshNoNodes
         expr: quadmesh_nodes == 0 and quadmesh_active == 1
@@ -40,7 +40,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: The world is not being saved.
-          action: Check the store's disk for space and errors, and do not restart the daemon before that.
+          action: Check the store's disk or database for space and errors, and do not restart the daemon before that.
 
       - alert: QuadmeshShortOfNodes
         expr: quadmesh_wanted_nodes > quadmesh_nodes
@@ -104,3 +104,60 @@ groups:
         annotations:
           summary: "Peers keep being refused: {{ $labels.reason }}."
           action: Compare their secret, clock and game version with the daemon's, and check clients.max.
+
+      - alert: QuadmeshNoActiveDaemon
+        expr: max by (job, namespace) (quadmesh_active) == 0
+        for: 30s
+        labels: { severity: page }
+        annotations:
+          summary: Every daemon is a standby, so the world stands still.
+          action: Their logs say why none gets the lease. Check PostgreSQL.
+
+      - alert: QuadmeshStandbyGone
+        expr: >-
+          count by (job, namespace) (quadmesh_active) == 1
+          and max_over_time(count by (job, namespace) (quadmesh_active)[6h:1m]) > 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: The daemon had a standby, and has none now.
+          action: Start one, or the next crash lasts until the daemon is restarted.
+
+      - alert: QuadmeshNewTerm
+        expr: changes((max by (job, namespace) (quadmesh_term) > 0)[10m:30s]) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: The daemon was restarted, or the standby took over.
+          action: Unless it was planned, read the log of the one that was active.
+
+      - alert: QuadmeshOverloaded
+        expr: quadmesh_overload_level > 0 or quadmesh_gateway_overload_level > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A daemon or gateway cannot keep up, so far entities update less often.
+          action: Add gateways, or give it a faster core.
+
+      - alert: QuadmeshRefusingPlayers
+        expr: quadmesh_overload_level >= 3 or quadmesh_gateway_overload_level >= 3
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: A daemon or gateway is so overloaded that it refuses new players.
+          action: Add gateways, or lower clients.max_view_radius.
+
+      - alert: QuadmeshGatewayDown
+        expr: up{job="quadmesh-gateway"} == 0
+        for: 2m
+        labels: { severity: ticket }
+        annotations:
+          summary: A gateway does not answer. Its players have gone to the others.
+          action: Read its log, and restart it.
+
+      - alert: QuadmeshGatewayDetached
+        expr: quadmesh_gateway_attached == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: A gateway has no daemon, and serves nobody.
+          action: Its log says why. Check its secret, and its way to the daemon's mesh port.

@@ -9,3 +9,6 @@ scrape_configs:
   - job_name: quadmesh
     static_configs:
       - targets: ["127.0.0.1:7402"]
+  - job_name: quadmesh-gateway
+    static_configs:
+      - targets: []   # each gateway's --http address
