@@ -16,19 +16,24 @@ impl Daemon {
         }
     }
 
-    /// Drains each retiring node that can be spared. Call it with a fresh wanted number.
+    /// Drains a retiring node that can be spared. Call it with a fresh wanted number.
     pub(super) fn drain_the_spared(&mut self) {
-        let nodes = self.fleet.nodes.iter();
-        let retiring: Vec<_> = nodes
-            .filter_map(|(id, node)| Some((*id, node.retiring_among?)))
-            .collect();
-        for (id, among) in retiring {
-            let others = self.working_nodes().filter(|other| *other != id).count();
+        let peers = &self.handoffs.peers;
+        // One at a time, so that each is judged by the load that the last one left behind.
+        if (peers.iter()).any(|(id, peer)| peer.draining && self.world.owner(*id).entities > 0) {
+            return;
+        }
+        let spared = self.fleet.nodes.iter().find(|(id, node)| {
+            let Some(among) = node.retiring_among.filter(|_| !peers[id].draining) else {
+                return false;
+            };
+            let others = self.working_nodes().filter(|other| other != *id).count();
             // A fleet that is held below the wanted number is still replaced one for one.
             let needed = self.balance.wanted_nodes.min(among).max(1);
-            if others >= needed || self.handoffs.peers[&id].capacity == 0.0 {
-                self.start_drain(id);
-            }
+            others >= needed || peers[id].capacity == 0.0
+        });
+        if let Some((&id, _)) = spared {
+            self.start_drain(id);
         }
     }
 
