@@ -1,17 +1,13 @@
 //! `quadmesh gateway`: an extra front door for clients.
 
 use std::net::SocketAddr;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use super::arguments::Connect;
+use super::secret::wait_for_secret;
 use super::{Failure, stop_signal};
 use crate::config::Config;
 use crate::runtime::GatewayServer;
 use crate::sdk::resolve;
-
-/// How often it looks for a secret that the daemon has not made yet.
-const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,19 +31,12 @@ pub struct Args {
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let stop = stop_signal();
-    let key_file = &config.security.key_file;
-    if !key_file.exists() {
-        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");
-    }
-    while !key_file.try_exists().unwrap_or(true) {
-        if stop.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        std::thread::sleep(POLL);
-    }
+    let Some(secret) = wait_for_secret(config)? else {
+        return Ok(());
+    };
     let daemons = args.connect.or(config.daemons());
     let listen = (args.listen, args.http);
-    let server = GatewayServer::bind(listen, resolve(&daemons), &config.secret()?)?;
+    let server = GatewayServer::bind(listen, resolve(&daemons), &secret)?;
     let turned_away = |why| Failure::failed(format!("turned away: {why}"));
     server.run(&stop).map_err(turned_away)
 }

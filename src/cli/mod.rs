@@ -21,6 +21,7 @@ mod players;
 mod remote;
 mod restore;
 mod run;
+mod secret;
 mod send;
 mod signals;
 mod sim;

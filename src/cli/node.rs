@@ -1,9 +1,7 @@
 //! `quadmesh node`: a node that runs the sample game.
 
-use std::sync::atomic::Ordering;
-use std::time::Duration;
-
 use super::arguments::{self, Connect};
+use super::secret::wait_for_secret;
 use super::{Failure, stop_signal};
 use crate::config::Config;
 use crate::model::Position;
@@ -11,9 +9,6 @@ use crate::runtime::run_sample_node;
 use crate::sandbox;
 use crate::sdk::Node;
 use crate::sdk::agones::Agones;
-
-/// How often it looks for a secret that the daemon has not made yet.
-const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -44,16 +39,9 @@ pub struct Args {
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let stop = stop_signal();
     let addresses = args.connect.or(config.daemons());
-    let key_file = &config.security.key_file;
-    if !key_file.exists() {
-        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");
-    }
-    while !key_file.try_exists().unwrap_or(true) {
-        if stop.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        std::thread::sleep(POLL);
-    }
+    let Some(secret) = wait_for_secret(config)? else {
+        return Ok(());
+    };
     let name = args
         .name
         .unwrap_or_else(|| format!("node-{}", std::process::id()));
@@ -68,7 +56,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         options = options.area(min, max);
     }
     let agones = Agones::from_env().map_err(Failure::usage)?;
-    let node = Node::connect(options, &addresses[..], &config.secret()?);
+    let node = Node::connect(options, &addresses[..], &secret);
     let node = node.map_err(|cause| Failure::failed(format!("cannot open a socket: {cause}")))?;
     run_sample_node(node, agones, &stop)
         .map_err(|why| Failure::failed(format!("turned away: {why}")))

@@ -52,6 +52,7 @@ fn summary(status: &Status) -> String {
         cells,
         entities,
         clients,
+        gateways,
         parked,
         unowned,
         imbalance,
@@ -68,7 +69,7 @@ fn summary(status: &Status) -> String {
     format!(
         "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick}){pause}\n\
          entities  {entities} ({parked} parked, {unowned} without an owner)\n\
-         clients   {clients}\n\
+         clients   {clients} ({gateways} extra gateways)\n\
          spaces    {spaces}\n\
          cells     {cells} ({overloaded_cells} overloaded)\n\
          nodes     {nodes} ({wanted_nodes} wanted), imbalance {imbalance:.2}"

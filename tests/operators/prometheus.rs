@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use quadmesh::daemon::report::{NodeReport, Report};
-use quadmesh::metrics::Metrics;
+use quadmesh::metrics::{Metrics, render_gateway};
 use serde_json::Value;
 
 use crate::harness::{Http, Mesh, Process, take_turn, wait_for};
@@ -48,14 +48,15 @@ fn all_series() -> String {
 
 #[test]
 fn alerts_name_only_metrics_that_exist_and_the_manual_lists_them_all() {
-    let text = all_series();
+    let (text, gateway) = (all_series(), render_gateway(&Default::default()));
     let declared = text.lines().filter_map(|line| line.strip_prefix("# TYPE "));
     let names: Vec<_> = declared
         .map(|line| line.split(' ').next().unwrap())
         .collect();
     let words = ALERTS.split(|c: char| !c.is_alphanumeric() && c != '_');
     for used in words.filter(|word| word.starts_with("quadmesh_")) {
-        assert!(names.contains(&used), "{used}");
+        let is_gateways = gateway.contains(&format!("# TYPE {used} "));
+        assert!(names.contains(&used) || is_gateways, "{used}");
     }
     let manual = include_str!("../../docs/operations.md");
     for name in names {
@@ -86,10 +87,11 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    /// With the shipped config, pointed at `mesh` and made quicker.
-    fn scraping(mesh: &Mesh) -> Self {
+    /// With the shipped config, pointed at `mesh` and a gateway, and made quicker.
+    fn scraping(mesh: &Mesh, gateway: &str) -> Self {
         let config = include_str!("../../deploy/prometheus.yml")
             .replace("127.0.0.1:7402", &mesh.http_address.to_string())
+            .replace("targets: []", &format!("targets: ['{gateway}']"))
             .replace("scrape_interval: 5s", "scrape_interval: 500ms");
         fs::write(mesh.path("prometheus.yml"), config).unwrap();
         fs::write(mesh.path("alerts.yml"), ALERTS).unwrap();
@@ -125,7 +127,12 @@ impl Prometheus {
 fn prometheus_scrapes_a_demo_and_every_dashboard_query_has_data() {
     let _turn = take_turn();
     let mesh = Mesh::new("");
-    let prometheus = Prometheus::scraping(&mesh);
+    let [door, gateway] = [(); 2].map(|()| Mesh::free_address().to_string());
+    // A demo keeps its secret to itself, so the gateway has a world of its own.
+    let other = Mesh::new("");
+    let _daemon = other.start_daemon();
+    let _gateway = other.spawn(&["gateway", "--listen", &door, "--http", &gateway]);
+    let prometheus = Prometheus::scraping(&mesh, &gateway);
     let mut demo = mesh.spawn(&[
         "demo",
         "--nodes",
