@@ -16,7 +16,7 @@ pub fn check(
     secret: &Secret,
     now: Now,
     versions: &Versions,
-    hello: &[u8],
+    (hello, after): (&[u8], SessionId),
 ) -> Result<Applicant, Refusal> {
     let (hello, attempt) = Hello::decode(hello)?;
     let claims = match hello.role {
@@ -44,6 +44,7 @@ pub fn check(
         issued: claims.issued,
         pass,
         attempt,
+        after,
     })
 }
 

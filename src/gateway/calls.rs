@@ -66,6 +66,8 @@ pub enum Applicant {
         pass: Pass,
         /// How often its client has dialled.
         attempt: u64,
+        /// The newest session that its gateway knew of before the hello can have come.
+        after: SessionId,
     },
 }
 
@@ -90,11 +92,14 @@ pub enum News {
     /// Its commands up to this one are saved.
     Durable(u64),
     Close(Refusal),
+    /// This session of its player may be newer than its hello. Its client is to dial again.
+    Overtaken(SessionId),
 }
 
 /// What has changed about a gateway's guests, as of one frame.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
+    pub newest_session: SessionId,
     pub outlooks: Vec<(GuestId, Option<Outlook>)>,
     pub inputs: Vec<(GuestId, Inputs)>,
 }

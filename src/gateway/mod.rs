@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::model::SessionId;
 use crate::replication::Encoder;
 use crate::transport::{
     self, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS, Profile,
@@ -75,6 +76,8 @@ pub struct Gateway {
     pub overload: Overload,
     /// For the daemon.
     pub batch: Batch,
+    /// The newest session that it has heard of, and the same as of its last look at its socket.
+    newest_session: (SessionId, SessionId),
     secret: Secret,
     guests: BTreeMap<LinkId, Guest>,
     encoder: Encoder,
@@ -99,6 +102,7 @@ impl Gateway {
             settings,
             overload: Overload::default(),
             batch: Batch::default(),
+            newest_session: Default::default(),
             secret: secret.clone(),
             guests: BTreeMap::new(),
             encoder: Encoder::new(MAX_DATAGRAM_PAYLOAD),
@@ -136,6 +140,7 @@ impl Gateway {
                 self.refuse(now.instant, link, &refusal);
             }
         }
+        self.newest_session.1 = self.newest_session.0;
     }
 
     /// In place of [`Self::receive`], while there is no daemon.
@@ -150,6 +155,7 @@ impl Gateway {
 
     /// Asks the daemon to let the sender of a hello in, if its credential is good.
     fn apply(&mut self, now: Now, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
+        let hello = (hello, self.newest_session.1);
         let applicant = admission::check(&self.secret, now, &self.settings.versions, hello)?;
         if let Applicant::Player {
             pass: Pass::Token(_),
@@ -194,6 +200,12 @@ impl Gateway {
                 }
                 News::Notice { number, notice } => ToClient::Notice { number, notice },
                 News::Durable(command) => ToClient::Durable(command),
+                News::Overtaken(session) => {
+                    self.newest_session.0 = self.newest_session.0.max(session);
+                    let why = Refusal::new(RefusalKind::Overdue, "the player has just logged in");
+                    self.refuse(now.instant, link, &why);
+                    continue;
+                }
                 News::Close(refusal) => {
                     self.guests.remove(&link);
                     self.refuse(now.instant, link, &refusal);
@@ -219,6 +231,7 @@ impl Gateway {
     }
 
     pub fn brief(&mut self, briefing: Briefing) {
+        self.newest_session.0 = briefing.newest_session;
         for (guest, outlook) in briefing.outlooks {
             if let Some(guest) = self.guests.get_mut(&LinkId(guest)) {
                 guest.outlook = outlook;

@@ -75,7 +75,7 @@ impl Reception {
         while !pulses.is_empty() {
             let (guest, length) = (pulses.varint()?, pulses.varint()?);
             let datagram = pulses.bytes(length)?;
-            let visit = self.desk(gateway).visits.get(&guest);
+            let visit = self.desk(gateway).visits.get_mut(&guest);
             if let Some(Err(malformed)) = visit.map(|visit| visit.pulse(world, datagram)) {
                 self.close(world, (gateway, guest), malformed.into());
             }
@@ -133,9 +133,20 @@ impl Reception {
                 issued,
                 pass,
                 attempt,
+                after,
             } => {
                 let (name, data) = (name.as_str(), data.as_slice());
                 let resumes = self.vet(world, name, (pass, attempt), overload)?;
+                // A hello that was held up must not end a later login: its client may be long gone.
+                if let Some(later) = world
+                    .session_of(name)
+                    .filter(|id| resumes.is_none() && *id > after)
+                {
+                    self.desk(link.0)
+                        .news
+                        .push((link.1, News::Overtaken(later)));
+                    return Ok(());
+                }
                 let id = world.login(Login::Player {
                     name,
                     data,
@@ -264,7 +275,10 @@ impl Reception {
 
     /// Call it right after [`World::publish`], for each frame that the gateway is to serve.
     pub fn brief(&mut self, world: &World, gateway: GatewayId) -> Briefing {
-        let mut briefing = Briefing::default();
+        let mut briefing = Briefing {
+            newest_session: world.newest_session(),
+            ..Briefing::default()
+        };
         for (guest, visit) in &mut self.desk(gateway).visits {
             visit.brief(world, *guest, &mut briefing);
         }

@@ -16,6 +16,7 @@ pub struct Visit {
     pub wishes: Wishes,
     pub outlook: Option<Outlook>,
     inputs: Inputs,
+    notices_read: Option<u64>,
     notices_sent: u64,
     durable_sent: u64,
 }
@@ -30,14 +31,19 @@ impl Visit {
     }
 
     /// Takes the inputs of a client's datagram, and how far it has read its notices.
-    pub fn pulse(&self, world: &mut World, datagram: &[u8]) -> Result<(), Malformed> {
+    pub fn pulse(&mut self, world: &mut World, datagram: &[u8]) -> Result<(), Malformed> {
         let mut cursor = Cursor(datagram);
         let pulse = Pulse::read(&mut cursor)?;
-        world.notices_read(self.session, pulse.notices_read);
+        if self.notices_read.replace(pulse.notices_read) != Some(pulse.notices_read) {
+            world.notices_read(self.session, pulse.notices_read);
+        }
         let mut number = pulse.first_input;
-        while !cursor.is_empty()
-            && world.input(self.session, number, Pulse::read_input(&mut cursor)?)
-        {
+        while !cursor.is_empty() {
+            // Most inputs come several times, and those need no look at the session.
+            let input = Pulse::read_input(&mut cursor)?;
+            if number > self.inputs.received && !world.input(self.session, number, input) {
+                break;
+            }
             number = number.checked_add(1).ok_or(Malformed)?;
         }
         Ok(())

@@ -132,6 +132,12 @@ impl World {
         self.sessions.open.get(&id)
     }
 
+    /// Each login's session has a higher ID than all before it.
+    pub fn newest_session(&self) -> SessionId {
+        let newest = self.sessions.open.keys().next_back();
+        newest.copied().unwrap_or_default()
+    }
+
     pub fn session_of(&self, player: &str) -> Option<SessionId> {
         self.sessions.players.get(player)?.session
     }

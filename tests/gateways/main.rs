@@ -5,6 +5,7 @@
 mod harness;
 
 mod failover;
+mod features;
 mod game;
 mod mirrors;
 mod overload;

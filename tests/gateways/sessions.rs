@@ -170,6 +170,23 @@ fn a_hello_that_a_slow_gateway_held_does_not_take_the_session_from_a_later_one()
 }
 
 #[test]
+fn the_held_hello_of_a_client_that_is_gone_does_not_end_its_players_next_login() {
+    let (mut stage, [first, second]) = two_gateways(settings());
+    let gone = stage.add_player("ann", &[], client_options());
+    stage.line(first).up = Conditions::CUT;
+    stage.run_until("the hello", |stage| clients_at(stage, first) == 1);
+    stage.crash(gone);
+    stage.doors = vec![second];
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+
+    *stage.line(first) = Line::CLEAR;
+    stage.run_until("its refusal", |stage| clients_at(stage, first) == 0);
+    stage.run_for(SECOND);
+    assert_eq!(*stage.connection(client).state(), State::Embarked);
+    assert_eq!(reconnects(&stage, client), 0);
+}
+
+#[test]
 fn a_gateway_takes_new_settings_from_the_daemon() {
     let (mut stage, _) = one_node(settings());
     let mut stricter = settings();
