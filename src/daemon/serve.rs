@@ -21,7 +21,7 @@ pub(super) const MESSAGE_BYTES: usize = 4 << 20;
 /// The frames on their way to a node or a gateway: the tick in which each was sent, and its bytes.
 ///
 /// A link that cannot carry every frame would queue them ahead of ticks and offers until the node
-/// was overdue. Ghosts, offers and mail then wait, and the next frame makes up for those left out.
+/// was overdue. Ghosts and offers then wait, and the next frame makes up for those left out.
 #[derive(Debug, Default)]
 pub(super) struct Unheard(VecDeque<(Tick, usize)>);
 
@@ -165,7 +165,8 @@ impl Daemon {
 
     fn send_mail(&mut self) {
         let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
-        let is_congested = |node| self.handoffs.peers[&node].congested;
+        // Mail that is held back is looked at again each time, so it goes while the link has room.
+        let is_congested = |node| self.mesh.backlog(self.fleet.nodes[&node].link) > CONGESTED_BYTES;
         self.world.deliver_mail(|node, entity, mail| {
             let empty = || {
                 (
