@@ -6,6 +6,7 @@
 mod game;
 
 use std::error::Error;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use quadmesh::node::{self, Step};
@@ -19,7 +20,12 @@ const USAGE: &str = "usage: frontier node NAME [ADDRESS] | herald [ADDRESS] | \
 const MESH: &str = "127.0.0.1:7400";
 const CLIENTS: &str = "127.0.0.1:7401";
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> ExitCode {
+    let outcome = run().inspect_err(|error| eprintln!("frontier: {error}"));
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let optional = |at: usize, default| arguments.get(at).copied().unwrap_or(default);

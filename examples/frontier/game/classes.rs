@@ -27,6 +27,8 @@ quadmesh::class! {
         pub offer: Option<Offer> => Nodes,
         /// Whether it came with items and wood of its own.
         pub is_founder: bool => Owner,
+        /// Whether its player has left it to spectate.
+        pub is_empty: bool => Owner,
         pub wood: u32 => Player,
         /// Wood that is paid for a camp, until it is known whether the camp is this one's.
         pub pledged: u32 => Owner,

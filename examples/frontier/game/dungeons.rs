@@ -1,9 +1,9 @@
 //! A copy of the crypt for each party.
 
 use quadmesh::node::{Error, Step};
-use quadmesh::{EntityId, Place, Position, SpaceId, Target};
+use quadmesh::{EntityId, Place, Position, Simulated, SpaceId, Target};
 
-use super::{Actor, Outcome, Warden, done, society};
+use super::{Actor, Outcome, Settler, Warden, done, society};
 
 const GATE: Position = Position::new(20.0, 20.0, 0.0);
 const LAIR: Position = Position::new(60.0, 60.0, 0.0);
@@ -28,11 +28,14 @@ pub fn delve(step: &mut Step<'_>, leader: &Actor, party: &[&str]) -> Outcome {
 
 /// If the crypt has collapsed by now, the settler comes out at its fallback.
 pub fn follow(step: &mut Step<'_>, avatar: EntityId, invitation: &[u8]) -> Result<(), Error> {
-    let Ok(crypt) = invitation.try_into().map(u32::from_le_bytes) else {
-        return Ok(());
-    };
-    step.entity_mut(avatar)?
-        .teleport(Place::new(SpaceId(crypt), GATE))
+    let mut avatar = step.entity_mut(avatar)?;
+    match (
+        invitation.try_into().map(u32::from_le_bytes),
+        avatar.get(Settler::is_empty),
+    ) {
+        (Ok(crypt), Some(false)) => avatar.teleport(Place::new(SpaceId(crypt), GATE)),
+        _ => Ok(()),
+    }
 }
 
 pub fn collapse(step: &mut Step<'_>, actor: &Actor) -> Outcome {

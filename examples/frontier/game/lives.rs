@@ -1,7 +1,7 @@
 //! Arriving, riding, dying and coming back.
 
 use quadmesh::node::{Error, Join, Step};
-use quadmesh::{EntityId, Position};
+use quadmesh::{EntityId, Position, SpaceId};
 
 use super::{Actor, Cart, Outcome, Settler, change, done};
 
@@ -59,6 +59,15 @@ pub fn respawn(step: &mut Step<'_>, actor: &Actor) -> Outcome {
     step.bind(&actor.player, body)?;
     step.despawn(actor.avatar)?;
     Ok(body.to_string())
+}
+
+/// An empty body is no avatar, so a crypt that collapsed would take it along.
+pub fn spectate(step: &mut Step<'_>, actor: &Actor) -> Outcome {
+    if actor.place.space() != Some(SpaceId::WORLD) {
+        return Err("leave the crypt first".into());
+    }
+    step.unbind(&actor.player)?;
+    done(change(step, actor.avatar, |body| body.is_empty = true))
 }
 
 /// A spectator starts afresh. The body that they left stays, with its bag.

@@ -122,6 +122,7 @@ fn obey(step: &mut Step<'_>, command: &Command) -> Outcome {
             state: me.read()?,
         })
     });
+    let actor = actor.filter(|actor| !actor.state.is_empty);
     let actor = &actor.ok_or("only a living settler can do that")?;
     let words: Vec<_> = str::from_utf8(&command.body)?.split(' ').collect();
     let id = |word: &str| word.parse().map(EntityId);
@@ -132,7 +133,7 @@ fn obey(step: &mut Step<'_>, command: &Command) -> Outcome {
         ["ride", cart] => lives::ride(step, actor, id(cart)?),
         ["dismount"] => done(step.detach(actor.avatar)),
         ["die"] => lives::respawn(step, actor),
-        ["spectate"] => done(step.unbind(&actor.player)),
+        ["spectate"] => lives::spectate(step, actor),
         ["open", chest] => society::open(step, actor, id(chest)?),
         ["close", chest] => society::close(step, actor, id(chest)?),
         ["guild", name] => society::join_guild(step, actor, name),
