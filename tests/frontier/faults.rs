@@ -1,20 +1,79 @@
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::rc::Rc;
 
-use quadmesh::Simulated;
 use quadmesh::node::Step;
-use quadmesh::testing::Simulation;
+use quadmesh::testing::{Audited, Committed, Simulation};
+use quadmesh::{Simulated, SpaceId};
 
-use crate::game::{self, Camp, Frontier, Pioneer, Settler};
+use crate::game::{self, Banner, Camp, Deer, Frontier, Pioneer, Settler};
 
 #[test]
-fn the_game_passes_a_slice_of_seeds() {
-    game::simulation().run(0..6).unwrap();
+fn the_game_passes_a_slice_of_seeds_in_which_its_bots_do_all_that_it_has() {
+    let happened = Rc::new(RefCell::new(BTreeSet::new()));
+    let noted = happened.clone();
+    let simulation = game::simulation().audit(move |world| {
+        noted.borrow_mut().extend(happenings(world));
+        Ok(())
+    });
+    simulation.run(0..12).unwrap();
+    let all = [
+        "banner",
+        "camp",
+        "dungeon",
+        "hit",
+        "respawn",
+        "ride",
+        "spectator",
+        "trade",
+    ];
+    assert_eq!(happened.take(), all.into());
+}
+
+fn happenings(world: &Committed) -> impl Iterator<Item = &'static str> {
+    let settlers = world.all::<Settler>();
+    let any = |holds: fn(&Audited<Settler>) -> bool| settlers.iter().any(holds);
+    let signs = [
+        ("banner", !world.all::<Banner>().is_empty()),
+        ("camp", any(|it| it.state.camps > 0)),
+        (
+            "dungeon",
+            any(|it| it.place.space() != Some(SpaceId::WORLD)),
+        ),
+        (
+            "hit",
+            world.all::<Deer>().iter().any(|it| it.state.wounds > 0),
+        ),
+        (
+            "respawn",
+            any(|it| {
+                it.state.is_founder
+                    && it.player.is_some()
+                    && !it.state.bag.concat().contains(&it.id.to_string())
+            }),
+        ),
+        ("ride", any(|it| it.parent.is_some())),
+        ("spectator", any(|it| it.state.is_empty)),
+        (
+            "trade",
+            any(|it| {
+                it.state
+                    .bag
+                    .last()
+                    .is_some_and(|item| item.starts_with("axe"))
+            }),
+        ),
+    ];
+    signs
+        .into_iter()
+        .filter_map(|(what, holds)| holds.then_some(what))
 }
 
 #[test]
 fn each_of_the_games_checks_can_fail_a_seed() {
-    let camps = |world: &quadmesh::testing::Committed| match world.all::<Camp>().len() {
+    let camps = |world: &Committed| match world.all::<Camp>().len() {
         0 => Ok(()),
         _ => Err("a camp stands".to_owned()),
     };

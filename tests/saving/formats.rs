@@ -8,8 +8,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use quadmesh::node::{Event, Options, Step};
+use quadmesh::transport::Claims;
 use quadmesh::world::STORE_FORMAT;
-use quadmesh::{Blob, EntityId, Position, Quantised, Rotation, Vector};
+use quadmesh::{
+    Blob, Client, ConnectToken, EntityId, Place, Position, Quantised, Rotation, Trail, Vector,
+    client,
+};
 use serde_json::{Value, json};
 
 use crate::game::{Hero, Item, START, SavedChest, Village, item};
@@ -34,6 +38,8 @@ quadmesh::class! {
 }
 
 quadmesh::class! { struct Weather as "weather" { sky: String => Everyone } }
+quadmesh::class! { struct Bat as "bat", ghost_radius = 90.0 { trail: Trail => Nodes, cry: u8 => Group } }
+quadmesh::class! { struct Spark as "spark", transient = true {} }
 
 /// It admits everyone, and notes the mail that it reads.
 #[derive(Default)]
@@ -44,7 +50,8 @@ struct Museum {
 
 impl Game for Museum {
     fn options(name: &str) -> Options {
-        Village::options(name).class::<Cart>().class::<Weather>()
+        let options = Village::options(name).class::<Cart>().class::<Weather>();
+        options.class::<Bat>().class::<Spark>()
     }
 
     fn handle(&mut self, step: &mut Step<'_>, event: Event) {
@@ -54,6 +61,9 @@ impl Game for Museum {
             Event::Bounce { body, .. } => ("bounce", body),
             Event::DeadLetter { body, .. } => ("dead letter", body),
             Event::Input { body, .. } => ("input", body),
+            Event::Letter { body, .. } => ("letter", body),
+            Event::Keyed { key, .. } => ("keyed", key.to_string().into()),
+            Event::Bound { player: None, .. } => ("bound", "nobody".into()),
             Event::Command(command) => ("command", command.body),
             Event::Join(join) => {
                 let (name, bag) = (join.player.clone(), vec![item(&join.player)]);
@@ -90,7 +100,12 @@ fn furnish(step: &mut Step<'_>, ada: EntityId, bob: EntityId) {
     let chest = step.spawn(&SavedChest { contents }, START).unwrap();
     step.attach(chest, cart).unwrap();
     step.attach(ada, cart).unwrap();
-    step.spawn_global(&Weather { sky: "grey".into() }).unwrap();
+    let weather = Weather { sky: "grey".into() };
+    step.spawn_keyed("sky", &weather, Place::NOWHERE, Some(cart))
+        .unwrap();
+    step.bind("nobody", chest).unwrap();
+    step.spawn(&Spark {}, START).unwrap();
+    furnish_cellar(step);
     step.notify(ada, b"unheard").unwrap();
     let (deadline, mut sender) = (step.tick() + 100_000, step.entity_mut(cart).unwrap());
     sender.hide(Cart::heat, true).unwrap();
@@ -102,6 +117,53 @@ fn furnish(step: &mut Step<'_>, ada: EntityId, bob: EntityId) {
     let mut sender = step.entity_mut(doomed).unwrap();
     sender.send(NOBODY, b"last words").unwrap();
     step.despawn(doomed).unwrap();
+}
+
+fn furnish_cellar(step: &mut Step<'_>) {
+    let [cellar, ruin] = ["cellar", "ruin"].map(|label| step.create_space(label, START).unwrap());
+    step.destroy_space(ruin).unwrap();
+    let (trail, cry) = (Trail::default(), 3);
+    let bat = step
+        .spawn(&Bat { trail, cry }, Place::new(cellar, START))
+        .unwrap();
+    let mut bat = step.entity_mut(bat).unwrap();
+    bat.share_with(Some("owls")).unwrap();
+    bat.restrict_to(Some("owls")).unwrap();
+    step.add_to_group("owls", "bob").unwrap();
+    step.kick("dee", "too loud").unwrap();
+}
+
+/// Returns whether it had come before.
+fn grant(mesh: &Mesh) -> bool {
+    let http = mesh.http.with_token(&mesh.admin_token());
+    let letter = json!({"player": "bob", "body": "a hat"});
+    let answer = http
+        .with_header("Idempotency-Key", "order 1")
+        .post("/v1/mail", &letter);
+    answer.json()["repeated"] == true
+}
+
+/// Why a token from long ago is refused.
+fn refusal_of(mesh: &Mesh, player: &str) -> String {
+    let (secret, addresses) = (mesh.secret(), vec![mesh.clients_address.to_string()]);
+    let credential = secret.seal(&Claims {
+        id: 1,
+        player: player.into(),
+        data: Vec::new(),
+        issued: 0,
+        expires: u64::MAX,
+        resumes: None,
+    });
+    let token = ConnectToken {
+        addresses,
+        pin: secret.pin(),
+        credential,
+    };
+    let mut client = Client::connect(client::Options::new(), &token).unwrap();
+    wait_for_value("the refusal", || match client.poll().state() {
+        client::State::Closed(why) => Some(why.to_string()),
+        _ => None,
+    })
 }
 
 /// Leaves a store and a backup in `folder`.
@@ -121,7 +183,8 @@ fn make(folder: &Path) {
     player.0.poll().send_command(b"open").unwrap();
     player.0.poll().send_input(b"east").unwrap();
     let _joining = Village::log_in(&mesh, "cy");
-    wait_for("all the mail", || waiting() >= before + 8.0);
+    assert!(!grant(&mesh));
+    wait_for("all the mail", || waiting() >= before + 11.0);
     daemon.stop().expect_success();
 
     fs::create_dir_all(folder).unwrap();
@@ -150,7 +213,16 @@ fn by_name(mesh: &Mesh) -> Value {
         let ties = json!([parent.map(name), e["parked"], e["messages"]]);
         (name(e), json!([e["position"], ties, e["fields"]]))
     };
-    assert_eq!(all.len(), 5);
+    assert_eq!(all.len(), 6);
+    let keyed = all.iter().filter(|e| e["key"] == "sky").map(name);
+    let elsewhere = all
+        .iter()
+        .filter(|e| e["space"].as_u64() > Some(0))
+        .map(name);
+    assert_eq!(
+        keyed.chain(elsewhere).collect::<Vec<_>>(),
+        ["weather", "bat"]
+    );
     Value::Object(all.iter().map(entry).collect())
 }
 
@@ -167,21 +239,39 @@ fn check(mesh: &Mesh, has_sessions: bool) {
     });
     let expected = json!({
         "ada": [here, ["cart", false, 0], hero("ada")],
+        "bat": [here, [null, false, 0], {"trail": null, "cry": 3}],
         "bob": [here, [null, true, 1], hero("bob")],
         "cart": [[101.5, 99.25, -3.0], [null, false, 1], cart],
         "chest": [here, ["cart", false, 2], {"contents": {"rope": 2}}],
         "weather": [null, [null, false, 0], {"sky": "grey"}],
     });
-    assert_eq!(by_name(mesh), expected);
+    let mut found = by_name(mesh);
+    // A trail holds the tick in which it was made.
+    assert_ne!(found["bat"][2]["trail"].take(), "");
+    assert_eq!(found, expected);
+    let spaces = mesh.get_json("/v1/spaces");
+    let labels = spaces["spaces"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["label"]);
+    assert_eq!(labels.collect::<Vec<_>>(), ["", "cellar"]);
+    assert_eq!(mesh.get_json("/v1/players/bob")["groups"], json!(["owls"]));
+    // These lapse by the wall clock, once the world ticks.
+    assert!(grant(mesh));
+    assert_eq!(refusal_of(mesh, "dee"), "too loud");
 
     let node = Hosted::<Museum>::start(mesh, "museum");
     let _waking = Village::log_in(mesh, "bob");
     let expected = [
         "bounce: astray",
+        "bound: nobody",
         "command: open",
         "dead letter: last words",
         "input: east",
         "join: cy",
+        "keyed: sky",
+        "letter: a hat",
         "message: first",
         "message: for the parked",
         "message: second",
@@ -193,7 +283,7 @@ fn check(mesh: &Mesh, has_sessions: bool) {
     read.sort();
     assert_eq!(read, expected);
     let kicked = mesh.post("/v1/players/ada/kick", &json!({}));
-    assert_eq!(kicked.status == 200, has_sessions);
+    assert_eq!(kicked.json()["had_session"], has_sessions);
 }
 
 fn open_both(folder: &Path) {
