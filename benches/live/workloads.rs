@@ -19,7 +19,6 @@ use crate::usage::Usage;
 use crate::viewer::{Board, Viewer};
 use crate::{TICK_HZ, report};
 
-const WARM_UP: Duration = Duration::from_secs(3);
 /// The daemon's time includes writing out the world for each audit.
 const AUDIT_SECONDS: u64 = 60;
 
@@ -29,6 +28,8 @@ struct Workload {
     wanderers: u32,
     clients: u32,
     nodes: usize,
+    /// A table takes some hundred ticks to sort itself after a mass spawn.
+    warm_up: Duration,
     seconds: u64,
 }
 
@@ -40,6 +41,7 @@ pub fn w1(seconds: Option<u64>) -> Vec<bool> {
         wanderers: 4800,
         clients: 200,
         nodes: 2,
+        warm_up: Duration::from_secs(3),
         seconds: seconds.unwrap_or(20),
     };
     let (figure, mut met) = workload.run();
@@ -70,6 +72,7 @@ pub fn w2(seconds: Option<u64>) -> Vec<bool> {
         wanderers: 100_000,
         clients: 1000,
         nodes: 4,
+        warm_up: Duration::from_secs(10),
         seconds: seconds.unwrap_or(300),
     };
     let (figure, mut met) = workload.run();
@@ -117,7 +120,7 @@ impl Workload {
     /// Prints its figures, and gives them by name, with the checks that every workload must pass.
     fn run(&self) -> (impl Fn(&str) -> f64 + use<>, Vec<bool>) {
         let mut scene = self.start();
-        std::thread::sleep(WARM_UP);
+        std::thread::sleep(self.warm_up);
         let before = scene.read();
         let (audits, highest_overload) = scene.watch(self.seconds);
         let after = scene.read();
@@ -209,12 +212,13 @@ impl Workload {
         let nodes = names.map(|name| mesh.start_node(&name)).collect();
         let add = format!("bots --clients 0 --npcs {}", self.wanderers);
         mesh.spawn_line(&add).wait().expect_success();
+        wait_for("the nodes to share the world", || {
+            mesh.metric("quadmesh_imbalance_ratio") <= 1.15
+                && mesh.metric("quadmesh_overload_level") == 0.0
+        });
         let players = self.start_players(&mesh);
         wait_for("every first view", || {
             players.board.complete_views.load(Ordering::SeqCst) >= self.clients
-        });
-        wait_for("the nodes to share the world", || {
-            mesh.metric("quadmesh_imbalance_ratio") <= 1.15
         });
         Scene {
             players,

@@ -32,7 +32,7 @@ pub async fn rest(socket: &Socket, deadline: Instant) {
 }
 
 /// Goes on driving a machine that has closed its link, until the peer has surely heard.
-pub async fn linger(socket: &Socket, machine: &mut impl Machine) {
+async fn linger(socket: &Socket, machine: &mut impl Machine) {
     let until = Instant::now() + LINGER;
     loop {
         let deadline = turn(socket, machine);

@@ -16,8 +16,9 @@ use crate::transport::{Address, Secret};
 
 /// How long the wanderers' orders may go unanswered.
 const PATIENCE: Duration = Duration::from_secs(15);
-/// Orders for wanderers on their way at once.
-const OPEN_ORDERS: usize = 4;
+/// Orders for wanderers on their way at once. One node makes them all, and more would swamp it
+/// before the others have taken their shares.
+const OPEN_ORDERS: usize = 1;
 /// How often it looks for their answers.
 const POLL: Duration = Duration::from_millis(10);
 

@@ -18,6 +18,8 @@ pub(super) struct Player {
     pub has_avatar: bool,
     socket: Socket,
     visited: Instant,
+    /// When a datagram last came, or else when it began.
+    heard: Instant,
     /// Whether the kernel has told the time of an arrival.
     is_stamped: bool,
     /// Since when it is only telling the daemon that it has gone.
@@ -32,6 +34,7 @@ impl Player {
             has_avatar: false,
             socket,
             visited: now,
+            heard: now,
             is_stamped: false,
             gone: None,
         }
@@ -45,7 +48,7 @@ impl Player {
             let waited = arrival
                 .unix_time
                 .map(|time| wall_clock.saturating_sub(time));
-            self.is_stamped = waited.is_some();
+            (self.is_stamped, self.heard) = (waited.is_some(), began);
             // The wall clock can jump, and the bot's time must not.
             self.visited = began - waited.unwrap_or(Duration::ZERO).min(began - self.visited);
             self.bot.hear(self.visited, arrival.from, datagram);
@@ -58,7 +61,12 @@ impl Player {
             let gone = *self.gone.get_or_insert(now);
             return (self.bot.endpoint().link_count() > 0 && now - gone < LINGER).then_some(now);
         }
-        let can_rest = self.is_stamped && *self.bot.connection.state() == State::Embarked;
-        Some(self.bot.deadline().filter(|_| can_rest).unwrap_or(now))
+        let deadline = self.bot.deadline().unwrap_or(now);
+        Some(match self.bot.connection.state() {
+            State::Embarked if self.is_stamped => deadline,
+            State::Embarked => now,
+            // A login goes quickly, but bots that are kept waiting must not add to the overload.
+            _ => deadline.min(now + (now - self.heard)),
+        })
     }
 }
