@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use super::remote::Remote;
+use super::remote::{Remote, Where};
 use super::{Failure, print, printable, stop_signal};
 use crate::config::Config;
 use crate::daemon::lease::{Answer, Request};
@@ -19,12 +19,15 @@ A running daemon is asked over HTTP, and goes on running. Otherwise the store is
 pub struct Args {
     /// Where to write it. An earlier backup there is replaced, once the new one is whole
     file: PathBuf,
+    #[command(flatten)]
+    daemon: Where,
 }
 
-pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
+pub fn run(Args { file, daemon }: Args, config: &Config) -> Result<(), Failure> {
     // A signal lets it finish, which leaves no part of a file behind.
     stop_signal();
     let pages = match &config.store.url {
+        _ if daemon.is_given() => download(&daemon.find(Ok(config))?)?,
         Some(url) => from_database(config, &Database::parse(url)?)?,
         None => from_folder(config)?,
     };
@@ -37,11 +40,11 @@ fn from_folder(config: &Config) -> Result<Pages, Failure> {
     match store::read(&config.store) {
         Ok(pages) if !pages.is_empty() => Ok(pages),
         // The daemon may be on another machine.
-        Ok(_) => download(config).map_err(|failure| {
+        Ok(_) => download(&Remote::new(config)).map_err(|failure| {
             let path = config.store.path.display();
             Failure::failed(format!("{path} (store.path) holds no world, and {failure}"))
         }),
-        Err(error) if matches!(error.fault, Fault::Locked) => download(config),
+        Err(error) if matches!(error.fault, Fault::Locked) => download(&Remote::new(config)),
         Err(error) => Err(error.into()),
     }
 }
@@ -50,12 +53,12 @@ fn from_folder(config: &Config) -> Result<Pages, Failure> {
 /// the one at `listen.http` may be the standby.
 fn from_database(config: &Config, database: &Database) -> Result<Pages, Failure> {
     match Lessor::new(database, config.store.lease, None).ask(Request::Look) {
-        Ok(Answer::Held) => match download(config) {
+        Ok(Answer::Held) => match download(&Remote::new(config)) {
             Ok(pages) => return Ok(pages),
             Err(reason) => tracing::info!(%reason, "taking the last checkpoint from the database"),
         },
         Err(error) if matches!(error.fault, Fault::Unavailable(_)) => {
-            return download(config)
+            return download(&Remote::new(config))
                 .map_err(|also| Failure::failed(format!("{error}; and {also}")));
         }
         _ => {}
@@ -64,8 +67,8 @@ fn from_database(config: &Config, database: &Database) -> Result<Pages, Failure>
     pages.ok_or_else(|| Failure::failed(format!("{} holds no world", database.name)))
 }
 
-fn download(config: &Config) -> Result<Pages, Failure> {
-    let pages = backup::decode(Remote::new(config).backup()?.into());
+fn download(daemon: &Remote) -> Result<Pages, Failure> {
+    let pages = backup::decode(daemon.backup()?.into());
     pages.map_err(|fault| Failure::failed(fault.of("the backup that the daemon sent")))
 }
 

@@ -32,6 +32,10 @@ pub struct Where {
 }
 
 impl Where {
+    pub fn is_given(&self) -> bool {
+        !self.http.is_empty()
+    }
+
     /// A config that is broken matters only if something is needed from it.
     pub fn find(&self, config: Result<&Config, &Failure>) -> Result<Remote, Failure> {
         let config = config.map_err(Failure::clone);

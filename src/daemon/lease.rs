@@ -63,6 +63,7 @@ pub struct Lease {
     asked: Option<Instant>,
     next: Instant,
     last_answered: Instant,
+    outage_began: Instant,
     /// After an outage every lease has lapsed. Until then, it is left for its holder to renew.
     defers_until: Instant,
 }
@@ -75,6 +76,7 @@ impl Lease {
             asked: None,
             next: now,
             last_answered: now,
+            outage_began: now,
             defers_until: now,
         }
     }
@@ -119,11 +121,7 @@ impl Lease {
         let Some(asked) = self.asked.take() else {
             return;
         };
-        let was_away = now - self.last_answered > self.length / 2;
-        self.last_answered = now;
-        if was_away || answer == Answer::Failed {
-            self.defers_until = now + 2 * self.length;
-        }
+        self.note_outage(now, answer);
         (self.state, self.next) = match (self.state, answer) {
             (State::Taking | State::Holding { .. }, Answer::Granted(term)) => {
                 // The last tenth allows for clocks that run at different rates.
@@ -140,6 +138,18 @@ impl Lease {
     /// Becomes the standby, as when the store has refused a write of this term.
     pub fn resign(&mut self) {
         self.state = State::Watching;
+    }
+
+    fn note_outage(&mut self, now: Instant, answer: Answer) {
+        if answer == Answer::Failed || now - self.last_answered > self.length / 2 {
+            (self.outage_began, self.defers_until) = (self.last_answered, now + 2 * self.length);
+        } else if answer == Answer::Held && now - self.outage_began > self.length {
+            // Its holder has renewed it since.
+            self.defers_until = now;
+        }
+        if answer != Answer::Failed {
+            self.last_answered = now;
+        }
     }
 
     /// Between two looks, and before a failed renewal is tried again.
@@ -249,6 +259,15 @@ mod tests {
         pair.run(LENGTH, &[1], true);
         pair.run(3 * LENGTH, &[1, 0], true);
         assert_eq!(pair.standings(), [Standing::Active(1), Standing::Standby]);
+    }
+
+    #[test]
+    fn a_holder_that_dies_right_after_an_outage_is_replaced_as_soon_as_ever() {
+        let mut pair = Pair::new();
+        pair.run(3 * LENGTH, &[0, 1], false);
+        pair.run(LENGTH / 5, &[1, 0], true);
+        pair.run(LENGTH + LENGTH / 10, &[1], true);
+        assert_eq!(pair.standings()[1], Standing::Active(2));
     }
 
     #[test]

@@ -102,6 +102,7 @@ impl Dialer {
         }
         match self.state {
             _ if self.due.is_some_and(|due| now < due) => None,
+            State::Searching(_) if self.search.found.is_some() => self.take_found(now),
             State::Searching(report) => self.go_on_searching(now, report),
             State::Open(link, to) => self.watch(now, link, to),
             State::Found(..) | State::Stopped => None,
@@ -150,6 +151,9 @@ impl Dialer {
 
     fn watch(&mut self, now: Instant, link: LinkId, to: SocketAddr) -> Option<Dialed> {
         let silence = self.endpoint.silence(now, link);
+        if silence >= self.doubt() && self.search.found.is_some() {
+            return self.take_found(now);
+        }
         if silence >= self.patience {
             let loss = silent();
             self.redial(now, &Refusal::new(RefusalKind::Overdue, &loss));
@@ -183,7 +187,11 @@ impl Dialer {
     fn handle_attempt(&mut self, now: Instant, event: &Event) -> Option<Dialed> {
         let to = self.search.settle(event.link(), now + self.pause)?;
         let Event::Closed(_, close) = event else {
-            return self.take(now, event.link(), to);
+            self.search.end(now, &mut self.endpoint);
+            self.search.found = Some((event.link(), to));
+            // Every way to a paused daemon wakes at about the same time, the one in use too.
+            self.due = self.link().map(|_| now + self.lead());
+            return None;
         };
         self.pause = LONGEST_PAUSE.min(2 * self.pause);
         if *close == Close::WrongIdentity {
@@ -197,28 +205,20 @@ impl Dialer {
         is_searching.then(|| self.report(now, Self::loss(close)))
     }
 
-    /// Uses a link whose handshake is done, unless the one in use has been heard from again.
-    fn take(&mut self, now: Instant, link: LinkId, to: SocketAddr) -> Option<Dialed> {
+    /// Uses the link that the search has found, in place of any silent one.
+    fn take_found(&mut self, now: Instant) -> Option<Dialed> {
+        let (link, to) = self.search.found.take()?;
         self.search.end(now, &mut self.endpoint);
-        let dialed = match self.link() {
-            Some(own) if self.endpoint.silence(now, own) < self.doubt() => {
-                self.endpoint.close(now, link, &[]);
-                return None;
-            }
-            Some(own) => {
-                let why = Refusal::new(RefusalKind::Overdue, silent());
-                self.endpoint.close(now, own, &wire::encode(&why));
-                self.state = State::Found(link, to);
-                Dialed::Lost(silent())
-            }
-            None => {
-                self.state = State::Open(link, to);
-                Dialed::Opened
-            }
-        };
         (self.search.latest, self.was_open) = (Some(to), true);
         self.due = Some(now + self.doubt());
-        Some(dialed)
+        let Some(own) = self.link() else {
+            self.state = State::Open(link, to);
+            return Some(Dialed::Opened);
+        };
+        let why = Refusal::new(RefusalKind::Overdue, silent());
+        self.endpoint.close(now, own, &wire::encode(&why));
+        self.state = State::Found(link, to);
+        Some(Dialed::Lost(silent()))
     }
 
     fn report(&mut self, now: Instant, loss: Disconnect) -> Dialed {

@@ -27,6 +27,8 @@ pub struct Search {
     attempts: Vec<Attempt>,
     /// The address that was dialled or used last. The one after it is next.
     pub latest: Option<SocketAddr>,
+    /// A link whose handshake is done, and which is not yet in use.
+    pub found: Option<(LinkId, SocketAddr)>,
     /// Those that showed another identity than the pinned one.
     strangers: Vec<SocketAddr>,
 }
@@ -61,6 +63,7 @@ impl Search {
 
     /// Forgets a handshake that is over, and gives its address, which may be dialled at `retry`.
     pub fn settle(&mut self, link: LinkId, retry: Instant) -> Option<SocketAddr> {
+        self.found.take_if(|(found, _)| *found == link);
         let attempt = self.attempts.iter_mut().find(|it| it.link == Some(link))?;
         (attempt.link, attempt.until) = (None, retry);
         Some(attempt.to)
@@ -80,6 +83,9 @@ impl Search {
     pub fn end(&mut self, now: Instant, endpoint: &mut Endpoint) {
         close(now, endpoint, self.attempts.drain(..));
         self.strangers.clear();
+        if let Some((link, _)) = self.found.take() {
+            endpoint.close(now, link, &[]);
+        }
     }
 }
 

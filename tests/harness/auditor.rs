@@ -38,6 +38,11 @@ impl Auditor {
         self.progress.cuts.load(Ordering::SeqCst)
     }
 
+    /// Ends its pause, which is long after an answer that a frozen daemon held up.
+    pub fn hurry(&self) {
+        self.thread.iter().for_each(|it| it.thread().unpark());
+    }
+
     pub fn has_failed(&self) -> bool {
         self.thread.as_ref().is_some_and(JoinHandle::is_finished)
     }

@@ -116,7 +116,7 @@ impl Drop for Session {
 /// Tells what waiting can mend from what it cannot.
 fn fault(trouble: Trouble) -> Fault {
     let error = match trouble {
-        Trouble::Silent(limit) => return Fault::Unavailable(format!("no answer in {limit:?}")),
+        Trouble::Silent(limit) => return Fault::Unavailable(format!("no answer in {limit:.1?}")),
         Trouble::Failed(error) => error,
     };
     let refusals = [
