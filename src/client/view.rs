@@ -18,7 +18,8 @@ const TRAIL: usize = 8;
 #[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub(super) struct Seen {
-    pub values: Vec<Value>,
+    /// It also tells whether the seat is taken.
+    placement: Placement,
     /// The last frame that carried it.
     pub frame: Tick,
     pub tick: Tick,
@@ -28,7 +29,7 @@ pub(super) struct Seen {
     /// A ring, by the low bits of the entity's own tick.
     trail: [(u32, Point); TRAIL],
     pub id: EntityId,
-    placement: Placement,
+    pub values: Vec<Value>,
 }
 
 impl Seen {
@@ -127,6 +128,12 @@ impl View {
         }
     }
 
+    /// Brings what moves touch into the cache. In so short a loop the misses overlap.
+    fn fetch(&self) {
+        let next = |seen: &Seen| seen.trail[usize::from(seen.newest + 1) % TRAIL].0;
+        std::hint::black_box(self.iter().fold(0, |all, seen| all ^ next(seen)));
+    }
+
     /// Returns how many entities the snapshot carried.
     pub fn apply(
         &mut self,
@@ -136,6 +143,9 @@ impl View {
     ) -> Result<u64, Malformed> {
         let frame = reader.header.frame;
         self.frame = self.frame.max(frame);
+        if reader.step_bytes() >= self.seats.len() {
+            self.fetch();
+        }
         let mut carried = 0;
         while let Some((seat, step)) = reader.step()? {
             let seat = seat as usize;

@@ -85,7 +85,9 @@ impl Holdings {
             }
         }));
         let mut updates = UpdateWriter::default();
-        for (handle, row) in (0..).map(Handle).zip(&mut self.table.rows) {
+        for handle in (0..self.table.rows.len() as u32).map(Handle) {
+            self.table.fetch_from(handle);
+            let row = self.table.row_mut(handle);
             if !matches!(row.role, Role::Owned | Role::Despawned) {
                 continue;
             }

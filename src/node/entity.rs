@@ -312,7 +312,11 @@ impl Holdings {
             .overlapping(space, area)
             .flat_map(|tile| &tile.rows);
         // Few enough that a search which ends early in a crowd pays little for them.
-        let first: smallvec::SmallVec<[&u32; 32]> = rows.by_ref().take(32).collect();
+        let mut first = smallvec::SmallVec::<[&u32; 32]>::new();
+        rows.any(|row| {
+            first.push(row);
+            first.len() == first.inline_size()
+        });
         self.table.fetch(first.iter().map(|row| Handle(**row)));
         let rows = first.into_iter().chain(rows);
         let entities = rows.map(|row| self.entity(Handle(*row)));

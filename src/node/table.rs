@@ -92,6 +92,19 @@ impl Table {
         std::hint::black_box(rows.fold(0, |all, row| all ^ row.id.0 ^ row.own.tick.0));
     }
 
+    /// For one who goes through all rows: at the start of each batch, brings it into the cache.
+    #[inline]
+    pub fn fetch_from(&self, handle: Handle) {
+        const BATCH: usize = 32;
+        if handle.index().is_multiple_of(BATCH) {
+            let rows = self.rows.iter().skip(handle.index()).take(BATCH);
+            std::hint::black_box(rows.fold(0, |all, row| {
+                let own = row.id.0 ^ row.own.held_until.0 ^ u64::from(row.parent.is_some());
+                all ^ own ^ u64::from(row.values.get(1).is_some_and(Value::is_scalar))
+            }));
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len() - self.free.len()
     }

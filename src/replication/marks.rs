@@ -44,16 +44,22 @@ impl Marks {
         was_there
     }
 
-    /// Takes the slots that are in the set out of a list, without a branch to guess wrong.
+    /// Takes the slots that are in the set out of a list.
     pub(super) fn strike_from(&self, slots: &mut Vec<Slot>) {
-        let mut kept = 0;
-        for at in 0..slots.len() {
-            let slot = slots[at];
-            slots[kept] = slot;
-            kept += usize::from(!self.contains(slot));
-        }
-        slots.truncate(kept);
+        sift(slots, |slot| !self.contains(slot));
     }
+}
+
+/// Like `Vec::retain`, but with no branch for the processor to guess wrong.
+#[inline]
+pub(super) fn sift<T: Copy>(list: &mut Vec<T>, keeps: impl Fn(T) -> bool) {
+    let (items, mut kept) = (&mut list[..], 0);
+    for at in 0..items.len() {
+        let item = items[at];
+        items[kept] = item;
+        kept += usize::from(keeps(item));
+    }
+    list.truncate(kept);
 }
 
 #[cfg(test)]

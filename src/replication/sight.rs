@@ -1,6 +1,7 @@
 //! Where a client looks in one frame, and who is there that it does not hold.
 
-use super::view::{Phase, Seat, View};
+use super::marks::sift;
+use super::view::{Phase, View};
 use super::{Marks, Viewer};
 use crate::model::{EntityId, Rect, SpaceId};
 use crate::world::{Row, Slot, World};
@@ -40,9 +41,8 @@ impl Area {
     pub fn holds(&self, row: &Row) -> bool {
         let within =
             |at: i32, axis: usize| (at.wrapping_sub(self.min[axis]) as u32) < self.size[axis];
-        (within(row.point.x, 0) & within(row.point.y, 1))
-            && row.spot().is_some_and(|spot| spot.space == self.space)
-            && !row.parked
+        let is_here = row.spot().is_some_and(|spot| spot.space == self.space);
+        within(row.point.x, 0) & within(row.point.y, 1) & is_here & !row.parked
     }
 }
 
@@ -56,8 +56,9 @@ pub(super) struct Sight {
     pub relevant: Vec<Slot>,
     /// For the caller to fill, with the entities that it finds to have a seat.
     pub seated: Marks,
-    /// Whether this frame leaves far entities out; and if so, those that are near or relevant.
-    only_near: bool,
+    /// The seats that this frame looks at.
+    pub due: Vec<u16>,
+    /// In a frame that leaves far entities out, those that are near or relevant.
     near: Marks,
     looked_at: Area,
     /// What is in the tiles that are looked at.
@@ -77,8 +78,8 @@ impl Sight {
         let focus = focus.map(|(space, area)| Area::new(space, area));
         self.middle = focus.filter(|_| view.far_interval > 1).map(Area::middle);
         let is_far_due = view.is_far_due(world.published(), viewer.avatar.unwrap_or(0));
-        self.only_near = !is_far_due && self.middle.is_some();
-        let looked_at = if self.only_near { self.middle } else { focus };
+        let only_near = !is_far_due && self.middle.is_some();
+        let looked_at = if only_near { self.middle } else { focus };
         self.looked_at = looked_at.unwrap_or_default();
 
         self.seated.reset(table.span());
@@ -88,19 +89,28 @@ impl Sight {
             let tiles = world.tiles().overlapping(area.space, area.rect());
             tiles.for_each(|tile| append(&mut self.around, &tile.rows));
         }
-        let seats = view
-            .seats
-            .iter()
-            .filter(|seat| !(self.only_near && seat.far));
-        table.fetch_hinted(seats.map(|seat| seat.row_hint));
-        if self.only_near {
-            table.fetch_rows(self.around.iter().copied());
-            self.near.reset(table.span());
-            let area = self.looked_at;
-            self.around.retain(|slot| area.holds(table.row(*slot)));
-            let near = self.around.iter().chain(&self.relevant);
-            near.for_each(|slot| self.near.insert(*slot));
+        self.due.clear();
+        self.due.extend(0..view.seats.len() as u16);
+        if only_near {
+            self.pass_over_far(world, view);
         }
+        let seats = self
+            .due
+            .iter()
+            .map(|index| &view.seats[usize::from(*index)]);
+        table.fetch_hinted(seats.map(|seat| seat.row_hint));
+    }
+
+    fn pass_over_far(&mut self, world: &World, view: &View) {
+        let (table, area) = (world.table(), self.looked_at);
+        sift(&mut self.around, |slot| area.holds(table.row(slot)));
+        self.near.reset(table.span());
+        let near = self.around.iter().chain(&self.relevant);
+        near.for_each(|slot| self.near.insert(*slot));
+        sift(&mut self.due, |index| {
+            let seat = &view.seats[usize::from(index)];
+            (seat.phase != Phase::Present) | !seat.far | seat.own | self.near.contains(seat.slot)
+        });
     }
 
     fn list_relevant(&mut self, world: &World, viewer: &Viewer<'_>, space: Option<SpaceId>) {
@@ -113,17 +123,6 @@ impl Sight {
             let is_here = row.spot().is_none_or(|spot| Some(spot.space) == space);
             is_here && !row.parked && viewer.may_see(world, row, *slot)
         }));
-    }
-
-    /// Whether this frame has nothing to do with a seat.
-    #[inline]
-    pub fn passes(&self, seat: &Seat) -> bool {
-        match seat.phase {
-            Phase::Present => {
-                self.only_near && seat.far && !seat.own && !self.near.contains(seat.slot)
-            }
-            phase => phase == Phase::Empty,
-        }
     }
 
     /// Calls `seat` once with each entity that belongs in the view and is not `seated`.

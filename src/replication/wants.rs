@@ -49,8 +49,9 @@ impl Wants {
         self.plain.clear();
         self.other.clear();
         let next_snapshot = view.last_snapshot + 1;
-        for (index, seat) in (0..).zip(&mut view.seats) {
-            if sight.passes(seat) {
+        for &index in &sight.due {
+            let seat = &mut view.seats[usize::from(index)];
+            if seat.phase == Phase::Empty {
                 continue;
             }
             let row = table.row_near(seat.slot, &mut seat.row_hint);

@@ -19,24 +19,19 @@ impl BitWriter {
     #[inline]
     pub fn put(&mut self, number: u32, width: u32) {
         let number = u64::from(number) & ((1 << width) - 1);
-        self.put_run(std::iter::once(number), width, 0);
+        self.put_run(std::iter::once((number, width)), 0);
     }
 
-    /// Appends numbers that have no bit above `width`, which is at most [`MAX_WIDTH`]: the first,
+    /// Appends numbers that have no bit above their widths, each at most [`MAX_WIDTH`]: the first,
     /// and more until there are `limit` bytes. Returns how many.
     #[inline]
-    pub fn put_run(
-        &mut self,
-        numbers: impl Iterator<Item = u64>,
-        width: u32,
-        limit: usize,
-    ) -> usize {
+    pub fn put_run(&mut self, numbers: impl Iterator<Item = (u64, u32)>, limit: usize) -> usize {
         let (mut full, mut pending, mut filled) = (self.full, self.pending, self.filled);
         if self.bytes.len() < limit.max(full) + 8 {
             self.bytes.resize(limit.max(full) + 256, 0);
         }
         let (bytes, mut count) = (&mut self.bytes[..], 0);
-        for number in numbers {
+        for (number, width) in numbers {
             // A whole word is stored each time, which costs less than a branch on when one is full.
             let (word, bits) = (pending | number << filled, filled + width);
             bytes[full..full + 8].copy_from_slice(&word.to_le_bytes());
@@ -81,6 +76,10 @@ pub struct BitReader<'a> {
 impl<'a> BitReader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, taken: 0 }
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
     }
 
     /// The next [`MAX_WIDTH`] bits at least, with zeros past the end.

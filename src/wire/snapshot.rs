@@ -260,8 +260,8 @@ impl Writer {
         }
     }
 
-    /// Adds the first stride, and those after it that have the next seats, need no other mode, and
-    /// begin within `room` bytes. Returns how many.
+    /// Adds the first stride, and those after it that need no other mode and begin within
+    /// `room` bytes. Returns how many.
     #[inline]
     pub fn put_strides(
         &mut self,
@@ -275,15 +275,21 @@ impl Writer {
         self.settle(first.need());
         let mode = self.mode;
         let (bits, mask) = (1 + 2 * mode.width, (1 << mode.width) - 1);
-        let run = strides.zip(self.seat..).map_while(|(stride, seat)| {
-            let [x, y] = stride.to.map(|axis| axis as u64 & mask);
-            let follows = u32::from(stride.seat) == seat && mode.serves(stride.need());
-            follows.then_some(1 | (x | y << mode.width) << 1)
+        let mut next = self.seat;
+        let run = strides.map_while(|stride| {
+            let gap = u32::from(stride.seat) - next;
+            let (skip, skip_bits) = short_skip(gap);
+            if !mode.serves(stride.need()) || skip_bits + bits > MAX_WIDTH {
+                return None;
+            }
+            next += gap + 1;
+            let (x, y) = (stride.to[0] as u64 & mask, stride.to[1] as u64 & mask);
+            let step = 1 | (x | y << mode.width) << 1;
+            Some((skip | step << skip_bits, skip_bits + bits))
         });
-        let count = self
-            .steps
-            .put_run(run, bits, room.saturating_sub(self.bytes.len()));
-        self.seat += count as u32;
+        let limit = room.saturating_sub(self.bytes.len());
+        let count = self.steps.put_run(run, limit);
+        self.seat = next;
         count
     }
 
@@ -337,6 +343,16 @@ impl Writer {
     }
 }
 
+/// The bits that [`Writer::skip_to`] puts for a gap below 65,536, and how many they are.
+#[inline]
+fn short_skip(gap: u32) -> (u64, u32) {
+    let Some(width) = gap.checked_ilog2() else {
+        return (0, 0);
+    };
+    let gamma = 1 << width | u64::from(gap ^ 1 << width) << (width + 1);
+    (u64::from(SKIP << 1) | gamma << 4, 5 + 2 * width)
+}
+
 #[derive(Debug)]
 pub struct Reader<'a> {
     pub header: Header,
@@ -371,6 +387,11 @@ impl<'a> Reader<'a> {
             seat: 0,
             mode: Mode::default(),
         })
+    }
+
+    /// About two for each entity that it moves.
+    pub fn step_bytes(&self) -> usize {
+        self.steps.byte_len()
     }
 
     /// The next seat and its step. A move holds only low bits until it is [`Self::resolve`]d.
@@ -454,6 +475,42 @@ impl<'a> Reader<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn strides_in_runs_are_the_same_bytes_as_steps_one_by_one() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for usual in [1, 8, 22] {
+            let mut seat = 0;
+            let mut stride = || {
+                seat += 1 + (rng.u16(..200) >> rng.u8(..12));
+                Stride {
+                    seat,
+                    width: usual + rng.u8(..3),
+                    lag: rng.u8(..40) / 39,
+                    to: [rng.i32(..), rng.i32(..)],
+                }
+            };
+            let strides: Vec<_> = (0..300).map(|_| stride()).collect();
+            let [mut in_runs, mut singly] = <[Writer; 2]>::default();
+            let mut rest = &strides[..];
+            while !rest.is_empty() {
+                rest = &rest[in_runs.put_strides(rest.iter().copied(), 4000)..];
+            }
+            for stride in strides {
+                let step = Step::Update {
+                    moved: Some(Point::new(stride.to[0], stride.to[1], 0)),
+                    detail: false,
+                };
+                singly.put(stride.seat.into(), step, stride.need(), &[]);
+            }
+            let [in_runs, singly] = [in_runs, singly].map(|mut writer| {
+                let mut bytes = Vec::new();
+                writer.finish(Header::default(), &mut bytes);
+                bytes
+            });
+            assert_eq!(in_runs, singly);
+        }
+    }
 
     #[test]
     fn a_move_resolves_from_any_position_within_its_distance() {

@@ -4,14 +4,15 @@
 //! tick is written as "its owner's", and the owners' ticks are in the head.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::ids::Ids;
 use super::owners::LinkHistory;
-use super::{Record, Row, Slot, World};
-use crate::model::{EntityId, Grid, Mail, NodeId, Spot, Tick};
+use super::{Record, Row, Slot, Table, World};
+use crate::model::{EntityId, Grid, NodeId, Spot, Tick};
 use crate::wire::{self, put_value, put_varint};
 
 /// Raise it with any change to what a page holds, and keep reading the formats before it.
@@ -112,7 +113,7 @@ impl World {
             if std::mem::take(&mut self.table.unsaved[page]) || whole {
                 scratch.clear();
                 let (rows, records) = self.table.page(page);
-                touch_mail(records);
+                fetch(rows, records);
                 for (row, record) in rows.iter().zip(records) {
                     self.put_entity(row, record, &mut scratch);
                 }
@@ -221,12 +222,17 @@ impl World {
     }
 }
 
-/// Mail is scattered over the heap. In a tight loop its cache misses overlap, where writing
-/// entity after entity would wait for each.
-fn touch_mail(records: &[Record]) {
-    for mailbox in records.iter().filter_map(|record| record.mailbox.as_ref()) {
-        std::hint::black_box(mailbox.waiting().front().map(Mail::deadline));
-    }
+/// Brings a page into the cache in loops so short that their misses overlap, where writing entity
+/// after entity would wait for each.
+fn fetch(rows: &[Row], records: &[Record]) {
+    Table::fetch_mail_of(records.iter());
+    black_box(rows.iter().map(|row| row.fields.len()).sum::<usize>());
+    let ends = rows
+        .iter()
+        .filter_map(|row| row.fields.first().zip(row.fields.last()));
+    black_box(ends.fold(0, |all, (first, last)| {
+        all ^ first.changed.0 ^ last.changed.0
+    }));
 }
 
 /// All of an entity that comes before its values.
@@ -243,13 +249,17 @@ fn put_start(
     if let Some(spot) = spot
         && numbers[0] | numbers[1] | numbers[2] | u64::from(spot.space.0) < 0x80
     {
-        let mut start = [flags; 26];
+        let at = out.len();
+        out.extend_from_slice(&[flags; 26]);
+        let start = &mut out[at..at + 26];
         start[1..9].copy_from_slice(&id.0.to_le_bytes());
-        start[9..12].copy_from_slice(&numbers.map(|number| number as u8));
+        (start[9], start[10], start[11]) = (numbers[0] as u8, numbers[1] as u8, numbers[2] as u8);
         start[12] = spot.space.0 as u8;
-        start[13..25].copy_from_slice(axes(spot).as_flattened());
+        start[13..17].copy_from_slice(&spot.point.x.to_le_bytes());
+        start[17..21].copy_from_slice(&spot.point.y.to_le_bytes());
+        start[21..25].copy_from_slice(&spot.point.z.to_le_bytes());
         start[25] = fields;
-        return out.extend_from_slice(&start);
+        return;
     }
     out.push(flags);
     out.extend_from_slice(&id.0.to_le_bytes());

@@ -249,7 +249,11 @@ impl Table {
 
     /// The same for records, their mailboxes, and the first letter in each.
     pub(super) fn fetch_mail(&self, slots: impl Iterator<Item = Slot> + Clone) {
-        let mailboxes = slots.map(|slot| self.record(slot).mailbox.as_deref());
+        Self::fetch_mail_of(slots.map(|slot| self.record(slot)));
+    }
+
+    pub(super) fn fetch_mail_of<'a>(records: impl Iterator<Item = &'a Record> + Clone) {
+        let mailboxes = records.map(|record| record.mailbox.as_deref());
         black_box(mailboxes.clone().filter(Option::is_some).count());
         let waiting = mailboxes.flatten().map(Mailbox::waiting);
         black_box(waiting.clone().map(|mail| mail.len()).sum::<usize>());

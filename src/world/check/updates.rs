@@ -3,11 +3,13 @@
 //! They come in the order of the node's handles. They are checked and applied in the order of the
 //! rows, since memory gives up its lines several times faster to one who reads them in turn.
 
+use std::hint::black_box;
+
 use super::{Check, Outcome, ensure_size};
 use crate::model::{Change, Point, Value};
 use crate::wire::{UpdateReader, fields_in};
 use crate::world::table::{RowIndex, RowOrder};
-use crate::world::{CommitError, Row, Slot, World};
+use crate::world::{CommitError, Row, Slot, Table, World};
 
 /// The buffers serve one commit after another.
 #[derive(Debug, Default)]
@@ -16,7 +18,7 @@ pub struct Checked {
     updates: Vec<Decoded>,
     values: Vec<Value>,
     /// The updates by rising row. Only those that passed the check are ever applied.
-    sorted: Vec<(RowIndex, Decoded)>,
+    sorted: Vec<Sorted>,
     passed: usize,
     order: RowOrder,
 }
@@ -29,6 +31,8 @@ struct Decoded {
     first_value: u32,
     fields: u64,
 }
+
+type Sorted = (RowIndex, Decoded);
 
 impl Checked {
     pub fn clear(&mut self) {
@@ -47,7 +51,7 @@ impl Check<'_> {
             out.sorted.push((index, out.updates[turn]));
         });
         for (at, (index, update)) in out.sorted.iter().enumerate() {
-            fetch_values(&out.sorted, at, &out.values);
+            fetch(&self.world.table, &out.values, &out.sorted, at);
             let values = &out.values[update.first_value as usize..];
             self.update(self.world.table.row_at(*index), update, values)?;
             out.passed += 1;
@@ -103,22 +107,39 @@ impl Check<'_> {
     }
 }
 
-/// The values are still in the order that they came in, so they are fetched a batch ahead.
+/// At the start of each batch, brings its rows and new values into the cache, and returns it.
 #[inline]
-fn fetch_values(sorted: &[(RowIndex, Decoded)], at: usize, values: &[Value]) {
+fn fetch<'a>(table: &Table, values: &[Value], sorted: &'a [Sorted], at: usize) -> &'a [Sorted] {
     const BATCH: usize = 64;
-    if at.is_multiple_of(BATCH) {
-        let batch = sorted[at..].iter().take(BATCH);
-        let firsts = batch.filter_map(|(_, update)| values.get(update.first_value as usize));
-        std::hint::black_box(firsts.filter(|value| value.is_scalar()).count());
+    if !at.is_multiple_of(BATCH) {
+        return &[];
     }
+    let batch = &sorted[at..sorted.len().min(at + BATCH)];
+    black_box(batch.iter().fold(0, |all, (index, update)| {
+        let value = values.get(update.first_value as usize);
+        all ^ table.row_at(*index).odometer ^ u32::from(value.is_some_and(Value::is_scalar))
+    }));
+    batch
+}
+
+/// The same for the first field that each will write.
+#[inline]
+fn fetch_fields(table: &Table, batch: &[Sorted]) {
+    let fields = batch.iter().filter_map(|(index, update)| {
+        let number = update.fields.trailing_zeros() as usize;
+        table.row_at(*index).fields.get(number)
+    });
+    black_box(fields.fold(0, |all, field| {
+        all ^ field.changed.0 ^ u64::from(field.value.is_scalar())
+    }));
 }
 
 impl World {
     pub(in crate::world) fn apply_updates(&mut self, checked: &mut Checked) {
         let stamp = self.stamp();
         for (at, &(index, update)) in checked.sorted[..checked.passed].iter().enumerate() {
-            fetch_values(&checked.sorted, at, &checked.values);
+            let batch = fetch(&self.table, &checked.values, &checked.sorted, at);
+            fetch_fields(&self.table, batch);
             let row = self.table.row_at_mut(index);
             let (class, point) = (row.class, row.point.wrapping_add(update.step));
             if !self.tiles.same_tile(row.point, point) {
