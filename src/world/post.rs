@@ -13,6 +13,9 @@ use crate::model::{BounceReason, EntityId, Mail, NodeId, Target, Tick};
 
 /// The mail that one entity's owner is given at a time; the rest follows as it reads.
 const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
+/// Emptied mailboxes that are kept to be used again, and the letters that one may have room for.
+const MAX_SPARE: usize = 8192;
+const MAX_SPARE_ROOM: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Mailbox {
@@ -55,6 +58,9 @@ pub struct Post {
     /// The first deadline in each mailbox that has no owner. An owner returns late mail itself,
     /// since it alone knows whether it has read it.
     alarms: BTreeSet<(Tick, Slot)>,
+    /// Emptied mailboxes. Most hold one letter for one tick, and each would allocate twice.
+    #[expect(clippy::vec_box, reason = "the boxes are what is kept")]
+    spare: Vec<Box<Mailbox>>,
     counters: PostCounters,
     deepest: [usize; 2],
 }
@@ -92,7 +98,8 @@ impl World {
 
     pub(super) fn enqueue(&mut self, slot: Slot, mail: Mail) {
         let deadline = mail.deadline();
-        let mailbox = self.table.record_mut(slot).mailbox.get_or_insert_default();
+        let mailbox = &mut self.table.record_mut(slot).mailbox;
+        let mailbox = mailbox.get_or_insert_with(|| self.post.spare.pop().unwrap_or_default());
         mailbox.waiting.push_back(mail);
         self.post.counters.waiting += 1;
         self.post.deepest[0] = self.post.deepest[0].max(mailbox.waiting.len());
@@ -166,6 +173,9 @@ impl World {
 
     /// Hands each owner its new mail. `give` returns false if that node can take no more for now.
     pub fn deliver_mail(&mut self, mut give: impl FnMut(NodeId, EntityId, &Mail) -> bool) {
+        let waiting = self.post.outgoing.iter().copied();
+        self.table.fetch_rows(waiting.clone());
+        self.table.fetch_mail(waiting);
         for _ in 0..self.post.outgoing.len() {
             let Some(slot) = self.post.outgoing.pop_front() else {
                 break;
@@ -197,8 +207,12 @@ impl World {
         mailbox.given -= 1;
         self.owners[node].unread -= 1;
         self.post.counters.waiting -= 1;
-        if mailbox.waiting.is_empty() {
-            *place = None;
+        if let Some(mut empty) = place.take_if(|mailbox| mailbox.waiting.is_empty())
+            && empty.waiting.capacity() <= MAX_SPARE_ROOM
+            && self.post.spare.len() < MAX_SPARE
+        {
+            (empty.queued, empty.alarm) = (false, None);
+            self.post.spare.push(empty);
         }
         mail
     }
