@@ -320,7 +320,7 @@ impl Desk {
             };
             for index in indices {
                 let event = events.get(index as usize).ok_or(Malformed)?;
-                world.notify(visit.session, event.notice.clone());
+                world.notify_witness(visit.session, event);
             }
         }
         Ok(())

@@ -88,6 +88,8 @@ impl ClassId {
 impl SpaceId {
     /// The configured world.
     pub const WORLD: Self = Self(0);
+    /// No space has this ID or a higher one, which leaves one to stand for none.
+    pub(crate) const LAST: Self = Self(u32::MAX - 1);
 }
 
 impl Tick {

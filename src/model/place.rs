@@ -51,7 +51,13 @@ impl Grid {
     /// The nearest spot, or `None` for nowhere.
     pub fn spot(&self, place: Place) -> Result<Option<Spot>, StateError> {
         let point = self.point(place.position).ok_or(StateError::NotFinite)?;
-        Ok(place.space.map(|space| Spot { space, point }))
+        let space = place.space.map(|space| space.min(SpaceId::LAST));
+        Ok(space.map(|space| Spot { space, point }))
+    }
+
+    /// Whether [`Self::spot`] could have given it.
+    pub fn holds(&self, spot: Spot) -> bool {
+        spot.space <= SpaceId::LAST && self.bounds.clamp(spot.point) == spot.point
     }
 
     pub fn place(&self, spot: Option<Spot>) -> Place {

@@ -9,7 +9,7 @@ use super::commit::Draft;
 use super::hooks::Hooks;
 use super::ownership::Wish;
 use super::table::{Own, Role, Table};
-use super::{Area, Batch, Event, Options, Outlet, Step};
+use super::{Batch, Event, Options, Outlet, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_UNREAD_MAIL};
 use crate::model::{
     Attachments, Catalog, EntityId, Epoch, Grid, Handle, Mail, Rect, Rules, Sighting, SpaceId,
@@ -42,8 +42,7 @@ pub struct Holdings {
     pub(super) region: Vec<(SpaceId, Rect)>,
     pub(super) ids: VecDeque<Range<u64>>,
     pub(super) space_ids: VecDeque<Range<u64>>,
-    /// The terrain that it was asked for, by number.
-    pub(super) areas: BTreeMap<u64, Area>,
+    pub(super) areas: super::spaces::Areas,
     /// With what each has found, once it has been answered.
     pub(super) watches: BTreeMap<Target, Option<Sighting>>,
     pub(super) events: VecDeque<Queued>,
@@ -95,7 +94,7 @@ impl Holdings {
             region: Vec::new(),
             ids: VecDeque::new(),
             space_ids: VecDeque::new(),
-            areas: BTreeMap::new(),
+            areas: Default::default(),
             watches: BTreeMap::new(),
             events: VecDeque::new(),
             draining: false,

@@ -1,5 +1,6 @@
 //! Spaces, the teleports that lead into them, and their terrain.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{EntityMut, Error, Event, Holdings, Step};
@@ -21,6 +22,20 @@ pub struct Area {
     pub min: Position,
     /// Its upper corner.
     pub max: Position,
+}
+
+impl Area {
+    fn key(&self) -> (SpaceId, [u64; 2]) {
+        (self.space, [self.min.x, self.min.y].map(f64::to_bits))
+    }
+}
+
+/// The terrain that a node was asked for.
+#[derive(Debug, Default)]
+pub(super) struct Areas {
+    by_number: BTreeMap<u64, Area>,
+    /// The numbers of those that are not yet ready.
+    loading: BTreeMap<(SpaceId, [u64; 2]), u64>,
 }
 
 impl Step<'_> {
@@ -56,8 +71,7 @@ impl Step<'_> {
     /// Says that an area of an [`Event::Load`] is loaded, in that step or any later one.
     pub fn ready(&mut self, area: &Area) {
         let holdings = &mut *self.holdings;
-        let asked = holdings.areas.iter().find(|(_, known)| *known == area);
-        let ready = asked.map(|(number, _)| Act::Ready(*number));
+        let ready = holdings.areas.loading.remove(&area.key()).map(Act::Ready);
         holdings.draft.commit.acts.extend(ready);
     }
 }
@@ -101,12 +115,14 @@ impl Holdings {
             min,
             max,
         };
-        self.areas.insert(asked.number, area.clone());
+        self.areas.loading.insert(area.key(), asked.number);
+        self.areas.by_number.insert(asked.number, area.clone());
         self.tell(Event::Load(area));
     }
 
     pub(super) fn unload(&mut self, number: u64) {
-        if let Some(area) = self.areas.remove(&number) {
+        if let Some(area) = self.areas.by_number.remove(&number) {
+            self.areas.loading.remove(&area.key());
             self.tell(Event::Unload(area));
         }
     }

@@ -60,11 +60,10 @@ impl Check<'_> {
     }
 
     pub(super) fn teleports(&self) -> Outcome {
-        let bounds = self.world.rules.grid.bounds;
         self.commit.teleports.iter().try_for_each(|(handle, to)| {
             let is_placed = self.world.table.row(self.slot(*handle)?).spot().is_some();
             let outside = CommitError::Outside(self.entity(*handle)?);
-            ensure(is_placed && bounds.clamp(to.point) == to.point, outside)
+            ensure(is_placed && self.world.rules.grid.holds(*to), outside)
         })
     }
 }

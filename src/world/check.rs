@@ -218,8 +218,7 @@ impl Check<'_> {
         spot: Option<Spot>,
     ) -> Outcome {
         self.state(entity, class, values)?;
-        let bounds = self.world.rules.grid.bounds;
-        let inside = spot.is_none_or(|spot| bounds.clamp(spot.point) == spot.point);
+        let inside = spot.is_none_or(|spot| self.world.rules.grid.holds(spot));
         ensure(inside, CommitError::Outside(entity))
     }
 

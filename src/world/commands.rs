@@ -1,8 +1,10 @@
 //! What passes through a session: commands, proposals and inputs one way, notices the other.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use super::{Slot, World};
+use super::{Session, Slot, World};
 use crate::model::limits::{MAX_OPEN_COMMANDS, MAX_REWIND, MAX_WAITING_INPUTS};
 use crate::model::{ClassId, EntityId, Mail, Proposal, SessionId, Tick};
 use crate::wire::client::{Notice, Pulse, Request};
@@ -20,6 +22,8 @@ pub struct Announcement {
     pub slot: Slot,
     pub generation: u16,
     pub notice: Notice,
+    /// The group that the entity was restricted to.
+    restricted_to: Option<Arc<str>>,
 }
 
 impl World {
@@ -189,12 +193,33 @@ impl World {
             body,
         };
         let generation = self.table.row(slot).generation;
+        let visibility = self.table.record(slot).visibility.as_ref();
+        let restricted_to = visibility.and_then(|it| it.restricted_to.clone());
         self.announcements.push(Announcement {
             entity,
             slot,
             generation,
             notice,
+            restricted_to,
         });
+    }
+
+    /// Tells a session whose client had the entity in view. A view that gets few frames may still
+    /// hold one that is now restricted.
+    pub fn notify_witness(&mut self, id: SessionId, event: &Announcement) {
+        let may_hear = |group, session: &Session| {
+            let groups = session.player.as_ref().map(|name| self.groups.of(name));
+            let vehicle = self
+                .table
+                .find(session.avatar)
+                .and_then(|it| self.vehicle(it));
+            groups.is_some_and(|groups| groups.contains(group))
+                || [Some(session.avatar), vehicle].contains(&Some(event.entity))
+        };
+        let restriction = event.restricted_to.as_ref().zip(self.session(id));
+        if restriction.is_none_or(|(group, session)| may_hear(group, session)) {
+            self.notify(id, event.notice.clone());
+        }
     }
 
     /// Those since the last call, in order.

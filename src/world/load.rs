@@ -253,11 +253,10 @@ impl World {
             ties: (_, player, key, visibility),
             ..
         } = stored;
-        let bounds = self.rules.grid.bounds;
         let sound = self.table.find(id).is_none()
             && self.schema.fits(class, &stored.values)
             && stored.tick <= self.tick
-            && spot.is_none_or(|at| bounds.clamp(at.point) == at.point);
+            && spot.is_none_or(|spot| self.rules.grid.holds(spot));
         if !sound {
             return Err(damaged(format!("entity {id} does not fit the world")));
         }

@@ -57,7 +57,8 @@ impl World {
         let before = self.sessions.players.get(&name).map(|player| player.avatar);
         let from = before.and_then(|avatar| self.table.find(avatar));
         let is_joining = from.is_none() && before != Some(EntityId::NONE);
-        if is_joining || from == to {
+        let is_erased = |slot| self.spaces.erased.contains(&self.table.record(slot).id);
+        if is_joining || from == to || to.is_some_and(is_erased) {
             to.into_iter().for_each(|slot| self.tell_bound(slot));
             return;
         }

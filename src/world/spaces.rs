@@ -78,7 +78,7 @@ impl World {
             .sum();
         let is_due = left < GRANT && self.spaces.all.len() < MAX_SPACES;
         let granted = is_due.then(|| self.ids.spaces.take(GRANT))??;
-        (granted.end < u32::MAX.into()).then(|| {
+        (granted.end <= SpaceId::LAST.0.into()).then(|| {
             self.owners[node].spaces.push_back(granted.clone());
             granted
         })

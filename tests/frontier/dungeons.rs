@@ -152,7 +152,11 @@ fn who_enters_a_space_that_is_gone_comes_back_and_no_node_is_refused_for_it() {
     let (_, bob) = land.embark("bob", at(900.0, 700.0));
     let crypt = delve(&mut land, ada, "nobody");
     land.order(ada, "collapse");
-    for (space, way_out) in [(SpaceId(4_000_000), 900.0), (crypt, 100.0)] {
+    for (space, way_out) in [
+        (SpaceId(4_000_000), 900.0),
+        (SpaceId(u32::MAX), 900.0),
+        (crypt, 100.0),
+    ] {
         let stray: EntityId = land.on_owner(bob, move |step| {
             let lair = Place::new(space, at(5.0, 5.0));
             step.entity_mut(bob).unwrap().teleport(lair).unwrap();

@@ -103,3 +103,21 @@ fn a_guild_spans_nodes_outlasts_a_crash_and_can_be_left_or_disbanded() {
     assert!(!land.sees(ada, banner));
     assert_eq!(land.daemon().player("cy").unwrap().groups, [""; 0]);
 }
+
+#[test]
+fn a_slow_view_that_still_holds_what_was_just_restricted_hears_nothing_from_it() {
+    let (mut land, chest) = land_with_a_chest();
+    let [ada, bob] = ["ada", "bob"].map(|name| land.embark(name, at(70.0, 120.0)).0);
+    land.order(ada, "guild owls");
+    land.connection_mut(bob).set_rate(1);
+    land.run_for(SECOND / 4);
+    land.on_owner(chest, move |step| {
+        let mut chest = step.entity_mut(chest).unwrap();
+        chest.restrict_to(Some("guild owls")).unwrap();
+        chest.announce(b"creak").unwrap();
+    });
+    land.run_ticks(3);
+    assert!(land.sees(bob, chest));
+    land.run_for(SECOND);
+    assert_eq!([ada, bob].map(|client| land.notices(client).len()), [1, 0]);
+}
