@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Daemon;
 use crate::handoff::Outbox;
-use crate::model::{EntityId, HandoffReason, Mail, NodeId, Tick, Value};
+use crate::model::{EntityId, HandoffReason, NodeId, Tick, Value};
 use crate::replication::{GuestTiles, describe};
 use crate::transport::LinkId;
 use crate::wire;
@@ -164,26 +164,17 @@ impl Daemon {
     }
 
     fn send_mail(&mut self) {
-        let mut bags: BTreeMap<NodeId, (usize, Vec<(EntityId, Mail)>)> = BTreeMap::new();
         // Mail that is held back is looked at again each time, so it goes while the link has room.
-        let is_congested = |node| self.mesh.backlog(self.fleet.nodes[&node].link) > CONGESTED_BYTES;
+        let nodes = self.fleet.nodes.iter();
+        let open = nodes.filter(|(_, node)| self.mesh.backlog(node.link) <= CONGESTED_BYTES);
+        let mut bags: BTreeMap<_, _> = open.map(|(id, _)| (*id, Vec::new())).collect();
         self.world.deliver_mail(|node, entity, mail| {
-            let empty = || {
-                (
-                    if is_congested(node) { MESSAGE_BYTES } else { 0 },
-                    Vec::new(),
-                )
-            };
-            let (bytes, letters) = bags.entry(node).or_insert_with(empty);
-            let room = *bytes < MESSAGE_BYTES;
-            if room {
-                *bytes += mail.size();
-                letters.push((entity, mail.clone()));
-            }
-            room
+            let bag = bags.get_mut(&node).filter(|bag| bag.len() < MESSAGE_BYTES);
+            bag.map(|bag| wire::put_message(bag, &(entity, mail)))
+                .is_some()
         });
-        for (node, (_, letters)) in bags.into_iter().filter(|(_, bag)| !bag.1.is_empty()) {
-            self.send(self.fleet.nodes[&node].link, &ToNode::Mail(letters));
+        for (node, bag) in bags.into_iter().filter(|(_, bag)| !bag.is_empty()) {
+            self.send(self.fleet.nodes[&node].link, &ToNode::Mail(bag.into()));
         }
     }
 

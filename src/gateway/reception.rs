@@ -71,10 +71,19 @@ impl Reception {
         (gateway, batch): (GatewayId, Batch),
         overload: &Overload,
     ) -> Result<(), Malformed> {
-        let mut pulses = Cursor(&batch.pulses);
-        while !pulses.is_empty() {
-            let (guest, length) = (pulses.varint()?, pulses.varint()?);
-            let datagram = pulses.bytes(length)?;
+        let (mut cursor, mut pulses) = (Cursor(&batch.pulses), Vec::new());
+        while !cursor.is_empty() {
+            let (guest, length) = (cursor.varint()?, cursor.varint()?);
+            pulses.push((guest, cursor.bytes(length)?));
+        }
+        let visits = &self.desk(gateway).visits;
+        world.fetch_sessions(
+            pulses
+                .iter()
+                .filter_map(|it| Some(visits.get(&it.0)?.session)),
+        );
+        world.fetch_spare_mailboxes(pulses.len());
+        for (guest, datagram) in pulses {
             let visit = self.desk(gateway).visits.get_mut(&guest);
             if let Some(Err(malformed)) = visit.map(|visit| visit.pulse(world, datagram)) {
                 self.close(world, (gateway, guest), malformed.into());
@@ -279,7 +288,9 @@ impl Reception {
             newest_session: world.newest_session(),
             ..Briefing::default()
         };
-        for (guest, visit) in &mut self.desk(gateway).visits {
+        let visits = &mut self.desk(gateway).visits;
+        world.fetch_sessions(visits.values().map(|visit| visit.session));
+        for (guest, visit) in visits {
             visit.brief(world, *guest, &mut briefing);
         }
         briefing

@@ -16,7 +16,7 @@ use crate::model::{
     Target, Tick,
 };
 use crate::wire::mesh::{Ack, Award, Frame, ToNode};
-use crate::wire::{Malformed, UpdateReader, fields_in};
+use crate::wire::{Cursor, Malformed, UpdateReader, fields_in};
 
 /// Events that the game has not read; past it the node rejoins.
 const MAX_EVENTS: usize = 2 * MAX_UNREAD_MAIL + 2 * MAX_HANDLES;
@@ -180,7 +180,10 @@ impl Holdings {
                 }
             }
             ToNode::Frame(frame) => self.receive_frame(*frame)?,
-            ToNode::Mail(letters) => {
+            ToNode::Mail(bytes) => {
+                let mut cursor = Cursor(&bytes);
+                let letters = std::iter::from_fn(|| (!cursor.is_empty()).then(|| cursor.message()));
+                let letters: Vec<(EntityId, Mail)> = letters.collect::<Result<_, _>>()?;
                 let readers = letters
                     .iter()
                     .filter_map(|letter| self.table.find(letter.0));

@@ -23,6 +23,8 @@ use crate::world::Cut;
 
 /// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
 const CLIENT_POLL: Duration = Duration::from_millis(5);
+/// So many datagrams from the mesh at once are a good part of a link's window.
+const BUSY_DATAGRAMS: usize = 64;
 /// How long a stopping daemon goes on telling its peers so.
 const FAREWELL: Duration = Duration::from_millis(100);
 
@@ -183,7 +185,10 @@ impl Ticker {
             tracing::info!("the lease is renewed, and the world goes on");
         }
         let tick = self.daemon.world().tick();
-        self.receive(now);
+        // Acks go ahead of a long turn, so that nodes send on meanwhile and not a window a turn.
+        if self.receive(now) >= BUSY_DATAGRAMS {
+            self.outlets.mesh.transmit(now, &mut self.daemon.mesh);
+        }
         self.daemon.advance(Now {
             instant: now,
             unix_seconds: unix_seconds(),
@@ -220,9 +225,10 @@ impl Ticker {
         now + CLIENT_POLL
     }
 
-    fn receive(&mut self, now: Instant) {
-        self.outlets.mesh.receive(now, &mut self.daemon.mesh);
+    /// Returns how many datagrams came from the mesh.
+    fn receive(&mut self, now: Instant) -> usize {
         self.outlets.clients.receive(now, self.daemon.clients());
+        self.outlets.mesh.receive(now, &mut self.daemon.mesh)
     }
 
     fn transmit(&mut self) {

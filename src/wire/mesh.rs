@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::model::{
-    ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Mail, Point, Rect, Rules, Schema,
+    ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Point, Rect, Rules, Schema,
     SessionId, Sighting, SpaceId, Spot, Target, Tick, TransferRefusal, Visibility,
 };
 
@@ -212,7 +212,8 @@ pub enum ToNode {
     Offers(Vec<EntityId>),
     Releases(Vec<Release>),
     Frame(Box<Frame>),
-    Mail(Vec<(EntityId, Mail)>),
+    /// Pairs of an entity and its [`Mail`](crate::model::Mail), end to end.
+    Mail(Bytes),
     Settled {
         number: u64,
         outcome: Result<(), TransferRefusal>,

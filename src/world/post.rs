@@ -96,6 +96,15 @@ impl World {
             < times * limit
     }
 
+    /// Brings the mailboxes that will be used next into the cache.
+    pub fn fetch_spare_mailboxes(&self, count: usize) {
+        let next = self.post.spare.iter().rev().take(count);
+        std::hint::black_box(
+            next.map(|mailbox| mailbox.waiting.capacity())
+                .sum::<usize>(),
+        );
+    }
+
     pub(super) fn enqueue(&mut self, slot: Slot, mail: Mail) {
         let deadline = mail.deadline();
         let mailbox = &mut self.table.record_mut(slot).mailbox;

@@ -132,6 +132,18 @@ impl World {
         self.sessions.open.get(&id)
     }
 
+    /// Brings sessions and their avatars into the cache, a step at a time, so that misses overlap.
+    pub fn fetch_sessions(&self, ids: impl Iterator<Item = SessionId>) {
+        let sessions = ids.filter_map(|id| self.session(id));
+        let avatars: Vec<_> = sessions.map(|session| session.avatar).collect();
+        let slots: Vec<_> = avatars
+            .into_iter()
+            .filter_map(|id| self.table.find(id))
+            .collect();
+        self.table.fetch_rows(slots.iter().copied());
+        self.table.fetch_mail(slots.iter().copied());
+    }
+
     /// Each login's session has a higher ID than all before it.
     pub fn newest_session(&self) -> SessionId {
         let newest = self.sessions.open.keys().next_back();
