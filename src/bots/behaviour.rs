@@ -39,6 +39,12 @@ pub trait Behaviour {
     /// How far it looks from its avatar on each axis. Flickers are judged by this.
     fn view_radius(&self) -> f64;
 
+    /// Whether the game itself takes entities out of view and soon brings them back, by teleports
+    /// or groups. A bot cannot tell that from a flicker, so it then counts none.
+    fn may_flicker(&self) -> bool {
+        false
+    }
+
     /// The data of its connect token, which the node that admits it reads. `start` is where its
     /// pattern or trace begins.
     fn token_data(&self, start: Position) -> Vec<u8> {

@@ -133,26 +133,20 @@ impl Bot {
     }
 
     fn observe(&mut self, now: Instant) {
-        let avatar = self
-            .connection
-            .avatar()
-            .map(|avatar| (avatar.id(), avatar.position()));
-        let ((avatar, centre), mut has_jumped) = (avatar.unzip(), false);
+        let centre = self.connection.avatar().map(|avatar| avatar.position());
         while let Some(event) = self.connection.next_event() {
             let (behaviour, mut turn) = self.turn(now);
             behaviour.event(&mut turn, &event);
             match event {
                 Event::Joined => self.absences.look_from(None, now),
-                Event::Embarked(_) | Event::Spectating => {
-                    self.tally.connected = 1;
-                    has_jumped = true;
-                }
-                Event::Teleported(entity) => has_jumped |= Some(entity) == avatar,
+                Event::Embarked(_) | Event::Spectating => self.tally.connected = 1,
                 Event::Answer { command, .. } => {
                     let answered = self.unanswered.extract_if(.., |open| *open == command);
                     self.tally.commands_answered += answered.count() as u64;
                 }
-                Event::Left { entity, position } => self.absences.left(entity, position, now),
+                Event::Left { entity, position } if !self.behaviour.may_flicker() => {
+                    self.absences.left(entity, position, now)
+                }
                 Event::Entered(entity) => {
                     self.absences.look_from(centre, now);
                     let back = self.connection.entity(entity).map(|seen| seen.position());
@@ -166,8 +160,7 @@ impl Bot {
                 _ => {}
             }
         }
-        // What a jump takes out of sight may lie at the same position, in another space.
-        self.absences.look_from(centre.filter(|_| !has_jumped), now);
+        self.absences.look_from(centre, now);
         let applied = self.connection.stats().inputs_applied;
         while let Some((_, sent)) = self.inputs.pop_front_if(|input| input.0 <= applied) {
             self.tally.record_latency(now - sent);

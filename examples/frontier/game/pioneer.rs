@@ -74,6 +74,11 @@ impl Behaviour for Pioneer {
         VIEW_RADIUS
     }
 
+    /// Friends go into crypts and come back, and banners come and go with guilds.
+    fn may_flicker(&self) -> bool {
+        true
+    }
+
     fn token_data(&self, start: Position) -> Vec<u8> {
         format!("{:.0} {:.0}", start.x, start.y).into_bytes()
     }
