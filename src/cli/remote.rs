@@ -18,7 +18,7 @@ const TOKEN_VARIABLE: &str = "QUADMESH_ADMIN_TOKEN";
 type Limits = (Duration, u64);
 
 const JSON: Limits = (Duration::from_secs(20), 10 << 20);
-const PROBE: Limits = (Duration::from_secs(2), 1 << 10);
+const PROBE: Limits = (Duration::from_secs(2), 16 << 10);
 /// Longer than the daemon gives a reader.
 const BACKUP: Limits = (Duration::from_secs(150), 16 << 30);
 
@@ -45,7 +45,8 @@ impl Where {
             [only] => Ok(at(only)),
             [first, ..] => {
                 let active = self.http.iter().map(at).find(Remote::is_ready);
-                Ok(active.unwrap_or_else(|| at(first)))
+                let best = || self.http.iter().map(at).min_by_key(Remote::remoteness);
+                Ok(active.or_else(best).unwrap_or_else(|| at(first)))
             }
         }
     }
@@ -114,6 +115,16 @@ impl Remote {
     fn is_ready(&self) -> bool {
         let answer = self.exchange(Call::new(Method::GET, "/ready"), PROBE);
         answer.is_ok_and(|(status, _)| status == 200)
+    }
+
+    /// With none ready, one that is paused knows most, and a standby more than one that is down.
+    fn remoteness(&self) -> u8 {
+        let body = self.fetch(Call::new(Method::GET, "/v1/status"), PROBE);
+        match body.and_then(|body| self.parse::<Status>(&body)) {
+            Ok(status) if status.role == "active" => 0,
+            Ok(_) => 1,
+            Err(_) => 2,
+        }
     }
 
     fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Failure> {

@@ -86,6 +86,10 @@ fn a_database_that_crashes_or_hangs_pauses_the_world_which_goes_on_with_every_li
     let paused_at = first.wait_until_paused();
     first.mesh.run(&["backup", "rescue"]).expect_success();
     assert_eq!(first.count("tick"), paused_at);
+    // Neither is ready, and the one that has the world is asked, though it is listed last.
+    let both = format!("{},{}", second.mesh.http_address, first.mesh.http_address);
+    let status = first.mesh.run(&["status", "--json", "--http", &both]);
+    assert_eq!(status.expect_success().json()["tick"], paused_at);
     database.server.start("");
     first.wait_until_serving();
 
