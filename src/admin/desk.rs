@@ -61,7 +61,9 @@ impl Desk {
         let answered =
             answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"));
         answered?.ok_or_else(|| {
-            Problem::unavailable("the daemon is the standby, is stopping, or has changed its term")
+            Problem::unavailable(
+                "the daemon is the standby, is stopping, or has changed its term; try again",
+            )
         })
     }
 }

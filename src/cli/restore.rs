@@ -26,7 +26,7 @@ pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
         .map_err(|cause| Failure::usage(format!("{}: {cause}", backup::name(&file))))?;
     let taken = |name: String| {
         Failure::usage(format!(
-            "{name} is not empty; move its world away, or choose another store"
+            "{name} is not empty; empty it as docs/saving.md says, or choose another store"
         ))
     };
     // Taking a lapsed lease would depose a daemon that is only paused.

@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub fn wait_for_secret(config: &Config) -> Result<Option<Secret>, Failure> {
     let (stop, key_file) = (stop_signal(), &config.security.key_file);
     if !key_file.exists() {
-        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret");
+        tracing::info!(path = %key_file.display(), "waiting for the daemon to make its secret; on another machine, copy it here");
     }
     while !key_file.try_exists().unwrap_or(true) {
         if stop.load(Ordering::Relaxed) {

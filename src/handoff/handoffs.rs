@@ -175,7 +175,12 @@ impl Handoffs {
             match order {
                 Order::Offer { to } => self.outbox(to).offers.push(entity),
                 Order::Release { from, park } => {
-                    self.outbox(from).releases.push(Release { entity, park });
+                    let is_doomed = park && world.is_doomed(entity);
+                    self.outbox(from).releases.push(Release {
+                        entity,
+                        park,
+                        is_doomed,
+                    });
                 }
                 // Since the offer, the group may have taken on another class, or gone far.
                 Order::Award { to, .. }

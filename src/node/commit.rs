@@ -152,7 +152,12 @@ impl Holdings {
         let mut seen = FxHashSet::default();
         asked.retain(|release| seen.insert(release.entity));
         let mut leaving = Vec::new();
-        for Release { entity, park } in asked {
+        for Release {
+            entity,
+            park,
+            is_doomed,
+        } in asked
+        {
             let group = self.attachments.group(entity);
             let is_held = |id: &EntityId| {
                 let handle = self.table.owned(*id);
@@ -164,7 +169,7 @@ impl Holdings {
             match self.table.owned(entity).filter(|_| goes) {
                 Some(handle) => {
                     self.draft.commit.releases.push(handle);
-                    leaving.extend(group.into_iter().map(|member| (member, park)));
+                    leaving.extend(group.into_iter().map(|member| (member, park && !is_doomed)));
                 }
                 None => self.draft.commit.kept.push(entity),
             }

@@ -28,8 +28,10 @@ pub enum Error {
     /// The node is draining, and may not keep entities.
     #[error("a draining node cannot hold entities")]
     Draining,
-    /// A key, or the name of a group, space or player, is empty or too long.
-    #[error("a name must have 1 to {MAX_NAME_BYTES} bytes, and only a player's control characters")]
+    /// A key, or the name of a group, space or player, is empty, too long, or has a control character.
+    #[error(
+        "a name must have 1 to {MAX_NAME_BYTES} bytes, and no control characters unless it is a player's"
+    )]
     Name,
     /// The world's own space was to be destroyed.
     #[error("the world's own space cannot be destroyed")]

@@ -34,7 +34,7 @@ pub enum Event {
     Lost {
         /// The entity.
         entity: EntityId,
-        /// Whether it went to be parked or to leave a destroyed space, and not to another node.
+        /// Whether it went to be parked, and not to another node or out of a destroyed space.
         parked: bool,
     },
     /// A transfer that this node asked for was granted or refused.

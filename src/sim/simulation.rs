@@ -166,7 +166,8 @@ impl Script for Simulation {
 
     fn audit(&self, world: &World) {
         if let Some(why) = first_fault(&self.audits, world) {
-            panic!("{why}");
+            // The fault is the game's, so no panic is printed that would point here.
+            std::panic::resume_unwind(Box::new(why));
         }
     }
 
@@ -194,6 +195,10 @@ impl Behaviour for Minded {
 
     fn view_radius(&self) -> f64 {
         self.behaviour.view_radius()
+    }
+
+    fn may_flicker(&self) -> bool {
+        self.behaviour.may_flicker()
     }
 
     fn token_data(&self, start: Position) -> Vec<u8> {

@@ -307,5 +307,5 @@ impl Dialer {
 }
 
 fn silent() -> Disconnect {
-    Disconnect::Lost("the daemon is silent".into())
+    Disconnect::Lost("the other end is silent".into())
 }

@@ -239,8 +239,10 @@ pub struct Area {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     pub entity: EntityId,
-    /// What is to be parked or evicted first leaves its parent.
+    /// It goes to no other node, and first leaves its parent.
     pub park: bool,
+    /// With `park`: it is erased, or its space is destroyed, so it is not parked after all.
+    pub is_doomed: bool,
 }
 
 /// What became of the commits on one link.
