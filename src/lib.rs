@@ -75,8 +75,8 @@ pub mod testing {
 }
 
 pub use model::{
-    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Place, Position, Quantised,
-    Rotation, Simulated, SpaceId, StateError, Target, Tick, Trail, Vector,
+    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Fields, Origin, Place,
+    Position, Quantised, Rotation, Simulated, SpaceId, StateError, Target, Tick, Trail, Vector,
 };
 #[cfg(feature = "agones")]
 pub use sdk::agones;

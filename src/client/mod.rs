@@ -6,6 +6,7 @@
 mod clock;
 mod commands;
 mod connection;
+mod dynamic;
 mod event;
 mod options;
 mod prediction;

@@ -29,7 +29,8 @@ impl Options {
     /// Declares a class that the nodes declare as deterministic. The client steps it by itself.
     #[must_use]
     pub fn deterministic<C: Deterministic>(mut self) -> Self {
-        self.courses.push((C::KEY, |entity| C::step(entity)));
+        self.courses
+            .push((C::KEY, Box::new(|entity| C::step(entity))));
         self.class::<C>()
     }
 

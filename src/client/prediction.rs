@@ -19,7 +19,8 @@ use crate::wire::snapshot::Inputs;
 pub(super) type StepFn = Box<dyn Fn(&mut Predicted<'_>, &[u8]) + Send>;
 
 /// The key of a deterministic class, and its step.
-pub(super) type Course = (u64, fn(&mut Predicted<'_>) -> Result<(), StateError>);
+pub(super) type Course = (u64, Box<CourseFn>);
+type CourseFn = dyn Fn(&mut Predicted<'_>) -> Result<(), StateError> + Send;
 
 /// The most ticks that a deterministic entity is stepped for one snapshot.
 const MAX_COURSE_TICKS: u64 = 256;
@@ -116,16 +117,20 @@ impl Simulated for Predicted<'_> {
 struct Pending {
     body: Vec<u8>,
     shown: f64,
-    /// The avatar as this input should leave it.
-    after: Guess,
+    /// The avatar as this input should leave it, once it has been run.
+    after: Option<Guess>,
 }
 
 #[derive(Default)]
 pub(super) struct Prediction {
     pub step: Option<StepFn>,
+    /// Whether any step has been run, its own or the game's.
+    predicts: bool,
     /// The inputs after `known.applied`.
     pending: VecDeque<Pending>,
     pub known: Inputs,
+    /// How many of those, from the first, have been run since the last snapshot.
+    replayed: usize,
     /// The avatar as of the last snapshot.
     base: Guess,
     /// Whose state that is, and since which teleport.
@@ -134,14 +139,15 @@ pub(super) struct Prediction {
 
 impl Prediction {
     pub fn latest(&self) -> &Guess {
-        self.pending
-            .back()
-            .map_or(&self.base, |pending| &pending.after)
+        let last = self.replayed.checked_sub(1);
+        last.and_then(|last| self.pending.get(last)?.after.as_ref())
+            .unwrap_or(&self.base)
     }
 
     /// Forgets the inputs that were on their way to a daemon that is gone.
     pub fn restart(&mut self) {
         self.pending.clear();
+        self.replayed = 0;
     }
 
     pub fn last_input(&self) -> u64 {
@@ -153,22 +159,41 @@ impl Prediction {
     }
 
     pub fn push(&mut self, (body, shown): (&[u8], f64), catalog: &Catalog, rules: &Rules) {
-        let mut after = self.latest().clone();
-        if let Some(step) = &self.step {
-            step(
-                &mut Predicted {
-                    guess: &mut after,
-                    catalog,
-                    rules,
-                },
-                body,
-            );
-        }
         self.pending.push_back(Pending {
             body: body.to_vec(),
             shown,
-            after,
+            after: None,
         });
+        self.replay_own(catalog, rules);
+    }
+
+    fn replay_own(&mut self, catalog: &Catalog, rules: &Rules) {
+        if let Some(step) = self.step.take() {
+            self.replay(&step, catalog, rules);
+            self.step = Some(step);
+        }
+    }
+
+    /// Runs `step` for each input that has not been run since the last snapshot.
+    pub fn replay(
+        &mut self,
+        mut step: impl FnMut(&mut Predicted<'_>, &[u8]),
+        catalog: &Catalog,
+        rules: &Rules,
+    ) {
+        self.predicts = true;
+        while self.replayed < self.pending.len() {
+            let mut guess = self.latest().clone();
+            let pending = &mut self.pending[self.replayed];
+            let mut avatar = Predicted {
+                guess: &mut guess,
+                catalog,
+                rules,
+            };
+            step(&mut avatar, &pending.body);
+            pending.after = Some(guess);
+            self.replayed += 1;
+        }
     }
 
     /// Takes the avatar as of `inputs`. Returns whether the prediction for that was wrong.
@@ -189,25 +214,17 @@ impl Prediction {
             point: self.base.point,
             ..Guess::default()
         };
-        let expected = expected.map_or_else(rested, |pending| pending.after);
+        let expected = expected.map_or_else(|| Some(rested()), |pending| pending.after);
         // No prediction could know of a teleport, a new avatar or a vehicle.
         let goes_on = self.journey.replace(avatar.journey()) == Some(avatar.journey());
         self.known = inputs;
         (self.base.class, self.base.point) = (avatar.class, avatar.point);
         self.base.values.clone_from(&avatar.values);
-        let Some(step) = &self.step else { return false };
-        let mut guess = self.base.clone();
-        for pending in &mut self.pending {
-            step(
-                &mut Predicted {
-                    guess: &mut guess,
-                    catalog,
-                    rules,
-                },
-                &pending.body,
-            );
-            pending.after.clone_from(&guess);
-        }
+        self.replayed = 0;
+        self.replay_own(catalog, rules);
+        let Some(expected) = expected.filter(|_| self.predicts) else {
+            return false;
+        };
         let differs = |number| expected.values.get(number) != avatar.values.get(number);
         goes_on && (expected.point != avatar.point || fields_in(expected.written).any(differs))
     }
@@ -216,6 +233,7 @@ impl Prediction {
     pub fn skip(&mut self, inputs: Inputs) {
         let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
         self.pending.drain(..shown.min(self.pending.len()));
+        self.replayed = self.replayed.saturating_sub(shown);
         (self.known, self.journey) = (inputs, None);
     }
 

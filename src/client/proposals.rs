@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::view::{Seen, View};
 use super::{CommandId, Connection, Error};
 use crate::model::limits::MAX_BODY_BYTES;
-use crate::model::{Class, ClassId, EntityId, Point, Position, Tick, Value};
+use crate::model::{ClassId, EntityId, Fields, Point, Position, Tick, Value};
 use crate::wire::client::Request;
 use crate::wire::encode_fields;
 
@@ -80,19 +80,17 @@ impl Connection {
     ///
     /// The view shows the change at once. The entity's owner approves it or declines it, an
     /// [`Event::Answer`](super::Event::Answer) tells which, and the view then follows the world.
-    pub fn propose<C: Class>(
+    pub fn propose(
         &mut self,
         entity: EntityId,
-        state: &C,
+        state: &impl Fields,
         position: Option<Position>,
     ) -> Result<CommandId, Error> {
         let seen = self.entity(entity).ok_or(Error::NotInView)?.seen;
-        let before: C = self
-            .catalog
-            .read(seen.class, &seen.values)
-            .ok_or(crate::model::StateError::WrongClass)?;
-        let [old, new] =
-            [&before, state].map(|state| self.catalog.written(seen.class, &seen.values, state));
+        let (catalog, class) = (&self.catalog, seen.class);
+        let before = catalog.declared(class, &seen.values, state.class_key());
+        let before = state.with_values(before.ok_or(crate::model::StateError::WrongClass)?);
+        let [old, new] = [&before, state].map(|state| catalog.written(class, &seen.values, state));
         let pairs = new?.into_iter().enumerate().zip(old?);
         let fields = pairs
             .filter(|((_, new), old)| new != old)
@@ -104,17 +102,13 @@ impl Connection {
 
     /// Proposes a new entity with the `Everyone` fields of `state`, and returns the ID that it
     /// will have. It is in view at once. The owner of the avatar decides.
-    pub fn propose_new<C: Class>(
+    pub fn propose_new(
         &mut self,
-        state: &C,
+        state: &impl Fields,
         position: Position,
     ) -> Result<(CommandId, EntityId), Error> {
-        let class = self.catalog.id_of::<C>()?;
-        let values = self
-            .catalog
-            .written(class, &[], state)?
-            .into_iter()
-            .enumerate();
+        let (class, values) = self.catalog.fresh(state)?;
+        let values = values.into_iter().enumerate();
         let specs = self.catalog.schema().fields(class);
         let fields = values
             .filter(|(number, _)| specs[*number].audience == crate::model::Audience::Everyone);

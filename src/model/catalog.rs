@@ -5,7 +5,8 @@
 
 use super::class::class_key;
 use super::{
-    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Plain, Schema, StateError, Type, Value,
+    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Fields, Plain, Schema, StateError,
+    Type, Value,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -95,7 +96,13 @@ impl Catalog {
 
     #[inline]
     pub fn is<C: Class>(&self, class: ClassId) -> bool {
-        self.binding(class, C::KEY).is_some()
+        self.is_keyed(class, C::KEY)
+    }
+
+    /// Whether `class` is any version of the class that `key` stands for.
+    #[inline]
+    pub fn is_keyed(&self, class: ClassId, key: u64) -> bool {
+        self.binding(class, key).is_some()
     }
 
     #[inline]
@@ -116,6 +123,12 @@ impl Catalog {
         }))
     }
 
+    /// The fields of the class that `key` stands for, in the order of declaration.
+    pub fn declared(&self, class: ClassId, values: &[Value], key: u64) -> Option<Vec<Value>> {
+        let numbers = self.binding(class, key)?.numbers.iter();
+        Some(numbers.map(|at| value_at(values, *at).clone()).collect())
+    }
+
     /// The number and the value to store when a game sets `field`.
     #[inline]
     pub fn assignment<T: FieldType>(
@@ -132,16 +145,17 @@ impl Catalog {
     }
 
     /// `values` with every field of `state` written over them.
-    pub fn written<C: Class>(
+    pub fn written(
         &self,
         class: ClassId,
         values: &[Value],
-        state: &C,
+        state: &impl Fields,
     ) -> Result<Vec<Value>, StateError> {
-        let binding = self.binding(class, C::KEY).ok_or(StateError::WrongClass)?;
+        let binding = self.binding(class, state.class_key());
+        let binding = binding.ok_or(StateError::WrongClass)?;
         let mut written = values.to_vec();
         written.resize(self.schema.fields(class).len(), Value::Unset);
-        for (index, value) in state.to_values().into_iter().enumerate() {
+        for (index, value) in state.values().into_iter().enumerate() {
             let assignment = binding.assignment(values, index, value);
             let (number, value) = assignment.ok_or(StateError::WrongClass)?;
             written[number] = value;
@@ -149,11 +163,12 @@ impl Catalog {
         Ok(written)
     }
 
-    /// The class that a new `C` belongs to.
-    pub fn id_of<C: Class>(&self) -> Result<ClassId, StateError> {
-        let current = |id: &ClassId| self.is_exactly(*id, C::KEY);
+    /// The class and the values of a new entity.
+    pub fn fresh(&self, state: &impl Fields) -> Result<(ClassId, Vec<Value>), StateError> {
+        let current = |id: &ClassId| self.is_exactly(*id, state.class_key());
         let mut ids = (0..self.bindings.len() as u16).map(ClassId);
-        ids.find(current).ok_or(StateError::WrongClass)
+        let class = ids.find(current).ok_or(StateError::WrongClass)?;
+        Ok((class, self.written(class, &[], state)?))
     }
 }
 

@@ -20,6 +20,37 @@ pub trait Class: Sized {
     fn to_values(&self) -> Vec<Value>;
     #[doc(hidden)]
     fn from_values<'a>(next: impl FnMut() -> &'a Value) -> Self;
+    #[doc(hidden)]
+    fn from_list(values: &[Value]) -> Self {
+        let mut values = values.iter();
+        Self::from_values(|| values.next().unwrap_or(&Value::Unset))
+    }
+}
+
+/// All the fields of one entity, to spawn or write it with: a value of any [`Class`].
+pub trait Fields {
+    #[doc(hidden)]
+    fn class_key(&self) -> u64;
+    /// In the order of declaration.
+    #[doc(hidden)]
+    fn values(&self) -> Vec<Value>;
+    /// Another entity of the same class.
+    #[doc(hidden)]
+    fn with_values(&self, values: Vec<Value>) -> Self;
+}
+
+impl<C: Class> Fields for C {
+    fn class_key(&self) -> u64 {
+        C::KEY
+    }
+
+    fn values(&self) -> Vec<Value> {
+        self.to_values()
+    }
+
+    fn with_values(&self, values: Vec<Value>) -> Self {
+        Self::from_list(&values)
+    }
 }
 
 /// A class whose every tick follows from its own position and `Everyone` fields.
@@ -86,8 +117,12 @@ impl<T> Field<T> {
         while class_key(names[index], 0) != class_key(name, 0) {
             index += 1;
         }
+        Self::at(C::KEY, index)
+    }
+
+    pub(super) const fn at(class: u64, index: usize) -> Self {
         Self {
-            class: C::KEY,
+            class,
             index,
             kind: PhantomData,
         }

@@ -7,7 +7,7 @@ use super::table::{Role, Row};
 use super::{Error, Holdings};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    Class, EntityId, Field, FieldType, Handle, Place, Position, Rect, Simulated, SpaceId,
+    Class, EntityId, Field, FieldType, Fields, Handle, Place, Position, Rect, Simulated, SpaceId,
     StateError, Target, Tick, Value,
 };
 use crate::wire::mesh::{Send, SendKind};
@@ -136,7 +136,7 @@ impl EntityMut<'_> {
     }
 
     /// Replaces all of its fields. Only those that differ are sent.
-    pub fn write<C: Class>(&mut self, state: &C) -> Result<(), StateError> {
+    pub fn write(&mut self, state: &impl Fields) -> Result<(), StateError> {
         let row = self.holdings.table.row(self.handle);
         let values = self
             .holdings

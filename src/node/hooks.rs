@@ -7,11 +7,11 @@ use super::commit::{due, wire_size};
 use super::entity::check_size;
 use super::table::Role;
 use super::{EntityMut, Holdings};
-use crate::model::{Catalog, Class, ClassId, Deterministic, Handle, StateError, Value};
+use crate::model::{Catalog, ClassId, Fields, Handle, StateError, Value};
 
 type Convert =
     dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), StateError> + Send + Sync;
-type StepFn = fn(&mut EntityMut<'_>) -> Result<(), StateError>;
+type StepFn = Arc<dyn Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync>;
 
 /// Each by the key of the class that it applies to.
 #[derive(Clone, Default)]
@@ -27,21 +27,25 @@ impl fmt::Debug for Hooks {
 }
 
 impl Hooks {
-    pub fn add_migration<Old: Class + 'static, New: Class + 'static>(
+    pub fn add_migration<New: Fields>(
         &mut self,
-        migrate: fn(Old) -> New,
+        old: u64,
+        migrate: impl Fn(Vec<Value>) -> Option<New> + Send + Sync + 'static,
     ) {
         let convert = move |catalog: &Catalog, class, values: &[Value]| {
-            let old = catalog.read(class, values).ok_or(StateError::WrongClass)?;
-            let class = catalog.id_of::<New>()?;
-            let values = catalog.written(class, &[], &migrate(old))?;
+            let new = catalog.declared(class, values, old).and_then(&migrate);
+            let (class, values) = catalog.fresh(&new.ok_or(StateError::WrongClass)?)?;
             check_size(values.iter()).map(|()| (class, values))
         };
-        self.migrations.push((Old::KEY, Arc::new(convert)));
+        self.migrations.push((old, Arc::new(convert)));
     }
 
-    pub fn add_step<C: Deterministic>(&mut self) {
-        self.steps.push((C::KEY, |entity| C::step(entity)));
+    pub fn add_step(
+        &mut self,
+        class: u64,
+        step: impl Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync + 'static,
+    ) {
+        self.steps.push((class, Arc::new(step)));
     }
 }
 
@@ -95,12 +99,11 @@ impl Holdings {
         if self.hooks.steps.is_empty() {
             return;
         }
+        let steps = self.hooks.steps.clone();
         for handle in (0..self.table.rows.len() as u32).map(Handle) {
             let row = self.table.row(handle);
             let applies = |(key, _): &&(u64, StepFn)| self.catalog.is_exactly(row.class, *key);
-            let Some(&(_, step)) = self
-                .hooks
-                .steps
+            let Some((_, step)) = steps
                 .iter()
                 .find(applies)
                 .filter(|_| row.role == Role::Owned)

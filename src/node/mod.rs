@@ -7,6 +7,7 @@
 mod avatars;
 mod commit;
 mod durability;
+mod dynamic;
 mod entity;
 mod error;
 mod event;

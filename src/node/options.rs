@@ -1,7 +1,7 @@
 //! What a node says about itself when it attaches.
 
 use super::hooks::Hooks;
-use crate::model::{Class, Deterministic, Position};
+use crate::model::{Class, ClassSpec, Deterministic, Position};
 use crate::wire::mesh::Registration;
 
 /// A node's name, capacity and classes.
@@ -61,12 +61,12 @@ impl Options {
     /// Declares a class. The node is given only entities of the classes that it declares.
     #[must_use]
     pub fn class<C: Class>(mut self) -> Self {
-        self.declare::<C>();
+        self.declare(C::spec());
         self
     }
 
-    fn declare<C: Class>(&mut self) -> &mut crate::model::ClassSpec {
-        let (classes, spec) = (&mut self.registration.classes, C::spec());
+    pub(super) fn declare(&mut self, spec: ClassSpec) -> &mut ClassSpec {
+        let classes = &mut self.registration.classes;
         let known = classes.iter().position(|known| {
             (&known.name, known.version, &known.fields) == (&spec.name, spec.version, &spec.fields)
         });
@@ -80,8 +80,8 @@ impl Options {
     /// Declares a class that the SDK steps by itself, before each step's events, as clients do.
     #[must_use]
     pub fn deterministic<C: Deterministic>(mut self) -> Self {
-        self.declare::<C>().deterministic = true;
-        self.hooks.add_step::<C>();
+        self.declare(C::spec()).deterministic = true;
+        self.hooks.add_step(C::KEY, |entity| C::step(entity));
         self
     }
 
@@ -92,7 +92,8 @@ impl Options {
         mut self,
         migrate: fn(Old) -> New,
     ) -> Self {
-        self.hooks.add_migration(migrate);
+        self.hooks
+            .add_migration(Old::KEY, move |old| Some(migrate(Old::from_list(&old))));
         self.class::<Old>().class::<New>()
     }
 

@@ -106,7 +106,7 @@ impl Step<'_> {
             .read(proposal.class, &self.merged(proposal).ok()?)
     }
 
-    fn merged(&self, proposal: &Proposal) -> Result<Vec<Value>, Error> {
+    pub(super) fn merged(&self, proposal: &Proposal) -> Result<Vec<Value>, Error> {
         let mut values = Vec::new();
         if !proposal.is_new {
             let row = self

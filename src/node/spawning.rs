@@ -5,32 +5,32 @@ use super::entity::check_size;
 use super::table::{Own, Role};
 use super::{Error, Holdings, Join, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_SPAWNS, short_reason};
-use crate::model::{Class, ClassId, EntityId, Epoch, Place, StateError, Value};
+use crate::model::{ClassId, EntityId, Epoch, Fields, Place, Value};
 use crate::wire::{State, mesh};
 
 impl Step<'_> {
     /// Makes an entity anywhere, in any space. It starts on this node, at this tick.
-    pub fn spawn<C: Class>(&mut self, state: &C, at: impl Into<Place>) -> Result<EntityId, Error> {
-        self.create(self.fresh(state)?, at.into(), None)
+    pub fn spawn(&mut self, state: &impl Fields, at: impl Into<Place>) -> Result<EntityId, Error> {
+        self.create(self.holdings.catalog.fresh(state)?, at.into(), None)
     }
 
     /// Makes an entity that has no position, such as a guild or the weather.
-    pub fn spawn_global<C: Class>(&mut self, state: &C) -> Result<EntityId, Error> {
+    pub fn spawn_global(&mut self, state: &impl Fields) -> Result<EntityId, Error> {
         self.spawn(state, Place::NOWHERE)
     }
 
     /// Answers a first join with the player's avatar.
-    pub fn admit<C: Class>(
+    pub fn admit(
         &mut self,
         join: Join,
-        state: &C,
+        state: &impl Fields,
         at: impl Into<Place>,
     ) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_joins.contains(&join.avatar) {
             return Err(Error::Stale);
         }
         let avatar = self.create(
-            self.fresh(state)?,
+            self.holdings.catalog.fresh(state)?,
             at.into(),
             Some((join.avatar, Some(join.player))),
         )?;
@@ -49,11 +49,6 @@ impl Step<'_> {
             .refused_joins
             .push((join.avatar, short_reason(reason)));
         Ok(())
-    }
-
-    pub(super) fn fresh<C: Class>(&self, state: &C) -> Result<(ClassId, Vec<Value>), StateError> {
-        let class = self.holdings.catalog.id_of::<C>()?;
-        Ok((class, self.holdings.catalog.written(class, &[], state)?))
     }
 
     /// `named` is the ID that a join or a proposal gives it, with the player of a join.

@@ -2,7 +2,7 @@
 
 use super::{Entity, Error, Event, Holdings, Step};
 use crate::model::limits::MAX_WATCHES;
-use crate::model::{Class, EntityId, Place, Sighting, Target};
+use crate::model::{EntityId, Fields, Place, Sighting, Target};
 use crate::wire::State;
 use crate::wire::mesh::{Act, KeyedSpawn};
 
@@ -12,14 +12,14 @@ impl Step<'_> {
     ///
     /// `asker` is an owned entity that then gets an [`Event::Keyed`], as mail: so what it paid in
     /// this step can be given back, exactly once, if it came second.
-    pub fn spawn_keyed<C: Class>(
+    pub fn spawn_keyed(
         &mut self,
         key: &str,
-        state: &C,
+        state: &impl Fields,
         at: impl Into<Place>,
         asker: Option<EntityId>,
     ) -> Result<(), Error> {
-        let (key, (class, values)) = (super::name(key)?, self.fresh(state)?);
+        let (key, (class, values)) = (super::name(key)?, self.holdings.catalog.fresh(state)?);
         let holdings = &mut *self.holdings;
         let asker = asker.map(|id| holdings.owned(id)).transpose()?;
         let spot = holdings.rules.grid.spot(at.into())?;

@@ -1,0 +1,1 @@
+//! quadmesh for C and C++.

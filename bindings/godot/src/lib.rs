@@ -1,0 +1,1 @@
+//! quadmesh for Godot 4.

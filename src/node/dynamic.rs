@@ -1,0 +1,80 @@
+//! What the bindings to other languages need, beside the API that a Rust game has.
+
+use super::{CommitId, Entity, EntityMut, Options, Proposal, Step, TransferId};
+use crate::model::{DynamicClass, DynamicState, StateError, Tick, Value};
+
+#[doc(hidden)]
+impl Options {
+    #[must_use]
+    pub fn dynamic_class(mut self, class: &DynamicClass) -> Self {
+        self.declare(class.spec().clone());
+        self
+    }
+
+    #[must_use]
+    pub fn dynamic_deterministic(
+        mut self,
+        class: &DynamicClass,
+        step: impl Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync + 'static,
+    ) -> Self {
+        self.declare(class.spec().clone()).deterministic = true;
+        self.hooks.add_step(class.key(), step);
+        self
+    }
+
+    /// `migrate` gets the fields of `old`. If it gives `None`, the entity keeps its version.
+    #[must_use]
+    pub fn dynamic_migration(
+        mut self,
+        (old, new): (&DynamicClass, &DynamicClass),
+        migrate: impl Fn(Vec<Value>) -> Option<DynamicState> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.add_migration(old.key(), migrate);
+        self.dynamic_class(old).dynamic_class(new)
+    }
+}
+
+#[doc(hidden)]
+impl Entity<'_> {
+    pub fn is_dynamic(&self, class: &DynamicClass) -> bool {
+        self.holdings.catalog.is_keyed(self.row.class, class.key())
+    }
+
+    /// In the order of declaration, or `None` if it is of another class.
+    pub fn read_dynamic(&self, class: &DynamicClass) -> Option<Vec<Value>> {
+        let catalog = &self.holdings.catalog;
+        catalog.declared(self.row.class, &self.row.values, class.key())
+    }
+}
+
+#[doc(hidden)]
+impl Step<'_> {
+    pub fn proposed_dynamic(
+        &self,
+        proposal: &Proposal,
+        class: &DynamicClass,
+    ) -> Option<Vec<Value>> {
+        let (catalog, values) = (&self.holdings.catalog, self.merged(proposal).ok()?);
+        catalog.declared(proposal.class, &values, class.key())
+    }
+}
+
+#[doc(hidden)]
+impl TransferId {
+    /// Never 0.
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
+#[doc(hidden)]
+impl CommitId {
+    pub fn numbers(self) -> [u64; 2] {
+        [self.link, self.tick.0]
+    }
+
+    pub fn from_numbers([link, tick]: [u64; 2]) -> Self {
+        let tick = Tick(tick);
+        Self { link, tick }
+    }
+}
