@@ -1,0 +1,4 @@
+//! The bindings to other languages, each in a real mesh. `scripts/test` installs their tools.
+
+#[path = "../harness/mod.rs"]
+mod harness;
