@@ -1,6 +1,7 @@
 //! A child process that dies with its test, and shows its output if the test fails.
 
 use std::fs;
+use std::io::Write;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -33,10 +34,25 @@ impl Process {
     /// Starts any program. Its output goes to files, so it never blocks on a pipe.
     #[track_caller]
     pub fn spawn(command: &mut Command) -> Self {
+        Self::start(command.stdin(Stdio::null()))
+    }
+
+    /// The same for one that is to read [`Self::type_line`].
+    #[track_caller]
+    pub fn spawn_interactive(command: &mut Command) -> Self {
+        Self::start(command.stdin(Stdio::piped()))
+    }
+
+    #[track_caller]
+    pub fn type_line(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    #[track_caller]
+    fn start(command: &mut Command) -> Self {
         let label = format!("{command:?}");
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let child = command
-            .stdin(Stdio::null())
             .stdout(stdout.reopen().unwrap())
             .stderr(stderr.reopen().unwrap())
             .spawn();
