@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// The bounds of the HTTP server. `docs/http.md` tells what happens at each.
+/// The bounds of the HTTP server. `docs/limits.md` tells what happens at each.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub connections: usize,

@@ -71,7 +71,7 @@ pub const KEYS: &[Key] = keys! {
     world.ghost_radius, FIXED, LENGTH;
     world.handoff_margin, FIXED, Number::From(0.0, 1e9);
     world.resolution, FIXED, Whole(1, 1 << 20);
-    clients.max, RELOADS, Whole(0, 1_000_000);
+    clients.max, RELOADS, Whole(0, crate::gateway::MAX_CLIENTS);
     clients.view_radius, FIXED, LENGTH;
     clients.max_view_radius, RELOADS, LENGTH;
     clients.bytes_per_second, RELOADS, Whole(1000, 100_000_000);

@@ -33,6 +33,7 @@ impl Daemon {
         self.mesh.trust(link);
         self.gateways.insert(link, Subscriber::default());
         let welcome = ToGateway::Welcome {
+            protocol: wire::PROTOCOL_VERSION,
             rules: *self.world.rules(),
             tile_side: self.world.tiles().side(),
             identity: self.world.identity(),

@@ -65,6 +65,7 @@ impl Daemon {
             self.tell_gateways(&ToGateway::Schema(self.world.schema().clone()));
         }
         let welcome = ToNode::Welcome {
+            protocol: wire::PROTOCOL_VERSION,
             rules: *self.world.rules(),
             tick: self.world.tick(),
             identity: self.world.identity(),

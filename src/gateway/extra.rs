@@ -204,6 +204,7 @@ impl ExtraGateway {
         match (wire::decode(message)?, &mut self.attachment) {
             (
                 ToGateway::Welcome {
+                    protocol: wire::PROTOCOL_VERSION,
                     rules,
                     tile_side,
                     identity,

@@ -187,6 +187,7 @@ impl Gateway {
                     let issue =
                         |t: &mut Tickets| t.issue(&self.secret, now, world.identity(), session);
                     let welcome = ToClient::Welcome(Welcome {
+                        protocol: wire::PROTOCOL_VERSION,
                         rules: *world.rules(),
                         term: world.term(),
                         session,

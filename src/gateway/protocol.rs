@@ -12,6 +12,8 @@ use crate::wire::mirror::Changes;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToGateway {
     Welcome {
+        /// The version that the link speaks. It comes first in every version.
+        protocol: u16,
         rules: Rules,
         tile_side: i32,
         identity: u128,

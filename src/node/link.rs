@@ -182,6 +182,12 @@ impl Link {
                 return self.dialer.send(&wire::encode(&intent));
             }
             ToNode::Saved { link, fate } => return self.fates.hear(link, fate),
+            ToNode::Welcome { protocol, .. } if protocol != wire::PROTOCOL_VERSION => {
+                return self.abandon(
+                    self.number,
+                    "the daemon chose a protocol that was not offered",
+                );
+            }
             ToNode::Welcome { identity, link, .. } => {
                 if let Some(recall) = self.fates.welcome(identity, (self.number, link)) {
                     self.dialer.send(&wire::encode(&recall));

@@ -240,7 +240,7 @@ impl Dialer {
     /// The reason that the peer gave for closing a link.
     pub fn refusal(close: &Close) -> Option<Refusal> {
         match close {
-            Close::ByPeer(reason) => wire::decode_small(reason).ok(),
+            Close::ByPeer(reason) => Refusal::decode(reason).ok(),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Nothing here touches a socket or reads a clock: `handle_*` takes input and the time, and
 //! `poll_*` gives output. A link's messages arrive once and in order, or the link closes. Its
-//! datagrams arrive at most once. `docs/transport.md` has the layouts and the limits.
+//! datagrams arrive at most once. `docs/protocol.md` has the layouts.
 
 mod address;
 mod batch;

@@ -231,7 +231,7 @@ impl FromStr for ConnectToken {
             .map(|_| reader.text())
             .collect::<Result<_, _>>()?;
         let credential = reader.field()?.to_vec();
-        reader.finish()?;
+        // The rest is a later version's: whoever mints a token cannot know how old its client is.
         check_addresses(&addresses)?;
         Ok(Self {
             addresses,

@@ -65,6 +65,8 @@ pub enum ToClient {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Welcome {
+    /// The version that the link speaks. It comes first in every version.
+    pub protocol: u16,
     pub rules: Rules,
     pub term: u64,
     pub session: SessionId,

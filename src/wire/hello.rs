@@ -1,12 +1,16 @@
 //! The first message of every link, and the last: why it was closed.
+//!
+//! Peers of different versions must understand both, so they can grow only at their ends.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{decode_small, encode};
+use super::{Cursor, Malformed, decode_front, encode};
 
+/// The only version that this build speaks. `docs/protocol.md` says how another is added.
 pub const PROTOCOL_VERSION: u16 = 1;
 
 /// The detail of a refusal must fit the packet that closes the link.
@@ -36,30 +40,44 @@ impl Hello {
     /// A client numbers its attempts, since their hellos can overtake each other on their ways
     /// through different gateways.
     ///
-    /// The protocol version comes first and stays there, whatever a later one puts behind it.
+    /// The oldest and the newest version that the peer speaks come first.
     pub fn encode_attempt(&self, attempt: u64) -> Vec<u8> {
         let version = PROTOCOL_VERSION.to_le_bytes();
-        [&version[..], &encode(&(self, attempt))].concat()
+        [&version[..], &version, &encode(&(self, attempt))].concat()
     }
 
-    /// With the number of its attempt.
+    /// With the number of its attempt. What a later version has put behind that is passed over.
     pub fn decode(bytes: &[u8]) -> Result<(Self, u64), Refusal> {
-        let (version, rest) = bytes.split_first_chunk().ok_or(super::Malformed)?;
-        match u16::from_le_bytes(*version) {
-            PROTOCOL_VERSION => Ok(decode_small(rest)?),
-            theirs => Err(Refusal::new(
-                RefusalKind::Protocol,
-                format!("the daemon speaks protocol {PROTOCOL_VERSION}, not {theirs}"),
-            )),
-        }
+        let mut cursor = Cursor(bytes);
+        let mut version = || cursor.array().map(u16::from_le_bytes);
+        check_offer(version()?..=version()?)?;
+        Ok(decode_front(cursor.0)?)
     }
+}
+
+fn check_offer(offer: RangeInclusive<u16>) -> Result<(), Refusal> {
+    if offer.contains(&PROTOCOL_VERSION) {
+        return Ok(());
+    }
+    let (oldest, newest) = offer.into_inner();
+    let theirs = match oldest == newest {
+        true => oldest.to_string(),
+        false => format!("{oldest} to {newest}"),
+    };
+    let behind = match newest < PROTOCOL_VERSION {
+        true => "this program",
+        false => "the server",
+    };
+    let detail =
+        format!("the server speaks protocol {PROTOCOL_VERSION}, not {theirs}; update {behind}");
+    Err(Refusal::new(RefusalKind::Protocol, detail))
 }
 
 /// The kinds of reason for which the daemon turns a peer away or closes its link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum RefusalKind {
-    /// The peer speaks another version of the protocol.
+    /// The two ends have no version of the protocol in common.
     Protocol,
     /// Its credential is wrong, expired, used up or for another role.
     Credential,
@@ -167,10 +185,16 @@ impl Refusal {
             update_url: None,
         }
     }
+
+    /// What a later version has put behind it is passed over.
+    #[doc(hidden)]
+    pub fn decode(reason: &[u8]) -> Result<Self, Malformed> {
+        decode_front(reason)
+    }
 }
 
-impl From<super::Malformed> for Refusal {
-    fn from(error: super::Malformed) -> Self {
+impl From<Malformed> for Refusal {
+    fn from(error: Malformed) -> Self {
         Self::new(RefusalKind::Malformed, error)
     }
 }

@@ -190,6 +190,8 @@ pub struct TransferRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToNode {
     Welcome {
+        /// The version that the link speaks. It comes first in every version.
+        protocol: u16,
         rules: Rules,
         tick: Tick,
         /// The world's, which a restore changes.

@@ -62,6 +62,13 @@ pub fn decode_small<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
     decode_within::<T, SMALL_LIMIT>(bytes)
 }
 
+/// The same for a message that may have more behind it.
+fn decode_front<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
+    let config = standard().with_limit::<SMALL_LIMIT>();
+    let decoded = bincode::serde::borrow_decode_from_slice(bytes, config);
+    decoded.map(|(message, _)| message).map_err(|_| Malformed)
+}
+
 fn decode_within<T: DeserializeOwned, const LIMIT: usize>(bytes: &[u8]) -> Result<T, Malformed> {
     match bincode::serde::borrow_decode_from_slice(bytes, standard().with_limit::<LIMIT>()) {
         Ok((message, read)) if read == bytes.len() => Ok(message),

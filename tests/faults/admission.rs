@@ -40,7 +40,7 @@ fn a_players_token_cannot_attach_a_node() {
 fn a_node_of_another_protocol_version_is_told_both_versions() {
     let mut stage = stage();
     let mut hello = hello(Role::Node, stage.secret.node_credential());
-    hello[..2].copy_from_slice(&999_u16.to_le_bytes());
+    hello[..4].copy_from_slice(&999_u16.to_le_bytes().repeat(2));
     let refusal = answer_to(&mut stage, hello);
     assert_eq!(refusal.kind, RefusalKind::Protocol);
     assert!(
