@@ -1,0 +1,153 @@
+//! Runs `_apply_input` ahead of the world, and draws the outcome smoothly.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use quadmesh::client::Connection;
+use quadmesh::{EntityId, Position};
+
+use super::Session;
+use crate::arguments::{Outcome, bytes};
+use crate::scene::{APPLY_INPUT, Instance, Picture, Showing, State};
+
+/// A prediction moves once a tick, and the node takes a tick to follow.
+#[derive(Clone, Copy)]
+pub struct Glide {
+    entity: EntityId,
+    from: Position,
+    to: Position,
+    since: Instant,
+}
+
+impl Session {
+    /// What the inputs move, if it can be predicted, and all that it carries.
+    pub(super) fn predicted_group(&self, pictures: &[Picture]) -> HashSet<EntityId> {
+        let is_predicted = |it: &&Picture| Some(it.id) == self.driven.get() && it.kind.takes_inputs;
+        let mut group: HashSet<_> = pictures
+            .iter()
+            .filter(is_predicted)
+            .map(|it| it.id)
+            .collect();
+        let mut size = 0;
+        while std::mem::replace(&mut size, group.len()) != group.len() {
+            for picture in pictures {
+                if picture
+                    .facts
+                    .parent
+                    .is_some_and(|parent| group.contains(&parent))
+                {
+                    group.insert(picture.id);
+                }
+            }
+        }
+        group
+    }
+
+    pub(super) fn predict(&self, pictures: &[Picture], group: &HashSet<EntityId>) -> Outcome<()> {
+        let driven = self.driven.get().filter(|driven| group.contains(driven));
+        let Some(driven) = driven.and_then(|driven| self.stage.get(driven)) else {
+            return Ok(());
+        };
+        let Some(mut state) = self.with_link(|world| self.replay(world, &driven))? else {
+            return Ok(());
+        };
+        // Others are drawn in the past. The group is kept together by its offsets there.
+        let past = |id| {
+            pictures
+                .iter()
+                .find(|it| it.id == id)
+                .map(|it| it.state.position)
+        };
+        let carrier = driven
+            .facts
+            .borrow()
+            .parent
+            .and_then(|id| Some((id, past(id)?)));
+        state.position = match carrier {
+            Some((carrier, drawn)) => {
+                let now =
+                    self.with_link(|world| Ok(world.entity(carrier).map(|it| it.position())))?;
+                moved(state.position, now.unwrap_or(drawn), drawn)
+            }
+            None => self.glide_to(driven.id.get(), state.position),
+        };
+        driven.show(&state, &self.stage.origin, Showing::Everything)?;
+        let from = past(driven.id.get()).unwrap_or(state.position);
+        for picture in pictures
+            .iter()
+            .filter(|it| group.contains(&it.id) && it.id != driven.id.get())
+        {
+            if let Some(passenger) = self.stage.get(picture.id) {
+                let values = picture.state.values.clone();
+                let position = moved(picture.state.position, from, state.position);
+                passenger.show(
+                    &State { values, position },
+                    &self.stage.origin,
+                    Showing::Changes,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the inputs have turned to another entity since the frame was taken.
+    fn replay(&self, world: &mut Connection, driven: &Instance) -> Outcome<Option<State>> {
+        if world.driven().map(|it| it.id()) != Some(driven.id.get()) {
+            return Ok(None);
+        }
+        let mut outcome = Ok(());
+        world.predict_now(|guess, input| {
+            let mut apply = || {
+                driven.show(
+                    &State::of(&driven.kind, guess),
+                    &self.stage.origin,
+                    Showing::Everything,
+                )?;
+                driven.call(APPLY_INPUT, bytes(input))?;
+                driven.edits()?.write_to(guess).map(drop)
+            };
+            if outcome.is_ok() {
+                outcome = apply();
+            }
+        });
+        let value = |index| world.predicted(driven.kind.class.field(index).ok()?);
+        let values =
+            (0..driven.kind.properties.len()).map(|index| value(index).unwrap_or_default());
+        let state = |position| State {
+            values: values.collect(),
+            position,
+        };
+        outcome.map(|()| world.predicted_position().map(state))
+    }
+
+    fn glide_to(&self, entity: EntityId, to: Position) -> Position {
+        let since = Instant::now();
+        let drawn = |glide: Glide| {
+            let ticks = since.duration_since(glide.since).as_secs_f64()
+                * f64::from(self.stage.tick_hz.get());
+            let mix = |from: f64, to: f64| to + (from - to) * (1.0 - ticks).max(0.0);
+            let (from, to) = (glide.from, glide.to);
+            Position::new(mix(from.x, to.x), mix(from.y, to.y), mix(from.z, to.z))
+        };
+        let glide = self.glide.get().filter(|glide| glide.entity == entity);
+        let from = glide.map_or(to, drawn);
+        if glide.is_none_or(|glide| glide.to != to) {
+            self.glide.set(Some(Glide {
+                entity,
+                from,
+                to,
+                since,
+            }));
+        }
+        from
+    }
+}
+
+/// `position`, moved as from `from` to `to`.
+fn moved(position: Position, from: Position, to: Position) -> Position {
+    Position::new(
+        position.x + to.x - from.x,
+        position.y + to.y - from.y,
+        position.z + to.z - from.z,
+    )
+}

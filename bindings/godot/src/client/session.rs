@@ -1,0 +1,190 @@
+//! One session: each frame, the scenes are made to match the view, and events become signals.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Instant;
+
+use godot::prelude::*;
+use quadmesh::client::{Connection, Entity, Event};
+use quadmesh::{Client, EntityId};
+
+use super::prediction::Glide;
+use crate::arguments::{Outcome, bytes, entity_number, report};
+use crate::entity::Host;
+use crate::scene::{Facts, Picture, Role, Showing, Stage, State};
+
+pub struct Session {
+    pub stage: Stage,
+    pub avatar: Cell<Option<EntityId>>,
+    pub driven: Cell<Option<EntityId>>,
+    pub shown_time: Cell<f64>,
+    pub(super) glide: Cell<Option<Glide>>,
+    client: RefCell<Client>,
+    has_sent_input: Cell<bool>,
+    is_polling: Cell<bool>,
+}
+
+impl Session {
+    pub fn new(client: Client, stage: Stage) -> Self {
+        Self {
+            stage,
+            avatar: Cell::default(),
+            driven: Cell::default(),
+            shown_time: Cell::default(),
+            glide: Cell::default(),
+            client: RefCell::new(client),
+            has_sent_input: Cell::default(),
+            is_polling: Cell::default(),
+        }
+    }
+
+    /// Prediction runs scripts in here. If they asked for the connection too, they would hang.
+    pub fn with_link<T>(&self, act: impl FnOnce(&mut Connection) -> Outcome<T>) -> Outcome<T> {
+        let client = self.client.try_borrow_mut();
+        let mut client =
+            client.map_err(|_| "this cannot be done while an input is being predicted")?;
+        act(&mut client.poll())
+    }
+
+    pub fn send_input(&self, input: &[u8]) -> Outcome<()> {
+        self.with_link(|world| Ok(world.send_input_at(input, self.shown_time.get())?))?;
+        self.has_sent_input.set(true);
+        Ok(())
+    }
+
+    pub fn poll(self: &Rc<Self>, delay: f64) {
+        // A script can send its host the notification of a frame.
+        if !self.is_polling.replace(true) {
+            report("in a frame", self.show_frame(delay));
+            self.is_polling.set(false);
+        }
+    }
+
+    fn show_frame(self: &Rc<Self>, delay: f64) -> Outcome<()> {
+        let (events, pictures) = self.with_link(|world| Ok(self.take_frame(world, delay)))?;
+        if let Some(own) = pictures
+            .iter()
+            .find(|picture| Some(picture.id) == self.driven.get())
+        {
+            self.stage.follow(own.state.position, self.stage.reach);
+        }
+        let predicted = self.predicted_group(&pictures);
+        let shown = self.stage.show_all(&pictures, &self.host(), |picture, _| {
+            (!predicted.contains(&picture.id)).then_some(Showing::Changes)
+        });
+        report("showing an entity", shown);
+        let mut destroyed = HashSet::new();
+        for event in events.into_iter().take_while(|_| !self.stage.is_closed()) {
+            match event {
+                Event::Destroyed { entity, .. } => drop(destroyed.insert(entity)),
+                event => self.dispatch(event),
+            }
+        }
+        self.stage.sweep(|entity| destroyed.contains(&entity));
+        for _ in 0..self.with_link(|world| Ok(world.inputs_due(Instant::now())))? {
+            self.has_sent_input.set(false);
+            if !self.stage.is_closed() {
+                self.stage.emit("input_due", &[]);
+            }
+            if !self.has_sent_input.get() {
+                break;
+            }
+        }
+        self.predict(&pictures, &predicted)
+    }
+
+    fn take_frame(&self, world: &mut Connection, delay: f64) -> (Vec<Event>, Vec<Picture>) {
+        let events = std::iter::from_fn(|| world.next_event()).collect();
+        self.stage.tick_hz.set(world.tick_hz().unwrap_or(0));
+        self.avatar.set(world.avatar().map(|avatar| avatar.id()));
+        self.driven.set(world.driven().map(|driven| driven.id()));
+        let time = world.time(Instant::now()).unwrap_or(world.frame().0 as f64);
+        self.shown_time.set(time - delay);
+        (
+            events,
+            world
+                .entities()
+                .filter_map(|entity| self.picture(entity))
+                .collect(),
+        )
+    }
+
+    pub(super) fn host(self: &Rc<Self>) -> Host {
+        Host::Client(Rc::downgrade(self))
+    }
+
+    /// An entity of a class that has no scene here is left out.
+    pub(super) fn picture(&self, entity: Entity<'_>) -> Option<Picture> {
+        let (id, kind) = (entity.id(), self.stage.kinds.named(entity.class())?.clone());
+        let state = State {
+            values: entity.read_dynamic(&kind.class)?,
+            position: entity.position_at(self.shown_time.get()),
+        };
+        let facts = Facts {
+            role: Role::Seen,
+            space: entity.space(),
+            parent: entity.parent(),
+            is_avatar: self.avatar.get() == Some(id),
+            node: Some(entity.node()),
+            ..Facts::default()
+        };
+        Some(Picture {
+            id,
+            kind,
+            state,
+            facts,
+        })
+    }
+
+    fn dispatch(&self, event: Event) {
+        let stage = &self.stage;
+        let tell = |entity, signal, arguments: &[Variant]| {
+            stage
+                .get_even_gone(entity)
+                .inspect(|it| it.emit(signal, arguments));
+        };
+        match event {
+            Event::Joined => stage.emit("joined", &[]),
+            Event::Embarked(avatar) => {
+                let avatar = stage.get(avatar).map(|avatar| avatar.argument());
+                avatar
+                    .into_iter()
+                    .for_each(|avatar| stage.emit("embarked", &[avatar]));
+            }
+            Event::Spectating => stage.emit("spectating", &[]),
+            Event::Disconnected(why) => {
+                stage.emit("disconnected", vslice![why.to_string(), why.is_final()])
+            }
+            Event::ViewComplete => stage.emit("view_completed", &[]),
+            Event::Teleported(entity) => {
+                if self.driven.get() == Some(entity) {
+                    self.glide.take();
+                }
+                tell(entity, "teleported", &[]);
+            }
+            Event::OwnerChanged(entity) => tell(entity, "owner_changed", &[]),
+            Event::Notice { about, body, .. } => {
+                about.inspect(|entity| tell(*entity, "announced", &[bytes(&body)]));
+                stage.emit(
+                    "notice_received",
+                    vslice![about.map_or(0, entity_number), bytes(&body)],
+                );
+            }
+            Event::Answer {
+                command, outcome, ..
+            } => {
+                let command = command.number().cast_signed();
+                match outcome {
+                    Ok(reply) => stage.emit("command_accepted", vslice![command, bytes(&reply)]),
+                    Err(reason) => stage.emit("command_rejected", vslice![command, reason]),
+                }
+            }
+            Event::Durable(command) => {
+                stage.emit("command_saved", vslice![command.number().cast_signed()])
+            }
+            // The whole view is read each frame, so nothing hangs on its own events.
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! What a server can do with an entity during a step.
+
+use std::rc::Rc;
+
+use godot::prelude::*;
+use quadmesh::node::{self, EntityMut, Step, TransferId};
+use quadmesh::{EntityId, Place, Tick};
+
+use super::{Host, QuadmeshEntity};
+use crate::arguments::{self, Outcome, REFUSED, count, entity_id, entity_ids, report};
+use crate::scene::{Instance, Role};
+use crate::server::Runner;
+
+type Board = fn(&mut Step<'_>, EntityId, EntityId) -> Result<Option<TransferId>, node::Error>;
+
+#[godot_api(secondary)]
+impl QuadmeshEntity {
+    #[func(gd_self)]
+    fn despawn(this: Gd<Self>) -> bool {
+        let despawned = Self::served(&this, "despawn", |runner, instance| {
+            runner.rearrange(instance, |step, id| Ok(step.despawn(id)?))?;
+            runner.stage.remove(instance, true);
+            Ok(())
+        });
+        despawned.is_some()
+    }
+
+    /// With a `deadline`, the message bounces unless it is read by that tick.
+    #[func(gd_self)]
+    fn send(
+        this: Gd<Self>,
+        to: Variant,
+        body: PackedByteArray,
+        #[opt(default = 0)] deadline: i64,
+    ) -> bool {
+        Self::change(&this, "send", |entity| {
+            let (to, body) = (arguments::target(&to)?, body.as_slice());
+            Ok(match count("a deadline", deadline)? {
+                0 => entity.send(to, body),
+                tick => entity.send_by(to, body, Tick(tick)),
+            }?)
+        })
+    }
+
+    #[func(gd_self)]
+    fn announce(this: Gd<Self>, body: PackedByteArray) -> bool {
+        Self::change(&this, "announce", |entity| {
+            Ok(entity.announce(body.as_slice())?)
+        })
+    }
+
+    /// The other entities and ghosts within `radius`, the nearest first.
+    #[func(gd_self)]
+    fn near(this: Gd<Self>, radius: f64) -> Array<Gd<QuadmeshEntity>> {
+        let found = Self::served(&this, "near", |runner, instance| {
+            let (space, centre) = (instance.facts.borrow().space, instance.current_position()?);
+            let place = space.map_or(Place::NOWHERE, |space| Place::new(space, centre));
+            runner.near(place, radius, instance.id.get())
+        });
+        found.unwrap_or_default()
+    }
+
+    /// Where a client drew it at `time`, if it keeps a trail.
+    #[func(gd_self)]
+    fn get_position_at(this: Gd<Self>, time: f64) -> Variant {
+        let position = Self::served(&this, "get_position_at", |runner, instance| {
+            let then = runner.with_step(|step| {
+                let entity = step.entity(instance.id.get()).ok_or("the entity is gone")?;
+                Ok(entity.position_at(time))
+            })?;
+            Ok(runner.stage.to_local(then, instance.kind.axes))
+        });
+        position.unwrap_or_default()
+    }
+
+    /// With a `space` of -1 it stays in its own.
+    #[func(gd_self)]
+    fn teleport(this: Gd<Self>, to: Variant, #[opt(default = -1)] space: i64) -> bool {
+        let teleported = Self::served(&this, "teleport", |runner, instance| {
+            let to = runner.stage.to_world(&to)?;
+            runner.rearrange(instance, |step, id| {
+                let mut entity = step.entity_mut(id)?;
+                let place = match space {
+                    -1 => entity.view().place().at(to),
+                    _ => Place::new(arguments::space_id(space)?, to),
+                };
+                Ok(entity.teleport(place)?)
+            })?;
+            runner.visit(instance);
+            Ok(())
+        });
+        teleported.is_some()
+    }
+
+    /// Returns 0 if that is done, or the number of the transfer that must bring them together.
+    #[func(gd_self)]
+    fn attach(this: Gd<Self>, carrier: i64) -> i64 {
+        Self::board(&this, "attach", carrier, |step, child, parent| {
+            step.attach(child, parent)
+        })
+    }
+
+    #[func(gd_self)]
+    fn drive(this: Gd<Self>, vehicle: i64) -> i64 {
+        Self::board(&this, "drive", vehicle, |step, child, parent| {
+            step.drive(child, parent)
+        })
+    }
+
+    #[func(gd_self)]
+    fn detach(this: Gd<Self>) -> bool {
+        let detached = Self::served(&this, "detach", |runner, instance| {
+            // Up to now it has moved with what carries it.
+            let carrier = instance.facts.borrow().parent;
+            runner.save_id(carrier)?;
+            runner.rearrange(instance, |step, id| Ok(step.detach(id)?))
+        });
+        detached.is_some()
+    }
+
+    #[func(gd_self)]
+    fn get_passengers(this: Gd<Self>) -> Array<Gd<QuadmeshEntity>> {
+        let found = Self::served(&this, "get_passengers", |runner, instance| {
+            let ids = runner.with_step(|step| Ok(step.children(instance.id.get()).to_vec()))?;
+            Ok(runner.stage.handles(ids))
+        });
+        found.unwrap_or_default()
+    }
+
+    #[func(gd_self)]
+    fn hold(this: Gd<Self>, ticks: i64) -> bool {
+        Self::stepped(&this, "hold", |step, id| {
+            Ok(step.hold(id, count("a hold", ticks)?)?)
+        })
+        .is_some()
+    }
+
+    #[func(gd_self)]
+    fn give(this: Gd<Self>, server_name: GString, hold: i64) -> i64 {
+        let transfer = Self::stepped(&this, "give", |step, id| {
+            Ok(step.give(id, &server_name.to_string(), count("a hold", hold)?)?)
+        });
+        transfer.map_or(REFUSED, |transfer| transfer.number().cast_signed())
+    }
+
+    /// Makes it that player's avatar.
+    #[func(gd_self)]
+    fn bind_player(this: Gd<Self>, player: GString) -> bool {
+        Self::stepped(&this, "bind_player", |step, id| {
+            Ok(step.bind(&player.to_string(), id)?)
+        })
+        .is_some()
+    }
+
+    #[func(gd_self)]
+    fn set_hidden(this: Gd<Self>, property: GString, is_hidden: bool) -> bool {
+        let hidden = Self::served(&this, "set_hidden", |runner, instance| {
+            let kind = &instance.kind;
+            let field = kind.class.field(kind.index_of(&property.to_string())?)?;
+            runner
+                .with_step(|step| Ok(step.entity_mut(instance.id.get())?.hide(field, is_hidden)?))
+        });
+        hidden.is_some()
+    }
+
+    /// With `""`, with no group.
+    #[func(gd_self)]
+    fn share_with(this: Gd<Self>, group: GString) -> bool {
+        let group = (!group.is_empty()).then(|| group.to_string());
+        Self::change(&this, "share_with", |entity| {
+            Ok(entity.share_with(group.as_deref())?)
+        })
+    }
+
+    /// With `""`, all see it again.
+    #[func(gd_self)]
+    fn restrict_to(this: Gd<Self>, group: GString) -> bool {
+        let group = (!group.is_empty()).then(|| group.to_string());
+        Self::change(&this, "restrict_to", |entity| {
+            Ok(entity.restrict_to(group.as_deref())?)
+        })
+    }
+
+    #[func(gd_self)]
+    fn set_relevant(this: Gd<Self>, entities: PackedInt64Array) -> bool {
+        Self::change(&this, "set_relevant", |avatar| {
+            Ok(avatar.set_relevant(&entity_ids(&entities))?)
+        })
+    }
+
+    #[func(gd_self)]
+    fn focus_around(this: Gd<Self>, radius: f64) -> bool {
+        Self::change(&this, "focus_around", |avatar| {
+            Ok(avatar.focus_around(arguments::radius(radius)?)?)
+        })
+    }
+
+    #[func(gd_self)]
+    fn focus_on(this: Gd<Self>, area: Rect2) -> bool {
+        Self::change(&this, "focus_on", |avatar| {
+            let [min, max] = arguments::corners(area)?;
+            Ok(avatar.focus_between(min, max)?)
+        })
+    }
+
+    #[func(gd_self)]
+    fn clear_focus(this: Gd<Self>) -> bool {
+        Self::change(&this, "clear_focus", |avatar| Ok(avatar.clear_focus()?))
+    }
+
+    #[func(gd_self)]
+    fn set_rate(this: Gd<Self>, hz: i64) -> bool {
+        Self::change(&this, "set_rate", |avatar| {
+            Ok(avatar.set_rate(count("a rate", hz)?)?)
+        })
+    }
+}
+
+impl QuadmeshEntity {
+    fn served<T>(
+        this: &Gd<Self>,
+        call: &str,
+        act: impl FnOnce(&Rc<Runner>, &Rc<Instance>) -> Outcome<T>,
+    ) -> Option<T> {
+        let outcome = Self::living(this).and_then(|(instance, host)| match host {
+            Host::Client(_) => Err("only a server can do that".into()),
+            // A newer scene may stand for the same entity by now.
+            _ if instance.role() == Role::Gone => Err("the entity is gone from this server".into()),
+            Host::Server(runner) => act(
+                &runner.upgrade().ok_or("the server has stopped")?,
+                &instance,
+            ),
+        });
+        report(call, outcome)
+    }
+
+    fn stepped<T>(
+        this: &Gd<Self>,
+        call: &str,
+        act: impl FnOnce(&mut Step<'_>, EntityId) -> Outcome<T>,
+    ) -> Option<T> {
+        Self::served(this, call, |runner, instance| {
+            runner.with_step(|step| act(step, instance.id.get()))
+        })
+    }
+
+    fn change(
+        this: &Gd<Self>,
+        call: &str,
+        act: impl FnOnce(&mut EntityMut<'_>) -> Outcome<()>,
+    ) -> bool {
+        Self::stepped(this, call, |step, id| act(&mut step.entity_mut(id)?)).is_some()
+    }
+
+    fn board(this: &Gd<Self>, call: &str, carrier: i64, board: Board) -> i64 {
+        let transfer = Self::served(this, call, |runner, instance| {
+            // It does not go along on the way that its carrier has come so far.
+            runner.save_id(Some(entity_id(carrier)))?;
+            runner.rearrange(instance, |step, id| {
+                Ok(board(step, id, entity_id(carrier))?)
+            })
+        });
+        transfer.map_or(REFUSED, |transfer| {
+            transfer.map_or(0, |it| it.number().cast_signed())
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Entities as scenes: what a server and a client have in common.
+
+mod axes;
+mod instance;
+mod kind;
+mod stage;
+
+pub use axes::Axes;
+pub use instance::{Facts, Instance, Role, Showing, State};
+pub use kind::{APPLY_INPUT, Kind, Kinds, MIGRATE, Scenes, TICK};
+pub use stage::{DEFAULT_REACH, Picture, Stage};

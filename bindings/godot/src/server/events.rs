@@ -1,0 +1,225 @@
+//! A step's events, as signals.
+
+use std::rc::Rc;
+
+use godot::prelude::*;
+use quadmesh::EntityId;
+use quadmesh::node::{Area, BounceReason, Event, Presence, TransferRefusal};
+
+use super::Runner;
+use crate::arguments::{Outcome, bytes, entity_number, rect, target_variant};
+use crate::scene::{APPLY_INPUT, Instance};
+
+impl Runner {
+    pub(super) fn dispatch(self: &Rc<Self>, event: Event) -> Outcome<()> {
+        let stage = &self.stage;
+        match event {
+            Event::Reset => stage.emit("reset", &[]),
+            Event::RegionChanged => stage.emit("region_changed", &[]),
+            Event::WorldCreated => stage.emit("world_created", &[]),
+            Event::Gained { entity, reason, .. } => {
+                self.hand_over(entity, "gained", reason.name().to_variant())
+            }
+            Event::Lost { entity, parked, .. } => {
+                self.hand_over(entity, "lost", parked.to_variant())
+            }
+            Event::Transfer {
+                transfer, outcome, ..
+            } => {
+                let refusal = outcome.err().map_or("", refusal_name);
+                stage.emit(
+                    "transfer_settled",
+                    vslice![transfer.number().cast_signed(), refusal],
+                );
+            }
+            Event::Load(area) => self.load(area),
+            Event::Unload(area) => self.unload(&area),
+            Event::Watched {
+                target,
+                entity,
+                online,
+                ..
+            } => {
+                let entity = entity.map_or(0, entity_number);
+                stage.emit("watched", vslice![target_variant(&target), entity, online]);
+            }
+            Event::DeadLetter { from, to, body, .. } => {
+                stage.emit(
+                    "dead_letter",
+                    vslice![entity_number(from), target_variant(&to), bytes(&body)],
+                );
+            }
+            Event::Join(join) => self.offer_join(join)?,
+            Event::Command(command) => self.offer_command(command, None)?,
+            Event::Spectator {
+                player, command, ..
+            } => self.offer_command(command, Some(player))?,
+            Event::Proposal(proposal) => self.offer_proposal(proposal)?,
+            Event::Input {
+                driven,
+                body,
+                shown,
+                ..
+            } => self.apply_input(driven, &body, shown)?,
+            mail => self.dispatch_mail(mail)?,
+        }
+        Ok(())
+    }
+
+    fn dispatch_mail(self: &Rc<Self>, event: Event) -> Outcome<()> {
+        match event {
+            Event::Message {
+                entity, from, body, ..
+            } => self.deliver(
+                entity,
+                "message_received",
+                vslice![entity_number(from), bytes(&body)],
+            ),
+            Event::Bounce {
+                entity,
+                to,
+                body,
+                reason,
+                ..
+            } => {
+                let arguments = vslice![target_variant(&to), bytes(&body), bounce_name(reason)];
+                self.deliver(entity, "message_bounced", arguments)
+            }
+            Event::Letter { entity, body, .. } => {
+                self.deliver(entity, "letter_received", &[bytes(&body)])
+            }
+            Event::Keyed {
+                entity,
+                key,
+                keyed,
+                is_new,
+                ..
+            } => self.deliver(
+                entity,
+                "keyed",
+                vslice![&*key, entity_number(keyed), is_new],
+            ),
+            Event::Bound { entity, player, .. } => {
+                self.refresh(entity)?;
+                self.deliver(
+                    entity,
+                    "bound",
+                    vslice![player.as_deref().unwrap_or_default()],
+                )
+            }
+            Event::Presence {
+                avatar,
+                presence,
+                data,
+                ..
+            } => self.deliver(
+                avatar,
+                "presence_changed",
+                vslice![presence_name(presence), bytes(&data)],
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    fn hand_over(&self, entity: EntityId, signal: &str, detail: Variant) {
+        if let Some(instance) = self.stage.get_even_gone(entity) {
+            instance.emit(signal, std::slice::from_ref(&detail));
+            self.stage
+                .emit(&format!("entity_{signal}"), &[instance.argument(), detail]);
+        }
+    }
+
+    /// Mail is consumed by being read, so a step that cannot deliver it must not commit.
+    pub(super) fn addressee(&self, entity: EntityId) -> Outcome<Rc<Instance>> {
+        let instance = self.stage.get(entity);
+        let instance = instance.ok_or_else(|| format!("entity {entity} has mail, but no scene"))?;
+        instance.check_intact().map(|()| instance)
+    }
+
+    pub(super) fn deliver(
+        &self,
+        entity: EntityId,
+        signal: &str,
+        arguments: &[Variant],
+    ) -> Outcome<()> {
+        // No script can send to the world's own mailbox but by guessing its ID.
+        if entity == EntityId::WORLD {
+            return Ok(());
+        }
+        let instance = self.addressee(entity)?;
+        self.act_for(&instance, || {
+            instance.emit(signal, arguments);
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn apply_input(&self, driven: EntityId, body: &[u8], shown: f64) -> Outcome<()> {
+        let instance = self.addressee(driven)?;
+        if instance.kind.takes_inputs {
+            self.input_time.set(shown);
+            self.faults.unless_suspect(("input", driven, body), || {
+                self.act_for(&instance, || instance.call(APPLY_INPUT, bytes(body)));
+            });
+        }
+        Ok(())
+    }
+
+    fn load(&self, area: Area) {
+        let (number, ground) = (self.next_number(), rect([area.min, area.max]));
+        let (space, label) = (i64::from(area.space.0), area.label.clone());
+        self.areas.borrow_mut().insert(number, (area, false));
+        self.stage
+            .emit("area_needed", vslice![number, ground, space, &*label]);
+    }
+
+    fn unload(&self, area: &Area) {
+        let known = self
+            .areas
+            .borrow_mut()
+            .extract_if(.., |_, known| known.0 == *area)
+            .next();
+        if let Some((number, _)) = known {
+            self.stage.emit("area_released", vslice![number]);
+        }
+    }
+
+    /// Scripts may finish loading between steps.
+    pub(super) fn confirm_areas(&self) {
+        self.faults.note(self.with_step(|step| {
+            for (area, is_loaded) in self.areas.borrow_mut().values_mut() {
+                std::mem::take(is_loaded).then(|| step.ready(area));
+            }
+            Ok(())
+        }));
+    }
+}
+
+fn refusal_name(refusal: TransferRefusal) -> &'static str {
+    match refusal {
+        TransferRefusal::Busy => "busy",
+        TransferRefusal::Missing => "missing",
+        TransferRefusal::Unwilling => "unwilling",
+        TransferRefusal::TimedOut => "timed_out",
+        TransferRefusal::Unattachable => "unattachable",
+        _ => "other",
+    }
+}
+
+fn bounce_name(reason: BounceReason) -> &'static str {
+    match reason {
+        BounceReason::Missing => "missing",
+        BounceReason::Full => "full",
+        BounceReason::Expired => "expired",
+        _ => "other",
+    }
+}
+
+fn presence_name(presence: Presence) -> &'static str {
+    match presence {
+        Presence::Embarked => "embarked",
+        Presence::Away => "away",
+        Presence::Left => "left",
+        _ => "other",
+    }
+}

@@ -1,0 +1,214 @@
+//! A running server: it takes each step, lends it to scripts, and commits it or drops it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use godot::prelude::*;
+use quadmesh::node::{Area, CommitId, Drain, Durability, Step};
+use quadmesh::{Disconnect, Tick};
+
+use super::faults::Faults;
+use super::migration;
+use crate::arguments::{Outcome, rect, report};
+use crate::scene::Stage;
+
+/// Commits whose fate scripts are waiting for.
+const MAX_TRACKED_COMMITS: usize = 1 << 16;
+
+/// What scripts ask of the node, which a step has borrowed. It is told at the next frame.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub drain: bool,
+    pub retire: bool,
+    pub accept_offers: Option<bool>,
+}
+
+/// What scripts can read between steps too.
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    pub tick: Tick,
+    pub term: u64,
+    pub bounds: Rect2,
+    pub ghost_radius: f64,
+    pub is_attached: bool,
+    pub drain: Option<Drain>,
+    link: Option<u64>,
+}
+
+pub struct Runner {
+    pub stage: Stage,
+    pub faults: Faults,
+    pub wishes: Cell<Wishes>,
+    pub standing: Cell<Standing>,
+    /// The time that the client was showing, for the input that is being applied.
+    pub input_time: Cell<f64>,
+    /// The terrain that the SDK has asked for and not yet unloaded, and whether scripts have
+    /// loaded it since the last step.
+    pub areas: RefCell<BTreeMap<i64, (Area, bool)>>,
+    tracked: RefCell<Vec<(i64, CommitId)>>,
+    last_number: Cell<i64>,
+    /// It borrows from `node`, and is there only inside [`Self::run_step`].
+    step: RefCell<Option<Step<'static>>>,
+    node: RefCell<quadmesh::Node>,
+    is_polling: Cell<bool>,
+}
+
+/// Takes the step back however its loan ends.
+struct Loan<'a>(&'a RefCell<Option<Step<'static>>>);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.0.take();
+    }
+}
+
+impl Runner {
+    pub fn new(node: quadmesh::Node, stage: Stage, faults: Faults) -> Self {
+        Self {
+            stage,
+            faults,
+            wishes: Cell::default(),
+            standing: Cell::default(),
+            input_time: Cell::default(),
+            areas: RefCell::default(),
+            tracked: RefCell::default(),
+            last_number: Cell::default(),
+            step: RefCell::default(),
+            node: RefCell::new(node),
+            is_polling: Cell::default(),
+        }
+    }
+
+    /// `act` must run no script.
+    pub fn with_step<T>(&self, act: impl FnOnce(&mut Step<'_>) -> Outcome<T>) -> Outcome<T> {
+        let outside = "this works only during a step; outside of one, first await `stepped`";
+        let mut step = self.step.try_borrow_mut()?;
+        act(step.as_mut().ok_or(outside)?)
+    }
+
+    /// Names an area or a commit to scripts.
+    pub fn next_number(&self) -> i64 {
+        self.last_number.update(|last| last + 1);
+        self.last_number.get()
+    }
+
+    pub fn track_commit(&self) -> Outcome<i64> {
+        let (commit, mut tracked) = (
+            self.with_step(|step| Ok(step.commit_id()))?,
+            self.tracked.borrow_mut(),
+        );
+        match tracked.last() {
+            Some(&(number, last)) if last == commit => Ok(number),
+            _ if tracked.len() == MAX_TRACKED_COMMITS => {
+                Err(format!("{MAX_TRACKED_COMMITS} commits are waiting to be saved").into())
+            }
+            _ => {
+                let number = self.next_number();
+                tracked.push((number, commit));
+                Ok(number)
+            }
+        }
+    }
+
+    /// One frame's work. It fails if the daemon has turned this server away for good.
+    pub fn poll(self: &Rc<Self>) -> Result<(), Disconnect> {
+        // A script can send its host the notification of a frame.
+        if self.is_polling.replace(true) {
+            return Ok(());
+        }
+        let outcome = self.take_step().map(|()| self.tell_of_link());
+        self.is_polling.set(false);
+        outcome
+    }
+
+    fn take_step(self: &Rc<Self>) -> Result<(), Disconnect> {
+        let (mut node, wishes) = (self.node.borrow_mut(), self.wishes.take());
+        wishes.drain.then(|| node.drain());
+        wishes.retire.then(|| node.retire());
+        wishes
+            .accept_offers
+            .inspect(|accept| node.accept_offers(*accept));
+        self.faults.begin_step();
+        let (step, migrated) =
+            migration::allowing(&self.stage.kinds, || node.next_step(Duration::ZERO));
+        self.faults.note(migrated);
+        if let Some(reason) = step?.and_then(|step| self.run_step(step)) {
+            report::<()>("step aborted", Err(reason.as_str().into()));
+            self.stage.clear();
+            self.stage.emit("step_aborted", &[reason.to_variant()]);
+        }
+        Ok(())
+    }
+
+    /// Returns why the step was aborted, if it was.
+    fn run_step(self: &Rc<Self>, step: Step<'_>) -> Option<String> {
+        let before = self.standing.get();
+        let link = Some(step.commit_id().numbers()[0]);
+        self.stage.tick_hz.set(step.tick_hz());
+        self.standing.set(Standing {
+            tick: step.tick(),
+            term: step.term(),
+            bounds: rect(step.bounds()),
+            ghost_radius: step.ghost_radius(),
+            link,
+            ..before
+        });
+        if link != before.link {
+            self.areas.take();
+            self.stage.clear();
+        }
+        let _loan = Loan(&self.step);
+        // SAFETY: only the lifetime changes. `_loan` ends the step before this function returns,
+        // and `with_step` gives it out for a lifetime that no caller can name or keep.
+        let step = unsafe { std::mem::transmute::<Step<'_>, Step<'static>>(step) };
+        self.step.replace(Some(step));
+        self.play();
+        let fault = self.faults.found();
+        if fault.is_none() && !self.stage.is_closed() {
+            self.step.take()?.commit();
+            self.faults.committed();
+        }
+        fault
+    }
+
+    fn tell_of_link(&self) {
+        let (before, node) = (self.standing.get(), self.node.borrow());
+        let (is_attached, drain) = (node.is_attached(), node.drain_state());
+        let fates = self
+            .tracked
+            .take()
+            .into_iter()
+            .map(|it| (it, node.durability(it.1)));
+        let (open, settled): (Vec<_>, _) = fates.partition(|it| it.1 == Durability::Pending);
+        drop(node);
+        self.tracked
+            .replace(open.into_iter().map(|it| it.0).collect());
+        self.standing.set(Standing {
+            is_attached,
+            drain,
+            ..before
+        });
+        if is_attached != before.is_attached {
+            self.stage.emit("link_changed", &[is_attached.to_variant()]);
+        }
+        for ((number, _), fate) in settled {
+            let fate = match fate {
+                Durability::Durable => "durable",
+                Durability::Lost => "lost",
+                _ => "unknown",
+            };
+            self.stage.emit("commit_settled", vslice![number, fate]);
+        }
+        if drain != before.drain {
+            let state = match drain {
+                None => "",
+                Some(Drain::Done) => "done",
+                Some(Drain::Stuck) => "stuck",
+                Some(_) => "underway",
+            };
+            self.stage.emit("drain_changed", vslice![state]);
+        }
+    }
+}

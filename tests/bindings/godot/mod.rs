@@ -1,0 +1,6 @@
+//! The Godot extension, in the real engine. `bindings/godot/check` installs one.
+
+mod api;
+mod embers;
+mod page;
+mod project;

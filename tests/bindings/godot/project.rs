@@ -1,0 +1,101 @@
+//! A copy of the sample game's project, with the built extension and the tests' scripts in it.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::harness::{Mesh, Process};
+
+static ENGINE: LazyLock<Result<String, String>> = LazyLock::new(|| {
+    let found = Command::new(source("bindings/godot/engine"))
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    match found.status.success() {
+        true => Ok(text(&found.stdout)),
+        false => Err(text(&found.stderr)),
+    }
+});
+
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn token(mesh: &Mesh, player: &str) -> String {
+    let request =
+        json!({"player": player, "data": format!("data of {player}"), "ttl_seconds": 3600});
+    let answer = mesh
+        .http
+        .with_token(&mesh.secret().admin_token())
+        .post("/v1/tokens", &request);
+    answer.json()["token"].as_str().unwrap().to_owned()
+}
+
+pub struct Project(TempDir);
+
+impl Project {
+    pub fn new() -> Self {
+        let project = Self(TempDir::new().unwrap());
+        copy(&source("bindings/godot/game"), &project.path(""));
+        copy(
+            &source("tests/bindings/godot/scripts"),
+            &project.path("tests"),
+        );
+        let name = format!("{DLL_PREFIX}quadmesh_godot{DLL_SUFFIX}");
+        let library = Path::new(env!("CARGO_BIN_EXE_quadmesh")).with_file_name(&name);
+        assert!(
+            library.exists(),
+            "run `cargo build --workspace --lib` to make {library:?}"
+        );
+        std::os::unix::fs::symlink(library, project.path("addons/quadmesh").join(name)).unwrap();
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("game").join(name)
+    }
+
+    /// The game itself, or one of the tests' scripts in its place.
+    #[must_use = "dropping a process kills it"]
+    pub fn spawn(&self, script: Option<&str>, options: &[String]) -> Process {
+        let mut command = Command::new(ENGINE.as_ref().unwrap_or_else(|why| panic!("{why}")));
+        command
+            .args(["--headless", "--max-fps", "60", "--path"])
+            .arg(self.path(""));
+        if let Some(script) = script {
+            command
+                .arg("--script")
+                .arg(format!("res://tests/{script}.gd"));
+        }
+        for folder in ["XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
+            command.env(folder, self.0.path());
+        }
+        Process::spawn(command.arg("--").args(options))
+    }
+}
+
+/// What a server needs to find a mesh.
+pub fn server_options(mesh: &Mesh) -> Vec<String> {
+    let secret = mesh.path("data/secret.key");
+    vec![
+        format!("--daemon={}", mesh.mesh_address),
+        format!("--secret={}", secret.display()),
+    ]
+}
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy(&from, &to);
+        } else if !from.to_string_lossy().ends_with(DLL_SUFFIX) {
+            fs::copy(from, to).unwrap();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+extends "res://tests/case.gd"
+## Each type of property and each audience, from an owner to a ghost, a client and a new owner.
+
+const Sample := preload("res://tests/sample.gd")
+
+
+func run() -> void:
+	var scene: PackedScene = scene_of(Sample.new(), "sample", {for_everyone = Sample.FIELDS})
+	var west: QuadmeshServer = new_server("west", WEST)
+	var east: QuadmeshServer = new_server("east", EAST)
+	var client: QuadmeshClient = new_client()
+	for host: Node in [west, east, client]:
+		var scenes: Array[PackedScene] = [thing_scene, scene]
+		host.set("scenes", scenes)
+	for server: QuadmeshServer in [west, east]:
+		server.join_requested.connect(admit_at.bind(Vector2(4120, 100)))
+	await start([west, east])
+	client.join(Options.read("ada"))
+
+	await west.stepped
+	var sample: Sample = scene.instantiate()
+	sample.position = Vector2(4070, 100)
+	same(west.spawn(sample), true)
+	var entity: QuadmeshEntity = sample.get_node("Entity")
+	var id: int = entity.get_id()
+	await _agree(sample, id, [east, client])
+	same([east.get_entity(id).is_ghost(), client.get_entity(id).is_on_client()], [true, true])
+
+	await west.stepped
+	sample.fill()
+	await west.stepped
+	same([sample.coarse, sample.single], [1.25, Vector2(0.1, 0).x])
+	same(var_to_str(sample.hats[0]), var_to_str({"owner": "ada", "feathers": 0}))
+	await _agree(sample, id, [east, client])
+	sample.numbers.append(5)
+	await _agree(sample, id, [east, client])
+
+	var ghost: Sample = east.get_entity(id).get_parent()
+	ghost.whole = 3
+	ghost.numbers.clear()
+	await _agree(sample, id, [east])
+
+	var before: String = sample.describe()
+	await west.stepped
+	sample.position.x = 4130
+	await until("a handoff", func() -> bool: return east.get_entity(id).is_owned())
+	same(east.get_entity(id).get_parent(), ghost)
+	same([ghost.describe(), ghost.position], [before, Vector2(4130, 100)])
+
+	await _check_audiences(west, east, client)
+
+
+func _agree(sample: Sample, id: int, hosts: Array[Node]) -> void:
+	for host: Node in hosts:
+		var agrees: Callable = func() -> bool:
+			var entity: QuadmeshEntity = host.call("get_entity", id)
+			return entity != null and entity.get_parent().call("describe") == sample.describe()
+		await until("%s to show %s" % [host, sample.describe()], agrees)
+
+
+func _check_audiences(west: QuadmeshServer, east: QuadmeshServer, client: QuadmeshClient) -> void:
+	await west.stepped
+	var other: Thing = spawn(west, "other", Vector2(4080, 100))
+	for thing: Thing in [other, await owned(east, "ada")]:
+		thing.gold = 1
+		thing.loot = 2
+		thing.diary = 3
+		thing.plan = 4
+		thing.secret = 5
+	await _sees(client, "other", [1, 0, 0, 0, 0])
+	await _sees(client, "ada", [1, 2, 3, 0, 0])
+	await _sees(east, "other", [1, 2, 3, 4, 0])
+	other.position.x = 4130
+	await owned(east, "other")
+	await _sees(east, "other", [1, 2, 3, 4, 5])
+
+
+func _sees(host: Node, label: String, wanted: Array) -> void:
+	await reads(host, label, "gold", 1)
+	var thing: Thing = find(host, label)
+	same([thing.gold, thing.loot, thing.diary, thing.plan, thing.secret], wanted)
