@@ -1,5 +1,7 @@
 //! What scripts pass and are passed, and how they are told of a refusal.
 
+use std::cell::Cell;
+
 use godot::global::{push_error, type_string};
 use godot::prelude::*;
 use quadmesh::model::Position;
@@ -10,10 +12,30 @@ pub type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 /// What a call that returns a number gives when it is refused.
 pub const REFUSED: i64 = -1;
 
+const MAX_NESTING: u32 = 32;
+
+thread_local! {
+    static NESTING: Cell<u32> = const { Cell::new(0) };
+}
+
 /// Logs a refusal as an error, under the name of the call.
 pub fn report<T>(call: &str, outcome: Outcome<T>) -> Option<T> {
     let log = |cause| push_error(&[format!("quadmesh: {call}: {cause}").to_variant()]);
     outcome.map_err(log).ok()
+}
+
+/// Reports a call that can run scripts, which can make the next. The engine's own limit on that
+/// is too high for the native stack.
+pub fn nested<T>(call: &str, act: impl FnOnce() -> Outcome<T>) -> Option<T> {
+    let depth = NESTING.get();
+    if depth == MAX_NESTING {
+        let cause = format!("calls and the signals that they emit nest at most {MAX_NESTING} deep");
+        return report(call, Err(cause.into()));
+    }
+    NESTING.set(depth + 1);
+    let outcome = act();
+    NESTING.set(depth);
+    report(call, outcome)
 }
 
 pub fn type_name(kind: VariantType) -> GString {

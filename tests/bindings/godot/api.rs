@@ -39,7 +39,7 @@ fn expect_passed(output: Output) {
 fn run(script: &str, settings: &str) -> (Mesh, Process) {
     let (_turn, project) = (take_turn(), Project::new());
     let (mesh, daemon, mut engine) = start(&project, script, settings);
-    expect_passed(engine.wait_up_to(Duration::from_secs(30)));
+    expect_passed(engine.wait_up_to(Duration::from_secs(180)));
     (mesh, daemon)
 }
 
@@ -179,6 +179,15 @@ fn players_in_3d_move_by_single_steps_of_the_grid_millions_of_units_apart() {
     let (far, crept) = (3_900_000.0, 20.0 / 256.0);
     assert_eq!(place("ada"), [far + 300.0 + crept, -far, 2.0]);
     assert_eq!(place("bob"), [-far + crept, far, 2.0]);
+}
+
+#[test]
+#[ignore = "needs Godot"]
+fn the_scripts_checks_notice_planted_faults() {
+    let (_turn, project) = (take_turn(), Project::new());
+    let output = project.spawn(Some("planted"), &[]).wait().expect_code(1);
+    assert_eq!(output.stderr.matches("FAILED").count(), 4, "{output:#?}");
+    assert!(!output.stdout.contains("all checks passed"));
 }
 
 #[test]

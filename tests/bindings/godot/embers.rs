@@ -125,14 +125,14 @@ fn pass(mesh: &Mesh, from: (&str, &mut Player), to: (&str, &Player), caught: i12
     wait_for_wisp(mesh, from.0, "to hold an ember", |wisp| {
         wisp.integer("embers") != Ok(0)
     });
-    let sparks = to.1.report().sparks;
     from.1.throw();
     wait_for_wisp(mesh, to.0, "to catch it", |wisp| {
         wisp.integer("caught") == Ok(caught)
     });
     wait_for("the catcher to be shown that", || {
         let report = to.1.report();
-        report.score.ends_with(&format!("Caught {caught}")) && report.sparks == sparks + 1
+        report.score.ends_with(&format!("Caught {caught}"))
+            && report.sparks == from.1.throws + to.1.throws
     });
     assert_eq!(
         from.1.sees(to.0).unwrap().caught,
@@ -171,13 +171,24 @@ fn two_players_trade_across_a_border_and_play_on_when_a_server_dies() {
     });
     assert_eq!(ada.report().message, "");
 
-    // This far out and back, each is sure to touch embers.
-    for (east, south) in [(130.0, 60.0), (50.0, 0.0)] {
-        ada.head_for(-east, south);
-        bob.head_for(east, -south);
-        arrive(&mesh, ("ada", &ada), "west");
-        arrive(&mesh, ("bob", &bob), "east");
+    let world = mesh.world();
+    for (player, side) in [(&mut ada, -1.0), (&mut bob, 1.0)] {
+        let embers = world.of_class("ember").map(|ember| ember.position.unwrap());
+        let mut embers = embers.map(|[x, y, _]| [x - BORDER, y - BORDER]);
+        let [east, south] = embers
+            .find(|[x, y]| (100.0..200.0).contains(&(x * side)) && y.abs() < 100.0)
+            .unwrap();
+        player.head_for(east, south);
     }
+    for name in ["ada", "bob"] {
+        wait_for_wisp(&mesh, name, "to find an ember", |wisp| {
+            wisp.integer("embers") != Ok(0)
+        });
+    }
+    ada.head_for(-50.0, 0.0);
+    bob.head_for(50.0, 0.0);
+    arrive(&mesh, ("ada", &ada), "west");
+    arrive(&mesh, ("bob", &bob), "east");
     let owners = |player: &Player| ["ada", "bob"].map(|name| player.sees(name).unwrap().owner);
     wait_for("two tints", || {
         owners(&ada)[0] != owners(&ada)[1] && owners(&ada) == owners(&bob)
@@ -210,7 +221,7 @@ fn two_players_trade_across_a_border_and_play_on_when_a_server_dies() {
             (report.reconnects, player.process.stderr()),
             (0, String::new())
         );
-        // Each ember that slows a wisp is a surprise. Unpredicted, every input would be one.
+        // Each ember that slows a wisp is a surprise. If the two sides differed, each move would be.
         assert!(report.corrections < 40, "{report:?}");
     }
     assert_eq!(west.kill().stderr, "");

@@ -75,6 +75,7 @@ impl Project {
         for folder in ["XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
             command.env(folder, self.0.path());
         }
+        command.env("GODOT_SILENCE_ROOT_WARNING", "1");
         Process::spawn(command.arg("--").args(options))
     }
 }

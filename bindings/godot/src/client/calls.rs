@@ -5,7 +5,7 @@ use quadmesh::Disconnect;
 use quadmesh::client::{Connection, State};
 
 use super::QuadmeshClient;
-use crate::arguments::{self, Outcome, REFUSED, count, rect, report};
+use crate::arguments::{self, Outcome, REFUSED, count, nested, rect, report};
 
 #[godot_api(secondary)]
 impl QuadmeshClient {
@@ -27,8 +27,7 @@ impl QuadmeshClient {
     /// Proposes a newly instantiated scene as an entity, and adds it to the tree.
     #[func(gd_self)]
     fn propose_new(this: Gd<Self>, scene: Variant) -> i64 {
-        let proposed = Self::session(&this).and_then(|session| session.propose_new(&scene));
-        report("propose_new", proposed).unwrap_or(REFUSED)
+        nested("propose_new", || Self::session(&this)?.propose_new(&scene)).unwrap_or(REFUSED)
     }
 
     #[func(gd_self)]

@@ -11,7 +11,7 @@ use godot::prelude::*;
 use quadmesh::client::Options;
 use quadmesh::{Client, Secret};
 
-use crate::arguments::{self, Outcome, alive, report};
+use crate::arguments::{self, Outcome, alive, nested, report};
 use crate::entity::QuadmeshEntity;
 use crate::scene::{DEFAULT_REACH, Scenes, Stage};
 pub use session::Session;
@@ -88,22 +88,22 @@ impl QuadmeshClient {
     /// Starts logging in with a connect token. It ends any session before.
     #[func(gd_self)]
     fn join(this: Gd<Self>, token: GString) -> bool {
-        let joined = Self::open(this, |options| {
+        let connect = |options| {
             Ok(Client::connect(
                 options,
                 &token.to_string().trim().parse()?,
             )?)
-        });
-        report("join", joined).is_some()
+        };
+        nested("join", || Self::open(this, connect)).is_some()
     }
 
     #[func(gd_self)]
     fn join_as_admin(this: Gd<Self>, address: GString, secret: GString) -> bool {
-        let joined = Self::open(this, |_| {
+        let connect = |_| {
             let secret = Secret::from_text(&secret.to_string())?;
             Ok(Client::connect_as_admin(address.to_string(), &secret)?)
-        });
-        report("join_as_admin", joined).is_some()
+        };
+        nested("join_as_admin", || Self::open(this, connect)).is_some()
     }
 
     #[func(gd_self)]

@@ -7,7 +7,7 @@ use quadmesh::node::{self, EntityMut, Step, TransferId};
 use quadmesh::{EntityId, Place, Tick};
 
 use super::{Host, QuadmeshEntity};
-use crate::arguments::{self, Outcome, REFUSED, count, entity_id, entity_ids, report};
+use crate::arguments::{self, Outcome, REFUSED, count, entity_id, entity_ids, nested};
 use crate::scene::{Instance, Role};
 use crate::server::Runner;
 
@@ -222,16 +222,17 @@ impl QuadmeshEntity {
         call: &str,
         act: impl FnOnce(&Rc<Runner>, &Rc<Instance>) -> Outcome<T>,
     ) -> Option<T> {
-        let outcome = Self::living(this).and_then(|(instance, host)| match host {
-            Host::Client(_) => Err("only a server can do that".into()),
+        nested(call, || match Self::living(this)? {
+            (_, Host::Client(_)) => Err("only a server can do that".into()),
             // A newer scene may stand for the same entity by now.
-            _ if instance.role() == Role::Gone => Err("the entity is gone from this server".into()),
-            Host::Server(runner) => act(
+            (instance, _) if instance.role() == Role::Gone => {
+                Err("the entity is gone from this server".into())
+            }
+            (instance, Host::Server(runner)) => act(
                 &runner.upgrade().ok_or("the server has stopped")?,
                 &instance,
             ),
-        });
-        report(call, outcome)
+        })
     }
 
     fn stepped<T>(

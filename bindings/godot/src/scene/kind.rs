@@ -115,7 +115,7 @@ impl Kinds {
         let mut kinds = Vec::new();
         for (index, scene) in scenes.iter_shared().collect::<Vec<_>>().iter().enumerate() {
             let scene = scene.as_ref().ok_or(format!("scenes[{index}] is empty"))?;
-            let named = |cause| format!("scenes[{index}] {}: {cause}", scene.get_path());
+            let named = |cause| format!("scenes[{index}] ({}): {cause}", scene.get_path());
             kinds.push(Rc::new(Kind::declare(scene).map_err(named)?));
         }
         kinds.sort_by_key(|kind| (kind.name().to_owned(), kind.class.spec().version));

@@ -14,7 +14,7 @@ use godot::prelude::*;
 use quadmesh::Secret;
 use quadmesh::node::Options;
 
-use crate::arguments::{self, Outcome, alive, report};
+use crate::arguments::{self, Outcome, alive, nested, report};
 use crate::entity::QuadmeshEntity;
 use crate::scene::{DEFAULT_REACH, Scenes, Stage};
 use faults::Faults;
@@ -129,7 +129,7 @@ impl QuadmeshServer {
     /// `secret` is the text of the daemon's key file.
     #[func(gd_self)]
     fn start(this: Gd<Self>, secret: GString) -> bool {
-        report("start", Self::launch(this, &secret.to_string())).is_some()
+        nested("start", || Self::launch(this, &secret.to_string())).is_some()
     }
 
     /// Leaves the mesh at once. A step that is underway is dropped.
@@ -279,7 +279,7 @@ impl QuadmeshServer {
         call: &str,
         act: impl FnOnce(&Rc<Runner>) -> Outcome<T>,
     ) -> Option<T> {
-        report(call, Self::runner(this).and_then(|runner| act(&runner)))
+        nested(call, || act(&Self::runner(this)?))
     }
 
     fn wish(this: &Gd<Self>, call: &str, change: impl FnOnce(&mut Wishes)) -> bool {

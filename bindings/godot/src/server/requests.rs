@@ -9,7 +9,7 @@ use quadmesh::model::limits::MAX_BODY_BYTES;
 use quadmesh::node::{Command, Join, Proposal};
 
 use super::Runner;
-use crate::arguments::{Outcome, entity_number, report};
+use crate::arguments::{Outcome, entity_id, entity_number, nested};
 
 const BROKE_A_STEP: &str = "the server's script failed on this";
 
@@ -29,8 +29,10 @@ impl<T> Open<T> {
     }
 
     fn answer(&self, call: &str, act: impl FnOnce(&Rc<Runner>) -> Outcome<()>) -> bool {
-        let runner = self.runner.upgrade().ok_or("the server has stopped".into());
-        report(call, runner.and_then(|runner| act(&runner))).is_some()
+        nested(call, || {
+            act(&self.runner.upgrade().ok_or("the server has stopped")?)
+        })
+        .is_some()
     }
 }
 
@@ -120,7 +122,7 @@ impl QuadmeshProposal {
     fn approve(this: Gd<Self>) -> bool {
         let (open, entity) = (this.bind().open.clone(), this.bind().entity);
         open.answer("approve", |runner| {
-            match runner.stage.get(crate::arguments::entity_id(entity)) {
+            match runner.stage.get(entity_id(entity)) {
                 Some(instance) => runner.rearrange(&instance, |step, _| {
                     Ok(step.approve(open.take()?).map(drop)?)
                 }),

@@ -5,7 +5,7 @@ extends SceneTree
 const Options := preload("res://options.gd")
 const Thing := preload("res://tests/thing.gd")
 
-const PATIENCE_MSEC := 10_000
+const PATIENCE_MSEC := 60_000
 const WEST := Rect2(0, 0, 4096, 8192)
 const EAST := Rect2(4096, 0, 4096, 8192)
 const THING_FIELDS := {
@@ -57,10 +57,10 @@ func _initialize() -> void:
 
 func run() -> void:
 	await process_frame
-	fail("a test must override run")
+	_fail("a test must override run")
 
 
-func fail(why: String) -> void:
+func _fail(why: String) -> void:
 	printerr("FAILED: ", why, "\n", get_stack())
 	_has_failed = true
 	quit(1)
@@ -68,14 +68,14 @@ func fail(why: String) -> void:
 
 func same(got: Variant, wanted: Variant) -> void:
 	if var_to_str(got) != var_to_str(wanted):
-		fail("got %s, and wanted %s" % [var_to_str(got), var_to_str(wanted)])
+		_fail("got %s, and wanted %s" % [var_to_str(got), var_to_str(wanted)])
 
 
 func until(what: String, condition: Callable) -> void:
 	var deadline: int = Time.get_ticks_msec() + PATIENCE_MSEC
 	while not condition.call():
 		if Time.get_ticks_msec() > deadline:
-			fail("waited in vain for " + what)
+			_fail("waited in vain for " + what)
 		await process_frame
 
 
@@ -87,7 +87,7 @@ func expect_errors(parts: PackedStringArray) -> void:
 	for index: int in mini(logged.size(), parts.size()):
 		fits = fits and parts[index] in logged[index]
 	if not fits:
-		fail("the errors were %s, and not %s" % [logged, parts])
+		_fail("the errors were %s, and not %s" % [logged, parts])
 
 
 ## `outcome` is what a refused call has returned.

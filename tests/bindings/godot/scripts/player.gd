@@ -8,6 +8,7 @@ var _client: QuadmeshClient
 var _throws: int
 var _sparks: int
 var _has_arrived: bool
+var _last_report: Dictionary
 
 
 func _initialize() -> void:
@@ -63,8 +64,11 @@ func _report() -> void:
 			wisps.append(
 				{title = wisp.title, x = wisp.position.x, owner = owner, caught = wisp.caught}
 			)
-	var report: Dictionary = _client.get_stats()
+	var stats: Dictionary = _client.get_stats()
+	var report: Dictionary = {corrections = stats["corrections"], reconnects = stats["reconnects"]}
 	report["message"] = _client.get_node("Hud/Message").get("text")
 	report["score"] = _client.get_node("Hud/Score").get("text")
 	report.merge({has_arrived = _has_arrived, sparks = _sparks, wisps = wisps})
-	print(JSON.stringify(report))
+	if report != _last_report:
+		_last_report = report
+		print(JSON.stringify(report))

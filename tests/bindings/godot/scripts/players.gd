@@ -4,6 +4,7 @@ extends "res://tests/case.gd"
 var _server: QuadmeshServer
 var _ada: QuadmeshClient
 var _bob: QuadmeshClient
+var _inputs: int
 
 
 func run() -> void:
@@ -167,12 +168,19 @@ func _check_secrets() -> void:
 	_ada.focus_around(100)
 
 
+func _push(by: int) -> void:
+	same(_ada.send_input([by]), true)
+	_inputs += 1
+
+
 func _check_vehicle() -> void:
 	var ada: Thing = await owned(_server, "ada")
 	var cart: Thing = spawn(_server, "cart", Vector2(4000, 105))
 	same(ada.entity.drive(cart.entity.get_id()), 0)
 	var seen: Thing = await found(_ada, "cart")
 	await until("the reins", func() -> bool: return _ada.get_driven() == seen.entity)
+	await _server.stepped
+	same(find(_server, "bob").entity.focus_around(500), true)
 	await found(_bob, "cart")
 
 	var times: Array[float] = []
@@ -180,7 +188,7 @@ func _check_vehicle() -> void:
 	_server.set_physics_process(false)
 	for count: int in 4:
 		await _ada.input_due
-		same(_ada.send_input([5]), true)
+		_push(5)
 	await reads(_ada, "cart", "position", Vector2(4020, 105))
 	same([find(_ada, "ada").position, cart.position], [Vector2(4020, 100), Vector2(4000, 105)])
 	_server.set_physics_process(true)
@@ -189,8 +197,23 @@ func _check_vehicle() -> void:
 	await until("the inputs", func() -> bool: return _ada.get_stats()["inputs_applied"] == 4)
 	same(_ada.get_stats()["corrections"], 0)
 
+	# The server now does more than the client predicts. Inputs move the cart by whole units, so
+	# a fraction is where an onlooker draws it between two ticks.
+	cart.on_input = func() -> void: cart.position.y = 110
+	var onlooked: Thing = find(_bob, "cart")
+	var push: Callable = _push.bind(1)
+	_ada.input_due.connect(push)
+	await until("a fraction", func() -> bool: return fmod(onlooked.position.x, 1.0) != 0.0)
+	_ada.input_due.disconnect(push)
+	await until("a correction", func() -> bool: return seen.position.y == 110)
+	same(_ada.get_stats()["corrections"] > 0, true)
+
 
 func _check_spaces() -> void:
+	# An input that was still on its way would move the avatar after its teleport.
+	await until(
+		"the last input", func() -> bool: return _ada.get_stats()["inputs_applied"] == _inputs
+	)
 	listen([_ada.get_avatar().teleported])
 	var ada: Thing = await owned(_server, "ada")
 	var crypt: int = _server.create_space("crypt", Vector2(4000, 90))
@@ -204,6 +227,7 @@ func _check_spaces() -> void:
 	same((await found(_ada, "warden")).entity.get_space(), crypt)
 	await _server.stepped
 	same(_server.destroy_space(crypt), true)
+	await until("the way out", func() -> bool: return _ada.get_avatar().get_space() == 0)
 	await reads(_ada, "ada", "position", Vector2(4000, 90))
 
 

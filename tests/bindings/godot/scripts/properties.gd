@@ -20,6 +20,16 @@ func run() -> void:
 	await west.stepped
 	var sample: Sample = scene.instantiate()
 	sample.position = Vector2(4070, 100)
+	var endless: Array = []
+	endless.append(endless)
+	for wrong: Array in [[endless, "nests at most"], [{1: [self]}, "cannot be synchronised"]]:
+		sample.anything = wrong[0]
+		refused(west.spawn(sample), wrong[1])
+	endless.clear()
+	sample.anything = null
+	sample.hats = [{brim = 1}]
+	refused(west.spawn(sample), 'sample.hats: the record has no member "brim"')
+	sample.hats = []
 	same(west.spawn(sample), true)
 	var entity: QuadmeshEntity = sample.get_node("Entity")
 	var id: int = entity.get_id()
@@ -42,7 +52,10 @@ func run() -> void:
 
 	var before: String = sample.describe()
 	await west.stepped
+	listen([west.entity_lost, client.get_entity(id).owner_changed])
 	sample.position.x = 4130
+	same(await next(west.entity_lost) == [entity, false], true)
+	await next(client.get_entity(id).owner_changed)
 	await until("a handoff", func() -> bool: return east.get_entity(id).is_owned())
 	same(east.get_entity(id).get_parent(), ghost)
 	same([ghost.describe(), ghost.position], [before, Vector2(4130, 100)])

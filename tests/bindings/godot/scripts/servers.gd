@@ -166,3 +166,11 @@ func _check_upgrade(old_chest: PackedScene, chest: PackedScene) -> void:
 	await newer.stepped
 	newer.track_commit()
 	await next(newer.commit_settled)
+
+	listen([_east.drain_changed])
+	same(_east.retire(), true)
+	var successor: QuadmeshServer = new_server("successor", EAST)
+	successor.scenes = _east.scenes
+	successor.start(secret)
+	while await next(_east.drain_changed) != ["done"]:
+		pass
