@@ -169,6 +169,11 @@ func _check_upgrade(old_chest: PackedScene, chest: PackedScene) -> void:
 
 	listen([_east.drain_changed])
 	same(_east.retire(), true)
+	# It waits for a server that comes after the daemon has heard, as a later commit shows it has.
+	listen([_east.commit_settled])
+	await _east.stepped
+	_east.track_commit()
+	await next(_east.commit_settled)
 	var successor: QuadmeshServer = new_server("successor", EAST)
 	successor.scenes = _east.scenes
 	successor.start(secret)
