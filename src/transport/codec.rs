@@ -27,6 +27,11 @@ const ANY_PEER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::UNSPECIF
 /// It takes 1.9 MB, so one serves every peer of the process.
 static LAMINAR: Mutex<Option<Box<(VirtualConnection, Config)>>> = Mutex::new(None);
 
+/// Frees it until the next handshake, so that a game which unloads the SDK is left with nothing.
+pub fn release_codec() {
+    *LAMINAR.lock().unwrap_or_else(PoisonError::into_inner) = None;
+}
+
 /// What laminar puts before a plain unreliable packet.
 pub(super) fn header(now: Instant) -> &'static [u8; HEADER] {
     static WRITTEN: OnceLock<[u8; HEADER]> = OnceLock::new();
