@@ -1,1 +1,25 @@
-//! quadmesh for C and C++.
+//! quadmesh for C and C++. `include/quadmesh.h` is made from this crate, and its first comment
+//! (in `cbindgen.toml`) is the contract that every `unsafe` block here relies on.
+//!
+//! The ABI only grows: by functions, by values at the end of an enum, and by members at the end
+//! of a struct that starts with `size`.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+mod class;
+mod client;
+mod codec;
+mod event;
+mod foreign;
+mod geometry;
+mod lender;
+mod node;
+mod query;
+mod reasons;
+mod simulated;
+mod status;
+mod threads;
+mod token;
+mod type_text;
+mod value;
+mod view;

@@ -1,0 +1,1244 @@
+// quadmesh nodes and clients for C11 and C++. docs/c.md is the guide.
+//
+// - A call that fails returns a QmStatus other than 0, and qm_error_message says why.
+// - A pointer may be null only where its comment says so. Any other null gives an error. A pointer
+//   that is not null must be good, and the library keeps none but a callback and its `user`.
+// - Set the `size` of a struct that has one to its sizeof, and zero the members that you do not
+//   use. A later library may add members to those, values to enums, and functions.
+// - A node or a client may be used from any thread, by one at a time.
+// - A callback may not use a node, a client or a view, and must return: no longjmp or exception.
+// - qm_node_ calls take an open step, and qm_client_ calls a poll, unless they say otherwise.
+// - No entity has the ID 0.
+
+
+#ifndef QUADMESH_H
+#define QUADMESH_H
+
+// Made by cbindgen. To renew it: QUADMESH_BLESS=1 cargo test --workspace --test abi
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// As a capacity, a weight or a priority: really 0, where 0 itself stands for the default of 1.
+#define QM_NOTHING -1.0
+
+// The space of the configured world.
+#define QM_WORLD 0
+
+// The space of a global, which has no position.
+#define QM_NOWHERE 4294967295
+
+// Room for the longest name and its NUL.
+#define QM_NAME_SIZE 65
+
+// What a call came to. Any value but 0 is a failure, which `qm_error_message` explains.
+enum QmStatus
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_STATUS_OK = 0,
+  // An argument is null, not UTF-8, not finite, or malformed in another way.
+  QM_STATUS_INVALID,
+  // A value does not fit its field, or an entity is of another class.
+  QM_STATUS_WRONG_TYPE,
+  // It takes an open step, or a polled client.
+  QM_STATUS_NOT_OPEN,
+  // It cannot be done while a step is open, or while the client is polled.
+  QM_STATUS_OPEN,
+  // It was called from a callback, or another thread has the handle.
+  QM_STATUS_BUSY,
+  // The entity is not in view.
+  QM_STATUS_NOT_FOUND,
+  // The entity is a ghost, or is not on this node.
+  QM_STATUS_NOT_OWNED,
+  // The request has been answered, or is from an earlier step.
+  QM_STATUS_STALE,
+  // A body or an entity would outgrow its limit.
+  QM_STATUS_TOO_LARGE,
+  // There is no room now. A later step or poll may have some.
+  QM_STATUS_FULL,
+  // The session or the node cannot do that in its present state.
+  QM_STATUS_WRONG_STATE,
+  // The daemon has turned this node away for good.
+  QM_STATUS_REFUSED,
+  // The game's callback returned false.
+  QM_STATUS_CALLBACK,
+  // The system gave no socket or thread.
+  QM_STATUS_SYSTEM,
+  // A bug in quadmesh. The handle can only be freed.
+  QM_STATUS_INTERNAL,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmStatus QmStatus;
+#else
+typedef uint32_t QmStatus;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+enum QmPhase
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // It has not been let in yet.
+  QM_PHASE_CONNECTING = 0,
+  // It is logged in, and its avatar is on its way. An admin stays so.
+  QM_PHASE_JOINED,
+  // It is playing.
+  QM_PHASE_EMBARKED,
+  // The game has left it with no avatar.
+  QM_PHASE_SPECTATING,
+  // It has lost its link, and is trying to resume.
+  QM_PHASE_AWAY,
+  // It is over. Joining again takes a new token and a new client.
+  QM_PHASE_CLOSED,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmPhase QmPhase;
+#else
+typedef uint32_t QmPhase;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What an event tells, and which of its members are set. Pass over a kind that you do not know.
+enum QmEventKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // There are no more events for now.
+  QM_EVENT_KIND_NONE = 0,
+  // Node: it has a new link, and owns nothing. No `LOST` comes for what it had.
+  QM_EVENT_KIND_RESET,
+  // Node: `qm_node_region` gives other cells.
+  QM_EVENT_KIND_REGION_CHANGED,
+  // Node: it now owns `entity`. `reason` is a `QmHandoff`.
+  QM_EVENT_KIND_GAINED,
+  // Node: the last commit released `entity`. With `flag`, it went to be parked.
+  QM_EVENT_KIND_LOST,
+  // Node: the transfer `request` was granted if `flag`. If not, `reason` is a `QmTransfer`.
+  QM_EVENT_KIND_TRANSFER,
+  // Node: load the terrain in `area` of `space`, whose label is `name`. Then give `request` to
+  // `qm_node_ready`.
+  QM_EVENT_KIND_LOAD,
+  // Node: the terrain of a `LOAD` with the same members is needed no more.
+  QM_EVENT_KIND_UNLOAD,
+  // Node: the watch of `target` finds `entity`, or 0. With `flag`, its player is online.
+  QM_EVENT_KIND_WATCHED,
+  // Node: the world is new. One node sees this, once.
+  QM_EVENT_KIND_WORLD_CREATED,
+  // Node: the player `name` has no avatar, and `body` is their token's data. Admit or reject
+  // `request` in this step.
+  QM_EVENT_KIND_JOIN,
+  // Node: `entity` has the message `body` from `other`.
+  QM_EVENT_KIND_MESSAGE,
+  // Node: the message `body` from `entity` to `target` came back. `reason` is a `QmBounce`.
+  QM_EVENT_KIND_BOUNCE,
+  // Node: `entity` has the mail `body` from outside the world.
+  QM_EVENT_KIND_LETTER,
+  // Node: `entity` asked for the key `name`, which `other` has. With `flag`, that one is new.
+  QM_EVENT_KIND_KEYED,
+  // Node: `entity` is now the avatar of the player `name`, or of none if that is empty.
+  QM_EVENT_KIND_BOUND,
+  // Node: the player `name`, who has no avatar, sent the command `body`. Accept or reject
+  // `request` in this step.
+  QM_EVENT_KIND_SPECTATOR,
+  // Node: both ends of the message `body`, from `other` to `target`, are gone.
+  QM_EVENT_KIND_DEAD_LETTER,
+  // Node: the avatar `entity`, or an admin if that is 0, sent the command `body`. Accept or
+  // reject `request` in this step.
+  QM_EVENT_KIND_COMMAND,
+  // Node: the avatar `other` proposes to change `entity`, or with `flag` to make it, and perhaps
+  // at `position`. Approve or reject `request` in this step.
+  QM_EVENT_KIND_PROPOSAL,
+  // Node: `reason` is the `QmPresence` of the player of `entity`. When they embark, `body` is
+  // their token's data.
+  QM_EVENT_KIND_PRESENCE,
+  // Node: the avatar `entity` has the input `body`, which moves `other`: itself or its vehicle.
+  // Its client was drawing the others at `time`.
+  QM_EVENT_KIND_INPUT,
+  // Client: the daemon has taken the login, or resumed the session.
+  QM_EVENT_KIND_JOINED = 256,
+  // Client: the avatar `entity` is in view, and inputs can be sent.
+  QM_EVENT_KIND_EMBARKED,
+  // Client: the game has left the player with no avatar.
+  QM_EVENT_KIND_SPECTATING,
+  // Client: there is no link. `reason` is a `QmDisconnect`, and `body` explains it. With `flag`,
+  // the client has given up. For a wrong game version, `name` is the right one, found at `url`.
+  QM_EVENT_KIND_DISCONNECTED,
+  // Client: `entity` has come into view.
+  QM_EVENT_KIND_ENTERED,
+  // Client: `entity` has gone out of view, at `position`.
+  QM_EVENT_KIND_LEFT,
+  // Client: `entity` was despawned, at `position`.
+  QM_EVENT_KIND_DESTROYED,
+  // Client: `entity` was teleported.
+  QM_EVENT_KIND_TELEPORTED,
+  // Client: another node simulates `entity`.
+  QM_EVENT_KIND_OWNER_CHANGED,
+  // Client: all that was in the first focus has arrived.
+  QM_EVENT_KIND_VIEW_COMPLETE,
+  // Client: a node says `body`, to the viewers of `entity` unless that is 0.
+  QM_EVENT_KIND_NOTICE,
+  // Client: the command `request` is answered and saved.
+  QM_EVENT_KIND_DURABLE,
+  // Client: the command or proposal `request` was accepted if `flag`. `body` is the reply, or
+  // the reason for rejecting it.
+  QM_EVENT_KIND_ANSWER,
+  // Client: too few events were read, and some were dropped. Read the view afresh.
+  QM_EVENT_KIND_OVERFLOWED,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmEventKind QmEventKind;
+#else
+typedef uint32_t QmEventKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How far a node's drain has come.
+enum QmDrain
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_DRAIN_NONE = 0,
+  QM_DRAIN_UNDERWAY,
+  // It owns nothing, and can stop.
+  QM_DRAIN_DONE,
+  // No other node can take its entities. If it stops, they wait in the daemon.
+  QM_DRAIN_STUCK,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmDrain QmDrain;
+#else
+typedef uint32_t QmDrain;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What became of a commit.
+enum QmDurability
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // It is too many links ago, or the world has been replaced since.
+  QM_DURABILITY_UNKNOWN = 0,
+  // A crash of the daemon could still undo it.
+  QM_DURABILITY_PENDING,
+  QM_DURABILITY_DURABLE,
+  // It never took effect, or a crash undid it.
+  QM_DURABILITY_LOST,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmDurability QmDurability;
+#else
+typedef uint32_t QmDurability;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+enum QmOnline
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The player is not watched, or the watch has not been answered yet.
+  QM_ONLINE_UNKNOWN = 0,
+  QM_ONLINE_NO,
+  QM_ONLINE_YES,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmOnline QmOnline;
+#else
+typedef uint32_t QmOnline;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Who can read a field, besides the node that owns its entity.
+enum QmAudience
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Other nodes, and every client that sees the entity.
+  QM_AUDIENCE_EVERYONE = 1,
+  // Other nodes, its own player, and the group that it is shared with.
+  QM_AUDIENCE_GROUP,
+  // Other nodes, and the player whose avatar or vehicle it is.
+  QM_AUDIENCE_PLAYER,
+  // Other nodes.
+  QM_AUDIENCE_NODES,
+  // Nobody.
+  QM_AUDIENCE_OWNER,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmAudience QmAudience;
+#else
+typedef uint32_t QmAudience;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a message came back.
+enum QmBounce
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_BOUNCE_OTHER = 0,
+  QM_BOUNCE_MISSING,
+  QM_BOUNCE_FULL,
+  QM_BOUNCE_EXPIRED,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmBounce QmBounce;
+#else
+typedef uint32_t QmBounce;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a client has no link. From `PROTOCOL` on, the daemon turned it away or closed the link.
+enum QmDisconnect
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_DISCONNECT_OTHER = 0,
+  QM_DISCONNECT_UNREACHABLE,
+  QM_DISCONNECT_UNRESOLVED,
+  QM_DISCONNECT_WRONG_IDENTITY,
+  QM_DISCONNECT_LOST,
+  QM_DISCONNECT_PROTOCOL,
+  QM_DISCONNECT_CREDENTIAL,
+  QM_DISCONNECT_GAME_VERSION,
+  QM_DISCONNECT_FULL,
+  QM_DISCONNECT_MALFORMED,
+  QM_DISCONNECT_OVERDUE,
+  QM_DISCONNECT_GAME,
+  QM_DISCONNECT_REPLACED,
+  QM_DISCONNECT_KICKED,
+  QM_DISCONNECT_SESSION_ENDED,
+  QM_DISCONNECT_STOPPING,
+  QM_DISCONNECT_LEFT,
+  QM_DISCONNECT_FLOODING,
+  QM_DISCONNECT_BASELINE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmDisconnect QmDisconnect;
+#else
+typedef uint32_t QmDisconnect;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a node gained an entity.
+enum QmHandoff
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_HANDOFF_OTHER = 0,
+  QM_HANDOFF_CROSSING,
+  QM_HANDOFF_REBALANCE,
+  QM_HANDOFF_DRAIN,
+  QM_HANDOFF_RECOVERY,
+  QM_HANDOFF_REQUEST,
+  QM_HANDOFF_WAKE,
+  QM_HANDOFF_FORCED,
+  QM_HANDOFF_SPAWN,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmHandoff QmHandoff;
+#else
+typedef uint32_t QmHandoff;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Which member of a value's `data` holds it.
+enum QmKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Never set, or not visible: Rust's `None`. It fits every type. When it is read, `data` and
+  // `count` hold the type's zero or empty value; when it is written, they are ignored.
+  QM_KIND_UNSET = 0,
+  // `natural` is 0 or 1.
+  QM_KIND_BOOL,
+  // `integer`.
+  QM_KIND_INT,
+  // `natural`.
+  QM_KIND_UINT,
+  // `real`, for `f32`, `f64` and `quantised`.
+  QM_KIND_REAL,
+  // The first three `parts`.
+  QM_KIND_VECTOR,
+  // The four `parts` of a unit quaternion: x, y, z, w.
+  QM_KIND_ROTATION,
+  // `count` bytes of UTF-8 at `text`. When it is read, a NUL follows them.
+  QM_KIND_TEXT,
+  // `count` `bytes`.
+  QM_KIND_BYTES,
+  // `natural` is an entity's ID, which may outlive the entity.
+  QM_KIND_ENTITY,
+  // `count` `items`.
+  QM_KIND_LIST,
+  // `count` entries, and so twice as many `items`: a key, its value, the next key.
+  QM_KIND_MAP,
+  // `count` `items`: the members, in the order of their declaration.
+  QM_KIND_STRUCT,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmKind QmKind;
+#else
+typedef uint32_t QmKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What became of a player.
+enum QmPresence
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_PRESENCE_OTHER = 0,
+  QM_PRESENCE_EMBARKED,
+  QM_PRESENCE_AWAY,
+  QM_PRESENCE_LEFT,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmPresence QmPresence;
+#else
+typedef uint32_t QmPresence;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+enum QmTargetKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The entity whose ID is `entity`.
+  QM_TARGET_KIND_ENTITY = 0,
+  // The entity that was spawned with the key `name`.
+  QM_TARGET_KIND_KEY,
+  // The avatar of the player `name`.
+  QM_TARGET_KIND_PLAYER,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmTargetKind QmTargetKind;
+#else
+typedef uint32_t QmTargetKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a transfer was refused.
+enum QmTransfer
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  QM_TRANSFER_OTHER = 0,
+  QM_TRANSFER_BUSY,
+  QM_TRANSFER_MISSING,
+  QM_TRANSFER_UNWILLING,
+  QM_TRANSFER_TIMED_OUT,
+  QM_TRANSFER_UNATTACHABLE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum QmTransfer QmTransfer;
+#else
+typedef uint32_t QmTransfer;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// A declared class. Any thread may use it.
+typedef struct QmClass QmClass;
+
+// A player's one connection to the whole world.
+typedef struct QmClient QmClient;
+
+// A game server's place in the mesh.
+typedef struct QmNode QmNode;
+
+// The entity that a callback may change, until it returns.
+typedef struct QmSimulated QmSimulated;
+
+// What a node sees while a step is open, or a client while it is polled.
+typedef struct QmView QmView;
+
+// UTF-8 that ends with a NUL.
+typedef const char *QmText;
+
+// One field of a class. Other calls name it by its index among the class's fields.
+typedef struct QmField {
+  QmText name;
+  // `bool`, `i8` to `i64`, `u8` to `u64`, `f32`, `f64`, `quantised<STEPS>`, `vector`,
+  // `rotation`, `text`, `bytes`, `entity`, `space`, `trail`, `list<T>`, `map<K, V>`, or a struct:
+  // `{name: T, other: U}`.
+  QmText type;
+  // A `QmAudience`.
+  uint32_t audience;
+} QmField;
+
+// Bytes that the mesh does not look into. `data` may be null if `size` is 0.
+typedef struct QmBytes {
+  const void *data;
+  size_t size;
+} QmBytes;
+
+// Applies an input to an entity. A node and a client run the same one. False tells of a failure.
+typedef bool (*QmStep)(void *user, struct QmSimulated *entity, struct QmBytes input);
+
+typedef union QmData {
+  int64_t integer;
+  uint64_t natural;
+  double real;
+  float parts[4];
+  const char *text;
+  const uint8_t *bytes;
+  const struct QmValue *items;
+} QmData;
+
+// A field's value. One that the game makes only points to the game's memory. One that is read
+// owns its contents, until `qm_values_free`.
+typedef struct QmValue {
+  // A `QmKind`.
+  uint32_t kind;
+  uint32_t count;
+  union QmData data;
+  // The library's own. It is 0 in a value that the game makes.
+  uint64_t storage;
+} QmValue;
+
+// Sets the fields of `entity`, which start unset, from those of the previous version. `old` lasts
+// for the call. On false, the entity keeps its version.
+typedef bool (*QmMigration)(void *user, const struct QmValue *old, struct QmSimulated *entity);
+
+// All that a class is. Only `name` is required.
+typedef struct QmClassOptions {
+  size_t size;
+  QmText name;
+  const struct QmField *fields;
+  size_t field_count;
+  // What one entity adds to its node's load. By default 1.
+  double weight;
+  // Its claim on a client's bytes in a crowd. By default 1.
+  double priority;
+  // How far from such an entity its owner has ghosts, if further than the world's radius.
+  double ghost_radius;
+  // Raise it when a field is renamed, retyped or dropped. By default 1.
+  uint32_t version;
+  // Whether its entities are never stored, and stay with their spawners.
+  bool is_transient;
+  // Makes the class deterministic: the library runs this for each tick, with an empty input,
+  // on the owner and on every client. A client runs it on the connection's own thread.
+  QmStep step;
+  // The version before, whose entities `migrate` turns into this one.
+  const struct QmClass *previous;
+  QmMigration migrate;
+  // For `step` and `migrate`. It must outlive every node and client that has the class.
+  void *user;
+} QmClassOptions;
+
+// What a client says about itself. Only `token` is required.
+typedef struct QmClientOptions {
+  size_t size;
+  // A connect token, from the game's login service.
+  QmText token;
+  // The classes whose fields it reads.
+  const struct QmClass *const *classes;
+  size_t class_count;
+  QmText game_version;
+  // Applies each input to the avatar at once. It runs inside the calls that send an input or
+  // read the prediction, and so on the game's thread. What it returns is ignored.
+  QmStep predict;
+  // For `predict`.
+  void *user;
+} QmClientOptions;
+
+// In world units. The quadtree divides `x` and `y`; `z` is height.
+typedef struct QmPosition {
+  double x;
+  double y;
+  double z;
+} QmPosition;
+
+// A lower and an upper corner.
+typedef struct QmBox {
+  struct QmPosition min;
+  struct QmPosition max;
+} QmBox;
+
+// The fields of one entity, in the order of their declaration. Those past `count` are unset.
+typedef struct QmState {
+  const struct QmClass *of_class;
+  const struct QmValue *values;
+  size_t count;
+} QmState;
+
+// How a session stands. What is not known yet is 0.
+typedef struct QmSession {
+  size_t size;
+  QmPhase phase;
+  // Once it is closed: a `QmDisconnect`.
+  uint32_t reason;
+  uint64_t avatar;
+  // What the inputs move: the avatar, or the vehicle that it drives.
+  uint64_t driven;
+  // The frame that should be arriving now, with its fraction. Draw others 3 ticks before it.
+  double time;
+  double round_trip_seconds;
+  // Snapshots applied.
+  uint64_t snapshots;
+  // Their bytes.
+  uint64_t payload_bytes;
+  // The entities that they carried.
+  uint64_t entity_updates;
+  // Times that the world showed another avatar than was predicted.
+  uint64_t corrections;
+  uint64_t reconnects;
+  // The number of the last input that a snapshot has shown.
+  uint64_t inputs_applied;
+} QmSession;
+
+// What a message or a watch is for.
+typedef struct QmTarget {
+  uint64_t entity;
+  QmText name;
+  // A `QmTargetKind`.
+  uint32_t kind;
+} QmTarget;
+
+// Something that happened. `QmEventKind` says what each member means; the others are 0 or empty.
+// Its pointers are never null, and last until the step ends or the client is released.
+typedef struct QmEvent {
+  size_t size;
+  QmEventKind kind;
+  uint32_t reason;
+  uint64_t entity;
+  uint64_t other;
+  uint64_t request;
+  double time;
+  struct QmPosition position;
+  struct QmBox area;
+  struct QmTarget target;
+  // A NUL follows it.
+  struct QmBytes body;
+  QmText name;
+  QmText url;
+  uint32_t space;
+  bool flag;
+  bool has_position;
+} QmEvent;
+
+// The point of the world that an engine with 32-bit floats calls zero.
+typedef struct QmOrigin {
+  struct QmPosition position;
+} QmOrigin;
+
+// A position as the engine has it.
+typedef struct QmLocal {
+  float x;
+  float y;
+  float z;
+} QmLocal;
+
+// Names one commit, to ask later whether it is saved.
+typedef struct QmCommit {
+  uint64_t link;
+  uint64_t tick;
+} QmCommit;
+
+typedef struct QmStanding {
+  size_t size;
+  QmDrain drain;
+  // Whether it has a link to the daemon.
+  bool is_attached;
+  // Whether it had a cell or an entity at its last step.
+  bool is_in_use;
+} QmStanding;
+
+// A position in a space.
+typedef struct QmPlace {
+  struct QmPosition position;
+  uint32_t space;
+} QmPlace;
+
+// What a node says about itself. `name`, `daemon` and `secret` are required.
+typedef struct QmNodeOptions {
+  size_t size;
+  // No two attached nodes have the same.
+  QmText name;
+  // The daemon's mesh address, or several with commas between them.
+  QmText daemon;
+  // The text of the daemon's key file.
+  QmText secret;
+  // It is given only entities of these classes, and of their previous versions.
+  const struct QmClass *const *classes;
+  size_t class_count;
+  // Its share of the load. By default 1; with `QM_NOTHING` it is a service, and has no cells.
+  double capacity;
+  // If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD`.
+  double terrain;
+  // If set, it has cells only in there.
+  const struct QmBox *area;
+  QmText game_version;
+} QmNodeOptions;
+
+// Entities by their IDs. `ids` may be null if `count` is 0.
+typedef struct QmIds {
+  const uint64_t *ids;
+  size_t count;
+} QmIds;
+
+// Which entities to find. With only its `size` set, it finds all.
+typedef struct QmQuery {
+  size_t size;
+  const struct QmClass *of_class;
+  // If set, only those within `radius` of it, on the ground.
+  const struct QmPlace *centre;
+  double radius;
+  // The time of the positions that are given, as for `qm_view_position`.
+  double time;
+  // Only those that this node owns.
+  bool is_owned;
+} QmQuery;
+
+// The ticks that an entity has not been stepped through: `count` of them, from `first`. Run the
+// game once for each. It is usually one, and more after a slow frame or a node's death.
+typedef struct QmDue {
+  uint64_t first;
+  uint64_t count;
+} QmDue;
+
+// The caller's arrays, with a row for each entity. Those that are null are left out.
+typedef struct QmColumns {
+  size_t size;
+  // The rows that each array has.
+  size_t rows;
+  uint64_t *ids;
+  struct QmPosition *positions;
+  struct QmDue *due;
+  // All fields of the first row, then of the second. It takes a class.
+  struct QmValue *values;
+} QmColumns;
+
+// The world's clock and size. On a client, all is 0 until it has joined.
+typedef struct QmWorld {
+  size_t size;
+  // A node's step, or the newest frame that a client has.
+  uint64_t tick;
+  // Rises each time the daemon starts. After a crash, ticks that were not saved come again.
+  uint64_t term;
+  struct QmBox bounds;
+  // On a node: how far from its own entities it has every ghost.
+  double ghost_radius;
+  // Ticks in a second.
+  uint32_t tick_hz;
+} QmWorld;
+
+// All about an entity but its fields. What it does not have is 0 or empty.
+typedef struct QmEntity {
+  size_t size;
+  struct QmPlace place;
+  // What it is attached to.
+  uint64_t parent;
+  // On its owner: the ticks to step it through.
+  struct QmDue due;
+  // On a client: the last frame that carried it.
+  uint64_t frame;
+  // On a client: the tick that it had been stepped to in that frame.
+  uint64_t tick;
+  // On a client: a number for the node that simulates it.
+  uint32_t node;
+  // Whether this node may change it. On a node, any other is a ghost.
+  bool is_owned;
+  char class_name[QM_NAME_SIZE];
+  // On a node: the key that it was spawned with.
+  char key[QM_NAME_SIZE];
+  // On a node: whose avatar it is.
+  char player[QM_NAME_SIZE];
+} QmEntity;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Declares a class. It is the same class as one of that name and those fields in any language.
+QmStatus qm_class_new(const struct QmClassOptions *options, struct QmClass **declared);
+
+// Nodes and clients keep their own copies of a class. Null is ignored.
+void qm_class_free(struct QmClass *declared);
+
+// Returns at once. The client logs in in the background, and resumes by itself after a lost link.
+QmStatus qm_client_connect(const struct QmClientOptions *options, struct QmClient **client);
+
+// Logs in as an admin, at the daemon's address for clients. An admin has no avatar and sees
+// nothing, and its commands go to one of the nodes.
+QmStatus qm_client_connect_as_admin(QmText daemon, QmText secret, struct QmClient **client);
+
+// Leaves, and frees it. Null is ignored.
+QmStatus qm_client_free(struct QmClient *client);
+
+// Its view, which lasts as long as the client. Null gives null.
+const struct QmView *qm_client_view(const struct QmClient *client);
+
+// Makes the connection stand still until `qm_client_release`, so that all calls between the two
+// see one frame. Release it before drawing.
+QmStatus qm_client_poll(const struct QmClient *client);
+
+// Lets the connection go on, and sends what was given to it. Call it on the thread that polled.
+QmStatus qm_client_release(const struct QmClient *client);
+
+// Looks at the square that reaches `radius` from the avatar. With no focus, it sees only that.
+QmStatus qm_client_focus_around(const struct QmClient *client, double radius);
+
+// Looks at a box, as far as that is near the avatar.
+QmStatus qm_client_focus_between(const struct QmClient *client, struct QmBox area);
+
+QmStatus qm_client_clear_focus(const struct QmClient *client);
+
+// Asks for at most `hz` frames a second; with 0, for all of them.
+QmStatus qm_client_set_rate(const struct QmClient *client, uint32_t hz);
+
+// How many inputs to send now, to keep up with the world's clock.
+QmStatus qm_client_inputs_due(const struct QmClient *client, uint64_t *count);
+
+// Sends an input, and predicts it. `shown` is the time at which others were being drawn, or 0 for
+// the newest frame. `number` may be null.
+QmStatus qm_client_send_input(const struct QmClient *client,
+                              struct QmBytes input,
+                              double shown,
+                              uint64_t *number);
+
+// Where the avatar or its vehicle will be once the world has applied every input. Draw it there.
+QmStatus qm_client_predicted_position(const struct QmClient *client, struct QmPosition *position);
+
+// One of its fields, predicted likewise.
+QmStatus qm_client_predicted(const struct QmClient *client,
+                             const struct QmClass *of_class,
+                             uint32_t field,
+                             struct QmValue *value);
+
+// Sends a command, which is carried out once and in order. A `QM_EVENT_KIND_ANSWER` with this
+// `request` follows. That may be null.
+QmStatus qm_client_send_command(const struct QmClient *client,
+                                struct QmBytes body,
+                                uint64_t *request);
+
+// Proposes that an entity in view take this state, and `position` unless that is null. Start from
+// `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
+// once, and an answer follows as for a command.
+QmStatus qm_client_propose(const struct QmClient *client,
+                           uint64_t id,
+                           struct QmState state,
+                           const struct QmPosition *position,
+                           uint64_t *request);
+
+// Proposes a new entity, which is in view at once and will have `id`. Either result may be null.
+QmStatus qm_client_propose_new(const struct QmClient *client,
+                               struct QmState state,
+                               struct QmPosition position,
+                               uint64_t *request,
+                               uint64_t *id);
+
+// Ends the session. The avatar is parked after the world's grace period.
+QmStatus qm_client_leave(const struct QmClient *client);
+
+QmStatus qm_client_session(const struct QmClient *client, struct QmSession *session);
+
+// The next event, or one of `QM_EVENT_KIND_NONE`.
+QmStatus qm_client_next_event(const struct QmClient *client, struct QmEvent *event);
+
+// An origin at the whole units nearest to `position`, so that the world's grid stays exact.
+struct QmOrigin qm_origin_at(struct QmPosition position);
+
+struct QmLocal qm_origin_to_local(struct QmOrigin origin, struct QmPosition position);
+
+struct QmPosition qm_origin_to_world(struct QmOrigin origin, struct QmLocal local);
+
+// Moves the origin to `focus` if that is more than `reach` away on an axis. `shift` is what to
+// add to every local position: zero if it stayed.
+QmStatus qm_origin_follow(struct QmOrigin *origin,
+                          struct QmPosition focus,
+                          double reach,
+                          struct QmLocal *shift);
+
+// Leaves the mesh, which hands what it owns to other nodes as of its last commit. Drain it first
+// to make that seamless. Null is ignored.
+QmStatus qm_node_free(struct QmNode *node);
+
+// Its view, which lasts as long as the node. Null gives null.
+const struct QmView *qm_node_view(const struct QmNode *node);
+
+// Waits up to `milliseconds` for the next tick, and opens a step if it came. An engine that has
+// its own loop passes 0. Read the step's events, step its entities, and commit.
+QmStatus qm_node_next_step(const struct QmNode *node, uint32_t milliseconds, bool *is_open);
+
+// Ends the step. All that it did takes effect at once, or not at all. `commit` may be null.
+QmStatus qm_node_commit(const struct QmNode *node, struct QmCommit *commit);
+
+// Ends the step with no effect. The node gives up its entities as of its last commit, and rejoins.
+QmStatus qm_node_abort(const struct QmNode *node);
+
+// What committing the open step will give.
+QmStatus qm_node_commit_id(const struct QmNode *node, struct QmCommit *commit);
+
+// Between steps: how the node stands.
+QmStatus qm_node_standing(const struct QmNode *node, struct QmStanding *standing);
+
+// Between steps: whether a commit is saved. Wait for that before acting outside the world on it.
+QmStatus qm_node_durability(const struct QmNode *node,
+                            struct QmCommit commit,
+                            QmDurability *durability);
+
+// Between steps: asks for all that it owns to be moved away. Go on stepping while that is underway.
+QmStatus qm_node_drain(const struct QmNode *node);
+
+// Between steps: asks for a drain as soon as the other nodes can carry the load.
+QmStatus qm_node_retire(const struct QmNode *node);
+
+// Between steps: whether to take the entities that it is offered. At first it does.
+QmStatus qm_node_accept_offers(const struct QmNode *node, bool accepts);
+
+// Makes an entity anywhere, or a global in `QM_NOWHERE`. It starts on this node. `id` may be null.
+QmStatus qm_node_spawn(const struct QmNode *node,
+                       struct QmState state,
+                       struct QmPlace place,
+                       uint64_t *id);
+
+// Makes an entity with a unique, stored key, unless one has that key already. `asker` is 0, or an
+// owned entity that then gets a `QM_EVENT_KIND_KEYED`.
+QmStatus qm_node_spawn_keyed(const struct QmNode *node,
+                             QmText key,
+                             struct QmState state,
+                             struct QmPlace place,
+                             uint64_t asker);
+
+// Destroys an entity. Its unread messages bounce, and what it carried stays where it is.
+QmStatus qm_node_despawn(const struct QmNode *node, uint64_t id);
+
+// Changes one field.
+QmStatus qm_node_set(const struct QmNode *node,
+                     uint64_t id,
+                     const struct QmClass *of_class,
+                     uint32_t field,
+                     struct QmValue value);
+
+// Replaces all fields but a `trail`. Only those that differ are sent.
+QmStatus qm_node_write(const struct QmNode *node, uint64_t id, struct QmState state);
+
+// Moves it to the nearest point of the world's grid, with what is attached to it.
+QmStatus qm_node_set_position(const struct QmNode *node, uint64_t id, struct QmPosition position);
+
+// Puts it somewhere with no way there, in any space. Clients snap to the new place.
+QmStatus qm_node_teleport(const struct QmNode *node, uint64_t id, struct QmPlace place);
+
+// Runs the step that clients predict with, for one input. If that returns false, what it has
+// changed stays.
+QmStatus qm_node_simulate(const struct QmNode *node,
+                          uint64_t id,
+                          QmStep step,
+                          void *user,
+                          struct QmBytes input);
+
+// Sends a message from an owned entity, to any on whichever node. It is read exactly once, or
+// bounces. Unless `deadline` is 0, it also bounces if it is not read by that tick.
+QmStatus qm_node_send(const struct QmNode *node,
+                      uint64_t id,
+                      struct QmTarget to,
+                      struct QmBytes body,
+                      uint64_t deadline);
+
+// Makes an empty space with the world's bounds. `label` tells nodes which terrain to load. When
+// it is destroyed, its avatars go to `fallback` in `QM_WORLD`.
+QmStatus qm_node_create_space(const struct QmNode *node,
+                              QmText label,
+                              struct QmPosition fallback,
+                              uint32_t *space);
+
+// Destroys a space, from any node, with all in it but avatars and what they carry.
+QmStatus qm_node_destroy_space(const struct QmNode *node, uint32_t space);
+
+// The step's next event, or one of `QM_EVENT_KIND_NONE`. Read them all in each step.
+QmStatus qm_node_next_event(const struct QmNode *node, struct QmEvent *event);
+
+// Says that the terrain of a `QM_EVENT_KIND_LOAD` is loaded, in that step or a later one. Terrain
+// that is needed no more is passed over.
+QmStatus qm_node_ready(const struct QmNode *node, uint64_t request);
+
+// Returns at once. The node attaches in the background, waits for a daemon that is not up, and
+// rejoins after any loss.
+QmStatus qm_node_connect(const struct QmNodeOptions *options, struct QmNode **node);
+
+// This node's cells in a space, as far as `capacity` goes. `count` is how many there are.
+QmStatus qm_node_region(const struct QmNode *node,
+                        uint32_t space,
+                        struct QmBox *cells,
+                        size_t capacity,
+                        size_t *count);
+
+// Makes `child` move with `parent`, and change node with it. `transfer` may be null. It is 0 if
+// this node owns both; if not, they are gathered first, and a `QM_EVENT_KIND_TRANSFER` follows.
+QmStatus qm_node_attach(const struct QmNode *node,
+                        uint64_t child,
+                        uint64_t parent,
+                        uint64_t *transfer);
+
+// Attaches an avatar likewise, and turns its player's inputs and prediction to the vehicle.
+QmStatus qm_node_drive(const struct QmNode *node,
+                       uint64_t avatar,
+                       uint64_t vehicle,
+                       uint64_t *transfer);
+
+// Takes `child` off its parent, and leaves it where it is.
+QmStatus qm_node_detach(const struct QmNode *node, uint64_t child);
+
+// What is attached to an owned entity, as far as `capacity` goes. `count` is how many there are.
+QmStatus qm_node_children(const struct QmNode *node,
+                          uint64_t parent,
+                          uint64_t *ids,
+                          size_t capacity,
+                          size_t *count);
+
+// Keeps an entity on this node, and unparked, for `ticks` more. 0 ends the hold.
+QmStatus qm_node_hold(const struct QmNode *node, uint64_t id, uint64_t ticks);
+
+// Asks for entities to be brought onto this node, and held for `hold` ticks. A
+// `QM_EVENT_KIND_TRANSFER` follows, whose `request` is `transfer`. That may be null.
+QmStatus qm_node_gather(const struct QmNode *node,
+                        struct QmIds entities,
+                        uint64_t hold,
+                        uint64_t *transfer);
+
+// Asks likewise for an entity to go to the node named `to`.
+QmStatus qm_node_give(const struct QmNode *node,
+                      uint64_t id,
+                      QmText to,
+                      uint64_t hold,
+                      uint64_t *transfer);
+
+// Keeps a ghost of an entity here, at any distance, until `qm_node_unwatch` or a reset. A
+// `QM_EVENT_KIND_WATCHED` tells what is found, and each change of that.
+QmStatus qm_node_watch(const struct QmNode *node, struct QmTarget target);
+
+QmStatus qm_node_unwatch(const struct QmNode *node, struct QmTarget target);
+
+// What a watch has found, or 0 if that is nothing or is parked.
+QmStatus qm_node_watched(const struct QmNode *node, struct QmTarget target, uint64_t *id);
+
+// Whether a watched player is connected.
+QmStatus qm_node_is_online(const struct QmNode *node, QmText player, QmOnline *online);
+
+// Makes an owned entity a player's avatar. It and the one before get a `QM_EVENT_KIND_BOUND`.
+QmStatus qm_node_bind(const struct QmNode *node, QmText player, uint64_t avatar);
+
+// Leaves a player in their session with no avatar.
+QmStatus qm_node_unbind(const struct QmNode *node, QmText player);
+
+// Ends a player's session, shows them `reason`, and voids the tokens made for them so far.
+QmStatus qm_node_kick(const struct QmNode *node, QmText player, QmText reason);
+
+// Puts a player into a group, which is stored, and the same on every node.
+QmStatus qm_node_add_to_group(const struct QmNode *node, QmText group, QmText player);
+
+QmStatus qm_node_remove_from_group(const struct QmNode *node, QmText group, QmText player);
+
+// Takes every player out of a group.
+QmStatus qm_node_disband(const struct QmNode *node, QmText group);
+
+// Sends a reliable notice to the player of an avatar, on whichever node that is.
+QmStatus qm_node_notify(const struct QmNode *node, uint64_t avatar, struct QmBytes body);
+
+// Sends one to each member of a group who has a session.
+QmStatus qm_node_notify_group(const struct QmNode *node, QmText group, struct QmBytes body);
+
+// Sends one to every player who has a session.
+QmStatus qm_node_notify_all(const struct QmNode *node, struct QmBytes body);
+
+// Sends one to every client that has this entity in view.
+QmStatus qm_node_announce(const struct QmNode *node, uint64_t id, struct QmBytes body);
+
+// Hides a field of this one entity from all players but its own, or shows it again.
+QmStatus qm_node_hide(const struct QmNode *node,
+                      uint64_t id,
+                      const struct QmClass *of_class,
+                      uint32_t field,
+                      bool is_hidden);
+
+// Chooses the group that sees this entity's `QM_AUDIENCE_GROUP` fields, or with null none.
+QmStatus qm_node_share_with(const struct QmNode *node, uint64_t id, QmText group);
+
+// Hides the whole entity from all players but its own and a group's. Null shows it to all again.
+QmStatus qm_node_restrict_to(const struct QmNode *node, uint64_t id, QmText group);
+
+// Keeps entities in the view of this avatar's player, wherever they are. It replaces the last list.
+QmStatus qm_node_set_relevant(const struct QmNode *node, uint64_t id, struct QmIds entities);
+
+// Has this avatar's player see `radius` around it, whatever their client asks for.
+QmStatus qm_node_focus_around(const struct QmNode *node, uint64_t id, double radius);
+
+// Has this avatar's player see a box, however far away it is.
+QmStatus qm_node_focus_between(const struct QmNode *node, uint64_t id, struct QmBox area);
+
+// Leaves the focus to the client again.
+QmStatus qm_node_clear_focus(const struct QmNode *node, uint64_t id);
+
+// Sends this avatar's player at most `hz` frames a second; with 0, all of them.
+QmStatus qm_node_set_rate(const struct QmNode *node, uint64_t id, uint32_t hz);
+
+// Answers a join with the player's avatar. `id` may be null.
+QmStatus qm_node_admit(const struct QmNode *node,
+                       uint64_t request,
+                       struct QmState state,
+                       struct QmPlace place,
+                       uint64_t *id);
+
+// Answers a command with `reply`.
+QmStatus qm_node_accept(const struct QmNode *node, uint64_t request, struct QmBytes reply);
+
+// Reads all fields of the entity as it would be if the proposal were approved.
+QmStatus qm_node_proposed(const struct QmNode *node,
+                          uint64_t request,
+                          const struct QmClass *of_class,
+                          struct QmValue *values,
+                          size_t count);
+
+// Makes a proposal true as of this tick.
+QmStatus qm_node_approve(const struct QmNode *node, uint64_t request);
+
+// Turns down a join, a command or a proposal. The commit does so for any that has no answer.
+QmStatus qm_node_reject(const struct QmNode *node, uint64_t request, QmText reason);
+
+// Fills `columns` with the entities that match, as far as it has rows. `count` is how many match,
+// which may be more. Free the `values` of the rows that were filled.
+QmStatus qm_view_query(const struct QmView *view,
+                       const struct QmQuery *query,
+                       const struct QmColumns *columns,
+                       size_t *count);
+
+// Writes the `positions` and the `values` of every row, to the entities of its `ids`. Only what
+// differs is sent. A row that is wrong fails the call before any is written; one that is too
+// large, or that the commit has no room for, fails it with the earlier rows written.
+QmStatus qm_node_update(const struct QmNode *node,
+                        const struct QmClass *of_class,
+                        const struct QmColumns *columns);
+
+// Ticks in a second.
+QmStatus qm_simulated_tick_hz(struct QmSimulated *entity, uint32_t *tick_hz);
+
+QmStatus qm_simulated_position(struct QmSimulated *entity, struct QmPosition *position);
+
+// Moves it to the nearest point of the world's grid.
+QmStatus qm_simulated_set_position(struct QmSimulated *entity, struct QmPosition position);
+
+QmStatus qm_simulated_get(struct QmSimulated *entity,
+                          const struct QmClass *of_class,
+                          uint32_t field,
+                          struct QmValue *value);
+
+QmStatus qm_simulated_set(struct QmSimulated *entity,
+                          const struct QmClass *of_class,
+                          uint32_t field,
+                          struct QmValue value);
+
+// Why this thread's last failed call failed. The next failure overwrites it.
+const char *qm_error_message(void);
+
+// Makes a token with which `player` can connect once, within `seconds`. `secret` is the text of
+// the key file, and `addresses` are where clients dial, with commas between them. Nodes read
+// `data` when the player joins, and the client cannot.
+QmStatus qm_token_new(QmText secret,
+                      QmText addresses,
+                      QmText player,
+                      struct QmBytes data,
+                      uint64_t seconds,
+                      char **token);
+
+// Null is ignored.
+void qm_token_free(char *token);
+
+struct QmValue qm_unset(void);
+
+struct QmValue qm_bool(bool flag);
+
+// It fits any integer field whose range holds it, as `qm_uint` does.
+struct QmValue qm_int(int64_t number);
+
+struct QmValue qm_uint(uint64_t number);
+
+struct QmValue qm_real(double number);
+
+struct QmValue qm_vector(float x, float y, float z);
+
+struct QmValue qm_rotation(float x, float y, float z, float w);
+
+// From UTF-8 that ends with a NUL. A null `text` is refused when the value is written.
+struct QmValue qm_text(const char *text);
+
+struct QmValue qm_bytes(const void *bytes, size_t count);
+
+struct QmValue qm_entity(uint64_t id);
+
+struct QmValue qm_list(const struct QmValue *items, size_t count);
+
+// `items` holds a key and then its value for each entry, in any order, and each key once.
+struct QmValue qm_map(const struct QmValue *items, size_t entries);
+
+// The members after the last one given are unset.
+struct QmValue qm_struct(const struct QmValue *members, size_t count);
+
+// Frees the contents of values that were read, and leaves them unset. A number, a vector, a
+// rotation and a value that the game made have none, and need not be freed.
+void qm_values_free(struct QmValue *values, size_t count);
+
+QmStatus qm_view_world(const struct QmView *view, struct QmWorld *world);
+
+QmStatus qm_view_entity(const struct QmView *view, uint64_t id, struct QmEntity *entity);
+
+// Where it is, with a `time` of 0. With another, a client gets where to draw it then, and a node
+// gets where a client drew it, if its class has a `trail`.
+QmStatus qm_view_position(const struct QmView *view,
+                          uint64_t id,
+                          double time,
+                          struct QmPosition *position);
+
+// Whether it is of any version of the class.
+QmStatus qm_view_is(const struct QmView *view,
+                    uint64_t id,
+                    const struct QmClass *of_class,
+                    bool *answer);
+
+// Reads one field. One that may not be seen here is unset.
+QmStatus qm_view_get(const struct QmView *view,
+                     uint64_t id,
+                     const struct QmClass *of_class,
+                     uint32_t field,
+                     struct QmValue *value);
+
+// Reads all fields. `count` must be the class's number of them.
+QmStatus qm_view_read(const struct QmView *view,
+                      uint64_t id,
+                      const struct QmClass *of_class,
+                      struct QmValue *values,
+                      size_t count);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* QUADMESH_H */

@@ -1,0 +1,168 @@
+//! What a client sends, what it looks at, and what it predicts.
+
+use std::mem::MaybeUninit;
+use std::time::Instant;
+
+use quadmesh::EntityId;
+use quadmesh::client::Error;
+
+use super::{QmClient, with_connection, with_side};
+use crate::class::{QmClass, QmState};
+use crate::foreign::{QmBytes, give, offer, required};
+use crate::geometry::{QmBox, QmPosition};
+use crate::status::QmStatus;
+use crate::value::QmValue;
+
+/// Looks at the square that reaches `radius` from the avatar. With no focus, it sees only that.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_focus_around(client: Option<&QmClient>, radius: f64) -> QmStatus {
+    with_connection(client, |connection| {
+        connection.focus_around(radius);
+        Ok(())
+    })
+}
+
+/// Looks at a box, as far as that is near the avatar.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_focus_between(client: Option<&QmClient>, area: QmBox) -> QmStatus {
+    with_connection(client, |connection| {
+        connection.focus_between(area.min.into(), area.max.into());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_clear_focus(client: Option<&QmClient>) -> QmStatus {
+    with_connection(client, |connection| {
+        connection.clear_focus();
+        Ok(())
+    })
+}
+
+/// Asks for at most `hz` frames a second; with 0, for all of them.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_set_rate(client: Option<&QmClient>, hz: u32) -> QmStatus {
+    with_connection(client, |connection| {
+        connection.set_rate(hz);
+        Ok(())
+    })
+}
+
+/// How many inputs to send now, to keep up with the world's clock.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_inputs_due(
+    client: Option<&QmClient>,
+    count: Option<&mut MaybeUninit<u64>>,
+) -> QmStatus {
+    with_connection(client, |connection| {
+        required(count, "count")?.write(connection.inputs_due(Instant::now()));
+        Ok(())
+    })
+}
+
+/// Sends an input, and predicts it. `shown` is the time at which others were being drawn, or 0 for
+/// the newest frame. `number` may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_send_input(
+    client: Option<&QmClient>,
+    input: QmBytes,
+    shown: f64,
+    number: Option<&mut MaybeUninit<u64>>,
+) -> QmStatus {
+    with_side(client, |side| {
+        let (input, connection) = (input.get("the input")?, side.connection()?);
+        let sent = match shown {
+            0.0 => connection.send_input(input),
+            _ => connection.send_input_at(input, shown),
+        }?;
+        side.predicted()?;
+        offer(number, sent)
+    })
+}
+
+/// Where the avatar or its vehicle will be once the world has applied every input. Draw it there.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_predicted_position(
+    client: Option<&QmClient>,
+    position: Option<&mut MaybeUninit<QmPosition>>,
+) -> QmStatus {
+    with_side(client, |side| {
+        let predicted = side.predicted()?.predicted_position();
+        give(position, predicted.ok_or(Error::NotInView)?.into())
+    })
+}
+
+/// One of its fields, predicted likewise.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_predicted(
+    client: Option<&QmClient>,
+    of_class: Option<&QmClass>,
+    field: u32,
+    value: Option<&mut MaybeUninit<QmValue>>,
+) -> QmStatus {
+    with_side(client, |side| {
+        let connection = side.predicted()?;
+        connection.driven().ok_or(Error::NotInView)?;
+        QmClass::give_field(of_class, field, value, |key| connection.predicted(key))
+    })
+}
+
+/// Sends a command, which is carried out once and in order. A `QM_EVENT_KIND_ANSWER` with this
+/// `request` follows. That may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_send_command(
+    client: Option<&QmClient>,
+    body: QmBytes,
+    request: Option<&mut MaybeUninit<u64>>,
+) -> QmStatus {
+    with_connection(client, |connection| {
+        offer(
+            request,
+            connection.send_command(body.get("the body")?)?.number(),
+        )
+    })
+}
+
+/// Proposes that an entity in view take this state, and `position` unless that is null. Start from
+/// `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
+/// once, and an answer follows as for a command.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_propose(
+    client: Option<&QmClient>,
+    id: u64,
+    state: QmState,
+    position: Option<&QmPosition>,
+    request: Option<&mut MaybeUninit<u64>>,
+) -> QmStatus {
+    with_connection(client, |connection| {
+        let (id, class) = (EntityId(id), state.class()?);
+        let shown = connection.entity(id).ok_or(Error::NotInView)?;
+        let state = class.replacement(state.values()?, shown.read_dynamic(&class.dynamic))?;
+        let position = position.map(|it| (*it).into());
+        offer(request, connection.propose(id, &state, position)?.number())
+    })
+}
+
+/// Proposes a new entity, which is in view at once and will have `id`. Either result may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_propose_new(
+    client: Option<&QmClient>,
+    state: QmState,
+    position: QmPosition,
+    request: Option<&mut MaybeUninit<u64>>,
+    id: Option<&mut MaybeUninit<u64>>,
+) -> QmStatus {
+    with_connection(client, |connection| {
+        let (command, entity) = connection.propose_new(&state.get()?, position.into())?;
+        offer(request, command.number()).and(offer(id, entity.0))
+    })
+}
+
+/// Ends the session. The avatar is parked after the world's grace period.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_client_leave(client: Option<&QmClient>) -> QmStatus {
+    with_connection(client, |connection| {
+        connection.leave();
+        Ok(())
+    })
+}

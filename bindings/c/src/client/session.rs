@@ -1,0 +1,149 @@
+//! How a client's session stands, and its events.
+
+use std::time::Instant;
+
+use quadmesh::Disconnect;
+use quadmesh::client::{Event, State};
+
+use super::{QmClient, with_connection, with_side};
+use crate::event::{QmEvent, event};
+use crate::foreign::{Growing, Kept, write_grown};
+use crate::reasons;
+use crate::status::QmStatus;
+
+#[repr(u32)]
+pub enum QmPhase {
+    /// It has not been let in yet.
+    Connecting = 0,
+    /// It is logged in, and its avatar is on its way. An admin stays so.
+    Joined,
+    /// It is playing.
+    Embarked,
+    /// The game has left it with no avatar.
+    Spectating,
+    /// It has lost its link, and is trying to resume.
+    Away,
+    /// It is over. Joining again takes a new token and a new client.
+    Closed,
+}
+
+/// How a session stands. What is not known yet is 0.
+#[repr(C)]
+pub struct QmSession {
+    size: usize,
+    phase: QmPhase,
+    /// Once it is closed: a `QmDisconnect`.
+    reason: u32,
+    avatar: u64,
+    /// What the inputs move: the avatar, or the vehicle that it drives.
+    driven: u64,
+    /// The frame that should be arriving now, with its fraction. Draw others 3 ticks before it.
+    time: f64,
+    round_trip_seconds: f64,
+    /// Snapshots applied.
+    snapshots: u64,
+    /// Their bytes.
+    payload_bytes: u64,
+    /// The entities that they carried.
+    entity_updates: u64,
+    /// Times that the world showed another avatar than was predicted.
+    corrections: u64,
+    reconnects: u64,
+    /// The number of the last input that a snapshot has shown.
+    inputs_applied: u64,
+}
+
+// SAFETY: it is laid out so, and holds only numbers. A phase of 0 is valid.
+unsafe impl Growing for QmSession {}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_client_session(
+    client: Option<&QmClient>,
+    session: *mut QmSession,
+) -> QmStatus {
+    with_connection(client, |connection| {
+        let (phase, reason) = match connection.state() {
+            State::Joined => (QmPhase::Joined, 0),
+            State::Embarked => (QmPhase::Embarked, 0),
+            State::Spectating => (QmPhase::Spectating, 0),
+            State::Away => (QmPhase::Away, 0),
+            State::Closed(why) => (QmPhase::Closed, reasons::disconnect(why)),
+            _ => (QmPhase::Connecting, 0),
+        };
+        let stats = connection.stats();
+        let found = QmSession {
+            size: 0,
+            phase,
+            reason,
+            avatar: connection.avatar().map_or(0, |it| it.id().0),
+            driven: connection.driven().map_or(0, |it| it.id().0),
+            time: connection.time(Instant::now()).unwrap_or_default(),
+            round_trip_seconds: connection.round_trip().unwrap_or_default().as_secs_f64(),
+            snapshots: stats.snapshots,
+            payload_bytes: stats.payload_bytes,
+            entity_updates: stats.entity_updates,
+            corrections: stats.corrections,
+            reconnects: stats.reconnects,
+            inputs_applied: stats.inputs_applied,
+        };
+        // SAFETY: the caller vouches for the struct.
+        unsafe { write_grown(session, "session", || Ok(found)) }
+    })
+}
+
+fn disconnected(why: &Disconnect, kept: &mut Kept) -> QmEvent {
+    let mut told = event!(Disconnected, reason: reasons::disconnect(why), flag: why.is_final(),
+        body: kept.bytes(why.to_string().as_bytes()));
+    if let Disconnect::Refused(refusal) = why {
+        told.name = kept.text(refusal.game_version.as_deref().unwrap_or_default());
+        told.url = kept.text(refusal.update_url.as_deref().unwrap_or_default());
+    }
+    told
+}
+
+#[rustfmt::skip]
+fn translate(event: Event, kept: &mut Kept) -> Option<QmEvent> {
+    Some(match event {
+        Event::Joined => event!(Joined),
+        Event::Embarked(avatar) => event!(Embarked, entity: avatar.0),
+        Event::Spectating => event!(Spectating),
+        Event::Disconnected(why) => disconnected(&why, kept),
+        Event::Entered(entity) => event!(Entered, entity: entity.0),
+        Event::Left { entity, position, .. } =>
+            event!(Left, entity: entity.0, position: position.into(), has_position: true),
+        Event::Destroyed { entity, position, .. } =>
+            event!(Destroyed, entity: entity.0, position: position.into(), has_position: true),
+        Event::Teleported(entity) => event!(Teleported, entity: entity.0),
+        Event::OwnerChanged(entity) => event!(OwnerChanged, entity: entity.0),
+        Event::ViewComplete => event!(ViewComplete),
+        Event::Notice { about, body, .. } =>
+            event!(Notice, entity: about.unwrap_or_default().0, body: kept.bytes(&body)),
+        Event::Durable(command) => event!(Durable, request: command.number()),
+        Event::Answer { command, outcome, .. } =>
+            event!(Answer, request: command.number(), flag: outcome.is_ok(),
+                body: kept.bytes(outcome.as_deref().unwrap_or_else(|why| why.as_bytes()))),
+        Event::Overflowed => event!(Overflowed),
+        _ => return None,
+    })
+}
+
+/// The next event, or one of `QM_EVENT_KIND_NONE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_client_next_event(
+    client: Option<&QmClient>,
+    event: *mut QmEvent,
+) -> QmStatus {
+    with_side(client, |side| {
+        side.connection()?;
+        let next = || {
+            while let Some(event) = side.connection()?.next_event() {
+                if let Some(told) = translate(event, &mut side.kept) {
+                    return Ok(told);
+                }
+            }
+            Ok(QmEvent::default())
+        };
+        // SAFETY: the caller vouches for the struct.
+        unsafe { write_grown(event, "event", next) }
+    })
+}

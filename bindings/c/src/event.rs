@@ -1,0 +1,178 @@
+//! One struct for the events of nodes and of clients.
+
+use quadmesh::{EntityId, Target};
+
+use crate::foreign::{Growing, Kept, QmBytes, QmText};
+use crate::geometry::{QmBox, QmPosition};
+use crate::status::{Outcome, QmStatus};
+
+/// What an event tells, and which of its members are set. Pass over a kind that you do not know.
+#[repr(u32)]
+#[derive(Clone, Copy, Default)]
+pub enum QmEventKind {
+    /// There are no more events for now.
+    #[default]
+    None = 0,
+    /// Node: it has a new link, and owns nothing. No `LOST` comes for what it had.
+    Reset,
+    /// Node: `qm_node_region` gives other cells.
+    RegionChanged,
+    /// Node: it now owns `entity`. `reason` is a `QmHandoff`.
+    Gained,
+    /// Node: the last commit released `entity`. With `flag`, it went to be parked.
+    Lost,
+    /// Node: the transfer `request` was granted if `flag`. If not, `reason` is a `QmTransfer`.
+    Transfer,
+    /// Node: load the terrain in `area` of `space`, whose label is `name`. Then give `request` to
+    /// `qm_node_ready`.
+    Load,
+    /// Node: the terrain of a `LOAD` with the same members is needed no more.
+    Unload,
+    /// Node: the watch of `target` finds `entity`, or 0. With `flag`, its player is online.
+    Watched,
+    /// Node: the world is new. One node sees this, once.
+    WorldCreated,
+    /// Node: the player `name` has no avatar, and `body` is their token's data. Admit or reject
+    /// `request` in this step.
+    Join,
+    /// Node: `entity` has the message `body` from `other`.
+    Message,
+    /// Node: the message `body` from `entity` to `target` came back. `reason` is a `QmBounce`.
+    Bounce,
+    /// Node: `entity` has the mail `body` from outside the world.
+    Letter,
+    /// Node: `entity` asked for the key `name`, which `other` has. With `flag`, that one is new.
+    Keyed,
+    /// Node: `entity` is now the avatar of the player `name`, or of none if that is empty.
+    Bound,
+    /// Node: the player `name`, who has no avatar, sent the command `body`. Accept or reject
+    /// `request` in this step.
+    Spectator,
+    /// Node: both ends of the message `body`, from `other` to `target`, are gone.
+    DeadLetter,
+    /// Node: the avatar `entity`, or an admin if that is 0, sent the command `body`. Accept or
+    /// reject `request` in this step.
+    Command,
+    /// Node: the avatar `other` proposes to change `entity`, or with `flag` to make it, and perhaps
+    /// at `position`. Approve or reject `request` in this step.
+    Proposal,
+    /// Node: `reason` is the `QmPresence` of the player of `entity`. When they embark, `body` is
+    /// their token's data.
+    Presence,
+    /// Node: the avatar `entity` has the input `body`, which moves `other`: itself or its vehicle.
+    /// Its client was drawing the others at `time`.
+    Input,
+
+    /// Client: the daemon has taken the login, or resumed the session.
+    Joined = 256,
+    /// Client: the avatar `entity` is in view, and inputs can be sent.
+    Embarked,
+    /// Client: the game has left the player with no avatar.
+    Spectating,
+    /// Client: there is no link. `reason` is a `QmDisconnect`, and `body` explains it. With `flag`,
+    /// the client has given up. For a wrong game version, `name` is the right one, found at `url`.
+    Disconnected,
+    /// Client: `entity` has come into view.
+    Entered,
+    /// Client: `entity` has gone out of view, at `position`.
+    Left,
+    /// Client: `entity` was despawned, at `position`.
+    Destroyed,
+    /// Client: `entity` was teleported.
+    Teleported,
+    /// Client: another node simulates `entity`.
+    OwnerChanged,
+    /// Client: all that was in the first focus has arrived.
+    ViewComplete,
+    /// Client: a node says `body`, to the viewers of `entity` unless that is 0.
+    Notice,
+    /// Client: the command `request` is answered and saved.
+    Durable,
+    /// Client: the command or proposal `request` was accepted if `flag`. `body` is the reply, or
+    /// the reason for rejecting it.
+    Answer,
+    /// Client: too few events were read, and some were dropped. Read the view afresh.
+    Overflowed,
+}
+
+#[repr(u32)]
+pub enum QmTargetKind {
+    /// The entity whose ID is `entity`.
+    Entity = 0,
+    /// The entity that was spawned with the key `name`.
+    Key,
+    /// The avatar of the player `name`.
+    Player,
+}
+
+/// What a message or a watch is for.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct QmTarget {
+    entity: u64,
+    name: QmText,
+    /// A `QmTargetKind`.
+    kind: u32,
+}
+
+impl QmTarget {
+    pub fn of(target: &Target, kept: &mut Kept) -> Self {
+        let (kind, entity, name) = match target {
+            Target::Entity(entity) => (QmTargetKind::Entity, entity.0, QmText::default()),
+            Target::Key(key) => (QmTargetKind::Key, 0, kept.text(key)),
+            Target::Player(player) => (QmTargetKind::Player, 0, kept.text(player)),
+            _ => return Self::default(),
+        };
+        let kind = kind as u32;
+        Self { entity, name, kind }
+    }
+
+    pub fn get(&self) -> Outcome<Target> {
+        let name = || self.name.get("the target's name");
+        match self.kind {
+            kind if kind == QmTargetKind::Entity as u32 => Ok(EntityId(self.entity).into()),
+            kind if kind == QmTargetKind::Key as u32 => name().map(Target::key),
+            kind if kind == QmTargetKind::Player as u32 => name().map(Target::player),
+            kind => Err(QmStatus::Invalid.because(format_args!("{kind} is no QmTargetKind"))),
+        }
+    }
+}
+
+/// Something that happened. `QmEventKind` says what each member means; the others are 0 or empty.
+/// Its pointers are never null, and last until the step ends or the client is released.
+#[repr(C)]
+#[derive(Default)]
+pub struct QmEvent {
+    pub size: usize,
+    pub kind: QmEventKind,
+    pub reason: u32,
+    pub entity: u64,
+    pub other: u64,
+    pub request: u64,
+    pub time: f64,
+    pub position: QmPosition,
+    pub area: QmBox,
+    pub target: QmTarget,
+    /// A NUL follows it.
+    pub body: QmBytes,
+    pub name: QmText,
+    pub url: QmText,
+    pub space: u32,
+    pub flag: bool,
+    pub has_position: bool,
+}
+
+// SAFETY: it is laid out so, and each member is a number or a pointer. A kind of 0 is valid.
+unsafe impl Growing for QmEvent {}
+
+/// An event of a kind, with the members that it uses.
+macro_rules! event {
+    ($kind:ident $(, $member:ident: $value:expr)*) => {
+        $crate::event::QmEvent {
+            kind: $crate::event::QmEventKind::$kind,
+            $($member: $value,)*
+            ..Default::default()
+        }
+    };
+}
+pub(crate) use event;

@@ -1,0 +1,118 @@
+//! What a node does between steps: draining, and asking what became of its commits.
+
+use std::mem::MaybeUninit;
+
+use quadmesh::Node;
+use quadmesh::node::{CommitId, Drain, Durability};
+
+use super::{QmCommit, QmNode, with_side};
+use crate::foreign::{Growing, give, write_grown};
+use crate::status::{Outcome, QmStatus};
+
+/// How far a node's drain has come.
+#[repr(u32)]
+pub enum QmDrain {
+    None = 0,
+    Underway,
+    /// It owns nothing, and can stop.
+    Done,
+    /// No other node can take its entities. If it stops, they wait in the daemon.
+    Stuck,
+}
+
+/// What became of a commit.
+#[repr(u32)]
+pub enum QmDurability {
+    /// It is too many links ago, or the world has been replaced since.
+    Unknown = 0,
+    /// A crash of the daemon could still undo it.
+    Pending,
+    Durable,
+    /// It never took effect, or a crash undid it.
+    Lost,
+}
+
+#[repr(C)]
+pub struct QmStanding {
+    size: usize,
+    drain: QmDrain,
+    /// Whether it has a link to the daemon.
+    is_attached: bool,
+    /// Whether it had a cell or an entity at its last step.
+    is_in_use: bool,
+}
+
+// SAFETY: it is laid out so, and holds only numbers. A drain of 0 is valid.
+unsafe impl Growing for QmStanding {}
+
+fn with_node(node: Option<&QmNode>, body: impl FnOnce(&mut Node) -> Outcome) -> QmStatus {
+    with_side(node, |side| body(side.node()?))
+}
+
+/// Between steps: how the node stands.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_node_standing(
+    node: Option<&QmNode>,
+    standing: *mut QmStanding,
+) -> QmStatus {
+    with_node(node, |node| {
+        let found = QmStanding {
+            size: 0,
+            drain: match node.drain_state() {
+                None => QmDrain::None,
+                Some(Drain::Done) => QmDrain::Done,
+                Some(Drain::Stuck) => QmDrain::Stuck,
+                Some(_) => QmDrain::Underway,
+            },
+            is_attached: node.is_attached(),
+            is_in_use: node.is_in_use(),
+        };
+        // SAFETY: the caller vouches for the struct.
+        unsafe { write_grown(standing, "standing", || Ok(found)) }
+    })
+}
+
+/// Between steps: whether a commit is saved. Wait for that before acting outside the world on it.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_durability(
+    node: Option<&QmNode>,
+    commit: QmCommit,
+    durability: Option<&mut MaybeUninit<QmDurability>>,
+) -> QmStatus {
+    with_node(node, |node| {
+        let found = match node.durability(CommitId::from_numbers([commit.link, commit.tick])) {
+            Durability::Pending => QmDurability::Pending,
+            Durability::Durable => QmDurability::Durable,
+            Durability::Lost => QmDurability::Lost,
+            _ => QmDurability::Unknown,
+        };
+        give(durability, found)
+    })
+}
+
+/// Between steps: asks for all that it owns to be moved away. Go on stepping while that is underway.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_drain(node: Option<&QmNode>) -> QmStatus {
+    with_node(node, |node| {
+        node.drain();
+        Ok(())
+    })
+}
+
+/// Between steps: asks for a drain as soon as the other nodes can carry the load.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_retire(node: Option<&QmNode>) -> QmStatus {
+    with_node(node, |node| {
+        node.retire();
+        Ok(())
+    })
+}
+
+/// Between steps: whether to take the entities that it is offered. At first it does.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_accept_offers(node: Option<&QmNode>, accepts: bool) -> QmStatus {
+    with_node(node, |node| {
+        node.accept_offers(accepts);
+        Ok(())
+    })
+}

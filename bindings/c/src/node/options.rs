@@ -1,0 +1,102 @@
+//! Making a node.
+
+use std::mem::MaybeUninit;
+
+use quadmesh::Node;
+use quadmesh::node::Options;
+
+use super::{Inbox, NodeSide, QmNode};
+use crate::class::{QmClass, classes};
+use crate::foreign::{Growing, QmText, read_grown, required, share_or_default};
+use crate::geometry::QmBox;
+use crate::lender::Lender;
+use crate::simulated::Subject;
+use crate::status::{QmStatus, guard};
+use crate::threads::connect_aside;
+use crate::token::read_secret;
+use crate::view::{QmView, Side};
+
+/// What a node says about itself. `name`, `daemon` and `secret` are required.
+#[repr(C)]
+pub struct QmNodeOptions {
+    size: usize,
+    /// No two attached nodes have the same.
+    name: QmText,
+    /// The daemon's mesh address, or several with commas between them.
+    daemon: QmText,
+    /// The text of the daemon's key file.
+    secret: QmText,
+    /// It is given only entities of these classes, and of their previous versions.
+    classes: *const *const QmClass,
+    class_count: usize,
+    /// Its share of the load. By default 1; with `QM_NOTHING` it is a service, and has no cells.
+    capacity: f64,
+    /// If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD`.
+    terrain: f64,
+    /// If set, it has cells only in there.
+    area: *const QmBox,
+    game_version: QmText,
+}
+
+// SAFETY: it is laid out so, and each member is a number or a nullable pointer.
+unsafe impl Growing for QmNodeOptions {}
+
+fn declare(mut options: Options, class: &QmClass) -> Options {
+    if let Some((previous, migrate)) = class.migration.clone() {
+        let (old, new) = (previous.clone(), class.clone());
+        let convert = move |values: Vec<_>| migrate.run([&old, &new], &values);
+        let versions = (&previous.dynamic, &class.dynamic);
+        options = declare(options, &previous).dynamic_migration(versions, convert);
+    }
+    match class.step {
+        Some(step) => {
+            options.dynamic_deterministic(&class.dynamic, move |it| step.tick(Subject::Owned(it)))
+        }
+        None => options.dynamic_class(&class.dynamic),
+    }
+}
+
+/// Returns at once. The node attaches in the background, waits for a daemon that is not up, and
+/// rejoins after any loss.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_node_connect(
+    options: *const QmNodeOptions,
+    node: Option<&mut MaybeUninit<*mut QmNode>>,
+) -> QmStatus {
+    guard(|| {
+        let node = required(node, "the place for the node")?.write(std::ptr::null_mut());
+        // SAFETY: the caller vouches for the struct.
+        let given = unsafe { read_grown(options, "options") }?;
+        // SAFETY: and for what it points to.
+        let (classes, area) = unsafe {
+            (
+                classes(given.classes, given.class_count)?,
+                given.area.as_ref(),
+            )
+        };
+        let mut options = Options::new(given.name.get("the node's name")?)
+            .capacity(share_or_default(given.capacity))
+            .game_version(
+                given
+                    .game_version
+                    .optional("the game version")?
+                    .unwrap_or_default(),
+            );
+        if let Some(area) = area {
+            options = options.area(area.min.into(), area.max.into());
+        }
+        if given.terrain != 0.0 {
+            options = options.terrain(given.terrain);
+        }
+        let options = classes.into_iter().fold(options, declare);
+        let daemon = given.daemon.get("the daemon")?.to_owned();
+        let secret = read_secret(&given.secret)?;
+        let connected = connect_aside(move || Node::connect(options, daemon, &secret))?;
+        let side = NodeSide {
+            lender: Lender::new(connected),
+            inbox: Inbox::default(),
+        };
+        *node = Box::into_raw(Box::new(QmNode(QmView::new(Side::Node(side)))));
+        Ok(())
+    })
+}

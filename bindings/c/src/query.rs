@@ -1,0 +1,205 @@
+//! Reading and writing many entities in one call.
+
+use std::mem::MaybeUninit;
+
+use quadmesh::node::{EntityMut, Step};
+use quadmesh::{EntityId, Place, Simulated, StateError};
+
+use crate::class::QmClass;
+use crate::foreign::{Growing, fill, read_grown, required, room, slice};
+use crate::geometry::{QmPlace, QmPosition};
+use crate::node::{QmNode, with_step};
+use crate::status::{Outcome, QmStatus};
+use crate::value::QmValue;
+use crate::view::{QmView, Seen, World, with_world};
+
+/// The ticks that an entity has not been stepped through: `count` of them, from `first`. Run the
+/// game once for each. It is usually one, and more after a slow frame or a node's death.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct QmDue {
+    first: u64,
+    count: u64,
+}
+
+impl QmDue {
+    pub fn of(entity: &EntityMut) -> Self {
+        Self {
+            first: entity.due().next().unwrap_or_default().0,
+            count: entity.due().len() as u64,
+        }
+    }
+}
+
+/// Which entities to find. With only its `size` set, it finds all.
+#[repr(C)]
+pub struct QmQuery {
+    size: usize,
+    of_class: *const QmClass,
+    /// If set, only those within `radius` of it, on the ground.
+    centre: *const QmPlace,
+    radius: f64,
+    /// The time of the positions that are given, as for `qm_view_position`.
+    time: f64,
+    /// Only those that this node owns.
+    is_owned: bool,
+}
+
+// SAFETY: it is laid out so, and each member is a number or a nullable pointer.
+unsafe impl Growing for QmQuery {}
+
+/// The caller's arrays, with a row for each entity. Those that are null are left out.
+#[repr(C)]
+pub struct QmColumns {
+    size: usize,
+    /// The rows that each array has.
+    rows: usize,
+    ids: *mut u64,
+    positions: *mut QmPosition,
+    due: *mut QmDue,
+    /// All fields of the first row, then of the second. It takes a class.
+    values: *mut QmValue,
+}
+
+// SAFETY: it is laid out so, and each member is a number or a nullable pointer.
+unsafe impl Growing for QmColumns {}
+
+impl QmColumns {
+    /// How many items one of the arrays has.
+    fn length<T>(&self, column: *mut T, width: usize) -> usize {
+        if column.is_null() {
+            0
+        } else {
+            self.rows.saturating_mul(width)
+        }
+    }
+
+    /// The class of `values`, if they are wanted.
+    fn class<'a>(&self, class: Option<&'a QmClass>) -> Outcome<Option<&'a QmClass>> {
+        let wanted = (!self.values.is_null()).then(|| required(class, "the class of `values`"));
+        Ok(wanted.transpose()?.filter(|it| !it.fields().is_empty()))
+    }
+}
+
+fn candidates<'a>(
+    world: &'a World,
+    near: Option<(Place, f64)>,
+) -> Box<dyn Iterator<Item = Seen<'a>> + 'a> {
+    match (world, near) {
+        (World::Node(step), None) => Box::new(step.entities().map(Seen::Node)),
+        (World::Node(step), Some((at, radius))) => Box::new(step.near(at, radius).map(Seen::Node)),
+        (World::Client(connection), _) => {
+            let found = connection.entities().filter(move |it| {
+                near.is_none_or(|(at, radius)| {
+                    let is_near = it.position().distance(at.position()) <= radius;
+                    is_near && it.space().is_some() && it.space() == at.space()
+                })
+            });
+            Box::new(found.map(Seen::Client))
+        }
+    }
+}
+
+/// Fills `columns` with the entities that match, as far as it has rows. `count` is how many match,
+/// which may be more. Free the `values` of the rows that were filled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_view_query(
+    view: Option<&QmView>,
+    query: *const QmQuery,
+    columns: *const QmColumns,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> QmStatus {
+    with_world(view, |mut world| {
+        let count = required(count, "count")?;
+        // SAFETY: the caller vouches for both structs.
+        let (query, to) = unsafe { (read_grown(query, "query")?, read_grown(columns, "columns")?) };
+        // SAFETY: and for what the query points to.
+        let (class, centre) = unsafe { (query.of_class.as_ref(), query.centre.as_ref()) };
+        let width = to.class(class)?.map_or(0, |class| class.fields().len());
+        // SAFETY: each array that is not null has that many rows, and is apart from the others.
+        let (ids, positions, due, values) = unsafe {
+            (
+                room(to.ids, to.length(to.ids, 1), "ids")?,
+                room(to.positions, to.length(to.positions, 1), "positions")?,
+                room(to.due, to.length(to.due, 1), "due")?,
+                room(to.values, to.length(to.values, width), "values")?,
+            )
+        };
+        if centre.is_some_and(|it| !it.position.is_finite() || query.radius.is_nan()) {
+            return Err(StateError::NotFinite.into());
+        }
+        let found: Vec<_> = candidates(&world, centre.map(|it| ((*it).into(), query.radius)))
+            .filter(|it| (it.is_owned() || !query.is_owned) && class.is_none_or(|of| it.is(of)))
+            .collect();
+        let placed = found.iter().take(positions.len());
+        fill(positions, placed.map(|it| it.position(query.time).into()));
+        if let Some(class) = to.class(class)? {
+            for (row, seen) in values.chunks_mut(width).zip(&found) {
+                class.give_fields(row, seen.read(class))?;
+            }
+        }
+        let found: Vec<_> = found.into_iter().map(Seen::id).collect();
+        let stepped = found.iter().take(due.len());
+        fill(due, stepped.map(|id| world.due(*id)));
+        count.write(fill(ids, found));
+        Ok(())
+    })
+}
+
+/// Writes the `positions` and the `values` of every row, to the entities of its `ids`. Only what
+/// differs is sent. A row that is wrong fails the call before any is written; one that is too
+/// large, or that the commit has no room for, fails it with the earlier rows written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_node_update(
+    node: Option<&QmNode>,
+    of_class: Option<&QmClass>,
+    columns: *const QmColumns,
+) -> QmStatus {
+    with_step(node, |step| {
+        // SAFETY: the caller vouches for the struct.
+        let from = unsafe { read_grown(columns, "columns") }?;
+        let class = from.class(of_class)?;
+        let width = class.map_or(0, |class| class.fields().len());
+        // SAFETY: each array that is not null has that many rows.
+        let (ids, positions, values) = unsafe {
+            (
+                slice(from.ids, from.rows, "ids")?,
+                slice(from.positions, from.length(from.positions, 1), "positions")?,
+                slice(from.values, from.length(from.values, width), "values")?,
+            )
+        };
+        update(step, ids, positions, class.map(|class| (class, values)))
+    })
+}
+
+fn update(
+    step: &mut Step,
+    ids: &[u64],
+    positions: &[QmPosition],
+    values: Option<(&QmClass, &[QmValue])>,
+) -> Outcome {
+    let mut states = Vec::new();
+    for (row, id) in ids.iter().enumerate() {
+        let entity = step.entity_mut(EntityId(*id))?;
+        match positions.get(row) {
+            Some(position) if !position.is_finite() => return Err(StateError::NotFinite.into()),
+            Some(_) if entity.view().is_global() => return Err(StateError::Global.into()),
+            _ => {}
+        }
+        if let Some((class, values)) = values {
+            let width = class.fields().len();
+            let values = class.import_all(&values[row * width..][..width])?;
+            states.push(class.replacement(values, entity.view().read_dynamic(&class.dynamic))?);
+        }
+    }
+    for (row, id) in ids.iter().enumerate() {
+        let mut entity = step.entity_mut(EntityId(*id))?;
+        if let Some(state) = states.get(row) {
+            entity.write(state)?;
+        }
+        if let Some(position) = positions.get(row) {
+            entity.set_position((*position).into())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,309 @@
+//! Reading the world, in the same way on a node and on a client.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use std::sync::{Mutex, MutexGuard, TryLockError};
+
+use quadmesh::client::Connection;
+use quadmesh::model::Value;
+use quadmesh::node::Step;
+use quadmesh::{EntityId, Position, client, node};
+
+use crate::class::QmClass;
+use crate::client::ClientSide;
+use crate::foreign::{Growing, give, required, room, without_nul, write_grown};
+use crate::geometry::{QmBox, QmPlace, QmPosition};
+use crate::node::NodeSide;
+use crate::query::QmDue;
+use crate::simulated::refuse_reentry;
+use crate::status::{Outcome, QmStatus, guard};
+use crate::value::QmValue;
+
+/// Room for the longest name and its NUL.
+pub const QM_NAME_SIZE: usize = 65;
+const _: () = assert!(QM_NAME_SIZE > quadmesh::model::limits::MAX_NAME_BYTES);
+
+/// What a node sees while a step is open, or a client while it is polled.
+pub struct QmView(Mutex<Side>);
+
+pub enum Side {
+    Node(NodeSide),
+    Client(ClientSide),
+}
+
+impl QmView {
+    pub fn new(side: Side) -> Self {
+        Self(Mutex::new(side))
+    }
+
+    /// It never waits: a second user gets an error.
+    pub fn lock(&self) -> Outcome<MutexGuard<'_, Side>> {
+        refuse_reentry()?;
+        self.0.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => QmStatus::Busy.because("another thread has the handle"),
+            TryLockError::Poisoned(_) => QmStatus::Internal.because("an earlier call met a bug"),
+        })
+    }
+
+    pub fn check_unused(&self) -> Outcome {
+        refuse_reentry()?;
+        match self.0.is_poisoned() {
+            true => Ok(()),
+            false => match &mut *self.lock()? {
+                Side::Client(client) => client.check_thread(),
+                Side::Node(_) => Ok(()),
+            },
+        }
+    }
+}
+
+pub enum World<'a> {
+    Node(&'a mut Step<'static>),
+    Client(&'a Connection),
+}
+
+#[derive(Clone, Copy)]
+pub enum Seen<'a> {
+    Node(node::Entity<'a>),
+    Client(client::Entity<'a>),
+}
+
+/// The two kinds of entity have the same methods, and no trait.
+macro_rules! either {
+    ($seen:expr, $entity:ident => $then:expr) => {
+        match $seen {
+            Seen::Node($entity) => $then,
+            Seen::Client($entity) => $then,
+        }
+    };
+}
+
+impl World<'_> {
+    pub fn entity(&self, id: u64) -> Outcome<Seen<'_>> {
+        let seen = match self {
+            Self::Node(step) => step.entity(EntityId(id)).map(Seen::Node),
+            Self::Client(connection) => connection.entity(EntityId(id)).map(Seen::Client),
+        };
+        seen.ok_or_else(|| QmStatus::NotFound.because(format_args!("entity {id} is not in view")))
+    }
+
+    pub fn due(&mut self, id: u64) -> QmDue {
+        match self {
+            Self::Node(step) => step
+                .entity_mut(EntityId(id))
+                .map(|it| QmDue::of(&it))
+                .unwrap_or_default(),
+            Self::Client(_) => QmDue::default(),
+        }
+    }
+}
+
+impl Seen<'_> {
+    pub fn id(self) -> u64 {
+        either!(self, it => it.id().0)
+    }
+
+    pub fn is(self, class: &QmClass) -> bool {
+        either!(self, it => it.is_dynamic(&class.dynamic))
+    }
+
+    pub fn is_owned(self) -> bool {
+        matches!(self, Self::Node(entity) if !entity.is_ghost())
+    }
+
+    /// A `time` of 0 is now.
+    pub fn position(self, time: f64) -> Position {
+        either!(self, it => if time == 0.0 { it.position() } else { it.position_at(time) })
+    }
+
+    pub fn read(self, class: &QmClass) -> Option<Vec<Value>> {
+        either!(self, it => it.read_dynamic(&class.dynamic))
+    }
+}
+
+pub fn with_world(view: Option<&QmView>, body: impl FnOnce(World) -> Outcome) -> QmStatus {
+    guard(|| match &mut *required(view, "the view")?.lock()? {
+        Side::Node(node) => body(World::Node(node.step()?)),
+        Side::Client(client) => body(World::Client(client.connection()?)),
+    })
+}
+
+/// The world's clock and size. On a client, all is 0 until it has joined.
+#[repr(C)]
+#[derive(Default)]
+pub struct QmWorld {
+    size: usize,
+    /// A node's step, or the newest frame that a client has.
+    tick: u64,
+    /// Rises each time the daemon starts. After a crash, ticks that were not saved come again.
+    term: u64,
+    bounds: QmBox,
+    /// On a node: how far from its own entities it has every ghost.
+    ghost_radius: f64,
+    /// Ticks in a second.
+    tick_hz: u32,
+}
+
+// SAFETY: it is laid out so, and holds only numbers.
+unsafe impl Growing for QmWorld {}
+
+/// All about an entity but its fields. What it does not have is 0 or empty.
+#[repr(C)]
+pub struct QmEntity {
+    size: usize,
+    place: QmPlace,
+    /// What it is attached to.
+    parent: u64,
+    /// On its owner: the ticks to step it through.
+    due: QmDue,
+    /// On a client: the last frame that carried it.
+    frame: u64,
+    /// On a client: the tick that it had been stepped to in that frame.
+    tick: u64,
+    /// On a client: a number for the node that simulates it.
+    node: u32,
+    /// Whether this node may change it. On a node, any other is a ghost.
+    is_owned: bool,
+    class_name: [c_char; QM_NAME_SIZE],
+    /// On a node: the key that it was spawned with.
+    key: [c_char; QM_NAME_SIZE],
+    /// On a node: whose avatar it is.
+    player: [c_char; QM_NAME_SIZE],
+}
+
+// SAFETY: it is laid out so, and holds only numbers.
+unsafe impl Growing for QmEntity {}
+
+fn name(text: Option<&str>) -> [c_char; QM_NAME_SIZE] {
+    let mut bytes = without_nul(text.unwrap_or_default()).take(QM_NAME_SIZE - 1);
+    std::array::from_fn(|_| bytes.next().unwrap_or(0) as c_char)
+}
+
+fn describe(seen: Seen, due: QmDue) -> QmEntity {
+    let (space, (frame, tick, node), (key, player)) = match seen {
+        Seen::Node(it) => (it.place().space(), (0, 0, 0), (it.key(), it.player())),
+        Seen::Client(it) => (
+            it.space(),
+            (it.frame().0, it.tick().0, it.node()),
+            (None, None),
+        ),
+    };
+    QmEntity {
+        size: 0,
+        place: QmPlace::new(space, seen.position(0.0)),
+        parent: either!(seen, it => it.parent()).unwrap_or_default().0,
+        due,
+        frame,
+        tick,
+        node: node.into(),
+        is_owned: seen.is_owned(),
+        class_name: name(Some(either!(seen, it => it.class()))),
+        key: name(key),
+        player: name(player),
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_view_world(view: Option<&QmView>, world: *mut QmWorld) -> QmStatus {
+    with_world(view, |seen| {
+        let found = match seen {
+            World::Node(step) => QmWorld {
+                size: 0,
+                tick: step.tick().0,
+                term: step.term(),
+                bounds: step.bounds().into(),
+                ghost_radius: step.ghost_radius(),
+                tick_hz: step.tick_hz(),
+            },
+            World::Client(connection) => QmWorld {
+                tick: connection.frame().0,
+                term: connection.term(),
+                bounds: connection.bounds().unwrap_or_default().into(),
+                tick_hz: connection.tick_hz().unwrap_or_default(),
+                ..QmWorld::default()
+            },
+        };
+        // SAFETY: the caller vouches for the struct.
+        unsafe { write_grown(world, "world", || Ok(found)) }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_view_entity(
+    view: Option<&QmView>,
+    id: u64,
+    entity: *mut QmEntity,
+) -> QmStatus {
+    with_world(view, |mut world| {
+        let due = world.due(id);
+        // SAFETY: the caller vouches for the struct.
+        unsafe { write_grown(entity, "entity", || Ok(describe(world.entity(id)?, due))) }
+    })
+}
+
+/// Where it is, with a `time` of 0. With another, a client gets where to draw it then, and a node
+/// gets where a client drew it, if its class has a `trail`.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_view_position(
+    view: Option<&QmView>,
+    id: u64,
+    time: f64,
+    position: Option<&mut MaybeUninit<QmPosition>>,
+) -> QmStatus {
+    with_world(view, |world| {
+        give(position, world.entity(id)?.position(time).into())
+    })
+}
+
+/// Whether it is of any version of the class.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_view_is(
+    view: Option<&QmView>,
+    id: u64,
+    of_class: Option<&QmClass>,
+    answer: Option<&mut MaybeUninit<bool>>,
+) -> QmStatus {
+    with_world(view, |world| {
+        give(
+            answer,
+            world.entity(id)?.is(required(of_class, "the class")?),
+        )
+    })
+}
+
+/// Reads one field. One that may not be seen here is unset.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_view_get(
+    view: Option<&QmView>,
+    id: u64,
+    of_class: Option<&QmClass>,
+    field: u32,
+    value: Option<&mut MaybeUninit<QmValue>>,
+) -> QmStatus {
+    with_world(view, |world| {
+        let seen = world.entity(id)?;
+        QmClass::give_field(
+            of_class,
+            field,
+            value,
+            |key| either!(seen, it => it.get(key)),
+        )
+    })
+}
+
+/// Reads all fields. `count` must be the class's number of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qm_view_read(
+    view: Option<&QmView>,
+    id: u64,
+    of_class: Option<&QmClass>,
+    values: *mut QmValue,
+    count: usize,
+) -> QmStatus {
+    with_world(view, |world| {
+        let class = required(of_class, "the class")?;
+        // SAFETY: the caller has room for `count`.
+        let values = unsafe { room(values, count, "values") }?;
+        class.give_fields(values, world.entity(id)?.read(class))
+    })
+}
