@@ -1,0 +1,49 @@
+using System;
+using Quadmesh.Interop;
+
+namespace Quadmesh
+{
+    public static class Field
+    {
+        /// <summary>Names one field by its C# member. Keep the result in a static field.</summary>
+        public static Field<TValue> Of<TClass, TValue>(string member) where TClass : class
+        {
+            DeclaredClass declared = DeclaredClass.Of(typeof(TClass));
+            int index = Array.FindIndex(declared.Layout.Slots, slot => slot.Member.Name == member);
+            if (index < 0 || declared.Layout.Slots[index].Type != typeof(TValue))
+            {
+                throw new ArgumentException($"{typeof(TClass).Name} has no {typeof(TValue).Name} [Field] {member}.");
+            }
+            return new Field<TValue>(declared, index);
+        }
+    }
+
+    /// <summary>One field of an entity class, to get or set without the others.</summary>
+    public sealed class Field<T>
+    {
+        private readonly Shape shape;
+
+        internal Field(DeclaredClass declared, int index)
+        {
+            (Class, Index, shape) = (declared.Handle, (uint)index, declared.Layout.Slots[index].Shape);
+        }
+
+        internal IntPtr Class { get; }
+        internal uint Index { get; }
+
+        internal QmValue Write(T value, Arena arena) => shape.Write(value, arena);
+
+        /// <summary>Converts the value that a call has read, and frees it.</summary>
+        internal unsafe T Take(QmValue value)
+        {
+            try
+            {
+                return (T)shape.Read(value)!;
+            }
+            finally
+            {
+                Native.qm_values_free(&value, 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+using System;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>One poll of a client. The connection stands still until this is disposed of.</summary>
+    public sealed unsafe class Connection : View, IDisposable
+    {
+        private readonly IntPtr client;
+        private readonly Predictor predictor;
+
+        internal Connection(IntPtr client, Predictor predictor) : base(Native.qm_client_view(client))
+        {
+            (this.client, this.predictor) = (client, predictor);
+        }
+
+        public Session Session
+        {
+            get
+            {
+                var raw = new QmSession { Size = (nuint)sizeof(QmSession) };
+                Check(Native.qm_client_session(Handle, ref raw));
+                return new Session(raw);
+            }
+        }
+
+        /// <summary>The avatar, as the world last committed it.</summary>
+        public Entity? Avatar => Session.Avatar is EntityId id ? new Entity(this, id) : null;
+
+        /// <summary>What the inputs move: the avatar, or the vehicle that it drives.</summary>
+        public Entity? Driven => Session.Driven is EntityId id ? new Entity(this, id) : null;
+
+        /// <summary>Where that will be once the world has applied every input. Draw it there.</summary>
+        public Position? PredictedPosition
+        {
+            get
+            {
+                Status status = Native.qm_client_predicted_position(Handle, out Position position);
+                predictor.Rethrow();
+                Check(status == Status.NotFound ? Status.Ok : status);
+                return status == Status.Ok ? position : null;
+            }
+        }
+
+        private IntPtr Handle => WhileOpen(client);
+
+        /// <summary>One of its fields, predicted likewise.</summary>
+        public T Predicted<T>(Field<T> field)
+        {
+            try
+            {
+                Check(Native.qm_client_predicted(Handle, field.Class, field.Index, out QmValue value));
+                return field.Take(value);
+            }
+            finally
+            {
+                predictor.Rethrow();
+            }
+        }
+
+        /// <summary>How many inputs to send now, to keep up with the world's clock.</summary>
+        public int InputsDue()
+        {
+            Check(Native.qm_client_inputs_due(Handle, out ulong count));
+            return (int)count;
+        }
+
+        /// <summary>Sends an input, predicts it, and returns its number.</summary>
+        /// <param name="input">Up to 128 bytes, for one tick.</param>
+        /// <param name="shown">The time at which others were being drawn; by default the newest frame.</param>
+        public ulong SendInput(ReadOnlySpan<byte> input, double shown = 0)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_client_send_input(Handle, arena.Bytes(input), shown, out ulong number));
+            predictor.Rethrow();
+            return number;
+        }
+
+        /// <summary>
+        /// Sends a command, which is carried out once and in order. Returns the number that its <see
+        /// cref="AnswerEvent"/> will have.
+        /// </summary>
+        public ulong SendCommand(ReadOnlySpan<byte> body)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_client_send_command(Handle, arena.Bytes(body), out ulong command));
+            return command;
+        }
+
+        /// <summary>
+        /// Proposes a changed copy from <see cref="Entity.Read"/>, and perhaps a position. The view shows it at once,
+        /// and an answer follows as for a command.
+        /// </summary>
+        public ulong Propose(EntityId id, object state, Position? position = null)
+        {
+            using var arena = Arena.Rent();
+            QmState proposed = DeclaredClass.State(state, arena);
+            DeclaredClass declared = DeclaredClass.Of(state.GetType());
+            QmValue* shown = new Entity(this, id).ReadValues(declared, arena);
+            try
+            {
+                // A hidden field was read as zero, and must not be proposed as a change to zero.
+                QmValue* asRead = declared.Layout.Write(declared.Layout.Read(shown), arena);
+                for (int index = 0; index < declared.Width; index++)
+                {
+                    if (proposed.Values[index].IsSame(asRead[index]))
+                    {
+                        proposed.Values[index] = shown[index];
+                    }
+                }
+                Position to = position.GetValueOrDefault();
+                Check(Native.qm_client_propose(
+                    Handle, id.Value, proposed, position.HasValue ? &to : null, out ulong command));
+                return command;
+            }
+            finally
+            {
+                Native.qm_values_free(shown, (nuint)declared.Width);
+            }
+        }
+
+        /// <summary>Proposes a new entity, which is in view at once.</summary>
+        public (ulong Command, EntityId Entity) ProposeSpawn(object state, Position position)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_client_propose_new(
+                Handle, DeclaredClass.State(state, arena), position, out ulong command, out ulong id));
+            return (command, new EntityId(id));
+        }
+
+        /// <summary>Looks at the square around the avatar. With no focus, it sees only that.</summary>
+        public void FocusAround(double radius) => Check(Native.qm_client_focus_around(Handle, radius));
+
+        /// <summary>Looks at a box, as far as that is near the avatar.</summary>
+        public void FocusBetween(Box area) => Check(Native.qm_client_focus_between(Handle, area));
+
+        public void ClearFocus() => Check(Native.qm_client_clear_focus(Handle));
+
+        /// <summary>Asks for at most so many frames a second; with 0, for all of them.</summary>
+        public void SetRate(uint hz) => Check(Native.qm_client_set_rate(Handle, hz));
+
+        /// <summary>Ends the session. The avatar is parked after the world's grace period.</summary>
+        public void Leave() => Check(Native.qm_client_leave(Handle));
+
+        /// <summary>Lets the connection go on, and sends what was given to it.</summary>
+        public void Dispose()
+        {
+            if (!IsOver)
+            {
+                Check(Native.qm_client_release(client));
+                IsOver = true;
+            }
+        }
+
+        private protected override Status NextEvent(ref QmEvent raw) => Native.qm_client_next_event(Handle, ref raw);
+    }
+}

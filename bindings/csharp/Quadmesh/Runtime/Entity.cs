@@ -1,0 +1,108 @@
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>An entity in view, until the step or the poll ends. To keep one, keep its ID.</summary>
+    public unsafe class Entity
+    {
+        private readonly View view;
+
+        internal Entity(View view, EntityId id) => (this.view, Id) = (view, id);
+
+        public EntityId Id { get; }
+
+        public Position Position => PositionAt(0);
+
+        public Place Place => Describe().Place;
+
+        /// <summary>What it is attached to.</summary>
+        public EntityId? Parent => EntityId.OrNull(Describe().Parent);
+
+        /// <summary>Whether this node may change it. On a node, any other is a ghost.</summary>
+        public bool IsOwned => Describe().IsOwned != 0;
+
+        /// <summary>On a client: the last frame that carried it.</summary>
+        public ulong Frame => Describe().Frame;
+
+        /// <summary>On a client: the tick that it had been stepped to in that frame.</summary>
+        public ulong Tick => Describe().Tick;
+
+        /// <summary>On a client: a number for the node that simulates it.</summary>
+        public int NodeNumber => (int)Describe().Node;
+
+        public string ClassName
+        {
+            get
+            {
+                QmEntity found = Describe();
+                return Utf8.Read(found.ClassName);
+            }
+        }
+
+        /// <summary>On a node: the key that it was spawned with.</summary>
+        public string? Key
+        {
+            get
+            {
+                QmEntity found = Describe();
+                return found.Key[0] == 0 ? null : Utf8.Read(found.Key);
+            }
+        }
+
+        /// <summary>On a node: whose avatar it is.</summary>
+        public string? Player
+        {
+            get
+            {
+                QmEntity found = Describe();
+                return found.Player[0] == 0 ? null : Utf8.Read(found.Player);
+            }
+        }
+
+        /// <summary>
+        /// On a client: where to draw it at a time. On a node: where a client drew it, if it has a <see cref="Trail"/>.
+        /// </summary>
+        public Position PositionAt(double time)
+        {
+            Check(Native.qm_view_position(view.ViewHandle, Id.Value, time, out Position position));
+            return position;
+        }
+
+        public bool Is<T>() where T : class
+        {
+            Check(Native.qm_view_is(view.ViewHandle, Id.Value, DeclaredClass.Of(typeof(T)).Handle, out byte answer));
+            return answer != 0;
+        }
+
+        /// <summary>One field. One that may not be seen here reads as zero or empty.</summary>
+        public T Get<T>(Field<T> field)
+        {
+            Check(Native.qm_view_get(view.ViewHandle, Id.Value, field.Class, field.Index, out QmValue value));
+            return field.Take(value);
+        }
+
+        /// <summary>A copy of all its fields. Changing the copy changes nothing.</summary>
+        public T Read<T>() where T : class
+        {
+            DeclaredClass declared = DeclaredClass.Of(typeof(T));
+            using var arena = Arena.Rent();
+            return (T)declared.Take(ReadValues(declared, arena));
+        }
+
+        /// <summary>The caller frees them.</summary>
+        internal QmValue* ReadValues(DeclaredClass declared, Arena arena)
+        {
+            QmValue* values = arena.Array<QmValue>(declared.Width);
+            Check(Native.qm_view_read(view.ViewHandle, Id.Value, declared.Handle, values, (nuint)declared.Width));
+            return values;
+        }
+
+        private protected QmEntity Describe()
+        {
+            var found = new QmEntity { Size = (nuint)sizeof(QmEntity) };
+            Check(Native.qm_view_entity(view.ViewHandle, Id.Value, ref found));
+            return found;
+        }
+    }
+}

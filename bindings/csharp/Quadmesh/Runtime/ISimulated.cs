@@ -1,0 +1,62 @@
+using System;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>Applies an input. Write it once: the node runs it for good, and the client to predict.</summary>
+    public delegate void InputStep(ISimulated entity, ReadOnlySpan<byte> input);
+
+    /// <summary>An entity that can be changed: by its owner, or by the client that predicts it.</summary>
+    public interface ISimulated
+    {
+        /// <summary>Ticks in a second.</summary>
+        int TickHz { get; }
+
+        /// <summary>Setting it moves the entity to the nearest point of the world's grid.</summary>
+        Position Position { get; set; }
+
+        T Get<T>(Field<T> field);
+
+        void Set<T>(Field<T> field, T value);
+    }
+
+    /// <summary>What a callback is given. The native library refuses it once that has returned.</summary>
+    internal sealed class LentEntity : ISimulated
+    {
+        private readonly IntPtr handle;
+
+        public LentEntity(IntPtr handle) => this.handle = handle;
+
+        public int TickHz
+        {
+            get
+            {
+                Check(Native.qm_simulated_tick_hz(handle, out uint tickHz));
+                return (int)tickHz;
+            }
+        }
+
+        public Position Position
+        {
+            get
+            {
+                Check(Native.qm_simulated_position(handle, out Position position));
+                return position;
+            }
+            set => Check(Native.qm_simulated_set_position(handle, value));
+        }
+
+        public T Get<T>(Field<T> field)
+        {
+            Check(Native.qm_simulated_get(handle, field.Class, field.Index, out QmValue value));
+            return field.Take(value);
+        }
+
+        public void Set<T>(Field<T> field, T value)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_simulated_set(handle, field.Class, field.Index, field.Write(value, arena)));
+        }
+    }
+}

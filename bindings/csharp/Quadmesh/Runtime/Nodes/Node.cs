@@ -1,0 +1,129 @@
+using System;
+using System.Collections.Generic;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>What a node says about itself.</summary>
+    public sealed class NodeOptions
+    {
+        /// <param name="name">No two attached nodes have the same.</param>
+        public NodeOptions(string name) => Name = name;
+
+        public string Name { get; }
+
+        /// <summary>It is given only entities of these classes, and of their previous versions.</summary>
+        public IList<Type> Classes { get; } = new List<Type>();
+
+        /// <summary>Its share of the load. With 0 it is a service, and has no cells.</summary>
+        public double Capacity { get; set; } = 1;
+
+        /// <summary>If set, it has cells only in there.</summary>
+        public Box? Area { get; set; }
+
+        /// <summary>If set, it loads terrain in squares of this side, and gets a <see cref="LoadEvent"/>.</summary>
+        public double? Terrain { get; set; }
+
+        public string? GameVersion { get; set; }
+    }
+
+    /// <summary>Names one commit, to ask later whether it is saved.</summary>
+    public readonly struct CommitId
+    {
+        // The native library writes these two.
+        internal ulong Link { get; }
+        public ulong Tick { get; }
+    }
+
+    /// <summary>
+    /// A game server's place in the mesh, for one thread at a time. Its members are for use between steps. Disposing
+    /// of it hands what it owns to other nodes, as of its last commit.
+    /// </summary>
+    public sealed unsafe class Node : IDisposable
+    {
+        private IntPtr handle;
+        private Step? last;
+
+        private Node(IntPtr handle) => this.handle = handle;
+
+        /// <summary>Whether it has a link to the daemon.</summary>
+        public bool IsAttached => Standing().IsAttached != 0;
+
+        /// <summary>Whether it had a cell or an entity at its last step.</summary>
+        public bool IsInUse => Standing().IsInUse != 0;
+
+        /// <summary>How far a drain has come, whether this node or an operator asked for it.</summary>
+        public DrainState DrainState => Standing().Drain;
+
+        private IntPtr Handle => handle != IntPtr.Zero ? handle : throw new ObjectDisposedException(nameof(Node));
+
+        /// <summary>Returns at once. The node attaches in the background, and rejoins after any loss.</summary>
+        /// <param name="options">Its name and classes.</param>
+        /// <param name="daemon">The daemon's mesh address, or several with commas between them.</param>
+        /// <param name="secret">The text of the daemon's key file.</param>
+        public static Node Connect(NodeOptions options, string daemon, string secret)
+        {
+            using var arena = Arena.Rent();
+            Box area = options.Area.GetValueOrDefault();
+            var raw = new QmNodeOptions
+            {
+                Size = (nuint)sizeof(QmNodeOptions),
+                Name = arena.Text(options.Name),
+                Daemon = arena.Text(daemon),
+                Secret = arena.Text(secret),
+                Classes = DeclaredClass.Handles(options.Classes, arena, out nuint count),
+                ClassCount = count,
+                Capacity = Share.Of(options.Capacity),
+                Terrain = options.Terrain.GetValueOrDefault(),
+                Area = options.Area.HasValue ? &area : null,
+                GameVersion = arena.Text(options.GameVersion),
+            };
+            Check(Native.qm_node_connect(raw, out IntPtr node));
+            return new Node(node);
+        }
+
+        /// <summary>The next tick, or null if none came in time. In an engine's own loop, give no timeout.</summary>
+        /// <exception cref="QuadmeshException">Refused, if the daemon has turned the node away for good.</exception>
+        public Step? NextStep(TimeSpan timeout = default)
+        {
+            bool isEndless = timeout == System.Threading.Timeout.InfiniteTimeSpan;
+            double milliseconds = isEndless ? uint.MaxValue : Math.Clamp(timeout.TotalMilliseconds, 0, uint.MaxValue);
+            Check(Native.qm_node_next_step(Handle, (uint)milliseconds, out byte isOpen));
+            return isOpen != 0 ? last = new Step(Handle) : null;
+        }
+
+        /// <summary>Wait until a commit is durable before acting outside the world on what it did.</summary>
+        public Durability DurabilityOf(CommitId commit)
+        {
+            Check(Native.qm_node_durability(Handle, commit, out Durability durability));
+            return durability;
+        }
+
+        /// <summary>Asks for all that it owns to be moved away. Go on stepping while that is underway.</summary>
+        public void Drain() => Check(Native.qm_node_drain(Handle));
+
+        /// <summary>Asks for a drain as soon as the other nodes can carry the load.</summary>
+        public void Retire() => Check(Native.qm_node_retire(Handle));
+
+        /// <summary>Whether to take the entities that it is offered. At first it does.</summary>
+        public void AcceptOffers(bool accepts) => Check(Native.qm_node_accept_offers(Handle, Convert.ToByte(accepts)));
+
+        public void Dispose()
+        {
+            Check(Native.qm_node_free(handle));
+            handle = IntPtr.Zero;
+            if (last != null)
+            {
+                last.IsOver = true;
+            }
+        }
+
+        private QmStanding Standing()
+        {
+            var standing = new QmStanding { Size = (nuint)sizeof(QmStanding) };
+            Check(Native.qm_node_standing(Handle, ref standing));
+            return standing;
+        }
+    }
+}

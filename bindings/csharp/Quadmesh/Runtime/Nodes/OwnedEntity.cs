@@ -1,0 +1,120 @@
+using System;
+using System.Collections.Generic;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>An entity that this node owns, until the step ends.</summary>
+    public sealed unsafe class OwnedEntity : Entity, ISimulated
+    {
+        private readonly Step step;
+
+        internal OwnedEntity(Step step, EntityId id) : base(step, id) => this.step = step;
+
+        public int TickHz => step.TickHz;
+
+        /// <summary>What is attached to it moves along.</summary>
+        public new Position Position
+        {
+            get => base.Position;
+            set => Check(Native.qm_node_set_position(Handle, Id.Value, value));
+        }
+
+        /// <summary>The ticks to step it through now. The commit counts them as stepped.</summary>
+        public Due Due => Describe().Due;
+
+        private IntPtr Handle => step.Handle;
+
+        public void Set<T>(Field<T> field, T value)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_set(Handle, Id.Value, field.Class, field.Index, field.Write(value, arena)));
+        }
+
+        /// <summary>Replaces all of its fields. Only those that differ are sent.</summary>
+        public void Write(object state)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_write(Handle, Id.Value, DeclaredClass.State(state, arena)));
+        }
+
+        /// <summary>Puts it somewhere with no way there, in any space.</summary>
+        public void Teleport(Place place) => Check(Native.qm_node_teleport(Handle, Id.Value, place));
+
+        /// <summary>Its unread messages bounce, and what it carried stays where it is.</summary>
+        public void Despawn() => Check(Native.qm_node_despawn(Handle, Id.Value));
+
+        /// <summary>
+        /// Sends a message, to any entity on whichever node. It is read exactly once, or bounces. With a deadline, it
+        /// also bounces unless it is read by that tick.
+        /// </summary>
+        public void Send(Target to, ReadOnlySpan<byte> body, ulong deadline = 0)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_send(Handle, Id.Value, to.In(arena), arena.Bytes(body), deadline));
+        }
+
+        /// <summary>Keeps it on this node, and unparked, for so many ticks. 0 ends the hold.</summary>
+        public void Hold(ulong ticks) => Check(Native.qm_node_hold(Handle, Id.Value, ticks));
+
+        /// <summary>Takes it off its parent, and leaves it where it is.</summary>
+        public void Detach() => Check(Native.qm_node_detach(Handle, Id.Value));
+
+        /// <summary>What is attached to it.</summary>
+        public IReadOnlyList<EntityId> Children()
+        {
+            Check(Native.qm_node_children(Handle, Id.Value, null, 0, out nuint count));
+            var children = new EntityId[count];
+            fixed (EntityId* first = children)
+            {
+                Check(Native.qm_node_children(Handle, Id.Value, first, count, out _));
+            }
+            return children;
+        }
+
+        /// <summary>Sends a reliable notice to every client that has it in view.</summary>
+        public void Announce(ReadOnlySpan<byte> body)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_announce(Handle, Id.Value, arena.Bytes(body)));
+        }
+
+        /// <summary>Hides a field of this entity from all players but its own, or shows it again.</summary>
+        public void Hide<T>(Field<T> field, bool isHidden = true) =>
+            Check(Native.qm_node_hide(Handle, Id.Value, field.Class, field.Index, Convert.ToByte(isHidden)));
+
+        /// <summary>Chooses the group that sees its Group fields, or none.</summary>
+        public void ShareWith(string? group)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_share_with(Handle, Id.Value, arena.Text(group)));
+        }
+
+        /// <summary>Hides it from all players but its own and a group's. Null shows it to all.</summary>
+        public void RestrictTo(string? group)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_restrict_to(Handle, Id.Value, arena.Text(group)));
+        }
+
+        /// <summary>Keeps entities in the view of this avatar's player, wherever they are.</summary>
+        public void SetRelevant(ReadOnlySpan<EntityId> entities)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_set_relevant(Handle, Id.Value, arena.Ids(entities)));
+        }
+
+        /// <summary>Has this avatar's player see so far around it, whatever their client asks for.</summary>
+        public void FocusAround(double radius) => Check(Native.qm_node_focus_around(Handle, Id.Value, radius));
+
+        /// <summary>Has this avatar's player see a box, however far away it is.</summary>
+        public void FocusBetween(Box area) => Check(Native.qm_node_focus_between(Handle, Id.Value, area));
+
+        /// <summary>Leaves the focus to the client again.</summary>
+        public void ClearFocus() => Check(Native.qm_node_clear_focus(Handle, Id.Value));
+
+        /// <summary>Sends this avatar's player at most so many frames a second; with 0, all.</summary>
+        public void SetRate(uint hz) => Check(Native.qm_node_set_rate(Handle, Id.Value, hz));
+    }
+}

@@ -1,0 +1,115 @@
+using System;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    // What a step does about players: their requests, avatars, groups and notices.
+    public sealed unsafe partial class Step
+    {
+        /// <summary>Answers a join with the player's avatar.</summary>
+        public OwnedEntity Admit(JoinEvent join, object state, Place place)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_admit(
+                Handle, join.Raw.Request, DeclaredClass.State(state, arena), place, out ulong id));
+            return Owned(new EntityId(id));
+        }
+
+        public void Accept(CommandEvent command, ReadOnlySpan<byte> reply = default)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_accept(Handle, command.Raw.Request, arena.Bytes(reply)));
+        }
+
+        /// <summary>The entity as it would be if the proposal were approved, or null for another class.</summary>
+        public T? Proposed<T>(ProposalEvent proposal) where T : class
+        {
+            DeclaredClass declared = DeclaredClass.Of(typeof(T));
+            using var arena = Arena.Rent();
+            QmValue* values = arena.Array<QmValue>(declared.Width);
+            Status status =
+                Native.qm_node_proposed(Handle, proposal.Raw.Request, declared.Handle, values, (nuint)declared.Width);
+            Check(status == Status.WrongType ? Status.Ok : status);
+            return status == Status.Ok ? (T)declared.Take(values) : null;
+        }
+
+        /// <summary>Makes a proposal true as of this tick.</summary>
+        public void Approve(ProposalEvent proposal) => Check(Native.qm_node_approve(Handle, proposal.Raw.Request));
+
+        /// <summary>Turns down a join, a command or a proposal. The client is told why.</summary>
+        public void Reject(RequestEvent request, string reason)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_reject(Handle, request.Raw.Request, arena.Text(reason)));
+        }
+
+        /// <summary>Makes an owned entity a player's avatar, as for a respawn.</summary>
+        public void Bind(string player, EntityId avatar)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_bind(Handle, arena.Text(player), avatar.Value));
+        }
+
+        /// <summary>Leaves a player in their session with no avatar.</summary>
+        public void Unbind(string player)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_unbind(Handle, arena.Text(player)));
+        }
+
+        /// <summary>Ends a player's session, and voids the tokens made for them so far.</summary>
+        public void Kick(string player, string reason)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_kick(Handle, arena.Text(player), arena.Text(reason)));
+        }
+
+        /// <summary>Whether a watched player is connected; null until the watch is answered.</summary>
+        public bool? IsOnline(string player)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_is_online(Handle, arena.Text(player), out uint online));
+            return online switch { 1 => false, 2 => true, _ => null };
+        }
+
+        /// <summary>Puts a player into a group, which is stored, and the same on every node.</summary>
+        public void AddToGroup(string group, string player)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_add_to_group(Handle, arena.Text(group), arena.Text(player)));
+        }
+
+        public void RemoveFromGroup(string group, string player)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_remove_from_group(Handle, arena.Text(group), arena.Text(player)));
+        }
+
+        /// <summary>Takes every player out of a group.</summary>
+        public void Disband(string group)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_disband(Handle, arena.Text(group)));
+        }
+
+        /// <summary>Sends a reliable notice to the player of an avatar, on whichever node that is.</summary>
+        public void Notify(EntityId avatar, ReadOnlySpan<byte> body)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_notify(Handle, avatar.Value, arena.Bytes(body)));
+        }
+
+        public void NotifyGroup(string group, ReadOnlySpan<byte> body)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_notify_group(Handle, arena.Text(group), arena.Bytes(body)));
+        }
+
+        public void NotifyAll(ReadOnlySpan<byte> body)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_notify_all(Handle, arena.Bytes(body)));
+        }
+    }
+}

@@ -1,0 +1,207 @@
+using System;
+using System.Collections.Generic;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>
+    /// One tick of a node's work. End it with <see cref="Commit"/>. One that is disposed of without that takes no
+    /// effect: the node gives up its entities as of its last commit, and rejoins.
+    /// </summary>
+    public sealed unsafe partial class Step : View, IDisposable
+    {
+        private readonly IntPtr node;
+
+        internal Step(IntPtr node) : base(Native.qm_node_view(node)) => this.node = node;
+
+        /// <summary>How far from its own entities this node has every ghost.</summary>
+        public double GhostRadius => NodeGhostRadius;
+
+        /// <summary>What <see cref="Commit"/> will return.</summary>
+        public CommitId CommitId
+        {
+            get
+            {
+                Check(Native.qm_node_commit_id(Handle, out CommitId commit));
+                return commit;
+            }
+        }
+
+        internal IntPtr Handle => WhileOpen(node);
+
+        /// <summary>An entity to change. Doing so throws unless this node owns it.</summary>
+        public OwnedEntity Owned(EntityId id) => new OwnedEntity(this, id);
+
+        /// <summary>The owned entities that match. Step each through its <see cref="OwnedEntity.Due"/>.</summary>
+        public IReadOnlyList<OwnedEntity> OwnedEntities(Query query = default) =>
+            Array.ConvertAll(Ids(query.Owned()), Owned);
+
+        /// <summary>Moves many entities in one native call. A wrong row fails it before any is written.</summary>
+        public void Update(ReadOnlySpan<EntityId> ids, ReadOnlySpan<Position> positions) =>
+            Update(ids, positions, IntPtr.Zero, null);
+
+        /// <summary>The same with all the fields of each. Only what differs is sent.</summary>
+        public void Update<T>(
+            ReadOnlySpan<EntityId> ids, ReadOnlySpan<T> states, ReadOnlySpan<Position> positions = default)
+            where T : class
+        {
+            CheckRows(ids.Length, states.Length, nameof(states), mayBeEmpty: false);
+            DeclaredClass declared = DeclaredClass.Of(typeof(T));
+            using var arena = Arena.Rent();
+            QmValue* values = arena.Array<QmValue>(checked(ids.Length * declared.Width));
+            for (int row = 0; row < ids.Length; row++)
+            {
+                T state = states[row] ?? throw new ArgumentException($"Row {row} is null.", nameof(states));
+                declared.Layout.WriteInto(values + row * declared.Width, state, arena);
+            }
+            Update(ids, positions, declared.Handle, values);
+        }
+
+        /// <summary>
+        /// Makes an entity anywhere, or a global at <see cref="Place.Nowhere"/>. It starts on this node.
+        /// </summary>
+        public OwnedEntity Spawn(object state, Place place)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_spawn(Handle, DeclaredClass.State(state, arena), place, out ulong id));
+            return Owned(new EntityId(id));
+        }
+
+        /// <summary>
+        /// Makes an entity with a unique, stored key, unless one has that key already. The asker, an owned entity,
+        /// then gets a <see cref="KeyedEvent"/>.
+        /// </summary>
+        public void SpawnKeyed(string key, object state, Place place, EntityId asker = default)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_spawn_keyed(
+                Handle, arena.Text(key), DeclaredClass.State(state, arena), place, asker.Value));
+        }
+
+        /// <summary>
+        /// Makes an empty space. When it is destroyed, its avatars go to the fallback in the world's own.
+        /// </summary>
+        public SpaceId CreateSpace(string label, Position fallback)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_create_space(Handle, arena.Text(label), fallback, out uint space));
+            return new SpaceId(space);
+        }
+
+        /// <summary>Destroys a space, from any node, with all in it but avatars and what they carry.</summary>
+        public void DestroySpace(SpaceId space) => Check(Native.qm_node_destroy_space(Handle, space.Value));
+
+        /// <summary>Says that terrain is loaded, in the step that asked for it or a later one.</summary>
+        public void Ready(LoadEvent load) => Check(Native.qm_node_ready(Handle, load.Raw.Request));
+
+        /// <summary>This node's cells in a space.</summary>
+        public IReadOnlyList<Box> Region(SpaceId space = default)
+        {
+            Check(Native.qm_node_region(Handle, space.Value, null, 0, out nuint count));
+            var cells = new Box[count];
+            fixed (Box* first = cells)
+            {
+                Check(Native.qm_node_region(Handle, space.Value, first, count, out _));
+            }
+            return cells;
+        }
+
+        /// <summary>
+        /// Asks for entities to be brought onto this node, and held. Returns the number that its <see
+        /// cref="TransferEvent"/> will have.
+        /// </summary>
+        public ulong Gather(ReadOnlySpan<EntityId> entities, ulong holdTicks)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_gather(Handle, arena.Ids(entities), holdTicks, out ulong transfer));
+            return transfer;
+        }
+
+        /// <summary>Asks likewise for an entity to go to the node of that name.</summary>
+        public ulong Give(EntityId entity, string nodeName, ulong holdTicks)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_give(Handle, entity.Value, arena.Text(nodeName), holdTicks, out ulong transfer));
+            return transfer;
+        }
+
+        /// <summary>
+        /// Makes the child move with the parent, and change node with it. Returns null if this node owns both; if
+        /// not, they are gathered first, and it returns the number of that transfer.
+        /// </summary>
+        public ulong? Attach(EntityId child, EntityId parent)
+        {
+            Check(Native.qm_node_attach(Handle, child.Value, parent.Value, out ulong transfer));
+            return transfer == 0 ? null : transfer;
+        }
+
+        /// <summary>Attaches an avatar likewise, and turns its player's inputs to the vehicle.</summary>
+        public ulong? Drive(EntityId avatar, EntityId vehicle)
+        {
+            Check(Native.qm_node_drive(Handle, avatar.Value, vehicle.Value, out ulong transfer));
+            return transfer == 0 ? null : transfer;
+        }
+
+        /// <summary>
+        /// Keeps a ghost of an entity here, at any distance. A <see cref="WatchedEvent"/> tells what is found.
+        /// </summary>
+        public void Watch(Target target)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_watch(Handle, target.In(arena)));
+        }
+
+        public void Unwatch(Target target)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_unwatch(Handle, target.In(arena)));
+        }
+
+        /// <summary>What a watch has found, unless that is parked.</summary>
+        public Entity? Watched(Target target)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_watched(Handle, target.In(arena), out ulong id));
+            return id == 0 ? null : new Entity(this, new EntityId(id));
+        }
+
+        /// <summary>Sends all that this step did. It takes effect whole, or not at all.</summary>
+        public CommitId Commit()
+        {
+            Check(Native.qm_node_commit(Handle, out CommitId commit));
+            IsOver = true;
+            return commit;
+        }
+
+        public void Dispose()
+        {
+            if (!IsOver)
+            {
+                Check(Native.qm_node_abort(node));
+                IsOver = true;
+            }
+        }
+
+        private protected override Status NextEvent(ref QmEvent raw) => Native.qm_node_next_event(Handle, ref raw);
+
+        private void Update(
+            ReadOnlySpan<EntityId> ids, ReadOnlySpan<Position> positions, IntPtr ofClass, QmValue* values)
+        {
+            CheckRows(ids.Length, positions.Length, nameof(positions));
+            fixed (EntityId* firstId = ids)
+            fixed (Position* firstPosition = positions)
+            {
+                var columns = new QmColumns
+                {
+                    Size = (nuint)sizeof(QmColumns),
+                    Rows = (nuint)ids.Length,
+                    Ids = firstId,
+                    Positions = firstPosition,
+                    Values = values,
+                };
+                Check(Native.qm_node_update(Handle, ofClass, columns));
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+using System;
+using System.Collections.Generic;
+using Quadmesh.Interop;
+using static Quadmesh.QuadmeshException;
+
+namespace Quadmesh
+{
+    /// <summary>What a node sees in one step, or a client in one poll. It and its entities end with that.</summary>
+    public abstract class View
+    {
+        private readonly IntPtr view;
+        private readonly QmWorld world;
+
+        private protected unsafe View(IntPtr view)
+        {
+            this.view = view;
+            world.Size = (nuint)sizeof(QmWorld);
+            Check(Native.qm_view_world(view, ref world));
+        }
+
+        /// <summary>A node's step, or the newest frame that a client has.</summary>
+        public ulong Tick => world.Tick;
+
+        /// <summary>Rises each time the daemon starts. After a crash, ticks that were not saved come again.</summary>
+        public ulong Term => world.Term;
+
+        /// <summary>Ticks in a second; 0 on a client that has not joined.</summary>
+        public int TickHz => (int)world.TickHz;
+
+        public Box Bounds => world.Bounds;
+
+        internal bool IsOver { get; set; }
+        internal IntPtr ViewHandle => WhileOpen(view);
+        private protected double NodeGhostRadius => world.GhostRadius;
+
+        /// <summary>The events that wait. Each is read once.</summary>
+        public IEnumerable<MeshEvent> Events()
+        {
+            while (NextEvent() is MeshEvent told)
+            {
+                yield return told;
+            }
+        }
+
+        /// <summary>Follows a weak reference: null if the entity is gone, or is not in view.</summary>
+        public Entity? Find(EntityId id)
+        {
+            Status status = Native.qm_view_position(ViewHandle, id.Value, 0, out _);
+            Check(status == Status.NotFound ? Status.Ok : status);
+            return status == Status.Ok ? new Entity(this, id) : null;
+        }
+
+        public IReadOnlyList<Entity> Entities(Query query = default) =>
+            Array.ConvertAll(Ids(query), id => new Entity(this, id));
+
+        /// <summary>
+        /// Fills a row for each entity that matches, in one native call and with no garbage. The spans that are not
+        /// empty must be as long as <paramref name="ids"/>.
+        /// </summary>
+        /// <returns>How many match, which may be more than there are rows.</returns>
+        public unsafe int Fill(
+            Query query, Span<EntityId> ids, Span<Position> positions = default, Span<Due> due = default) =>
+            Fill(query, ids, positions, due, null);
+
+        /// <summary>The same for the entities of one class, with a new object of all the fields of each.</summary>
+        public unsafe int Fill<T>(
+            Query query, Span<EntityId> ids, Span<T> states, Span<Position> positions = default, Span<Due> due = default)
+            where T : class
+        {
+            CheckRows(ids.Length, states.Length, nameof(states), mayBeEmpty: false);
+            DeclaredClass declared = DeclaredClass.Of(typeof(T));
+            using var arena = Arena.Rent();
+            int cells = checked(ids.Length * declared.Width);
+            QmValue* values = arena.Array<QmValue>(cells);
+            try
+            {
+                int count = Fill(query.Of<T>(), ids, positions, due, values);
+                for (int row = 0; row < Math.Min(count, ids.Length); row++)
+                {
+                    states[row] = (T)declared.Layout.Read(values + row * declared.Width);
+                }
+                return count;
+            }
+            finally
+            {
+                Native.qm_values_free(values, (nuint)cells);
+            }
+        }
+
+        private protected abstract Status NextEvent(ref QmEvent raw);
+
+        private protected IntPtr WhileOpen(IntPtr handle) =>
+            IsOver ? throw new QuadmeshException(Status.NotOpen, "its step or poll is over") : handle;
+
+        private protected EntityId[] Ids(Query query)
+        {
+            var ids = new EntityId[Fill(query, default)];
+            Fill(query, ids);
+            return ids;
+        }
+
+        private protected static void CheckRows(int rows, int length, string name, bool mayBeEmpty = true)
+        {
+            if (length != rows && !(mayBeEmpty && length == 0))
+            {
+                throw new ArgumentException($"It has {length} rows, and the IDs have {rows}.", name);
+            }
+        }
+
+        private unsafe int Fill(
+            Query query, Span<EntityId> ids, Span<Position> positions, Span<Due> due, QmValue* values)
+        {
+            CheckRows(ids.Length, positions.Length, nameof(positions));
+            CheckRows(ids.Length, due.Length, nameof(due));
+            fixed (EntityId* firstId = ids)
+            fixed (Position* firstPosition = positions)
+            fixed (Due* firstDue = due)
+            {
+                var columns = new QmColumns
+                {
+                    Size = (nuint)sizeof(QmColumns),
+                    Rows = (nuint)ids.Length,
+                    Ids = firstId,
+                    Positions = firstPosition,
+                    Due = firstDue,
+                    Values = values,
+                };
+                Place centre;
+                Check(Native.qm_view_query(ViewHandle, query.Raw(&centre), columns, out nuint count));
+                return (int)count;
+            }
+        }
+
+        private unsafe MeshEvent? NextEvent()
+        {
+            var raw = new QmEvent { Size = (nuint)sizeof(QmEvent) };
+            MeshEvent? told;
+            do
+            {
+                Check(NextEvent(ref raw));
+                told = MeshEvent.Decode(raw);
+            }
+            while (told is null && raw.Kind != EventKind.None);
+            return told;
+        }
+    }
+}
