@@ -3,5 +3,10 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod c;
+mod csharp;
 mod godot;
+mod languages;
+mod programs;
+mod specimen;
 mod tutorial;

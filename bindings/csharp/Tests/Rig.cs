@@ -64,7 +64,8 @@ namespace Tests
         public void LogIn(string player, ClientOptions options)
         {
             Client?.Dispose();
-            string token = ConnectToken.Create(Secret, ClientsAddress, player, TimeSpan.FromMinutes(10), Bytes("ticket"));
+            TimeSpan lifetime = TimeSpan.FromMinutes(10);
+            string token = ConnectToken.Create(Secret, ClientsAddress, player, lifetime, Bytes("ticket"));
             Client = Client.Connect(options, token);
         }
 

@@ -122,7 +122,8 @@ namespace Tests
             Check(Shown().Coins == 9);
             ProposalEvent proposal = rig.Await<ProposalEvent>();
             Check(proposal is { IsNew: false, Position: null } && proposal.Avatar == avatar);
-            Check(Step.Proposed<Chest>(proposal) is { Coins: 9, Motto: "hush" } && Step.Proposed<Hero>(proposal) is null);
+            Check(Step.Proposed<Chest>(proposal) is { Coins: 9, Motto: "hush" });
+            Check(Step.Proposed<Hero>(proposal) is null);
             Step.Approve(proposal);
             Check(rig.Await<AnswerEvent>().IsAccepted);
 

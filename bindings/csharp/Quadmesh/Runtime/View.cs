@@ -64,7 +64,8 @@ namespace Quadmesh
 
         /// <summary>The same for the entities of one class, with a new object of all the fields of each.</summary>
         public unsafe int Fill<T>(
-            Query query, Span<EntityId> ids, Span<T> states, Span<Position> positions = default, Span<Due> due = default)
+            Query query, Span<EntityId> ids, Span<T> states, Span<Position> positions = default,
+            Span<Due> due = default)
             where T : class
         {
             CheckRows(ids.Length, states.Length, nameof(states), mayBeEmpty: false);

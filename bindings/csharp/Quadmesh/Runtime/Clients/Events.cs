@@ -22,7 +22,9 @@ namespace Quadmesh
         internal SpectatingEvent() { }
     }
 
-    /// <summary>There is no link. Unless that is final, the client tries again. A wrong game version gets the right one.</summary>
+    /// <summary>
+    /// There is no link. Unless that is final, the client tries again. A wrong game version gets the right one.
+    /// </summary>
     public sealed class DisconnectedEvent : MeshEvent
     {
         internal DisconnectedEvent() { }

@@ -146,7 +146,9 @@ namespace Quadmesh
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
-    /// <summary>A command from an avatar, from a spectator, or with neither from an admin. Answer it in this step.</summary>
+    /// <summary>
+    /// A command from an avatar, from a spectator, or with neither from an admin. Answer it in this step.
+    /// </summary>
     public sealed class CommandEvent : RequestEvent
     {
         internal CommandEvent() { }
