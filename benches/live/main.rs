@@ -59,6 +59,10 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<(Vec<Case>, Opti
     Ok((cases, seconds))
 }
 
+/// The bots run in this process, as they do in `quadmesh bots`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // `cargo test --all-targets` runs benchmarks too, without this argument.
     if !std::env::args().any(|argument| argument == "--bench") {

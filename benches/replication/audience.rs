@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use quadmesh::client::Replica;
-use quadmesh::model::{Point, Rect, SpaceId, Value};
+use quadmesh::model::{Point, Rect, SpaceId, Value, prefetch};
 use quadmesh::replication::{Encoder, View, Viewer, serving_key};
 use quadmesh::transport::MAX_DATAGRAM_PAYLOAD;
 use quadmesh::wire::client::Pulse;
@@ -90,7 +90,11 @@ impl Audience {
         let Batch { bytes, snapshots } = &mut self.batch;
         bytes.clear();
         snapshots.clear();
-        for &(_, index) in &self.order {
+        for (at, &(_, index)) in self.order.iter().enumerate() {
+            let ahead = |by: usize| Some(&self.clients[self.order.get(at + by)?.1 as usize]);
+            ahead(3).into_iter().for_each(prefetch);
+            ahead(2).inspect(|client| client.view.prefetch());
+            ahead(1).inspect(|client| client.view.prefetch_further(world));
             let Client { avatar, view, .. } = &mut self.clients[index as usize];
             let viewer = Viewer {
                 avatar: Some(*avatar),

@@ -140,17 +140,12 @@ fn whole_tick(field: &mut Field, movers: usize) -> f64 {
             handoffs.survey(world);
             ghosts.frame(world, *node, &GuestTiles::of(world), &mut marks);
             if tick.is_multiple_of(10) {
-                let slots = world.tiles().all().iter().flat_map(|tile| &tile.rows);
                 samples.clear();
-                samples.extend(
-                    slots
-                        .map(|slot| world.table().row(*slot))
-                        .map(|row| Sample {
-                            point: row.point,
-                            load: 1.0,
-                            owner: row.owner(),
-                        }),
-                );
+                samples.extend(world.table().listed().map(|(spot, row, _)| Sample {
+                    point: spot.point,
+                    load: 1.0,
+                    owner: row.owner(),
+                }));
                 let (fleet, policy) = ([Member::new(*node, 1.0)], &settings.balancing.policy);
                 balancer.round(world.tree_mut(), &samples, &fleet, policy);
             }

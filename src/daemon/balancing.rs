@@ -8,7 +8,7 @@ use super::{Balancing, Daemon, push_latest};
 use crate::balancer::{Balancer, Member, Move, Sample};
 use crate::model::{NodeId, SpaceId};
 use crate::wire::mesh::ToNode;
-use crate::world::Slot;
+use crate::world::{Record, Row};
 
 /// Moves kept for the map.
 const MAX_RECENT_MOVES: usize = 128;
@@ -71,10 +71,9 @@ impl Daemon {
             .map(|c| balancing.weights.get(&c.name).copied().unwrap_or(c.weight))
             .collect();
         weights[0] = 0.0;
-        let load = |slot: Slot| {
-            let is_player =
-                balancing.player_cost > 0.0 && world.table().record(slot).player.is_some();
-            let weight = weights[usize::from(world.table().row(slot).class.0)];
+        let load = |row: &Row, record: &Record| {
+            let is_player = balancing.player_cost > 0.0 && record.player.is_some();
+            let weight = weights[usize::from(row.class.0)];
             weight
                 + if is_player {
                     balancing.player_cost
@@ -86,27 +85,25 @@ impl Daemon {
         let index = |owner: Option<NodeId>| usize::from(owner.unwrap_or_default().0);
         let [mut placed, mut elsewhere] = [(); 2].map(|()| vec![0.0; usize::from(highest) + 1]);
         self.balance.samples.clear();
-        for tile in world.tiles().all() {
-            let (samples, loads) = match tile.key.space {
+        for (spot, row, record) in world.table().listed() {
+            let (samples, loads) = match spot.space {
                 SpaceId::WORLD => (&mut self.balance.samples, &mut placed),
                 space => (
                     self.balance.instances.samples.entry(space).or_default(),
                     &mut elsewhere,
                 ),
             };
-            for &slot in &tile.rows {
-                let row = world.table().row(slot);
-                let sample = Sample {
-                    point: row.point,
-                    load: load(slot),
-                    owner: row.owner(),
-                };
-                loads[index(sample.owner)] += f64::from(sample.load);
-                samples.push(sample);
-            }
+            let sample = Sample {
+                point: spot.point,
+                load: load(row, record),
+                owner: row.owner(),
+            };
+            loads[index(sample.owner)] += f64::from(sample.load);
+            samples.push(sample);
         }
         for slot in world.globals() {
-            elsewhere[index(world.table().row(slot).owner())] += f64::from(load(slot));
+            let (row, record) = (world.table().row(slot), world.table().record(slot));
+            elsewhere[index(row.owner())] += f64::from(load(row, record));
         }
         let members = self.fleet.nodes.iter_mut().map(|(&id, node)| {
             let (peer, other_load) = (&self.handoffs.peers[&id], elsewhere[index(Some(id))]);

@@ -132,6 +132,16 @@ impl Guest {
         Ok(())
     }
 
+    /// Asks for what [`Self::serve`] will read first.
+    pub fn prefetch(&self, world: &World) {
+        let avatar = self
+            .outlook
+            .as_ref()
+            .and_then(|it| world.table().find(it.avatar));
+        self.view.prefetch();
+        world.table().prefetch_rows(avatar.into_iter());
+    }
+
     /// Sends the frame, if it is to get this one. Returns how many entity updates that took.
     pub fn serve(
         &mut self,

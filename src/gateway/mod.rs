@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::SessionId;
+use crate::model::{SessionId, prefetch};
 use crate::replication::Encoder;
 use crate::transport::{
     self, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS, Profile,
@@ -118,6 +118,7 @@ impl Gateway {
     /// Acts on all that clients have sent.
     pub fn receive(&mut self, now: Now, world: &World) {
         self.endpoint.handle_timeout(now.instant);
+        self.prefetch_senders();
         while let Some(event) = self.endpoint.poll_event() {
             let (link, batch) = (event.link(), &mut self.batch);
             let outcome = match (event, self.guests.get_mut(&link)) {
@@ -141,6 +142,13 @@ impl Gateway {
             }
         }
         self.newest_session.1 = self.newest_session.0;
+    }
+
+    fn prefetch_senders(&self) {
+        let links = self.endpoint.links_with_events();
+        let guests = links.filter_map(|link| self.guests.get(&link));
+        let guests: Vec<_> = guests.inspect(|guest| prefetch(*guest)).collect();
+        guests.iter().for_each(|it| it.view.prefetch_for_ack());
     }
 
     /// In place of [`Self::receive`], while there is no daemon.
@@ -251,11 +259,26 @@ impl Gateway {
         // Neighbours see the same rows, which are then still in the cache.
         let mut guests: Vec<_> = self.guests.iter_mut().map(|g| (g.1.place, g)).collect();
         guests.sort_unstable_by_key(|(place, (link, _))| (*place, **link));
-        for (_, (link, guest)) in guests {
+        for at in 0..guests.len() {
+            let ahead = |by: usize| {
+                guests
+                    .get(at + by)
+                    .map(|(_, (link, guest))| (**link, &**guest))
+            };
+            if let Some((link, guest)) = ahead(3) {
+                prefetch(guest);
+                self.endpoint.prefetch_link(link);
+            }
+            ahead(2).inspect(|(_, guest)| guest.prefetch(world));
+            if let Some((link, guest)) = ahead(1) {
+                guest.view.prefetch_further(world);
+                self.endpoint.prefetch_key(link);
+            }
+            let (_, (link, guest)) = &mut guests[at];
             guest.view.set_far_interval(self.overload.far_interval());
             match guest.serve(world, &self.settings, &mut self.encoder, &mut self.endpoint) {
                 Ok(updates) => self.updates_sent += updates as u64,
-                Err(refusal) => stalled.push((*link, refusal)),
+                Err(refusal) => stalled.push((**link, refusal)),
             }
         }
         for (link, refusal) in stalled {

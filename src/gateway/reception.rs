@@ -10,7 +10,7 @@ use super::calls::{Applicant, Batch, Briefing, Call, GuestId, News, Pass};
 use super::tokens::Tokens;
 use super::visit::Visit;
 use super::{MAX_CLIENTS, Outlook, Overload, Settings};
-use crate::model::SessionId;
+use crate::model::{SessionId, prefetch};
 use crate::transport::LinkId;
 use crate::wire::{Cursor, Malformed, Refusal, RefusalKind};
 use crate::world::{Announcement, Login, World};
@@ -77,12 +77,9 @@ impl Reception {
             pulses.push((guest, cursor.bytes(length)?));
         }
         let visits = &self.desk(gateway).visits;
-        world.fetch_sessions(
-            pulses
-                .iter()
-                .filter_map(|it| Some(visits.get(&it.0)?.session)),
-        );
-        world.fetch_spare_mailboxes(pulses.len());
+        let visits = pulses.iter().filter_map(|(guest, _)| visits.get(guest));
+        let visits: Vec<_> = visits.inspect(|visit| prefetch(*visit)).collect();
+        world.prefetch_for_inputs(visits.iter().map(|visit| visit.session));
         for (guest, datagram) in pulses {
             let visit = self.desk(gateway).visits.get_mut(&guest);
             if let Some(Err(malformed)) = visit.map(|visit| visit.pulse(world, datagram)) {
@@ -289,7 +286,10 @@ impl Reception {
             ..Briefing::default()
         };
         let visits = &mut self.desk(gateway).visits;
-        world.fetch_sessions(visits.values().map(|visit| visit.session));
+        visits.values().for_each(prefetch);
+        let avatars = world.prefetch_sessions(visits.values().map(|visit| visit.session));
+        world.table().prefetch_rows(avatars.iter().copied());
+        world.table().prefetch_records(avatars.into_iter());
         for (guest, visit) in visits {
             visit.brief(world, *guest, &mut briefing);
         }
@@ -305,6 +305,9 @@ impl Reception {
     /// Adds about `room` bytes of its guests' answers and events to a gateway's news.
     pub fn post(&mut self, world: &World, gateway: GatewayId, mut room: usize) {
         let Desk { visits, news, .. } = self.desk(gateway);
+        visits.values().for_each(prefetch);
+        let sessions = visits.values().filter_map(|it| world.session(it.session));
+        sessions.for_each(prefetch);
         for (guest, visit) in visits {
             visit.post(world, &mut room, |item| news.push((*guest, item)));
         }

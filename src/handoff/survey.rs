@@ -133,7 +133,9 @@ impl<'a> Survey<'a> {
         let (world, margin) = (self.world, self.world.rules().handoff_margin);
         let unsettled = world.borderland().filter(|tile| !tile.data.is_settled());
         let slots = unsettled.clone().flat_map(|tile| &tile.rows);
-        world.table().fetch_rows(slots.copied().take(MAX_FETCHED));
+        world
+            .table()
+            .prefetch_rows(slots.copied().take(MAX_FETCHED));
         for tile in unsettled {
             if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
                 return;

@@ -116,6 +116,7 @@ impl Catalog {
         Some(T::from_value(value_at(values, number)))
     }
 
+    #[inline]
     pub fn read<C: Class>(&self, class: ClassId, values: &[Value]) -> Option<C> {
         let mut numbers = self.binding(class, C::KEY)?.numbers.iter();
         Some(C::from_values(|| {

@@ -236,6 +236,7 @@ macro_rules! class {
                 vec![$($crate::model::FieldType::to_value(&self.$field)),*]
             }
 
+            #[inline]
             fn from_values<'a>(mut next: impl FnMut() -> &'a $crate::model::Value) -> Self {
                 Self { $($field: $crate::model::FieldType::from_value(next()),)* }
             }

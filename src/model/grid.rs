@@ -52,6 +52,13 @@ impl Point {
         Self { x, y, z }
     }
 
+    /// The length of a step along its longest axis.
+    #[inline]
+    pub fn longest(self) -> u32 {
+        let [x, y, z] = [self.x, self.y, self.z].map(i32::unsigned_abs);
+        x.max(y).max(z)
+    }
+
     pub fn wrapping_add(self, step: Self) -> Self {
         Self::new(
             self.x.wrapping_add(step.x),
@@ -145,6 +152,15 @@ impl Rect {
         ))
     }
 
+    /// How far a point inside can go along any axis before [`Self::clamp`] would stop it.
+    pub fn clearance(self, Point { x, y, z }: Point) -> u32 {
+        let along = |at: i32, axis: usize| {
+            (at.abs_diff(self.min[axis])).min(at.abs_diff(self.max[axis].saturating_sub(1)))
+        };
+        let up_and_down = Point::LIMIT.unsigned_abs().saturating_sub(z.unsigned_abs());
+        along(x, 0).min(along(y, 1)).min(up_and_down)
+    }
+
     /// The nearest point inside, with its height within [`Point::LIMIT`].
     pub fn clamp(self, point: Point) -> Point {
         Point::new(
@@ -180,7 +196,9 @@ impl Grid {
     /// A length or coordinate in whole steps, saturating.
     #[inline]
     pub fn steps(&self, units: f64) -> i32 {
-        (units * f64::from(self.resolution)).round() as i32
+        // The same as `round`, which is a call unless the build asks for SSE4.
+        let steps = units * f64::from(self.resolution);
+        (steps + 0.5_f64.next_down().copysign(steps)) as i32
     }
 
     pub fn units(&self, steps: i32) -> f64 {
@@ -224,6 +242,17 @@ mod tests {
         assert_eq!(x_of(-0.01), Some(0));
         assert_eq!(x_of(f64::NAN), None);
         assert_eq!(x_of(f64::INFINITY), None);
+    }
+
+    #[test]
+    fn steps_round_as_the_standard_library_does() {
+        let grid = Grid::new([0.0; 2], [1.0; 2], 1).unwrap();
+        for half in [0.5_f64, 1.5, 2.5, 4095.5, 1e9 + 0.5, 1e300] {
+            let near = [half.next_down(), half, half.next_up()];
+            for units in near.into_iter().flat_map(|units| [units, -units]) {
+                assert_eq!(grid.steps(units), units.round() as i32, "{units}");
+            }
+        }
     }
 
     #[test]

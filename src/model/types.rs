@@ -55,10 +55,17 @@ pub fn member_key(name: &str) -> Value {
 }
 
 impl Type {
+    #[inline(always)]
     pub fn fits(&self, value: &Value) -> bool {
         match (self, value) {
             (_, Value::Unset) => true,
             (Self::Plain(plain), _) => plain.fits(value),
+            _ => self.fits_parts(value),
+        }
+    }
+
+    fn fits_parts(&self, value: &Value) -> bool {
+        match (self, value) {
             (Self::List(item), Value::List(items)) => items.iter().all(|each| item.fits(each)),
             (Self::Map(key, item), Value::Map(entries)) => {
                 entries.iter().all(|(k, v)| key.fits(k) && item.fits(v))
@@ -182,18 +189,16 @@ impl Type {
 type Slots = Vec<(Value, Value)>;
 
 impl Plain {
-    #[inline]
+    #[inline(always)]
     fn fits(self, value: &Value) -> bool {
         let all = |len, fits: fn(&Value) -> bool| {
             value.items().len() == len && value.items().iter().all(fits)
         };
         match (self, value) {
             (Self::Bool, Value::Uint(number)) => *number <= 1,
-            (Self::Uint { bits }, Value::Uint(number)) => {
-                64 - number.leading_zeros() <= bits.into()
-            }
+            (Self::Uint { bits }, Value::Uint(number)) => number.unbounded_shr(bits.into()) == 0,
             (Self::Int { bits }, Value::Int(number)) => {
-                64 - (number ^ (number >> 63)).leading_zeros() < bits.into()
+                bits > 0 && (number ^ (number >> 63)).unbounded_shr(u32::from(bits) - 1) == 0
             }
             (Self::Vector, _) => all(3, |part| matches!(part, Value::Float(_))),
             (Self::Rotation, _) => all(4, |part| matches!(part, Value::Int(_))),

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::details::put_details;
 use super::packer::Packer;
 use super::sight::Sight;
 use super::view::{Phase, View};
-use super::wants::{Want, Wants, put_details};
+use super::wants::{Want, Wants};
 use crate::model::{EntityId, Rect, Tick};
 use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
 use crate::world::{Slot, World};

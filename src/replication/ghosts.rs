@@ -5,29 +5,29 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::Marks;
-use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, TileKey, Value};
+use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value};
 use crate::wire::mesh::{Entity, Frame};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
 use crate::world::{Row, Slot, World};
 
-/// For each node, the tiles that it watches and that hold another's entities.
+/// For each node, what is in the tiles that it watches and that hold another's entities; and what
+/// it has ghosts of beyond those, for its watches and its far-sighted entities.
 #[derive(Debug, Default)]
-pub struct GuestTiles {
-    tiles: BTreeMap<NodeId, Vec<TileKey>>,
-    /// What it has ghosts of beyond those, for its watches and its far-sighted entities.
-    distant: BTreeMap<NodeId, Vec<Slot>>,
-}
+pub struct GuestTiles(BTreeMap<NodeId, Vec<Slot>>);
 
 impl GuestTiles {
     /// Good until the world next changes.
     pub fn of(world: &World) -> Self {
-        let mut lists = Self::default();
+        let mut lists = Self(world.watched().collect());
         for tile in world.borderland() {
             for node in tile.data.guests() {
-                lists.tiles.entry(node).or_default().push(tile.key);
+                lists
+                    .0
+                    .entry(node)
+                    .or_default()
+                    .extend_from_slice(&tile.rows);
             }
         }
-        lists.distant = world.watched().collect();
         lists.look_further(world);
         lists
     }
@@ -57,7 +57,7 @@ impl GuestTiles {
             for tile in tiles.overlapping(spot.space, reach) {
                 let is_new = tile.data.has_others_than(node) && !tile.data.is_watched_by(node);
                 if is_new && seen.insert((node, tile.key)) {
-                    self.distant.entry(node).or_default().extend(&tile.rows);
+                    self.0.entry(node).or_default().extend(&tile.rows);
                 }
             }
         }
@@ -65,12 +65,8 @@ impl GuestTiles {
 
     /// The entities that `node` should have ghosts of, some maybe twice.
     fn slots(&self, world: &World, node: NodeId) -> Vec<Slot> {
-        let mut slots = Vec::new();
-        for key in self.tiles.get(&node).into_iter().flatten() {
-            slots.extend_from_slice(world.tiles().get(*key).map_or(&[], |tile| &tile.rows));
-        }
-        slots.extend(self.distant.get(&node).into_iter().flatten());
-        world.table().fetch_rows(slots.iter().copied());
+        let mut slots = self.0.get(&node).cloned().unwrap_or_default();
+        world.table().prefetch_rows(slots.iter().copied());
         slots.retain(|slot| world.table().row(*slot).owner() != Some(node));
         slots
     }

@@ -3,12 +3,15 @@
 //! Nothing is queued for a subscriber. Each change carries the frame that published it, and a
 //! subscriber is sent whatever is newer than what it has, so one that lags is simply coalesced.
 
+mod details;
 mod encoder;
+mod fringe;
 mod ghosts;
 mod marks;
 mod packer;
 mod sight;
 mod standing;
+mod usual;
 mod view;
 mod wants;
 

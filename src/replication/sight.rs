@@ -1,9 +1,9 @@
 //! Where a client looks in one frame, and who is there that it does not hold.
 
 use super::marks::sift;
-use super::view::{Phase, View};
+use super::view::{Phase, Seat, View};
 use super::{Marks, Viewer};
-use crate::model::{EntityId, Rect, SpaceId};
+use crate::model::{EntityId, Rect, SpaceId, prefetch};
 use crate::world::{Row, Slot, World};
 
 /// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
@@ -12,7 +12,7 @@ const EDGE_SHARE: i32 = 32;
 /// A part of a space, in the form that is quickest to ask. The default holds nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Area {
-    space: SpaceId,
+    pub space: SpaceId,
     min: [i32; 2],
     size: [u32; 2],
 }
@@ -23,9 +23,13 @@ impl Area {
         Self { space, min, size }
     }
 
-    fn rect(self) -> Rect {
+    pub fn rect(self) -> Rect {
         let max = [0, 1].map(|axis| self.min[axis].wrapping_add_unsigned(self.size[axis]));
         Rect { min: self.min, max }
+    }
+
+    fn grown(self, by: i32) -> Self {
+        Self::new(self.space, self.rect().grown(by))
     }
 
     /// Half as wide, around the same centre.
@@ -51,17 +55,17 @@ impl Area {
 pub(super) struct Sight {
     /// What is seated stays while it is in here.
     pub kept: Area,
-    /// What is near, in a view that tells near from far.
+    /// What is near or may soon be, in a view that tells near from far.
     pub middle: Option<Area>,
     pub relevant: Vec<Slot>,
-    /// For the caller to fill, with the entities that it finds to have a seat.
-    pub seated: Marks,
-    /// The seats that this frame looks at.
+    seated: Marks,
+    /// Whether this frame leaves far entities out, and looks only at the seats that are `due`.
+    pub is_thinned: bool,
     pub due: Vec<u16>,
-    /// In a frame that leaves far entities out, those that are near or relevant.
+    /// In such a frame, the entities that are due though they were far.
     near: Marks,
     looked_at: Area,
-    /// What is in the tiles that are looked at.
+    /// What may have come there: all in its tiles, or those of the fringe that have.
     around: Vec<Slot>,
 }
 
@@ -71,46 +75,60 @@ impl Sight {
         let spot = viewer.avatar.and_then(|avatar| table.row(avatar).spot());
         let space = spot.map(|spot| spot.space);
         let focus = space.zip(viewer.focus).filter(|(_, area)| !area.is_empty());
-        self.kept = focus.map_or_else(Area::default, |(space, area)| {
-            let side = area.max[0].saturating_sub(area.min[0]);
-            Area::new(space, area.grown(side / EDGE_SHARE))
-        });
+        let side = |area: Rect| area.max[0].saturating_sub(area.min[0]);
+        let margin = focus.map_or(0, |(_, area)| side(area) / EDGE_SHARE);
         let focus = focus.map(|(space, area)| Area::new(space, area));
-        self.middle = focus.filter(|_| view.far_interval > 1).map(Area::middle);
+        self.kept = focus.map(|area| area.grown(margin)).unwrap_or_default();
+        let middle = focus.filter(|_| view.far_interval > 1).map(Area::middle);
         let is_far_due = view.is_far_due(world.published(), viewer.avatar.unwrap_or(0));
-        let only_near = !is_far_due && self.middle.is_some();
-        let looked_at = if only_near { self.middle } else { focus };
-        self.looked_at = looked_at.unwrap_or_default();
+        let only_near = middle.filter(|_| !is_far_due);
+        self.middle = middle.map(|area| area.grown(margin / 2));
+        self.is_thinned = only_near.is_some();
+        self.looked_at = only_near.or(focus).unwrap_or_default();
 
-        self.seated.reset(table.span());
         self.list_relevant(world, viewer, space);
         self.around.clear();
-        if let Some(area) = looked_at {
-            let tiles = world.tiles().overlapping(area.space, area.rect());
-            tiles.for_each(|tile| append(&mut self.around, &tile.rows));
+        match focus {
+            Some(focus) if view.fringe.covers(world, focus) => {
+                let area = self.looked_at;
+                let belongs = |row: &Row, slot| area.holds(row) && viewer.may_see(world, row, slot);
+                view.fringe.take(world, belongs, &mut self.around);
+            }
+            Some(_) => {
+                if only_near.is_none() {
+                    view.fringe.restart(world, self.kept);
+                }
+                self.search(world, only_near.unwrap_or(self.kept));
+            }
+            None => {}
         }
-        self.due.clear();
-        self.due.extend(0..view.seats.len() as u16);
-        if only_near {
+        if self.is_thinned {
             self.pass_over_far(world, view);
         }
-        let seats = self
-            .due
-            .iter()
-            .map(|index| &view.seats[usize::from(*index)]);
-        table.fetch_hinted(seats.map(|seat| seat.row_hint));
+    }
+
+    fn search(&mut self, world: &World, area: Area) {
+        let tiles = || world.tiles().overlapping(area.space, area.rect());
+        tiles().for_each(|tile| prefetch(&tile.rows));
+        tiles().for_each(|tile| append(&mut self.around, &tile.rows));
     }
 
     fn pass_over_far(&mut self, world: &World, view: &View) {
         let (table, area) = (world.table(), self.looked_at);
+        table.prefetch_rows(self.around.iter().copied());
         sift(&mut self.around, |slot| area.holds(table.row(slot)));
         self.near.reset(table.span());
         let near = self.around.iter().chain(&self.relevant);
         near.for_each(|slot| self.near.insert(*slot));
-        sift(&mut self.due, |index| {
-            let seat = &view.seats[usize::from(index)];
-            (seat.phase != Phase::Present) | !seat.far | seat.own | self.near.contains(seat.slot)
-        });
+        self.due.resize(view.seats.len(), 0);
+        let (due, mut count) = (&mut self.due[..], 0);
+        let any_came = !(self.around.is_empty() && self.relevant.is_empty());
+        for (index, seat) in (0..).zip(&view.seats) {
+            let has_come = any_came && self.near.contains(seat.slot);
+            due[count] = index;
+            count += usize::from((seat.phase != Phase::Present) | !seat.far | seat.own | has_come);
+        }
+        self.due.truncate(count);
     }
 
     fn list_relevant(&mut self, world: &World, viewer: &Viewer<'_>, space: Option<SpaceId>) {
@@ -125,21 +143,57 @@ impl Sight {
         }));
     }
 
-    /// Calls `seat` once with each entity that belongs in the view and is not `seated`.
-    pub fn admit(&mut self, world: &World, viewer: &Viewer<'_>, mut seat: impl FnMut(Slot)) {
+    /// Seats what belongs in the view and has no seat, and calls `seated` with each new one.
+    pub fn admit(
+        &mut self,
+        world: &World,
+        view: &mut View,
+        viewer: &Viewer<'_>,
+        mut seated: impl FnMut(u16, &Seat),
+    ) {
+        if self.around.is_empty() && self.relevant.is_empty() {
+            return;
+        }
+        let table = world.table();
+        self.mark_seated(world, view);
         self.seated.strike_from(&mut self.around);
-        world.table().fetch_rows(self.around.iter().copied());
-        let area = self.looked_at;
-        let arrived = self.around.iter().filter(|slot| {
-            let row = world.table().row(**slot);
-            area.holds(row) && viewer.may_see(world, row, **slot)
-        });
-        self.relevant.iter().chain(arrived).for_each(|&slot| {
-            if !self.seated.contains(slot) {
-                self.seated.insert(slot);
-                seat(slot);
+        table.prefetch_rows(self.around.iter().copied());
+        let relevant = self.relevant.iter().map(|slot| (*slot, true));
+        for (slot, is_relevant) in relevant.chain(self.around.iter().map(|slot| (*slot, false))) {
+            let mut hint = u32::MAX;
+            let row = table.row_near(slot, &mut hint);
+            if !(is_relevant || self.kept.holds(row)) || self.seated.contains(slot) {
+                continue;
             }
-        });
+            let in_focus = self.looked_at.holds(row) && viewer.may_see(world, row, slot);
+            let belongs = is_relevant || in_focus;
+            match belongs
+                .then(|| view.seat(slot, row, world.published()))
+                .flatten()
+            {
+                Some(index) => {
+                    self.seated.insert(slot);
+                    seated(index, &view.seats[usize::from(index)]);
+                }
+                None => view.fringe.add(slot, hint, row.generation),
+            }
+        }
+    }
+
+    fn mark_seated(&mut self, world: &World, view: &View) {
+        let table = world.table();
+        self.seated.reset(table.span());
+        for seat in &view.seats {
+            let is_seated = match seat.phase {
+                Phase::Empty | Phase::Destroyed => false,
+                Phase::Entering | Phase::Present | Phase::Leaving => true,
+                // Only here can a seat outlast its entity unnoticed.
+                Phase::Streaming => table.row(seat.slot).generation == seat.generation,
+            };
+            if is_seated {
+                self.seated.insert(seat.slot);
+            }
+        }
     }
 }
 

@@ -4,15 +4,17 @@
 //! it. A seat is given to another entity only once the client has acknowledged that it is empty.
 
 use std::collections::VecDeque;
-use std::hint::black_box;
 
-use crate::model::Tick;
+use super::fringe::Fringe;
 use crate::model::limits::MAX_VIEW;
+use crate::model::{Tick, prefetch, prefetch_at};
 use crate::wire::client::Pulse;
-use crate::world::{Row, Slot};
+use crate::world::{Row, Slot, World};
 
 /// Snapshots that wait for an ack; past it the oldest counts as lost.
 const MAX_IN_FLIGHT: usize = 128;
+/// How many seats take about as long as a miss.
+pub(super) const ROWS_AHEAD: usize = 24;
 /// The most frames that far entities can be made to wait.
 const MAX_FAR_INTERVAL: u32 = 16;
 
@@ -104,6 +106,7 @@ pub enum FirstView {
 pub struct View {
     pub(super) seats: Vec<Seat>,
     empty: Vec<u16>,
+    pub(super) fringe: Fringe,
     pub(super) last_snapshot: u64,
     in_flight: VecDeque<Sent>,
     /// They wait for the next frame, which has the seats in the cache anyway.
@@ -239,18 +242,30 @@ impl View {
         }
     }
 
+    /// Asks for what [`Self::acknowledge`] will read.
+    pub fn prefetch_for_ack(&self) {
+        self.in_flight.front().into_iter().for_each(prefetch);
+        prefetch_at(self.acknowledged.as_ptr_range().end);
+    }
+
+    /// Asks for what the next frame will read. Call it two views ahead of the one being served.
+    pub fn prefetch(&self) {
+        prefetch(&self.acknowledged[..]);
+        prefetch(&self.spare[..]);
+        prefetch_at(self.in_flight.as_slices().0.as_ptr_range().end);
+        self.fringe.prefetch_list();
+        prefetch(&self.seats[..]);
+    }
+
+    /// Asks for what that points to. Call it one view ahead.
+    pub fn prefetch_further(&self, world: &World) {
+        (self.acknowledged.iter()).for_each(|sent| prefetch(&sent.seats[..]));
+        self.fringe.prefetch_rows(world);
+        let first = self.seats.iter().take(ROWS_AHEAD).filter(|seat| !seat.far);
+        first.for_each(|seat| world.table().prefetch_near(seat.row_hint));
+    }
+
     pub(super) fn settle_acknowledged(&mut self) {
-        // All that a frame reads of the view is asked for at once, so that the misses overlap.
-        black_box((
-            self.in_flight.back().map(|sent| sent.number),
-            self.spare.last().map(Vec::len),
-        ));
-        black_box(
-            self.acknowledged
-                .first()
-                .and_then(|sent| sent.seats.first().copied()),
-        );
-        black_box(self.seats.iter().fold(0, |all, seat| all ^ seat.slot));
         let mut acknowledged = std::mem::take(&mut self.acknowledged);
         acknowledged.drain(..).for_each(|sent| self.settle(sent));
         self.acknowledged = acknowledged;
@@ -278,6 +293,7 @@ impl View {
             Phase::Empty | Phase::Present => {}
             Phase::Leaving | Phase::Destroyed => {
                 seat.phase = Phase::Empty;
+                self.fringe.add(seat.slot, seat.row_hint, seat.generation);
                 self.empty.push(index);
             }
             Phase::Streaming if seat.outdated => seat.turn(Phase::Entering, self.last_snapshot + 1),

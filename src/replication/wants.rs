@@ -1,16 +1,14 @@
 //! What a client should hold in a frame, and what of that it lacks.
 
 use super::Viewer;
-use super::ghosts::parent;
 use super::sight::Sight;
 use super::view::{Phase, Reading, Seat, View};
-use crate::model::{Point, Tick, Value};
-use crate::wire::snapshot::{Arrival, Mode, Placement, Step, Stride};
-use crate::wire::{fields_in, put_change, put_value, put_varint};
+use crate::model::{Point, Tick};
+use crate::wire::snapshot::{Mode, Step, Stride};
 use crate::world::{Row, World};
 
 /// An entity whose baseline is this many frames old is sent whole. Odometers cannot wrap sooner.
-const MAX_BASELINE_AGE: u64 = 256;
+pub(super) const MAX_BASELINE_AGE: u64 = 256;
 
 /// Something that the client lacks.
 #[derive(Clone, Copy, Debug)]
@@ -25,12 +23,12 @@ pub(super) struct Want {
 }
 
 /// A want that is a flat move and no more. Nearly all are, so these take a short way.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Plain {
     pub stride: Stride,
     pub reading: Reading,
     /// Its seat is marked as sent beforehand. This is how many frames it had waited.
-    waited: u32,
+    pub waited: u32,
 }
 
 /// All that a client lacks. Each list is by rising seat.
@@ -38,80 +36,52 @@ pub(super) struct Plain {
 pub(super) struct Wants {
     pub plain: Vec<Plain>,
     pub other: Vec<Want>,
+    /// The seats that need a closer look.
+    pub unusual: Vec<u16>,
 }
 
 impl Wants {
     /// Also seats what has come into focus.
     pub fn list(&mut self, world: &World, view: &mut View, viewer: &Viewer<'_>, sight: &mut Sight) {
-        let (table, frame) = (world.table(), world.published());
+        let table = world.table();
         view.follow_standing(world, viewer);
         sight.look(world, view, viewer);
-        self.plain.clear();
         self.other.clear();
-        let next_snapshot = view.last_snapshot + 1;
-        for &index in &sight.due {
-            let seat = &mut view.seats[usize::from(index)];
-            if seat.phase == Phase::Empty {
-                continue;
-            }
-            let row = table.row_near(seat.slot, &mut seat.row_hint);
-            let is_same = row.generation == seat.generation;
-            if is_same {
-                sight.seated.insert(seat.slot);
-            }
-            seat.far = sight.middle.is_some_and(|middle| !middle.holds(row));
-            let is_kept = sight.kept.holds(row);
-            if !(is_same && is_kept && self.take_plain(world, row, index, seat)) {
-                let is_near = is_kept && viewer.may_see(world, row, seat.slot);
-                let stays = is_near || seat.own || sight.relevant.contains(&seat.slot);
-                review(world, row, seat, stays, next_snapshot);
-                self.other.extend(want(world, row, index, seat));
+        self.unusual.clear();
+        let (seats, kept) = (&mut view.seats[..], sight.kept);
+        let count = seats.len();
+        if sight.is_thinned {
+            let due = sight.due.iter().map(|index| usize::from(*index));
+            self.take_usual(world, kept, due, seats);
+        } else {
+            self.take_usual(world, kept, 0..count, seats);
+        }
+        if let Some(middle) = sight.middle {
+            let mut tell = |index: usize| {
+                let seat = &mut seats[index];
+                seat.far = !middle.holds(table.row_near(seat.slot, &mut seat.row_hint));
+            };
+            match sight.is_thinned {
+                true => sight.due.iter().for_each(|index| tell((*index).into())),
+                false => (0..count).for_each(tell),
             }
         }
+        for &index in &self.unusual {
+            let seat = &mut view.seats[usize::from(index)];
+            let row = table.row_near(seat.slot, &mut seat.row_hint);
+            let is_near = kept.holds(row) && viewer.may_see(world, row, seat.slot);
+            let stays = is_near || seat.own || sight.relevant.contains(&seat.slot);
+            review(world, row, seat, stays, view.last_snapshot + 1);
+            self.other.extend(want(world, row, index, seat));
+        }
         let known = self.other.len();
-        sight.admit(world, viewer, |slot| {
-            if let Some(index) = view.seat(slot, table.row(slot), frame) {
-                let seat = &view.seats[usize::from(index)];
-                self.other.extend(want(world, table.row(slot), index, seat));
-            }
+        sight.admit(world, view, viewer, |index, seat| {
+            self.other
+                .extend(want(world, table.row(seat.slot), index, seat));
         });
         if self.other.len() > known {
             self.other.sort_unstable_by_key(|want| want.seat);
         }
-    }
-
-    /// Does what `review` and `want` would for an entity in focus that rests or only moves.
-    /// Returns false, and changes nothing, for any other.
-    #[inline]
-    fn take_plain(&mut self, world: &World, row: &Row, index: u16, seat: &mut Seat) -> bool {
-        let frame = world.published();
-        if seat.phase != Phase::Present || row.is_restricted() {
-            return false;
-        } else if row.changed <= seat.baseline {
-            (seat.baseline, seat.waiting_since) = (frame, frame);
-            return true;
-        }
-        let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
-        let lag = frame.since(world.tick_of_row(row, seat.slot));
-        let is_plain = (1..Row::JUMP).contains(&travelled)
-            && row.climbs == seat.reading.climbs
-            && !has_details(row, seat)
-            && frame <= Tick(seat.baseline.0 + MAX_BASELINE_AGE)
-            && lag <= u8::MAX.into()
-            && !is_deterministic(world, row);
-        if is_plain {
-            self.plain.push(Plain {
-                stride: Stride {
-                    seat: index,
-                    width: Mode::width_for(travelled) as u8,
-                    lag: lag as u8,
-                    to: [row.point.x, row.point.y],
-                },
-                reading: row.into(),
-                waited: frame.since(std::mem::replace(&mut seat.waiting_since, frame)) as u32,
-            });
-        }
-        is_plain
     }
 
     /// With bytes short, plain moves must compete with the rest.
@@ -135,14 +105,14 @@ impl Wants {
 }
 
 #[inline]
-fn is_deterministic(world: &World, row: &Row) -> bool {
+pub(super) fn is_deterministic(world: &World, row: &Row) -> bool {
     let class = world.schema().class(row.class);
     class.is_some_and(|class| class.deterministic)
 }
 
 /// Whether anything but its position may have changed that the seat's client can see.
 #[inline]
-fn has_details(row: &Row, seat: &Seat) -> bool {
+pub(super) fn has_details(row: &Row, seat: &Seat) -> bool {
     row.detailed > seat.baseline && (seat.own || row.shown() > seat.baseline)
 }
 
@@ -211,67 +181,4 @@ fn want(world: &World, row: &Row, index: u16, seat: &Seat) -> Option<Want> {
         details: (0, 0),
         urgency: 0.0,
     })
-}
-
-/// Writes the whole bytes of a want. One whose details this client may not see loses its flag.
-#[inline]
-pub(super) fn put_details(
-    world: &World,
-    seat: &Seat,
-    viewer: &Viewer<'_>,
-    want: &mut Want,
-    out: &mut Vec<u8>,
-) {
-    let since = match want.step {
-        Step::Enter => None,
-        Step::Update { detail: true, .. } => Some(seat.baseline),
-        _ => return,
-    };
-    let (row, record) = (
-        world.table().row(seat.slot),
-        world.table().record(seat.slot),
-    );
-    let mut fields = 0;
-    let is_member = record
-        .visibility
-        .as_ref()
-        .is_some_and(|it| viewer.is_in(&it.shared_with));
-    let specs = world.schema().fields(row.class);
-    for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-        let allowed = spec.audience.admits(seat.own, is_member);
-        let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
-        fields |= u64::from(allowed && lacking) << number;
-    }
-    if let (false, Some(visibility)) = (seat.own, &record.visibility) {
-        fields &= !visibility.hidden;
-    }
-    let placement = since
-        .is_none_or(|since| record.placed > since)
-        .then(|| Placement {
-            node: record.last_owner,
-            space: row.spot().map(|spot| spot.space),
-            parent: parent(world, seat.slot),
-            teleports: record.teleports,
-        });
-    match &mut want.step {
-        Step::Update { detail, .. } if fields == 0 && placement.is_none() => {
-            *detail = false;
-            return;
-        }
-        Step::Update { .. } => {}
-        _ => Arrival {
-            entity: record.id,
-            class: row.class,
-            point: row.point,
-        }
-        .put(out),
-    }
-    Placement::put(placement, out);
-    put_varint(out, fields);
-    for number in fields_in(fields) {
-        match since {
-            Some(since) => put_change(out, &world.table().change(seat.slot, number, since)),
-            None => put_value(out, row.value(number)),
-        }
-    }
 }

@@ -109,6 +109,8 @@ impl Batch {
         let rest = self.packets.get(lane.next..)?;
         let skipped = rest.iter().position(|packet| lane.has(packet.to))?;
         let (to, segment) = (rest[skipped].to, rest[skipped].datagram_len());
+        let ahead = rest.get(skipped + 2).and_then(|it| it.seal.as_ref());
+        ahead.inspect(|seal| seal.prefetch());
         let mut written = 0;
         for packet in rest[skipped..].iter().take(max_segments.max(1)) {
             if packet.to != to || packet.datagram_len() > segment {

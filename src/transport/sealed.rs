@@ -12,6 +12,7 @@ use ring::aead::{AES_128_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use super::codec::MAX_PACKET;
 use super::counters::Dropped;
+use crate::model::{prefetch, prefetch_at};
 
 const KEY: usize = 16;
 const LINK_TAG: usize = 8;
@@ -69,6 +70,10 @@ pub(super) struct Seal {
 }
 
 impl Seal {
+    pub fn prefetch(&self) {
+        prefetch(&*self.key);
+    }
+
     /// Appends the packet to `buffer`. It must be given the same payload every time.
     pub fn write(&self, payload: &[u8], buffer: &mut Vec<u8>) {
         buffer.extend_from_slice(&self.header);
@@ -118,6 +123,11 @@ impl Sealer {
 
     pub fn tag(&self) -> LinkTag {
         self.tag
+    }
+
+    /// Asks for the count of the key's holders, which lies just before it.
+    pub fn prefetch_key(&self) {
+        prefetch_at(Arc::as_ptr(&self.sealing).cast::<usize>().wrapping_sub(2));
     }
 
     /// Gives nothing once the counter is spent: at a million packets a second, in nine years.

@@ -65,6 +65,9 @@ impl Outbox {
     }
 }
 
+/// Room for one of these is made at once. No client may send one.
+const LARGE_MESSAGES: std::ops::Range<usize> = 64 << 10..4 << 20;
+
 /// The part of the next message that has arrived.
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -111,6 +114,9 @@ impl Inbox {
         };
         if length > max_message {
             return Err(Close::Oversized);
+        }
+        if LARGE_MESSAGES.contains(&length) {
+            self.partial.reserve_exact(length - self.partial.len());
         }
         let message = self.take(chunks, length)?;
         if message.is_some() {

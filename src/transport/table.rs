@@ -91,9 +91,12 @@ impl Table {
         self.entries.len()
     }
 
+    pub fn get(&self, id: LinkId) -> Option<&Link> {
+        Some(&self.entries.get(&id)?.link)
+    }
+
     pub fn get_live(&self, id: LinkId) -> Option<&Link> {
-        let link = &self.entries.get(&id)?.link;
-        link.is_live().then_some(link)
+        self.get(id).filter(|link| link.is_live())
     }
 
     pub fn get_mut(&mut self, id: LinkId) -> Option<&mut Link> {

@@ -49,7 +49,7 @@ impl<'a> Cursor<'a> {
         self.0.split_off(..len).ok_or(Malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Malformed> {
         let mut number = 0;
         let mut shift = 0;

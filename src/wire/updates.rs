@@ -39,7 +39,7 @@ pub struct UpdateWriter {
 
 impl UpdateWriter {
     /// Returns where to put the changes of the update's fields.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, update: Update) -> &mut Vec<u8> {
         let Point { x, y, z } = update.step;
         let span = x.unsigned_abs() | y.unsigned_abs() | z.unsigned_abs();
@@ -69,10 +69,6 @@ impl UpdateWriter {
         out
     }
 
-    pub fn byte_len(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub fn finish(self) -> bytes::Bytes {
         self.bytes.into()
     }
@@ -93,7 +89,7 @@ impl<'a> UpdateReader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Update>, Malformed> {
         let cursor = &mut self.cursor;
         let Ok(head) = cursor.byte() else {

@@ -29,7 +29,7 @@ const DOUBLE: u64 = 2;
 
 const LONG: u8 = 31;
 
-#[inline]
+#[inline(always)]
 fn put_head(out: &mut Vec<u8>, kind: u8, number: u64) {
     if number < LONG.into() {
         out.push(kind << 5 | number as u8);
@@ -39,7 +39,7 @@ fn put_head(out: &mut Vec<u8>, kind: u8, number: u64) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Uint(number) => put_head(out, UINT, *number),
@@ -137,7 +137,7 @@ impl Allowance {
 }
 
 impl Cursor<'_> {
-    #[inline]
+    #[inline(always)]
     fn head(&mut self) -> Result<(u8, u64), Malformed> {
         let byte = self.byte()?;
         let number = match byte & LONG {
@@ -149,6 +149,18 @@ impl Cursor<'_> {
 
     pub fn value(&mut self) -> Result<Value, Malformed> {
         self.value_within(&mut Allowance::new())
+    }
+
+    /// Reads the next change if it is an integer, as most are, and says whether it was. That
+    /// spares passing a [`Change`] through memory.
+    #[inline(always)]
+    pub fn push_integer(&mut self, out: &mut Vec<Value>) -> Result<bool, Malformed> {
+        match self.0.first().map(|byte| byte >> 5) {
+            Some(UINT) => out.push(Value::Uint(self.head()?.1)),
+            Some(INT) => out.push(Value::Int(unzigzag(self.head()?.1))),
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     #[inline]

@@ -48,13 +48,13 @@ impl World {
         for (child, _) in &commit.attachments {
             self.restamp_parent(self.owned(node, *child));
         }
-        self.apply_updates(checked);
+        self.apply_updates(node, checked);
         for &(handle, to) in &commit.teleports {
             self.teleport(self.owned(node, handle), to);
         }
         self.apply_reshapes(node, &mut commit);
         self.apply_ticks(node, &commit);
-        self.fetch_mail(node, &commit);
+        self.prefetch_mail(node, &commit);
         self.apply_consumed(node, &mut commit);
         let mut applied = Applied::default();
         self.apply_acts(node, std::mem::take(&mut commit.acts), &mut applied);
@@ -128,6 +128,7 @@ impl World {
         for (handle, class, state) in commit.migrations.drain(..) {
             self.table
                 .migrate(self.owned(node, handle), class, state.0, stamp);
+            self.forget_leeway(self.owned(node, handle));
         }
         for handle in &commit.corrections {
             self.table.reshape(self.owned(node, *handle), stamp);
@@ -151,12 +152,16 @@ impl World {
         }
     }
 
-    fn fetch_mail(&self, node: NodeId, commit: &Commit) {
-        let readers = commit.consumed.iter().map(|(handle, _)| *handle);
-        let own = readers.chain(commit.sends.iter().map(|send| send.from));
-        let mut slots: Vec<_> = own.map(|handle| self.owned(node, handle)).collect();
-        slots.extend(commit.sends.iter().filter_map(|send| self.find(&send.to)));
-        self.table.fetch_mail(slots.iter().copied());
+    fn prefetch_mail(&self, node: NodeId, commit: &Commit) {
+        let senders = commit.sends.iter().map(|send| self.owned(node, send.from));
+        self.table.prefetch_records(senders);
+        let targets = commit.sends.iter().filter_map(|send| match send.to {
+            Target::Entity(id) => Some(id),
+            _ => None,
+        });
+        self.prefetch_for_mail(&self.table.find_all(targets.collect()));
+        let readers = commit.consumed.iter().map(|it| self.owned(node, it.0));
+        self.table.prefetch_mail(readers);
     }
 
     fn apply_consumed(&mut self, node: NodeId, commit: &mut Commit) {

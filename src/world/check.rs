@@ -139,7 +139,7 @@ impl Check<'_> {
         ensure_rising(&commit.consumed)?;
         let readers = commit.consumed.iter();
         let readers = readers.filter_map(|(handle, _)| self.owner.slot(*handle));
-        self.world.table.fetch_mail(readers);
+        self.world.table.prefetch_mail(readers);
         let (mut commands, mut timed) = (FxHashSet::default(), 0);
         for &(handle, count) in &commit.consumed {
             let mailbox = self.world.table.record(self.slot(handle)?).mailbox.as_ref();

@@ -4,15 +4,14 @@
 //! tick is written as "its owner's", and the owners' ticks are in the head.
 
 use std::collections::BTreeMap;
-use std::hint::black_box;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::ids::Ids;
 use super::owners::LinkHistory;
-use super::{Record, Row, Slot, Table, World};
-use crate::model::{EntityId, Grid, NodeId, Spot, Tick};
+use super::{Record, Row, Slot, World};
+use crate::model::{EntityId, Grid, NodeId, Spot, Tick, prefetch};
 use crate::wire::{self, put_value, put_varint};
 
 /// Raise it with any change to what a page holds, and keep reading the formats before it.
@@ -113,8 +112,8 @@ impl World {
             if std::mem::take(&mut self.table.unsaved[page]) || whole {
                 scratch.clear();
                 let (rows, records) = self.table.page(page);
-                fetch(rows, records);
-                for (row, record) in rows.iter().zip(records) {
+                for (at, (row, record)) in rows.iter().zip(records).enumerate() {
+                    look_ahead(rows, records, at);
                     self.put_entity(row, record, &mut scratch);
                 }
                 pages.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
@@ -176,7 +175,7 @@ impl World {
         if !row.is_live() {
             return;
         }
-        let (spot, owner) = (row.spot(), row.owner().filter(|_| !row.keeps_own_tick));
+        let (spot, owner) = (row.spot(), row.pacer());
         // One that has mail is written after all, so that its messages can bounce.
         if self.is_transient_row(row, record) && record.mailbox.is_none() {
             return out.push(TRANSIENT);
@@ -222,17 +221,25 @@ impl World {
     }
 }
 
-/// Brings a page into the cache in loops so short that their misses overlap, where writing entity
-/// after entity would wait for each.
-fn fetch(rows: &[Row], records: &[Record]) {
-    Table::fetch_mail_of(records.iter());
-    black_box(rows.iter().map(|row| row.fields.len()).sum::<usize>());
-    let ends = rows
-        .iter()
-        .filter_map(|row| row.fields.first().zip(row.fields.last()));
-    black_box(ends.fold(0, |all, (first, last)| {
-        all ^ first.changed.0 ^ last.changed.0
-    }));
+/// Asks for the entities after `at`, each a step further along its pointers as its turn nears.
+#[inline(always)]
+fn look_ahead(rows: &[Row], records: &[Record], at: usize) {
+    const STEP: usize = 8;
+    let ahead = |steps: usize| {
+        rows.get(at + steps * STEP)
+            .zip(records.get(at + steps * STEP))
+    };
+    if let Some((row, record)) = ahead(3) {
+        prefetch(row);
+        prefetch(&record.id);
+    }
+    if let Some((row, record)) = ahead(2) {
+        prefetch(&*row.fields);
+        record.mailbox.as_deref().into_iter().for_each(prefetch);
+    }
+    let mailbox = ahead(1).and_then(|(_, record)| record.mailbox.as_ref());
+    let letter = mailbox.and_then(|mailbox| mailbox.waiting().front());
+    letter.into_iter().for_each(prefetch);
 }
 
 /// All of an entity that comes before its values.

@@ -7,8 +7,12 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::table::RowIndex;
 use super::{Slot, World};
-use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tile, TileKey};
+use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tick, Tile, TileKey, prefetch};
+
+/// Frames between two clearings of the borderland.
+const CLEARING_FRAMES: u64 = 16;
 
 type Nodes = SmallVec<[NodeId; 4]>;
 
@@ -76,6 +80,7 @@ pub struct Stale {
     owners: Vec<TileKey>,
     /// Every tile that is not inland, and some that have since become so. Neighbours are together.
     borderland: BTreeMap<(SpaceId, u64), TileKey>,
+    cleared: Tick,
 }
 
 impl Stale {
@@ -90,6 +95,13 @@ impl Stale {
 impl World {
     /// Enters an entity in its tile, or among the globals.
     pub(super) fn list(&mut self, slot: Slot) {
+        if let Some(spot) = self.table.row(slot).spot() {
+            self.stir.jolt(spot, self.stamp());
+        }
+        self.enter_tile(slot);
+    }
+
+    fn enter_tile(&mut self, slot: Slot) {
         let row = self.table.row(slot);
         let Some(spot) = row.spot() else {
             self.globals.insert(slot);
@@ -142,18 +154,34 @@ impl World {
         }
     }
 
-    #[inline]
-    pub(super) fn move_to(&mut self, slot: Slot, point: Point) {
-        let stamp = self.stamp();
-        let row = self.table.row_mut(slot);
+    /// Returns how far it drifted, which the caller must pass on to [`super::Stir::add_drift`].
+    #[inline(always)]
+    #[must_use]
+    pub(super) fn step(&mut self, (slot, index): (Slot, RowIndex), step: Point) -> u32 {
+        let (stamp, length) = (self.stamp(), step.longest());
+        let row = self.table.row_at_mut(index);
+        let point = row.point.wrapping_add(step);
         if self.tiles.same_tile(row.point, point) {
             row.move_to(point, stamp);
         } else {
-            self.unlist(slot);
-            self.table.row_mut(slot).move_to(point, stamp);
-            self.list(slot);
-            self.table.sweep.note_crossing();
+            self.cross(slot, point.x, point.y, point.z);
         }
+        if length <= self.stir.longest_drift() {
+            return length;
+        } else if let Some(spot) = self.table.row_at(index).spot() {
+            self.stir.jolt(spot, stamp);
+        }
+        0
+    }
+
+    /// It takes the point in parts, or every caller would put one together in memory.
+    #[inline(never)]
+    fn cross(&mut self, slot: Slot, x: i32, y: i32, z: i32) {
+        let (stamp, point) = (self.stamp(), Point::new(x, y, z));
+        self.unlist(slot);
+        self.table.row_mut(slot).move_to(point, stamp);
+        self.enter_tile(slot);
+        self.table.sweep.note_crossing();
     }
 
     /// Tells the world that the cell with these bounds has another node.
@@ -188,6 +216,13 @@ impl World {
                 self.stale_tiles.note(tile);
             }
         }
+        if self.published.since(self.stale_tiles.cleared) >= CLEARING_FRAMES {
+            self.clear_borderland();
+        }
+    }
+
+    fn clear_borderland(&mut self) {
+        self.stale_tiles.cleared = self.published;
         let is_border = |key: TileKey| {
             self.tiles
                 .get(key)
@@ -199,7 +234,9 @@ impl World {
     /// Every tile that is unsettled or has guests, so that the rest cost nothing.
     pub fn borderland(&self) -> impl Iterator<Item = &Tile<Interest>> + Clone {
         let keys = self.stale_tiles.borderland.values();
-        keys.filter_map(|key| self.tiles.get(*key))
+        let tiles = keys.filter_map(|key| self.tiles.get(*key));
+        let tiles: Vec<_> = tiles.inspect(|tile| prefetch(*tile)).collect();
+        tiles.into_iter()
     }
 
     fn locate_tile(&mut self, key: TileKey) {

@@ -35,7 +35,7 @@ impl World {
     #[inline]
     pub fn pace_of(&self, slot: Slot) -> Pace {
         let row = self.table.row(slot);
-        match row.owner().filter(|_| !row.keeps_own_tick) {
+        match row.pacer() {
             Some(node) => Pace::With(node),
             None => Pace::At(self.tick_of(slot)),
         }
@@ -101,6 +101,7 @@ impl Mirror {
         // No node watches its tiles.
         self.world.stale_tiles = Default::default();
         self.world.published = frame;
+        self.world.stir.publish();
         Ok(())
     }
 
@@ -144,11 +145,13 @@ impl Mirror {
 
     fn update(&mut self, updates: &[u8]) -> Result<(), Malformed> {
         let (mut reader, stamp) = (UpdateReader::new(updates), self.world.stamp());
+        let mut drift = 0;
         while let Some(update) = reader.read()? {
             let slot = self.entity(update.handle)?.0;
             if update.step != Default::default() {
-                let from = self.world.table.row(slot).spot().ok_or(Malformed)?.point;
-                self.world.move_to(slot, from.wrapping_add(update.step));
+                self.world.table.row(slot).spot().ok_or(Malformed)?;
+                let index = self.world.table.row_index(slot);
+                drift = drift.max(self.world.step((slot, index), update.step));
             }
             for number in fields_in(update.fields) {
                 let table = &mut self.world.table;
@@ -158,6 +161,7 @@ impl Mirror {
                 table.set_field((slot, number), value, Audience::Everyone, stamp);
             }
         }
+        self.world.stir.add_drift(NodeId::default(), drift);
         Ok(())
     }
 

@@ -24,6 +24,7 @@ mod sessions;
 mod shelf;
 mod spaces;
 mod stamps;
+mod stir;
 mod table;
 mod targets;
 
@@ -47,6 +48,7 @@ pub use owners::Owner;
 pub use post::PostCounters;
 pub use refusal::CommitError;
 pub use sessions::{Login, Session};
+pub use stir::Stir;
 pub use table::{Record, Row, Slot, Table};
 
 use owners::Owners;
@@ -62,6 +64,7 @@ pub struct World {
     table: Table,
     tiles: Tiles<Interest>,
     stale_tiles: interest::Stale,
+    stir: Stir,
     /// The entities that have no position, the world's own mailbox among them.
     globals: BTreeSet<Slot>,
     attachments: Attachments,
@@ -97,12 +100,14 @@ impl World {
     }
 
     fn empty(rules: Rules, tile_side: i32, start: Start) -> Self {
+        let tiles = Tiles::new(tile_side.max(rules.ghost_radius));
         Self {
             rules,
             schema: Schema::default(),
             tree: Quadtree::new(rules.grid.bounds),
             table: Table::default(),
-            tiles: Tiles::new(tile_side.max(rules.ghost_radius)),
+            stir: Stir::new(tiles.side()),
+            tiles,
             stale_tiles: interest::Stale::default(),
             globals: BTreeSet::new(),
             attachments: Attachments::default(),
@@ -151,6 +156,10 @@ impl World {
         &self.tiles
     }
 
+    pub fn stir(&self) -> &Stir {
+        &self.stir
+    }
+
     pub fn attachments(&self) -> &Attachments {
         &self.attachments
     }
@@ -196,6 +205,7 @@ impl World {
     /// Makes all that was committed so far the frame of the current tick.
     pub fn publish(&mut self) {
         self.published = self.tick;
+        self.stir.publish();
         self.refresh_interest();
     }
 
@@ -207,12 +217,7 @@ impl World {
     /// The last tick that an entity was stepped to.
     #[inline]
     pub fn tick_of(&self, slot: Slot) -> Tick {
-        let row = self.table.row(slot);
-        let owner = row.owner().filter(|_| !row.keeps_own_tick);
-        match owner.and_then(|node| self.owners.get(node)) {
-            Some(owner) => owner.tick,
-            None => self.table.record(slot).tick,
-        }
+        self.tick_of_row(self.table.row(slot), slot)
     }
 
     pub fn owner_of(&self, entity: EntityId) -> Option<NodeId> {
@@ -245,6 +250,11 @@ impl World {
         for &slot in &members {
             let owner = self.table.row(slot).owner();
             assert_eq!(owner, None, "an entity has one owner");
+            // Or its steps on two nodes could add up to more than the drift of one frame.
+            let row = self.table.row(slot);
+            if let Some(spot) = row.spot().filter(|_| row.changed == stamp) {
+                self.stir.jolt(spot, stamp);
+            }
             self.set_owner(slot, Some(node));
             self.table.stamp_placement(slot, stamp);
             let record = self.table.record_mut(slot);

@@ -1,5 +1,6 @@
 //! What the world keeps for each attached node: its handles, its tick, its IDs and its classes.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut, Range};
 
@@ -14,6 +15,27 @@ const UNBOUND: Slot = Slot::MAX;
 /// A node is granted more IDs when it has fewer than this left.
 const ID_GRANT: u64 = 2 * MAX_SPAWNS as u64;
 
+#[derive(Clone, Debug)]
+pub(super) struct Binding {
+    pub slot: Slot,
+    pub leeway: Cell<Leeway>,
+}
+
+/// What spares the check of an update a look at the entity's row. The default tells nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Leeway {
+    /// Any move of fewer steps than this stays inside the world.
+    pub steps: u16,
+    pub class: ClassId,
+}
+
+impl Binding {
+    pub fn new(slot: Slot) -> Self {
+        let leeway = Cell::default();
+        Self { slot, leeway }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Owner {
     /// Names its link for ever.
@@ -23,7 +45,7 @@ pub struct Owner {
     pub entities: usize,
     /// Mail that it was given and has not consumed.
     pub unread: usize,
-    handles: Vec<Slot>,
+    handles: Vec<Binding>,
     /// The entities that its last commit left behind.
     pub(super) behind: Vec<Handle>,
     /// What it has not yet used, lowest first.
@@ -39,19 +61,25 @@ pub struct Owner {
 impl Owner {
     #[inline]
     pub(super) fn slot(&self, handle: Handle) -> Option<Slot> {
-        let slot = self.handles.get(handle.index()).copied();
-        slot.filter(|slot| *slot != UNBOUND)
+        self.binding(handle).map(|binding| binding.slot)
+    }
+
+    #[inline]
+    pub(super) fn binding(&self, handle: Handle) -> Option<&Binding> {
+        let binding = self.handles.get(handle.index());
+        binding.filter(|binding| binding.slot != UNBOUND)
     }
 
     pub(super) fn bind(&mut self, handle: Handle, slot: Slot) {
         if self.handles.len() <= handle.index() {
-            self.handles.resize(handle.index() + 1, UNBOUND);
+            self.handles
+                .resize(handle.index() + 1, Binding::new(UNBOUND));
         }
-        self.handles[handle.index()] = slot;
+        self.handles[handle.index()] = Binding::new(slot);
     }
 
     pub(super) fn unbind(&mut self, handle: Handle) {
-        self.handles[handle.index()] = UNBOUND;
+        self.handles[handle.index()] = Binding::new(UNBOUND);
     }
 
     pub fn knows(&self, class: ClassId) -> bool {
@@ -216,11 +244,19 @@ impl World {
     /// [`Self::tick_of`], for one who has the row at hand.
     #[inline(always)]
     pub fn tick_of_row(&self, row: &Row, slot: Slot) -> Tick {
-        let owner = row.owner().filter(|_| !row.keeps_own_tick);
+        let owner = row.pacer();
         let owner = owner.and_then(|node| self.owners.get(node));
         match owner {
             Some(owner) => owner.tick,
             None => self.table.record(slot).tick,
+        }
+    }
+
+    /// Call it when an entity has another class, or has moved but not by an update.
+    pub(super) fn forget_leeway(&mut self, slot: Slot) {
+        let (owner, handle) = (self.table.row(slot).owner(), self.table.record(slot).handle);
+        if let Some((node, handle)) = owner.zip(handle) {
+            self.owners[node].bind(handle, slot);
         }
     }
 

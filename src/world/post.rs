@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::{Slot, World};
 use crate::model::limits::{MAX_MAILBOX_MESSAGES, MAX_WORLD_MAIL};
-use crate::model::{BounceReason, EntityId, Mail, NodeId, Target, Tick};
+use crate::model::{BounceReason, EntityId, Mail, NodeId, Target, Tick, prefetch, prefetch_at};
 
 /// The mail that one entity's owner is given at a time; the rest follows as it reads.
 const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
@@ -96,13 +96,15 @@ impl World {
             < times * limit
     }
 
-    /// Brings the mailboxes that will be used next into the cache.
-    pub fn fetch_spare_mailboxes(&self, count: usize) {
-        let next = self.post.spare.iter().rev().take(count);
-        std::hint::black_box(
-            next.map(|mailbox| mailbox.waiting.capacity())
-                .sum::<usize>(),
-        );
+    /// Asks for all that it takes to give each of these entities a letter.
+    pub(super) fn prefetch_for_mail(&self, slots: &[Slot]) {
+        let spare = self.post.spare.iter().rev().take(slots.len());
+        spare.clone().for_each(|mailbox| prefetch(&**mailbox));
+        self.table.prefetch_rows(slots.iter().copied());
+        self.table.prefetch_mail(slots.iter().copied());
+        // An empty queue's slices are where its first letter will go.
+        let places = spare.map(|mailbox| mailbox.waiting.as_slices().0.as_ptr());
+        places.for_each(prefetch_at);
     }
 
     pub(super) fn enqueue(&mut self, slot: Slot, mail: Mail) {
@@ -183,8 +185,8 @@ impl World {
     /// Hands each owner its new mail. `give` returns false if that node can take no more for now.
     pub fn deliver_mail(&mut self, mut give: impl FnMut(NodeId, EntityId, &Mail) -> bool) {
         let waiting = self.post.outgoing.iter().copied();
-        self.table.fetch_rows(waiting.clone());
-        self.table.fetch_mail(waiting);
+        self.table.prefetch_rows(waiting.clone());
+        self.table.prefetch_mail(waiting);
         for _ in 0..self.post.outgoing.len() {
             let Some(slot) = self.post.outgoing.pop_front() else {
                 break;
@@ -220,6 +222,7 @@ impl World {
             && empty.waiting.capacity() <= MAX_SPARE_ROOM
             && self.post.spare.len() < MAX_SPARE
         {
+            empty.waiting.clear();
             (empty.queued, empty.alarm) = (false, None);
             self.post.spare.push(empty);
         }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::World;
+use super::{Slot, World};
 use crate::model::limits::MAX_ENTITIES;
-use crate::model::{EntityId, Mail, Presence, SessionId, Tick};
+use crate::model::{EntityId, Mail, Presence, SessionId, Tick, prefetch};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
 use crate::wire::{Refusal, RefusalKind};
@@ -132,16 +132,17 @@ impl World {
         self.sessions.open.get(&id)
     }
 
-    /// Brings sessions and their avatars into the cache, a step at a time, so that misses overlap.
-    pub fn fetch_sessions(&self, ids: impl Iterator<Item = SessionId>) {
+    /// Asks for all that it takes to give these sessions an input each.
+    pub fn prefetch_for_inputs(&self, ids: impl Iterator<Item = SessionId>) {
+        self.prefetch_for_mail(&self.prefetch_sessions(ids));
+    }
+
+    /// Asks for sessions, a step at a time so that misses overlap. Returns their avatars.
+    pub fn prefetch_sessions(&self, ids: impl Iterator<Item = SessionId>) -> Vec<Slot> {
         let sessions = ids.filter_map(|id| self.session(id));
-        let avatars: Vec<_> = sessions.map(|session| session.avatar).collect();
-        let slots: Vec<_> = avatars
-            .into_iter()
-            .filter_map(|id| self.table.find(id))
-            .collect();
-        self.table.fetch_rows(slots.iter().copied());
-        self.table.fetch_mail(slots.iter().copied());
+        let sessions: Vec<_> = sessions.inspect(|session| prefetch(*session)).collect();
+        let avatars = sessions.iter().map(|session| session.avatar);
+        self.table.find_all(avatars.collect())
     }
 
     /// Each login's session has a higher ID than all before it.

@@ -193,6 +193,7 @@ impl World {
             self.unlist(slot);
         }
         self.table.teleport(slot, to, self.stamp());
+        self.forget_leeway(slot);
         if is_listed {
             self.list(slot);
         }

@@ -4,9 +4,10 @@
 //! The rest is in its [`Record`], at the same slot. A slot is an entity's for life, while its
 //! row and record move about in memory, to lie beside those of its neighbours.
 
+mod ahead;
 mod order;
+mod row;
 
-use std::hint::black_box;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -14,122 +15,19 @@ use rustc_hash::FxHashMap;
 use super::post::Mailbox;
 use super::stamps::SlotStamps;
 use crate::model::{
-    Audience, Change, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Point, SpaceId,
-    Spot, Tick, Value, Visibility,
+    Audience, Change, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Spot, Tick, Value,
+    Visibility,
 };
 
 pub(super) use order::{RowIndex, RowOrder};
+use row::{NOWHERE, RESTRICTED};
+pub use row::{Row, Stamped};
 
 /// An entity's number in the table. A later entity may reuse it, with another generation.
 pub type Slot = u32;
 
 /// Rows in one page of a checkpoint.
 pub(super) const PAGE: usize = 1024;
-
-const NOWHERE: SpaceId = SpaceId(u32::MAX);
-const NOBODY: NodeId = NodeId(0);
-const RESTRICTED: u8 = 0x80;
-
-#[derive(Debug, Default)]
-#[repr(align(64))]
-pub struct Row {
-    pub point: Point,
-    space: SpaceId,
-    /// The distance travelled along the longest axis of each move, wrapping. The difference of
-    /// two readings bounds how far apart any two positions between them are.
-    pub odometer: u32,
-    /// Counts changes of height, wrapping.
-    pub climbs: u16,
-    /// Odd while the slot holds an entity.
-    pub generation: u16,
-    owner: NodeId,
-    pub class: ClassId,
-    pub parked: bool,
-    pub attached: bool,
-    /// Its tick is in its record, and is not its owner's.
-    pub(super) keeps_own_tick: bool,
-    /// The frame of its last change that anyone but its owner can see.
-    pub changed: Tick,
-    /// The same, moves left out.
-    pub detailed: Tick,
-    /// [`RESTRICTED`], and below it how many frames before `detailed`, at least, was the last
-    /// detail that other players can see.
-    showing: u8,
-    pub fields: Box<[Stamped]>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Stamped {
-    pub value: Value,
-    pub changed: Tick,
-}
-
-impl Row {
-    /// A move of this many steps or more counts as exactly this many, and is sent whole.
-    pub const JUMP: u32 = 1 << 20;
-
-    #[inline]
-    pub(super) fn is_live(&self) -> bool {
-        self.generation % 2 == 1
-    }
-
-    #[inline]
-    pub fn owner(&self) -> Option<NodeId> {
-        (self.owner != NOBODY).then_some(self.owner)
-    }
-
-    pub(super) fn set_owner(&mut self, owner: Option<NodeId>) {
-        self.owner = owner.unwrap_or(NOBODY);
-    }
-
-    #[inline]
-    pub fn spot(&self) -> Option<Spot> {
-        (self.space != NOWHERE).then_some(Spot {
-            space: self.space,
-            point: self.point,
-        })
-    }
-
-    /// No detail that other players than its own can see has changed after this frame.
-    #[inline]
-    pub fn shown(&self) -> Tick {
-        let before = self.showing & !RESTRICTED;
-        Tick(self.detailed.0.saturating_sub(before.into()))
-    }
-
-    /// Whether its record says who may see it.
-    #[inline]
-    pub fn is_restricted(&self) -> bool {
-        self.showing & RESTRICTED != 0
-    }
-
-    fn set_restricted(&mut self, restricted: bool) {
-        self.showing = self.showing & !RESTRICTED | if restricted { RESTRICTED } else { 0 };
-    }
-
-    /// Notes a change, other than a move, that anyone may see.
-    #[inline]
-    pub(super) fn stamp_detail(&mut self, stamp: Tick) {
-        (self.changed, self.detailed) = (stamp, stamp);
-        self.showing &= RESTRICTED;
-    }
-
-    #[inline]
-    pub fn value(&self, number: usize) -> &Value {
-        let field = self.fields.get(number);
-        field.map_or(&Value::Unset, |field| &field.value)
-    }
-
-    #[inline]
-    pub(super) fn move_to(&mut self, point: Point, stamp: Tick) {
-        let Point { x, y, z } = point.wrapping_sub(self.point);
-        let longest = x.unsigned_abs().max(y.unsigned_abs()).max(z.unsigned_abs());
-        self.odometer = self.odometer.wrapping_add(longest.min(Self::JUMP));
-        self.climbs = self.climbs.wrapping_add((z != 0).into());
-        self.point = point;
-        self.changed = stamp;
-    }
-}
 
 /// What mail and checkpoints read comes first, in one cache line.
 #[derive(Debug, Default)]
@@ -211,6 +109,11 @@ impl Table {
     }
 
     #[inline]
+    pub(super) fn row_index(&self, slot: Slot) -> RowIndex {
+        RowIndex(self.indices[slot as usize])
+    }
+
+    #[inline]
     pub(super) fn row_at(&self, index: RowIndex) -> &Row {
         &self.rows[index.0 as usize]
     }
@@ -231,35 +134,10 @@ impl Table {
         &self.rows[*hint as usize]
     }
 
-    /// [`Self::fetch_rows`], by the hints that [`Self::row_near`] left.
-    pub fn fetch_hinted(&self, hints: impl Iterator<Item = u32>) {
-        let hinted = hints.filter_map(|hint| {
-            self.rows
-                .get(hint as usize)
-                .zip(self.slots.get(hint as usize))
-        });
-        black_box(hinted.fold(0, |all, (row, slot)| all ^ row.odometer ^ slot));
-    }
-
-    /// Brings rows into the cache. In so short a loop their misses overlap, where one that did
-    /// any work would wait for each in turn.
-    pub fn fetch_rows(&self, slots: impl Iterator<Item = Slot>) {
-        black_box(slots.fold(0, |all, slot| all ^ self.row(slot).generation));
-    }
-
-    /// The same for records, their mailboxes, and the first letter in each.
-    pub(super) fn fetch_mail(&self, slots: impl Iterator<Item = Slot> + Clone) {
-        Self::fetch_mail_of(slots.map(|slot| self.record(slot)));
-    }
-
-    pub(super) fn fetch_mail_of<'a>(records: impl Iterator<Item = &'a Record> + Clone) {
-        let mailboxes = records.map(|record| record.mailbox.as_deref());
-        black_box(mailboxes.clone().filter(Option::is_some).count());
-        let waiting = mailboxes.flatten().map(Mailbox::waiting);
-        black_box(waiting.clone().map(|mail| mail.len()).sum::<usize>());
-        for mail in waiting {
-            black_box(mail.front().map(std::mem::discriminant));
-        }
+    /// Every row, and the slot of each, by the index that a hint is.
+    #[inline]
+    pub fn rows(&self) -> (&[Row], &[Slot]) {
+        (&self.rows, &self.slots[..self.rows.len()])
     }
 
     /// The rows and records of a checkpoint's page, free ones too.
@@ -280,6 +158,13 @@ impl Table {
     /// One more than the highest slot.
     pub fn span(&self) -> usize {
         self.rows.len()
+    }
+
+    /// The rows and records that are in tiles, in the order of memory.
+    pub fn listed(&self) -> impl Iterator<Item = (Spot, &Row, &Record)> {
+        let all = self.rows.iter().zip(&self.records);
+        let active = all.filter(|(row, _)| row.is_live() && !row.parked);
+        active.filter_map(|(row, record)| Some((row.spot()?, row, record)))
     }
 
     /// In the order of their rows, which changes.
@@ -389,11 +274,10 @@ impl Table {
         audience: Audience,
         stamp: Tick,
     ) {
-        let index = RowIndex(self.index(slot) as u32);
-        self.set_field_at((index, number), value, audience, stamp);
+        self.set_field_at((self.row_index(slot), number), value, audience, stamp);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_field_at(
         &mut self,
         (index, number): (RowIndex, usize),
@@ -405,9 +289,7 @@ impl Table {
         self.unsaved[index / PAGE] = true;
         let row = &mut self.rows[index];
         if number >= row.fields.len() {
-            let mut fields = std::mem::take(&mut row.fields).into_vec();
-            fields.resize(number + 1, Stamped::default());
-            row.fields = fields.into();
+            row.widen(number + 1);
         }
         if audience != Audience::Owner {
             let shown = row.shown();
@@ -436,5 +318,3 @@ impl Table {
         }
     }
 }
-
-const _: () = assert!(size_of::<Row>() == 64);

@@ -2,6 +2,7 @@
 
 mod admission;
 mod cases;
+mod drift;
 mod game;
 mod interest;
 mod prediction;

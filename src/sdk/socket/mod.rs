@@ -158,22 +158,26 @@ impl Socket {
     /// Hands the endpoint what has arrived, and says how many datagrams that was. It asks the
     /// kernel even if tokio has not yet seen the socket become readable.
     pub fn receive(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
-        self.receive_each(|arrival, datagram| endpoint.handle_datagram(now, arrival.from, datagram))
+        self.read_into((now, endpoint))
     }
 
     /// Like `receive`, for a caller that wants to know when each datagram came.
-    pub fn receive_each(&self, mut deliver: impl FnMut(Arrival, &[u8])) -> usize {
+    pub fn receive_each(&self, deliver: impl FnMut(Arrival, &[u8])) -> usize {
+        self.read_into(deliver)
+    }
+
+    fn read_into(&self, mut reader: impl receiving::Reader) -> usize {
         let mut count = None;
         if let Io::Awaited(socket) = &self.port.io {
             // `WouldBlock` is how tokio is told to clear the socket's readiness.
             let _ = socket.try_io(Interest::READABLE, || {
-                match *count.insert(self.port.drain(&mut deliver)) {
+                match *count.insert(self.port.drain(&mut reader)) {
                     MAX_RECEIVE_BATCH.. => Ok(()),
                     _ => Err(io::ErrorKind::WouldBlock.into()),
                 }
             });
         }
-        count.unwrap_or_else(|| self.port.drain(&mut deliver))
+        count.unwrap_or_else(|| self.port.drain(&mut reader))
     }
 
     /// Sends all that the endpoint has to send, or leaves a large batch of datagrams to the

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quinn_udp::{BATCH_SIZE, RecvMeta};
 
 use super::{Calls, Port};
+use crate::transport::Endpoint;
 
 /// `receive` stops reading once it has this many datagrams, so a flood cannot hold its caller.
 pub const MAX_RECEIVE_BATCH: usize = 4096;
@@ -36,13 +37,36 @@ impl Arrival {
     }
 }
 
+pub(super) trait Reader {
+    /// Shown each read of a batch, before it is given any.
+    fn expect(&self, _datagrams: &[u8]) {}
+
+    fn take(&mut self, arrival: Arrival, datagram: &[u8]);
+}
+
+impl<F: FnMut(Arrival, &[u8])> Reader for F {
+    fn take(&mut self, arrival: Arrival, datagram: &[u8]) {
+        self(arrival, datagram);
+    }
+}
+
+impl Reader for (Instant, &mut Endpoint) {
+    fn expect(&self, datagrams: &[u8]) {
+        self.1.prefetch_for(datagrams);
+    }
+
+    fn take(&mut self, arrival: Arrival, datagram: &[u8]) {
+        self.1.handle_datagram(self.0, arrival.from, datagram);
+    }
+}
+
 impl Port {
     /// Reads until the kernel has no more, or the batch limit is reached.
-    pub(super) fn drain(&self, deliver: &mut impl FnMut(Arrival, &[u8])) -> usize {
+    pub(super) fn drain(&self, reader: &mut impl Reader) -> usize {
         RECEIVED.with_borrow_mut(|memory| {
             let mut count = 0;
             while count < MAX_RECEIVE_BATCH {
-                match self.read(memory, deliver) {
+                match self.read(memory, reader) {
                     Ok((read, true)) => count += read,
                     Ok((read, false)) => return count + read,
                     // Some systems report here that an earlier send met a closed port.
@@ -55,16 +79,12 @@ impl Port {
     }
 
     /// One system call. Says how many datagrams it gave, and whether more may wait.
-    fn read(
-        &self,
-        memory: &mut [u8],
-        deliver: &mut impl FnMut(Arrival, &[u8]),
-    ) -> io::Result<(usize, bool)> {
+    fn read(&self, memory: &mut [u8], reader: &mut impl Reader) -> io::Result<(usize, bool)> {
         let state = match &self.calls {
             Calls::Batched(state) => state,
             Calls::Plain(socket) => {
                 let (length, from) = socket.recv_from(&mut memory[..MAX_READ])?;
-                deliver(Arrival::new(from, None), &memory[..length]);
+                reader.take(Arrival::new(from, None), &memory[..length]);
                 return Ok((1, true));
             }
         };
@@ -73,12 +93,15 @@ impl Port {
             std::array::from_fn(|_| IoSliceMut::new(memory.next().unwrap_or_default()));
         let mut reads = [RecvMeta::default(); BATCH_SIZE];
         let filled = state.recv(self.io.as_ref(), &mut slots, &mut reads)?;
+        for (read, slot) in reads.iter().zip(&slots).take(filled) {
+            reader.expect(&slot[..read.len.min(slot.len())]);
+        }
         let mut count = 0;
         for (read, slot) in reads.iter().zip(&slots).take(filled) {
             let datagrams = slot[..read.len.min(slot.len())].chunks(read.stride.max(1));
             // An empty datagram counts too, towards the batch limit.
             for datagram in datagrams.chain((read.len == 0).then_some(&[][..])) {
-                deliver(Arrival::new(read.addr, read.timestamp), datagram);
+                reader.take(Arrival::new(read.addr, read.timestamp), datagram);
                 count += 1;
             }
         }

@@ -148,6 +148,23 @@ impl Endpoint {
         }
     }
 
+    /// The link of each event that waits, for a caller that prefetches.
+    pub fn links_with_events(&self) -> impl Iterator<Item = LinkId> {
+        self.queues.events().map(Event::link)
+    }
+
+    /// Asks for what [`Self::send_datagram`] will read first.
+    pub fn prefetch_link(&self, link: LinkId) {
+        self.links
+            .get(link)
+            .inspect(|link| link.prefetch_for_sending());
+    }
+
+    /// Asks for what that points to.
+    pub fn prefetch_key(&self, link: LinkId) {
+        self.links.get(link).inspect(|link| link.prefetch_key());
+    }
+
     /// Replaces `buffer`'s contents with up to `max_segments` datagrams for one address.
     /// Messages leave before the sealed datagrams that were queued with them.
     pub fn poll_transmit(

@@ -20,6 +20,7 @@ use super::queues::Queues;
 use super::sealed::{Kind, LinkTag, Sealer};
 use super::settings::{MAX_FIRST_MESSAGE, Profile, Settings};
 use super::stream::{Inbox, Outbox};
+use crate::model::prefetch;
 
 /// How long a server gives a link from its first packet to being trusted.
 pub const UNTRUSTED_TIMEOUT: Duration = Duration::from_secs(5);
@@ -155,6 +156,18 @@ impl Link {
         {
             self.fail(now, close, queues);
         }
+    }
+
+    pub fn prefetch_for_sending(&self) {
+        prefetch(&self.stage);
+        prefetch(&self.outbox);
+        prefetch(&self.peer);
+        prefetch(&self.last_sent);
+        prefetch(&self.sealer);
+    }
+
+    pub fn prefetch_key(&self) {
+        self.sealer.iter().for_each(Sealer::prefetch_key);
     }
 
     pub fn send_datagram(&mut self, now: Instant, payload: &[u8], queues: &mut Queues) {

@@ -118,7 +118,7 @@ impl Mode {
 }
 
 /// A move along the ground by an entity that is little behind the frame: the commonest step.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Stride {
     pub seat: u16,
     /// At most 24.

@@ -1,15 +1,18 @@
 //! A commit's moves and field changes, which are most of the daemon's work.
 //!
-//! They come in the order of the node's handles. They are checked and applied in the order of the
-//! rows, since memory gives up its lines several times faster to one who reads them in turn.
-
-use std::hint::black_box;
+//! They are checked as they come, in the order of the node's handles and mostly without a look at
+//! their rows. They are applied in the order of the rows, since memory gives up its lines several
+//! times faster to one who reads them in turn.
 
 use super::{Check, Outcome, ensure_size};
-use crate::model::{Change, Point, Value};
-use crate::wire::{UpdateReader, fields_in};
+use crate::model::{Change, ClassId, Handle, NodeId, Point, Value, prefetch, prefetch_at};
+use crate::wire::{Cursor, UpdateReader, fields_in};
+use crate::world::owners::Leeway;
 use crate::world::table::{RowIndex, RowOrder};
-use crate::world::{CommitError, Row, Slot, Table, World};
+use crate::world::{CommitError, Slot, Table, World};
+
+/// How many updates take about as long as a miss.
+const AHEAD: usize = 16;
 
 /// The buffers serve one commit after another.
 #[derive(Debug, Default)]
@@ -17,9 +20,8 @@ pub struct Checked {
     /// As they came: each update, and the new values of them all.
     updates: Vec<Decoded>,
     values: Vec<Value>,
-    /// The updates by rising row. Only those that passed the check are ever applied.
-    sorted: Vec<Sorted>,
-    passed: usize,
+    /// The row of each update and its place in `updates`, by rising row.
+    sorted: Vec<(RowIndex, u32)>,
     order: RowOrder,
 }
 
@@ -32,128 +34,148 @@ struct Decoded {
     fields: u64,
 }
 
-type Sorted = (RowIndex, Decoded);
-
 impl Checked {
     pub fn clear(&mut self) {
         self.updates.clear();
         self.sorted.clear();
         self.values.drain(..).for_each(Value::discard);
-        self.passed = 0;
+    }
+
+    /// Asks for the row and the update that come well after `at`, and for the values of one that
+    /// comes sooner. Returns that one.
+    #[inline(always)]
+    fn look_ahead(&self, table: &Table, at: usize) -> Option<(RowIndex, Decoded)> {
+        if let Some(&(index, turn)) = self.sorted.get(at + 2 * AHEAD) {
+            prefetch(table.row_at(index));
+            prefetch(&self.updates[turn as usize]);
+        }
+        let &(index, turn) = self.sorted.get(at + AHEAD)?;
+        let update = self.updates[turn as usize];
+        prefetch(self.values.get(update.first_value as usize)?);
+        Some((index, update))
     }
 }
 
 impl Check<'_> {
+    #[inline(never)]
     pub(super) fn updates(&self, out: &mut Checked) -> Outcome {
-        self.decode(out)?;
-        let slots = out.updates.iter().map(|update| update.slot);
-        out.order.sort(&self.world.table, slots, |index, turn| {
-            out.sorted.push((index, out.updates[turn]));
-        });
-        for (at, (index, update)) in out.sorted.iter().enumerate() {
-            fetch(&self.world.table, &out.values, &out.sorted, at);
-            let values = &out.values[update.first_value as usize..];
-            self.update(self.world.table.row_at(*index), update, values)?;
-            out.passed += 1;
-        }
-        Ok(())
-    }
-
-    fn decode(&self, out: &mut Checked) -> Outcome {
+        let (table, schema) = (&self.world.table, &self.world.schema);
         let mut reader = UpdateReader::new(&self.commit.updates);
         while let Some(update) = reader.read()? {
-            let slot = self.slot(update.handle)?;
+            let Point { x, y, z } = update.step;
+            let (slot, class) = match self.within_leeway(update.handle, update.step.longest()) {
+                Some(known) => known,
+                None => self.look_at_move(update.handle, x, y, z)?,
+            };
+            table.prefetch_index(slot);
+            let first_value = out.values.len();
+            prefetch_at(out.values.as_ptr().wrapping_add(first_value + 4 * AHEAD));
+            prefetch_at(out.updates.as_ptr_range().end.wrapping_add(2 * AHEAD));
             out.updates.push(Decoded {
                 slot,
-                step: update.step,
-                first_value: out.values.len() as u32,
+                step: Point::new(x, y, z),
+                first_value: first_value as u32,
                 fields: update.fields,
             });
+            let (specs, mut is_scalar) = (schema.fields(class), true);
             for number in fields_in(update.fields) {
-                out.values.push(match reader.cursor.change()? {
-                    Change::Whole(value) => value,
-                    patch => (patch.apply(self.world.table.row(slot).value(number)))
-                        .ok_or_else(|| CommitError::State(self.id(slot)))?,
-                });
+                if !reader.cursor.push_integer(&mut out.values)? {
+                    let mut cursor = reader.cursor.clone();
+                    is_scalar &= self.push_change(&mut cursor, (slot, number), &mut out.values)?;
+                    reader.cursor = cursor;
+                }
+                let typed = specs.get(number).zip(out.values.last());
+                if !typed.is_some_and(|(spec, value)| spec.kind.fits(value)) {
+                    return Err(CommitError::State(self.id(slot)));
+                }
+            }
+            if !is_scalar {
+                self.size_after(slot, update.fields, &out.values[first_value..])?;
             }
         }
+        let slots = out.updates.iter().map(|update| update.slot);
+        out.order.sort(table, slots, &mut out.sorted);
         Ok(())
     }
 
-    #[inline]
-    fn update(&self, row: &Row, update: &Decoded, values: &[Value]) -> Outcome {
-        if update.step != Point::default() {
-            let point = row.point.wrapping_add(update.step);
-            if row.spot().is_none() || self.world.rules.grid.bounds.clamp(point) != point {
-                return Err(CommitError::Outside(self.id(update.slot)));
-            }
-        }
-        let fields = self.world.schema.fields(row.class);
-        let mut added = 0;
-        for (number, value) in fields_in(update.fields).zip(values) {
-            if !fields
-                .get(number)
-                .is_some_and(|field| field.kind.fits(value))
-            {
-                return Err(CommitError::State(self.id(update.slot)));
-            }
-            added += if value.is_scalar() { 0 } else { value.size() };
-        }
-        if added == 0 {
-            return Ok(());
-        }
-        let kept = (row.fields.iter().enumerate()).filter(|(at, _)| update.fields >> at & 1 == 0);
-        ensure_size(added + kept.map(|(_, field)| field.value.size()).sum::<usize>())
+    /// The leeway only shrinks here, so it stays true if the commit is refused.
+    #[inline(always)]
+    fn within_leeway(&self, handle: Handle, length: u32) -> Option<(Slot, ClassId)> {
+        let binding = self.owner.binding(handle)?;
+        let Leeway { steps, class } = binding.leeway.get();
+        (length < steps.into()).then(|| {
+            let steps = steps - length as u16;
+            binding.leeway.set(Leeway { steps, class });
+            (binding.slot, class)
+        })
     }
-}
 
-/// At the start of each batch, brings its rows and new values into the cache, and returns it.
-#[inline]
-fn fetch<'a>(table: &Table, values: &[Value], sorted: &'a [Sorted], at: usize) -> &'a [Sorted] {
-    const BATCH: usize = 64;
-    if !at.is_multiple_of(BATCH) {
-        return &[];
+    /// It takes the step in parts, or its caller would put each together in memory.
+    #[inline(never)]
+    fn look_at_move(&self, handle: Handle, x: i32, y: i32, z: i32) -> Outcome<(Slot, ClassId)> {
+        let (slot, step) = (self.slot(handle)?, Point::new(x, y, z));
+        let (row, bounds) = (self.world.table.row(slot), self.world.rules.grid.bounds);
+        let (point, class) = (row.point.wrapping_add(step), row.class);
+        let is_inside = row.spot().is_some() && bounds.clamp(point) == point;
+        if step != Point::default() && !is_inside {
+            return Err(CommitError::Outside(self.id(slot)));
+        }
+        if let Some(binding) = self.owner.binding(handle).filter(|_| is_inside) {
+            let room = bounds.clearance(point).min(bounds.clearance(row.point));
+            let steps = room.saturating_add(1).try_into().unwrap_or(u16::MAX);
+            binding.leeway.set(Leeway { steps, class });
+        }
+        Ok((slot, class))
     }
-    let batch = &sorted[at..sorted.len().min(at + BATCH)];
-    black_box(batch.iter().fold(0, |all, (index, update)| {
-        let value = values.get(update.first_value as usize);
-        all ^ table.row_at(*index).odometer ^ u32::from(value.is_some_and(Value::is_scalar))
-    }));
-    batch
-}
 
-/// The same for the first field that each will write.
-#[inline]
-fn fetch_fields(table: &Table, batch: &[Sorted]) {
-    let fields = batch.iter().filter_map(|(index, update)| {
-        let number = update.fields.trailing_zeros() as usize;
-        table.row_at(*index).fields.get(number)
-    });
-    black_box(fields.fold(0, |all, field| {
-        all ^ field.changed.0 ^ u64::from(field.value.is_scalar())
-    }));
+    /// Returns whether the new value is a scalar.
+    #[inline(never)]
+    fn push_change(
+        &self,
+        cursor: &mut Cursor<'_>,
+        (slot, number): (Slot, usize),
+        values: &mut Vec<Value>,
+    ) -> Outcome<bool> {
+        let value = match cursor.change()? {
+            Change::Whole(value) => value,
+            patch => (patch.apply(self.world.table.row(slot).value(number)))
+                .ok_or_else(|| CommitError::State(self.id(slot)))?,
+        };
+        Ok(values.push_mut(value).is_scalar())
+    }
+
+    #[inline(never)]
+    fn size_after(&self, slot: Slot, changed: u64, values: &[Value]) -> Outcome {
+        let fields = self.world.table.row(slot).fields.iter().enumerate();
+        let kept = fields.filter(|(at, _)| changed >> at & 1 == 0);
+        let all = kept.map(|(_, field)| &field.value).chain(values);
+        ensure_size(all.map(Value::size).sum())
+    }
 }
 
 impl World {
-    pub(in crate::world) fn apply_updates(&mut self, checked: &mut Checked) {
-        let stamp = self.stamp();
-        for (at, &(index, update)) in checked.sorted[..checked.passed].iter().enumerate() {
-            let batch = fetch(&self.table, &checked.values, &checked.sorted, at);
-            fetch_fields(&self.table, batch);
-            let row = self.table.row_at_mut(index);
-            let (class, point) = (row.class, row.point.wrapping_add(update.step));
-            if !self.tiles.same_tile(row.point, point) {
-                self.move_to(update.slot, point);
-            } else if update.step != Point::default() {
-                row.move_to(point, stamp);
+    #[inline(never)]
+    pub(in crate::world) fn apply_updates(&mut self, node: NodeId, checked: &mut Checked) {
+        let (stamp, mut drift) = (self.stamp(), 0);
+        for at in 0..checked.sorted.len() {
+            if let Some((index, update)) = checked.look_ahead(&self.table, at) {
+                let first = update.fields.trailing_zeros() as usize;
+                let field = self.table.row_at(index).fields.get(first);
+                field.into_iter().for_each(prefetch);
             }
+            let (index, turn) = checked.sorted[at];
+            let update = checked.updates[turn as usize];
+            if update.step != Point::default() {
+                drift = drift.max(self.step((update.slot, index), update.step));
+            }
+            let fields = self.schema.fields(self.table.row_at(index).class);
             let values = &mut checked.values[update.first_value as usize..];
             for (number, value) in fields_in(update.fields).zip(values) {
-                let audience = self.schema.fields(class)[number].audience;
-                let value = std::mem::take(value);
+                let (value, audience) = (std::mem::take(value), fields[number].audience);
                 self.table
                     .set_field_at((index, number), value, audience, stamp);
             }
         }
+        self.stir.add_drift(node, drift);
     }
 }

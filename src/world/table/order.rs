@@ -6,6 +6,7 @@
 
 use super::{PAGE, Slot, Table};
 use crate::model::{Tick, TileKey, Tiles};
+use crate::wire::fields_in;
 
 /// An entity rests if it has not changed for this many frames.
 const REST: u64 = 64;
@@ -122,29 +123,30 @@ pub struct RowOrder {
 }
 
 impl RowOrder {
-    /// Calls `out` with the rows of `slots`, which must all differ, and which of them each is.
+    /// Gives the rows of `slots`, which must all differ, and which of them each is.
     pub fn sort(
         &mut self,
         table: &Table,
         slots: impl Iterator<Item = Slot>,
-        mut out: impl FnMut(RowIndex, usize),
+        out: &mut Vec<(RowIndex, u32)>,
     ) {
         self.taken.resize(table.span().div_ceil(64), 0);
         self.turns.resize(table.span(), 0);
+        let (taken, turns) = (&mut self.taken[..], &mut self.turns[..]);
+        // In a loop of its own, where the misses overlap.
+        out.clear();
+        out.extend(slots.map(|slot| (table.row_index(slot), 0)));
         let (mut first, mut end) = (usize::MAX, 0);
-        for (turn, slot) in (0..).zip(slots) {
-            let index = table.index(slot);
-            self.taken[index / 64] |= 1 << (index % 64);
-            self.turns[index] = turn;
+        for (turn, (index, _)) in (0..).zip(&*out) {
+            let index = index.0 as usize;
+            taken[index / 64] |= 1 << (index % 64);
+            turns[index] = turn;
             (first, end) = (first.min(index / 64), end.max(index / 64 + 1));
         }
-        for word in first..end {
-            let mut left = std::mem::take(&mut self.taken[word]);
-            while left != 0 {
-                let index = 64 * word + left.trailing_zeros() as usize;
-                out(RowIndex(index as u32), self.turns[index] as usize);
-                left &= left - 1;
-            }
+        out.clear();
+        for (word, bits) in taken.iter_mut().enumerate().take(end).skip(first) {
+            let indices = fields_in(std::mem::take(bits)).map(|bit| 64 * word + bit);
+            indices.for_each(|index| out.push((RowIndex(index as u32), turns[index])));
         }
     }
 }

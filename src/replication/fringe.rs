@@ -1,0 +1,83 @@
+//! What lies around a client's focus and has no seat.
+//!
+//! Until the focus and the world's drift have together used up the margin that was searched, or
+//! something is jolted there, only these can come into focus. So most frames search no tiles.
+
+use super::sight::Area;
+use crate::model::{Tick, prefetch};
+use crate::world::{Row, Slot, World};
+
+/// With more than this, every frame searches.
+const MAX_FRINGE: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+struct Outsider {
+    slot: Slot,
+    row_hint: u32,
+    generation: u16,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Fringe {
+    outsiders: Vec<Outsider>,
+    /// It holds nothing while the list is not complete.
+    searched: Area,
+    frame: Tick,
+    drift: u64,
+}
+
+impl Fringe {
+    /// Whether all that is in `focus` now has a seat or is listed.
+    pub fn covers(&self, world: &World, focus: Area) -> bool {
+        let drifted = i32::try_from(world.stir().drift() - self.drift).unwrap_or(i32::MAX);
+        let (space, searched) = (self.searched.space, self.searched.rect());
+        let reach = focus.rect().grown(drifted);
+        focus.space == space
+            && reach.intersection(searched) == reach
+            && !world.stir().was_jolted(space, searched, self.frame)
+    }
+
+    /// Starts the list of what has no seat in `area`.
+    pub fn restart(&mut self, world: &World, area: Area) {
+        self.outsiders.clear();
+        (self.searched, self.frame, self.drift) = (area, world.published(), world.stir().drift());
+    }
+
+    pub fn add(&mut self, slot: Slot, row_hint: u32, generation: u16) {
+        if self.outsiders.len() < MAX_FRINGE {
+            self.outsiders.push(Outsider {
+                slot,
+                row_hint,
+                generation,
+            });
+        } else {
+            self.searched = Area::default();
+        }
+    }
+
+    /// Moves those that `belong` in the view to `arrivals`, and forgets those that are gone.
+    pub fn take(
+        &mut self,
+        world: &World,
+        belong: impl Fn(&Row, Slot) -> bool,
+        arrivals: &mut Vec<Slot>,
+    ) {
+        self.outsiders.retain_mut(|it| {
+            let row = world.table().row_near(it.slot, &mut it.row_hint);
+            let arrives = belong(row, it.slot) && row.generation == it.generation;
+            if arrives {
+                arrivals.push(it.slot);
+            }
+            !arrives && row.generation == it.generation
+        });
+    }
+
+    pub fn prefetch_list(&self) {
+        prefetch(&self.outsiders[..]);
+    }
+
+    pub fn prefetch_rows(&self, world: &World) {
+        let hints = self.outsiders.iter().map(|it| it.row_hint);
+        hints.for_each(|hint| world.table().prefetch_near(hint));
+    }
+}

@@ -1,0 +1,74 @@
+//! How far entities can have come since some frame, so that a view need not search for newcomers
+//! in each.
+//!
+//! Between two frames an entity either drifts, by no more than the world's drift rises, or it
+//! jolts the square where it ends up: by a long step, a spawn, a teleport or a waking.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{NodeId, Rect, SpaceId, Spot, Tick};
+
+/// Squares along each axis. Those further apart, or in other spaces, share an entry.
+const SQUARES: i32 = 64;
+/// A step of more than this share of a tile's side is a jolt.
+const STEP_SHARE: u32 = 32;
+
+#[derive(Debug)]
+pub struct Stir {
+    /// Of a square's side, which is two tiles.
+    shift: u32,
+    drift: u64,
+    /// For each node, the longest steps of its commits since the last frame, added up.
+    unpublished: FxHashMap<NodeId, u64>,
+    jolted: Vec<Tick>,
+}
+
+impl Stir {
+    pub(super) fn new(tile_side: i32) -> Self {
+        Self {
+            shift: tile_side.ilog2() + 1,
+            drift: 0,
+            unpublished: FxHashMap::default(),
+            jolted: vec![Tick::default(); (SQUARES * SQUARES) as usize],
+        }
+    }
+
+    /// In grid steps along the longest axis, as of the last frame.
+    pub fn drift(&self) -> u64 {
+        self.drift
+    }
+
+    /// Whether anything may have been jolted into `area` after the frame `since`.
+    pub fn was_jolted(&self, space: SpaceId, area: Rect, since: Tick) -> bool {
+        let squares = |axis: usize| {
+            let first = area.min[axis] >> self.shift;
+            first..((area.max[axis] >> self.shift) + 1).min(first + SQUARES)
+        };
+        squares(1).any(|y| squares(0).any(|x| self.jolted[entry(space, x, y)] > since))
+    }
+
+    /// The longest step that counts as drift.
+    #[inline]
+    pub(super) fn longest_drift(&self) -> u32 {
+        (1 << (self.shift - 1)) / STEP_SHARE
+    }
+
+    pub(super) fn jolt(&mut self, Spot { space, point }: Spot, stamp: Tick) {
+        self.jolted[entry(space, point.x >> self.shift, point.y >> self.shift)] = stamp;
+    }
+
+    /// Some of a node's entities have each drifted once, by at most `longest`.
+    pub(super) fn add_drift(&mut self, node: NodeId, longest: u32) {
+        *self.unpublished.entry(node).or_default() += u64::from(longest);
+    }
+
+    pub(super) fn publish(&mut self) {
+        let drifts = self.unpublished.drain().map(|(_, drift)| drift);
+        self.drift += drifts.max().unwrap_or(0);
+    }
+}
+
+fn entry(space: SpaceId, x: i32, y: i32) -> usize {
+    let y = y.wrapping_add_unsigned(space.0.wrapping_mul(11));
+    (y.rem_euclid(SQUARES) * SQUARES + x.rem_euclid(SQUARES)) as usize
+}

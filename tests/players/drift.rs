@@ -1,0 +1,202 @@
+//! The short cuts that rest on how far entities have moved, against a model that takes none.
+
+use fastrand::Rng;
+use quadmesh::model::{
+    Class, ClassId, EntityId, Grid, Handle, NodeId, Point, Rect, Rules, SpaceId, Spot,
+};
+use quadmesh::replication::{Encoder, View, Viewer};
+use quadmesh::wire::client::Pulse;
+use quadmesh::wire::mesh::{Commit, Spawn};
+use quadmesh::wire::snapshot::{Inputs, Reader};
+use quadmesh::wire::{State, Update, UpdateWriter};
+use quadmesh::world::{CommitError, Start, World};
+
+quadmesh::class! { struct Mote as "mote" {} }
+
+const SIDE: i32 = 4096;
+/// A step of up to 8 is then a drift.
+const TILE: i32 = 256;
+
+struct Crowd {
+    world: World,
+    node: NodeId,
+    first_id: u64,
+    /// By handle.
+    points: Vec<Point>,
+    random: Rng,
+}
+
+fn spot(point: Point) -> Spot {
+    let space = SpaceId::WORLD;
+    Spot { space, point }
+}
+
+impl Crowd {
+    fn new(seed: u64, count: usize) -> Self {
+        let rules = Rules {
+            grid: Grid::new([0.0; 2], [SIDE.into(); 2], 1).unwrap(),
+            tick_hz: 20,
+            ghost_radius: TILE,
+            handoff_margin: 0,
+        };
+        let mut world = World::new(rules, TILE, Start::default());
+        let node = world.attach_node(&[Mote::spec()]).unwrap();
+        let mut crowd = Self {
+            first_id: world.grant_ids(node).unwrap().start,
+            world,
+            node,
+            points: Vec::new(),
+            random: Rng::with_seed(seed),
+        };
+        crowd.spawn(count);
+        crowd
+    }
+
+    fn anywhere(&mut self) -> Point {
+        Point::new(self.random.i32(0..SIDE), self.random.i32(0..SIDE), 0)
+    }
+
+    fn commit(&mut self, commit: Commit) -> Result<(), CommitError> {
+        let tick = self.world.tick() + 1;
+        self.world.begin_tick(tick);
+        self.world
+            .commit(self.node, Commit { tick, ..commit })
+            .map(drop)
+    }
+
+    fn spawn(&mut self, count: usize) {
+        let mut commit = Commit::default();
+        for _ in 0..count {
+            let (handle, point) = (self.points.len() as u32, self.anywhere());
+            self.points.push(point);
+            commit.spawns.push(Spawn {
+                entity: EntityId(self.first_id + u64::from(handle)),
+                handle: Handle(handle),
+                class: ClassId(1),
+                spot: Some(spot(point)),
+                state: State::default(),
+            });
+        }
+        self.commit(commit).unwrap();
+    }
+
+    fn teleport(&mut self, handle: usize, to: Point) {
+        self.points[handle] = to;
+        let teleports = vec![(Handle(handle as u32), spot(to))];
+        self.commit(Commit {
+            teleports,
+            ..Commit::default()
+        })
+        .unwrap();
+    }
+
+    fn move_to(&mut self, points: Vec<Point>) -> Result<(), CommitError> {
+        let mut writer = UpdateWriter::default();
+        for (handle, (to, from)) in (0..).map(Handle).zip(points.iter().zip(&self.points)) {
+            let step = to.wrapping_sub(*from);
+            writer.put(Update {
+                handle,
+                step,
+                fields: 0,
+            });
+        }
+        let updates = writer.finish();
+        self.commit(Commit {
+            updates,
+            ..Commit::default()
+        })?;
+        self.points = points;
+        Ok(())
+    }
+
+    /// Each keeps its heading, so that drifts add up. Now and then one leaps.
+    fn walk(&mut self, pace: i32) {
+        let bounds = self.world.rules().grid.bounds;
+        let heading = |at: usize| [-pace, pace][at % 2];
+        let walked = self.points.iter().enumerate();
+        let walked = walked
+            .map(|(at, from)| bounds.shift(*from, Point::new(heading(at), heading(at / 2), 0)));
+        let mut points: Vec<_> = walked.collect();
+        if self.random.u8(..8) == 0 {
+            let leaper = self.random.usize(1..points.len());
+            points[leaper] = self.anywhere();
+        }
+        self.move_to(points).unwrap();
+    }
+}
+
+#[test]
+fn a_view_has_all_that_is_in_focus_in_each_of_its_frames_however_it_came_there() {
+    for seed in 0..6 {
+        let mut crowd = Crowd::new(seed, 400);
+        crowd.teleport(0, Point::new(SIDE * 3 / 4, SIDE * 3 / 4, 0));
+        let (mut encoder, mut view, mut pulse) =
+            (Encoder::new(1200), View::default(), Pulse::default());
+        let first_id = crowd.first_id;
+        let slot = |world: &World, handle| world.table().find(EntityId(first_id + handle)).unwrap();
+        for frame in 0..400 {
+            // Some frames hold several commits.
+            for _ in 0..crowd.random.u8(1..4) {
+                crowd.walk([1, 3, 8][seed as usize % 3] * [1, -1][frame / 50 % 2]);
+            }
+            let (someone, somewhere) = (crowd.random.usize(..400), crowd.anywhere());
+            match crowd.random.u8(..20) {
+                0 => crowd.spawn(1),
+                1 => crowd.teleport(someone, somewhere),
+                _ => {}
+            }
+            crowd.world.publish();
+            if crowd.random.u8(..4) == 0 {
+                continue;
+            }
+            let (world, focus) = (&crowd.world, Rect::around(crowd.points[0], 900));
+            let viewer = Viewer {
+                avatar: Some(slot(world, 0)),
+                vehicle: None,
+                groups: &[],
+                focus: Some(focus),
+                relevant: &[],
+                inputs: Inputs::default(),
+                budget: 10_000,
+                can_stream: true,
+            };
+            view.acknowledge(&pulse, world.published());
+            encoder.serve(world, &mut view, &viewer, |_, snapshot| {
+                pulse.acknowledge(Reader::new(snapshot).unwrap().header.number);
+            });
+            for (handle, point) in (0..).zip(&crowd.points) {
+                let seats = view
+                    .held()
+                    .filter(|held| held.0 == slot(world, handle))
+                    .count();
+                let due = usize::from(focus.contains(*point))..=1;
+                assert!(
+                    due.contains(&seats),
+                    "seed {seed}, frame {frame}: {handle} has {seats}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_move_is_refused_exactly_if_it_would_leave_the_world() {
+    let (mut crowd, mut refusals) = (Crowd::new(1, 1), 0);
+    for turn in 0..20_000 {
+        if crowd.random.u8(..50) == 0 {
+            let to = crowd.anywhere();
+            crowd.teleport(0, to);
+        }
+        let pace = [1, -1][turn / 500 % 2] * (crowd.random.i32(0..200) >> crowd.random.u8(..8));
+        let step = [Point::new(pace, 0, 0), Point::new(0, pace, 0)][turn / 1000 % 2];
+        let to = crowd.points[0].wrapping_add(step);
+        let is_inside = crowd.world.rules().grid.bounds.contains(to);
+        let outside = CommitError::Outside(EntityId(crowd.first_id));
+        assert_eq!(
+            crowd.move_to(vec![to]).err(),
+            (!is_inside).then_some(outside)
+        );
+        refusals += usize::from(!is_inside);
+    }
+    assert!(refusals > 100, "{refusals}");
+}
