@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
 use super::flicker::{Absences, WINDOW};
 use super::{Behaviour, Route, Tally, Turn};
 use crate::client::{CommandId, Connection, Error, Event, State};
@@ -36,6 +38,8 @@ pub struct Bot {
     finishing: Option<Instant>,
     /// The inputs that no snapshot has shown yet, with when each was sent.
     inputs: VecDeque<(u64, Instant)>,
+    /// The latest, which join the tally in batches because that is never in the cache.
+    latencies: SmallVec<[Duration; 16]>,
     absences: Absences,
     /// The entities of the latest flickers.
     suspects: Vec<EntityId>,
@@ -68,6 +72,7 @@ impl Bot {
             unanswered: Vec::new(),
             finishing: None,
             inputs: VecDeque::new(),
+            latencies: SmallVec::new(),
             absences: Absences::new(view_radius),
             suspects: Vec::new(),
             last_disconnect: None,
@@ -97,6 +102,9 @@ impl Bot {
 
     pub fn tally(&self) -> Tally {
         let (stats, mut tally) = (self.connection.stats(), self.tally.clone());
+        self.latencies
+            .iter()
+            .for_each(|it| tally.record_latency(*it));
         tally.reconnects = stats.reconnects;
         tally.snapshots = stats.snapshots;
         tally.entity_updates = stats.entity_updates;
@@ -163,7 +171,12 @@ impl Bot {
         self.absences.look_from(centre, now);
         let applied = self.connection.stats().inputs_applied;
         while let Some((_, sent)) = self.inputs.pop_front_if(|input| input.0 <= applied) {
-            self.tally.record_latency(now - sent);
+            self.latencies.push(now - sent);
+            if self.latencies.len() == self.latencies.inline_size() {
+                self.latencies
+                    .drain(..)
+                    .for_each(|it| self.tally.record_latency(it));
+            }
         }
     }
 

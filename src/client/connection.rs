@@ -173,6 +173,13 @@ impl Connection {
         }
     }
 
+    /// Asks for what the next snapshot will touch, for one who serves many connections.
+    #[doc(hidden)]
+    pub fn prefetch(&self) {
+        self.view.prefetch();
+        self.prediction.prefetch();
+    }
+
     /// Where the session stands.
     pub fn state(&self) -> &State {
         &self.state

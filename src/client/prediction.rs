@@ -2,7 +2,7 @@
 //! leave it.
 //!
 //! Each snapshot of the avatar replaces the prediction, and the inputs that it does not yet show
-//! are run again on top of it.
+//! are run again on top of it, unless it is just as predicted.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,7 @@ use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
     Catalog, ClassId, EntityId, Field, FieldType, Point, Position, Rules, Simulated, StateError,
-    Tick, Value,
+    Tick, Value, prefetch,
 };
 use crate::wire::client::Pulse;
 use crate::wire::fields_in;
@@ -52,8 +52,7 @@ pub(super) fn follow_course(
             catalog,
             rules,
         });
-        seen.point = guess.point;
-        seen.mark(seen.frame, seen.tick + 1);
+        seen.move_to(guess.point, seen.frame, seen.tick + 1);
     }
     seen.values = guess.values;
 }
@@ -63,7 +62,7 @@ pub(super) struct Guess {
     class: ClassId,
     pub point: Point,
     pub values: Vec<Value>,
-    /// The fields that the step has written since the last snapshot.
+    /// The fields that the step wrote for the last input.
     written: u64,
 }
 
@@ -144,6 +143,11 @@ impl Prediction {
             .unwrap_or(&self.base)
     }
 
+    pub fn prefetch(&self) {
+        prefetch(&self.base.values[..]);
+        self.pending.iter().for_each(prefetch);
+    }
+
     /// Forgets the inputs that were on their way to a daemon that is gone.
     pub fn restart(&mut self) {
         self.pending.clear();
@@ -183,7 +187,10 @@ impl Prediction {
     ) {
         self.predicts = true;
         while self.replayed < self.pending.len() {
-            let mut guess = self.latest().clone();
+            let mut guess = Guess {
+                written: 0,
+                ..self.latest().clone()
+            };
             let pending = &mut self.pending[self.replayed];
             let mut avatar = Predicted {
                 guess: &mut guess,
@@ -205,28 +212,36 @@ impl Prediction {
         rules: &Rules,
     ) -> bool {
         let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
-        let expected = self
-            .pending
-            .drain(..shown.min(self.pending.len()))
-            .next_back();
+        let (mut expected, mut written) = (None, 0);
+        for pending in self.pending.drain(..shown.min(self.pending.len())) {
+            written |= pending.after.as_ref().map_or(0, |after| after.written);
+            expected = Some(pending);
+        }
         // With no new input shown, the avatar was expected to stay as it was.
-        let rested = || Guess {
-            point: self.base.point,
-            ..Guess::default()
-        };
-        let expected = expected.map_or_else(|| Some(rested()), |pending| pending.after);
+        let expected = expected
+            .as_ref()
+            .map_or(Some(&self.base), |it| it.after.as_ref());
         // No prediction could know of a teleport, a new avatar or a vehicle.
         let goes_on = self.journey.replace(avatar.journey()) == Some(avatar.journey());
+        let expected = expected.filter(|_| goes_on && self.predicts);
+        let is_wrong = expected.is_some_and(|expected| {
+            let differs = |number| expected.values.get(number) != avatar.values.get(number);
+            expected.point != avatar.point || fields_in(written).any(differs)
+        });
+        // Then running the rest again would give the same, and cost more the longer the way is.
+        let is_exact = expected.is_some_and(|it| {
+            (it.class, it.point, &it.values) == (avatar.class, avatar.point, &avatar.values)
+        });
         self.known = inputs;
         (self.base.class, self.base.point) = (avatar.class, avatar.point);
         self.base.values.clone_from(&avatar.values);
-        self.replayed = 0;
-        self.replay_own(catalog, rules);
-        let Some(expected) = expected.filter(|_| self.predicts) else {
-            return false;
+        self.replayed = if is_exact {
+            self.replayed.saturating_sub(shown)
+        } else {
+            0
         };
-        let differs = |number| expected.values.get(number) != avatar.values.get(number);
-        goes_on && (expected.point != avatar.point || fields_in(expected.written).any(differs))
+        self.replay_own(catalog, rules);
+        is_wrong
     }
 
     /// Lets go of the inputs that the world has dealt with, while there is nothing to move.

@@ -6,7 +6,7 @@ use super::event::{Event, Events};
 use crate::model::limits::MAX_VIEW;
 use crate::model::{
     Catalog, Class, ClassId, EntityId, Field, FieldType, Grid, Point, Position, SpaceId, Tick,
-    Value,
+    Value, prefetch_line,
 };
 use crate::wire::snapshot::{Arrival, OwnSeats, Placement, Reader, Step};
 use crate::wire::{Malformed, fields_in};
@@ -14,9 +14,12 @@ use crate::wire::{Malformed, fields_in};
 /// Past positions kept for each entity, to interpolate between.
 const TRAIL: usize = 8;
 
-/// What a move touches comes first.
+/// How many moves take about as long as a miss.
+const SEATS_AHEAD: usize = 16;
+
+/// A move touches its first line, and one sample of its trail.
 #[derive(Clone, Debug, Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub(super) struct Seen {
     /// It also tells whether the seat is taken.
     placement: Placement,
@@ -53,10 +56,10 @@ impl Seen {
     }
 
     #[inline]
-    pub fn mark(&mut self, frame: Tick, tick: Tick) {
+    pub fn move_to(&mut self, point: Point, frame: Tick, tick: Tick) {
         self.newest = (self.newest + u8::from(self.tick != tick)) % TRAIL as u8;
-        (self.frame, self.tick) = (frame, tick);
-        self.trail[usize::from(self.newest)] = (tick.0 as u32, self.point);
+        (self.point, self.frame, self.tick) = (point, frame, tick);
+        self.trail[usize::from(self.newest)] = (tick.0 as u32, point);
     }
 
     /// The position that arrived `back` before the newest, and its tick.
@@ -128,10 +131,19 @@ impl View {
         }
     }
 
-    /// Brings what moves touch into the cache. In so short a loop the misses overlap.
-    fn fetch(&self) {
-        let next = |seen: &Seen| seen.trail[usize::from(seen.newest + 1) % TRAIL].0;
-        std::hint::black_box(self.iter().fold(0, |all, seen| all ^ next(seen)));
+    /// Asks for what the start of a snapshot will touch.
+    pub fn prefetch(&self) {
+        let first = self.seats.iter().take(2 * SEATS_AHEAD);
+        first.for_each(prefetch_line);
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, seat: usize) {
+        let ahead = |steps: usize| self.seats.get(seat + steps * SEATS_AHEAD);
+        ahead(2).into_iter().for_each(prefetch_line);
+        if let Some(Some(seen)) = ahead(1) {
+            prefetch_line(&seen.trail[usize::from(seen.newest + 1) % TRAIL]);
+        }
     }
 
     /// Returns how many entities the snapshot carried.
@@ -143,12 +155,11 @@ impl View {
     ) -> Result<u64, Malformed> {
         let frame = reader.header.frame;
         self.frame = self.frame.max(frame);
-        if reader.step_bytes() >= self.seats.len() {
-            self.fetch();
-        }
+        self.prefetch();
         let mut carried = 0;
         while let Some((seat, step)) = reader.step()? {
             let seat = seat as usize;
+            self.look_ahead(seat);
             match step {
                 Step::Update { moved, detail } => {
                     let seen = self
@@ -156,10 +167,8 @@ impl View {
                         .get_mut(seat)
                         .and_then(Option::as_mut)
                         .ok_or(Malformed)?;
-                    if let Some(low) = moved {
-                        seen.point = reader.resolve(low, seen.point);
-                    }
-                    seen.mark(frame, reader.tick());
+                    let point = moved.map_or(seen.point, |low| reader.resolve(low, seen.point));
+                    seen.move_to(point, frame, reader.tick());
                     if detail {
                         Self::detail(seen, reader, events)?;
                     }
@@ -228,9 +237,9 @@ impl View {
         let (frame, tick) = (reader.header.frame, reader.tick());
         match &mut self.seats[seat] {
             Some(seen) if seen.id == id => {
-                (seen.class, seen.point) = (class, point);
+                seen.class = class;
                 seen.values.clear();
-                seen.mark(frame, tick);
+                seen.move_to(point, frame, tick);
                 Self::detail(seen, reader, events)
             }
             Some(_) => Err(Malformed),

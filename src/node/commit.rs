@@ -86,7 +86,7 @@ impl Holdings {
         }));
         let mut updates = UpdateWriter::default();
         for handle in (0..self.table.rows.len() as u32).map(Handle) {
-            self.table.fetch_from(handle);
+            self.table.prefetch_after(handle);
             let row = self.table.row_mut(handle);
             if !matches!(row.role, Role::Owned | Role::Despawned) {
                 continue;

@@ -7,8 +7,8 @@ use super::table::{Role, Row};
 use super::{Error, Holdings};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    Class, EntityId, Field, FieldType, Fields, Handle, Place, Position, Rect, Simulated, SpaceId,
-    StateError, Target, Tick, Value,
+    Class, EntityId, Field, FieldType, Fields, Handle, Place, Point, Position, Rect, Simulated,
+    SpaceId, StateError, Target, Tick, Value,
 };
 use crate::wire::mesh::{Send, SendKind};
 
@@ -29,6 +29,7 @@ impl<'a> Entity<'a> {
     }
 
     /// Whether it is of class `C`.
+    #[inline]
     pub fn is<C: Class>(&self) -> bool {
         self.holdings.catalog.is::<C>(self.row.class)
     }
@@ -84,6 +85,7 @@ impl<'a> Entity<'a> {
     }
 
     /// All of its fields, or `None` if it is of another class.
+    #[inline]
     pub fn read<C: Class>(&self) -> Option<C> {
         self.holdings.catalog.read(self.row.class, &self.row.values)
     }
@@ -188,7 +190,7 @@ impl EntityMut<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, number: usize, value: Value) {
         let row = self.holdings.table.row_mut(self.handle);
         let first = row.own.changed & 1 << number == 0;
@@ -213,42 +215,22 @@ impl Simulated for EntityMut<'_> {
     }
 
     /// What is attached to it moves along.
-    #[inline]
+    #[inline(always)]
     fn set_position(&mut self, position: Position) -> Result<(), StateError> {
-        let Holdings {
-            rules,
-            table,
-            attachments,
-            draft,
-            ..
-        } = &mut *self.holdings;
-        let point = rules.grid.point(position).ok_or(StateError::NotFinite)?;
-        let row = table.row(self.handle);
+        let holdings = &mut *self.holdings;
+        let point = holdings
+            .rules
+            .grid
+            .point(position)
+            .ok_or(StateError::NotFinite)?;
+        let row = holdings.table.row(self.handle);
         let from = row.spot.ok_or(StateError::Global)?.point;
-        if attachments.children(row.id).is_empty() {
-            draft.reserve(if from == row.own.committed {
-                ENVELOPE_BYTES
-            } else {
-                0
-            })?;
-            table.move_to(self.handle, point);
-            return Ok(());
+        if !holdings.attachments.children(row.id).is_empty() {
+            return holdings.move_group(row.id, point.wrapping_sub(from));
+        } else if from == row.own.committed {
+            holdings.draft.reserve(ENVELOPE_BYTES)?;
         }
-        let group = attachments.group(row.id);
-        draft.reserve(ENVELOPE_BYTES * group.len())?;
-        for member in group {
-            let Some(handle) = table.find(member) else {
-                continue;
-            };
-            let Some(spot) = table.row(handle).spot else {
-                continue;
-            };
-            let moved = rules
-                .grid
-                .bounds
-                .shift(spot.point, point.wrapping_sub(from));
-            table.move_to(handle, moved);
-        }
+        holdings.table.move_to(self.handle, point);
         Ok(())
     }
 
@@ -257,7 +239,7 @@ impl Simulated for EntityMut<'_> {
         self.view().get(field)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
         let row = self.holdings.table.row(self.handle);
         let catalog = &self.holdings.catalog;
@@ -297,6 +279,20 @@ impl Holdings {
         }
     }
 
+    fn move_group(&mut self, top: EntityId, step: Point) -> Result<(), StateError> {
+        let group = self.attachments.group(top);
+        self.draft.reserve(ENVELOPE_BYTES * group.len())?;
+        for member in group {
+            if let Some(handle) = self.table.find(member)
+                && let Some(spot) = self.table.row(handle).spot
+            {
+                let moved = self.rules.grid.bounds.shift(spot.point, step);
+                self.table.move_to(handle, moved);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn near(
         &self,
         space: SpaceId,
@@ -304,7 +300,7 @@ impl Holdings {
         radius: f64,
     ) -> impl Iterator<Item = Entity<'_>> {
         let grid = &self.rules.grid;
-        let point = crate::model::Point::new(grid.steps(centre.x), grid.steps(centre.y), 0);
+        let point = Point::new(grid.steps(centre.x), grid.steps(centre.y), 0);
         let area = Rect::around(point, grid.steps(radius).saturating_add(1));
         let mut rows = self
             .table
@@ -317,7 +313,7 @@ impl Holdings {
             first.push(row);
             first.len() == first.inline_size()
         });
-        self.table.fetch(first.iter().map(|row| Handle(**row)));
+        self.table.prefetch(first.iter().map(|row| Handle(**row)));
         let rows = first.into_iter().chain(rows);
         let entities = rows.map(|row| self.entity(Handle(*row)));
         entities.filter(move |entity| {

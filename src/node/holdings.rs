@@ -187,7 +187,7 @@ impl Holdings {
                 let readers = letters
                     .iter()
                     .filter_map(|letter| self.table.find(letter.0));
-                self.table.fetch(readers);
+                self.table.prefetch(readers);
                 for (entity, mail) in letters {
                     if let Some(handle) = self.table.owned(entity) {
                         let epoch = self.table.row(handle).own.epoch;
@@ -231,7 +231,7 @@ impl Holdings {
     fn update_ghosts(&mut self, updates: &[u8]) -> Result<(), Malformed> {
         // It pays unless most ghosts rest.
         if updates.len() >= self.ghosts.len() {
-            self.table.fetch(self.ghosts.iter().flatten().copied());
+            self.table.prefetch(self.ghosts.iter().flatten().copied());
         }
         let mut reader = UpdateReader::new(updates);
         while let Some(update) = reader.read()? {

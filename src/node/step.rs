@@ -209,7 +209,7 @@ impl<'a> Step<'a> {
         loop {
             let handle = Handle(self.cursor);
             let row = self.holdings.table.rows.get(handle.index())?;
-            self.holdings.table.fetch_from(handle);
+            self.holdings.table.prefetch_after(handle);
             self.cursor += 1;
             if row.role == Role::Owned && row.id != EntityId::WORLD && due(row, self.tick()) > 0 {
                 return Some(EntityMut {

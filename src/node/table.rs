@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value, Visibility};
+use crate::model::{
+    ClassId, EntityId, Epoch, Handle, Point, Spot, Tick, Tiles, Value, Visibility, prefetch,
+};
 use crate::wire::mesh;
 
 /// Those of a small class lie in the row, so that a step over all entities reads memory in order.
@@ -86,23 +88,22 @@ impl Table {
         &mut self.rows[handle.index()]
     }
 
-    /// Brings rows into the cache. In so short a loop their misses overlap.
-    pub fn fetch(&self, handles: impl Iterator<Item = Handle>) {
-        let rows = handles.map(|handle| self.row(handle));
-        std::hint::black_box(rows.fold(0, |all, row| all ^ row.id.0 ^ row.own.tick.0));
+    /// Asks for what a search or a letter reads of each row.
+    pub fn prefetch(&self, handles: impl Iterator<Item = Handle>) {
+        for row in handles.map(|handle| self.row(handle)) {
+            prefetch(&row.id);
+            prefetch(&row.own.epoch);
+        }
     }
 
-    /// For one who goes through all rows: at the start of each batch, brings it into the cache.
+    /// For one who goes through all rows.
     #[inline]
-    pub fn fetch_from(&self, handle: Handle) {
-        const BATCH: usize = 32;
-        if handle.index().is_multiple_of(BATCH) {
-            let rows = self.rows.iter().skip(handle.index()).take(BATCH);
-            std::hint::black_box(rows.fold(0, |all, row| {
-                let own = row.id.0 ^ row.own.held_until.0 ^ u64::from(row.parent.is_some());
-                all ^ own ^ u64::from(row.values.get(1).is_some_and(Value::is_scalar))
-            }));
-        }
+    pub fn prefetch_after(&self, handle: Handle) {
+        const AHEAD: usize = 12;
+        self.rows
+            .get(handle.index() + AHEAD)
+            .into_iter()
+            .for_each(prefetch);
     }
 
     pub fn len(&self) -> usize {
@@ -170,6 +171,7 @@ impl Table {
         self.free.push(handle);
     }
 
+    #[inline(never)]
     pub fn teleport(&mut self, handle: Handle, to: Spot) {
         if let Some(spot) = &mut self.rows[handle.index()].spot {
             self.tiles.remove(handle.0, std::mem::replace(spot, to));
@@ -178,16 +180,12 @@ impl Table {
     }
 
     /// Does nothing to a global.
-    #[inline]
+    #[inline(always)]
     pub fn move_to(&mut self, handle: Handle, point: Point) {
-        let Some(spot) = &mut self.rows[handle.index()].spot else {
-            return;
-        };
-        let before = *spot;
-        spot.point = point;
-        if !self.tiles.same_tile(before.point, point) {
-            self.tiles.remove(handle.0, before);
-            self.tiles.insert(handle.0, *spot);
+        match &mut self.rows[handle.index()].spot {
+            Some(spot) if self.tiles.same_tile(spot.point, point) => spot.point = point,
+            &mut Some(spot) => self.teleport(handle, Spot { point, ..spot }),
+            None => {}
         }
     }
 }

@@ -86,13 +86,15 @@ pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
 
 pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
     let (bounds, radius, tick_hz) = (step.bounds(), step.ghost_radius(), step.tick_hz());
+    let odds = u64::MAX / (PAY_SECONDS * u64::from(tick_hz));
+    let tick_seconds = 1.0 / f64::from(tick_hz);
     while let Some(mut entity) = step.next_due() {
         let id = entity.id().0;
         for tick in entity.due() {
             if entity.view().is::<Wanderer>() {
-                wander(&mut entity, tick, bounds)?;
+                wander(&mut entity, (tick, tick_seconds), bounds)?;
             }
-            if mix(id, !tick.0).is_multiple_of(PAY_SECONDS * u64::from(tick_hz)) {
+            if mix(id, !tick.0) < odds {
                 pay(&mut entity, radius, mix(id, tick.0))?;
             }
         }
@@ -115,7 +117,11 @@ fn steer(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
     ))
 }
 
-fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Result<(), StateError> {
+fn wander(
+    entity: &mut EntityMut<'_>,
+    (tick, tick_seconds): (Tick, f64),
+    bounds: [Position; 2],
+) -> Result<(), StateError> {
     let Wanderer {
         born,
         steps,
@@ -132,7 +138,7 @@ fn wander(entity: &mut EntityMut<'_>, tick: Tick, bounds: [Position; 2]) -> Resu
         bounds,
         speed: WALK_SPEED,
     };
-    let seconds = |ticks: u64| ticks as f64 / f64::from(entity.tick_hz());
+    let seconds = |ticks: u64| ticks as i64 as f64 * tick_seconds;
     let goal = mover.goal(seconds(tick.0), seconds(tick.since(Tick(born))));
     entity.set_position(mover.advance(entity.position(), goal, entity.tick_hz()))?;
     entity.set(Wanderer::steps, steps + 1)
@@ -159,6 +165,7 @@ fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, StateError> 
 }
 
 /// Sends a coin to a neighbour, on whichever node.
+#[inline(never)]
 fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> {
     /// In a crowd, the choice is among the first so many.
     const CANDIDATES: usize = 16;

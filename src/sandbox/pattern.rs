@@ -101,16 +101,16 @@ impl Mover {
     }
 
     /// Where it is heading, `age` seconds after it began.
-    #[inline]
+    #[inline(always)]
     pub fn goal(&self, time: f64, age: f64) -> Position {
-        match self.pattern {
-            Pattern::Uniform => self.roam(self.at(unit_pair(self.seed, 1)), time, ROAM),
-            Pattern::Hotspots => self.roam(self.crowd_place(time), time, ROAM),
-            Pattern::Flash if age < FLASH_SECONDS => self.roam(self.flash_spot(), time, ROAM / 5.0),
-            Pattern::Flash => self.roam(self.at(unit_pair(self.seed, 1)), time, ROAM),
-            Pattern::Border => self.dither(time),
-            Pattern::Point => self.at([0.3, 0.3]),
-        }
+        let (anchor, reach) = match self.pattern {
+            Pattern::Hotspots => (self.crowd_place(time), ROAM),
+            Pattern::Flash if age < FLASH_SECONDS => (self.flash_spot(), ROAM / 5.0),
+            Pattern::Uniform | Pattern::Flash => (self.at(unit_pair(self.seed, 1)), ROAM),
+            Pattern::Border => return self.dither(time),
+            Pattern::Point => return self.at([0.3, 0.3]),
+        };
+        self.roam(anchor, time, reach)
     }
 
     /// One tick's way from `from` toward the goal.
@@ -134,15 +134,18 @@ impl Mover {
         self.at([0.62, 0.41])
     }
 
-    #[inline]
+    #[inline(always)]
     fn roam(&self, anchor: Position, time: f64, reach: f64) -> Position {
-        let legs = time / LEG_SECONDS + unit_pair(self.seed, 2)[0];
-        let shares = unit_pair(self.seed, legs as u64 + 16);
-        let offset = |share: f64, phase: f64| {
-            let circling = 2.0 * bounce(4.0 * legs + phase) - 1.0;
+        // In fixed point, where a leg is 2^32, so that going round is only an overflow.
+        let legs =
+            (time * (2f64.powi(32) / LEG_SECONDS)) as i64 + i64::from(mix(self.seed, 2) as u32);
+        let shares = unit_pair(self.seed, ((legs >> 32) + 16) as u64);
+        let offset = |share: f64, phase: i32| {
+            let turn = (legs as i32).wrapping_mul(2).wrapping_add(phase);
+            let circling = f64::from(turn).abs() / 2f64.powi(30) - 1.0;
             (2.0 * share - 1.0) * reach + circling * ORBIT
         };
-        let (dx, dy) = (offset(shares[0], 0.0), offset(shares[1], 0.5));
+        let (dx, dy) = (offset(shares[0], 0), offset(shares[1], 1 << 30));
         let ([min, _], [width, height]) = (self.bounds, self.size());
         let fold = |at: f64, min: f64, side: f64| match at - min {
             inside if (0.0..side).contains(&inside) => at,

@@ -78,10 +78,6 @@ impl<'a> BitReader<'a> {
         Self { bytes, taken: 0 }
     }
 
-    pub fn byte_len(&self) -> usize {
-        self.bytes.len()
-    }
-
     /// The next [`MAX_WIDTH`] bits at least, with zeros past the end.
     #[inline]
     pub fn peek(&self) -> u64 {

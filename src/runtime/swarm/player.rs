@@ -42,6 +42,7 @@ impl Player {
 
     /// Receives, acts and sends. Says when the next visit is due, unless all is over.
     pub fn visit(&mut self) -> Option<Instant> {
+        self.bot.connection.prefetch();
         let wall_clock = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         let began = Instant::now();
         self.socket.receive_each(|arrival, datagram| {

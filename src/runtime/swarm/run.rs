@@ -9,7 +9,7 @@ use super::Swarm;
 use super::player::Player;
 use crate::bots::{Behaviour, Bot, Load, Route, Tally};
 use crate::client::{Connection, State};
-use crate::model::EntityId;
+use crate::model::{EntityId, prefetch};
 use crate::runtime::unix_seconds;
 use crate::sdk::resolve;
 use crate::sdk::socket::{Options, Socket};
@@ -86,6 +86,12 @@ impl<'a> Run<'a> {
             while let Some(&Reverse((_, index))) = self.visits.peek().filter(|next| next.0.0 < now)
             {
                 self.visits.pop();
+                if let Some(Reverse((_, next))) = self.visits.peek() {
+                    self.players[*next]
+                        .as_deref()
+                        .into_iter()
+                        .for_each(prefetch);
+                }
                 self.visit(index, now);
             }
             self.start_due(now, behaviour);

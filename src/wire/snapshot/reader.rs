@@ -43,11 +43,6 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// About two for each entity that it moves.
-    pub fn step_bytes(&self) -> usize {
-        self.steps.byte_len()
-    }
-
     /// The next seat and its step. A move holds only low bits until it is [`Self::resolve`]d.
     #[inline]
     pub fn step(&mut self) -> Result<Option<(u32, Step)>, Malformed> {
