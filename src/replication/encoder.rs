@@ -8,7 +8,7 @@ use super::sight::Sight;
 use super::view::{Phase, View};
 use super::wants::{Want, Wants};
 use crate::model::{EntityId, Rect, Tick};
-use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Writer};
+use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Stride, Writer};
 use crate::world::{Slot, World};
 
 /// Datagrams in one frame. More would outrun the acks that a pulse has room for.
@@ -94,8 +94,10 @@ impl Encoder {
         if viewer.focus.is_some() {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
-        if !self.all_fit(world, view, viewer) {
-            self.wants.merge(view, frame);
+        if self.all_fit(world, view, viewer) {
+            view.caught_up = frame;
+        } else {
+            self.wants.merge();
             self.rank(world, view, viewer);
             let (taken, _) = self.fill(world, view, viewer);
             self.wants.other.truncate(taken);
@@ -106,10 +108,11 @@ impl Encoder {
 
     fn all_fit(&mut self, world: &World, view: &View, viewer: &Viewer<'_>) -> bool {
         let (taken, bits) = self.fill(world, view, viewer);
-        let widths = self.wants.plain.iter().map(|plain| plain.stride.width);
-        let plain: usize = widths.map(|width| cost(width.into(), 0)).sum();
+        let plain = self.wants.usual.plain();
+        let fit = |more: usize| more == 0 || ((bits + more) / 8) as i64 <= view.credit;
+        let exact = || plain.iter().map(|it| cost(it.stride.need().width, 0)).sum();
         taken == self.wants.other.len()
-            && (plain == 0 || ((bits + plain) / 8) as i64 <= view.credit)
+            && (fit(plain.len() * cost(Stride::MAX_WIDTH, 0)) || fit(exact()))
     }
 
     /// Encodes the details of the other wants in their order. Returns how many the credit covers,
@@ -151,7 +154,8 @@ impl Encoder {
         let near = (side as f32 / 16.0).max(1.0);
         self.wants.other.retain_mut(|want| {
             let seat = &view.seats[usize::from(want.seat)];
-            let (row, waited) = (table.row(seat.slot), frame.since(seat.waiting_since));
+            let since = seat.waiting_since.max(seat.baseline).max(view.caught_up);
+            let (row, waited) = (table.row(seat.slot), frame.since(since));
             let away = row.point.wrapping_sub(eye);
             let distance = away.x.unsigned_abs().max(away.y.unsigned_abs()) as f32;
             let class = world
@@ -207,7 +211,7 @@ impl Encoder {
             inputs: is_current.then_some(viewer.inputs),
             carried: 0,
         };
-        let mut plain = &self.wants.plain[..];
+        let mut plain = self.wants.usual.plain();
         for want in &self.wants.other {
             let before = plain.partition_point(|plain| plain.stride.seat < want.seat);
             packer.put_plain(&plain[..before]);

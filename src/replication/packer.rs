@@ -1,7 +1,8 @@
 //! Writes one client's frame into as many snapshots as it takes, and notes what each carries.
 
+use super::usual::Plain;
 use super::view::{Phase, Sent, View};
-use super::wants::{Plain, Want};
+use super::wants::Want;
 use super::{Carrier, Viewer};
 use crate::wire::snapshot::{Header, Inputs, Step, Writer};
 
@@ -29,8 +30,7 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
             self.make_room(first.stride.seat, 0);
             let strides = moves.iter().map(|plain| plain.stride);
             let (put, rest) = moves.split_at(self.writer.put_strides(strides, self.room));
-            let readings = put.iter().map(|plain| (plain.stride.seat, plain.reading));
-            self.sent.seats.extend(readings);
+            self.sent.seats.extend(put.iter().map(|it| it.carried));
             moves = rest;
         }
     }

@@ -3,7 +3,7 @@
 use super::marks::sift;
 use super::view::{Phase, Seat, View};
 use super::{Marks, Viewer};
-use crate::model::{EntityId, Rect, SpaceId, prefetch};
+use crate::model::{EntityId, Point, Rect, SpaceId, prefetch};
 use crate::world::{Row, Slot, World};
 
 /// An entity leaves the view only this share of the focus's side beyond it, so none flickers.
@@ -41,12 +41,22 @@ impl Area {
         }
     }
 
+    /// Whatever the point's space.
+    #[inline(always)]
+    pub fn spans(&self, point: Point) -> bool {
+        self.spans_along(point.x, 0) && self.spans_along(point.y, 1)
+    }
+
+    #[inline(always)]
+    fn spans_along(&self, at: i32, axis: usize) -> bool {
+        (at.wrapping_sub(self.min[axis]) as u32) < self.size[axis]
+    }
+
+    /// It has no branch, for lists in which the answer is hard to guess.
     #[inline]
     pub fn holds(&self, row: &Row) -> bool {
-        let within =
-            |at: i32, axis: usize| (at.wrapping_sub(self.min[axis]) as u32) < self.size[axis];
         let is_here = row.spot().is_some_and(|spot| spot.space == self.space);
-        within(row.point.x, 0) & within(row.point.y, 1) & is_here & !row.parked
+        self.spans_along(row.point.x, 0) & self.spans_along(row.point.y, 1) & is_here & !row.parked
     }
 }
 
@@ -117,18 +127,22 @@ impl Sight {
         let (table, area) = (world.table(), self.looked_at);
         table.prefetch_rows(self.around.iter().copied());
         sift(&mut self.around, |slot| area.holds(table.row(slot)));
-        self.near.reset(table.span());
-        let near = self.around.iter().chain(&self.relevant);
-        near.for_each(|slot| self.near.insert(*slot));
-        self.due.resize(view.seats.len(), 0);
-        let (due, mut count) = (&mut self.due[..], 0);
-        let any_came = !(self.around.is_empty() && self.relevant.is_empty());
-        for (index, seat) in (0..).zip(&view.seats) {
-            let has_come = any_came && self.near.contains(seat.slot);
-            due[count] = index;
-            count += usize::from((seat.phase != Phase::Present) | !seat.far | seat.own | has_come);
+        let is_due = |seat: &Seat| (seat.phase != Phase::Present) | !seat.far | seat.own;
+        if self.around.is_empty() && self.relevant.is_empty() {
+            list_seats(&mut self.due, view, is_due);
+        } else {
+            self.near.reset(table.span());
+            let near = self.around.iter().chain(&self.relevant);
+            near.for_each(|slot| self.near.insert(*slot));
+            list_seats(&mut self.due, view, |seat| {
+                is_due(seat) | self.near.contains(seat.slot)
+            });
         }
-        self.due.truncate(count);
+        let due = self
+            .due
+            .iter()
+            .map(|index| &view.seats[usize::from(*index)]);
+        due.for_each(|seat| table.prefetch_near(seat.row_hint));
     }
 
     fn list_relevant(&mut self, world: &World, viewer: &Viewer<'_>, space: Option<SpaceId>) {
@@ -195,6 +209,18 @@ impl Sight {
             }
         }
     }
+}
+
+/// With no branch for the processor to guess wrong.
+#[inline(always)]
+fn list_seats(list: &mut Vec<u16>, view: &View, is_due: impl Fn(&Seat) -> bool) {
+    list.resize(view.seats.len(), 0);
+    let (places, mut count) = (&mut list[..], 0);
+    for (index, seat) in view.seats.iter().enumerate() {
+        places[count] = index as u16;
+        count += usize::from(is_due(seat) & (seat.phase != Phase::Empty));
+    }
+    list.truncate(count);
 }
 
 /// Copies a fixed number first: most tiles have no more, and a branch on how many costs most.

@@ -1,104 +1,135 @@
 //! The short way for an entity that rests or only moves, as nearly all in a view do.
 
 use super::sight::Area;
-use super::view::{Phase, ROWS_AHEAD, Seat};
-use super::wants::{MAX_BASELINE_AGE, Plain, Wants, has_details, is_deterministic};
-use crate::model::{ClassId, NodeId, Tick};
-use crate::wire::snapshot::{Mode, Stride};
+use super::view::{Phase, ROWS_AHEAD, Reading, Seat};
+use super::wants::{MAX_BASELINE_AGE, has_details, is_deterministic};
+use crate::model::Tick;
+use crate::wire::snapshot::Stride;
 use crate::world::{Row, Slot, World};
 
-impl Wants {
+/// A want that is a flat move and no more.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Plain {
+    pub stride: Stride,
+    /// As a snapshot that carries it notes it.
+    pub carried: (u16, Reading),
+}
+
+/// Its buffers serve one client after another.
+#[derive(Debug, Default)]
+pub(super) struct Usual {
+    /// The first `count` are in use. It is filled as a slice, which can stay in registers.
+    plain: Vec<Plain>,
+    count: usize,
+    /// The seats that need a closer look.
+    pub others: Vec<u16>,
+}
+
+impl Usual {
+    /// By rising seat.
+    pub fn plain(&self) -> &[Plain] {
+        &self.plain[..self.count]
+    }
+
+    pub fn forget_plain(&mut self) {
+        self.count = 0;
+    }
+
     /// Does what `review` and `want` would for each entity in focus that rests or only moves, and
     /// lists the others.
     #[inline(never)]
-    pub(super) fn take_usual(
+    pub fn take<const PREFETCHES: bool>(
         &mut self,
         world: &World,
         kept: Area,
-        due: impl ExactSizeIterator<Item = usize> + Clone,
+        due: impl Iterator<Item = usize>,
         seats: &mut [Seat],
     ) {
         let (table, frame) = (world.table(), world.published());
-        let ((rows, slots), mut lags) = (table.rows(), Lags::default());
-        // Filled through a slice, whose place and length can stay in registers.
-        self.plain.resize(due.len(), Plain::default());
-        let (mut places, mut ahead) = (self.plain.iter_mut(), due.clone());
-        for index in ahead.by_ref().take(ROWS_AHEAD) {
-            table.prefetch_near(seats[index].row_hint);
-        }
+        let ((rows, slots), mut like) = (table.rows(), Like::NONE);
+        let oldest = Tick(frame.0.saturating_sub(MAX_BASELINE_AGE));
+        self.others.clear();
+        self.plain
+            .resize(self.plain.len().max(seats.len()), Plain::default());
+        let mut places = self.plain.iter_mut();
         for index in due {
-            if let Some(seat) = ahead.next().and_then(|ahead| seats.get(ahead)) {
-                table.prefetch_near(seat.row_hint);
+            if PREFETCHES && let Some(ahead) = seats.get(index + ROWS_AHEAD) {
+                table.prefetch_near(ahead.row_hint);
             }
-            let seat = &mut seats[index];
-            if seat.phase != Phase::Present {
-                self.unusual
-                    .extend((seat.phase != Phase::Empty).then_some(index as u16));
+            let Some(seat) = seats.get_mut(index).filter(|it| it.phase != Phase::Empty) else {
                 continue;
-            }
+            };
             let row = match rows.get(seat.row_hint as usize) {
                 Some(row) if slots[seat.row_hint as usize] == seat.slot => row,
                 _ => table.row_near(seat.slot, &mut seat.row_hint),
             };
-            let stays = row.generation == seat.generation && kept.holds(row);
-            if !stays || row.is_restricted() {
-                self.unusual.push(index as u16);
-            } else if row.changed <= seat.baseline {
-                (seat.baseline, seat.waiting_since) = (frame, frame);
-            } else if let Some(travelled) = flat_move(row, seat, frame)
-                && let Some(lag) = lags.of(world, row, seat.slot)
-                && let Some(place) = places.next()
-            {
-                *place = Plain {
-                    stride: Stride {
-                        seat: index as u16,
-                        width: Mode::width_for(travelled) as u8,
+            let stays = seat.phase == Phase::Present
+                && row.generation == seat.generation
+                && kept.spans(row.point);
+            if stays && (row.kind() == like.kind || like.learn(world, kept, row, seat.slot)) {
+                if row.changed <= seat.baseline {
+                    seat.baseline = frame;
+                    continue;
+                }
+                let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
+                if (1..Row::JUMP).contains(&travelled)
+                    && row.climbs == seat.reading.climbs
+                    && !has_details(row, seat)
+                    && seat.baseline >= oldest
+                    && let Some(place) = places.next()
+                {
+                    let (seat, lag, to) = (index as u16, like.lag, [row.point.x, row.point.y]);
+                    place.stride = Stride {
+                        seat,
                         lag,
-                        to: [row.point.x, row.point.y],
-                    },
-                    reading: row.into(),
-                    waited: (frame.0 - std::mem::replace(&mut seat.waiting_since, frame).0) as u32,
-                };
-            } else {
-                self.unusual.push(index as u16);
+                        travelled,
+                        to,
+                    };
+                    place.carried = (seat, row.into());
+                    continue;
+                }
             }
+            note(&mut self.others, index as u16);
         }
         let unused = places.len();
-        self.plain.truncate(self.plain.len() - unused);
+        self.count = self.plain.len() - unused;
     }
 }
 
-/// How far an entity has gone since its seat's baseline, if that is all and it kept its height.
-#[inline(always)]
-fn flat_move(row: &Row, seat: &Seat, frame: Tick) -> Option<u32> {
-    let travelled = row.odometer.wrapping_sub(seat.reading.odometer);
-    let is_flat = (1..Row::JUMP).contains(&travelled)
-        && row.climbs == seat.reading.climbs
-        && !has_details(row, seat)
-        && frame.0 <= seat.baseline.0 + MAX_BASELINE_AGE;
-    is_flat.then_some(travelled)
+#[cold]
+#[inline(never)]
+fn note(others: &mut Vec<u16>, index: u16) {
+    others.push(index);
 }
 
-/// How many ticks entities are behind the frame. Neighbours mostly have the same answer.
-#[derive(Default)]
-struct Lags {
-    /// The owner and the class that the last one holds for.
-    like: (NodeId, ClassId),
-    last: Option<u8>,
+/// The last kind of row that may take the short way. Neighbours are mostly of one.
+struct Like {
+    kind: (u64, u32),
+    /// How many ticks those are behind the frame.
+    lag: u8,
 }
 
-impl Lags {
-    /// `None` for an entity whose moves are not plain: it is far behind, or deterministic.
+impl Like {
+    /// No row is of this kind.
+    const NONE: Self = Self {
+        kind: (u64::MAX, 0),
+        lag: 0,
+    };
+
+    /// Returns whether `row` may take the short way.
     #[inline(always)]
-    fn of(&mut self, world: &World, row: &Row, slot: Slot) -> Option<u8> {
-        let like = (row.pacer().unwrap_or_default(), row.class);
-        if like != self.like || row.pacer().is_none() {
-            let lag = world.published().since(world.tick_of_row(row, slot));
-            let lag = u8::try_from(lag)
-                .ok()
-                .filter(|_| !is_deterministic(world, row));
-            (self.like, self.last) = (like, lag);
-        }
-        self.last
+    fn learn(&mut self, world: &World, kept: Area, row: &Row, slot: Slot) -> bool {
+        let lag = lag_of(world, row, slot).filter(|_| kept.holds(row));
+        // One that keeps its own tick says nothing of the next.
+        let kind = row.pacer().and(lag).map_or(Self::NONE.kind, |_| row.kind());
+        (self.kind, self.lag) = (kind, lag.unwrap_or(0));
+        lag.is_some()
     }
+}
+
+#[inline(never)]
+fn lag_of(world: &World, row: &Row, slot: Slot) -> Option<u8> {
+    let lag = world.published().since(world.tick_of_row(row, slot));
+    let is_open = !row.is_restricted() && !is_deterministic(world, row);
+    lag.try_into().ok().filter(|_| is_open)
 }

@@ -60,7 +60,8 @@ pub(super) struct Seat {
     pub first_snapshot: u64,
     pub baseline: Tick,
     pub reading: Reading,
-    /// Since when it has had something to send, or when it was last sent.
+    /// When it was seated, or last sent with bytes short. A later baseline, or the view's
+    /// `caught_up`, says that it has waited less.
     pub waiting_since: Tick,
     /// Whether it has been sent in this phase.
     pub sent: bool,
@@ -121,6 +122,8 @@ pub struct View {
     pub(super) unheard_since: Option<Tick>,
     /// The bytes that it may be sent. A large entity can overdraw it.
     pub(super) credit: i64,
+    /// The last frame in which all that it lacked was sent.
+    pub(super) caught_up: Tick,
     first_view: FirstView,
     pub(super) standing: super::standing::Standing,
     pub(super) far_interval: u32,

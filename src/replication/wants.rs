@@ -2,8 +2,9 @@
 
 use super::Viewer;
 use super::sight::Sight;
+use super::usual::Usual;
 use super::view::{Phase, Reading, Seat, View};
-use crate::model::{Point, Tick};
+use crate::model::Point;
 use crate::wire::snapshot::{Mode, Step, Stride};
 use crate::world::{Row, World};
 
@@ -22,22 +23,12 @@ pub(super) struct Want {
     pub urgency: f32,
 }
 
-/// A want that is a flat move and no more. Nearly all are, so these take a short way.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Plain {
-    pub stride: Stride,
-    pub reading: Reading,
-    /// Its seat is marked as sent beforehand. This is how many frames it had waited.
-    pub waited: u32,
-}
-
-/// All that a client lacks. Each list is by rising seat.
+/// All that a client lacks.
 #[derive(Debug, Default)]
 pub(super) struct Wants {
-    pub plain: Vec<Plain>,
+    pub usual: Usual,
+    /// By rising seat.
     pub other: Vec<Want>,
-    /// The seats that need a closer look.
-    pub unusual: Vec<u16>,
 }
 
 impl Wants {
@@ -47,14 +38,13 @@ impl Wants {
         view.follow_standing(world, viewer);
         sight.look(world, view, viewer);
         self.other.clear();
-        self.unusual.clear();
         let (seats, kept) = (&mut view.seats[..], sight.kept);
         let count = seats.len();
         if sight.is_thinned {
             let due = sight.due.iter().map(|index| usize::from(*index));
-            self.take_usual(world, kept, due, seats);
+            self.usual.take::<false>(world, kept, due, seats);
         } else {
-            self.take_usual(world, kept, 0..count, seats);
+            self.usual.take::<true>(world, kept, 0..count, seats);
         }
         if let Some(middle) = sight.middle {
             let mut tell = |index: usize| {
@@ -66,7 +56,7 @@ impl Wants {
                 false => (0..count).for_each(tell),
             }
         }
-        for &index in &self.unusual {
+        for &index in &self.usual.others {
             let seat = &mut view.seats[usize::from(index)];
             let row = table.row_near(seat.slot, &mut seat.row_hint);
             let is_near = kept.holds(row) && viewer.may_see(world, row, seat.slot);
@@ -85,10 +75,9 @@ impl Wants {
     }
 
     /// With bytes short, plain moves must compete with the rest.
-    pub fn merge(&mut self, view: &mut View, frame: Tick) {
-        self.other.extend(self.plain.drain(..).map(|plain| {
+    pub fn merge(&mut self) {
+        self.other.extend(self.usual.plain().iter().map(|plain| {
             let Stride { seat, to, .. } = plain.stride;
-            view.seats[usize::from(seat)].waiting_since = Tick(frame.0 - u64::from(plain.waited));
             Want {
                 seat,
                 step: Step::Update {
@@ -96,11 +85,12 @@ impl Wants {
                     detail: false,
                 },
                 mode: plain.stride.need(),
-                reading: plain.reading,
+                reading: plain.carried.1,
                 details: (0, 0),
                 urgency: 0.0,
             }
         }));
+        self.usual.forget_plain();
     }
 }
 
@@ -135,7 +125,7 @@ fn review(world: &World, row: &Row, seat: &mut Seat, stays: bool, next_snapshot:
         }
         Phase::Present if row.changed <= seat.baseline || on_course() => {
             // What the client holds is as good as this frame's, so resting never ages a baseline.
-            (seat.baseline, seat.waiting_since) = (frame, frame);
+            seat.baseline = frame;
             return;
         }
         Phase::Present if frame.since(seat.baseline) > MAX_BASELINE_AGE => Phase::Entering,

@@ -97,6 +97,9 @@ pub struct Mode {
 }
 
 impl Mode {
+    /// How many bits wider than needed it may be.
+    const SLACK: u32 = 2;
+
     /// The bits that tell a position from any other within `distance` of it.
     #[inline]
     pub fn width_for(distance: u32) -> u32 {
@@ -106,8 +109,14 @@ impl Mode {
     /// A mode that is a little wider than needed is kept, since changing it costs more.
     #[inline]
     fn serves(self, need: Self) -> bool {
-        self.width.wrapping_sub(need.width) <= 2
+        self.width.wrapping_sub(need.width) <= Self::SLACK
             && (self.with_height, self.lag) == (need.with_height, need.lag)
+    }
+
+    /// The distances whose widths it [serves](Self::serves), if it is a stride's.
+    #[inline]
+    fn distances(self) -> std::ops::Range<u32> {
+        (1 << self.width) >> (Self::SLACK + 2)..(1 << self.width) >> 1
     }
 
     /// Whether a plain move has two axes, and fits in one word with its step.
@@ -121,17 +130,20 @@ impl Mode {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stride {
     pub seat: u16,
-    /// At most 24.
-    pub width: u8,
     pub lag: u8,
+    /// No less than the distance from the client's baseline along either axis.
+    pub travelled: u32,
     pub to: [i32; 2],
 }
 
 impl Stride {
+    /// The most that its distance may call for.
+    pub const MAX_WIDTH: u32 = 24;
+
     #[inline]
     pub fn need(&self) -> Mode {
         Mode {
-            width: self.width.into(),
+            width: Mode::width_for(self.travelled),
             with_height: false,
             lag: self.lag.into(),
         }
@@ -233,7 +245,7 @@ mod tests {
                 seat += 1 + (rng.u16(..200) >> rng.u8(..12));
                 Stride {
                     seat,
-                    width: usual + rng.u8(..3),
+                    travelled: (1 << (usual + rng.u8(..4))) / 8 + rng.u32(..2),
                     lag: rng.u8(..40) / 39,
                     to: [rng.i32(..), rng.i32(..)],
                 }
@@ -290,7 +302,7 @@ mod tests {
             } else {
                 let stride = Stride {
                     seat: seat as u16,
-                    width: need.width as u8,
+                    travelled: distance.unsigned_abs(),
                     lag: need.lag as u8,
                     to: [point.x, point.y],
                 };

@@ -68,11 +68,12 @@ impl Writer {
         self.settle(first.need());
         let mode = self.mode;
         let (bits, mask) = (1 + 2 * mode.width, (1 << mode.width) - 1);
-        let mut next = self.seat;
+        let (mut next, distances) = (self.seat, mode.distances());
         let run = strides.map_while(|stride| {
             let gap = u32::from(stride.seat) - next;
             let (skip, skip_bits) = short_skip(gap);
-            if !mode.serves(stride.need()) || skip_bits + bits > MAX_WIDTH {
+            let is_served = distances.contains(&stride.travelled) && stride.lag == first.lag;
+            if !is_served || skip_bits + bits > MAX_WIDTH {
                 return None;
             }
             next += gap + 1;

@@ -7,7 +7,7 @@ const NOBODY: NodeId = NodeId(0);
 pub(super) const RESTRICTED: u8 = 0x80;
 
 #[derive(Debug, Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Row {
     pub point: Point,
     pub(super) space: SpaceId,
@@ -18,19 +18,20 @@ pub struct Row {
     pub climbs: u16,
     /// Odd while the slot holds an entity.
     pub generation: u16,
+    // These six lie together, so that `kind` is one load.
     pub(super) owner: NodeId,
     pub class: ClassId,
     pub parked: bool,
     pub attached: bool,
     /// Its tick is in its record, and is not its owner's.
     pub(in crate::world) keeps_own_tick: bool,
+    /// [`RESTRICTED`], and below it how many frames before `detailed`, at least, was the last
+    /// detail that other players can see.
+    pub(super) showing: u8,
     /// The frame of its last change that anyone but its owner can see.
     pub changed: Tick,
     /// The same, moves left out.
     pub detailed: Tick,
-    /// [`RESTRICTED`], and below it how many frames before `detailed`, at least, was the last
-    /// detail that other players can see.
-    pub(super) showing: u8,
     pub fields: Box<[Stamped]>,
 }
 
@@ -52,6 +53,18 @@ impl Row {
     #[inline]
     pub fn owner(&self) -> Option<NodeId> {
         (self.owner != NOBODY).then_some(self.owner)
+    }
+
+    /// The same for rows that agree in owner, class, space, and each flag.
+    #[inline(always)]
+    pub fn kind(&self) -> (u64, u32) {
+        let word = u64::from(self.owner.0)
+            | u64::from(self.class.0) << 16
+            | u64::from(self.parked) << 32
+            | u64::from(self.attached) << 40
+            | u64::from(self.keeps_own_tick) << 48
+            | u64::from(self.showing) << 56;
+        (word & !(u64::from(!RESTRICTED) << 56), self.space.0)
     }
 
     /// Its owner, if its tick is that node's.
