@@ -155,7 +155,7 @@ impl Prediction {
     }
 
     pub fn last_input(&self) -> u64 {
-        self.known.applied + self.pending.len() as u64
+        self.known.applied.saturating_add(self.pending.len() as u64)
     }
 
     pub fn is_full(&self) -> bool {
@@ -261,5 +261,25 @@ impl Prediction {
             }
             Pulse::put_input(out, pending.shown, &pending.body);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshot_that_shows_the_last_of_all_inputs_overflows_nothing() {
+        let (mut prediction, last) = (Prediction::default(), u64::MAX);
+        prediction.skip(Inputs {
+            applied: last,
+            received: last,
+        });
+        prediction.pending.push_back(Pending {
+            body: Vec::new(),
+            shown: 0.0,
+            after: None,
+        });
+        assert_eq!(prediction.last_input(), last);
     }
 }

@@ -105,8 +105,7 @@ impl Connection {
     }
 
     fn join(&mut self, welcome: Welcome) -> Result<(), Malformed> {
-        let is_sound = welcome.rules.tick_hz > 0 && welcome.rules.grid.resolution > 0;
-        if welcome.protocol != wire::PROTOCOL_VERSION || !is_sound {
+        if welcome.protocol != wire::PROTOCOL_VERSION || !welcome.rules.are_sound() {
             return Err(Malformed);
         }
         self.stats.reconnects += u64::from(self.state == State::Away);

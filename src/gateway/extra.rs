@@ -213,7 +213,7 @@ impl ExtraGateway {
                     schema,
                 },
                 None,
-            ) if rules.tick_hz > 0 => {
+            ) if rules.are_sound() => {
                 tracing::info!(term, "attached to the daemon");
                 let mut mirror = Mirror::new(rules, tile_side, (identity, term));
                 mirror.set_schema(schema);

@@ -101,6 +101,7 @@ impl Outlook {
             EntityId::NONE => None,
             avatar => Some(world.table().find(avatar)?),
         };
+        let per_tick = settings.bytes_per_second / world.rules().tick_hz;
         Some(Viewer {
             avatar,
             vehicle: self.vehicle.and_then(|id| world.table().find(id)),
@@ -108,8 +109,35 @@ impl Outlook {
             focus: avatar.and_then(|avatar| self.bounded_focus(world, avatar, settings)),
             relevant: &self.relevant,
             inputs,
-            budget: (settings.bytes_per_second / world.rules().tick_hz * self.interval) as usize,
+            budget: per_tick.saturating_mul(self.interval) as usize,
             can_stream,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Grid, Rules};
+
+    #[test]
+    fn the_budget_of_the_longest_interval_does_not_overflow() {
+        let rules = Rules {
+            grid: Grid::new([0.0; 2], [100.0; 2], 1).unwrap(),
+            tick_hz: 20,
+            ghost_radius: 8,
+            handoff_margin: 1,
+        };
+        let world = World::new(rules, 8, Default::default());
+        let settings = Settings {
+            bytes_per_second: 1000,
+            ..Settings::default()
+        };
+        let outlook = Outlook {
+            interval: u32::MAX,
+            ..Outlook::default()
+        };
+        let viewer = outlook.viewer(&world, &settings, Inputs::default(), true);
+        assert_eq!(viewer.unwrap().budget, u32::MAX as usize);
     }
 }

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Grid;
 use super::limits::MAX_HOLD_SECONDS;
+use super::{Grid, Point};
+
+/// Well above what can be configured, so that a later daemon may allow more.
+const MAX_TICK_HZ: u32 = 10_000;
 
 /// The settings of a world that nodes and clients follow. Lengths are in grid steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +20,19 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Whether a daemon could have them. A peer reckons with no others.
+    pub fn are_sound(&self) -> bool {
+        let Grid { resolution, bounds } = self.grid;
+        let on_grid = |edge: &i32| (-Point::LIMIT..=Point::LIMIT).contains(edge);
+        let is_length = |steps: &i32| (0..=Point::LIMIT).contains(steps);
+        (1..=MAX_TICK_HZ).contains(&self.tick_hz)
+            && resolution > 0
+            && !bounds.is_empty()
+            && bounds.min.iter().chain(&bounds.max).all(on_grid)
+            && is_length(&self.ghost_radius)
+            && is_length(&self.handoff_margin)
+    }
+
     pub fn tick_length(&self) -> Duration {
         Duration::from_secs(1) / self.tick_hz.max(1)
     }
@@ -101,4 +117,35 @@ pub enum TransferRefusal {
     /// They arrived, but attaching them would make a loop or too large a group.
     #[error("the entities cannot be attached")]
     Unattachable,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_that_no_daemon_could_have_are_unsound() {
+        let edge = f64::from(Point::LIMIT);
+        let widest = Rules {
+            grid: Grid::new([-edge; 2], [edge; 2], 1).unwrap(),
+            tick_hz: MAX_TICK_HZ,
+            ghost_radius: Point::LIMIT,
+            handoff_margin: 0,
+        };
+        assert!(widest.are_sound());
+        let spoilers: [fn(&mut Rules); 7] = [
+            |rules| rules.tick_hz = 0,
+            |rules| rules.tick_hz += 1,
+            |rules| rules.grid.resolution = 0,
+            |rules| rules.grid.bounds.min[0] -= 1,
+            |rules| rules.grid.bounds.max = rules.grid.bounds.min,
+            |rules| rules.ghost_radius += 1,
+            |rules| rules.handoff_margin = -1,
+        ];
+        for spoil in spoilers {
+            let mut rules = widest;
+            spoil(&mut rules);
+            assert!(!rules.are_sound(), "{rules:?}");
+        }
+    }
 }

@@ -1,5 +1,8 @@
 //! All that a node holds on one link, and how the daemon's messages change it.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
@@ -141,6 +144,7 @@ impl Holdings {
 
     fn receive(&mut self, link: u64, message: ToNode) -> Result<(), Malformed> {
         match message {
+            ToNode::Welcome { rules, .. } if !rules.are_sound() => return Err(Malformed),
             ToNode::Welcome {
                 rules, tick, term, ..
             } => {
@@ -211,6 +215,8 @@ impl Holdings {
         self.reflected = frame.reflects;
         for ghost in frame.left {
             let handle = self.ghosts.get_mut(ghost.index()).and_then(Option::take);
+            // A row that two handles name would be freed twice.
+            let handle = handle.filter(|handle| self.table.row(*handle).role == Role::Ghost);
             self.fade(handle.ok_or(Malformed)?, Tick::default());
         }
         self.update_ghosts(&frame.updates)?;

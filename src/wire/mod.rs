@@ -14,7 +14,11 @@ pub mod snapshot;
 mod updates;
 mod values;
 
+use bincode::BorrowDecode;
 use bincode::config::standard;
+use bincode::de::BorrowDecoder;
+use bincode::error::DecodeError;
+use bincode::serde::BorrowCompat;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -45,33 +49,66 @@ pub fn put_message(out: &mut Vec<u8>, message: &impl Serialize) {
 
 impl Cursor<'_> {
     pub fn message<T: DeserializeOwned>(&mut self) -> Result<T, Malformed> {
-        let config = standard().with_limit::<LARGE_LIMIT>();
-        let decoded = bincode::serde::borrow_decode_from_slice(self.0, config);
-        let (message, read) = decoded.map_err(|_| Malformed)?;
+        let (message, read) = decode_first(self.0, LARGE_LIMIT)?;
         self.bytes(read as u64).map(|_| message)
     }
 }
 
 /// Decodes a message from the daemon or a node.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
-    decode_within::<T, LARGE_LIMIT>(bytes)
+    decode_within(bytes, LARGE_LIMIT)
 }
 
 /// Decodes a message from a client, or from a peer that is not yet known.
 pub fn decode_small<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
-    decode_within::<T, SMALL_LIMIT>(bytes)
+    decode_within(bytes, SMALL_LIMIT)
 }
 
 /// The same for a message that may have more behind it.
 fn decode_front<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
-    let config = standard().with_limit::<SMALL_LIMIT>();
-    let decoded = bincode::serde::borrow_decode_from_slice(bytes, config);
-    decoded.map(|(message, _)| message).map_err(|_| Malformed)
+    decode_first(bytes, SMALL_LIMIT).map(|(message, _)| message)
 }
 
-fn decode_within<T: DeserializeOwned, const LIMIT: usize>(bytes: &[u8]) -> Result<T, Malformed> {
-    match bincode::serde::borrow_decode_from_slice(bytes, standard().with_limit::<LIMIT>()) {
-        Ok((message, read)) if read == bytes.len() => Ok(message),
+fn decode_within<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Malformed> {
+    match decode_first(bytes, limit)? {
+        (message, read) if read == bytes.len() => Ok(message),
         _ => Err(Malformed),
+    }
+}
+
+/// The message that `bytes` start with, and its length.
+///
+/// bincode allocates what a string claims to need before it reads any of it, so the limit must
+/// follow the input's length. It counts a number at its full width, which is at most a `u128`'s.
+fn decode_first<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<(T, usize), Malformed> {
+    let spent = LARGE_LIMIT - limit.min(bytes.len().saturating_mul(size_of::<u128>()));
+    let config = standard().with_limit::<LARGE_LIMIT>();
+    let decoded = bincode::borrow_decode_from_slice_with_context(bytes, config, spent);
+    let (Limited(message), read) = decoded.map_err(|_| Malformed)?;
+    Ok((message, read))
+}
+
+/// bincode's limit is a constant. This spends a part of it, given as the context, in advance.
+struct Limited<T>(T);
+
+impl<'de, T: DeserializeOwned> BorrowDecode<'de, usize> for Limited<T> {
+    fn borrow_decode<D: BorrowDecoder<'de, Context = usize>>(
+        decoder: &mut D,
+    ) -> Result<Self, DecodeError> {
+        let spent = *decoder.context();
+        decoder.claim_bytes_read(spent)?;
+        BorrowCompat::borrow_decode(decoder).map(|BorrowCompat(message)| Self(message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_densest_messages_are_within_the_limit_that_their_length_sets() {
+        assert_eq!(decode(&encode(&0u128)), Ok(0u128));
+        let zeros = vec![0u128; 10_000];
+        assert_eq!(decode(&encode(&zeros)), Ok(zeros));
     }
 }

@@ -41,6 +41,11 @@ impl Counter {
         self.next - 1
     }
 
+    /// All that was given out before this was saved is below it.
+    pub fn ceiling(&self) -> u64 {
+        self.asked
+    }
+
     /// Skips, and returns, what the last term may have given out after this was saved.
     pub fn restart(&mut self) -> Range<u64> {
         std::mem::replace(&mut self.next, self.asked)..self.asked

@@ -3,6 +3,9 @@
 //! Nothing has an owner at first, and nobody has a link. Each entity keeps the tick that it had
 //! reached, and its mail.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
 use super::checkpoint::{
@@ -10,6 +13,7 @@ use super::checkpoint::{
     SCHEMA, SESSIONS, SPACES, TIES, TRANSIENT,
 };
 use super::groups::Groups;
+use super::ids::Counter;
 use super::sessions::Sessions;
 use super::shelf::Shelf;
 use super::{Slot, Start, World};
@@ -19,6 +23,9 @@ use crate::model::{
 };
 use crate::quadtree::{Quadtree, Shape};
 use crate::wire::{self, Cursor, Malformed};
+
+/// No world counts this far, and one that began here would still never overflow.
+const MAX_COUNT: u64 = 1 << 62;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
@@ -157,6 +164,7 @@ impl World {
             world.tree = Quadtree::from_shape(&shape).map_err(damaged)?;
         }
         world.load_entities(pages, &head, head.tick + grace)?;
+        world.check_counters(&head)?;
         head.ids.entities.restart();
         head.ids.links.restart();
         head.ids.spaces.restart();
@@ -170,6 +178,24 @@ impl World {
             world.despawn(slot);
         }
         Ok(world)
+    }
+
+    /// A new term must not give out a number that is in use, nor run out of them.
+    fn check_counters(&self, Head { ids, tick, .. }: &Head) -> Result<(), LoadError> {
+        let counters = [ids.entities, ids.sessions, ids.links, ids.spaces];
+        let mut counts = counters.iter().map(Counter::ceiling).chain([tick.0]);
+        let mut records = self.table.slots().map(|slot| self.table.record(slot));
+        let sound = counts.all(|count| count < MAX_COUNT)
+            && records.all(|record| {
+                let was_given = record.id.is_proposed() || record.id.0 < ids.entities.ceiling();
+                was_given && record.epoch.0 < MAX_COUNT
+            })
+            && (self.sessions.open.iter()).all(|(id, session)| {
+                id.0 < ids.sessions.ceiling() && session.notices_read < MAX_COUNT
+            });
+        sound
+            .then_some(())
+            .ok_or_else(|| damaged("its counters do not fit what it holds"))
     }
 
     fn load_shelves(

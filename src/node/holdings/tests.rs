@@ -1,0 +1,50 @@
+use super::*;
+use crate::model::ClassId;
+use crate::wire::mesh::Entity;
+
+fn holdings() -> Holdings {
+    Holdings::new(&Options::new("a"))
+}
+
+#[test]
+fn a_welcome_with_unsound_rules_is_refused() {
+    let mut holdings = holdings();
+    let rules = holdings.rules;
+    let welcome = |tick_hz| ToNode::Welcome {
+        protocol: crate::wire::PROTOCOL_VERSION,
+        rules: Rules { tick_hz, ..rules },
+        tick: Tick(0),
+        identity: 0,
+        term: 1,
+        link: 1,
+    };
+    assert_eq!(holdings.receive(1, welcome(20)), Ok(()));
+    assert_eq!(holdings.receive(1, welcome(0)), Err(Malformed));
+}
+
+#[test]
+fn a_ghost_that_came_under_two_handles_cannot_leave_twice() {
+    let ghost = Entity {
+        id: EntityId(7),
+        class: ClassId(1),
+        spot: None,
+        parent: None,
+        player: None,
+        key: None,
+        state: Default::default(),
+    };
+    let mut holdings = holdings();
+    let twice = Frame {
+        entered: vec![(Handle(0), ghost.clone()), (Handle(1), ghost)],
+        ..Frame::default()
+    };
+    assert_eq!(holdings.receive_frame(twice), Ok(()));
+    for (handle, outcome) in [(0, Ok(())), (1, Err(Malformed))] {
+        let leaving = Frame {
+            left: vec![Handle(handle)],
+            ..Frame::default()
+        };
+        assert_eq!(holdings.receive_frame(leaving), outcome);
+        holdings.drop_faded();
+    }
+}
