@@ -36,7 +36,7 @@ impl Land {
             }
             Event::Gained { entity, .. } => {
                 let place = step.entity(*entity).map_or(Place::NOWHERE, |it| it.place());
-                assert!(
+                debug_assert!(
                     self.has_ground(place),
                     "entity {entity} came before its terrain"
                 );
