@@ -149,7 +149,9 @@ fn a_view_has_all_that_is_in_focus_in_each_of_its_frames_however_it_came_there()
             if crowd.random.u8(..4) == 0 {
                 continue;
             }
-            let (world, focus) = (&crowd.world, Rect::around(crowd.points[0], 900));
+            // What leaves a narrowed focus must be found again when it widens, with no search.
+            let radius = [900, 900, 700][frame / 5 % 3];
+            let (world, focus) = (&crowd.world, Rect::around(crowd.points[0], radius));
             let viewer = Viewer {
                 avatar: Some(slot(world, 0)),
                 vehicle: None,
