@@ -38,7 +38,7 @@ pub struct Outlook {
 impl Outlook {
     /// `None` while there is nothing to show: for an admin, or until the game has made an avatar.
     pub fn of(world: &World, session: &Session, wishes: Wishes) -> Option<Self> {
-        let player = session.player.as_ref()?;
+        session.player.as_ref()?;
         if session.avatar == EntityId::NONE {
             let interval = 1;
             return Some(Self {
@@ -55,7 +55,7 @@ impl Outlook {
         Some(Self {
             avatar: session.avatar,
             vehicle: world.vehicle(avatar),
-            groups: world.groups().of(player).to_vec(),
+            groups: world.groups_of(session).to_vec(),
             focus: directed.or(wishes.focus),
             is_directed: directed.is_some(),
             relevant: decided.map_or(Vec::new(), |decided| decided.relevant.clone()),

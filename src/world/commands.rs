@@ -129,10 +129,8 @@ impl World {
                 return Err("the entity is of another class");
             }
             if let Some(visibility) = &self.table.record(slot).visibility {
-                let player = self
-                    .session(proposal.session)
-                    .and_then(|it| it.player.as_ref());
-                let groups = player.map_or(&[][..], |player| self.groups.of(player));
+                let session = self.session(proposal.session);
+                let groups = session.map_or(&[][..], |it| self.groups_of(it));
                 is_member = visibility.shared_with.iter().any(|it| groups.contains(it));
                 hidden = visibility.hidden;
             }
@@ -208,12 +206,11 @@ impl World {
     /// hold one that is now restricted.
     pub fn notify_witness(&mut self, id: SessionId, event: &Announcement) {
         let may_hear = |group, session: &Session| {
-            let groups = session.player.as_ref().map(|name| self.groups.of(name));
             let vehicle = self
                 .table
                 .find(session.avatar)
                 .and_then(|it| self.vehicle(it));
-            groups.is_some_and(|groups| groups.contains(group))
+            self.groups_of(session).contains(group)
                 || [Some(session.avatar), vehicle].contains(&Some(event.entity))
         };
         let restriction = event.restricted_to.as_ref().zip(self.session(id));

@@ -145,6 +145,12 @@ impl World {
         self.table.find_all(avatars.collect())
     }
 
+    /// Those of its player.
+    pub fn groups_of(&self, session: &Session) -> &[Arc<str>] {
+        let player = session.player.as_ref();
+        player.map_or(&[], |player| self.groups.of(player))
+    }
+
     /// Each login's session has a higher ID than all before it.
     pub fn newest_session(&self) -> SessionId {
         let newest = self.sessions.open.keys().next_back();
