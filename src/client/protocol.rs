@@ -81,7 +81,13 @@ impl Connection {
         match wire::decode(message)? {
             ToClient::Welcome(welcome) => self.join(welcome)?,
             _ if !self.is_linked() => return Err(Malformed),
-            ToClient::Schema(schema) => self.catalog.bind(schema),
+            ToClient::Schema(schema) => {
+                self.catalog.bind(schema);
+                if let Err(misfit) = self.catalog.check_reading() {
+                    let why = Refusal::new(wire::RefusalKind::Registration, &misfit);
+                    self.lose(now, Disconnect::Refused(why));
+                }
+            }
             ToClient::Ticket(ticket) => self.hello.credential = ticket,
             ToClient::Notice { number, notice } => {
                 if number > self.notices_seen {

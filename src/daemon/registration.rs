@@ -39,9 +39,13 @@ impl Daemon {
     ) -> Result<(), Refusal> {
         let area = self.check_registration(&registration)?;
         let terrain = registration.terrain.map(|side| {
-    let detail = format!("terrain squares must cut the world into 1 to {MAX_AREAS}, which a side of {side} does not");
-    Terrain::new(&self.world.rules().grid, side).ok_or_else(|| Refusal::new(RefusalKind::Registration, detail))
-});
+            let detail = format!(
+                "terrain squares must cut the world into 1 to {MAX_AREAS}, \
+                 which a side of {side} does not"
+            );
+            let refusal = || Refusal::new(RefusalKind::Registration, detail);
+            Terrain::new(&self.world.rules().grid, side).ok_or_else(refusal)
+        });
         let terrain = terrain.transpose()?;
         let Registration {
             name,

@@ -5,8 +5,8 @@
 
 use super::class::class_key;
 use super::{
-    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Fields, Plain, Schema, StateError,
-    Type, Value,
+    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Fields, Plain, Schema, SchemaError,
+    StateError, Type, Value,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,12 @@ impl Catalog {
             self.trails.clear();
         }
         self.schema = schema;
+    }
+
+    /// Whether this build reads the world's fields as what they are.
+    pub fn check_reading(&self) -> Result<(), SchemaError> {
+        let mut declared = self.declared.iter();
+        declared.try_for_each(|class| self.schema.check_reader(class))
     }
 
     pub fn has_trails(&self) -> bool {

@@ -80,10 +80,10 @@ pub enum SchemaError {
     )]
     Unsound(String),
     #[error(
-        "field {0:?} has another type or audience in this world; \
-         give its class a new version and a migration"
+        "field {0:?} has another type or audience in this world: {1}, not {2}; declare the same, \
+         give its class a new version and a migration, or begin a new world"
     )]
-    Differs(String),
+    Differs(String, String, String),
     #[error(
         "class {0:?} must be deterministic, and transient, on all nodes or on none; give it a new version"
     )]
@@ -150,9 +150,17 @@ impl ClassSpec {
             let known = &mut self.fields[index];
             let kind = known.kind.joined(&field.kind);
             let kind = kind.filter(|_| known.audience == field.audience);
-            known.kind = kind.ok_or_else(|| SchemaError::Differs(declared.path(field)))?;
+            known.kind = kind.ok_or_else(|| declared.difference(field, known))?;
         }
         self.check()
+    }
+
+    fn difference(&self, field: &FieldSpec, known: &FieldSpec) -> SchemaError {
+        let [ours, theirs] = [field, known].map(|it| match field.audience == known.audience {
+            true => it.kind.to_string(),
+            false => format!("{} for {:?}", it.kind, it.audience),
+        });
+        SchemaError::Differs(self.path(field), theirs, ours)
     }
 
     fn path(&self, field: &FieldSpec) -> String {
@@ -198,6 +206,18 @@ impl Schema {
             ids.push(id);
         }
         Ok((schema, ids))
+    }
+
+    /// Refuses a client's class that would misread a field. Its audiences do not matter.
+    pub fn check_reader(&self, declared: &ClassSpec) -> Result<(), SchemaError> {
+        let known = self.find(declared).map_or(&[][..], |id| self.fields(id));
+        for field in &declared.fields {
+            let known = known.iter().find(|known| known.name == field.name);
+            if let Some(known) = known.filter(|known| known.kind.joined(&field.kind).is_none()) {
+                return Err(declared.difference(field, known));
+            }
+        }
+        Ok(())
     }
 
     /// The class of the same name and version.
@@ -254,9 +274,12 @@ mod tests {
     #[test]
     fn any_other_difference_is_refused_by_name() {
         let (schema, _) = Schema::default().with(&[First::spec()]).unwrap();
-        for spec in [Retyped::spec(), Hidden::spec()] {
-            let error = schema.with(&[spec]).unwrap_err();
-            assert_eq!(error, SchemaError::Differs("boat.hull".into()));
+        for (spec, known, declared) in [
+            (Retyped::spec(), "u8", "String"),
+            (Hidden::spec(), "u8 for Everyone", "u8 for Owner"),
+        ] {
+            let differs = SchemaError::Differs("boat.hull".into(), known.into(), declared.into());
+            assert_eq!(schema.with(&[spec]), Err(differs));
         }
         let error = schema.with(&[First::spec(), Wider::spec()]).unwrap_err();
         assert_eq!(error, SchemaError::Twice("boat".into()));

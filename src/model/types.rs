@@ -1,5 +1,7 @@
 //! The types that a field can have, as the schema describes them to every peer.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::Value;
@@ -208,6 +210,32 @@ impl Plain {
             | (Self::Bytes | Self::Trail, Value::Bytes(_))
             | (Self::Entity, Value::Uint(_)) => true,
             _ => false,
+        }
+    }
+}
+
+/// As a Rust class spells it, with a struct's members in place of its name.
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(Plain::Bool) => write!(out, "bool"),
+            Self::Plain(Plain::Int { bits }) => write!(out, "i{bits}"),
+            Self::Plain(Plain::Uint { bits }) => write!(out, "u{bits}"),
+            Self::Plain(Plain::Float { bits }) => write!(out, "f{bits}"),
+            Self::Plain(Plain::Quantised { steps }) => write!(out, "Quantised<{steps}>"),
+            Self::Plain(Plain::Text) => write!(out, "String"),
+            Self::Plain(Plain::Bytes) => write!(out, "Blob"),
+            Self::Plain(Plain::Entity) => write!(out, "EntityId"),
+            Self::Plain(plain) => write!(out, "{plain:?}"),
+            Self::List(item) => write!(out, "Vec<{item}>"),
+            Self::Map(key, item) => write!(out, "BTreeMap<{key}, {item}>"),
+            Self::Struct(members) => {
+                let members: Vec<_> = members
+                    .iter()
+                    .map(|m| format!("{}: {}", m.0, m.1))
+                    .collect();
+                write!(out, "{{{}}}", members.join(", "))
+            }
         }
     }
 }

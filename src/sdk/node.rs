@@ -102,6 +102,12 @@ impl Node {
         self.port.link.lock().is_attached()
     }
 
+    /// Why it has no link: a name that is taken, say, or no daemon. It goes on trying. `None`
+    /// while it is attached, and until its first attempt has failed.
+    pub fn last_disconnect(&self) -> Option<Disconnect> {
+        self.port.link.lock().disconnect().cloned()
+    }
+
     /// Whether to take the entities that it is offered. It does unless told not to.
     pub fn accept_offers(&mut self, accept: bool) {
         self.port.link.lock().willing = accept;

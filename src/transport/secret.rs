@@ -25,7 +25,7 @@ pub struct Pin(pub [u8; 32]);
 
 /// The text is not a secret. The error never quotes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a secret key is 64 hexadecimal digits; `quadmesh keygen` makes one")]
+#[error("a secret key is 64 hexadecimal digits, the text of the file that `quadmesh keygen` makes")]
 pub struct MalformedSecret;
 
 impl Secret {

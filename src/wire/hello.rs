@@ -87,7 +87,7 @@ pub enum RefusalKind {
     Full,
     /// Another node of that name is attached.
     NameTaken,
-    /// A node's name, capacity or classes do not fit the world.
+    /// A node's name, capacity or classes, or a client's classes, do not fit the world.
     Registration,
     /// It sent what it may not.
     Malformed,

@@ -146,3 +146,17 @@ fn an_apple_crosses_the_border_and_outlives_its_server() {
             .all(|it| !it.process.stdout().contains("trying again"))
     );
 }
+
+#[test]
+#[ignore = "needs `cargo build --workspace`"]
+fn a_second_server_of_one_name_says_why_it_is_not_in_the_mesh() {
+    let mesh = Mesh::new(PATIENT);
+    let _daemon = mesh.start_daemon();
+    let serve = || orchard(&mesh, &["serve", "west", &mesh.mesh_address.to_string()]);
+    let first = serve();
+    wait_for("the first", || first.stdout() == "in the mesh\n");
+    let second = serve();
+    wait_for("the reason", || {
+        second.stdout().contains("already attached")
+    });
+}

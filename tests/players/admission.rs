@@ -109,3 +109,16 @@ fn the_sdk_paces_a_flood_so_that_it_all_gets_through() {
         (3060, 0)
     );
 }
+
+#[test]
+fn a_client_that_would_misread_a_field_is_closed_with_its_name() {
+    quadmesh::class! { struct Mistyped as "thing" { label: u32 => Everyone } }
+    let (mut stage, _) = one_node(settings());
+    let options = quadmesh::client::Options::new().class::<Mistyped>();
+    let client = stage.add_player("ann", &[], options);
+    let why = refusal(&mut stage, client).to_string();
+    assert!(
+        why.contains("\"thing.label\"") && why.contains("String, not u32"),
+        "{why}"
+    );
+}

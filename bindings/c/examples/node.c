@@ -189,7 +189,11 @@ static bool step(Server *server) {
 
 // Steps until it is drained. After a signal, it also stops if no drain can finish.
 static bool serve(Server *server) {
-    for (;;) {
+    for (bool was_well = true;;) {
+        bool is_well = qm_node_check_link(server->node) == QM_STATUS_OK;
+        if (was_well && !is_well)
+            fprintf(stderr, "not attached, and trying again: %s\n", qm_error_message());
+        was_well = is_well;
         bool is_open;
         TRY(qm_node_next_step(server->node, 100, &is_open));
         if (is_open && step(server)) {

@@ -728,7 +728,7 @@ typedef struct QmDue {
 // The caller's arrays, with a row for each entity. Those that are null are left out.
 typedef struct QmColumns {
   size_t size;
-  // The rows that each array has.
+  // For a query, the rows that each array has room for. For an update, those that are filled.
   size_t rows;
   uint64_t *ids;
   struct QmPosition *positions;
@@ -900,6 +900,10 @@ QmStatus qm_node_commit_id(const struct QmNode *node, struct QmCommit *commit);
 
 // Between steps: how the node stands.
 QmStatus qm_node_standing(const struct QmNode *node, struct QmStanding *standing);
+
+// Between steps: `QM_STATUS_WRONG_STATE`, with the reason as its message, if the node has lost
+// its link or could not get one. It goes on trying by itself.
+QmStatus qm_node_check_link(const struct QmNode *node);
 
 // Between steps: whether a commit is saved. Wait for that before acting outside the world on it.
 QmStatus qm_node_durability(const struct QmNode *node,

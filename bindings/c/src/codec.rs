@@ -177,8 +177,10 @@ impl Allowance {
                 Some(Value::Bytes(Arc::new(bytes.to_vec())))
             }
         };
-        let fitting = imported.filter(|it| Type::Plain(plain).fits(it));
-        fitting.ok_or_else(|| QmStatus::WrongType.because("the number is out of range"))
+        let kind = Type::Plain(plain);
+        let fitting = imported.filter(|it| kind.fits(it));
+        let misfit = format_args!("the number is out of range for {kind}");
+        fitting.ok_or_else(|| QmStatus::WrongType.because(misfit))
     }
 
     /// `T` is what a value of that kind points to: bytes, or values.
@@ -202,7 +204,14 @@ fn expect(value: &QmValue, kind: QmKind) -> Outcome {
 }
 
 fn mismatch(value: &QmValue, kind: QmKind) -> Failure {
-    let name = format!("{kind:?}").to_uppercase();
-    let message = format!("expected QM_KIND_{name}, not the kind {}", value.kind);
+    use QmKind::{Bool, Bytes, Entity, Int, List, Map, Real, Struct, Text, Uint, Unset};
+    let (vector, rotation) = (QmKind::Vector, QmKind::Rotation);
+    let kinds = [
+        Unset, Bool, Int, Uint, Real, vector, rotation, Text, Bytes, Entity, List, Map, Struct,
+    ];
+    let name = |kind: QmKind| format!("QM_KIND_{kind:?}").to_uppercase();
+    let given = kinds.into_iter().find(|kind| *kind as u32 == value.kind);
+    let given = given.map_or_else(|| format!("the kind {}", value.kind), name);
+    let message = format!("expected {}, not {given}", name(kind));
     QmStatus::WrongType.because(message)
 }

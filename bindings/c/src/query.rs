@@ -52,7 +52,7 @@ unsafe impl Growing for QmQuery {}
 #[repr(C)]
 pub struct QmColumns {
     size: usize,
-    /// The rows that each array has.
+    /// For a query, the rows that each array has room for. For an update, those that are filled.
     rows: usize,
     ids: *mut u64,
     positions: *mut QmPosition,

@@ -18,8 +18,15 @@ namespace Example
         {
             var options = new NodeOptions(name) { Classes = { typeof(Wanderer), typeof(Player) } };
             using Node node = Node.Connect(options, daemon, secret);
+            string? trouble = null;
             while (node.DrainState != DrainState.Done)
             {
+                string? why = node.LastDisconnect;
+                if (why != null && why != trouble)
+                {
+                    Console.Error.WriteLine($"not attached, and trying again: {why}");
+                }
+                trouble = why;
                 using (Step? step = node.NextStep(TimeSpan.FromMilliseconds(100)))
                 {
                     if (step != null)

@@ -20,10 +20,14 @@ pub fn run(side: &str, daemon: &str) -> Outcome {
         Position::new(from, 0.0, 0.0),
         Position::new(from + BORDER, 8192.0, 0.0),
     );
-    let secret = Secret::from_text(&std::fs::read_to_string("data/secret.key")?)?;
-    let mut node = Node::connect(options, daemon, &secret)?;
+    let key = std::fs::read_to_string("data/secret.key");
+    let key = key.map_err(|why| format!("data/secret.key, which `quadmesh run` makes: {why}"))?;
+    let mut node = Node::connect(options, daemon, &Secret::from_text(&key)?)?;
     loop {
-        if let Some(mut step) = node.next_step(Duration::from_secs(1))? {
+        if let Some(why) = node.last_disconnect() {
+            println!("{why}; trying again");
+        }
+        if let Some(mut step) = node.next_step(Duration::from_secs(3))? {
             while let Some(event) = step.next_event() {
                 handle(&mut step, event)?;
             }
@@ -34,6 +38,7 @@ pub fn run(side: &str, daemon: &str) -> Outcome {
 
 fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
     match event {
+        Event::Reset => println!("in the mesh"),
         Event::Join(join) => {
             let name = join.player.clone();
             step.admit(join, &Picker { name, apples: 3 }, GATE)?;

@@ -72,6 +72,16 @@ pub unsafe extern "C" fn qm_node_standing(
     })
 }
 
+/// Between steps: `QM_STATUS_WRONG_STATE`, with the reason as its message, if the node has lost
+/// its link or could not get one. It goes on trying by itself.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_check_link(node: Option<&QmNode>) -> QmStatus {
+    with_node(node, |node| match node.last_disconnect() {
+        Some(why) => Err(QmStatus::WrongState.because(why)),
+        None => Ok(()),
+    })
+}
+
 /// Between steps: whether a commit is saved. Wait for that before acting outside the world on it.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_durability(

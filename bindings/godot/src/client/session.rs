@@ -137,6 +137,15 @@ impl Session {
         })
     }
 
+    fn check_scene(&self, avatar: EntityId) -> Outcome<()> {
+        self.with_link(|world| match world.entity(avatar).map(|it| it.class()) {
+            Some(kind) if self.stage.kinds.named(kind).is_none() => {
+                Err(format!("`scenes` has none of the avatar's kind, {kind:?}").into())
+            }
+            _ => Ok(()),
+        })
+    }
+
     fn dispatch(&self, event: Event) {
         let stage = &self.stage;
         let tell = |entity, signal, arguments: &[Variant]| {
@@ -146,12 +155,10 @@ impl Session {
         };
         match event {
             Event::Joined => stage.emit("joined", &[]),
-            Event::Embarked(avatar) => {
-                let avatar = stage.get(avatar).map(|avatar| avatar.argument());
-                avatar
-                    .into_iter()
-                    .for_each(|avatar| stage.emit("embarked", &[avatar]));
-            }
+            Event::Embarked(avatar) => match stage.get(avatar) {
+                Some(avatar) => stage.emit("embarked", &[avatar.argument()]),
+                None => drop(report("embarking", self.check_scene(avatar))),
+            },
             Event::Spectating => stage.emit("spectating", &[]),
             Event::Disconnected(why) => {
                 stage.emit("disconnected", vslice![why.to_string(), why.is_final()])

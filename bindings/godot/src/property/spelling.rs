@@ -27,7 +27,9 @@ impl<'a> Rest<'a> {
         }
         let name = self.word();
         if !self.skip('<') {
-            return plain(name).ok_or_else(|| format!("there is no type {name:?}").into());
+            return plain(name).ok_or_else(|| {
+                format!("there is no type {name:?}; spell it as in Rust, such as i64 or f32").into()
+            });
         }
         let shape = match name {
             "Option" => Shape::Optional(Box::new(self.shape(depth + 1)?)),

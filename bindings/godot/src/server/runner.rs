@@ -53,6 +53,8 @@ pub struct Runner {
     step: RefCell<Option<Step<'static>>>,
     node: RefCell<quadmesh::Node>,
     is_polling: Cell<bool>,
+    /// Why there is no link, as it was last logged.
+    trouble: Cell<Option<Disconnect>>,
 }
 
 /// Takes the step back however its loan ends.
@@ -78,6 +80,7 @@ impl Runner {
             step: RefCell::default(),
             node: RefCell::new(node),
             is_polling: Cell::default(),
+            trouble: Cell::default(),
         }
     }
 
@@ -182,7 +185,13 @@ impl Runner {
             .into_iter()
             .map(|it| (it, node.durability(it.1)));
         let (open, settled): (Vec<_>, _) = fates.partition(|it| it.1 == Durability::Pending);
+        let trouble = node.last_disconnect();
         drop(node);
+        if self.trouble.replace(trouble.clone()) != trouble
+            && let Some(why) = trouble
+        {
+            godot_print!("quadmesh: not attached, and trying again: {why}");
+        }
         self.tracked
             .replace(open.into_iter().map(|it| it.0).collect());
         self.standing.set(Standing {

@@ -27,6 +27,9 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_standing(IntPtr node, ref QmStanding standing);
 
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status qm_node_check_link(IntPtr node);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_durability(IntPtr node, CommitId commit, out Durability durability);
 
         [DllImport(Library, CallingConvention = Cdecl)]

@@ -50,6 +50,21 @@ namespace Quadmesh
         /// <summary>Whether it has a link to the daemon.</summary>
         public bool IsAttached => Standing().IsAttached != 0;
 
+        /// <summary>Why it has lost its link or could not get one, or else null. It goes on trying.</summary>
+        public string? LastDisconnect
+        {
+            get
+            {
+                Status status = Native.qm_node_check_link(Handle);
+                if (status == Status.WrongState)
+                {
+                    return Utf8.Read(Native.qm_error_message());
+                }
+                Check(status);
+                return null;
+            }
+        }
+
         /// <summary>Whether it had a cell or an entity at its last step.</summary>
         public bool IsInUse => Standing().IsInUse != 0;
 
