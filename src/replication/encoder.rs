@@ -95,7 +95,10 @@ impl Encoder {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
         if self.all_fit(world, view, viewer) {
-            view.caught_up = frame;
+            // A frame that passes over far entities says nothing of how long those have waited.
+            if !self.sight.is_thinned {
+                view.caught_up = frame;
+            }
         } else {
             self.wants.merge();
             self.rank(world, view, viewer);

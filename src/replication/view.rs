@@ -122,7 +122,7 @@ pub struct View {
     pub(super) unheard_since: Option<Tick>,
     /// The bytes that it may be sent. A large entity can overdraw it.
     pub(super) credit: i64,
-    /// The last frame in which all that it lacked was sent.
+    /// The last frame in which all that it lacked was looked at and sent.
     pub(super) caught_up: Tick,
     first_view: FirstView,
     pub(super) standing: super::standing::Standing,

@@ -1,15 +1,16 @@
 //! The short cuts that rest on how far entities have moved, against a model that takes none.
 
 use fastrand::Rng;
+use quadmesh::client::Replica;
 use quadmesh::model::{
     Class, ClassId, EntityId, Grid, Handle, NodeId, Point, Rect, Rules, SpaceId, Spot,
 };
 use quadmesh::replication::{Encoder, View, Viewer};
 use quadmesh::wire::client::Pulse;
 use quadmesh::wire::mesh::{Commit, Spawn};
-use quadmesh::wire::snapshot::{Inputs, Reader};
+use quadmesh::wire::snapshot::Inputs;
 use quadmesh::wire::{State, Update, UpdateWriter};
-use quadmesh::world::{CommitError, Start, World};
+use quadmesh::world::{CommitError, Slot, Start, World};
 
 quadmesh::class! { struct Mote as "mote" {} }
 
@@ -50,6 +51,13 @@ impl Crowd {
         };
         crowd.spawn(count);
         crowd
+    }
+
+    fn slot(&self, handle: u64) -> Slot {
+        self.world
+            .table()
+            .find(EntityId(self.first_id + handle))
+            .unwrap()
     }
 
     fn anywhere(&mut self) -> Point {
@@ -125,15 +133,69 @@ impl Crowd {
     }
 }
 
+/// It plays the first of a crowd, and acknowledges each snapshot by the next.
+#[derive(Default)]
+struct Player {
+    view: View,
+    replica: Replica,
+    pulse: Pulse,
+}
+
+impl Player {
+    fn serve(&mut self, crowd: &Crowd, focus: Rect, budget: usize) {
+        let viewer = Viewer {
+            avatar: Some(crowd.slot(0)),
+            vehicle: None,
+            groups: &[],
+            focus: Some(focus),
+            relevant: &[],
+            inputs: Inputs::default(),
+            budget,
+            can_stream: true,
+        };
+        let world = &crowd.world;
+        self.view.acknowledge(&self.pulse, world.published());
+        Encoder::new(1200).serve(world, &mut self.view, &viewer, |_, snapshot| {
+            let number = self.replica.apply(snapshot, &world.rules().grid);
+            self.pulse.acknowledge(number.unwrap());
+        });
+    }
+}
+
+#[test]
+fn far_entities_get_their_turn_when_only_the_near_ones_fit_a_frame() {
+    let (mut crowd, mut player) = (Crowd::new(1, 400), Player::default());
+    crowd.teleport(0, Point::new(SIDE / 2, SIDE / 2, 0));
+    let focus = Rect::around(crowd.points[0], 900);
+    let mut fresh = vec![0; crowd.points.len()];
+    for frame in 0..100 {
+        let bounds = crowd.world.rules().grid.bounds;
+        let onward = |from: &Point| bounds.shift(*from, Point::new(1, 0, 0));
+        crowd
+            .move_to(crowd.points.iter().map(onward).collect())
+            .unwrap();
+        crowd.world.publish();
+        player.view.set_far_interval(4);
+        player.serve(&crowd, focus, if frame < 10 { 10_000 } else { 200 });
+        let seen: Vec<_> = player.replica.entities().map(|it| it.1).collect();
+        for (handle, point) in crowd.points.iter().enumerate() {
+            if seen.contains(point) || !focus.contains(*point) {
+                fresh[handle] = frame;
+            }
+            assert!(
+                frame - fresh[handle] < 40,
+                "{handle} starves at frame {frame}"
+            );
+        }
+    }
+}
+
 #[test]
 fn a_view_has_all_that_is_in_focus_in_each_of_its_frames_however_it_came_there() {
     for seed in 0..6 {
         let mut crowd = Crowd::new(seed, 400);
         crowd.teleport(0, Point::new(SIDE * 3 / 4, SIDE * 3 / 4, 0));
-        let (mut encoder, mut view, mut pulse) =
-            (Encoder::new(1200), View::default(), Pulse::default());
-        let first_id = crowd.first_id;
-        let slot = |world: &World, handle| world.table().find(EntityId(first_id + handle)).unwrap();
+        let mut player = Player::default();
         for frame in 0..400 {
             // Some frames hold several commits.
             for _ in 0..crowd.random.u8(1..4) {
@@ -151,26 +213,11 @@ fn a_view_has_all_that_is_in_focus_in_each_of_its_frames_however_it_came_there()
             }
             // What leaves a narrowed focus must be found again when it widens, with no search.
             let radius = [900, 900, 700][frame / 5 % 3];
-            let (world, focus) = (&crowd.world, Rect::around(crowd.points[0], radius));
-            let viewer = Viewer {
-                avatar: Some(slot(world, 0)),
-                vehicle: None,
-                groups: &[],
-                focus: Some(focus),
-                relevant: &[],
-                inputs: Inputs::default(),
-                budget: 10_000,
-                can_stream: true,
-            };
-            view.acknowledge(&pulse, world.published());
-            encoder.serve(world, &mut view, &viewer, |_, snapshot| {
-                pulse.acknowledge(Reader::new(snapshot).unwrap().header.number);
-            });
+            let focus = Rect::around(crowd.points[0], radius);
+            player.serve(&crowd, focus, 10_000);
             for (handle, point) in (0..).zip(&crowd.points) {
-                let seats = view
-                    .held()
-                    .filter(|held| held.0 == slot(world, handle))
-                    .count();
+                let slot = crowd.slot(handle);
+                let seats = player.view.held().filter(|held| held.0 == slot).count();
                 let due = usize::from(focus.contains(*point))..=1;
                 assert!(
                     due.contains(&seats),
