@@ -244,9 +244,7 @@ impl World {
     /// [`Self::tick_of`], for one who has the row at hand.
     #[inline(always)]
     pub fn tick_of_row(&self, row: &Row, slot: Slot) -> Tick {
-        let owner = row.pacer();
-        let owner = owner.and_then(|node| self.owners.get(node));
-        match owner {
+        match row.pacer().and_then(|node| self.owners.get(node)) {
             Some(owner) => owner.tick,
             None => self.table.record(slot).tick,
         }

@@ -222,6 +222,7 @@ impl World {
             && empty.waiting.capacity() <= MAX_SPARE_ROOM
             && self.post.spare.len() < MAX_SPARE
         {
+            // So that its next letter goes where `prefetch_for_mail` looks.
             empty.waiting.clear();
             (empty.queued, empty.alarm) = (false, None);
             self.post.spare.push(empty);

@@ -41,18 +41,23 @@ impl Checked {
         self.values.drain(..).for_each(Value::discard);
     }
 
-    /// Asks for the row and the update that come well after `at`, and for the values of one that
-    /// comes sooner. Returns that one.
+    /// Asks for the row and the update that come well after `at`, and for the values and the first
+    /// field of one that comes sooner.
     #[inline(always)]
-    fn look_ahead(&self, table: &Table, at: usize) -> Option<(RowIndex, Decoded)> {
+    fn look_ahead(&self, table: &Table, at: usize) {
         if let Some(&(index, turn)) = self.sorted.get(at + 2 * AHEAD) {
             prefetch(table.row_at(index));
             prefetch(&self.updates[turn as usize]);
         }
-        let &(index, turn) = self.sorted.get(at + AHEAD)?;
-        let update = self.updates[turn as usize];
-        prefetch(self.values.get(update.first_value as usize)?);
-        Some((index, update))
+        if let Some(&(index, turn)) = self.sorted.get(at + AHEAD)
+            && let update = self.updates[turn as usize]
+            && let Some(value) = self.values.get(update.first_value as usize)
+        {
+            prefetch(value);
+            let first = update.fields.trailing_zeros() as usize;
+            let field = table.row_at(index).fields.get(first);
+            field.into_iter().for_each(prefetch);
+        }
     }
 }
 
@@ -158,11 +163,7 @@ impl World {
     pub(in crate::world) fn apply_updates(&mut self, node: NodeId, checked: &mut Checked) {
         let (stamp, mut drift) = (self.stamp(), 0);
         for at in 0..checked.sorted.len() {
-            if let Some((index, update)) = checked.look_ahead(&self.table, at) {
-                let first = update.fields.trailing_zeros() as usize;
-                let field = self.table.row_at(index).fields.get(first);
-                field.into_iter().for_each(prefetch);
-            }
+            checked.look_ahead(&self.table, at);
             let (index, turn) = checked.sorted[at];
             let update = checked.updates[turn as usize];
             if update.step != Point::default() {
