@@ -55,10 +55,10 @@ pub fn serve(key_file: &str, daemon: &str) -> Result<(), Box<dyn Error>> {
         };
         while let Some(event) = step.next_event() {
             match event {
-                node::Event::Join(join) => _ = step.admit(join, &Gardener {}, GATE)?,
+                node::Event::Join(join) => _ = step.accept_join(join, &Gardener {}, GATE)?,
                 node::Event::Proposal(proposal) => match judge(&step, &proposal) {
-                    Ok(()) => _ = step.approve(proposal)?,
-                    Err(reason) => step.decline(proposal, reason)?,
+                    Ok(()) => _ = step.accept_proposal(proposal)?,
+                    Err(reason) => step.reject_proposal(proposal, reason)?,
                 },
                 _ => {}
             }
@@ -95,7 +95,7 @@ fn judge(step: &Step<'_>, proposal: &Proposal) -> Result<(), &'static str> {
 pub fn play(token: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let options = client::Options::new().class::<Gardener>().class::<Plant>();
     let mut client = Client::connect(options, &token.parse()?)?;
-    client.poll().focus_around(100.0);
+    client.lock().focus_around(100.0);
     wait_for(&mut client, |event| {
         (event == client::Event::ViewComplete).then_some(())
     })?;
@@ -104,10 +104,10 @@ pub fn play(token: &str) -> Result<Vec<String>, Box<dyn Error>> {
         name: "rose".into(),
         height,
     };
-    let (planting, id) = client.poll().propose_new(&rose(1), GATE)?;
+    let (planting, id) = client.lock().propose_spawn(&rose(1), GATE)?;
     let mut diary = vec![follow(&mut client, planting, id)?];
     for height in [2, 50] {
-        let watering = client.poll().propose(id, &rose(height), None)?;
+        let watering = client.lock().propose(id, &rose(height), None)?;
         diary.push(follow(&mut client, watering, id)?);
     }
     Ok(diary)
@@ -121,7 +121,7 @@ fn follow(
 ) -> Result<String, Box<dyn Error>> {
     let height = |client: &mut Client| {
         client
-            .poll()
+            .lock()
             .entity(plant)
             .and_then(|plant| plant.get(Plant::height))
     };
@@ -142,7 +142,7 @@ fn wait_for<T>(
     wanted: impl Fn(client::Event) -> Option<T>,
 ) -> Result<T, Box<dyn Error>> {
     loop {
-        let event = client.poll().next_event();
+        let event = client.lock().next_event();
         match event {
             Some(client::Event::Disconnected(why)) if why.is_final() => return Err(why.into()),
             Some(event) => {

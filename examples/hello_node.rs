@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use quadmesh::node::{Command, Drain, Entity, Error, Event, Options, Step, TransferId};
-use quadmesh::{Class, Disconnect, EntityId, Node, Position, Secret, Simulated, StateError};
+use quadmesh::{Class, Disconnect, EntityError, EntityId, Node, Position, Secret, Simulated};
 
 pub const HARBOUR: Position = Position::new(4096.0, 4096.0, 0.0);
 pub const COINS: u32 = 200;
@@ -79,11 +79,13 @@ impl Game {
         match event {
             Event::Reset => self.swaps.clear(),
             Event::WorldCreated => seed(step)?,
-            Event::Join(join) if &join.data[..] == b"banned" => step.refuse(join, "not today")?,
+            Event::Join(join) if &join.data[..] == b"banned" => {
+                step.reject_join(join, "not today")?
+            }
             Event::Join(join) => {
                 let owner = join.player.clone();
                 let hat = Hat { owner, feathers: 1 };
-                step.admit(join, &Sailor { hat, coins: 10 }, HARBOUR)?;
+                step.accept_join(join, &Sailor { hat, coins: 10 }, HARBOUR)?;
             }
             Event::Input { avatar, body, .. } => steer(&mut step.entity_mut(avatar)?, &body)?,
             Event::Command(command) => self.obey(step, command)?,
@@ -113,7 +115,7 @@ impl Game {
 
     fn obey(&mut self, step: &mut Step<'_>, command: Command) -> Result<(), Error> {
         let Some(me) = command.avatar else {
-            return step.reject(command, "only a sailor can do that");
+            return step.reject_command(command, "only a sailor can do that");
         };
         let (other, raft) = (nearest::<Sailor>(step, me), nearest::<Raft>(step, me));
         match (&command.body[..], other, raft) {
@@ -124,9 +126,9 @@ impl Game {
             }
             (b"board", _, Some(raft)) => _ = step.attach(me, raft)?,
             (b"land", ..) => step.detach(me)?,
-            _ => return step.reject(command, "you cannot do that here"),
+            _ => return step.reject_command(command, "you cannot do that here"),
         }
-        step.accept(command, b"aye")
+        step.accept_command(command, b"aye")
     }
 }
 
@@ -141,7 +143,7 @@ fn seed(step: &mut Step<'_>) -> Result<(), Error> {
 }
 
 /// Clients run this too, to predict their own sailor.
-pub fn steer(sailor: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+pub fn steer(sailor: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let mut position = sailor.position();
     match input {
         b"east" => position.x += 1.0,
@@ -154,9 +156,9 @@ pub fn steer(sailor: &mut impl Simulated, input: &[u8]) -> Result<(), StateError
 fn pass_time(step: &mut Step<'_>) -> Result<(), Error> {
     while let Some(mut entity) = step.next_due() {
         for tick in entity.due() {
-            if entity.view().is::<Stack>() {
+            if entity.as_entity().is::<Stack>() {
                 entity.set_position(entity.position().toward(HARBOUR, 1.0))?;
-            } else if entity.view().is::<Weather>() {
+            } else if entity.as_entity().is::<Weather>() {
                 entity.set(Weather::raining, tick.0 % 100 >= 50)?;
             }
         }

@@ -74,14 +74,13 @@ pub mod testing {
     pub use crate::{bots::trace::TraceError, runtime::Swarm};
 }
 
+pub use bytes::Bytes;
 pub use model::{
-    Audience, Blob, Class, Deterministic, EntityId, Field, FieldType, Fields, Origin, Place,
-    Position, Quantised, Rotation, Simulated, SpaceId, StateError, Target, Tick, Trail, Vector,
+    Audience, Blob, Class, Deterministic, EntityError, EntityId, Field, FieldType, Fields, Origin,
+    Place, Position, Quantised, Rotation, Simulated, SpaceId, Target, Tick, Trail, Vector,
 };
 #[cfg(feature = "agones")]
 pub use sdk::agones;
 pub use sdk::{Client, ConnectionGuard, Node, ToAddresses, startup};
-pub use transport::{
-    Address, ConnectToken, Disconnect, MalformedAddress, MalformedSecret, Secret, TokenError,
-};
+pub use transport::{ConnectToken, Disconnect, MalformedSecret, Secret, TokenError};
 pub use wire::{Refusal, RefusalKind};

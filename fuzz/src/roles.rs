@@ -230,7 +230,7 @@ impl PlayerRole {
             12 => "friend bot-1".into(),
             14 => "camp".into(),
             16 => "delve bot-0".into(),
-            18 => return world.propose_new(&Deer::default(), at).ok().map(drop),
+            18 => return world.propose_spawn(&Deer::default(), at).ok().map(drop),
             20 => {
                 let proposed = world.propose(other, &Deer::default(), Some(at));
                 return proposed.ok().map(drop);

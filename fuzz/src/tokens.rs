@@ -4,9 +4,10 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use quadmesh::transport::Address;
 use quadmesh::transport::Claims;
 use quadmesh::wire::{Hello, Role};
-use quadmesh::{Address, ConnectToken, Secret};
+use quadmesh::{ConnectToken, Secret};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce};
 use ring::hkdf::{HKDF_SHA256, Salt};
 
@@ -37,7 +38,7 @@ pub const TOKENS: Target = Target {
 
 fn seeds() -> Vec<Vec<Record>> {
     let addresses = ["example.com:7400", "10.0.0.5:1", "[fe80::1%2]:7"].map(String::from);
-    let token = secret().connect_token(&addresses, "ada", b"north gate", 10..70);
+    let token = secret().connect_token_at(&addresses, "ada", b"north gate", 10..70);
     let token = token.expect("it is within the limits");
     let hello = Hello {
         role: Role::Admin,

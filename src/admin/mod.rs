@@ -33,7 +33,7 @@ use tokio::sync::{mpsc, oneshot};
 pub use limits::Limits;
 pub use probes::Probes;
 pub use request::MAX_PAGE;
-pub use routes::{MAX_TTL_SECONDS, expiry};
+pub use routes::MAX_TTL_SECONDS;
 pub use saved::{Changed, Mark};
 
 use crate::daemon::PlayerReport;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
@@ -131,15 +130,9 @@ async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem>
         return Err(Problem::bad_request(message));
     }
     let data = body.data.map(bytes_of).unwrap_or_default();
-    let (context, expires) = (&desk.context, expiry(ttl));
+    let (context, expires) = (&desk.context, crate::sdk::expiry(ttl));
     let secret = &context.secret;
-    let token = secret.connect_token(&context.advertise, &body.player, &data, expires);
+    let token = secret.connect_token_at(&context.advertise, &body.player, &data, expires);
     let token = token.map_err(|cause| Problem::bad_request(cause.to_string()))?;
     Ok(Json(json!({ "token": token.to_string() })))
-}
-
-/// From now, in Unix time, to the first whole second that is at least `ttl_seconds` away.
-pub fn expiry(ttl_seconds: u64) -> std::ops::Range<u64> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    now.as_secs()..now.as_secs() + 1 + ttl_seconds
 }

@@ -84,6 +84,7 @@ impl Tally {
 
     /// The object that `quadmesh bots --json` prints.
     #[cfg(feature = "server")]
+    #[doc(hidden)]
     pub fn to_json(&self) -> serde_json::Value {
         let [p50, p99] = self.latency_ms();
         serde_json::json!({

@@ -1,8 +1,9 @@
 //! `quadmesh token`.
 
 use super::{Failure, print};
-use crate::admin::{MAX_TTL_SECONDS, expiry};
+use crate::admin::MAX_TTL_SECONDS;
 use crate::config::Config;
+use crate::sdk::expiry;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,7 +42,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         });
     };
     let data = args.data.unwrap_or_default().into_bytes();
-    let token = secret.connect_token(&config.advertised(), &player, &data, expiry(args.ttl));
+    let token = secret.connect_token_at(&config.advertised(), &player, &data, expiry(args.ttl));
     print(token.map_err(Failure::usage)?)
 }
 

@@ -55,7 +55,7 @@ pub enum Error {
     NotInView,
     /// The proposed class or position was refused.
     #[error(transparent)]
-    State(#[from] crate::model::StateError),
+    Entity(#[from] crate::model::EntityError),
 }
 
 /// Counts since the connection was made.

@@ -1,7 +1,7 @@
 //! What the bindings to other languages need, beside the API that a Rust game has.
 
 use super::{CommandId, Connection, Entity, Options, Predicted};
-use crate::model::{DynamicClass, StateError, Value};
+use crate::model::{DynamicClass, EntityError, Value};
 
 #[doc(hidden)]
 impl Options {
@@ -16,7 +16,7 @@ impl Options {
     pub fn dynamic_deterministic(
         mut self,
         class: &DynamicClass,
-        step: impl Fn(&mut Predicted<'_>) -> Result<(), StateError> + Send + 'static,
+        step: impl Fn(&mut Predicted<'_>) -> Result<(), EntityError> + Send + 'static,
     ) -> Self {
         self.courses.push((class.key(), Box::new(step)));
         self.dynamic_class(class)

@@ -30,7 +30,7 @@ pub enum Event {
     },
     /// An entity in view was despawned.
     #[non_exhaustive]
-    Destroyed {
+    Despawned {
         /// The entity.
         entity: EntityId,
         /// Where it was last seen.

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
-    Catalog, ClassId, EntityId, Field, FieldType, Point, Position, Rules, Simulated, StateError,
+    Catalog, ClassId, EntityError, EntityId, Field, FieldType, Point, Position, Rules, Simulated,
     Tick, Value, prefetch,
 };
 use crate::wire::client::Pulse;
@@ -20,7 +20,7 @@ pub(super) type StepFn = Box<dyn Fn(&mut Predicted<'_>, &[u8]) + Send>;
 
 /// The key of a deterministic class, and its step.
 pub(super) type Course = (u64, Box<CourseFn>);
-type CourseFn = dyn Fn(&mut Predicted<'_>) -> Result<(), StateError> + Send;
+type CourseFn = dyn Fn(&mut Predicted<'_>) -> Result<(), EntityError> + Send;
 
 /// The most ticks that a deterministic entity is stepped for one snapshot.
 const MAX_COURSE_TICKS: u64 = 256;
@@ -74,6 +74,8 @@ pub struct Predicted<'a> {
     rules: &'a Rules,
 }
 
+impl crate::model::Sealed for Predicted<'_> {}
+
 impl Simulated for Predicted<'_> {
     fn tick_hz(&self) -> u32 {
         self.rules.tick_hz
@@ -83,12 +85,12 @@ impl Simulated for Predicted<'_> {
         self.rules.grid.position(self.guess.point)
     }
 
-    fn set_position(&mut self, position: Position) -> Result<(), StateError> {
+    fn set_position(&mut self, position: Position) -> Result<(), EntityError> {
         self.guess.point = self
             .rules
             .grid
             .point(position)
-            .ok_or(StateError::NotFinite)?;
+            .ok_or(EntityError::NotFinite)?;
         Ok(())
     }
 
@@ -97,7 +99,7 @@ impl Simulated for Predicted<'_> {
             .get(self.guess.class, &self.guess.values, field)
     }
 
-    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), EntityError> {
         let Guess {
             class,
             values,

@@ -89,7 +89,7 @@ impl Connection {
         let seen = self.entity(entity).ok_or(Error::NotInView)?.seen;
         let (catalog, class) = (&self.catalog, seen.class);
         let before = catalog.declared(class, &seen.values, state.class_key());
-        let before = state.with_values(before.ok_or(crate::model::StateError::WrongClass)?);
+        let before = state.with_values(before.ok_or(crate::model::EntityError::WrongClass)?);
         let [old, new] = [&before, state].map(|state| catalog.written(class, &seen.values, state));
         let pairs = new?.into_iter().enumerate().zip(old?);
         let fields = pairs
@@ -102,7 +102,7 @@ impl Connection {
 
     /// Proposes a new entity with the `Everyone` fields of `state`, and returns the ID that it
     /// will have. It is in view at once. The owner of the avatar decides.
-    pub fn propose_new(
+    pub fn propose_spawn(
         &mut self,
         state: &impl Fields,
         position: Position,
@@ -130,7 +130,7 @@ impl Connection {
             rules
                 .grid
                 .point(at)
-                .ok_or(crate::model::StateError::NotFinite)
+                .ok_or(crate::model::EntityError::NotFinite)
         });
         let (point, encoded) = (point.transpose()?, encode_fields(&fields));
         if encoded.len() > MAX_BODY_BYTES {

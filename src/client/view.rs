@@ -190,7 +190,7 @@ impl View {
                         let (entity, position) = (seen.id, grid.position(seen.point));
                         events.push(match step {
                             Step::Leave => Event::Left { entity, position },
-                            _ => Event::Destroyed { entity, position },
+                            _ => Event::Despawned { entity, position },
                         });
                     }
                     continue;

@@ -5,8 +5,8 @@
 
 use super::class::class_key;
 use super::{
-    Class, ClassId, ClassSpec, Field, FieldSpec, FieldType, Fields, Plain, Schema, SchemaError,
-    StateError, Type, Value,
+    Class, ClassId, ClassSpec, EntityError, Field, FieldSpec, FieldType, Fields, Plain, Schema,
+    SchemaError, Type, Value,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -144,11 +144,11 @@ impl Catalog {
         values: &[Value],
         field: Field<T>,
         value: &T,
-    ) -> Result<(usize, Value), StateError> {
+    ) -> Result<(usize, Value), EntityError> {
         let binding = self.binding(class, field.class);
         binding
             .and_then(|binding| binding.assignment(values, field.index, value.to_value()))
-            .ok_or(StateError::WrongClass)
+            .ok_or(EntityError::WrongClass)
     }
 
     /// `values` with every field of `state` written over them.
@@ -157,24 +157,24 @@ impl Catalog {
         class: ClassId,
         values: &[Value],
         state: &impl Fields,
-    ) -> Result<Vec<Value>, StateError> {
+    ) -> Result<Vec<Value>, EntityError> {
         let binding = self.binding(class, state.class_key());
-        let binding = binding.ok_or(StateError::WrongClass)?;
+        let binding = binding.ok_or(EntityError::WrongClass)?;
         let mut written = values.to_vec();
         written.resize(self.schema.fields(class).len(), Value::Unset);
         for (index, value) in state.values().into_iter().enumerate() {
             let assignment = binding.assignment(values, index, value);
-            let (number, value) = assignment.ok_or(StateError::WrongClass)?;
+            let (number, value) = assignment.ok_or(EntityError::WrongClass)?;
             written[number] = value;
         }
         Ok(written)
     }
 
     /// The class and the values of a new entity.
-    pub fn fresh(&self, state: &impl Fields) -> Result<(ClassId, Vec<Value>), StateError> {
+    pub fn fresh(&self, state: &impl Fields) -> Result<(ClassId, Vec<Value>), EntityError> {
         let current = |id: &ClassId| self.is_exactly(*id, state.class_key());
         let mut ids = (0..self.bindings.len() as u16).map(ClassId);
-        let class = ids.find(current).ok_or(StateError::WrongClass)?;
+        let class = ids.find(current).ok_or(EntityError::WrongClass)?;
         Ok((class, self.written(class, &[], state)?))
     }
 }

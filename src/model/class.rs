@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::limits::MAX_ENTITY_BYTES;
 use super::{ClassSpec, FieldType, Position, Value};
 
-/// A kind of entity. Declare one with [`class!`](crate::class).
+/// A kind of entity. Only [`class!`](crate::class) implements it.
 pub trait Class: Sized {
     /// The name that nodes, clients and the stored world know it by.
     const NAME: &'static str;
@@ -59,7 +59,7 @@ impl<C: Class> Fields for C {
 /// client is sent its state only when the game changes it in some other way.
 pub trait Deterministic: Class {
     /// One tick. It must give the same result on every machine.
-    fn step(entity: &mut impl Simulated) -> Result<(), StateError>;
+    fn step(entity: &mut impl Simulated) -> Result<(), EntityError>;
 }
 
 /// What may follow a class's name in [`class!`](crate::class).
@@ -132,7 +132,7 @@ impl<T> Field<T> {
 /// Why an entity was left as it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum StateError {
+pub enum EntityError {
     /// A coordinate is NaN or infinite.
     #[error("a position must be finite")]
     NotFinite,
@@ -150,10 +150,14 @@ pub enum StateError {
     CommitFull,
 }
 
+/// No game can name it, so [`Simulated`] can gain methods.
+pub trait Sealed {}
+
 /// An entity that can be changed: by its owner, or by the client that predicts it.
 ///
-/// Write the step that applies an input against this trait, and both run the same code.
-pub trait Simulated {
+/// Write the step that applies an input against this trait, and both run the same code. Only this
+/// crate implements it.
+pub trait Simulated: Sealed {
     /// Ticks in a second.
     fn tick_hz(&self) -> u32;
 
@@ -161,13 +165,13 @@ pub trait Simulated {
     fn position(&self) -> Position;
 
     /// Moves it to the nearest point of the world's grid.
-    fn set_position(&mut self, position: Position) -> Result<(), StateError>;
+    fn set_position(&mut self, position: Position) -> Result<(), EntityError>;
 
     /// The field's value, or `None` if the entity is of another class.
     fn get<T: FieldType>(&self, field: Field<T>) -> Option<T>;
 
     /// Changes one field.
-    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError>;
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), EntityError>;
 }
 
 /// Declares a class: a struct, its name in the world, and the [`Audience`](crate::Audience) of

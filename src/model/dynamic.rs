@@ -5,7 +5,7 @@
 
 use super::class::class_key;
 use super::{
-    ClassSpec, Field, FieldType, Fields, Plain, Schema, SchemaError, Simulated, StateError, Type,
+    ClassSpec, EntityError, Field, FieldType, Fields, Plain, Schema, SchemaError, Simulated, Type,
     Value,
 };
 
@@ -30,7 +30,7 @@ pub enum DynamicError {
     #[error("the value does not fit the type of field {0:?}")]
     Misfit(String),
     #[error(transparent)]
-    State(#[from] StateError),
+    State(#[from] EntityError),
 }
 
 impl DynamicClass {

@@ -64,6 +64,7 @@ impl EntityId {
     /// Names no entity.
     pub const NONE: Self = Self(0);
     /// The world's own mailbox. It is owned and handed over like an entity.
+    #[doc(hidden)]
     pub const WORLD: Self = Self(1);
 
     /// The ID of the entity that a session's command of that number proposes, if it has one left.

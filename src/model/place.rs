@@ -1,6 +1,6 @@
 //! Where an entity is, as games see it.
 
-use super::{Grid, Position, SpaceId, Spot, StateError};
+use super::{EntityError, Grid, Position, SpaceId, Spot};
 
 /// A position in a space, or nowhere. A bare [`Position`] is one in the world's own space.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,8 +49,8 @@ impl From<Position> for Place {
 
 impl Grid {
     /// The nearest spot, or `None` for nowhere.
-    pub fn spot(&self, place: Place) -> Result<Option<Spot>, StateError> {
-        let point = self.point(place.position).ok_or(StateError::NotFinite)?;
+    pub fn spot(&self, place: Place) -> Result<Option<Spot>, EntityError> {
+        let point = self.point(place.position).ok_or(EntityError::NotFinite)?;
         let space = place.space.map(|space| space.min(SpaceId::LAST));
         Ok(space.map(|space| Spot { space, point }))
     }

@@ -84,6 +84,7 @@ impl HandoffReason {
     ];
 
     /// Its label in the metrics.
+    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Crossing => "crossing",

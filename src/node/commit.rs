@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::table::{Role, Row, Values};
 use super::{Event, Holdings};
 use crate::model::limits::{MAX_COMMIT_BYTES, MAX_DUE_TICKS};
-use crate::model::{Change, EntityId, Handle, Point, SessionId, StateError, Tick, Value};
+use crate::model::{Change, EntityError, EntityId, Handle, Point, SessionId, Tick, Value};
 use crate::wire::mesh::{Commit, Release, Spawn};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
 
@@ -35,9 +35,9 @@ pub struct Draft {
 impl Draft {
     /// Claims room for at most `bytes` more.
     #[inline]
-    pub fn reserve(&mut self, bytes: usize) -> Result<(), StateError> {
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), EntityError> {
         if self.bytes + bytes > MAX_COMMIT_BYTES {
-            return Err(StateError::CommitFull);
+            return Err(EntityError::CommitFull);
         }
         self.bytes += bytes;
         Ok(())
@@ -182,7 +182,10 @@ impl Holdings {
         if let Some(handle) = self.table.owned(entity) {
             self.fade(handle, self.tick);
             if entity != EntityId::WORLD {
-                self.tell(Event::Lost { entity, parked });
+                self.tell(Event::Lost {
+                    entity,
+                    is_parked: parked,
+                });
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What the bindings to other languages need, beside the API that a Rust game has.
 
 use super::{CommitId, Entity, EntityMut, Options, Proposal, Step, TransferId};
-use crate::model::{DynamicClass, DynamicState, StateError, Tick, Value};
+use crate::model::{DynamicClass, DynamicState, EntityError, Tick, Value};
 
 #[doc(hidden)]
 impl Options {
@@ -15,7 +15,7 @@ impl Options {
     pub fn dynamic_deterministic(
         mut self,
         class: &DynamicClass,
-        step: impl Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync + 'static,
+        step: impl Fn(&mut EntityMut<'_>) -> Result<(), EntityError> + Send + Sync + 'static,
     ) -> Self {
         self.declare(class.spec().clone()).deterministic = true;
         self.hooks.add_step(class.key(), step);

@@ -7,8 +7,8 @@ use super::table::{Role, Row};
 use super::{Error, Holdings};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    Class, EntityId, Field, FieldType, Fields, Handle, Place, Point, Position, Rect, Simulated,
-    SpaceId, StateError, Target, Tick, Value,
+    Class, EntityError, EntityId, Field, FieldType, Fields, Handle, Place, Point, Position, Rect,
+    Simulated, SpaceId, Target, Tick, Value,
 };
 use crate::wire::mesh::{Send, SendKind};
 
@@ -120,13 +120,13 @@ pub struct EntityMut<'a> {
 impl EntityMut<'_> {
     /// The same entity, to read.
     #[inline]
-    pub fn view(&self) -> Entity<'_> {
+    pub fn as_entity(&self) -> Entity<'_> {
         self.holdings.entity(self.handle)
     }
 
     /// Its ID.
     pub fn id(&self) -> EntityId {
-        self.view().id()
+        self.as_entity().id()
     }
 
     /// The ticks to step it through now. It is usually one, and more after a delay or a crash.
@@ -138,12 +138,12 @@ impl EntityMut<'_> {
     }
 
     /// Replaces all of its fields. Only those that differ are sent.
-    pub fn write(&mut self, state: &impl Fields) -> Result<(), StateError> {
+    pub fn write(&mut self, fields: &impl Fields) -> Result<(), EntityError> {
         let row = self.holdings.table.row(self.handle);
         let values = self
             .holdings
             .catalog
-            .written(row.class, &row.values, state)?;
+            .written(row.class, &row.values, fields)?;
         check_size(values.iter())?;
         let differs = |(number, value): &(usize, Value)| row.values.get(*number) != Some(value);
         let changes: Vec<_> = values.into_iter().enumerate().filter(differs).collect();
@@ -204,6 +204,8 @@ impl EntityMut<'_> {
     }
 }
 
+impl crate::model::Sealed for EntityMut<'_> {}
+
 impl Simulated for EntityMut<'_> {
     fn tick_hz(&self) -> u32 {
         self.holdings.rules.tick_hz
@@ -211,20 +213,20 @@ impl Simulated for EntityMut<'_> {
 
     #[inline]
     fn position(&self) -> Position {
-        self.view().position()
+        self.as_entity().position()
     }
 
     /// What is attached to it moves along.
     #[inline(always)]
-    fn set_position(&mut self, position: Position) -> Result<(), StateError> {
+    fn set_position(&mut self, position: Position) -> Result<(), EntityError> {
         let holdings = &mut *self.holdings;
         let point = holdings
             .rules
             .grid
             .point(position)
-            .ok_or(StateError::NotFinite)?;
+            .ok_or(EntityError::NotFinite)?;
         let row = holdings.table.row(self.handle);
-        let from = row.spot.ok_or(StateError::Global)?.point;
+        let from = row.spot.ok_or(EntityError::Global)?.point;
         if !holdings.attachments.children(row.id).is_empty() {
             return holdings.move_group(row.id, point.wrapping_sub(from));
         } else if from == row.own.committed {
@@ -236,11 +238,11 @@ impl Simulated for EntityMut<'_> {
 
     #[inline]
     fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.view().get(field)
+        self.as_entity().get(field)
     }
 
     #[inline(always)]
-    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), StateError> {
+    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), EntityError> {
         let row = self.holdings.table.row(self.handle);
         let catalog = &self.holdings.catalog;
         let (number, value) = catalog.assignment(row.class, &row.values, field, &value)?;
@@ -263,10 +265,10 @@ impl Simulated for EntityMut<'_> {
     }
 }
 
-pub(super) fn check_size<'a>(values: impl Iterator<Item = &'a Value>) -> Result<(), StateError> {
+pub(super) fn check_size<'a>(values: impl Iterator<Item = &'a Value>) -> Result<(), EntityError> {
     match values.map(Value::size).sum() {
         0..=MAX_ENTITY_BYTES => Ok(()),
-        _ => Err(StateError::TooLarge),
+        _ => Err(EntityError::TooLarge),
     }
 }
 
@@ -279,7 +281,7 @@ impl Holdings {
         }
     }
 
-    fn move_group(&mut self, top: EntityId, step: Point) -> Result<(), StateError> {
+    fn move_group(&mut self, top: EntityId, step: Point) -> Result<(), EntityError> {
         let group = self.attachments.group(top);
         self.draft.reserve(ENVELOPE_BYTES * group.len())?;
         for member in group {

@@ -1,7 +1,7 @@
 //! Why a call during a step changed nothing.
 
 use crate::model::limits::{MAX_BODY_BYTES, MAX_HOLD_SECONDS, MAX_NAME_BYTES};
-use crate::model::{AttachError, EntityId, StateError};
+use crate::model::{AttachError, EntityError, EntityId};
 
 /// Why a call was refused. The step goes on, and is as it was before the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,7 +12,7 @@ pub enum Error {
     NotOwned(EntityId),
     /// A position or a field was refused, or the commit is full.
     #[error(transparent)]
-    State(#[from] StateError),
+    Entity(#[from] EntityError),
     /// An attachment was refused.
     #[error(transparent)]
     Attach(#[from] AttachError),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Area;
+use super::Terrain;
 use crate::model::{
     BounceReason, ClassId, EntityId, HandoffReason, Position, Presence, SessionId, Target,
     TransferRefusal, Value,
@@ -35,7 +35,7 @@ pub enum Event {
         /// The entity.
         entity: EntityId,
         /// Whether it went to be parked, and not to another node or out of a destroyed space.
-        parked: bool,
+        is_parked: bool,
     },
     /// A transfer that this node asked for was granted or refused.
     #[non_exhaustive]
@@ -45,11 +45,12 @@ pub enum Event {
         /// If it was granted, the entities are with their new node as of this step.
         outcome: Result<(), TransferRefusal>,
     },
-    /// This node will need terrain. Load it while stepping on, then say that it is
-    /// [`ready`](super::Step::ready). After a [`Reset`](Self::Reset), each is asked for again.
-    Load(Area),
+    /// This node will need terrain. Load it while stepping on, then call
+    /// [`terrain_loaded`](super::Step::terrain_loaded). After a [`Reset`](Self::Reset), each is
+    /// asked for again.
+    LoadTerrain(Terrain),
     /// This node has no cell and no entity near that terrain any more.
-    Unload(Area),
+    UnloadTerrain(Terrain),
     /// What a [`watch`](super::Step::watch) finds, at first and after each change.
     #[non_exhaustive]
     Watched {
@@ -58,7 +59,7 @@ pub enum Event {
         /// The entity, if there is one. Unless it is parked, this node has it or its ghost.
         entity: Option<EntityId>,
         /// Whether that player, or the player of that avatar, is connected.
-        online: bool,
+        is_online: bool,
     },
     /// The world is new. One node sees this, once: seed the world now.
     WorldCreated,
@@ -125,8 +126,8 @@ pub enum Event {
     /// A message whose target and sender are both gone, or a letter whose target is.
     #[non_exhaustive]
     DeadLetter {
-        /// Who sent it; [`EntityId::NONE`] for a letter.
-        from: EntityId,
+        /// Who sent it; `None` for a letter.
+        from: Option<EntityId>,
         /// Who it was for.
         to: Target,
         /// What it said.
@@ -162,8 +163,8 @@ pub enum Event {
     },
 }
 
-/// A first join. [`Step::admit`](super::Step::admit) it or [`Step::refuse`](super::Step::refuse)
-/// it in this step; one that gets neither is refused.
+/// A first join. Answer it in this step, with [`accept_join`](super::Step::accept_join) or
+/// [`reject_join`](super::Step::reject_join); one that gets neither is rejected.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Join {
@@ -174,8 +175,8 @@ pub struct Join {
     pub(super) avatar: EntityId,
 }
 
-/// A command. [`Step::accept`](super::Step::accept) it or [`Step::reject`](super::Step::reject)
-/// it in this step; one that gets neither is rejected.
+/// A command. Answer it in this step, with [`accept_command`](super::Step::accept_command) or
+/// [`reject_command`](super::Step::reject_command); one that gets neither is rejected.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Command {
@@ -186,9 +187,9 @@ pub struct Command {
     pub(super) key: (SessionId, u64),
 }
 
-/// A change that a client already shows. Look at it with [`Step::proposed`](super::Step::proposed),
-/// then [`Step::approve`](super::Step::approve) it or [`Step::decline`](super::Step::decline) it
-/// in this step; one that gets neither is declined.
+/// A change that a client already shows. Look at it with [`proposed`](super::Step::proposed), and
+/// answer it in this step, with [`accept_proposal`](super::Step::accept_proposal) or
+/// [`reject_proposal`](super::Step::reject_proposal); one that gets neither is rejected.
 #[derive(Debug)]
 pub struct Proposal {
     pub(super) avatar: EntityId,

@@ -7,11 +7,11 @@ use super::commit::{due, wire_size};
 use super::entity::check_size;
 use super::table::Role;
 use super::{EntityMut, Holdings};
-use crate::model::{Catalog, ClassId, Fields, Handle, StateError, Value};
+use crate::model::{Catalog, ClassId, EntityError, Fields, Handle, Value};
 
 type Convert =
-    dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), StateError> + Send + Sync;
-type StepFn = Arc<dyn Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync>;
+    dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), EntityError> + Send + Sync;
+type StepFn = Arc<dyn Fn(&mut EntityMut<'_>) -> Result<(), EntityError> + Send + Sync>;
 
 /// Each by the key of the class that it applies to.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ impl Hooks {
     ) {
         let convert = move |catalog: &Catalog, class, values: &[Value]| {
             let new = catalog.declared(class, values, old).and_then(&migrate);
-            let (class, values) = catalog.fresh(&new.ok_or(StateError::WrongClass)?)?;
+            let (class, values) = catalog.fresh(&new.ok_or(EntityError::WrongClass)?)?;
             check_size(values.iter()).map(|()| (class, values))
         };
         self.migrations.push((old, Arc::new(convert)));
@@ -43,7 +43,7 @@ impl Hooks {
     pub fn add_step(
         &mut self,
         class: u64,
-        step: impl Fn(&mut EntityMut<'_>) -> Result<(), StateError> + Send + Sync + 'static,
+        step: impl Fn(&mut EntityMut<'_>) -> Result<(), EntityError> + Send + Sync + 'static,
     ) {
         self.steps.push((class, Arc::new(step)));
     }

@@ -41,7 +41,7 @@ pub use holdings::Holdings;
 pub use link::{Batch, Link, Outlet};
 pub use options::Options;
 pub use persist::{Objects, Persist};
-pub use spaces::Area;
+pub use spaces::Terrain;
 pub use step::Step;
 
 pub use crate::model::{AttachError, BounceReason, HandoffReason, Presence, TransferRefusal};

@@ -50,8 +50,9 @@ impl Options {
     }
 
     /// Has the node load terrain, in squares of this side. It gets an
-    /// [`Event::Load`](super::Event::Load) for each that it will need, and no entity there until it
-    /// is [`ready`](super::Step::ready). Without this, it is ready for any cell at once.
+    /// [`Event::LoadTerrain`](super::Event::LoadTerrain) for each that it will need, and no entity
+    /// there until it calls [`terrain_loaded`](super::Step::terrain_loaded). Without this, it is
+    /// ready for any cell at once.
     #[must_use]
     pub fn terrain(mut self, side: f64) -> Self {
         self.registration.terrain = Some(side);

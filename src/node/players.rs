@@ -7,7 +7,7 @@ use super::entity::check_size;
 use super::{EntityMut, Error, Proposal, Step};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_RELEVANT};
 use crate::model::{
-    Class, EntityId, Field, Focus, Place, Position, Rect, Simulated, StateError, Value, Visibility,
+    Class, EntityError, EntityId, Field, Focus, Place, Position, Rect, Simulated, Value, Visibility,
 };
 use crate::wire::mesh::Recipients;
 
@@ -27,7 +27,7 @@ impl super::Holdings {
 
 impl EntityMut<'_> {
     /// Sends a reliable event to every client that has this entity in view.
-    pub fn announce(&mut self, body: &[u8]) -> Result<(), Error> {
+    pub fn notify_viewers(&mut self, body: &[u8]) -> Result<(), Error> {
         self.holdings.event(Recipients::Viewers(self.handle), body)
     }
 
@@ -39,7 +39,7 @@ impl EntityMut<'_> {
                 .holdings
                 .catalog
                 .number(class, field)
-                .ok_or(StateError::WrongClass)?;
+                .ok_or(EntityError::WrongClass)?;
         self.decide(|visibility| {
             visibility.hidden = visibility.hidden & !bit | if hidden { bit } else { 0 }
         })
@@ -115,7 +115,7 @@ impl Step<'_> {
                 .row(self.holdings.owned(proposal.entity)?);
             (row.class == proposal.class)
                 .then_some(())
-                .ok_or(StateError::WrongClass)?;
+                .ok_or(EntityError::WrongClass)?;
             values = row.values.to_vec();
         }
         for (number, value) in &proposal.fields {
@@ -127,14 +127,14 @@ impl Step<'_> {
 
     /// Makes a proposal true as of this tick, and returns its entity. If that fails, nothing
     /// changes and the proposal counts as declined.
-    pub fn approve(&mut self, proposal: Proposal) -> Result<EntityId, Error> {
+    pub fn accept_proposal(&mut self, proposal: Proposal) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_commands.contains(&proposal.key) {
             return Err(Error::Stale);
         }
         let (values, entity) = (self.merged(&proposal)?, proposal.entity);
         if proposal.is_new {
             let known = self.holdings.catalog.is_declared(proposal.class);
-            known.then_some(()).ok_or(StateError::WrongClass)?;
+            known.then_some(()).ok_or(EntityError::WrongClass)?;
             let near = self.entity(proposal.avatar).map(|avatar| avatar.place());
             let at = near
                 .zip(proposal.position)
@@ -162,7 +162,7 @@ impl Step<'_> {
     }
 
     /// Turns a proposal down. The client is told `reason`, and rolls back.
-    pub fn decline(&mut self, proposal: Proposal, reason: &str) -> Result<(), Error> {
+    pub fn reject_proposal(&mut self, proposal: Proposal, reason: &str) -> Result<(), Error> {
         self.answer(
             proposal.key,
             Err(crate::model::limits::short_reason(reason)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{EntityMut, Error, Event, Holdings, Step};
-use crate::model::{Focus, Place, Position, SpaceId, Spot, StateError};
+use crate::model::{EntityError, Focus, Place, Position, SpaceId, Spot};
 use crate::wire::mesh::{self, Act};
 
 /// The most that a teleport takes on the wire, with a focus that moves along.
@@ -13,7 +13,7 @@ const TELEPORT_BYTES: usize = 32;
 /// Terrain that a node loads or unloads: a square of the world, or all of another space.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Area {
+pub struct Terrain {
     /// The space that it is in.
     pub space: SpaceId,
     /// What that space was created with. It is empty for the world's own.
@@ -24,7 +24,7 @@ pub struct Area {
     pub max: Position,
 }
 
-impl Area {
+impl Terrain {
     fn key(&self) -> (SpaceId, [u64; 2]) {
         (self.space, [self.min.x, self.min.y].map(f64::to_bits))
     }
@@ -33,7 +33,7 @@ impl Area {
 /// The terrain that a node was asked for.
 #[derive(Debug, Default)]
 pub(super) struct Areas {
-    by_number: BTreeMap<u64, Area>,
+    by_number: BTreeMap<u64, Terrain>,
     /// The numbers of those that are not yet ready.
     loading: BTreeMap<(SpaceId, [u64; 2]), u64>,
 }
@@ -47,7 +47,7 @@ impl Step<'_> {
         let holdings = &mut *self.holdings;
         let label = super::name(label)?;
         let fallback = holdings.rules.grid.point(fallback);
-        let fallback = fallback.ok_or(StateError::NotFinite)?;
+        let fallback = fallback.ok_or(EntityError::NotFinite)?;
         holdings.space_ids.retain(|range| !range.is_empty());
         let id = holdings.space_ids.front_mut().and_then(Iterator::next);
         let space = SpaceId(id.ok_or(Error::Limit("spaces"))? as u32);
@@ -68,10 +68,14 @@ impl Step<'_> {
         }
     }
 
-    /// Says that an area of an [`Event::Load`] is loaded, in that step or any later one.
-    pub fn ready(&mut self, area: &Area) {
+    /// Says that the terrain of an [`Event::LoadTerrain`] is loaded, in that step or any later one.
+    pub fn terrain_loaded(&mut self, terrain: &Terrain) {
         let holdings = &mut *self.holdings;
-        let ready = holdings.areas.loading.remove(&area.key()).map(Act::Ready);
+        let ready = holdings
+            .areas
+            .loading
+            .remove(&terrain.key())
+            .map(Act::Ready);
         holdings.draft.commit.acts.extend(ready);
     }
 }
@@ -83,7 +87,7 @@ impl EntityMut<'_> {
         let holdings = &mut *self.holdings;
         let (row, bounds) = (holdings.table.row(self.handle), holdings.rules.grid.bounds);
         let to = holdings.rules.grid.spot(to.into())?;
-        let (from, to) = row.spot.zip(to).ok_or(StateError::Global)?;
+        let (from, to) = row.spot.zip(to).ok_or(EntityError::Global)?;
         let (id, step) = (row.id, to.point.wrapping_sub(from.point));
         let members = holdings.attachments.group(id);
         holdings.draft.reserve(TELEPORT_BYTES * members.len())?;
@@ -109,7 +113,7 @@ impl EntityMut<'_> {
 impl Holdings {
     pub(super) fn load(&mut self, asked: mesh::Area) {
         let [min, max] = self.rules.grid.corners(asked.bounds);
-        let area = Area {
+        let area = Terrain {
             space: asked.space,
             label: asked.label,
             min,
@@ -117,13 +121,13 @@ impl Holdings {
         };
         self.areas.loading.insert(area.key(), asked.number);
         self.areas.by_number.insert(asked.number, area.clone());
-        self.tell(Event::Load(area));
+        self.tell(Event::LoadTerrain(area));
     }
 
     pub(super) fn unload(&mut self, number: u64) {
         if let Some(area) = self.areas.by_number.remove(&number) {
             self.areas.loading.remove(&area.key());
-            self.tell(Event::Unload(area));
+            self.tell(Event::UnloadTerrain(area));
         }
     }
 

@@ -10,27 +10,27 @@ use crate::wire::{State, mesh};
 
 impl Step<'_> {
     /// Makes an entity anywhere, in any space. It starts on this node, at this tick.
-    pub fn spawn(&mut self, state: &impl Fields, at: impl Into<Place>) -> Result<EntityId, Error> {
-        self.create(self.holdings.catalog.fresh(state)?, at.into(), None)
+    pub fn spawn(&mut self, fields: &impl Fields, at: impl Into<Place>) -> Result<EntityId, Error> {
+        self.create(self.holdings.catalog.fresh(fields)?, at.into(), None)
     }
 
     /// Makes an entity that has no position, such as a guild or the weather.
-    pub fn spawn_global(&mut self, state: &impl Fields) -> Result<EntityId, Error> {
-        self.spawn(state, Place::NOWHERE)
+    pub fn spawn_global(&mut self, fields: &impl Fields) -> Result<EntityId, Error> {
+        self.spawn(fields, Place::NOWHERE)
     }
 
     /// Answers a first join with the player's avatar.
-    pub fn admit(
+    pub fn accept_join(
         &mut self,
         join: Join,
-        state: &impl Fields,
+        fields: &impl Fields,
         at: impl Into<Place>,
     ) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_joins.contains(&join.avatar) {
             return Err(Error::Stale);
         }
         let avatar = self.create(
-            self.holdings.catalog.fresh(state)?,
+            self.holdings.catalog.fresh(fields)?,
             at.into(),
             Some((join.avatar, Some(join.player))),
         )?;
@@ -39,7 +39,7 @@ impl Step<'_> {
     }
 
     /// Turns a first join away. The player is shown `reason`.
-    pub fn refuse(&mut self, join: Join, reason: &str) -> Result<(), Error> {
+    pub fn reject_join(&mut self, join: Join, reason: &str) -> Result<(), Error> {
         let draft = &mut self.holdings.draft;
         if !draft.open_joins.remove(&join.avatar) {
             return Err(Error::Stale);

@@ -126,7 +126,11 @@ impl<'a> Step<'a> {
                 body,
                 reason,
             },
-            Mail::DeadLetter { from, to, body } => Event::DeadLetter { from, to, body },
+            Mail::DeadLetter { from, to, body } => Event::DeadLetter {
+                from: Some(from).filter(|from| *from != EntityId::NONE),
+                to,
+                body,
+            },
             Mail::Input { body, shown, .. } => {
                 let row = table.row(handle);
                 let drives = row.visibility.as_ref().is_some_and(|it| it.drives);
@@ -256,7 +260,7 @@ impl<'a> Step<'a> {
     }
 
     /// Answers a command with `reply`.
-    pub fn accept(&mut self, command: Command, reply: &[u8]) -> Result<(), Error> {
+    pub fn accept_command(&mut self, command: Command, reply: &[u8]) -> Result<(), Error> {
         if reply.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);
         }
@@ -265,7 +269,7 @@ impl<'a> Step<'a> {
     }
 
     /// Answers a command with the reason why it was not carried out.
-    pub fn reject(&mut self, command: Command, reason: &str) -> Result<(), Error> {
+    pub fn reject_command(&mut self, command: Command, reason: &str) -> Result<(), Error> {
         self.answer(command.key, Err(short_reason(reason)))
     }
 

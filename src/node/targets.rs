@@ -15,11 +15,11 @@ impl Step<'_> {
     pub fn spawn_keyed(
         &mut self,
         key: &str,
-        state: &impl Fields,
+        fields: &impl Fields,
         at: impl Into<Place>,
         asker: Option<EntityId>,
     ) -> Result<(), Error> {
-        let (key, (class, values)) = (super::name(key)?, self.holdings.catalog.fresh(state)?);
+        let (key, (class, values)) = (super::name(key)?, self.holdings.catalog.fresh(fields)?);
         let holdings = &mut *self.holdings;
         let asker = asker.map(|id| holdings.owned(id)).transpose()?;
         let spot = holdings.rules.grid.spot(at.into())?;
@@ -95,7 +95,7 @@ impl Holdings {
             self.tell(Event::Watched {
                 target,
                 entity: sighting.entity,
-                online: sighting.online,
+                is_online: sighting.online,
             });
         }
     }

@@ -36,7 +36,7 @@ pub fn run_sample_node(
         let overdue = stopping.get_or_insert_with(Instant::now).elapsed() > DRAIN_PATIENCE;
         match node.drain_state() {
             Some(Drain::Done) => return Ok(()),
-            _ if !node.is_attached() => return Ok(()),
+            _ if !node.is_connected() => return Ok(()),
             state if overdue || state == Some(Drain::Stuck) => {
                 tracing::info!("no other node takes this one's entities; they wait in the daemon");
                 return Ok(());

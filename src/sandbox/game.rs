@@ -3,7 +3,7 @@
 use super::orders::{read_input, read_start};
 use super::pattern::{mix, unit_pair};
 use super::{Mover, Order, Pattern};
-use crate::model::{Position, Simulated, StateError, Tick};
+use crate::model::{EntityError, Position, Simulated, Tick};
 use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
 use crate::{client, node};
 
@@ -71,7 +71,7 @@ pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
             let [min, max] = step.bounds();
             let centre = Position::new(min.x.midpoint(max.x), min.y.midpoint(max.y), 0.0);
             let start = read_start(&join.data).unwrap_or(centre);
-            step.admit(
+            step.accept_join(
                 join,
                 &Player {
                     gold: STARTING_GOLD,
@@ -91,7 +91,7 @@ pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
     while let Some(mut entity) = step.next_due() {
         let id = entity.id().0;
         for tick in entity.due() {
-            if entity.view().is::<Wanderer>() {
+            if entity.as_entity().is::<Wanderer>() {
                 wander(&mut entity, (tick, tick_seconds), bounds)?;
             }
             if mix(id, !tick.0) < odds {
@@ -103,7 +103,7 @@ pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
 }
 
 /// The predicted step: the same on the node and on the client.
-fn steer(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+fn steer(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let Some([dx, dy]) = read_input(input) else {
         return Ok(());
     };
@@ -121,13 +121,13 @@ fn wander(
     entity: &mut EntityMut<'_>,
     (tick, tick_seconds): (Tick, f64),
     bounds: [Position; 2],
-) -> Result<(), StateError> {
+) -> Result<(), EntityError> {
     let Wanderer {
         born,
         steps,
         pattern,
         ..
-    } = entity.view().read().ok_or(StateError::WrongClass)?;
+    } = entity.as_entity().read().ok_or(EntityError::WrongClass)?;
     let pattern = Pattern::ALL
         .get(usize::from(pattern))
         .copied()
@@ -153,8 +153,8 @@ fn gold_of(entity: &Entity<'_>) -> Option<crate::model::Field<i64>> {
 }
 
 /// Returns false, and changes nothing, if that would leave the entity in debt.
-fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, StateError> {
-    let Some(purse) = gold_of(&entity.view()) else {
+fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, EntityError> {
+    let Some(purse) = gold_of(&entity.as_entity()) else {
         return Ok(false);
     };
     let gold = entity.get(purse).unwrap_or_default() + coins;
@@ -169,7 +169,7 @@ fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, StateError> 
 fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> {
     /// In a crowd, the choice is among the first so many.
     const CANDIDATES: usize = 16;
-    let view = entity.view();
+    let view = entity.as_entity();
     let from = view.position();
     // Only those on one side are looked at first, or coins would all drift one way.
     let [dx, dy] = unit_pair(luck, 0).map(|share| share - 0.5);
@@ -198,7 +198,7 @@ fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> 
 
 fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     match Order::decode(&command.body) {
-        Some(Order::Greet) => step.accept(command, &[]),
+        Some(Order::Greet) => step.accept_command(command, &[]),
         Some(Order::AddWanderers { count, pattern }) if command.avatar.is_none() => {
             let (born, bounds) = (step.tick().0, step.bounds());
             let time = born as f64 / f64::from(step.tick_hz());
@@ -211,7 +211,8 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
             for added in 0..count {
                 // Its way follows from its ID, which it has only once it exists.
                 let Ok(id) = step.spawn(&wanderer, bounds[0]) else {
-                    return step.reject(command, &format!("there was room for only {added} more"));
+                    return step
+                        .reject_command(command, &format!("there was room for only {added} more"));
                 };
                 let mover = Mover {
                     pattern,
@@ -221,9 +222,9 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
                 };
                 step.entity_mut(id)?.set_position(mover.start(time))?;
             }
-            step.accept(command, &[])
+            step.accept_command(command, &[])
         }
-        Some(_) => step.reject(command, "only an admin may do that"),
-        None => step.reject(command, "that is no command of this game"),
+        Some(_) => step.reject_command(command, "only an admin may do that"),
+        None => step.reject_command(command, "that is no command of this game"),
     }
 }

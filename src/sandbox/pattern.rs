@@ -21,8 +21,11 @@ const FLASH_SECONDS: f64 = 20.0;
 /// the next line and more than the handoff margin, so the balancer finds no gap for a border.
 const SWING: f64 = 56.0;
 
+/// How movers spread over the world.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Pattern {
+    /// Evenly.
     #[default]
     Uniform,
     /// Crowds that drift.
@@ -35,6 +38,7 @@ pub enum Pattern {
     Point,
 }
 
+#[doc(hidden)]
 impl Pattern {
     pub const ALL: [Self; 5] = [
         Self::Uniform,

@@ -102,7 +102,7 @@ impl Agones {
         let now = Instant::now();
         if now >= self.next_beat {
             self.next_beat = now + BEAT;
-            let standing = match (node.is_attached(), node.is_in_use()) {
+            let standing = match (node.is_connected(), node.is_in_use()) {
                 (false, _) => Standing::Detached,
                 (true, false) => Standing::Idle,
                 (true, true) => Standing::InUse,

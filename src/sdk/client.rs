@@ -22,9 +22,9 @@ use crate::wire::Role;
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let token = "";
 /// let mut client = Client::connect(Options::new(), &token.parse()?)?;
-/// client.poll().focus_around(150.0);
+/// client.lock().focus_around(150.0);
 /// loop {
-///     let mut world = client.poll();
+///     let mut world = client.lock();
 ///     while let Some(event) = world.next_event() {
 ///         println!("{event:?}");
 ///     }
@@ -75,9 +75,9 @@ impl Client {
         .map(Self)
     }
 
-    /// The connection, which stands still while the guard is held: keep it only for a moment.
+    /// The connection, whose thread stands still while the guard is held: keep it only for a moment.
     /// What was sent through it goes out when it is dropped.
-    pub fn poll(&mut self) -> ConnectionGuard<'_> {
+    pub fn lock(&mut self) -> ConnectionGuard<'_> {
         ConnectionGuard {
             connection: self.0.lock(),
             client: &self.0,

@@ -9,8 +9,10 @@ mod resolver;
 mod simulation;
 pub mod socket;
 pub mod startup;
+mod token;
 
 pub use client::{Client, ConnectionGuard};
 pub use node::Node;
 pub use resolver::{ToAddresses, resolve};
 pub use simulation::SeedFailure;
+pub use token::expiry;

@@ -29,7 +29,7 @@ use crate::wire::mesh::{Commit, FromNode};
 ///     let Some(mut step) = node.next_step(std::time::Duration::from_secs(1))? else { continue };
 ///     while let Some(event) = step.next_event() {
 ///         if let Event::Join(join) = event {
-///             step.admit(join, &Ship { hull: 100 }, Position::new(50.0, 50.0, 0.0))?;
+///             step.accept_join(join, &Ship { hull: 100 }, Position::new(50.0, 50.0, 0.0))?;
 ///         }
 ///     }
 ///     while let Some(mut ship) = step.next_due() {
@@ -98,12 +98,12 @@ impl Node {
     }
 
     /// Whether it has a link to the daemon now.
-    pub fn is_attached(&self) -> bool {
+    pub fn is_connected(&self) -> bool {
         self.port.link.lock().is_attached()
     }
 
     /// Why it has no link: a name that is taken, say, or no daemon. It goes on trying. `None`
-    /// while it is attached, and until its first attempt has failed.
+    /// while it is connected, and until its first attempt has failed.
     pub fn last_disconnect(&self) -> Option<Disconnect> {
         self.port.link.lock().disconnect().cloned()
     }

@@ -14,10 +14,11 @@ const FRESH: Duration = Duration::from_millis(500);
 /// Addresses that are kept of one name.
 const MAX_FOUND: usize = 64;
 
-/// One [`Address`] or several: `"10.0.0.5:7400"`, `"a.internal:7400,b.internal:7400"`, a
-/// [`SocketAddr`], or a list of these.
+/// One address or several: `"10.0.0.5:7400"`, `"a.internal:7400,b.internal:7400"`, a
+/// [`SocketAddr`], or a list of these. Only this crate implements it.
 pub trait ToAddresses {
     /// Checks the form alone, and looks nothing up.
+    #[doc(hidden)]
     fn to_addresses(&self) -> io::Result<Vec<Address>>;
 }
 
@@ -38,6 +39,7 @@ impl ToAddresses for String {
     }
 }
 
+#[doc(hidden)]
 impl ToAddresses for Address {
     fn to_addresses(&self) -> io::Result<Vec<Address>> {
         Ok(vec![self.clone()])

@@ -48,6 +48,7 @@ type Condition<S> = Box<dyn FnMut(&mut S) -> Result<bool, Cause> + Send>;
 pub enum Error {
     /// One of its functions gave an error.
     #[error("{system} failed: {cause}")]
+    #[non_exhaustive]
     Failed {
         /// Its name.
         system: String,
@@ -56,6 +57,7 @@ pub enum Error {
     },
     /// It was not ready within its own timeout, or within that of a system that it is part of.
     #[error("{system} was not ready within {timeout:?}")]
+    #[non_exhaustive]
     NotReady {
         /// Its name.
         system: String,
@@ -64,6 +66,7 @@ pub enum Error {
     },
     /// It did not stop within its timeout. Those before it were stopped all the same.
     #[error("{system} did not stop within {timeout:?}")]
+    #[non_exhaustive]
     NotStopped {
         /// Its name.
         system: String,

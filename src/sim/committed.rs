@@ -16,7 +16,7 @@ pub struct Audited<C> {
     /// Its ID.
     pub id: EntityId,
     /// Its fields.
-    pub state: C,
+    pub fields: C,
     /// Where it is.
     pub place: Place,
     /// What it is attached to.
@@ -45,7 +45,7 @@ impl Committed {
         catalog.bind(cut.schema.clone());
         let audited = cut.entities.iter().filter_map(|entity| {
             Some(Audited {
-                state: catalog.read(entity.class, cut.values(entity))?,
+                fields: catalog.read(entity.class, cut.values(entity))?,
                 id: entity.id,
                 place: cut.grid.place(entity.spot),
                 parent: entity.parent,

@@ -15,7 +15,9 @@ const GATEWAY: &str = "gateway credential";
 const ADMIN: &str = "admin token";
 const LOGIN: &str = "login token";
 
-/// The root of the daemon's identity and of every credential.
+/// The mesh's one secret key, from which the daemon's identity and every credential derive.
+///
+/// Nodes and the login service hold it. Never ship it in a client.
 #[derive(Clone)]
 pub struct Secret([u8; 32]);
 
@@ -26,15 +28,13 @@ pub struct Pin(pub [u8; 32]);
 /// The text is not a secret. The error never quotes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a secret key is 64 hexadecimal digits, the text of the file that `quadmesh keygen` makes")]
+#[non_exhaustive]
 pub struct MalformedSecret;
 
 impl Secret {
+    /// A new one, from the system's random numbers.
     pub fn generate() -> Self {
         Self(system_random())
-    }
-
-    pub fn from_bytes(bytes: [u8; 32]) -> Self {
-        Self(bytes)
     }
 
     /// 64 hexadecimal digits, with no line ending.
@@ -42,7 +42,7 @@ impl Secret {
         self.0.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    /// Reads `to_text`'s form, with whatever byte order mark and white space an editor added.
+    /// Reads the text of a key file, with whatever byte order mark and white space an editor added.
     pub fn from_text(text: &str) -> Result<Self, MalformedSecret> {
         let mut digits = trim(text).chars().map(|digit| digit.to_digit(16));
         let mut bytes = [0; 32];
@@ -54,6 +54,13 @@ impl Secret {
             None => Ok(Self(bytes)),
             Some(_) => Err(MalformedSecret),
         }
+    }
+}
+
+#[doc(hidden)]
+impl Secret {
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
     }
 
     pub fn pin(&self) -> Pin {

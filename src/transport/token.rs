@@ -43,12 +43,16 @@ pub struct Claims {
     pub resumes: Option<u64>,
 }
 
-/// All that a client needs to reach a world. Its text form is one URL-safe line.
+/// All that a client needs to reach a world. It displays as one URL-safe line, and parses from that.
 #[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ConnectToken {
     /// Each is `host:port`, where the host may be a DNS name.
+    #[doc(hidden)]
     pub addresses: Vec<String>,
+    #[doc(hidden)]
     pub pin: Pin,
+    #[doc(hidden)]
     pub credential: Vec<u8>,
 }
 
@@ -56,24 +60,36 @@ pub struct ConnectToken {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TokenError {
+    /// The text is not a token.
     #[error("the token is malformed or cut short")]
     Malformed,
+    /// A later release made it, in this format.
     #[error("the token has format {0}, which this version cannot read")]
     UnknownFormat(u8),
+    /// Another secret made it, or it was altered.
     #[error("the token was not made with this daemon's secret key")]
     Forged,
+    /// Its time is over.
     #[error("the token has expired")]
     Expired,
+    /// The player's name is empty or too long: it has this many bytes.
     #[error("a player's name must have 1 to {MAX_PLAYER_NAME} bytes, not {0}")]
     PlayerName(usize),
+    /// The data is too long: it has this many bytes.
     #[error("a token's data may have at most {MAX_TOKEN_DATA} bytes, not {0}")]
     DataTooLarge(usize),
+    /// There are too many addresses: this many.
     #[error("a token may list at most {MAX_ADDRESSES} addresses, not {0}")]
     TooManyAddresses(usize),
+    /// An address is empty or too long: it has this many bytes.
     #[error("a token's address must have 1 to {MAX_ADDRESS} bytes, not {0}")]
     Address(usize),
+    /// An address is not a host and a port.
+    #[error("a token's address must be a host and port, such as example.com:7401")]
+    MalformedAddress,
 }
 
+#[doc(hidden)]
 impl Secret {
     /// Encrypts claims into a credential.
     pub fn seal(&self, claims: &Claims) -> Vec<u8> {
@@ -110,7 +126,7 @@ impl Secret {
     }
 
     /// Makes a token that works once. `unix_seconds` runs from now to its expiry, at most a year on.
-    pub fn connect_token(
+    pub fn connect_token_at(
         &self,
         addresses: &[String],
         player: &str,
@@ -129,11 +145,11 @@ impl Secret {
                 .min(unix_seconds.start.saturating_add(MAX_TOKEN_SECONDS + 1)),
             resumes: None,
         });
-        Ok(ConnectToken {
-            addresses: addresses.to_vec(),
-            pin: self.pin(),
+        Ok(ConnectToken::new(
+            addresses.to_vec(),
+            self.pin(),
             credential,
-        })
+        ))
     }
 
     fn claims_key(&self) -> LessSafeKey {
@@ -197,6 +213,17 @@ impl Claims {
     }
 }
 
+#[doc(hidden)]
+impl ConnectToken {
+    pub fn new(addresses: Vec<String>, pin: Pin, credential: Vec<u8>) -> Self {
+        Self {
+            addresses,
+            pin,
+            credential,
+        }
+    }
+}
+
 impl fmt::Display for ConnectToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut bytes = self.pin.0.to_vec();
@@ -233,11 +260,7 @@ impl FromStr for ConnectToken {
         let credential = reader.field()?.to_vec();
         // The rest is a later version's: whoever mints a token cannot know how old its client is.
         check_addresses(&addresses)?;
-        Ok(Self {
-            addresses,
-            pin,
-            credential,
-        })
+        Ok(Self::new(addresses, pin, credential))
     }
 }
 

@@ -136,6 +136,7 @@ impl RefusalKind {
     ];
 
     /// Its label in the metrics.
+    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Protocol => "protocol",
@@ -193,6 +194,7 @@ impl Refusal {
     }
 }
 
+#[doc(hidden)]
 impl From<Malformed> for Refusal {
     fn from(error: Malformed) -> Self {
         Self::new(RefusalKind::Malformed, error)

@@ -35,9 +35,9 @@ fn visit(mesh: &Mesh, player: &str, client: &mut Command) -> Process {
         [mesh.clients_address.to_string()],
         Position::new(200.0, 256.0, 0.0),
     );
-    let token = mesh
-        .secret()
-        .connect_token(&addresses, player, &start_data(start), now..now + 600);
+    let token =
+        mesh.secret()
+            .connect_token_at(&addresses, player, &start_data(start), now..now + 600);
     Process::spawn(client.arg(token.unwrap().to_string()))
 }
 

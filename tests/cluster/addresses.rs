@@ -26,7 +26,7 @@ fn play_through(listener: &str, host: &str) {
     let token = mesh.run(&["token", "--player", "ada"]).expect_success();
     let token: ConnectToken = token.stdout.parse().unwrap();
     let mut ada = Client::connect(Options::new(), &token).unwrap();
-    wait_for("an avatar", || *ada.poll().state() == State::Embarked);
+    wait_for("an avatar", || *ada.lock().state() == State::Embarked);
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn a_message_to_one_that_is_gone_bounces_and_with_its_sender_gone_too_is_a_dead_
     scene.run_ticks(4);
     let letters = scene.count(|event| {
         matches!(event, Event::DeadLetter { from, to, body, .. }
-            if *from == sender && *to == target && body[..] == *b"last")
+            if *from == Some(sender) && *to == target && body[..] == *b"last")
     });
     assert_eq!(
         (letters, scene.daemon().report().counters.dead_letters),

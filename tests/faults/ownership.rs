@@ -7,7 +7,7 @@ use quadmesh::model::limits::MAX_ENTITY_BYTES;
 use quadmesh::sandbox::Pattern;
 use quadmesh::sim::{Conditions, Line, Peer};
 use quadmesh::world::Start;
-use quadmesh::{Blob, Position, Simulated, StateError};
+use quadmesh::{Blob, EntityError, Position, Simulated};
 
 use crate::scene::*;
 
@@ -179,7 +179,7 @@ fn growing_past_the_size_limit_is_refused_at_the_call_and_the_last_good_state_st
         let mut entity = step.entity_mut(id).unwrap();
         [0, 1].map(|over| entity.set(Thing::load, Blob(vec![7; MAX_ENTITY_BYTES + over])))
     });
-    assert_eq!(outcomes, [Ok(()), Err(StateError::TooLarge)]);
+    assert_eq!(outcomes, [Ok(()), Err(EntityError::TooLarge)]);
     scene.run_for(SECOND);
     assert_eq!(scene.thing(id).load.0.len(), MAX_ENTITY_BYTES);
     assert_eq!(scene.node(a).disconnects, []);
@@ -189,7 +189,7 @@ fn growing_past_the_size_limit_is_refused_at_the_call_and_the_last_good_state_st
 fn positions_that_are_no_number_are_refused_and_those_outside_the_world_clamped() {
     let (mut scene, ..) = halves();
     let last = SIDE - 1.0 / 256.0;
-    let refused = Err(StateError::NotFinite);
+    let refused = Err(EntityError::NotFinite);
     for (x, outcome, ends_at) in [
         (f64::NAN, refused, 20.0),
         (f64::INFINITY, refused, 20.0),

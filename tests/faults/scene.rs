@@ -11,7 +11,7 @@ use quadmesh::node::{self, Error, Event, Step, TransferId, TransferRefusal};
 use quadmesh::sandbox::{self, Order, Pattern};
 use quadmesh::sim::{Peer, Stage, small_world};
 use quadmesh::world::Start;
-use quadmesh::{Blob, EntityId, Position, Simulated, StateError};
+use quadmesh::{Blob, EntityError, EntityId, Position, Simulated};
 
 pub const SIDE: f64 = 256.0;
 pub const BORDER: f64 = SIDE / 2.0;
@@ -50,7 +50,7 @@ pub fn stage() -> Stage {
 }
 
 /// The predicted step: an input is so many units along x.
-fn walk(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+fn walk(avatar: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let mut position = avatar.position();
     position.x += f64::from(input[0]);
     avatar.set_position(position)
@@ -63,14 +63,14 @@ fn play(step: &mut Step<'_>) -> Result<Vec<Event>, Error> {
         match event {
             Event::Join(join) => {
                 let start = at(join.data[0].into());
-                step.admit(join, &Thing::default(), start)?;
+                step.accept_join(join, &Thing::default(), start)?;
             }
             Event::Input { avatar, body, .. } => walk(&mut step.entity_mut(avatar)?, &body)?,
             Event::Message { entity, .. } => change(step, entity, |thing| thing.health -= 10),
             Event::Command(command) => {
                 let avatar = command.avatar.unwrap();
                 change(step, avatar, |thing| thing.commands.push(command.body[0]));
-                step.accept(command, &[])?;
+                step.accept_command(command, &[])?;
             }
             other => others.push(other),
         }
@@ -79,7 +79,7 @@ fn play(step: &mut Step<'_>) -> Result<Vec<Event>, Error> {
         let (due, mut position) = (thing.due().len(), thing.position());
         thing.set(Thing::steps, thing.get(Thing::steps).unwrap() + due as u64)?;
         position.x += thing.get(Thing::speed).unwrap() * due as f64;
-        if !thing.view().is_global() {
+        if !thing.as_entity().is_global() {
             thing.set_position(position)?;
         }
     }
@@ -88,7 +88,7 @@ fn play(step: &mut Step<'_>) -> Result<Vec<Event>, Error> {
 
 pub fn change(step: &mut Step<'_>, id: EntityId, edit: impl FnOnce(&mut Thing)) {
     let mut entity = step.entity_mut(id).unwrap();
-    let mut thing = entity.view().read().unwrap();
+    let mut thing = entity.as_entity().read().unwrap();
     edit(&mut thing);
     entity.write(&thing).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use quadmesh::node::{Drain, Error, Event, Options, Step};
 use quadmesh::sim::{Peer, Stage};
-use quadmesh::{Position, Simulated, StateError, client};
+use quadmesh::{EntityError, Position, Simulated, client};
 
 use crate::scene::*;
 
@@ -31,7 +31,7 @@ mod new {
     }
 }
 
-fn walk(hero: &mut impl Simulated) -> Result<(), StateError> {
+fn walk(hero: &mut impl Simulated) -> Result<(), EntityError> {
     let Position { x, y, z } = hero.position();
     hero.set_position(Position::new((x + 2.0) % SIDE, y, z))
 }
@@ -41,19 +41,19 @@ fn play(step: &mut Step<'_>, is_new: bool) -> Result<(), Error> {
     while let Some(event) = step.next_event() {
         match event {
             Event::Join(join) => step
-                .admit(join, &old::Hero::default(), at(10.0))
+                .accept_join(join, &old::Hero::default(), at(10.0))
                 .map(drop)?,
             Event::Input { avatar, .. } => {
                 let mut avatar = step.entity_mut(avatar)?;
                 walk(&mut avatar)?;
                 if is_new {
-                    let mut hero: new::Hero = avatar.view().read().unwrap();
+                    let mut hero: new::Hero = avatar.as_entity().read().unwrap();
                     hero.sword.swings += 1;
                     hero.sword.shine += 1;
                     hero.mana += 1;
                     avatar.write(&hero)?;
                 } else {
-                    let mut hero: old::Hero = avatar.view().read().unwrap();
+                    let mut hero: old::Hero = avatar.as_entity().read().unwrap();
                     hero.sword.swings += 1;
                     avatar.write(&hero)?;
                 }

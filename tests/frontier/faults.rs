@@ -37,29 +37,29 @@ fn happenings(world: &Committed) -> impl Iterator<Item = &'static str> {
     let any = |holds: fn(&Audited<Settler>) -> bool| settlers.iter().any(holds);
     let signs = [
         ("banner", !world.all::<Banner>().is_empty()),
-        ("camp", any(|it| it.state.camps > 0)),
+        ("camp", any(|it| it.fields.camps > 0)),
         (
             "dungeon",
             any(|it| it.place.space() != Some(SpaceId::WORLD)),
         ),
         (
             "hit",
-            world.all::<Deer>().iter().any(|it| it.state.wounds > 0),
+            world.all::<Deer>().iter().any(|it| it.fields.wounds > 0),
         ),
         (
             "respawn",
             any(|it| {
-                it.state.is_founder
+                it.fields.is_founder
                     && it.player.is_some()
-                    && !it.state.bag.concat().contains(&it.id.to_string())
+                    && !it.fields.bag.concat().contains(&it.id.to_string())
             }),
         ),
         ("ride", any(|it| it.parent.is_some())),
-        ("spectator", any(|it| it.state.is_empty)),
+        ("spectator", any(|it| it.fields.is_empty)),
         (
             "trade",
             any(|it| {
-                it.state
+                it.fields
                     .bag
                     .last()
                     .is_some_and(|item| item.starts_with("axe"))

@@ -114,7 +114,7 @@ fn a_slow_view_that_still_holds_what_was_just_restricted_hears_nothing_from_it()
     land.on_owner(chest, move |step| {
         let mut chest = step.entity_mut(chest).unwrap();
         chest.restrict_to(Some("guild owls")).unwrap();
-        chest.announce(b"creak").unwrap();
+        chest.notify_viewers(b"creak").unwrap();
     });
     land.run_ticks(3);
     assert!(land.sees(bob, chest));

@@ -65,8 +65,8 @@ fn a_node_is_told_when_it_may_unload_what_it_has_lost() {
     land.start_node(&game::options("first"), move |step| {
         while let Some(event) = step.next_event() {
             match event {
-                Event::Load(area) => step.ready(&area),
-                Event::Unload(area) => noted.borrow_mut().push(area.min.x),
+                Event::LoadTerrain(area) => step.terrain_loaded(&area),
+                Event::UnloadTerrain(area) => noted.borrow_mut().push(area.min.x),
                 _ => {}
             }
         }

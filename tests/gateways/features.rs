@@ -58,7 +58,7 @@ fn a_client_outside_a_group_gets_none_of_its_bytes_from_a_gateway_that_has_them(
             .unwrap();
         let mut hidden = step.entity_mut(chests[1]).unwrap();
         hidden.restrict_to(Some("guild")).unwrap();
-        hidden.announce(b"creak").unwrap();
+        hidden.notify_viewers(b"creak").unwrap();
         step.notify_group("guild", b"whisper").unwrap();
         step.notify_all(b"fanfare").unwrap();
         chests

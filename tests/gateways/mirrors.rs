@@ -130,7 +130,7 @@ fn a_gateway_that_lags_misses_frames_and_keeps_its_clients_and_their_events() {
     stage.freeze(gateway);
     stage.run_for(3 * SECOND);
     change(&mut stage, runners[0], |runner| {
-        runner.announce(b"late").unwrap()
+        runner.notify_viewers(b"late").unwrap()
     });
     stage.run_ticks(5);
     stage.thaw(gateway);

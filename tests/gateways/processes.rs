@@ -50,7 +50,7 @@ struct Player {
 impl Player {
     /// Keeps eight commands open, up to the `last`. Returns how many are answered.
     fn press_on(&mut self, last: u8) -> usize {
-        let mut connection = self.client.poll();
+        let mut connection = self.client.lock();
         while let Some(event) = connection.next_event() {
             if let Event::Answer { outcome, .. } = event {
                 self.answers.extend_from_slice(&outcome.unwrap());
@@ -89,7 +89,7 @@ fn killing_a_gateway_under_load_loses_no_command_and_repeats_none() {
             let name = format!("player-{number}");
             let token = mesh
                 .secret()
-                .connect_token(&addresses, &name, &[], now..now + 600);
+                .connect_token_at(&addresses, &name, &[], now..now + 600);
             let token: ConnectToken = token.unwrap();
             Player {
                 client: Client::connect(client_options(), &token).unwrap(),
@@ -114,7 +114,7 @@ fn killing_a_gateway_under_load_loses_no_command_and_repeats_none() {
     let mut reconnects = 0;
     for player in &mut players {
         wait_for("the avatar to show the last command", || {
-            let connection = player.client.poll();
+            let connection = player.client.lock();
             let count = connection
                 .avatar()
                 .and_then(|hero| hero.get(Hero::commands));
@@ -122,7 +122,7 @@ fn killing_a_gateway_under_load_loses_no_command_and_repeats_none() {
         });
         player.press_on(COMMANDS);
         assert_eq!(player.answers, (1..=COMMANDS).collect::<Vec<_>>());
-        reconnects += player.client.poll().stats().reconnects;
+        reconnects += player.client.lock().stats().reconnects;
     }
     let world = mesh.get("/v1/world");
     let heroes = world

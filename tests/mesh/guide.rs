@@ -27,14 +27,14 @@ fn log_in(mesh: &Mesh, player: &str, data: &str) -> Client {
     let options = Options::new().class::<Sailor>().class::<Raft>();
     let options = options.predict(|sailor, input| hello::steer(sailor, input).unwrap());
     let mut client = Client::connect(options, &token).unwrap();
-    client.poll().focus_around(100.0);
+    client.lock().focus_around(100.0);
     client
 }
 
 fn order(client: &mut Client, command: &str) -> Result<(), String> {
-    client.poll().send_command(command.as_bytes()).unwrap();
+    client.lock().send_command(command.as_bytes()).unwrap();
     wait_for_value(command, || {
-        let mut world = client.poll();
+        let mut world = client.lock();
         std::iter::from_fn(|| world.next_event()).find_map(|event| match event {
             Event::Answer { outcome, .. } => Some(outcome.map(|reply| assert_eq!(reply, "aye"))),
             _ => None,
@@ -43,11 +43,11 @@ fn order(client: &mut Client, command: &str) -> Result<(), String> {
 }
 
 fn sailor(client: &mut Client) -> Option<Sailor> {
-    client.poll().avatar()?.read()
+    client.lock().avatar()?.read()
 }
 
 fn is_aboard(client: &mut Client) -> bool {
-    client.poll().avatar().unwrap().parent().is_some()
+    client.lock().avatar().unwrap().parent().is_some()
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn players_join_steer_tip_swap_and_board_while_they_are_handed_around() {
     let mut banned = log_in(&mesh, "eve", "banned");
     wait_for(
         "the refusal",
-        || matches!(banned.poll().state(), State::Closed(why) if why.to_string().contains("not today")),
+        || matches!(banned.lock().state(), State::Closed(why) if why.to_string().contains("not today")),
     );
     let [mut ann, mut bo] = ["ann", "bo"].map(|player| log_in(&mesh, player, ""));
     wait_for("both to embark", || {
@@ -94,11 +94,11 @@ fn players_join_steer_tip_swap_and_board_while_they_are_handed_around() {
     });
 
     for _ in 0..3 {
-        ann.poll().send_input(b"east").unwrap();
+        ann.lock().send_input(b"east").unwrap();
     }
-    assert_eq!(ann.poll().predicted_position().unwrap().x, HARBOUR.x + 3.0);
+    assert_eq!(ann.lock().predicted_position().unwrap().x, HARBOUR.x + 3.0);
     wait_for("the other to see the move", || {
-        let world = bo.poll();
+        let world = bo.lock();
         let mut sailors = world.entities().filter(|entity| entity.is::<Sailor>());
         sailors.any(|sailor| sailor.position().x == HARBOUR.x + 3.0)
     });
@@ -121,7 +121,7 @@ fn players_join_steer_tip_swap_and_board_while_they_are_handed_around() {
     wait_for("the boarding", || is_aboard(&mut bo));
     order(&mut bo, "land").unwrap();
     wait_for("the landing", || !is_aboard(&mut bo));
-    let stats = ann.poll().stats();
+    let stats = ann.lock().stats();
     assert_eq!([stats.reconnects, stats.corrections], [0, 0]);
 }
 

@@ -33,7 +33,7 @@ fn play(step: &mut Step<'_>) -> Result<(), Error> {
     while let Some(event) = step.next_event() {
         match event {
             Event::WorldCreated => step.spawn_keyed(BOX_KEY, &blank(), MIDDLE, None)?,
-            Event::Join(join) => drop(step.admit(join, &blank(), MIDDLE)?),
+            Event::Join(join) => drop(step.accept_join(join, &blank(), MIDDLE)?),
             Event::Letter { entity, body, .. } => {
                 let text = String::from_utf8_lossy(&body).into_owned();
                 if let Some(labels) = text.strip_prefix("open ") {
@@ -42,7 +42,7 @@ fn play(step: &mut Step<'_>) -> Result<(), Error> {
                     step.destroy_space(SpaceId(id.parse().unwrap()))?;
                 }
                 let mut reader = step.entity_mut(entity)?;
-                let mut state: Reader = reader.view().read().expect("the one class");
+                let mut state: Reader = reader.as_entity().read().expect("the one class");
                 state.letters.push(text);
                 reader.write(&state)?;
             }

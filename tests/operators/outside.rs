@@ -30,7 +30,7 @@ fn join(mesh: &Mesh, player: &str) -> Client {
 
 fn farewell(client: &mut Client) -> String {
     wait_for_value("the end of the link", || {
-        let mut world = client.poll();
+        let mut world = client.lock();
         std::iter::from_fn(|| world.next_event()).find_map(|event| match event {
             Event::Disconnected(why) if why.is_final() => Some(why.to_string()),
             _ => None,

@@ -6,7 +6,7 @@ use quadmesh::client::{self, State};
 use quadmesh::daemon::Settings;
 use quadmesh::node::{self, Event, Presence, Step};
 use quadmesh::sim::{Conditions, Line, Peer, Stage, small_world};
-use quadmesh::{Blob, Class, Deterministic, EntityId, Position, Simulated, StateError};
+use quadmesh::{Blob, Class, Deterministic, EntityError, EntityId, Position, Simulated};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const START: Position = Position::new(100.0, 100.0, 0.0);
@@ -58,7 +58,7 @@ quadmesh::class! {
 }
 
 impl Deterministic for Lift {
-    fn step(lift: &mut impl Simulated) -> Result<(), StateError> {
+    fn step(lift: &mut impl Simulated) -> Result<(), EntityError> {
         let (mut at, speed) = (lift.position(), lift.get(Lift::speed).unwrap_or(0));
         at.z += f64::from(speed);
         lift.set_position(at)?;
@@ -67,7 +67,7 @@ impl Deterministic for Lift {
 }
 
 /// An input is how many units to go east, and each costs stamina.
-fn walk(hero: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+fn walk(hero: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let mut at = hero.position();
     at.x += f64::from(input[0] as i8);
     hero.set_position(at)?;
@@ -93,25 +93,25 @@ pub fn client_options() -> client::Options {
 pub fn play(step: &mut Step<'_>) -> Result<(), node::Error> {
     while let Some(event) = step.next_event() {
         match event {
-            Event::Join(join) if join.player == "banned" => step.refuse(join, "not you")?,
-            Event::Join(join) => _ = step.admit(join, &Hero::default(), START)?,
+            Event::Join(join) if join.player == "banned" => step.reject_join(join, "not you")?,
+            Event::Join(join) => _ = step.accept_join(join, &Hero::default(), START)?,
             Event::Input { avatar, body, .. } => walk(&mut step.entity_mut(avatar)?, &body)?,
             Event::Command(command) if command.body == "cheat" => {
-                step.reject(command, "no cheating")?
+                step.reject_command(command, "no cheating")?
             }
             Event::Command(command) if command.body == "ignore me" => {}
             Event::Command(command) => {
                 let mut hero = step.entity_mut(command.avatar.unwrap())?;
                 let count = hero.get(Hero::commands).unwrap() + 1;
                 hero.set(Hero::commands, count)?;
-                step.accept(command, &[count as u8])?;
+                step.accept_command(command, &[count as u8])?;
             }
             Event::Presence {
                 avatar, presence, ..
             } => note_presence(step, avatar, presence)?,
             Event::Proposal(proposal) => match step.proposed::<Thing>(&proposal) {
-                Some(thing) if thing.tag < 100 => _ = step.approve(proposal)?,
-                _ => step.decline(proposal, "too high")?,
+                Some(thing) if thing.tag < 100 => _ = step.accept_proposal(proposal)?,
+                _ => step.reject_proposal(proposal, "too high")?,
             },
             _ => {}
         }

@@ -61,7 +61,9 @@ fn all_that_a_client_decrypts_holds_no_field_it_may_not_see_and_nothing_far_away
     change(&mut stage, near, |near| {
         near.write(&marked("later")).unwrap()
     });
-    change(&mut stage, far, |far| far.announce(b"far event").unwrap());
+    change(&mut stage, far, |far| {
+        far.notify_viewers(b"far event").unwrap()
+    });
     spy.run_for(&mut stage, SECOND);
 
     for allowed in ["near label", "later label", "large label", "eve's purse"] {

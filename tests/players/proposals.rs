@@ -92,12 +92,12 @@ fn a_new_entity_shows_at_once_under_the_id_that_it_keeps() {
     *stage.line(client) = BAD_LINE;
     let (_, fence) = stage
         .connection_mut(client)
-        .propose_new(&tagged(5), START)
+        .propose_spawn(&tagged(5), START)
         .unwrap();
     assert_eq!(tags_shown(&mut stage, client, fence), [Some(5)]);
     let (_, tower) = stage
         .connection_mut(client)
-        .propose_new(&tagged(500), START)
+        .propose_spawn(&tagged(500), START)
         .unwrap();
     assert_eq!(tags_shown(&mut stage, client, tower), [Some(500), None]);
 
@@ -128,7 +128,7 @@ fn a_proposal_about_an_entity_that_is_despawned_meanwhile_is_answered() {
     assert_eq!(
         count(&stage, client, |event| matches!(
             event,
-            Event::Destroyed { .. }
+            Event::Despawned { .. }
         )),
         1
     );

@@ -176,7 +176,7 @@ fn a_despawned_entity_is_destroyed_and_not_merely_left() {
     stage.in_step(node, move |step| step.despawn(vase).unwrap());
     stage.run_until("its end", |stage| !sees(stage, client, vase));
     assert!(
-        matches!(stage.client(client).events.last(), Some(Event::Destroyed { entity, .. }) if *entity == vase)
+        matches!(stage.client(client).events.last(), Some(Event::Despawned { entity, .. }) if *entity == vase)
     );
 }
 
@@ -216,7 +216,7 @@ fn events_reach_their_player_or_all_who_see_the_entity_once_and_in_order_across_
     *stage.line(near) = BAD_LINE;
     for number in 0..20 {
         change(&mut stage, bell, move |bell| {
-            bell.announce(&[number]).unwrap()
+            bell.notify_viewers(&[number]).unwrap()
         });
     }
     stage.run_for(SECOND);
@@ -242,13 +242,13 @@ fn an_entity_can_announce_in_the_commit_that_spawns_or_despawns_it() {
         let bomb = step.spawn(&Thing::default(), START).unwrap();
         step.entity_mut(bomb)
             .unwrap()
-            .announce(&[1])
+            .notify_viewers(&[1])
             .map(|()| bomb)
             .unwrap()
     });
     stage.run_ticks(5);
     stage.in_step(node, move |step| {
-        step.entity_mut(bomb).unwrap().announce(&[2]).unwrap();
+        step.entity_mut(bomb).unwrap().notify_viewers(&[2]).unwrap();
         step.despawn(bomb).unwrap();
     });
     stage.run_ticks(5);

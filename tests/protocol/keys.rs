@@ -54,11 +54,8 @@ fn the_claims_of_tokens_and_tickets_keep_their_bytes() {
 
 #[test]
 fn a_connect_token_keeps_its_text() {
-    let token = ConnectToken {
-        addresses: vec!["a.example:7401".into(), "[::1]:7401".into()],
-        pin: secret().pin(),
-        credential: packed("sealed-claims").bytes,
-    };
+    let addresses = vec!["a.example:7401".into(), "[::1]:7401".into()];
+    let token = ConnectToken::new(addresses, secret().pin(), packed("sealed-claims").bytes);
     let golden = packed("connect-token").text;
     assert_eq!(token.to_string(), golden);
     assert_eq!(golden.parse(), Ok(token));

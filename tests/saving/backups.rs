@@ -79,7 +79,7 @@ pub fn a_world_that_is_put_back_in_place_takes_no_session_or_command_from_the_on
 
     let _daemon = mesh.start_daemon();
     wait_for("the old session to be refused", || {
-        matches!(ada.0.poll().state(), State::Closed(_))
+        matches!(ada.0.lock().state(), State::Closed(_))
     });
     let mut ada = Village::log_in(&mesh, "ada");
     let hero: Hero = ada.wait("the hero", |world| world.avatar()?.read());

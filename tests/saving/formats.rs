@@ -67,7 +67,8 @@ impl Game for Museum {
             Event::Command(command) => ("command", command.body),
             Event::Join(join) => {
                 let (name, bag) = (join.player.clone(), vec![item(&join.player)]);
-                step.admit(join, &Hero { health: 77, bag }, START).unwrap();
+                step.accept_join(join, &Hero { health: 77, bag }, START)
+                    .unwrap();
                 ("join", name.into())
             }
             _ => return,
@@ -154,13 +155,9 @@ fn refusal_of(mesh: &Mesh, player: &str) -> String {
         expires: u64::MAX,
         resumes: None,
     });
-    let token = ConnectToken {
-        addresses,
-        pin: secret.pin(),
-        credential,
-    };
+    let token = ConnectToken::new(addresses, secret.pin(), credential);
     let mut client = Client::connect(client::Options::new(), &token).unwrap();
-    wait_for_value("the refusal", || match client.poll().state() {
+    wait_for_value("the refusal", || match client.lock().state() {
         client::State::Closed(why) => Some(why.to_string()),
         _ => None,
     })
@@ -180,8 +177,8 @@ fn make(folder: &Path) {
     node.run(|_, _| ());
     let before = waiting();
     node.run(move |_, step| furnish(step, ada, bob));
-    player.0.poll().send_command(b"open").unwrap();
-    player.0.poll().send_input(b"east").unwrap();
+    player.0.lock().send_command(b"open").unwrap();
+    player.0.lock().send_input(b"east").unwrap();
     let _joining = Village::log_in(&mesh, "cy");
     assert!(!grant(&mesh));
     wait_for("all the mail", || waiting() >= before + 11.0);

@@ -104,8 +104,8 @@ impl Village {
             }
         }
         match self.heroes.save(step) {
-            Ok(()) => step.accept(command, &[]).unwrap(),
-            Err(error) => step.reject(command, &error.to_string()).unwrap(),
+            Ok(()) => step.accept_command(command, &[]).unwrap(),
+            Err(error) => step.reject_command(command, &error.to_string()).unwrap(),
         }
     }
 }
@@ -132,7 +132,8 @@ impl Game for Village {
             Event::WorldCreated => drop(step.spawn(&SavedChest::default(), START).unwrap()),
             Event::Join(join) => {
                 let (health, bag) = (100, Vec::new());
-                step.admit(join, &Hero { health, bag }, START).unwrap();
+                step.accept_join(join, &Hero { health, bag }, START)
+                    .unwrap();
             }
             Event::Command(command) => self.obey(step, command),
             Event::Message { entity, body, .. } => {

@@ -136,14 +136,14 @@ impl Player {
     pub fn log_in(mesh: &Mesh, name: &str, options: client::Options) -> Self {
         let token = mesh.run(&["token", "--player", name]).expect_success();
         let mut client = Client::connect(options, &token.stdout.trim().parse().unwrap()).unwrap();
-        client.poll().focus_around(100.0);
+        client.lock().focus_around(100.0);
         Self(client)
     }
 
     #[track_caller]
     pub fn wait<T>(&mut self, what: &str, mut look: impl FnMut(&mut Connection) -> Option<T>) -> T {
         wait_for_value(what, || {
-            let mut world = self.0.poll();
+            let mut world = self.0.lock();
             let state = world.state();
             assert!(!matches!(state, State::Closed(_)), "{what}: {state:?}");
             look(&mut world)
@@ -161,7 +161,7 @@ impl Player {
     /// Sends a command, and waits for its answer.
     #[track_caller]
     pub fn ask(&mut self, body: &str) -> (CommandId, Result<(), String>) {
-        let sent = self.0.poll().send_command(body.as_bytes()).unwrap();
+        let sent = self.0.lock().send_command(body.as_bytes()).unwrap();
         self.wait_for_event("an answer", |event| match event {
             client::Event::Answer {
                 command, outcome, ..

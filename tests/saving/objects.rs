@@ -1,6 +1,6 @@
 //! Save and Load: a game's own objects follow their entities.
 
-use quadmesh::StateError;
+use quadmesh::EntityError;
 use quadmesh::node::Event;
 
 use crate::game::{Chest, Hero, START, SavedChest, Village, find_chest};
@@ -73,7 +73,7 @@ fn an_entity_that_outgrows_its_limit_keeps_its_last_good_state_through_a_restart
     let command = format!("take {}", "x".repeat(16_000));
     let outcomes = [(); 9].map(|()| ada.ask(&command).1);
     assert!(outcomes[..8].iter().all(Result::is_ok));
-    assert_eq!(outcomes[8], Err(StateError::TooLarge.to_string()));
+    assert_eq!(outcomes[8], Err(EntityError::TooLarge.to_string()));
     ada.ask("take pin").1.unwrap();
     daemon.stop().expect_success();
     drop((node, ada));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quadmesh::client::Connection;
-use quadmesh::{EntityId, Position, Simulated, StateError};
+use quadmesh::{EntityError, EntityId, Position, Simulated};
 
 use crate::game::{Hero, START, SavedChest, Village, item};
 use crate::harness::{Mesh, take_turn, wait_for};
@@ -31,7 +31,7 @@ fn sight(world: &mut Connection) -> Option<Sight> {
 
 fn play(ada: &mut Player, round: usize, expected: &mut Sight) {
     let (taken, stashed) = (format!("gem {round}"), ["apple", "rope", "key"][round % 3]);
-    ada.0.poll().send_input(b"east").unwrap();
+    ada.0.lock().send_input(b"east").unwrap();
     ada.ask(&format!("take {taken}")).1.unwrap();
     ada.ask(&format!("stash {stashed}")).1.unwrap();
     expected.position.x += 1.0;
@@ -163,8 +163,8 @@ pub fn a_saved_world_opens_with_larger_bounds_but_not_with_smaller_ones_or_anoth
 fn wild_positions_are_refused_or_clamped_and_their_players_can_rejoin() {
     let last = 8192.0 - 1.0 / 256.0;
     let cases = [
-        (f64::NAN, Err(StateError::NotFinite), START.x),
-        (f64::INFINITY, Err(StateError::NotFinite), START.x),
+        (f64::NAN, Err(EntityError::NotFinite), START.x),
+        (f64::INFINITY, Err(EntityError::NotFinite), START.x),
         (1e23, Ok(()), last),
         (8192.0, Ok(()), last),
         (-0.01, Ok(()), 0.0),

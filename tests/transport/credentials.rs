@@ -9,7 +9,7 @@ use crate::network::secret;
 
 fn token() -> ConnectToken {
     let addresses = ["play.example:7401".to_owned(), "[::1]:7401".to_owned()];
-    let token = secret().connect_token(&addresses, "åsa", b"guild=7", 0..1000);
+    let token = secret().connect_token_at(&addresses, "åsa", b"guild=7", 0..1000);
     token.unwrap()
 }
 
@@ -29,7 +29,7 @@ fn a_secret_survives_an_editor_and_bad_text_is_refused() {
 fn each_credential_opens_only_its_own_door() {
     let (ours, theirs) = (secret(), Secret::generate());
     let credentials = |secret: &Secret| {
-        let player = secret.connect_token(&[], "player", &[], 0..1).unwrap();
+        let player = secret.connect_token_at(&[], "player", &[], 0..1).unwrap();
         let admin = secret.admin_token().into_bytes();
         [secret.node_credential(), admin, player.credential]
     };
@@ -112,7 +112,7 @@ fn a_token_that_is_cut_short_or_from_a_later_version_says_so() {
 fn a_token_at_every_limit_works_and_one_past_any_is_refused() {
     let make = |addresses, address, name, data| {
         let addresses = vec!["a".repeat(address); addresses];
-        secret().connect_token(&addresses, &"n".repeat(name), &vec![0; data], 0..1)
+        secret().connect_token_at(&addresses, &"n".repeat(name), &vec![0; data], 0..1)
     };
     let largest = make(MAX_ADDRESSES, MAX_ADDRESS, MAX_PLAYER_NAME, MAX_TOKEN_DATA).unwrap();
     assert!(largest.credential.len() < MAX_FIRST_MESSAGE / 2);

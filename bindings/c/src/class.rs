@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quadmesh::model::{
     ClassOptions, ClassSpec, DynamicClass, DynamicState, FieldSpec, Plain, Type, Value,
 };
-use quadmesh::{Audience, Field, StateError};
+use quadmesh::{Audience, EntityError, Field};
 
 use crate::codec;
 use crate::foreign::{self, Growing, QmText, read_grown, required, share_or_default, slice};
@@ -130,7 +130,7 @@ impl QmClass {
         mut values: Vec<Value>,
         present: Option<Vec<Value>>,
     ) -> Outcome<DynamicState> {
-        let present = present.ok_or(StateError::WrongClass)?;
+        let present = present.ok_or(EntityError::WrongClass)?;
         values.resize(present.len(), Value::Unset);
         for ((field, value), present) in self.fields().iter().zip(&mut values).zip(present) {
             if field.kind == Type::Plain(Plain::Trail) {
@@ -149,7 +149,7 @@ impl QmClass {
     ) -> Outcome {
         let (class, index) = (required(class, "the class")?, index as usize);
         let out = required(out, "the place for the value")?;
-        let value = get(class.dynamic.field(index)?).ok_or(StateError::WrongClass)?;
+        let value = get(class.dynamic.field(index)?).ok_or(EntityError::WrongClass)?;
         out.write(codec::export(&class.fields()[index].kind, &value));
         Ok(())
     }
@@ -161,7 +161,7 @@ impl QmClass {
         values: Option<Vec<Value>>,
     ) -> Outcome {
         let (values, name) = (
-            values.ok_or(StateError::WrongClass)?,
+            values.ok_or(EntityError::WrongClass)?,
             &self.dynamic.spec().name,
         );
         if out.len() != values.len() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quadmesh::model::limits::MAX_ENTITY_BYTES;
 use quadmesh::model::{Plain, Type, Value, member_key};
-use quadmesh::{FieldType, Rotation, StateError, Vector};
+use quadmesh::{EntityError, FieldType, Rotation, Vector};
 
 use crate::foreign::slice;
 use crate::status::{Failure, Outcome, QmStatus};
@@ -192,7 +192,7 @@ impl Allowance {
     ) -> Outcome<&'a [T]> {
         expect(value, kind)?;
         let count = (value.count as usize).saturating_mul(each);
-        self.0 = self.0.checked_sub(count).ok_or(StateError::TooLarge)?;
+        self.0 = self.0.checked_sub(count).ok_or(EntityError::TooLarge)?;
         // SAFETY: a value of this kind holds a pointer, and the caller vouches for its count.
         unsafe { slice(value.data.bytes.cast(), count, "the value's data") }
     }

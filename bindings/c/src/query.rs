@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use quadmesh::node::{EntityMut, Step};
-use quadmesh::{EntityId, Place, Simulated, StateError};
+use quadmesh::{EntityError, EntityId, Place, Simulated};
 
 use crate::class::QmClass;
 use crate::foreign::{Growing, fill, read_grown, required, room, slice};
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn qm_view_query(
             )
         };
         if centre.is_some_and(|it| !it.position.is_finite() || query.radius.is_nan()) {
-            return Err(StateError::NotFinite.into());
+            return Err(EntityError::NotFinite.into());
         }
         let found: Vec<_> = candidates(&world, centre.map(|it| ((*it).into(), query.radius)))
             .filter(|it| (it.is_owned() || !query.is_owned) && class.is_none_or(|of| it.is(of)))
@@ -182,14 +182,15 @@ fn update(
     for (row, id) in ids.iter().enumerate() {
         let entity = step.entity_mut(EntityId(*id))?;
         match positions.get(row) {
-            Some(position) if !position.is_finite() => return Err(StateError::NotFinite.into()),
-            Some(_) if entity.view().is_global() => return Err(StateError::Global.into()),
+            Some(position) if !position.is_finite() => return Err(EntityError::NotFinite.into()),
+            Some(_) if entity.as_entity().is_global() => return Err(EntityError::Global.into()),
             _ => {}
         }
         if let Some((class, values)) = values {
             let width = class.fields().len();
             let values = class.import_all(&values[row * width..][..width])?;
-            states.push(class.replacement(values, entity.view().read_dynamic(&class.dynamic))?);
+            states
+                .push(class.replacement(values, entity.as_entity().read_dynamic(&class.dynamic))?);
         }
     }
     for (row, id) in ids.iter().enumerate() {

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use quadmesh::client::Predicted;
 use quadmesh::model::{DynamicState, Value};
 use quadmesh::node::EntityMut;
-use quadmesh::{Simulated, StateError};
+use quadmesh::{EntityError, Simulated};
 
 use crate::class::QmClass;
 use crate::codec::Storage;
@@ -90,9 +90,9 @@ impl Routine<QmStep> {
     }
 
     /// One tick of a deterministic class. The SDK looks only at whether it failed.
-    pub fn tick(&self, subject: Subject) -> Result<(), StateError> {
+    pub fn tick(&self, subject: Subject) -> Result<(), EntityError> {
         let is_done = self.run(subject, &[]);
-        is_done.then_some(()).ok_or(StateError::WrongClass)
+        is_done.then_some(()).ok_or(EntityError::WrongClass)
     }
 }
 
@@ -197,7 +197,7 @@ pub extern "C" fn qm_simulated_set(
         let (class, index) = (required(of_class, "the class")?, field as usize);
         let (value, class) = (class.import(index, &value)?, &class.dynamic);
         simulated!(subject, it => class.set(*it, index, value)?, Subject::Migrating(own, values) => {
-            (*class == own.dynamic).then_some(()).ok_or(StateError::WrongClass)?;
+            (*class == own.dynamic).then_some(()).ok_or(EntityError::WrongClass)?;
             values[index] = value;
         });
         Ok(())

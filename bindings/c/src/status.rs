@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use quadmesh::model::DynamicError;
-use quadmesh::{StateError, client, node};
+use quadmesh::{EntityError, client, node};
 
 /// The last message with its NUL; a longer one is cut.
 const MESSAGE_BYTES: usize = 1024;
@@ -94,12 +94,12 @@ pub extern "C" fn qm_error_message() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast_const().cast())
 }
 
-impl From<StateError> for Failure {
-    fn from(error: StateError) -> Self {
+impl From<EntityError> for Failure {
+    fn from(error: EntityError) -> Self {
         let status = match error {
-            StateError::WrongClass => QmStatus::WrongType,
-            StateError::TooLarge => QmStatus::TooLarge,
-            StateError::CommitFull => QmStatus::Full,
+            EntityError::WrongClass => QmStatus::WrongType,
+            EntityError::TooLarge => QmStatus::TooLarge,
+            EntityError::CommitFull => QmStatus::Full,
             _ => QmStatus::Invalid,
         };
         status.because(error)
@@ -119,7 +119,7 @@ impl From<DynamicError> for Failure {
 impl From<node::Error> for Failure {
     fn from(error: node::Error) -> Self {
         let status = match error {
-            node::Error::State(error) => return error.into(),
+            node::Error::Entity(error) => return error.into(),
             node::Error::NotOwned(_) => QmStatus::NotOwned,
             node::Error::BodyTooLarge => QmStatus::TooLarge,
             node::Error::Stale => QmStatus::Stale,
@@ -134,7 +134,7 @@ impl From<node::Error> for Failure {
 impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {
         let status = match error {
-            client::Error::State(error) => return error.into(),
+            client::Error::Entity(error) => return error.into(),
             client::Error::TooLarge(_) => QmStatus::TooLarge,
             client::Error::NotPlaying => QmStatus::WrongState,
             client::Error::Backlogged => QmStatus::Full,

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
-use std::time::SystemTime;
+use std::time::Duration;
 
 use quadmesh::model::limits::MAX_TOKEN_SECONDS;
 use quadmesh::{Secret, ToAddresses};
@@ -29,18 +29,17 @@ pub extern "C" fn qm_token_new(
     guard(|| {
         let token = required(token, "the place for the token")?.write(std::ptr::null_mut());
         let addresses = addresses.get("addresses")?.to_addresses()?;
-        let addresses: Vec<_> = addresses.iter().map(ToString::to_string).collect();
         if !(1..=MAX_TOKEN_SECONDS).contains(&seconds) {
             let message = format!("a token lasts from 1 to {MAX_TOKEN_SECONDS} seconds");
             return Err(QmStatus::Invalid.because(message));
         }
-        let now = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs();
         let (player, data) = (player.get("the player")?, data.get("data")?);
-        let made =
-            read_secret(&secret)?.connect_token(&addresses, player, data, now..now + 1 + seconds);
+        let made = read_secret(&secret)?.connect_token(
+            addresses,
+            player,
+            data,
+            Duration::from_secs(seconds),
+        );
         let text = made
             .map_err(|why| QmStatus::Invalid.because(why))?
             .to_string();

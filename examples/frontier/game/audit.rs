@@ -32,14 +32,14 @@ fn are_distinct<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
 
 pub fn audit(world: &Committed) -> Result<(), String> {
     let settlers = world.all::<Settler>();
-    let sum = |part: fn(&Settler) -> u32| settlers.iter().map(|it| part(&it.state)).sum::<u32>();
+    let sum = |part: fn(&Settler) -> u32| settlers.iter().map(|it| part(&it.fields)).sum::<u32>();
     let founders = sum(|settler| settler.is_founder.into());
     let items = sum(|settler| settler.bag.len() as u32);
     require(
         items == founders * FIRST_ITEMS.len() as u32,
         "an item was lost or made",
     )?;
-    let items = settlers.iter().flat_map(|settler| &settler.state.bag);
+    let items = settlers.iter().flat_map(|settler| &settler.fields.bag);
     require(are_distinct(items), "an item is in two bags")?;
     let players = settlers
         .iter()
@@ -61,7 +61,7 @@ pub fn audit(world: &Committed) -> Result<(), String> {
     )?;
 
     let deer = world.all::<Deer>();
-    let arrows = deer.iter().flat_map(|deer| &deer.state.last_arrows);
+    let arrows = deer.iter().flat_map(|deer| &deer.fields.last_arrows);
     require(are_distinct(arrows), "an arrow struck twice")?;
     let wardens = world.all::<Warden>();
     let lairs = wardens.iter().map(|warden| warden.place.space());
@@ -73,7 +73,7 @@ pub fn audit(world: &Committed) -> Result<(), String> {
 
 fn settled(world: &Committed) -> Result<(), String> {
     let settlers = world.all::<Settler>();
-    let is_waiting = settlers.iter().any(|settler| settler.state.pledged > 0);
+    let is_waiting = settlers.iter().any(|settler| settler.fields.pledged > 0);
     require(!is_waiting, "a settler waits to hear of a camp")?;
     require(world.all::<Arrow>().is_empty(), "an arrow is still flying")
 }

@@ -1,6 +1,6 @@
 //! What nodes and clients share: the classes, and the step that applies an input.
 
-use quadmesh::{EntityId, Position, Simulated, StateError, Trail, Vector};
+use quadmesh::{EntityError, EntityId, Position, Simulated, Trail, Vector};
 
 /// Half the side of what a player sees, and so how far a shot must reach.
 pub const VIEW_RADIUS: f64 = 145.0;
@@ -85,7 +85,7 @@ pub fn aim_of(input: &[u8]) -> Option<Position> {
 }
 
 /// Moves a settler, or the cart that it drives.
-pub fn advance(driven: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+pub fn advance(driven: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let &[east, north, ..] = input else {
         return Ok(());
     };

@@ -22,7 +22,7 @@ pub fn shoot(
     shown: f64,
 ) -> Result<(), Error> {
     let mut shooter = step.entity_mut(avatar)?;
-    let deer = shooter.view().near(RANGE).filter(Entity::is::<Deer>);
+    let deer = shooter.as_entity().near(RANGE).filter(Entity::is::<Deer>);
     let hit = deer.filter(|deer| deer.position_at(shown).distance(aim) <= HIT);
     let hit = hit.map(|deer| deer.id()).min();
     hit.map_or(Ok(()), |deer| shooter.send(deer, SHOT))
@@ -42,7 +42,7 @@ pub fn loose(step: &mut Step<'_>, actor: &Actor, [east, north]: [f64; 2]) -> Out
 
 pub fn wound(step: &mut Step<'_>, id: EntityId, arrow: Option<EntityId>) -> Result<(), Error> {
     let mut deer = step.entity_mut(id)?;
-    let Some(mut state) = deer.view().read::<Deer>() else {
+    let Some(mut state) = deer.as_entity().read::<Deer>() else {
         return Ok(());
     };
     state.wounds += 1;
@@ -80,7 +80,7 @@ fn fly(step: &mut Step<'_>, id: EntityId) -> Result<(), Error> {
         let Some(Arrow {
             flight,
             ticks_left: left @ 1..,
-        }) = arrow.view().read()
+        }) = arrow.as_entity().read()
         else {
             return step.despawn(id);
         };
@@ -89,7 +89,10 @@ fn fly(step: &mut Step<'_>, id: EntityId) -> Result<(), Error> {
             Position::new(from.x + east, from.y + north, 0.0),
             east.hypot(north),
         );
-        let deer = arrow.view().near(length + HIT).filter(Entity::is::<Deer>);
+        let deer = arrow
+            .as_entity()
+            .near(length + HIT)
+            .filter(Entity::is::<Deer>);
         let in_the_way = deer.filter(|deer| {
             let at = deer.position();
             from.toward(to, from.distance(at)).distance(at) <= HIT

@@ -1,6 +1,6 @@
 //! Terrain, and the things of which there is one in each square of it.
 
-use quadmesh::node::{Area, Error, Event, Step};
+use quadmesh::node::{Error, Event, Step, Terrain};
 use quadmesh::{Place, Position, SpaceId, Tick};
 
 use super::{Actor, Camp, Outcome, Well, change, done};
@@ -11,8 +11,8 @@ pub const SQUARE: f64 = 128.0;
 pub struct Land {
     load_ticks: u64,
     /// With when each will be done. A real game would have a thread at work on them.
-    loading: Vec<(Area, Tick)>,
-    loaded: Vec<Area>,
+    loading: Vec<(Terrain, Tick)>,
+    loaded: Vec<Terrain>,
 }
 
 impl Land {
@@ -27,10 +27,10 @@ impl Land {
     pub fn hear(&mut self, step: &mut Step<'_>, event: &Event) -> Result<(), Error> {
         match event {
             Event::Reset => *self = Self::new(self.load_ticks),
-            Event::Load(area) => self
+            Event::LoadTerrain(area) => self
                 .loading
                 .push((area.clone(), step.tick() + self.load_ticks)),
-            Event::Unload(area) => {
+            Event::UnloadTerrain(area) => {
                 self.loading.retain(|(other, _)| other != area);
                 self.loaded.retain(|other| other != area);
             }
@@ -55,7 +55,7 @@ impl Land {
 
     fn has_ground(&self, place: Place) -> bool {
         let at = place.position();
-        let holds = |area: &Area| {
+        let holds = |area: &Terrain| {
             Some(area.space) == place.space()
                 && (area.min.x..area.max.x).contains(&at.x)
                 && (area.min.y..area.max.y).contains(&at.y)
@@ -67,7 +67,7 @@ impl Land {
     pub fn step(&mut self, step: &mut Step<'_>) -> Result<(), Error> {
         let now = step.tick();
         for (area, _) in self.loading.extract_if(.., |(_, done)| *done <= now) {
-            step.ready(&area);
+            step.terrain_loaded(&area);
             if area.space == SpaceId::WORLD {
                 step.spawn_keyed(&key("well", area.min), &Well {}, area.min, None)?;
             }

@@ -18,7 +18,7 @@ pub fn admit(step: &mut Step<'_>, join: Join) -> Result<(), Error> {
         let [x, y]: [i32; 2] = [x.parse().ok()?, y.parse().ok()?];
         Some(Position::new(x.into(), y.into(), 0.0))
     });
-    let avatar = step.admit(join, &Settler::default(), start.unwrap_or(HOME))?;
+    let avatar = step.accept_join(join, &Settler::default(), start.unwrap_or(HOME))?;
     change(step, avatar, |settler| {
         settler.bag = FIRST_ITEMS.map(|item| format!("{item}-{avatar}")).into();
         (settler.is_founder, settler.wood) = (true, FIRST_WOOD);

@@ -99,8 +99,8 @@ fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
 
 fn answer(step: &mut Step<'_>, command: Command, outcome: Outcome) -> Result<(), Error> {
     match outcome {
-        Ok(reply) => step.accept(command, reply.as_bytes()),
-        Err(why) => step.reject(command, &why.to_string()),
+        Ok(reply) => step.accept_command(command, reply.as_bytes()),
+        Err(why) => step.reject_command(command, &why.to_string()),
     }
 }
 
@@ -159,7 +159,7 @@ fn owned<C: Class>(step: &Step<'_>) -> Vec<EntityId> {
 /// Changes a settler's fields together.
 fn change(step: &mut Step<'_>, id: EntityId, how: impl FnOnce(&mut Settler)) -> Result<(), Error> {
     let mut settler = step.entity_mut(id)?;
-    if let Some(mut state) = settler.view().read() {
+    if let Some(mut state) = settler.as_entity().read() {
         how(&mut state);
         settler.write(&state)?;
     }

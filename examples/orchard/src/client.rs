@@ -11,14 +11,14 @@ pub fn run(token: &str) -> Outcome {
     let options = Options::new().class::<Picker>();
     let options = options.predict(|picker, input| _ = walk(picker, input));
     let mut client = Client::connect(options, &token.parse()?)?;
-    client.poll().focus_around(150.0);
+    client.lock().focus_around(150.0);
 
     let (keyboard, typed) = mpsc::channel();
     std::thread::spawn(move || std::io::stdin().lines().all(|it| keyboard.send(it).is_ok()));
     let (mut way, mut paces) = (String::new(), 0);
     loop {
         std::thread::sleep(Duration::from_millis(10));
-        let mut world = client.poll();
+        let mut world = client.lock();
         while let Some(event) = world.next_event() {
             report(&world, event)?;
         }

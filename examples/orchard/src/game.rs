@@ -1,4 +1,4 @@
-use quadmesh::{Simulated, StateError};
+use quadmesh::{EntityError, Simulated};
 
 quadmesh::class! {
     pub struct Picker as "picker" {
@@ -8,7 +8,7 @@ quadmesh::class! {
 }
 
 /// One input is one pace, and says which way.
-pub fn walk(picker: &mut impl Simulated, input: &[u8]) -> Result<(), StateError> {
+pub fn walk(picker: &mut impl Simulated, input: &[u8]) -> Result<(), EntityError> {
     let mut at = picker.position();
     match input {
         b"east" => at.x += 1.0,

@@ -41,7 +41,7 @@ fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
         Event::Reset => println!("in the mesh"),
         Event::Join(join) => {
             let name = join.player.clone();
-            step.admit(join, &Picker { name, apples: 3 }, GATE)?;
+            step.accept_join(join, &Picker { name, apples: 3 }, GATE)?;
         }
         Event::Input { avatar, body, .. } => walk(&mut step.entity_mut(avatar)?, &body)?,
         Event::Command(command) => throw(step, command)?,
@@ -54,13 +54,13 @@ fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
 
 fn throw(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     let Some(me) = command.avatar.and_then(|avatar| step.entity(avatar)) else {
-        return step.reject(command, "only a picker can throw");
+        return step.reject_command(command, "only a picker can throw");
     };
     let Some(apples @ 1..) = me.get(Picker::apples) else {
-        return step.reject(command, "you have no apple");
+        return step.reject_command(command, "you have no apple");
     };
     let Some(other) = me.near(THROW).find(|other| other.is::<Picker>()) else {
-        return step.reject(command, "nobody is near");
+        return step.reject_command(command, "nobody is near");
     };
     let reply = match other.is_ghost() {
         true => "you throw an apple over the border",
@@ -70,7 +70,7 @@ fn throw(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     let mut me = step.entity_mut(me)?;
     me.set(Picker::apples, apples - 1)?;
     me.send_by(other, b"apple", deadline)?;
-    step.accept(command, reply.as_bytes())
+    step.accept_command(command, reply.as_bytes())
 }
 
 fn catch(step: &mut Step<'_>, id: EntityId, news: &str) -> Result<(), Error> {

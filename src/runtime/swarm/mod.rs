@@ -70,7 +70,7 @@ impl Swarm {
         let mut orders = Order::wanderers(count, pattern).peekable();
         let (mut open, mut heard, mut problem) = (0, Instant::now(), None);
         while (open > 0 || orders.peek().is_some()) && !stop.load(Ordering::Relaxed) {
-            let mut connection = client.poll();
+            let mut connection = client.lock();
             while let Some(event) = connection.next_event() {
                 match event {
                     Event::Answer {

@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
         };
         let socket = Socket::bind_with(Socket::any_port_toward(&addresses.reach()), options)
             .map_err(|cause| format!("cannot open a socket: {cause}"))?;
-        let token = self.swarm.secret.connect_token(
+        let token = self.swarm.secret.connect_token_at(
             &[self.swarm.addresses[0].to_string()],
             &format!("bot-{index}"),
             &behaviour.token_data(route.start()),

@@ -56,7 +56,7 @@ pub fn run(step: &mut Step<'_>, id: EntityId, calm: bool) -> Result<(), Error> {
     };
     let due = courier.due().len() as u64;
     courier.set(Courier::steps, steps + due)?;
-    if !calm && !courier.view().is_global() && courier.view().parent().is_none() {
+    if !calm && !courier.as_entity().is_global() && courier.as_entity().parent().is_none() {
         for step in steps..steps + due {
             let goal = mover.goal(step as f64 / 4.0, 0.0);
             courier.set_position(mover.advance(courier.position(), goal, courier.tick_hz()))?;

@@ -206,10 +206,10 @@ impl Game {
 /// A command is the number of its login, and its own within that.
 fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     let (Some(id), &[login, number]) = (command.avatar, &command.body[..]) else {
-        return step.reject(command, "that is no command of this game");
+        return step.reject_command(command, "that is no command of this game");
     };
     let mut avatar = step.entity_mut(id)?;
-    let last: Avatar = avatar.view().read().expect("an avatar is a player");
+    let last: Avatar = avatar.as_entity().read().expect("an avatar is a player");
     let follows = (login, number - 1) == (last.login, last.command);
     assert!(
         follows || (login > last.login && number == 1),
@@ -219,5 +219,5 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     );
     avatar.set(Avatar::login, login)?;
     avatar.set(Avatar::command, number)?;
-    step.accept(command, &[number])
+    step.accept_command(command, &[number])
 }

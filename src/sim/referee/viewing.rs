@@ -62,7 +62,7 @@ impl Viewing {
             return self.wrong.clear();
         }
         for event in news {
-            if let Event::Left { entity, .. } | Event::Destroyed { entity, .. } = event {
+            if let Event::Left { entity, .. } | Event::Despawned { entity, .. } = event {
                 let mut frames = referee.frames.range(since.min(self.frame)..=self.frame);
                 assert!(
                     !frames.all(|(_, frame)| is_within(frame, radius, avatar, *entity)),

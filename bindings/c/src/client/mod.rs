@@ -181,7 +181,7 @@ pub extern "C" fn qm_client_poll(client: Option<&QmClient>) -> QmStatus {
         }
         side.poller = this_thread();
         // SAFETY: the guard alone keeps the reference, and what it gives out borrows the guard.
-        let Ok(_) = unsafe { side.lender.lend::<Infallible>(|it| Ok(Some(it.poll()))) };
+        let Ok(_) = unsafe { side.lender.lend::<Infallible>(|it| Ok(Some(it.lock()))) };
         Ok(())
     })
 }

@@ -153,7 +153,7 @@ pub extern "C" fn qm_client_propose_new(
     id: Option<&mut MaybeUninit<u64>>,
 ) -> QmStatus {
     with_connection(client, |connection| {
-        let (command, entity) = connection.propose_new(&state.get()?, position.into())?;
+        let (command, entity) = connection.propose_spawn(&state.get()?, position.into())?;
         offer(request, command.number()).and(offer(id, entity.0))
     })
 }

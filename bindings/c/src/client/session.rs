@@ -111,7 +111,7 @@ fn translate(event: Event, kept: &mut Kept) -> Option<QmEvent> {
         Event::Entered(entity) => event!(Entered, entity: entity.0),
         Event::Left { entity, position, .. } =>
             event!(Left, entity: entity.0, position: position.into(), has_position: true),
-        Event::Destroyed { entity, position, .. } =>
+        Event::Despawned { entity, position, .. } =>
             event!(Destroyed, entity: entity.0, position: position.into(), has_position: true),
         Event::Teleported(entity) => event!(Teleported, entity: entity.0),
         Event::OwnerChanged(entity) => event!(OwnerChanged, entity: entity.0),

@@ -64,7 +64,7 @@ pub unsafe extern "C" fn qm_node_standing(
                 Some(Drain::Stuck) => QmDrain::Stuck,
                 Some(_) => QmDrain::Underway,
             },
-            is_attached: node.is_attached(),
+            is_attached: node.is_connected(),
             is_in_use: node.is_in_use(),
         };
         // SAFETY: the caller vouches for the struct.

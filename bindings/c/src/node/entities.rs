@@ -78,7 +78,7 @@ pub extern "C" fn qm_node_set(
 pub extern "C" fn qm_node_write(node: Option<&QmNode>, id: u64, state: QmState) -> QmStatus {
     with_entity(node, id, |entity| {
         let class = state.class()?;
-        let present = entity.view().read_dynamic(&class.dynamic);
+        let present = entity.as_entity().read_dynamic(&class.dynamic);
         Ok(entity.write(&class.replacement(state.values()?, present)?)?)
     })
 }

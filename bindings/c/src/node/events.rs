@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quadmesh::node::{Area, Command, Event, Join, Proposal};
+use quadmesh::node::{Command, Event, Join, Proposal, Terrain};
 
 use super::{QmNode, with_inbox};
 use crate::event::{QmEvent, QmEventKind, QmTarget, event};
@@ -24,7 +24,7 @@ pub struct Inbox {
     last_number: u64,
     pub requests: BTreeMap<u64, Request>,
     /// From each `Load` to its `Unload`.
-    areas: BTreeMap<u64, Area>,
+    areas: BTreeMap<u64, Terrain>,
 }
 
 impl Inbox {
@@ -40,7 +40,7 @@ impl Inbox {
         QmEvent { request, ..event }
     }
 
-    fn terrain(&mut self, kind: QmEventKind, area: &Area, request: u64) -> QmEvent {
+    fn terrain(&mut self, kind: QmEventKind, area: &Terrain, request: u64) -> QmEvent {
         QmEvent {
             kind,
             request,
@@ -59,12 +59,12 @@ impl Inbox {
                 self.areas.clear();
                 event!(Reset)
             }
-            Event::Load(area) => {
+            Event::LoadTerrain(area) => {
                 self.last_number += 1;
                 self.areas.insert(self.last_number, area.clone());
                 self.terrain(QmEventKind::Load, &area, self.last_number)
             }
-            Event::Unload(area) => {
+            Event::UnloadTerrain(area) => {
                 let loaded = self.areas.extract_if(.., |_, it| *it == area).next();
                 self.terrain(QmEventKind::Unload, &area, loaded.map_or(0, |it| it.0))
             }
@@ -103,11 +103,11 @@ fn translate_news(event: Event, kept: &mut Kept) -> Option<QmEvent> {
         Event::WorldCreated => event!(WorldCreated),
         Event::Gained { entity, reason, .. } =>
             event!(Gained, entity: entity.0, reason: reasons::handoff(reason)),
-        Event::Lost { entity, parked, .. } => event!(Lost, entity: entity.0, flag: parked),
+        Event::Lost { entity, is_parked: parked, .. } => event!(Lost, entity: entity.0, flag: parked),
         Event::Transfer { transfer, outcome, .. } =>
             event!(Transfer, request: transfer.number(), flag: outcome.is_ok(),
                 reason: outcome.err().map_or(0, reasons::transfer)),
-        Event::Watched { target, entity, online, .. } =>
+        Event::Watched { target, entity, is_online: online, .. } =>
             event!(Watched, target: QmTarget::of(&target, kept),
                 entity: entity.unwrap_or_default().0, flag: online),
         Event::Message { entity, from, body, .. } =>
@@ -122,7 +122,7 @@ fn translate_news(event: Event, kept: &mut Kept) -> Option<QmEvent> {
         Event::Bound { entity, player, .. } =>
             event!(Bound, entity: entity.0, name: kept.text(&player.unwrap_or_default())),
         Event::DeadLetter { from, to, body, .. } =>
-            event!(DeadLetter, other: from.0, target: QmTarget::of(&to, kept),
+            event!(DeadLetter, other: from.unwrap_or_default().0, target: QmTarget::of(&to, kept),
                 body: kept.bytes(&body)),
         Event::Presence { avatar, presence, data, .. } =>
             event!(Presence, entity: avatar.0, reason: reasons::presence(presence),
@@ -157,7 +157,7 @@ pub unsafe extern "C" fn qm_node_next_event(
 pub extern "C" fn qm_node_ready(node: Option<&QmNode>, request: u64) -> QmStatus {
     with_inbox(node, |step, inbox| {
         if let Some(area) = inbox.areas.get(&request) {
-            step.ready(area);
+            step.terrain_loaded(area);
         }
         Ok(())
     })

@@ -90,7 +90,7 @@ pub extern "C" fn qm_node_notify_all(node: Option<&QmNode>, body: QmBytes) -> Qm
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_announce(node: Option<&QmNode>, id: u64, body: QmBytes) -> QmStatus {
     with_entity(node, id, |entity| {
-        Ok(entity.announce(body.get("the body")?)?)
+        Ok(entity.notify_viewers(body.get("the body")?)?)
     })
 }
 

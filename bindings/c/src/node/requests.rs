@@ -3,7 +3,7 @@
 
 use std::mem::MaybeUninit;
 
-use quadmesh::StateError;
+use quadmesh::EntityError;
 use quadmesh::model::limits::MAX_BODY_BYTES;
 use quadmesh::node::Error;
 
@@ -46,10 +46,10 @@ pub extern "C" fn qm_node_admit(
     with_inbox(node, |step, inbox| {
         let state = state.get()?;
         if !place.position.is_finite() {
-            return Err(StateError::NotFinite.into());
+            return Err(EntityError::NotFinite.into());
         }
         match inbox.take(request)? {
-            Request::Join(join) => offer(id, step.admit(join, &state, place)?.0),
+            Request::Join(join) => offer(id, step.accept_join(join, &state, place)?.0),
             other => inbox.put_back(request, other, "join"),
         }
     })
@@ -64,7 +64,7 @@ pub extern "C" fn qm_node_accept(node: Option<&QmNode>, request: u64, reply: QmB
             return Err(Error::BodyTooLarge.into());
         }
         match inbox.take(request)? {
-            Request::Command(command) => Ok(step.accept(command, reply)?),
+            Request::Command(command) => Ok(step.accept_command(command, reply)?),
             other => inbox.put_back(request, other, "command"),
         }
     })
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn qm_node_proposed(
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_approve(node: Option<&QmNode>, request: u64) -> QmStatus {
     with_inbox(node, |step, inbox| match inbox.take(request)? {
-        Request::Proposal(proposal) => Ok(step.approve(proposal).map(drop)?),
+        Request::Proposal(proposal) => Ok(step.accept_proposal(proposal).map(drop)?),
         other => inbox.put_back(request, other, "proposal"),
     })
 }
@@ -107,9 +107,9 @@ pub extern "C" fn qm_node_reject(node: Option<&QmNode>, request: u64, reason: Qm
     with_inbox(node, |step, inbox| {
         let reason = reason.get("the reason")?;
         Ok(match inbox.take(request)? {
-            Request::Join(join) => step.refuse(join, reason),
-            Request::Command(command) => step.reject(command, reason),
-            Request::Proposal(proposal) => step.decline(proposal, reason),
+            Request::Join(join) => step.reject_join(join, reason),
+            Request::Command(command) => step.reject_command(command, reason),
+            Request::Proposal(proposal) => step.reject_proposal(proposal, reason),
         }?)
     })
 }

@@ -172,7 +172,7 @@ impl QuadmeshClient {
         let mut client =
             connect(kinds.fold(options, |options, kind| options.dynamic_class(&kind.class)))?;
         if radius > 0.0 {
-            client.poll().focus_around(radius);
+            client.lock().focus_around(radius);
         }
         let mut this = alive::<Self>(id).ok_or("a scene's script freed the client")?;
         let before = this

@@ -43,7 +43,7 @@ impl Session {
         let place = instance.fresh_place(self.stage.origin.get(), SpaceId::WORLD)?;
         place.space().ok_or("a global cannot be proposed")?;
         let (command, picture) = self.with_link(|world| {
-            let (command, id) = world.propose_new(&state, place.position())?;
+            let (command, id) = world.propose_spawn(&state, place.position())?;
             Ok((
                 command,
                 world.entity(id).and_then(|entity| self.picture(entity)),

@@ -44,7 +44,7 @@ impl Session {
         let client = self.client.try_borrow_mut();
         let mut client =
             client.map_err(|_| "this cannot be done while an input is being predicted")?;
-        act(&mut client.poll())
+        act(&mut client.lock())
     }
 
     pub fn send_input(&self, input: &[u8]) -> Outcome<()> {
@@ -77,7 +77,7 @@ impl Session {
         let mut destroyed = HashSet::new();
         for event in events.into_iter().take_while(|_| !self.stage.is_closed()) {
             match event {
-                Event::Destroyed { entity, .. } => drop(destroyed.insert(entity)),
+                Event::Despawned { entity, .. } => drop(destroyed.insert(entity)),
                 event => self.dispatch(event),
             }
         }

@@ -45,7 +45,7 @@ impl QuadmeshEntity {
     #[func(gd_self)]
     fn announce(this: Gd<Self>, body: PackedByteArray) -> bool {
         Self::change(&this, "announce", |entity| {
-            Ok(entity.announce(body.as_slice())?)
+            Ok(entity.notify_viewers(body.as_slice())?)
         })
     }
 
@@ -81,7 +81,7 @@ impl QuadmeshEntity {
             runner.rearrange(instance, |step, id| {
                 let mut entity = step.entity_mut(id)?;
                 let place = match space {
-                    -1 => entity.view().place().at(to),
+                    -1 => entity.as_entity().place().at(to),
                     _ => Place::new(arguments::space_id(space)?, to),
                 };
                 Ok(entity.teleport(place)?)

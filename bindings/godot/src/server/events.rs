@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use godot::prelude::*;
 use quadmesh::EntityId;
-use quadmesh::node::{Area, BounceReason, Event, Presence, TransferRefusal};
+use quadmesh::node::{BounceReason, Event, Presence, Terrain, TransferRefusal};
 
 use super::Runner;
 use crate::arguments::{Outcome, bytes, entity_number, rect, target_variant};
@@ -20,9 +20,11 @@ impl Runner {
             Event::Gained { entity, reason, .. } => {
                 self.hand_over(entity, "gained", reason.name().to_variant())
             }
-            Event::Lost { entity, parked, .. } => {
-                self.hand_over(entity, "lost", parked.to_variant())
-            }
+            Event::Lost {
+                entity,
+                is_parked: parked,
+                ..
+            } => self.hand_over(entity, "lost", parked.to_variant()),
             Event::Transfer {
                 transfer, outcome, ..
             } => {
@@ -32,12 +34,12 @@ impl Runner {
                     vslice![transfer.number().cast_signed(), refusal],
                 );
             }
-            Event::Load(area) => self.load(area),
-            Event::Unload(area) => self.unload(&area),
+            Event::LoadTerrain(area) => self.load(area),
+            Event::UnloadTerrain(area) => self.unload(&area),
             Event::Watched {
                 target,
                 entity,
-                online,
+                is_online: online,
                 ..
             } => {
                 let entity = entity.map_or(0, entity_number);
@@ -46,7 +48,11 @@ impl Runner {
             Event::DeadLetter { from, to, body, .. } => {
                 stage.emit(
                     "dead_letter",
-                    vslice![entity_number(from), target_variant(&to), bytes(&body)],
+                    vslice![
+                        entity_number(from.unwrap_or_default()),
+                        target_variant(&to),
+                        bytes(&body)
+                    ],
                 );
             }
             Event::Join(join) => self.offer_join(join)?,
@@ -165,7 +171,7 @@ impl Runner {
         Ok(())
     }
 
-    fn load(&self, area: Area) {
+    fn load(&self, area: Terrain) {
         let (number, ground) = (self.next_number(), rect([area.min, area.max]));
         let (space, label) = (i64::from(area.space.0), area.label.clone());
         self.areas.borrow_mut().insert(number, (area, false));
@@ -173,7 +179,7 @@ impl Runner {
             .emit("area_needed", vslice![number, ground, space, &*label]);
     }
 
-    fn unload(&self, area: &Area) {
+    fn unload(&self, area: &Terrain) {
         let known = self
             .areas
             .borrow_mut()
@@ -188,7 +194,7 @@ impl Runner {
     pub(super) fn confirm_areas(&self) {
         self.faults.note(self.with_step(|step| {
             for (area, is_loaded) in self.areas.borrow_mut().values_mut() {
-                std::mem::take(is_loaded).then(|| step.ready(area));
+                std::mem::take(is_loaded).then(|| step.terrain_loaded(area));
             }
             Ok(())
         }));

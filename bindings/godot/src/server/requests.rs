@@ -54,7 +54,7 @@ impl QuadmeshJoin {
         let open = this.bind().open.clone();
         open.answer("admit", |runner| {
             runner.create((&scene, space), |step, state, place| {
-                Ok(step.admit(open.take()?, state, place)?)
+                Ok(step.accept_join(open.take()?, state, place)?)
             })
         })
     }
@@ -62,7 +62,7 @@ impl QuadmeshJoin {
     #[func]
     fn refuse(&self, reason: GString) -> bool {
         self.open.answer("refuse", |runner| {
-            runner.with_step(|step| Ok(step.refuse(self.open.take()?, &reason.to_string())?))
+            runner.with_step(|step| Ok(step.reject_join(self.open.take()?, &reason.to_string())?))
         })
     }
 }
@@ -87,14 +87,15 @@ impl QuadmeshCommand {
             if reply.len() > MAX_BODY_BYTES {
                 return Err(quadmesh::node::Error::BodyTooLarge.into());
             }
-            runner.with_step(|step| Ok(step.accept(self.open.take()?, reply.as_slice())?))
+            runner.with_step(|step| Ok(step.accept_command(self.open.take()?, reply.as_slice())?))
         })
     }
 
     #[func]
     fn reject(&self, reason: GString) -> bool {
         self.open.answer("reject", |runner| {
-            runner.with_step(|step| Ok(step.reject(self.open.take()?, &reason.to_string())?))
+            runner
+                .with_step(|step| Ok(step.reject_command(self.open.take()?, &reason.to_string())?))
         })
     }
 }
@@ -124,10 +125,11 @@ impl QuadmeshProposal {
         open.answer("approve", |runner| {
             match runner.stage.get(entity_id(entity)) {
                 Some(instance) => runner.rearrange(&instance, |step, _| {
-                    Ok(step.approve(open.take()?).map(drop)?)
+                    Ok(step.accept_proposal(open.take()?).map(drop)?)
                 }),
                 None => {
-                    let entity = runner.with_step(|step| Ok(step.approve(open.take()?)?))?;
+                    let entity =
+                        runner.with_step(|step| Ok(step.accept_proposal(open.take()?)?))?;
                     runner.faults.note(runner.refresh(entity));
                     Ok(())
                 }
@@ -138,7 +140,8 @@ impl QuadmeshProposal {
     #[func]
     fn decline(&self, reason: GString) -> bool {
         self.open.answer("decline", |runner| {
-            runner.with_step(|step| Ok(step.decline(self.open.take()?, &reason.to_string())?))
+            runner
+                .with_step(|step| Ok(step.reject_proposal(self.open.take()?, &reason.to_string())?))
         })
     }
 }

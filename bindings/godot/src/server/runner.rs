@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use godot::prelude::*;
-use quadmesh::node::{Area, CommitId, Drain, Durability, Step};
+use quadmesh::node::{CommitId, Drain, Durability, Step, Terrain};
 use quadmesh::{Disconnect, Tick};
 
 use super::faults::Faults;
@@ -46,7 +46,7 @@ pub struct Runner {
     pub input_time: Cell<f64>,
     /// The terrain that the SDK has asked for and not yet unloaded, and whether scripts have
     /// loaded it since the last step.
-    pub areas: RefCell<BTreeMap<i64, (Area, bool)>>,
+    pub areas: RefCell<BTreeMap<i64, (Terrain, bool)>>,
     tracked: RefCell<Vec<(i64, CommitId)>>,
     last_number: Cell<i64>,
     /// It borrows from `node`, and is there only inside [`Self::run_step`].
@@ -178,7 +178,7 @@ impl Runner {
 
     fn tell_of_link(&self) {
         let (before, node) = (self.standing.get(), self.node.borrow());
-        let (is_attached, drain) = (node.is_attached(), node.drain_state());
+        let (is_attached, drain) = (node.is_connected(), node.drain_state());
         let fates = self
             .tracked
             .take()
