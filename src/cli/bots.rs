@@ -43,10 +43,10 @@ pub struct Load {
     #[arg(long, value_name = "P", value_parser = PossibleValuesParser::new(Pattern::NAMES).try_map(|name| name.parse::<Pattern>()))]
     pub pattern: Option<Pattern>,
     /// A CSV of t,id,x,y to play: each mover is a player, in place of --clients
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
     /// The trace's columns for time, mover, x and y, where they are ambiguous
-    #[arg(long, value_name = "T,ID,X,Y", requires = "trace")]
+    #[arg(long, value_name = "TIME,ID,X,Y", requires = "trace")]
     columns: Option<String>,
     /// How many times as fast to play the trace [default: 1; 10 in a demo]
     #[arg(long, value_name = "X", value_parser = arguments::speed)]

@@ -119,7 +119,7 @@ fn stage(args: &Args, config: &Config, trace: &Trace) -> Stage {
     let margin = radius * (world.handoff_margin / world.ghost_radius);
     let grid = config.explicit.then(|| config.grid());
     let mut stage = Stage::new(trace, grid, args.nodes, radius, margin);
-    stage.mover_load = (1.0 + balancer.player_cost) as f32;
+    stage.mover_load = (1.0 + balancer.player_load) as f32;
     stage.settings =
         config.balancer_settings(stage.settings.ghost_radius, stage.settings.handoff_margin);
     stage

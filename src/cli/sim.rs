@@ -140,7 +140,7 @@ fn report(total: &Total, as_json: bool) -> Result<(), Failure> {
             "digest": digest,
             "faults": faults.collect::<BTreeMap<_, _>>(),
             "handoffs": sum.handoffs,
-            "failures": failed,
+            "errors": failed,
         }));
     }
     for (kind, count) in faults {

@@ -78,7 +78,7 @@ pub const KEYS: &[Key] = keys! {
     clients.grace, RELOADS, Span::from_millis(0);
     clients.silence_timeout, RELOADS, Span::from_millis(500);
     clients.version, RELOADS, Optional(Text);
-    clients.also_accept, RELOADS, Texts;
+    clients.also_accepted, RELOADS, Texts;
     clients.update_url, RELOADS, Optional(WebAddress);
     nodes.max, RELOADS, Whole(1, 1000);
     nodes.silence_timeout, RELOADS, Span::from_millis(200);
@@ -91,7 +91,7 @@ pub const KEYS: &[Key] = keys! {
     balancer.tolerance, RELOADS, Number::Above(0.0, 10.0);
     balancer.max_depth, RELOADS, Whole(1, 24);
     balancer.node_load, RELOADS, Number::Above(0.0, 1e9);
-    balancer.player_cost, RELOADS, Number::From(0.0, 1e6);
+    balancer.player_load, RELOADS, Number::From(0.0, 1e6);
     balancer.weights, RELOADS, Weights;
     listen.mesh, FIXED, Listener;
     listen.clients, FIXED, Listener;

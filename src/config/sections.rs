@@ -43,7 +43,7 @@ section!(Clients {
     grace: Duration = Duration::from_secs(3),
     silence_timeout: Duration = Duration::from_secs(5),
     version: Option<String> = None,
-    also_accept: Vec<String> = Vec::new(),
+    also_accepted: Vec<String> = Vec::new(),
     update_url: Option<String> = None,
 });
 
@@ -65,7 +65,7 @@ section!(Balancer {
     tolerance: f64 = balancer_defaults().tolerance,
     max_depth: u8 = balancer_defaults().max_depth,
     node_load: f64 = balancer_defaults().node_load,
-    player_cost: f64 = 0.0,
+    player_load: f64 = 0.0,
     weights: BTreeMap<String, f64> = BTreeMap::new(),
 });
 

@@ -29,7 +29,7 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("term", "The number of this run of the daemon.", |r| r.status.term as f64),
     ("tick", "The world clock.", |r| r.status.tick as f64),
     ("overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
-    ("checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
+    ("last_checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
     ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
     ("mailbox_depth_max", "Mail that waits in the fullest mailbox.", |r| r.deepest_mailbox as f64),
 ];

@@ -11,7 +11,7 @@ use crate::balancer::Round;
 use crate::bots::trace::Trace;
 use crate::quadtree::Quadtree;
 
-/// With fewer entities for each node than this, imbalance says little and is left out.
+/// With fewer movers for each node than this, imbalance says little and is left out.
 const FEWEST_FOR_IMBALANCE: usize = 10;
 
 /// Border share is measured in one round of this many.
@@ -22,8 +22,8 @@ pub struct Summary {
     pub rows: usize,
     pub movers: usize,
     pub seconds: f64,
-    pub samples: usize,
-    pub peak_entities: usize,
+    pub rounds: usize,
+    pub peak_movers: usize,
     pub nodes: u16,
     /// The most that the load called for at any time.
     pub wanted_nodes: usize,
@@ -31,11 +31,11 @@ pub struct Summary {
     /// The busiest node over the mean.
     pub imbalance_mean: Option<f64>,
     pub imbalance_p95: Option<f64>,
-    /// The most entities that any node had at once.
-    pub peak_node_entities: u32,
+    /// The most movers that any node had at once.
+    pub peak_node_movers: u32,
     pub handoffs: u64,
-    pub handoffs_per_entity_minute: Option<f64>,
-    /// The share of entities that have another node's entity within the radius.
+    pub handoffs_per_mover_minute: Option<f64>,
+    /// The share of movers that have another node's mover within the radius.
     pub border_share: f64,
     pub peak_cells: usize,
     pub peak_overloaded_cells: usize,
@@ -64,19 +64,19 @@ impl Figures {
         present: &Present,
         radius: f64,
     ) {
-        let (sum, entities) = (&mut self.so_far, present.rows.len());
+        let (sum, movers) = (&mut self.so_far, present.rows.len());
         let busiest = loads.iter().copied().max().unwrap_or(0);
-        if entities >= FEWEST_FOR_IMBALANCE * loads.len() {
-            let imbalance = f64::from(busiest) * loads.len() as f64 / entities as f64;
+        if movers >= FEWEST_FOR_IMBALANCE * loads.len() {
+            let imbalance = f64::from(busiest) * loads.len() as f64 / movers as f64;
             self.imbalances.push(imbalance);
         }
-        if sum.samples % BORDER_EVERY == 0 {
+        if sum.rounds % BORDER_EVERY == 0 {
             self.at_a_border += at_a_border(present, radius);
-            self.probed += entities;
+            self.probed += movers;
         }
-        sum.samples += 1;
-        sum.peak_entities = sum.peak_entities.max(entities);
-        sum.peak_node_entities = sum.peak_node_entities.max(busiest);
+        sum.rounds += 1;
+        sum.peak_movers = sum.peak_movers.max(movers);
+        sum.peak_node_movers = sum.peak_node_movers.max(busiest);
         sum.wanted_nodes = sum.wanted_nodes.max(round.wanted_nodes);
         sum.peak_cells = sum.peak_cells.max(tree.cell_count());
         sum.peak_overloaded_cells = sum.peak_overloaded_cells.max(round.overloaded_cells);
@@ -106,7 +106,7 @@ impl Figures {
             imbalance_mean: (count > 0.0).then(|| self.imbalances.iter().sum::<f64>() / count),
             imbalance_p95: quantile(&self.imbalances, 0.95),
             handoffs: self.handoffs,
-            handoffs_per_entity_minute: (lived > 0.0).then(|| self.handoffs as f64 * 60.0 / lived),
+            handoffs_per_mover_minute: (lived > 0.0).then(|| self.handoffs as f64 * 60.0 / lived),
             border_share: self.at_a_border as f64 / self.probed.max(1) as f64,
             notes: [trace.notes.clone(), stage.warnings(trace)].concat(),
             ..self.so_far
@@ -147,13 +147,10 @@ impl fmt::Display for Summary {
             rows,
             movers,
             seconds,
-            peak_entities,
+            peak_movers,
             nodes,
             wanted_nodes,
-            ..
-        } = self;
-        let Self {
-            peak_node_entities,
+            peak_node_movers,
             handoffs,
             radius,
             peak_cells,
@@ -165,12 +162,12 @@ impl fmt::Display for Summary {
             Some((mean, p95)) => format!("{mean:.2} on average, {p95:.2} at p95"),
             None => format!("not measured: never {FEWEST_FOR_IMBALANCE} movers for each node"),
         };
-        let rate = self.handoffs_per_entity_minute.unwrap_or(0.0);
+        let rate = self.handoffs_per_mover_minute.unwrap_or(0.0);
         let (border, moves) = (100.0 * self.border_share, self.moves.values().sum::<u64>());
         write!(
             f,
-            "trace      {rows} rows over {seconds:.1} s; {movers} movers, {peak_entities} at once\n\
-             nodes      {nodes}, the busiest with {peak_node_entities} movers; \
+            "trace      {rows} rows over {seconds:.1} s; {movers} movers, {peak_movers} at once\n\
+             nodes      {nodes}, the busiest with {peak_node_movers} movers; \
              the load calls for {wanted_nodes}\n\
              imbalance  {imbalance}\n\
              handoffs   {handoffs}, or {rate:.3} a minute for each mover\n\

@@ -36,19 +36,19 @@ function add(parent, tag, text = "") {
 function describe() {
   document.title = byId("title").textContent = `${title} on ${summary.nodes} nodes`;
   byId("about").textContent =
-    `${number(summary.movers)} movers, up to ${number(summary.peak_entities)} at once. ` +
-    (summary.peak_entities > film.max_dots ? `About ${number(film.max_dots)} are drawn. ` : "") +
+    `${number(summary.movers)} movers, up to ${number(summary.peak_movers)} at once. ` +
+    (summary.peak_movers > film.max_dots ? `About ${number(film.max_dots)} are drawn. ` : "") +
     "Scroll to zoom, drag to pan, double-click to see the whole world.";
   byId("notes").textContent = summary.notes.map((note) => `Note: ${note}.`).join("\n");
   const figures = [
     [
       "Imbalance at p95",
       summary.imbalance_p95?.toFixed(2) ?? "too few movers",
-      `${number(summary.peak_node_entities)} movers on a node at most`,
+      `${number(summary.peak_node_movers)} movers on a node at most`,
     ],
     [
       "Handoffs a minute, each mover",
-      number(summary.handoffs_per_entity_minute ?? 0),
+      number(summary.handoffs_per_mover_minute ?? 0),
       `${number(summary.handoffs)} in all`,
     ],
     [

@@ -8,11 +8,11 @@ interface Page {
     movers: number;
     seconds: number;
     radius: number;
-    peak_entities: number;
-    peak_node_entities: number;
+    peak_movers: number;
+    peak_node_movers: number;
     imbalance_p95: number | null;
     handoffs: number;
-    handoffs_per_entity_minute: number | null;
+    handoffs_per_mover_minute: number | null;
     border_share: number;
     wanted_nodes: number;
     notes: string[];

@@ -32,7 +32,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
             silence_timeout: clients.silence_timeout,
             versions: gateway::Versions {
                 version: clients.version.clone(),
-                also_accepted: clients.also_accept.clone(),
+                also_accepted: clients.also_accepted.clone(),
                 update_url: clients.update_url.clone(),
             },
         },
@@ -44,7 +44,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
         balancing: Balancing {
             interval: balancer.interval,
             policy: config.balancer_settings(rules.ghost_radius, rules.handoff_margin),
-            player_cost: balancer.player_cost as f32,
+            player_cost: balancer.player_load as f32,
             weights: weights
                 .map(|(class, weight)| (class.clone(), *weight as f32))
                 .collect(),

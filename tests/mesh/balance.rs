@@ -163,8 +163,8 @@ fn a_node_with_an_area_gets_cells_there_alone_and_others_take_over_when_it_dies(
 }
 
 #[test]
-fn load_counts_the_weight_of_each_class_and_the_cost_of_each_player() {
-    let settings = "[balancer]\nweights = { wanderer = 0.5, player = 4 }\nplayer_cost = 21";
+fn load_counts_the_weight_of_each_class_and_the_load_of_each_player() {
+    let settings = "[balancer]\nweights = { wanderer = 0.5, player = 4 }\nplayer_load = 21";
     let fleet = Fleet::start(settings, &["a", "b"]);
     fleet.add_wanderers(1000, "uniform");
     let _bots = fleet.start_bots(20, "--pattern border");

@@ -37,7 +37,7 @@ fn a_single_row_a_single_point_and_a_straight_line_are_planned() {
     assert_eq!(plan(rows(|_| [3.0, 4.0], 1))["rows"], 1);
     assert_eq!(plan(rows(|_| [3.0, 4.0], 100))["peak_overloaded_cells"], 1);
     assert!(
-        plan(rows(|it| [it, 4.0], 100))["peak_node_entities"]
+        plan(rows(|it| [it, 4.0], 100))["peak_node_movers"]
             .as_u64()
             .unwrap()
             <= 27

@@ -131,8 +131,8 @@ fn movers_that_report_at_their_own_times_are_balanced_together() {
     let rows: Vec<_> = squads(200, 30).into_iter().map(late).collect();
     let (summary, lines) = Desk::with(&csv(&rows)).plan("--nodes 4 --radius 20");
     assert_eq!(lines.len(), rows.len());
-    assert_eq!(summary["peak_entities"], 200);
-    assert!(summary["samples"].as_u64().unwrap() < 100, "{summary}");
+    assert_eq!(summary["peak_movers"], 200);
+    assert!(summary["rounds"].as_u64().unwrap() < 100, "{summary}");
     assert!(
         summary["imbalance_p95"].as_f64().unwrap() <= 1.15,
         "{summary}"
@@ -144,7 +144,7 @@ fn a_config_that_packs_leaves_spare_nodes_empty() {
     let desk = Desk::with(&csv(&squads(200, 10)));
     desk.write(
         "config.toml",
-        "[balancer]\npolicy = \"pack\"\nnode_load = 300\nplayer_cost = 1\n",
+        "[balancer]\npolicy = \"pack\"\nnode_load = 300\nplayer_load = 1\n",
     );
     let (summary, lines) = desk.plan("--nodes 8 --radius 20");
     assert_eq!(summary["wanted_nodes"], 2);
