@@ -8,6 +8,7 @@ mod agones;
 mod backup;
 mod connections;
 mod desk;
+mod download;
 mod dump;
 mod letters;
 mod limits;
@@ -101,7 +102,7 @@ pub type ComingPages = oneshot::Receiver<Result<Pages, String>>;
 
 /// An immutable cut of the world, which is turned into text off the tick thread.
 pub trait Dump: Send {
-    /// Appends the next JSON line, with or without its newline; false when there is none left.
+    /// Appends the next JSON line, without its newline. Gives false once there is none left.
     fn next_line(&mut self, out: &mut Vec<u8>) -> bool;
 }
 

@@ -21,6 +21,10 @@ impl Problem {
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, message.into())
     }
+
+    pub fn stopping() -> Self {
+        Self::unavailable("the daemon is stopping")
+    }
 }
 
 impl IntoResponse for Problem {

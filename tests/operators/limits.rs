@@ -7,7 +7,7 @@ use quadmesh::admin::Limits;
 
 use crate::access::refusal;
 use crate::harness::{PATIENCE, wait_for};
-use crate::stand_in::{StandIn, send, stalled_reader};
+use crate::stand_in::{Lines, StandIn, send, stalled_reader};
 
 const SHORT: Duration = Duration::from_millis(300);
 
@@ -78,6 +78,32 @@ fn a_dump_that_runs_out_of_time_does_not_look_complete() {
     });
     assert!(daemon.http.try_get("/v1/world").is_err());
     wait_for("the cut to be freed", || daemon.dumps_held() == 0);
+}
+
+#[test]
+fn a_dump_whose_writer_fails_does_not_look_complete() {
+    let daemon = StandIn::start(Limits::default());
+    let mut script = daemon.script.lock().unwrap();
+    (script.world_lines, script.lines) = (100_000, Lines::Broken);
+    drop(script);
+    assert!(daemon.http.try_get("/v1/world").is_err());
+    assert_eq!(daemon.http.get("/v1/status").status, 200);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_dump_is_written_at_a_lower_priority_and_the_daemon_keeps_its_own() {
+    let daemon = StandIn::start(Limits::default());
+    let mut script = daemon.script.lock().unwrap();
+    (script.world_lines, script.lines) = (1, Lines::Priority);
+    drop(script);
+    let own = || rustix::process::getpriority_process(None).unwrap();
+    let before = own();
+    for _ in 0..2 {
+        let expected = format!("{}\n", 19.min(before + 10));
+        assert_eq!(daemon.http.get("/v1/world").text(), expected);
+    }
+    assert_eq!(own(), before);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use quadmesh::daemon::report::{CellReport, Crowd, MapReport, MoveReport, NodeRep
 use quadmesh::metrics::Metrics;
 use quadmesh::transport::Secret;
 use quadmesh::world::Posted;
+use rustix::process::getpriority_process;
 
 use crate::HOSTILE;
 use crate::harness::{Http, PATIENCE};
@@ -34,12 +35,25 @@ pub struct Script {
     pub cannot_save: bool,
     pub asked_if_saved: usize,
     pub world_lines: u64,
+    pub lines: Lines,
     pub cuts: Vec<Instant>,
     /// Each change that arrived.
     pub changes: Vec<String>,
     /// Each dump that is still held has a clone.
     held: Arc<()>,
     unanswered: Vec<Query>,
+}
+
+/// What a dump holds.
+#[derive(Clone, Copy, Default)]
+pub enum Lines {
+    /// How many are left.
+    #[default]
+    Numbers,
+    /// The same, but writing the last one panics.
+    Broken,
+    /// That of the thread which writes it.
+    Priority,
 }
 
 impl StandIn {
@@ -138,6 +152,7 @@ impl Script {
                 self.cuts.push(Instant::now());
                 drop(reply.send(Box::new(Countdown {
                     left: self.world_lines,
+                    lines: self.lines,
                     _held: self.held.clone(),
                 })));
             }
@@ -206,7 +221,7 @@ fn map() -> MapReport {
             from: None,
             to: Some(HOSTILE.into()),
             load: 0.0,
-            reason: "unowned".into(),
+            reason: "unassigned".into(),
         }],
         handoffs: Vec::new(),
     }
@@ -214,6 +229,7 @@ fn map() -> MapReport {
 
 struct Countdown {
     left: u64,
+    lines: Lines,
     _held: Arc<()>,
 }
 
@@ -223,6 +239,10 @@ impl Dump for Countdown {
             return false;
         };
         self.left = left;
-        writeln!(out, "{left}").is_ok()
+        match self.lines {
+            Lines::Priority => write!(out, "{}", getpriority_process(None).unwrap()).is_ok(),
+            Lines::Broken if left == 0 => panic!("a planted fault"),
+            Lines::Numbers | Lines::Broken => write!(out, "{left}").is_ok(),
+        }
     }
 }

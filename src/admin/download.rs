@@ -1,0 +1,68 @@
+//! Large bodies: dumps and backups.
+//!
+//! Each is written on a thread of its own, which gives way to the tick thread and works only as
+//! fast as the reader takes it. One that ends early breaks the connection, so that a reader cannot
+//! take a part for the whole.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+use super::desk::Desk;
+use super::problem::Problem;
+
+/// How far the writer may be ahead of the connection.
+const PIECES_AHEAD: usize = 4;
+
+/// The right to hold one copy of the world.
+pub struct Download {
+    place: OwnedSemaphorePermit,
+    time_limit: Duration,
+}
+
+impl Download {
+    pub async fn wait_for_turn(desk: &Desk) -> Result<Self, Problem> {
+        let place = desk.dumps.clone().acquire_owned().await;
+        Ok(Self {
+            place: place.map_err(|_| Problem::stopping())?,
+            time_limit: desk.limits.dump,
+        })
+    }
+
+    pub fn start(
+        self,
+        pieces: impl Iterator<Item = Bytes> + Send + 'static,
+    ) -> Result<Body, Problem> {
+        let deadline = Instant::now() + self.time_limit;
+        // `None` marks the end.
+        let (sender, mut receiver) = mpsc::channel(PIECES_AHEAD);
+        let write = move || {
+            let _place = self.place;
+            give_way();
+            for piece in pieces.map(Some).chain([None]) {
+                if Instant::now() > deadline || sender.blocking_send(piece).is_err() {
+                    break;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("download".into());
+        let no_thread = |cause| Problem::unavailable(format!("cannot start a thread: {cause}"));
+        thread.spawn(write).map_err(no_thread)?;
+        let body = futures_util::stream::poll_fn(move |cx| {
+            receiver.poll_recv(cx).map(|received| match received {
+                Some(piece) => piece.map(Ok),
+                None => Some(Err(io::Error::other("the download was cut short"))),
+            })
+        });
+        Ok(Body::from_stream(body))
+    }
+}
+
+/// Only Linux keeps a priority for each thread. Elsewhere this would slow the whole daemon.
+fn give_way() {
+    // That leaves it a tenth of a busy core. With the least priority it could miss its deadline.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}
