@@ -7,7 +7,7 @@ use crate::model::Position;
 use crate::sandbox::Pattern;
 
 /// How long a run without a trace lasts, unless told.
-pub const DEFAULT_SECONDS: f64 = 30.0;
+const DEFAULT_SECONDS: f64 = 30.0;
 
 /// The movement of a swarm of bots: a pattern or a trace.
 #[derive(Clone, Debug)]
@@ -104,7 +104,7 @@ impl Load {
         self.seconds.unwrap_or(match &self.movement {
             Movement::Pattern(..) => DEFAULT_SECONDS,
             #[cfg(feature = "server")]
-            Movement::Trace(trace) => trace.rows.last().map_or(0.0, |row| row.t) / self.speed,
+            Movement::Trace(trace) => trace.seconds() / self.speed,
         })
     }
 }

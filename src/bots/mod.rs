@@ -13,7 +13,7 @@ pub mod trace;
 
 pub use behaviour::{Behaviour, Turn};
 pub use bot::Bot;
-pub use load::{DEFAULT_SECONDS, Load};
-pub use route::{Route, Waypoint};
+pub use load::Load;
+pub use route::Route;
 pub use sample::SampleBehaviour;
 pub use tally::Tally;

@@ -1,8 +1,8 @@
 //! The fault simulator.
 //!
-//! The [`Stage`] runs the daemons, gateways, nodes, clients and transport that ship, in one thread, on a
-//! seeded clock and network. [`play`] puts a game and random faults on it. The same seed gives
-//! the same run.
+//! The [`Stage`] runs the daemons, gateways, nodes, clients and transport that ship, in one
+//! thread, on a seeded clock and network. [`play`] puts a game and random faults on it. The same
+//! seed gives the same run.
 
 mod committed;
 mod fault;

@@ -95,11 +95,6 @@ impl Relay {
         self.address
     }
 
-    /// Takes effect at once. A loss of 1 is a partition.
-    pub fn set_faults(&self, faults: Faults) {
-        self.fate.lock().unwrap().faults = faults;
-    }
-
     pub fn counts(&self) -> RelayCounts {
         self.fate.lock().unwrap().counts
     }

@@ -228,10 +228,6 @@ impl Stage {
         self.network.tap = Some(Box::new(tap));
     }
 
-    pub fn remove_tap(&mut self) {
-        self.network.tap = None;
-    }
-
     /// Delivers a datagram now, such as one that a tap has kept.
     pub fn inject(&mut self, datagram: Datagram) {
         self.network.deliver_at(self.now, datagram);

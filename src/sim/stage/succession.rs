@@ -139,13 +139,6 @@ impl Stage {
         self.referee.iter_mut().for_each(Referee::forget);
     }
 
-    /// Puts another daemon at the leader's addresses. Build it with [`Self::entropy`] and
-    /// [`Self::instant`].
-    pub fn replace_daemon(&mut self, daemon: Daemon) {
-        let term = self.server(self.leader).term.unwrap_or(0);
-        self.crown(self.leader, daemon, term);
-    }
-
     /// Stops the leading daemon cleanly: it tells its peers, saves last and lets go of the lease.
     pub fn stop_daemon(&mut self) {
         let (peer, now) = (self.leader, self.instant(self.leader));

@@ -1,5 +1,7 @@
 //! One seed: faults at random for a while, then healing, and then the world must settle.
 
+mod settling;
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -9,7 +11,6 @@ use super::game::{self, NODE_NAMES};
 use super::history::History;
 use super::script::{OwnGame, Script};
 use super::{Peer, Stage, player};
-use crate::client::State;
 use crate::model::Tick;
 use crate::world::Start;
 
@@ -20,9 +21,6 @@ const LONGEST_LULL_MILLIS: u64 = 900;
 /// A fault lasts from the first to one of the others, so some outlast each timeout.
 const SHORTEST_FAULT_MILLIS: u64 = 100;
 const LONGEST_FAULT_MILLIS: [u64; 4] = [600, 1500, 3000, 7000];
-/// How long the healed world has to settle.
-const PATIENCE: Duration = Duration::from_secs(30);
-const SETTLING_CHECK: Duration = Duration::from_millis(130);
 
 /// What happened in a seed that passed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -179,89 +177,6 @@ impl Trial {
         for (reason, count) in handoffs {
             *self.handoffs.entry(reason).or_default() += count;
         }
-    }
-
-    fn settle(&mut self) {
-        let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
-        nodes.for_each(|(_, dials)| dials.calm.set(true));
-        players.for_each(|(_, dials)| dials.calm.set(true));
-        let end = self.stage.time() + PATIENCE;
-        loop {
-            self.run_to(self.stage.time() + SETTLING_CHECK);
-            let Some(why) = self.unsettled() else { return };
-            assert!(self.stage.time() < end, "the world does not settle: {why}");
-        }
-    }
-
-    fn unsettled(&self) -> Option<String> {
-        let (stage, world) = (&self.stage, self.stage.world());
-        let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
-        let cut = world.cut();
-        let simulated = || cut.entities.iter().filter(|entity| !entity.parked);
-        let is_attached = |(node, _): &(Peer, _)| stage.node(*node).link.is_attached();
-        let is_playing = |(client, _): &(Peer, _)| {
-            let connection = stage.connection(*client);
-            matches!(connection.state(), State::Embarked | State::Spectating)
-                && cut.tick.since(connection.frame()) <= 1
-        };
-        let status = stage.daemon().report().status;
-        let gateways = stage.gateways().into_iter();
-        let gateways: Vec<_> = gateways.map(|peer| stage.gateway(peer).report()).collect();
-        let linked = gateways
-            .iter()
-            .map(|gateway| gateway.clients)
-            .sum::<usize>();
-        let faults = [
-            (
-                stage
-                    .daemons()
-                    .into_iter()
-                    .any(|d| stage.has_world(d) != (d == stage.leader())),
-                "no daemon serves, or one that was replaced still holds its world",
-            ),
-            (
-                status.gateways != gateways.len() || gateways.iter().any(|g| g.term != status.term),
-                "a gateway is not attached, or a dead one is",
-            ),
-            (
-                status.clients != self.players.len()
-                    || status.clients != linked + stage.daemon().built_in_clients(),
-                "a player has no link, or more than one",
-            ),
-            (
-                !nodes.clone().all(is_attached)
-                    || stage.daemon().node_names().len() != self.nodes.len(),
-                "a node is not attached, or a dead one is",
-            ),
-            (
-                simulated().any(|entity| entity.owner.is_none()),
-                "an entity has no owner",
-            ),
-            (
-                simulated().any(|e| cut.tick.since(e.tick) > 1),
-                "an entity is behind the clock",
-            ),
-            (
-                nodes.clone().any(|node| node.1.open_transfers.get() > 0),
-                "a transfer is neither granted nor refused",
-            ),
-            (!players.clone().all(is_playing), "a player is not playing"),
-            (
-                players
-                    .clone()
-                    .any(|player| stage.client(player.0).view_lag() > 0),
-                "a view is not up to date",
-            ),
-            (
-                players.clone().any(|player| player.1.unanswered.get() > 0),
-                "a command has no answer",
-            ),
-        ];
-        let fault = faults.into_iter().find(|fault| fault.0);
-        let clients: Vec<_> = players.map(|player| player.0).collect();
-        fault
-            .map(|fault| fault.1.to_owned())
-            .or_else(|| self.script.unsettled(stage, &clients))
     }
 }
 
