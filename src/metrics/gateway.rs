@@ -2,8 +2,13 @@
 
 use metrics::{counter, gauge};
 
-use super::series::{OVERLOAD_HELP, Series, described_counter, described_gauge};
+use super::series::{
+    DROPPED_PACKETS, OVERLOAD_HELP, RECEIVED_BYTES, REFUSALS, SENT_BYTES, Series,
+    described_counter, described_gauge,
+};
 use crate::gateway::Report;
+
+const PREFIX: &str = "gateway_";
 
 #[rustfmt::skip]
 const GAUGES: &[Series<Report, f64>] = &[
@@ -16,31 +21,47 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("gateway_overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
 ];
 
-/// Writes `report` into the thread's recorder.
+/// Writes `report` into the thread's recorder, which must be new.
 pub fn record(report: &Report) {
     for (name, help, read) in GAUGES {
         gauge!(described_gauge(name, help)).set(read(report));
     }
-    let [updates, refusals, dropped, sent, received] = [
-        ("entity_updates_sent", "Entity updates sent to clients."),
-        (
-            "refusals",
-            "Clients turned away, and links closed for a fault.",
-        ),
-        ("dropped_packets", "Datagrams that were dropped on arrival."),
-        ("sent_bytes", "UDP payload sent."),
-        ("received_bytes", "UDP payload received."),
-    ]
-    .map(|(name, help)| described_counter(&format!("gateway_{name}_total"), help));
+    let help = "Entity updates sent to clients.";
+    let updates = described_counter("gateway_entity_updates_sent_total", help);
     counter!(updates).absolute(report.updates_sent);
-    for (&reason, &count) in [(&"credential", &0)].into_iter().chain(&report.refusals) {
-        counter!(refusals.clone(), "reason" => reason).absolute(count);
-    }
-    for (&socket, counters) in &report.sockets {
-        counter!(sent.clone(), "socket" => socket).absolute(counters.bytes_sent);
-        counter!(received.clone(), "socket" => socket).absolute(counters.bytes_received);
-        for (&reason, &count) in &counters.dropped {
-            counter!(dropped.clone(), "reason" => reason).increment(count);
+    let sockets = || report.sockets.iter();
+    REFUSALS.record(PREFIX, &report.refusals);
+    DROPPED_PACKETS.record(PREFIX, sockets().flat_map(|(_, of)| &of.dropped));
+    SENT_BYTES.record(PREFIX, sockets().map(|(name, of)| (name, &of.bytes_sent)));
+    RECEIVED_BYTES.record(
+        PREFIX,
+        sockets().map(|(name, of)| (name, &of.bytes_received)),
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transport::Counters;
+
+    #[test]
+    fn both_sockets_drops_are_summed_and_a_reason_shows_before_it_first_counts() {
+        let socket = |bytes_sent, replayed| Counters {
+            bytes_sent,
+            dropped: [("replayed", replayed)].into(),
+            ..Counters::default()
+        };
+        let text = crate::metrics::render_gateway(&Report {
+            sockets: [("mesh", socket(10, 2)), ("clients", socket(20, 3))].into(),
+            ..Report::default()
+        });
+        for series in [
+            "dropped_packets_total{reason=\"replayed\"} 5",
+            "sent_bytes_total{socket=\"clients\"} 20",
+            "refusals_total{reason=\"full\"} 0",
+        ] {
+            let line = format!("\nquadmesh_gateway_{series}\n");
+            assert!(text.contains(&line), "{series} in {text}");
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Every series that comes from a report, with its help text.
 
-use std::collections::BTreeMap;
-
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 use crate::daemon::report::{Counters, NodeReport, Report};
+use crate::model::HandoffReason;
+use crate::transport;
+use crate::wire::RefusalKind;
 
 /// A name without the `quadmesh_` before it, its help, and how to read it from a `T`.
 pub type Series<T, V> = (&'static str, &'static str, fn(&T) -> V);
@@ -64,54 +65,61 @@ const COUNTERS: &[Series<Counters, u64>] = &[
 ];
 
 /// A counter with one label.
-struct Labelled {
+pub struct Labelled {
     name: &'static str,
     help: &'static str,
     label: &'static str,
     /// Shown at 0 before they first count, so that `rate` sees the first event.
-    values: &'static [&'static str],
-    counts: fn(&Counters) -> &BTreeMap<&'static str, u64>,
+    values: fn() -> Vec<&'static str>,
 }
 
-const LABELLED: &[Labelled] = &[
-    Labelled {
-        name: "handoffs_total",
-        help: "Handoffs that were acknowledged.",
-        label: "reason",
-        values: &["crossing", "rebalance", "drain", "recovery"],
-        counts: |c| &c.handoffs,
-    },
-    Labelled {
-        name: "dropped_packets_total",
-        help: "Datagrams that were dropped on arrival.",
-        label: "reason",
-        values: &["malformed"],
-        counts: |c| &c.dropped_packets,
-    },
-    Labelled {
-        name: "refusals_total",
-        help: "Peers that were turned away, and links closed for a fault.",
-        label: "reason",
-        values: &["credential"],
-        counts: |c| &c.refusals,
-    },
-    Labelled {
-        name: "sent_bytes_total",
-        help: "UDP payload sent.",
-        label: "socket",
-        values: &["mesh", "clients"],
-        counts: |c| &c.bytes_sent,
-    },
-    Labelled {
-        name: "received_bytes_total",
-        help: "UDP payload received.",
-        label: "socket",
-        values: &["mesh", "clients"],
-        counts: |c| &c.bytes_received,
-    },
-];
+const HANDOFFS: Labelled = Labelled {
+    name: "handoffs_total",
+    help: "Handoffs that were acknowledged.",
+    label: "reason",
+    values: || HandoffReason::ALL.map(HandoffReason::name).into(),
+};
+pub const DROPPED_PACKETS: Labelled = Labelled {
+    name: "dropped_packets_total",
+    help: "Datagrams that were dropped on arrival.",
+    label: "reason",
+    values: || transport::Counters::default().dropped.into_keys().collect(),
+};
+pub const REFUSALS: Labelled = Labelled {
+    name: "refusals_total",
+    help: "Peers that were turned away, and links closed for a fault.",
+    label: "reason",
+    values: || RefusalKind::ALL.map(RefusalKind::name).into(),
+};
+pub const SENT_BYTES: Labelled = Labelled {
+    name: "sent_bytes_total",
+    help: "UDP payload sent.",
+    label: "socket",
+    values: || vec!["mesh", "clients"],
+};
+pub const RECEIVED_BYTES: Labelled = Labelled {
+    name: "received_bytes_total",
+    help: "UDP payload received.",
+    ..SENT_BYTES
+};
 
-/// Writes `report` into the thread's recorder.
+impl Labelled {
+    /// Counts with the same value of the label are summed.
+    pub fn record<'a>(
+        &self,
+        prefix: &str,
+        counts: impl IntoIterator<Item = (&'a &'static str, &'a u64)>,
+    ) {
+        let name = described_counter(&format!("{prefix}{}", self.name), self.help);
+        let zeros = (self.values)().into_iter().map(|value| (value, 0));
+        let counts = counts.into_iter().map(|(&value, &count)| (value, count));
+        for (value, count) in zeros.chain(counts) {
+            counter!(name.clone(), self.label => value).increment(count);
+        }
+    }
+}
+
+/// Writes `report` into the thread's recorder, which must be new.
 pub fn record(report: &Report) {
     for (name, help, read) in GAUGES {
         gauge!(described_gauge(name, help)).set(read(report));
@@ -131,16 +139,15 @@ pub fn record(report: &Report) {
     let build = described_gauge("build_info", "Always 1; its label names the build.");
     gauge!(build, "version" => env!("CARGO_PKG_VERSION")).set(1);
 
+    let counters = &report.counters;
     for (name, help, read) in COUNTERS {
-        counter!(described_counter(name, help)).absolute(read(&report.counters));
+        counter!(described_counter(name, help)).absolute(read(counters));
     }
-    for series in LABELLED {
-        let name = described_counter(series.name, series.help);
-        let zeros = series.values.iter().map(|value| (value, &0));
-        for (&value, &count) in zeros.chain((series.counts)(&report.counters)) {
-            counter!(name.clone(), series.label => value).absolute(count);
-        }
-    }
+    HANDOFFS.record("", &counters.handoffs);
+    DROPPED_PACKETS.record("", &counters.dropped_packets);
+    REFUSALS.record("", &counters.refusals);
+    SENT_BYTES.record("", &counters.bytes_sent);
+    RECEIVED_BYTES.record("", &counters.bytes_received);
 }
 
 pub fn described_gauge(name: &str, help: &'static str) -> String {
