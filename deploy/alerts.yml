@@ -78,8 +78,8 @@ groups:
         expr: increase(quadmesh_handoffs_total{reason="recovery"}[5m]) > 0
         labels: { severity: ticket }
         annotations:
-          summary: A node left without a drain, and its entities were recovered.
-          action: The daemon's log names it and the cause. Stop nodes with `quadmesh drain` first.
+          summary: Entities were recovered, after a node left without a drain or the daemon restarted.
+          action: The daemon's log names the cause. Stop nodes with `quadmesh drain` first.
 
       - alert: QuadmeshCellOverloaded
         expr: quadmesh_overloaded_cells > 0

@@ -1,17 +1,15 @@
 //! The live map: its files, which are part of the binary, and the pictures that it polls.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{self, Path, State};
+use axum::extract::{Path, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse};
 use serde::{Deserialize, Serialize};
 
-use super::desk::Desk;
 use super::problem::Problem;
+use super::request::{Name, Parameters, Shared};
 use super::{Query, spaces};
 use crate::daemon::report::{MapReport, Status};
 use crate::model::SpaceId;
@@ -46,7 +44,7 @@ pub async fn page() -> Html<&'static str> {
     Html(include_str!("page/index.html"))
 }
 
-pub async fn file(name: Result<Path<String>, PathRejection>) -> Result<impl IntoResponse, Problem> {
+pub async fn file(name: Name) -> Result<impl IntoResponse, Problem> {
     let Path(name) = name?;
     let found = FILES.iter().find(|(own, _)| *own == name);
     let (_, text) = found.ok_or_else(|| Problem::not_found("the map has no such file"))?;
@@ -59,6 +57,7 @@ pub async fn file(name: Result<Path<String>, PathRejection>) -> Result<impl Into
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Viewport {
     #[serde(default)]
     space: u32,
@@ -85,8 +84,8 @@ struct Totals {
 }
 
 pub async fn picture(
-    State(desk): State<Arc<Desk>>,
-    viewport: Result<extract::Query<Viewport>, QueryRejection>,
+    State(desk): Shared,
+    viewport: Parameters<Viewport>,
 ) -> Result<Json<Picture>, Problem> {
     let viewport = viewport?;
     let space = SpaceId(viewport.space);

@@ -20,6 +20,7 @@ mod request;
 mod routes;
 mod saved;
 mod spaces;
+mod tokens;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -34,7 +35,6 @@ use tokio::sync::{mpsc, oneshot};
 pub use limits::Limits;
 pub use probes::Probes;
 pub use request::MAX_PAGE;
-pub use routes::MAX_TTL_SECONDS;
 pub use saved::{Changed, Mark};
 
 use crate::daemon::PlayerReport;

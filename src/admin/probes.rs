@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::problem::Problem;
 use super::{Handle, Server, access};
 use crate::gateway::Report;
-use crate::metrics::render_gateway;
+use crate::metrics::{MEDIA_TYPE, render_gateway};
 
 /// A loop that has left no report for this long is stuck.
 const STALE: Duration = Duration::from_secs(5);
@@ -43,6 +43,7 @@ impl Probes {
             .route("/ready", get(ready))
             .route("/metrics", get(metrics))
             .fallback(async || Problem::not_found("a gateway has /live, /ready and /metrics"))
+            .method_not_allowed_fallback(async || Problem::wrong_method())
             .layer(middleware::from_fn(guard));
         server.serve(router.with_state(self.clone()))
     }
@@ -70,6 +71,6 @@ async fn ready(State(probes): State<Probes>) -> Result<Json<Value>, Problem> {
 }
 
 async fn metrics(State(probes): State<Probes>) -> Result<impl IntoResponse, Problem> {
-    let kind = "text/plain; version=0.0.4; charset=utf-8";
-    Ok(([(CONTENT_TYPE, kind)], render_gateway(&probes.report()?)))
+    let text = render_gateway(&probes.report()?);
+    Ok(([(CONTENT_TYPE, MEDIA_TYPE)], text))
 }

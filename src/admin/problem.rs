@@ -22,6 +22,11 @@ impl Problem {
         Self(StatusCode::SERVICE_UNAVAILABLE, message.into())
     }
 
+    pub fn wrong_method() -> Self {
+        let message = "this route takes another method";
+        Self(StatusCode::METHOD_NOT_ALLOWED, message.into())
+    }
+
     pub fn stopping() -> Self {
         Self::unavailable("the daemon is stopping")
     }

@@ -4,25 +4,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::desk::Desk;
 use super::problem::Problem;
-use super::request::{Name, Shared, Upload, bytes_of, parse};
-use super::{Query, access, agones, backup, dump, letters, map, players, spaces};
-
-const DEFAULT_TTL_SECONDS: u64 = 60;
-/// The longest life of a connect token.
-pub const MAX_TTL_SECONDS: u64 = crate::model::limits::MAX_TOKEN_SECONDS;
+use super::request::{Name, Shared};
+use super::{Query, access, agones, backup, dump, letters, map, players, spaces, tokens};
+use crate::metrics::MEDIA_TYPE;
 
 pub fn router(desk: Arc<Desk>) -> Router {
-    let wrong_method = "this route takes another method";
     Router::new()
         .route("/", get(map::page))
         .route("/map/{file}", get(map::file))
@@ -49,13 +43,11 @@ pub fn router(desk: Arc<Desk>) -> Router {
             "/v1/mail",
             post(letters::post).layer(DefaultBodyLimit::max(desk.limits.letter_bytes)),
         )
-        .route("/v1/tokens", post(mint))
+        .route("/v1/tokens", post(tokens::mint))
         .route("/v1/backup", post(backup::backup))
         .route("/v1/agones/scale", post(agones::scale))
         .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
-        .method_not_allowed_fallback(async || {
-            Problem(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
-        })
+        .method_not_allowed_fallback(async || Problem::wrong_method())
         .layer(DefaultBodyLimit::max(desk.limits.body_bytes))
         .layer(middleware::from_fn_with_state(desk.clone(), access::guard))
         .with_state(desk)
@@ -85,8 +77,7 @@ async fn version(State(desk): Shared) -> Result<impl IntoResponse, Problem> {
 
 async fn metrics(State(desk): Shared) -> Result<impl IntoResponse, Problem> {
     let text = desk.context.metrics.render(&desk.ask(Query::Report).await?);
-    let kind = "text/plain; version=0.0.4; charset=utf-8";
-    Ok(([(CONTENT_TYPE, kind)], text))
+    Ok(([(CONTENT_TYPE, MEDIA_TYPE)], text))
 }
 
 async fn openapi() -> impl IntoResponse {
@@ -112,27 +103,4 @@ async fn drain(State(desk): Shared, name: Name) -> Result<Json<Value>, Problem> 
         let message = format!("no node named {node:?} is attached");
         Err(Problem::not_found(message))
     }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TokenBody {
-    player: String,
-    ttl_seconds: Option<u64>,
-    data: Option<Value>,
-}
-
-async fn mint(State(desk): Shared, body: Upload) -> Result<Json<Value>, Problem> {
-    let body: TokenBody = parse(&body?)?;
-    let ttl = body.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
-    if !(1..=MAX_TTL_SECONDS).contains(&ttl) {
-        let message = format!("ttl_seconds must be from 1 to {MAX_TTL_SECONDS}");
-        return Err(Problem::bad_request(message));
-    }
-    let data = body.data.map(bytes_of).unwrap_or_default();
-    let (context, expires) = (&desk.context, crate::sdk::expiry(ttl));
-    let secret = &context.secret;
-    let token = secret.connect_token_at(&context.advertise, &body.player, &data, expires);
-    let token = token.map_err(|cause| Problem::bad_request(cause.to_string()))?;
-    Ok(Json(json!({ "token": token.to_string() })))
 }

@@ -38,6 +38,7 @@ pub async fn list(
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Within {
     space: Option<u32>,
 }

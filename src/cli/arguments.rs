@@ -1,7 +1,7 @@
 //! Arguments that several commands take, and the checks on their values.
 
 use crate::model::Position;
-use crate::model::limits::{MAX_NAME_BYTES, is_name};
+use crate::model::limits::{MAX_NAME_BYTES, MAX_TOKEN_SECONDS, is_name};
 use crate::transport::Address;
 
 #[derive(clap::Args)]
@@ -37,16 +37,25 @@ pub fn capacity(text: &str) -> Result<f64, String> {
     )
 }
 
-pub fn speed(text: &str) -> Result<f64, String> {
+pub fn positive(text: &str) -> Result<f64, String> {
     number(
         text,
-        |speed| speed > 0.0 && speed.is_finite(),
+        |number| number > 0.0 && number.is_finite(),
         "a number above 0",
     )
 }
 
 pub fn seconds(text: &str) -> Result<f64, String> {
     number(text, |seconds| seconds >= 0.0, "0 or more seconds, or inf")
+}
+
+/// A time with its unit, or a bare number, in whole seconds.
+pub fn time(text: &str) -> Result<u64, String> {
+    let with_unit = || Some(humantime::parse_duration(text).ok()?.as_secs());
+    let seconds = text.parse().ok().or_else(with_unit);
+    seconds
+        .filter(|seconds| (1..=MAX_TOKEN_SECONDS).contains(seconds))
+        .ok_or_else(|| "give a time from 1s to 366d, such as 90s or 10m".into())
 }
 
 pub fn name(text: &str) -> Result<String, String> {

@@ -1,6 +1,7 @@
 //! `quadmesh bots`: the load generator.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -12,6 +13,8 @@ use crate::runtime::Swarm;
 use crate::sandbox::Pattern;
 
 const DEFAULT_CLIENTS: u32 = 10;
+const MAX_BOTS: i64 = 100_000;
+const MAX_WANDERERS: i64 = 16_000_000;
 const PROGRESS_SECONDS: u64 = 5;
 
 #[derive(clap::Args)]
@@ -34,10 +37,10 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Load {
     /// Players, each on a connection of its own [default: 10; 50 in a demo]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOTS))]
     pub clients: Option<u32>,
     /// Wanderers to add, which stay in the world [default: 0; 5000 in a demo with no trace]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=16_000_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_WANDERERS))]
     pub npcs: Option<u32>,
     /// How players and wanderers move [default: uniform; hotspots in a demo]
     #[arg(long, value_name = "P", value_parser = PossibleValuesParser::new(Pattern::NAMES).try_map(|name| name.parse::<Pattern>()))]
@@ -49,7 +52,7 @@ pub struct Load {
     #[arg(long, value_name = "TIME,ID,X,Y", requires = "trace")]
     columns: Option<String>,
     /// How many times as fast to play the trace [default: 1; 10 in a demo]
-    #[arg(long, value_name = "X", value_parser = arguments::speed)]
+    #[arg(long, value_name = "X", value_parser = arguments::positive)]
     pub speed: Option<f64>,
     /// How long to play, or inf [default: 30, or the whole trace]
     #[arg(long, value_name = "S", value_parser = arguments::seconds)]
@@ -125,7 +128,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         print(tally.to_json())?;
     } else if tally.connected > 0 {
         print(&tally)?;
-    } else if tally.verdict().is_ok() && !stop_signal().load(std::sync::atomic::Ordering::Relaxed) {
+    } else if tally.verdict().is_ok() && !stop_signal().load(Ordering::Relaxed) {
         print(format!("added {} wanderers", args.load.npcs.unwrap_or(0)))?;
     }
     tally.verdict().map_err(Failure::failed)

@@ -10,13 +10,14 @@ use super::bots::Load;
 use super::{Failure, print, set_log_level, stop_signal};
 use crate::bots::audit::audit;
 use crate::bots::{self, Tally};
-use crate::config::{Config, Listen, LogLevel};
+use crate::config::{Clients, Config, Listen, LogLevel};
 use crate::daemon::report::Report;
 use crate::runtime::{Server, StartError, Swarm, run_sample_node};
 use crate::sandbox::{self, Pattern};
 use crate::sdk::Node;
 use crate::transport::Secret;
 
+const MAX_DEMO_NODES: i64 = 256;
 const POLL: Duration = Duration::from_millis(20);
 /// How long its own nodes get to attach.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -29,7 +30,7 @@ Examples:
   quadmesh demo --trace match.csv")]
 pub struct Args {
     /// Nodes that run the sample game
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=MAX_DEMO_NODES))]
     nodes: u16,
     #[command(flatten)]
     load: Load,
@@ -146,12 +147,6 @@ fn play(
 ) -> Result<Outcome, Failure> {
     let swarm = Swarm::new(server.config.clients_address(), secret).map_err(Failure::failed)?;
     let clients = &server.config.clients;
-    // Without players, there is nobody to end the run but the clock.
-    let least = if players.routes().is_empty() {
-        players.length()
-    } else {
-        0.0
-    };
     let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
     let mut check = || {
         let cut = server.with_daemon(|daemon| daemon.world().cut());
@@ -161,16 +156,17 @@ fn play(
         audits += 1;
     };
     let tally = std::thread::scope(|scope| {
-        let bots = scope.spawn(|| load.run(&swarm, players, clients, |_| {}));
-        let waits =
-            || began.elapsed().as_secs_f64() < least && !stop_signal().load(Ordering::Relaxed);
+        let bots = scope.spawn(|| run_load(&swarm, load, players, clients));
         let mut shown = 0;
-        while !bots.is_finished() || waits() {
+        while !bots.is_finished() {
             std::thread::sleep(POLL);
             if began.elapsed().as_secs() > shown {
                 shown = began.elapsed().as_secs();
                 check();
-                note(format!("{shown:>4} s  {}", progress(&report(server)?)));
+                // The scope waits for the bots, which may have no end of their own.
+                let stop_bots = |_: &Failure| stop_signal().store(true, Ordering::Relaxed);
+                let report = report(server).inspect_err(stop_bots)?;
+                note(format!("{shown:>4} s  {}", progress(&report)));
             }
         }
         bots.join()
@@ -183,6 +179,19 @@ fn play(
         audits,
         audit: verdict,
     })
+}
+
+/// Without players, the wanderers are left to walk for as long as the run lasts.
+fn run_load(swarm: &Swarm, load: &Load, players: &bots::Load, clients: &Clients) -> Tally {
+    let (began, stop) = (Instant::now(), stop_signal());
+    let tally = load.run(swarm, players, clients, |_| {});
+    let lasts = || began.elapsed().as_secs_f64() < players.length();
+    if tally.clients == 0 && tally.verdict().is_ok() {
+        while lasts() && !stop.load(Ordering::Relaxed) {
+            std::thread::sleep(POLL);
+        }
+    }
+    tally
 }
 
 fn handoffs(report: &Report) -> u64 {
@@ -212,9 +221,7 @@ impl Outcome {
     }
 
     fn summary(&self) -> String {
-        let Report {
-            status, counters, ..
-        } = &self.report;
+        let (status, counters) = (&self.report.status, &self.report.counters);
         let audit = match &self.audit {
             Ok(()) => format!(
                 "no coin or tick was duplicated or lost in {} cuts",
@@ -236,12 +243,8 @@ impl Outcome {
     }
 
     fn to_json(&self, server: &Server) -> serde_json::Value {
-        let (
-            Report {
-                status, counters, ..
-            },
-            http,
-        ) = (&self.report, server.config.http_address());
+        let (status, counters) = (&self.report.status, &self.report.counters);
+        let http = server.config.http_address();
         json!({
             "ok": self.verdict().is_ok(),
             "error": self.verdict().err(),

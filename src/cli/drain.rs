@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::remote::Where;
-use super::{Failure, print, printable, stop_signal, token};
+use super::{Failure, arguments, print, printable, stop_signal};
 use crate::config::Config;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
     /// Stop waiting after this long, with exit status 1. The drain goes on
-    #[arg(long, value_parser = token::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = arguments::time)]
     timeout: Option<u64>,
     #[command(flatten)]
     daemon: Where,

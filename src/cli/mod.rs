@@ -35,9 +35,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use failure::Failure;
-pub use logging::set_log_level;
-pub use signals::stop_signal;
+use failure::Failure;
+use logging::set_log_level;
+use signals::stop_signal;
 
 use crate::config::Config;
 
@@ -108,6 +108,11 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// Every command and flag.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let outcome = dispatch(Cli::parse());
@@ -145,14 +150,14 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Check(args) => check::run(args, &config()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "quadmesh", &mut script);
+            clap_complete::generate(shell, &mut command(), "quadmesh", &mut script);
             print(String::from_utf8_lossy(&script).trim_end())
         }
     }
 }
 
 /// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.
-pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
+fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
@@ -163,7 +168,7 @@ pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
 }
 
 /// `text` with all that could break a line or steer a terminal written as an escape.
-pub fn printable(text: &str) -> String {
+fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
@@ -181,6 +186,6 @@ mod tests {
 
     #[test]
     fn the_arguments_of_all_commands_are_consistent() {
-        Cli::command().debug_assert();
+        command().debug_assert();
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{Failure, print, stop_signal};
+use super::{Failure, arguments, print, stop_signal};
 use crate::bots::trace::Trace;
 use crate::config::Config;
 use crate::plan::{self, MAX_NODES, Plan, Planner, Stage};
@@ -37,7 +37,7 @@ pub struct Args {
     nodes: u16,
     /// The ghost radius, in the trace's units; the handoff margin scales with it
     /// [default: world.ghost_radius]
-    #[arg(long, value_name = "R", value_parser = radius, allow_negative_numbers = true)]
+    #[arg(long, value_name = "R", value_parser = arguments::positive, allow_negative_numbers = true)]
     radius: Option<f64>,
     /// The trace's columns, by name or by number from 1, if its header leaves them in doubt
     #[arg(long, value_name = "TIME,ID,X,Y")]
@@ -51,14 +51,6 @@ pub struct Args {
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
-}
-
-fn radius(text: &str) -> Result<f64, &'static str> {
-    let positive = |radius: &f64| radius.is_finite() && *radius > 0.0;
-    text.parse()
-        .ok()
-        .filter(positive)
-        .ok_or("must be a number above 0")
 }
 
 pub fn run(args: Args, config: &Config) -> Result<(), Failure> {

@@ -44,12 +44,27 @@ impl Where {
             [] => Ok(Remote::new(config?)),
             [only] => Ok(at(only)),
             [first, ..] => {
-                let active = self.http.iter().map(at).find(Remote::is_ready);
-                let best = || self.http.iter().map(at).min_by_key(Remote::remoteness);
-                Ok(active.or_else(best).unwrap_or_else(|| at(first)))
+                let mut best = (Standing::Silent, at(first));
+                for remote in self.http.iter().map(at) {
+                    match remote.standing() {
+                        Standing::Ready => return Ok(remote),
+                        standing if standing > best.0 => best = (standing, remote),
+                        _ => {}
+                    }
+                }
+                Ok(best.1)
             }
         }
     }
+}
+
+/// A later one knows more of the world.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Standing {
+    Silent,
+    Standby,
+    Paused,
+    Ready,
 }
 
 pub struct Remote {
@@ -70,10 +85,8 @@ impl Remote {
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false);
-        let token = match std::env::var(TOKEN_VARIABLE) {
-            Ok(token) if !token.trim().is_empty() => Ok(token.trim().to_owned()),
-            _ => config.and_then(|config| Ok(config.secret()?.admin_token())),
-        };
+        let from_secret = || Ok(config?.secret()?.admin_token());
+        let token = given_token().map_or_else(from_secret, Ok);
         Self {
             agent: settings.build().into(),
             address,
@@ -112,18 +125,16 @@ impl Remote {
         self.parse(&self.fetch(call, JSON)?)
     }
 
-    fn is_ready(&self) -> bool {
-        let answer = self.exchange(Call::new(Method::GET, "/ready"), PROBE);
-        answer.is_ok_and(|(status, _)| status == 200)
-    }
-
-    /// With none ready, one that is paused knows most, and a standby more than one that is down.
-    fn remoteness(&self) -> u8 {
+    fn standing(&self) -> Standing {
+        match self.exchange(Call::new(Method::GET, "/ready"), PROBE) {
+            Ok((200, _)) => return Standing::Ready,
+            Ok(_) => {}
+            Err(_) => return Standing::Silent,
+        }
         let body = self.fetch(Call::new(Method::GET, "/v1/status"), PROBE);
         match body.and_then(|body| self.parse::<Status>(&body)) {
-            Ok(status) if status.role == "active" => 0,
-            Ok(_) => 1,
-            Err(_) => 2,
+            Ok(status) if status.role == "active" => Standing::Paused,
+            _ => Standing::Standby,
         }
     }
 
@@ -145,9 +156,9 @@ impl Remote {
         match (status, &self.token) {
             (200, _) => Ok(body),
             (401, Err(lack)) => Err(lack.clone()),
-            (401, Ok(_)) if std::env::var_os(TOKEN_VARIABLE).is_some() => Err(Failure::failed(
-                format!("the daemon at {address} does not accept {TOKEN_VARIABLE}"),
-            )),
+            (401, Ok(_)) if given_token().is_some() => Err(Failure::failed(format!(
+                "the daemon at {address} does not accept {TOKEN_VARIABLE}"
+            ))),
             (401, Ok(_)) => Err(Failure::failed(format!(
                 "the daemon at {address} has another secret than security.key_file"
             ))),
@@ -175,6 +186,11 @@ impl Remote {
         let body = body.into_with_config().limit(max_bytes).read_to_vec()?;
         Ok((head.status.as_u16(), body))
     }
+}
+
+fn given_token() -> Option<String> {
+    let token = std::env::var(TOKEN_VARIABLE).ok()?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
 pub struct Call<'a> {

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::signals::Hangups;
 use super::{Failure, set_log_level, stop_signal};
 use crate::config::Config;
 use crate::runtime::{Server, StartError, daemon_settings};
@@ -42,14 +43,12 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
     }
     tracing::info!("stopping");
     server.stop().map_err(Failure::failed)?;
-    tracing::info!(
-        "{}",
-        if is_shared {
-            "stopped"
-        } else {
-            "the world is saved"
-        }
-    );
+    let state = if is_shared {
+        "stopped"
+    } else {
+        "the world is saved"
+    };
+    tracing::info!("{state}");
     Ok(())
 }
 
@@ -60,40 +59,6 @@ impl From<StartError> for Failure {
             StartError::World { .. } => Self::usage(error),
             StartError::Listen { .. } | StartError::Other(_) => Self::failed(error),
         }
-    }
-}
-
-/// SIGHUP, where there is one.
-struct Hangups {
-    #[cfg(unix)]
-    signal: tokio::signal::unix::Signal,
-    runtime: tokio::runtime::Runtime,
-}
-
-impl Hangups {
-    fn catch() -> std::io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let _inside = runtime.enter();
-        // Once this is caught, a limit on the store's size is a failed write, and no crash.
-        #[cfg(unix)]
-        let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into())?;
-        Ok(Self {
-            #[cfg(unix)]
-            signal: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,
-            runtime,
-        })
-    }
-
-    /// Returns whether one came within `timeout`.
-    fn wait(&mut self, timeout: Duration) -> bool {
-        #[cfg(unix)]
-        let hangup = self.signal.recv();
-        #[cfg(not(unix))]
-        let hangup = std::future::pending::<()>();
-        self.runtime
-            .block_on(async { tokio::time::timeout(timeout, hangup).await.is_ok() })
     }
 }
 

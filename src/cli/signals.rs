@@ -1,8 +1,9 @@
-//! SIGINT and SIGTERM, as a flag that any loop can poll.
+//! Signals, in forms that any loop can poll.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -58,4 +59,38 @@ fn listen() -> io::Result<(Signal, Signal)> {
 #[cfg(windows)]
 fn listen() -> io::Result<(windows::CtrlC, windows::CtrlBreak)> {
     Ok((windows::ctrl_c()?, windows::ctrl_break()?))
+}
+
+/// SIGHUP, where there is one.
+pub struct Hangups {
+    #[cfg(unix)]
+    signal: Signal,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Hangups {
+    pub fn catch() -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let _inside = runtime.enter();
+        // Once this is caught, a limit on the store's size is a failed write, and no crash.
+        #[cfg(unix)]
+        let _ = signal(rustix::process::Signal::XFSZ.as_raw().into())?;
+        Ok(Self {
+            #[cfg(unix)]
+            signal: signal(SignalKind::hangup())?,
+            runtime,
+        })
+    }
+
+    /// Returns whether one came within `timeout`.
+    pub fn wait(&mut self, timeout: Duration) -> bool {
+        #[cfg(unix)]
+        let hangup = self.signal.recv();
+        #[cfg(not(unix))]
+        let hangup = std::future::pending::<()>();
+        self.runtime
+            .block_on(async { tokio::time::timeout(timeout, hangup).await.is_ok() })
+    }
 }

@@ -63,7 +63,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         set_log_level(LogLevel::Error);
     }
     let total = play_all(&args, &stop_signal());
-    report(&total, args.json)?;
+    report(&total, &args)?;
     match total.failed.first_key_value() {
         Some((seed, why)) => Err(Failure::failed(format!(
             "seed {seed}: {why}; to replay it: quadmesh sim --seed {seed}"
@@ -127,14 +127,14 @@ impl Total {
     }
 }
 
-fn report(total: &Total, as_json: bool) -> Result<(), Failure> {
+fn report(total: &Total, args: &Args) -> Result<(), Failure> {
     let Total { seeds, sum, failed } = total;
     let digest = format!("{:016x}", sum.digest);
     let kinds = Fault::ALL.iter().map(|kind| kind.name());
     let faults = kinds.map(|kind| (kind, sum.faults.get(kind).copied().unwrap_or(0)));
-    if as_json {
+    if args.json {
         return print(json!({
-            "ok": failed.is_empty(),
+            "ok": failed.is_empty() && *seeds == args.seeds,
             "seeds": seeds,
             "failed": failed.keys().collect::<Vec<_>>(),
             "digest": digest,

@@ -1,7 +1,6 @@
 //! `quadmesh token`.
 
-use super::{Failure, print};
-use crate::admin::MAX_TTL_SECONDS;
+use super::{Failure, arguments, print};
 use crate::config::Config;
 use crate::sdk::expiry;
 
@@ -19,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", group = "kind")]
     player: Option<String>,
     /// How long the connect token can be used to connect
-    #[arg(long, default_value = "60s", value_parser = seconds, conflicts_with_all = ["admin", "login"])]
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = arguments::time, conflicts_with_all = ["admin", "login"])]
     ttl: u64,
     /// Text that the game reads when the player joins, and the client cannot
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["admin", "login"])]
@@ -44,17 +43,4 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     let data = args.data.unwrap_or_default().into_bytes();
     let token = secret.connect_token_at(&config.advertised(), &player, &data, expiry(args.ttl));
     print(token.map_err(Failure::usage)?)
-}
-
-/// A time with its unit, or a bare number of seconds.
-pub(super) fn seconds(text: &str) -> Result<u64, String> {
-    let with_unit = || {
-        humantime::parse_duration(text)
-            .ok()
-            .map(|span| span.as_secs())
-    };
-    let seconds = text.parse().ok().or_else(with_unit);
-    seconds
-        .filter(|seconds| (1..=MAX_TTL_SECONDS).contains(seconds))
-        .ok_or_else(|| "give a time from 1s to 366d, such as 90s or 10m".into())
 }

@@ -80,7 +80,7 @@ pub const KEYS: &[Key] = keys! {
     clients.version, RELOADS, Optional(Text);
     clients.also_accepted, RELOADS, Texts;
     clients.update_url, RELOADS, Optional(WebAddress);
-    nodes.max, RELOADS, Whole(1, 1000);
+    nodes.max, RELOADS, Whole(1, crate::model::limits::MAX_NODES);
     nodes.silence_timeout, RELOADS, Span::from_millis(200);
     nodes.commit_timeout, RELOADS, Span::from_millis(100);
     handoff.min_stay, RELOADS, Span::from_millis(0);

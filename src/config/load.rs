@@ -199,6 +199,12 @@ pub fn conflict(config: &Config) -> Option<Conflict> {
     } else if radius > f64::from(reach) {
         let message = format!("world.ghost_radius ({radius}) must be at most {reach}");
         found(&["world.ghost_radius", "world.resolution"], message)
+    } else if radius * f64::from(resolution) < 1.0 {
+        let message = format!(
+            "world.ghost_radius ({radius}) must be at least one grid step, which is \
+             1/{resolution}; raise world.resolution for a finer world"
+        );
+        found(&["world.ghost_radius", "world.resolution"], message)
     } else if margin >= radius {
         let message =
             format!("world.handoff_margin ({margin}) must be below world.ghost_radius ({radius})");

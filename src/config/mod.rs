@@ -72,7 +72,7 @@ impl Config {
     }
 
     /// Reads the same file again. On an error, go on with `self`. The caller applies a changed
-    /// `log.level`, with `cli::set_log_level`.
+    /// `log.level`.
     pub fn reload(&self) -> Result<Reloaded, ConfigError> {
         let fresh = load::load(self.path.as_deref(), std::env::vars_os())?;
         let mut config = self.clone();
@@ -201,7 +201,7 @@ fn listed_or(list: &[Address], own: SocketAddr) -> Vec<Address> {
 }
 
 /// `address`, with loopback in place of "any interface".
-pub fn dialable(mut address: SocketAddr) -> SocketAddr {
+fn dialable(mut address: SocketAddr) -> SocketAddr {
     match address {
         _ if !address.ip().is_unspecified() => {}
         SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),

@@ -78,7 +78,7 @@ section!(Listen {
     mesh: SocketAddr = (Ipv4Addr::LOCALHOST, 7400).into(),
     clients: SocketAddr = (Ipv4Addr::LOCALHOST, 7401).into(),
     http: SocketAddr = (Ipv4Addr::LOCALHOST, 7402).into(),
-    /// Empty for the default, which [`super::Config::advertised`] fills in.
+    /// Empty for the default, which [`super::Config::front_doors`] fills in.
     advertise: Vec<Address> = Vec::new(),
     /// Empty for the default, which [`super::Config::daemons`] fills in.
     advertise_mesh: Vec<Address> = Vec::new(),

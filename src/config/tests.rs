@@ -114,6 +114,7 @@ fn a_mistake_is_named_with_its_line() {
         ("[world]\nghost_radius = nan", "2: world.ghost_radius (nan) must be a number above 0"),
         ("[world]\nhandoff_margin = 80", "2: world.handoff_margin (80) must be below world.ghost_radius (64)"),
         ("[world]\n\nghost_radius = 8", "3: world.handoff_margin (16) must be below world.ghost_radius (8)"),
+        ("[world]\nghost_radius = 0.001\nhandoff_margin = 0", "2: world.ghost_radius (0.001) must be at least one grid step"),
         ("[world]\nmax = [0, 10]", "2: world.max ([0.0, 10.0]) must be above world.min"),
         ("[world]\nmax = [1e7, 1e7]", "2: world.min and world.max must be within ±4194303"),
         ("[world]\nmax = [1, 2, 3]", "2: world.max must be two numbers"),

@@ -13,6 +13,7 @@ use super::StoreUrl;
 use crate::transport::{Address, MAX_ADDRESS, MAX_ADDRESSES, Secret};
 
 const MAX_TEXT_BYTES: usize = 64;
+const MAX_TEXTS: usize = 16;
 const MAX_SPAN: Duration = Duration::from_secs(24 * 3600);
 
 pub trait Kind {
@@ -183,7 +184,6 @@ impl Kind for Texts {
     type Held = Vec<String>;
 
     fn read(&self, value: &Value) -> Result<Vec<String>, String> {
-        const MOST: usize = 16;
         let items = match value {
             Value::Array(items) => items.clone(),
             _ => text(value)?
@@ -195,9 +195,10 @@ impl Kind for Texts {
             .iter()
             .map(|item| Text.read(item).ok())
             .collect::<Option<Vec<_>>>();
-        read.filter(|items| items.len() <= MOST).ok_or_else(|| {
-            format!("list at most {MOST} strings of at most {MAX_TEXT_BYTES} bytes each")
-        })
+        read.filter(|items| items.len() <= MAX_TEXTS)
+            .ok_or_else(|| {
+                format!("list at most {MAX_TEXTS} strings of at most {MAX_TEXT_BYTES} bytes each")
+            })
     }
 
     fn write(&self, held: &Vec<String>) -> Option<Value> {

@@ -1,7 +1,5 @@
 //! How the long-running commands start, fail and stop.
 
-use std::net::{TcpListener, UdpSocket};
-
 use crate::harness::{Fleet, Mesh, Output, PATIENT, Signal, take_turn, wait_for};
 
 #[track_caller]
@@ -52,22 +50,6 @@ fn a_wrong_secret_or_game_version_is_turned_away_with_the_reason() {
 }
 
 #[test]
-fn a_port_in_use_is_one_line_that_names_it() {
-    let mesh = Mesh::new("log.level = 'warn'");
-    let refused = |address: std::net::SocketAddr| {
-        let output = mesh.run(&["run"]);
-        assert_eq!(output.stderr.lines().count(), 1, "{output:?}");
-        expect_reason(output, &address.to_string());
-    };
-    for address in [mesh.mesh_address, mesh.clients_address] {
-        let _taken = UdpSocket::bind(address).unwrap();
-        refused(address);
-    }
-    let _taken = TcpListener::bind(mesh.http_address).unwrap();
-    refused(mesh.http_address);
-}
-
-#[test]
 fn a_node_waits_for_its_daemon_and_rejoins_the_next_one() {
     let _turn = take_turn();
     let mesh = Mesh::new(PATIENT);
@@ -106,4 +88,22 @@ fn either_signal_stops_each_command_cleanly() {
         demo.signal(signal);
         assert_eq!(demo.wait().expect_success().json()["ok"], true);
     }
+}
+
+#[test]
+fn a_simulation_that_is_stopped_early_is_not_ok() {
+    let mesh = Mesh::new("log.level = 'debug'");
+    let mut sim = mesh.spawn_line("sim --seed 1 --seeds 100000 --json");
+    sim.wait_for_log("a fault begins");
+    let output = sim.stop();
+    assert_eq!(output.json()["ok"], false);
+    expect_reason(output, "stopped after");
+}
+
+#[test]
+fn a_demo_without_players_lasts_as_long_as_it_is_told() {
+    let (_turn, mesh) = (take_turn(), Mesh::new(PATIENT));
+    let mut demo = mesh.spawn_line("demo --nodes 1 --clients 0 --npcs 5 --seconds inf --json");
+    demo.wait_for_log("   2 s  0 players");
+    assert_eq!(demo.stop().expect_success().json()["entities"], 5);
 }

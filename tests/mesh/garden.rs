@@ -42,7 +42,7 @@ fn a_gardener_plants_and_waters_by_proposals_and_is_rolled_back_for_cheating() {
 fn a_launcher_is_told_the_version_and_its_address_without_a_credential() {
     let url = "https://example.com/garden";
     let mesh = Mesh::new(&format!(
-        "[clients]\nversion = '2.0'\nalso_accept = ['1.9']\nupdate_url = '{url}'"
+        "[clients]\nversion = '2.0'\nalso_accepted = ['1.9']\nupdate_url = '{url}'"
     ));
     let _daemon = mesh.start_daemon();
     let expected = json!({"version": "2.0", "also_accepted": ["1.9"], "update_url": url});

@@ -2,9 +2,13 @@
 
 use std::sync::LazyLock;
 
+use quadmesh::admin::Limits;
 use serde_json::{Value, json};
 
-static DESCRIPTION: LazyLock<Value> =
+use crate::access::refusal;
+use crate::stand_in::StandIn;
+
+pub static DESCRIPTION: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("../../src/admin/openapi.json")).unwrap());
 
 /// The described paths that take `method`.
@@ -14,11 +18,10 @@ pub fn paths(method: &str) -> Vec<&'static str> {
     taking.map(|(path, _)| path.as_str()).collect()
 }
 
-/// Checks a body against the description of a path, if that says it is JSON.
-pub fn check_answer(path: &str, body: &str) -> Result<(), String> {
-    let only = |map: &'static Value| map.as_object().unwrap().iter().next().unwrap();
-    let (_, operation) = only(&DESCRIPTION["paths"][path]);
-    let (kind, content) = only(&operation["responses"]["200"]["content"]);
+/// Checks a body against the description of a route, if that says it is JSON.
+pub fn check_answer(method: &str, path: &str, body: &str) -> Result<(), String> {
+    let contents = &DESCRIPTION["paths"][path][method]["responses"]["200"]["content"];
+    let (kind, content) = contents.as_object().unwrap().iter().next().unwrap();
     if !kind.ends_with("json") {
         return Ok(());
     }
@@ -84,9 +87,29 @@ fn every_route_is_described_and_in_the_manual() {
 
 #[test]
 fn an_answer_that_strays_from_its_description_is_caught() {
-    let fits = |body: Value| check_answer("/v1/tokens", &body.to_string()).is_ok();
+    let fits = |body: Value| check_answer("post", "/v1/tokens", &body.to_string()).is_ok();
     assert!(fits(json!({ "token": "a" })));
     assert!(!fits(json!({})));
     assert!(!fits(json!({ "token": 1 })));
     assert!(!fits(json!({ "token": "a", "more": 1 })));
+}
+
+#[test]
+fn a_route_with_parameters_knows_those_described_and_refuses_a_misspelt_one() {
+    let daemon = StandIn::start(Limits::default());
+    for method in ["get", "post"] {
+        for path in paths(method) {
+            let all = DESCRIPTION["paths"][path][method]["parameters"].as_array();
+            let in_query = all.into_iter().flatten().filter(|it| it["in"] == "query");
+            for name in in_query.map(|it| it["name"].as_str().unwrap()) {
+                let url = format!("{path}?{name}s=1");
+                let answer = match method {
+                    "get" => daemon.admin.get(&url),
+                    _ => daemon.admin.post(&url, &json!({})),
+                };
+                let message = refusal(answer, 400);
+                assert!(message.contains(&format!("`{name}`")), "{url}: {message}");
+            }
+        }
+    }
 }

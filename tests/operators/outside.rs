@@ -215,9 +215,27 @@ fn with_an_address_and_a_token_a_command_needs_no_config_and_finds_the_active_da
     let with =
         |token| Process::spawn(mesh.command(&erase).env("QUADMESH_ADMIN_TOKEN", token)).wait();
     assert!(complaint(with("wrong".to_owned()), 1).contains("QUADMESH_ADMIN_TOKEN"));
+    let valid = Mesh::new("");
+    valid.run(&["keygen"]).expect_success();
+    let blank = Process::spawn(valid.command(&erase).env("QUADMESH_ADMIN_TOKEN", "")).wait();
+    assert!(complaint(blank, 1).contains("security.key_file"));
     with(active.secret.admin_token()).expect_success();
     assert_eq!(
         (standby.changes().len(), active.changes()),
         (0, vec!["erase ada".into()])
     );
+}
+
+#[test]
+fn with_none_ready_a_command_asks_a_paused_daemon_before_a_standby_and_that_before_a_dead_one() {
+    let [standby, paused] = [(); 2].map(|()| StandIn::start(Limits::default()));
+    for (daemon, role) in [(&standby, "standby"), (&paused, "active")] {
+        daemon.set_ready(false);
+        daemon.script.lock().unwrap().role = role;
+    }
+    let mesh = Mesh::new("");
+    let role = |addresses: String| ask(&mesh, &["status", "--http", &addresses])["role"].take();
+    let two = format!("{},{}", mesh.http_address, standby.address);
+    assert_eq!(role(format!("{two},{}", paused.address)), "active");
+    assert_eq!(role(two), "standby");
 }

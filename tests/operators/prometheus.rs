@@ -35,7 +35,7 @@ fn promtool(arguments: &[&str], input: &str) -> Result<(), String> {
 }
 
 /// Every series that a daemon can show.
-fn all_series() -> String {
+pub fn all_series() -> String {
     Metrics::new().render(&Report {
         nodes: vec![NodeReport {
             name: "\"odd\\\nname".into(),
@@ -47,22 +47,38 @@ fn all_series() -> String {
 }
 
 #[test]
-fn alerts_name_only_metrics_that_exist_and_the_manual_lists_them_all() {
-    let (text, gateway) = (all_series(), render_gateway(&Default::default()));
-    let declared = text.lines().filter_map(|line| line.strip_prefix("# TYPE "));
-    let names: Vec<_> = declared
-        .map(|line| line.split(' ').next().unwrap())
-        .collect();
-    let words = ALERTS.split(|c: char| !c.is_alphanumeric() && c != '_');
-    for used in words.filter(|word| word.starts_with("quadmesh_")) {
-        let is_gateways = gateway.contains(&format!("# TYPE {used} "));
-        assert!(names.contains(&used) || is_gateways, "{used}");
+fn alerts_and_the_dashboard_name_only_metrics_that_exist_and_the_manual_lists_them_all() {
+    let (daemon, gateway) = (all_series(), render_gateway(&Default::default()));
+    let words =
+        [ALERTS, DASHBOARD].map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    for used in words
+        .into_iter()
+        .flatten()
+        .filter(|word| word.starts_with("quadmesh_"))
+    {
+        let declared = format!("# TYPE {} ", used.trim_end_matches("_bucket"));
+        assert!(
+            daemon.contains(&declared) || gateway.contains(&declared),
+            "{used}"
+        );
     }
-    let manual = include_str!("../../docs/operations.md");
-    for name in names {
-        let short = name.trim_start_matches("quadmesh_");
-        let listed = |end| manual.contains(&format!("`{short}{end}"));
-        assert!(listed('`') || listed('{'), "{name}");
+    for (text, prefix, manual) in [
+        (
+            daemon,
+            "# TYPE quadmesh_",
+            include_str!("../../docs/operations.md"),
+        ),
+        (
+            gateway,
+            "# TYPE quadmesh_gateway_",
+            include_str!("../../docs/gateways.md"),
+        ),
+    ] {
+        for declared in text.lines().filter_map(|line| line.strip_prefix(prefix)) {
+            let name = declared.split(' ').next().unwrap();
+            let listed = |end| manual.contains(&format!("`{name}{end}"));
+            assert!(listed('`') || listed('{'), "{name}");
+        }
     }
 }
 

@@ -83,6 +83,7 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
     let id = mesh.world().entities.remove(0).id;
     for path in paths("get") {
         check_answer(
+            "get",
             path,
             mesh.get(&path.replace("{id}", &id).replace("{name}", "bot-0"))
                 .text(),
@@ -103,11 +104,14 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
             _ => json!({}),
         };
         check_answer(
+            "post",
             path,
             admin.post(&path.replace("{name}", "bot-0"), &body).text(),
         )
         .unwrap();
     }
+    let erased = mesh.run(&["erase", "bot-1", "--json"]).expect_success();
+    check_answer("delete", "/v1/players/{name}", &erased.stdout).unwrap();
 }
 
 #[test]

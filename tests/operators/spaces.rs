@@ -34,7 +34,7 @@ fn with_spaces() -> (ThreadNode, Process, Mesh, u64) {
 fn spaces_are_listed_in_pages_and_each_has_its_own_cells_and_picture() {
     let (_node, _daemon, mesh, id) = with_spaces();
     assert_eq!(mesh.status()["spaces"], 62);
-    check_answer("/v1/spaces", mesh.get("/v1/spaces").text()).unwrap();
+    check_answer("get", "/v1/spaces", mesh.get("/v1/spaces").text()).unwrap();
     let length = |list: &Value| list.as_array().unwrap().len();
     let first = mesh.get_json("/v1/spaces?find=crypt&limit=30");
     let rest = mesh.get_json(&format!(

@@ -31,6 +31,7 @@ pub struct StandIn {
 
 #[derive(Default)]
 pub struct Script {
+    pub role: &'static str,
     pub hung: bool,
     pub cannot_save: bool,
     pub asked_if_saved: usize,
@@ -124,7 +125,7 @@ impl Script {
     fn answer(&mut self, query: Query) {
         match query {
             _ if self.hung => self.unanswered.push(query),
-            Query::Report(reply) => drop(reply.send(report())),
+            Query::Report(reply) => drop(reply.send(report(self.role))),
             Query::Cells(_, reply) => drop(reply.send(map().cells)),
             Query::Map { reply, .. } => drop(reply.send(Some(map()))),
             Query::Spaces { reply, .. } => drop(reply.send(Default::default())),
@@ -177,11 +178,10 @@ impl Script {
     }
 }
 
-fn report() -> Report {
-    Report {
-        nodes: map().nodes,
-        ..Report::default()
-    }
+fn report(role: &str) -> Report {
+    let mut report = Report::default();
+    (report.status.role, report.nodes) = (role.into(), map().nodes);
+    report
 }
 
 /// One node, which is slow, and whose name is hostile.

@@ -24,8 +24,8 @@ let last;
 export function chart(picture) {
   const time = performance.now();
   if (last && time - last.time < SAMPLE_MS) return;
-  // A restarted daemon counts from zero.
-  if (last && last.picture.totals.ticks <= picture.totals.ticks) {
+  // Each term counts from zero. Another world may have the same term.
+  if (last && last.picture.status.term === picture.status.term && last.picture.totals.ticks <= picture.totals.ticks) {
     const sample = measure(last.picture, picture, time - last.time, time);
     samples = [...samples.filter((old) => old.time > time - SPAN_MS), sample];
     show(sample, picture);

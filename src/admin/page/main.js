@@ -177,7 +177,8 @@ async function poll() {
   } catch (error) {
     pause = RETRY_MS;
     const locked = error instanceof api.Refusal && error.status === 401;
-    showLink(locked ? "Locked" : "The daemon does not answer");
+    const unready = error instanceof api.Refusal && error.status === 503 && `Unavailable: ${error.message}`;
+    showLink(locked ? "Locked" : unready || "The daemon does not answer");
     const text = "This daemon listens beyond loopback, so only an operator may see its world.";
     if (locked) ask({ title: "Unlock the map", text, confirm: "Unlock", act: api.status });
   }
