@@ -10,6 +10,7 @@ mod agones;
 mod browser;
 mod commands;
 mod estate;
+mod interface;
 mod limits;
 mod map;
 mod openapi;
