@@ -4,9 +4,8 @@
 use std::net::{SocketAddr, UdpSocket};
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::TICK_HZ;
+use crate::measuring::thread_cpu;
 
 const CLIENTS: usize = 200;
 const IN_VIEW: f64 = 94.0;
@@ -26,38 +25,33 @@ pub fn floor(seconds: Option<u64>) -> Vec<bool> {
     rustix::net::sockopt::set_socket_recv_buffer_size(&server, 1 << 20).unwrap();
     let (peers, clients): (Vec<_>, Vec<_>) = (0..CLIENTS).map(|_| bind()).unzip();
     let (ticks, mut buffer) = (seconds.unwrap_or(5) * TICK_HZ, [0; 2048]);
-    let (mut sending, mut receiving) = (0.0, 0.0);
+    let [mut sending, mut receiving] = [Duration::ZERO; 2];
     for _ in 0..ticks {
-        sending += cpu_micros(|| send_to_all(&server, &peers));
+        sending += thread_cpu(|| send_to_all(&server, &peers)).1;
         for client in &clients {
             assert_eq!(client.recv(&mut buffer).unwrap(), SNAPSHOT.len());
             client.send_to(&INPUT, address).unwrap();
         }
-        receiving += cpu_micros(|| {
+        let receive_all = || {
             for _ in 0..CLIENTS {
                 assert_eq!(server.recv_from(&mut buffer).unwrap().0, INPUT.len());
             }
-        });
+        };
+        receiving += thread_cpu(receive_all).1;
         std::thread::sleep(Duration::from_secs(1) / TICK_HZ as u32);
     }
     let datagrams = ticks as f64 * CLIENTS as f64;
+    let [sending, receiving] = [sending, receiving].map(|cpu| cpu.as_secs_f64() * 1e6 / datagrams);
     let figures = serde_json::json!({
         "peer": "bare sockets",
         "case": "floor",
         "mode": "live",
-        "us_per_send": sending / datagrams,
-        "us_per_receive": receiving / datagrams,
-        "cpu_us_per_update": (sending + receiving) / datagrams / IN_VIEW,
+        "us_per_send": sending,
+        "us_per_receive": receiving,
+        "cpu_us_per_update": (sending + receiving) / IN_VIEW,
     });
     println!("{figures}");
     Vec::new()
-}
-
-fn cpu_micros(work: impl FnOnce()) -> f64 {
-    let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let start = now();
-    work();
-    (now() - start).as_secs_f64() * 1e6
 }
 
 #[cfg(target_os = "linux")]

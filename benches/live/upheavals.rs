@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use quadmesh::node::{Event, HandoffReason};
 use quadmesh::sandbox;
 
+use crate::TICK_HZ;
 use crate::harness::{Fleet, ThreadNode, expect_undisturbed, wait_for};
-use crate::{TICK_HZ, report};
+use crate::measuring::report;
 
 const BALANCED: f64 = 1.15;
 const DEFAULT_TIMEOUTS: &str = "[nodes]\nsilence_timeout = '1s'\ncommit_timeout = '5s'";

@@ -14,10 +14,10 @@ use quadmesh::runtime::Swarm;
 use quadmesh::sandbox::Pattern;
 use serde_json::json;
 
-use crate::harness::{Mesh, Process, metric, wait_for};
-use crate::usage::Usage;
+use crate::TICK_HZ;
+use crate::harness::{Mesh, Process, World, metric, wait_for};
+use crate::measuring::{Usage, report};
 use crate::viewer::{Board, Viewer};
-use crate::{TICK_HZ, report};
 
 /// The daemon's time includes writing out the world for each audit.
 const AUDIT_SECONDS: u64 = 60;
@@ -106,7 +106,7 @@ struct Reading {
     tick: f64,
     metrics: String,
     /// Of the daemon, the nodes and the bots.
-    cpu_seconds: [f64; 3],
+    cpu: [Duration; 3],
 }
 
 struct Scene {
@@ -125,7 +125,7 @@ impl Workload {
         let (audits, highest_overload) = scene.watch(self.seconds);
         let after = scene.read();
         scene.check_views(self.clients);
-        let megabytes = Usage::of_process(scene.daemon.id()).peak_megabytes();
+        let megabytes = Usage::of_process(scene.daemon.id()).peak_bytes() / 1e6;
         scene.players.stop.store(true, Ordering::Relaxed);
         let (board, tally) = (scene.players.board, scene.players.thread.join().unwrap());
         scene.daemon.stop().expect_success();
@@ -133,7 +133,7 @@ impl Workload {
         let seconds = (after.at - before.at).as_secs_f64();
         let rise = |series: &str| after.metric(series) - before.metric(series);
         let [daemon, nodes, bots] =
-            [0, 1, 2].map(|who| after.cpu_seconds[who] - before.cpu_seconds[who]);
+            [0, 1, 2].map(|who| (after.cpu[who] - before.cpu[who]).as_secs_f64());
         let (ticks, updates) = (
             after.tick - before.tick,
             rise("quadmesh_entity_updates_sent_total"),
@@ -255,15 +255,15 @@ impl Workload {
 
 impl Scene {
     fn read(&self) -> Reading {
-        let cpu = |process: &Process| Usage::of_process(process.id()).cpu_seconds();
+        let cpu = |process: &Process| Usage::of_process(process.id()).cpu();
         Reading {
             tick: self.mesh.status()["tick"].as_f64().unwrap(),
             at: Instant::now(),
             metrics: self.mesh.get("/metrics").text().to_owned(),
-            cpu_seconds: [
+            cpu: [
                 cpu(&self.daemon),
                 self.nodes.iter().map(cpu).sum(),
-                self.players.usage.cpu_seconds(),
+                self.players.usage.cpu(),
             ],
         }
     }
@@ -278,11 +278,22 @@ impl Scene {
                 overload = overload.max(self.mesh.metric("quadmesh_overload_level"));
             }
             if second % AUDIT_SECONDS == 0 && second < seconds {
-                self.mesh.world().audit().unwrap();
+                self.audit_in_idle_time();
                 audits += 1;
             }
         }
         (audits, overload)
+    }
+
+    /// Parsing a large world must not take the cores from the mesh that is being measured.
+    fn audit_in_idle_time(&self) {
+        let http = self.mesh.http.clone();
+        let audit = std::thread::spawn(move || {
+            // On Linux this holds for one thread.
+            rustix::process::nice(10).unwrap();
+            World::parse(http.get("/v1/world").text())?.audit()
+        });
+        audit.join().unwrap().unwrap();
     }
 
     fn check_views(&mut self, clients: u32) {

@@ -1,43 +1,46 @@
 //! Replication without sockets, on the world and the encoder that the daemon runs.
 //!
-//! Name the cases to run: `w1`, `scale`, `resting`, `far`. Each prints a line of JSON, and the
-//! exit status is 1 if a target is missed or a client ends with a wrong state. All times are CPU.
+//! `cargo bench --bench replication -- [CASE]...` runs `scale`, `w1`, `resting` and `far`, or those
+//! named. Each prints a line of JSON, and the exit status is 1 if a target is missed or a client
+//! ends with a wrong state. All times are CPU.
 
 mod audience;
 mod field;
+#[path = "../measuring/mod.rs"]
+mod measuring;
 
 use std::process::ExitCode;
 
 use quadmesh::balancer::{Balancer, Member, Sample};
 use quadmesh::handoff::Handoffs;
 use quadmesh::replication::{Ghosts, GuestTiles, Marks};
-use rustix::time::{ClockId, clock_gettime};
 
 use audience::Audience;
 use field::Field;
+use measuring::{Case, Usage, report, thread_cpu};
 
-/// Runs a case, and returns whether it met its targets.
-type Case = fn() -> bool;
 /// The one that measures memory comes first, before any is freed.
 const CASES: [(&str, Case); 4] = [
-    ("scale", scale),
-    ("w1", w1),
-    ("resting", resting),
-    ("far", far),
+    ("scale", |_| scale()),
+    ("w1", |_| w1()),
+    ("resting", |_| resting()),
+    ("far", |_| far()),
 ];
 
 fn nanoseconds(work: impl FnOnce()) -> f64 {
-    let before = clock_gettime(ClockId::ThreadCPUTime);
-    work();
-    let took = clock_gettime(ClockId::ThreadCPUTime) - before;
-    took.tv_sec as f64 * 1e9 + took.tv_nsec as f64
+    thread_cpu(work).1.as_nanos() as f64
 }
 
 fn resident_bytes() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kilobytes = line.and_then(|line| line.split_whitespace().next());
-    kilobytes.unwrap().parse::<f64>().unwrap() * 1024.0
+    Usage::of_process(std::process::id()).resident_bytes()
+}
+
+fn report_views(clients: usize, verified: usize) -> bool {
+    report(
+        "clients with a wrong view",
+        (clients - verified) as f64,
+        0.0,
+    )
 }
 
 /// Sums over some ticks. Times are in nanoseconds.
@@ -68,7 +71,7 @@ fn play(field: &mut Field, audience: &mut Audience, movers: usize, ticks: usize)
 }
 
 /// The target against the peers is judged by `scripts/bench`, which runs them too.
-fn w1() -> bool {
+fn w1() -> Vec<bool> {
     let (entities, clients, ticks) = (5000, 200, 200);
     let mut field = Field::new(entities);
     let mut audience = Audience::new(&field, clients);
@@ -86,7 +89,15 @@ fn w1() -> bool {
         totals.committing / (ticks * entities) as f64 / 1e3,
         totals.serving / ticks as f64 / 1e6,
     );
-    verified == clients && fault_found && bytes <= 3.5
+    vec![
+        report_views(clients, verified),
+        report(
+            "planted faults that were missed",
+            f64::from(!fault_found),
+            0.0,
+        ),
+        report("payload bytes for each update", bytes, 3.5),
+    ]
 }
 
 /// Nanoseconds for an update and bytes for an entity, if every client ends right. The memory
@@ -108,19 +119,28 @@ fn at_size(entities: usize, ticks: usize, empty: f64) -> Option<[f64; 2]> {
         totals.committing / (ticks * entities) as f64 / 1e3,
         totals.bytes / totals.updates,
     );
-    (verified == clients).then_some([totals.per_update(), memory])
+    report_views(clients, verified).then_some([totals.per_update(), memory])
 }
 
-fn scale() -> bool {
+fn scale() -> Vec<bool> {
     let empty = resident_bytes();
-    let sizes = at_size(10_000, 400, empty).zip(at_size(1_000_000, 30, empty));
-    sizes.is_some_and(|(small, large)| {
-        let [cpu, memory] = [0, 1].map(|figure| large[figure] / small[figure]);
-        println!(
-            r#"{{"peer":"quadmesh","case":"scale","cpu_ratio":{cpu:.2},"memory_ratio":{memory:.2}}}"#
-        );
-        cpu <= 2.0 && (0.0..=1.25).contains(&memory)
-    })
+    let Some((small, large)) = at_size(10_000, 400, empty).zip(at_size(1_000_000, 30, empty))
+    else {
+        return vec![false];
+    };
+    let [cpu, memory] = [0, 1].map(|figure| large[figure] / small[figure]);
+    println!(
+        r#"{{"peer":"quadmesh","case":"scale","cpu_ratio":{cpu:.2},"memory_ratio":{memory:.2}}}"#
+    );
+    assert!(memory > 0.0, "the memory was not measured");
+    vec![
+        report("100 times the world: times the CPU for an update", cpu, 2.0),
+        report(
+            "100 times the world: times the memory for an entity",
+            memory,
+            1.25,
+        ),
+    ]
 }
 
 /// Nanoseconds of all that the daemon does in a tick for a world without clients, at the default
@@ -158,7 +178,7 @@ fn whole_tick(field: &mut Field, movers: usize) -> f64 {
     times[4 * TICKS..].iter().sum::<f64>() / TICKS as f64
 }
 
-fn resting() -> bool {
+fn resting() -> Vec<bool> {
     let (entities, clients, ticks) = (100_000, 1000, 40);
     let mut field = Field::new(entities);
     let [moving, resting] = [entities, 0].map(|movers| whole_tick(&mut field, movers) / 1e5);
@@ -178,11 +198,15 @@ fn resting() -> bool {
         resting_seen.per_update(),
         resting_seen.bytes / (ticks * clients) as f64,
     );
-    verified == clients && ratio <= 0.1 && seen_ratio <= 0.5
+    vec![
+        report_views(clients, verified),
+        report("at rest: share of the CPU of a whole tick", ratio, 0.1),
+        report("at rest: share of the CPU of an update", seen_ratio, 0.5),
+    ]
 }
 
 /// What an overloaded daemon saves on W1 by looking at far entities in every fourth frame.
-fn far() -> bool {
+fn far() -> Vec<bool> {
     let (entities, clients) = (5000, 200);
     let mut field = Field::new(entities);
     let mut audience = Audience::new(&field, clients);
@@ -203,25 +227,12 @@ fn far() -> bool {
         r#"{{"peer":"quadmesh","case":"far","far_interval":4,"cpu_ratio":{ratio:.2},"bytes_ratio":{:.2},"clients_verified":{verified}}}"#,
         thinned.bytes / full.bytes,
     );
-    verified == clients && ratio <= 0.75
+    vec![
+        report_views(clients, verified),
+        report("with far entities thinned: share of the CPU", ratio, 0.75),
+    ]
 }
 
 fn main() -> ExitCode {
-    let arguments = std::env::args().skip(1);
-    let named: Vec<_> = arguments.filter(|word| !word.starts_with('-')).collect();
-    if let Some(unknown) = named
-        .iter()
-        .find(|name| CASES.iter().all(|case| case.0 != *name))
-    {
-        eprintln!("{unknown} is no case: the cases are w1, scale, resting and far");
-        return ExitCode::from(2);
-    }
-    let mut all_met = true;
-    for (name, case) in CASES {
-        if (named.is_empty() || named.iter().any(|named| named == name)) && !case() {
-            eprintln!("{name} missed a target");
-            all_met = false;
-        }
-    }
-    ExitCode::from(u8::from(!all_met))
+    measuring::run(&CASES, CASES.len())
 }

@@ -1,15 +1,15 @@
 //! The daemon's work in one tick, without sockets: committing, handing off and encoding.
 //!
-//! Each figure is per entity, or for snapshots per entity update.
+//! Each figure is CPU time per entity, or for snapshots per entity update.
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use quadmesh::handoff::{Handoffs, Outbox, Settings};
 use quadmesh::model::{
-    Class, EntityId, Grid, Handle, NodeId, Point, Rect, Rules, SpaceId, Spot, Value,
+    Class, ClassId, EntityId, Grid, Handle, NodeId, Point, Rect, Rules, SpaceId, Spot, Value,
 };
 use quadmesh::quadtree::CellId;
 use quadmesh::replication::{Encoder, Ghosts, GuestTiles, Marks, View, Viewer};
@@ -18,6 +18,8 @@ use quadmesh::wire::mesh::{Ack, Commit, Spawn};
 use quadmesh::wire::snapshot::Inputs;
 use quadmesh::wire::{self, State, Update, UpdateWriter, put_value};
 use quadmesh::world::{Start, World};
+
+use crate::measuring::thread_cpu;
 
 const UNIT: i32 = 256;
 const SIDE: i32 = 2048 * UNIT;
@@ -72,7 +74,7 @@ impl Stage {
     fn give_world_to(&mut self, node: NodeId) {
         self.world.tree_mut().assign(CellId::ROOT, Some(node));
         self.world
-            .region_changed(quadmesh::SpaceId::WORLD, self.world.rules().grid.bounds);
+            .region_changed(SpaceId::WORLD, self.world.rules().grid.bounds);
     }
 
     fn begin_tick(&mut self) -> Commit {
@@ -94,7 +96,7 @@ impl Stage {
             commit.spawns.push(Spawn {
                 entity,
                 handle: self.free.get_mut(&node).unwrap().pop().unwrap(),
-                class: quadmesh::model::ClassId(class as u16),
+                class: ClassId(class as u16),
                 spot: Some(Spot {
                     space: SpaceId::WORLD,
                     point: Point::new(x, y, 0),
@@ -177,9 +179,8 @@ fn measure<T>(
     group.bench_function(name, |bencher| {
         bencher.iter_custom(|rounds| {
             let round = |_| {
-                let (input, start) = (prepare(stage), Instant::now());
-                work(stage, input);
-                start.elapsed()
+                let input = prepare(stage);
+                thread_cpu(|| work(stage, input)).1
             };
             (0..rounds).map(round).sum::<Duration>()
         });
@@ -191,13 +192,13 @@ fn next_frame(stage: &mut Stage) {
     stage.apply(&commit);
 }
 
-fn committing(criterion: &mut Criterion) {
+pub fn committing(criterion: &mut Criterion) {
     let apply = |stage: &mut Stage, commit: Vec<u8>| stage.apply(&commit);
     let case = ("commit", ENTITIES.into());
     measure(criterion, case, &mut Stage::new(), Stage::walk, apply);
 }
 
-fn handing_off(criterion: &mut Criterion) {
+pub fn handing_off(criterion: &mut Criterion) {
     let mut side = 0;
     let swap = |stage: &mut Stage| {
         side = 1 - side;
@@ -214,13 +215,12 @@ fn handing_off(criterion: &mut Criterion) {
     measure(criterion, case, &mut Stage::new(), swap, follow);
 }
 
-fn encoding_snapshots(criterion: &mut Criterion) {
+pub fn encoding_snapshots(criterion: &mut Criterion) {
     let mut stage = Stage::new();
     let mut encoder = Encoder::new(1150);
     let mut clients: Vec<(View, Pulse)> = (0..VIEWERS).map(|_| Default::default()).collect();
-    let mut serve = |Stage {
-                         world, entities, ..
-                     }: &mut Stage| {
+    let mut serve = |stage: &mut Stage| {
+        let (world, entities) = (&mut stage.world, &stage.entities);
         let mut updates = 0;
         for ((view, pulse), avatar) in clients.iter_mut().zip(entities) {
             let avatar = world.table().find(*avatar).unwrap();
@@ -255,7 +255,7 @@ fn encoding_snapshots(criterion: &mut Criterion) {
     });
 }
 
-fn encoding_ghosts(criterion: &mut Criterion) {
+pub fn encoding_ghosts(criterion: &mut Criterion) {
     let mut stage = Stage::new();
     // The second node has the whole region and no entity, so all are its ghosts.
     let watcher = stage.nodes[1];
@@ -271,12 +271,3 @@ fn encoding_ghosts(criterion: &mut Criterion) {
     let case = ("encode_ghosts", ENTITIES.into());
     measure(criterion, case, &mut stage, next_frame, serve);
 }
-
-criterion_group!(
-    benches,
-    committing,
-    handing_off,
-    encoding_snapshots,
-    encoding_ghosts
-);
-criterion_main!(benches);

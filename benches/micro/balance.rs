@@ -1,7 +1,4 @@
 //! Locating a point, and a balancing round over drifting crowds on 256 nodes.
-//!
-//! After criterion's timings, this prints a round's CPU time at both sizes, and fails if the
-//! larger world costs more than 15 times the smaller.
 
 use std::f64::consts::TAU;
 use std::hint::black_box;
@@ -12,11 +9,13 @@ use quadmesh::balancer::{Balancer, Member, Sample, Settings};
 use quadmesh::handoff::rule;
 use quadmesh::model::{NodeId, Point, Rect};
 use quadmesh::quadtree::Quadtree;
-use rustix::time::{ClockId, clock_gettime};
+
+use crate::measuring::thread_cpu;
 
 const UNIT: i32 = 256;
 const SIDE: i32 = 8192 * UNIT;
 const NODES: u16 = 256;
+/// How many times as long a round may take with ten times the entities.
 const MAX_GROWTH: f64 = 15.0;
 
 struct World {
@@ -28,11 +27,6 @@ struct World {
     /// How far each entity goes between two rounds.
     strides: Vec<Point>,
     rounds: u32,
-}
-
-fn cpu_time() -> Duration {
-    let now = clock_gettime(ClockId::ThreadCPUTime);
-    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
 impl World {
@@ -86,14 +80,10 @@ impl World {
 
     /// A round, then half a second of walking and handoffs. Returns the round's CPU time.
     fn round(&mut self) -> Duration {
-        let start = cpu_time();
-        black_box((self.balancer).round(
-            &mut self.tree,
-            &self.samples,
-            &self.fleet,
-            &self.settings,
-        ));
-        let spent = cpu_time() - start;
+        let (tree, balancer) = (&mut self.tree, &mut self.balancer);
+        let ((), spent) = thread_cpu(|| {
+            black_box(balancer.round(tree, &self.samples, &self.fleet, &self.settings));
+        });
         self.rounds += 1;
         for (sample, stride) in self.samples.iter_mut().zip(&mut self.strides) {
             // They turn back now and then, so that the crowds last.
@@ -145,7 +135,7 @@ fn rounds(criterion: &mut Criterion, entities: usize) -> Option<Duration> {
     Some(median)
 }
 
-fn locating(criterion: &mut Criterion) {
+pub fn locating(criterion: &mut Criterion) {
     let mut world = World::new(100_000);
     world.round();
     let mut points: Vec<_> = world.samples.iter().map(|sample| sample.point).collect();
@@ -161,17 +151,11 @@ fn locating(criterion: &mut Criterion) {
     group.finish();
 }
 
-fn main() {
-    let mut criterion = Criterion::default()
-        .warm_up_time(Duration::from_secs(1))
-        .measurement_time(Duration::from_secs(3))
-        .configure_from_args();
-    locating(&mut criterion);
-    let [small, large] = [100_000, 1_000_000].map(|entities| rounds(&mut criterion, entities));
+pub fn growing(criterion: &mut Criterion) {
+    let [small, large] = [100_000, 1_000_000].map(|entities| rounds(criterion, entities));
     if let Some((small, large)) = small.zip(large) {
         let growth = large.div_duration_f64(small);
         println!("ten times the entities take {growth:.1} times as long");
         assert!(growth <= MAX_GROWTH);
     }
-    criterion.final_summary();
 }

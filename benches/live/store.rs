@@ -1,10 +1,9 @@
 //! Checkpoints of 100,000 moving entities, and a start from them.
 //!
 //! The sample game runs on a real node. This thread is the daemon's tick thread and its store
-//! thread by turns, so that it can time each. It exits 1 if a figure misses its target.
+//! thread by turns, so that it can time each.
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -17,7 +16,8 @@ use quadmesh::sdk::socket::Socket;
 use quadmesh::store::{Embedded, FILE_NAME, Store};
 use quadmesh::world::Pages;
 use quadmesh::{Node, Position, Secret};
-use rustix::time::{ClockId, clock_gettime};
+
+use crate::measuring::{process_cpu, report, thread_cpu};
 
 const ENTITIES: usize = 100_000;
 const SPAWNS_A_TICK: usize = 10_000;
@@ -31,10 +31,8 @@ struct Sample {
     file: f64,
 }
 
-fn cpu_time<T>(clock: ClockId, work: impl FnOnce() -> T) -> (T, f64) {
-    let (before, result, after) = (clock_gettime(clock), work(), clock_gettime(clock));
-    let took = after - before;
-    (result, took.tv_sec as f64 * 1e3 + took.tv_nsec as f64 / 1e6)
+fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
 }
 
 fn config(folder: &Path) -> Config {
@@ -62,13 +60,13 @@ fn serve(mut daemon: Daemon, mesh: &Socket, store: &mut Embedded, file: &Path) -
             unix_seconds,
         });
         mesh.transmit(instant, &mut daemon.mesh);
-        let due = cpu_time(ClockId::ThreadCPUTime, || daemon.poll_checkpoint(instant));
+        let due = thread_cpu(|| daemon.poll_checkpoint(instant));
         let (Some(checkpoint), cut) = due else {
             std::thread::sleep(Duration::from_millis(1));
             continue;
         };
         let bytes: usize = checkpoint.pages.iter().map(|(_, page)| page.len()).sum();
-        let ((), write) = cpu_time(ClockId::ThreadCPUTime, || {
+        let ((), write) = thread_cpu(|| {
             store.save(&{ checkpoint }).unwrap();
             daemon.checkpoint_saved(Instant::now());
         });
@@ -80,8 +78,8 @@ fn serve(mut daemon: Daemon, mesh: &Socket, store: &mut Embedded, file: &Path) -
                 file.metadata().unwrap().len() as f64 / 1e6,
             );
             samples.push(Sample {
-                cut,
-                write,
+                cut: millis(cut),
+                write: millis(write),
                 pages,
                 file,
             });
@@ -131,11 +129,11 @@ fn start(folder: &Path, secret: &Secret) -> [f64; 2] {
     let (began, start) = (Instant::now(), || {
         Server::start(config(folder), secret.clone())
     });
-    let (server, cpu) = cpu_time(ClockId::ProcessCPUTime, start);
-    let wall = began.elapsed().as_secs_f64() * 1e3;
+    let (server, cpu) = process_cpu(start);
+    let wall = began.elapsed();
     let report = server.unwrap().with_daemon(|daemon| daemon.report());
     assert_eq!(report.unwrap().status.entities, ENTITIES);
-    [cpu, wall]
+    [cpu, wall].map(millis)
 }
 
 fn median_and_most(samples: &[Sample], figure: fn(&Sample) -> f64) -> [f64; 2] {
@@ -144,7 +142,7 @@ fn median_and_most(samples: &[Sample], figure: fn(&Sample) -> f64) -> [f64; 2] {
     [figures[figures.len() / 2], figures[figures.len() - 1]]
 }
 
-fn main() -> ExitCode {
+pub fn saving() -> Vec<bool> {
     let [stopped, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let (stopped, crashed, secret) = (stopped.path(), crashed.path(), Secret::generate());
     let mut store = Embedded::open(stopped).unwrap();
@@ -153,30 +151,35 @@ fn main() -> ExitCode {
     std::fs::copy(stopped.join(FILE_NAME), crashed.join(FILE_NAME)).unwrap();
     drop(store);
 
-    let mut all_met = true;
-    let mut show = |what: &str, figures: String, met: bool| {
-        println!("{what:<32}{figures}{}", if met { "" } else { "  MISSED" });
-        all_met &= met;
-    };
-    let [median, most] = median_and_most(&samples, |sample| sample.cut);
-    let figures = format!("{median:.2} ms of CPU, at most {most:.2} (target 5)");
-    show("checkpoint, on the tick thread", figures, median < 5.0);
-    let [median, most] = median_and_most(&samples, |sample| sample.cut + sample.write);
-    let figures = format!("{median:.1} ms of CPU, at most {most:.1} (target 50)");
-    show("checkpoint, in all", figures, median < 50.0);
+    let [cut, longest_cut] = median_and_most(&samples, |sample| sample.cut);
+    let [whole, longest] = median_and_most(&samples, |sample| sample.cut + sample.write);
+    println!(
+        "the longest cut took {longest_cut:.2} ms of CPU, and the longest in all {longest:.1} ms"
+    );
     let [pages, _] = median_and_most(&samples, |sample| sample.pages);
     let (early, late) = samples.split_at(CHECKPOINTS / 2);
     let [early, late] = [early, late].map(|half| median_and_most(half, |sample| sample.file)[1]);
-    let figures = format!("at most {early:.1} MB, then {late:.1} MB, for {pages:.1} MB of pages");
-    show("file, in each half of the run", figures, late <= early);
+    println!("the file had at most {early:.1} MB, then {late:.1} MB, for {pages:.1} MB of pages");
+    let mut met = vec![
+        report(
+            "a checkpoint: median ms of CPU on the tick thread",
+            cut,
+            5.0,
+        ),
+        report("a checkpoint: median ms of CPU in all", whole, 50.0),
+        report(
+            "MB that the file grew in the second half",
+            late - early,
+            0.0,
+        ),
+    ];
     for (after, folder) in [("a stop", stopped), ("a crash", crashed)] {
-        let [cpu, wall] = start(folder, &secret);
-        let figures = format!("{cpu:.0} ms of CPU, {wall:.0} ms by the clock (target 1000)");
-        show(
-            &format!("ready after {after}"),
-            figures,
-            cpu.max(wall) < 1000.0,
-        );
+        for (ms, of) in start(folder, &secret)
+            .into_iter()
+            .zip(["of CPU", "by the clock"])
+        {
+            met.push(report(&format!("ready after {after}: ms {of}"), ms, 1000.0));
+        }
     }
-    ExitCode::from(u8::from(!all_met))
+    met
 }

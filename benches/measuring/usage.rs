@@ -1,0 +1,67 @@
+//! CPU time, which is always user and system time together, and memory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// The unit of `/proc`'s times on every architecture that Rust's Linux targets have.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// What some work gives, and what it costs this thread.
+pub fn thread_cpu<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    timed(ClockId::ThreadCPUTime, work)
+}
+
+/// The same for work that starts threads.
+pub fn process_cpu<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    timed(ClockId::ProcessCPUTime, work)
+}
+
+fn timed<T>(clock: ClockId, work: impl FnOnce() -> T) -> (T, Duration) {
+    let (before, result, after) = (clock_gettime(clock), work(), clock_gettime(clock));
+    (result, (after - before).try_into().unwrap())
+}
+
+/// A process or a thread as any other can see it, in Linux's `/proc`.
+pub struct Usage(PathBuf);
+
+impl Usage {
+    pub fn of_process(id: u32) -> Self {
+        Self(format!("/proc/{id}").into())
+    }
+
+    pub fn of_this_thread() -> Self {
+        let thread = fs::read_link("/proc/thread-self").expect("this needs Linux");
+        Self(Path::new("/proc").join(thread))
+    }
+
+    /// Since it began. A process's includes all of its threads.
+    pub fn cpu(&self) -> Duration {
+        let stat = self.read("stat");
+        let (_, after_name) = stat.rsplit_once(") ").unwrap();
+        let times = after_name.split(' ').skip(11).take(2);
+        CLOCK_TICK * times.map(|time| time.parse::<u32>().unwrap()).sum()
+    }
+
+    pub fn resident_bytes(&self) -> f64 {
+        self.bytes("VmRSS:")
+    }
+
+    /// The most that were ever resident.
+    pub fn peak_bytes(&self) -> f64 {
+        self.bytes("VmHWM:")
+    }
+
+    fn bytes(&self, label: &str) -> f64 {
+        let status = self.read("status");
+        let line = status.lines().find_map(|line| line.strip_prefix(label));
+        let kibibytes = line.unwrap().trim_end_matches("kB").trim();
+        kibibytes.parse::<f64>().unwrap() * 1024.0
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.0.join(file)).expect("this needs Linux")
+    }
+}
