@@ -1,6 +1,6 @@
 //! The whole mesh as real processes on real UDP: the daemon, sample nodes and bots.
 //!
-//! The tests take turns, and assert nothing about speed: `benches/live.rs` measures that.
+//! The tests take turns, and assert nothing about speed: `benches/live` measures that.
 
 #![cfg(all(feature = "server", unix))]
 
