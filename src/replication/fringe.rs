@@ -29,12 +29,9 @@ pub(super) struct Fringe {
 impl Fringe {
     /// Whether all that is in `focus` now has a seat or is listed.
     pub fn covers(&self, world: &World, focus: Area) -> bool {
-        let drifted = i32::try_from(world.stir().drift() - self.drift).unwrap_or(i32::MAX);
-        let (space, searched) = (self.searched.space, self.searched.rect());
-        let reach = focus.rect().grown(drifted);
-        focus.space == space
-            && reach.intersection(searched) == reach
-            && !world.stir().was_jolted(space, searched, self.frame)
+        let (stir, searched) = (world.stir(), self.searched);
+        searched.surrounds(focus, stir.drift() - self.drift)
+            && !stir.was_jolted(searched.space, searched.rect(), self.frame)
     }
 
     /// Starts the list of what has no seat in `area`.

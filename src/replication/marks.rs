@@ -52,7 +52,7 @@ impl Marks {
 
 /// Like `Vec::retain`, but with no branch for the processor to guess wrong.
 #[inline]
-pub(super) fn sift<T: Copy>(list: &mut Vec<T>, keeps: impl Fn(T) -> bool) {
+pub(super) fn sift<T: Copy>(list: &mut Vec<T>, mut keeps: impl FnMut(T) -> bool) {
     let (items, mut kept) = (&mut list[..], 0);
     for at in 0..items.len() {
         let item = items[at];

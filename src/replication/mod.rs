@@ -8,6 +8,7 @@ mod encoder;
 mod fringe;
 mod ghosts;
 mod marks;
+mod near;
 mod packer;
 mod sight;
 mod standing;

@@ -1,7 +1,7 @@
 //! Where a client looks in one frame, and who is there that it does not hold.
 
 use super::marks::sift;
-use super::view::{Phase, Seat, View};
+use super::view::{FirstView, Phase, Seat, View};
 use super::{Marks, Viewer};
 use crate::model::{EntityId, Point, Rect, SpaceId, prefetch};
 use crate::world::{Row, Slot, World};
@@ -41,10 +41,22 @@ impl Area {
         }
     }
 
+    /// Whether all that is in `inner` was in here before it drifted so far.
+    pub fn surrounds(self, inner: Self, drift: u64) -> bool {
+        let reach = inner.rect().grown(drift.try_into().unwrap_or(i32::MAX));
+        inner.space == self.space && reach.intersection(self.rect()) == reach
+    }
+
     /// Whatever the point's space.
     #[inline(always)]
     pub fn spans(&self, point: Point) -> bool {
         self.spans_along(point.x, 0) && self.spans_along(point.y, 1)
+    }
+
+    /// The same with no branch, for lists in which the answer is hard to guess.
+    #[inline(always)]
+    pub fn spans_evenly(&self, point: Point) -> bool {
+        self.spans_along(point.x, 0) & self.spans_along(point.y, 1)
     }
 
     #[inline(always)]
@@ -52,11 +64,11 @@ impl Area {
         (at.wrapping_sub(self.min[axis]) as u32) < self.size[axis]
     }
 
-    /// It has no branch, for lists in which the answer is hard to guess.
+    /// It has no branch either.
     #[inline]
     pub fn holds(&self, row: &Row) -> bool {
         let is_here = row.spot().is_some_and(|spot| spot.space == self.space);
-        self.spans_along(row.point.x, 0) & self.spans_along(row.point.y, 1) & is_here & !row.parked
+        self.spans_evenly(row.point) & is_here & !row.parked
     }
 }
 
@@ -69,11 +81,10 @@ pub(super) struct Sight {
     pub middle: Option<Area>,
     pub relevant: Vec<Slot>,
     seated: Marks,
-    /// Whether this frame leaves far entities out, and looks only at the seats that are `due`.
+    /// Whether this frame looks only at the near seats.
     pub is_thinned: bool,
-    pub due: Vec<u16>,
-    /// In such a frame, the entities that are due though they were far.
-    near: Marks,
+    /// In such a frame, the entities that are near whatever their seats were.
+    come_near: Marks,
     looked_at: Area,
     /// What may have come there: all in its tiles, or those of the fringe that have.
     around: Vec<Slot>,
@@ -89,18 +100,20 @@ impl Sight {
         let margin = focus.map_or(0, |(_, area)| side(area) / EDGE_SHARE);
         let focus = focus.map(|(space, area)| Area::new(space, area));
         self.kept = focus.map(|area| area.grown(margin)).unwrap_or_default();
-        let middle = focus.filter(|_| view.far_interval > 1).map(Area::middle);
-        let is_far_due = view.is_far_due(world.published(), viewer.avatar.unwrap_or(0));
-        let only_near = middle.filter(|_| !is_far_due);
+        let middle = focus.filter(|_| view.near.is_on()).map(Area::middle);
+        let may_thin = view.near.lasts(world) && view.first_view() == FirstView::Complete;
+        let only_near = middle.filter(|_| may_thin);
         self.middle = middle.map(|area| area.grown(margin / 2));
         self.is_thinned = only_near.is_some();
         self.looked_at = only_near.or(focus).unwrap_or_default();
 
         self.list_relevant(world, viewer, space);
         self.around.clear();
+        let (area, is_thinned) = (self.looked_at, self.is_thinned);
+        let is_known =
+            || view.fringe.covers(world, area) && (!is_thinned || view.near.covers(world, area));
         match focus {
-            Some(focus) if view.fringe.covers(world, focus) => {
-                let area = self.looked_at;
+            Some(_) if is_known() => {
                 let belongs = |row: &Row, slot| area.holds(row) && viewer.may_see(world, row, slot);
                 view.fringe.take(world, belongs, &mut self.around);
             }
@@ -112,8 +125,8 @@ impl Sight {
             }
             None => {}
         }
-        if self.is_thinned {
-            self.pass_over_far(world, view);
+        if is_thinned && !(self.around.is_empty() && self.relevant.is_empty()) {
+            self.bring_near(world, view);
         }
     }
 
@@ -123,26 +136,19 @@ impl Sight {
         tiles().for_each(|tile| append(&mut self.around, &tile.rows));
     }
 
-    fn pass_over_far(&mut self, world: &World, view: &View) {
+    /// Adds to the near seats those of what was found there, and of what is always relevant.
+    fn bring_near(&mut self, world: &World, view: &mut View) {
         let (table, area) = (world.table(), self.looked_at);
         table.prefetch_rows(self.around.iter().copied());
         sift(&mut self.around, |slot| area.holds(table.row(slot)));
-        let is_due = |seat: &Seat| (seat.phase != Phase::Present) | !seat.far | seat.own;
-        if self.around.is_empty() && self.relevant.is_empty() {
-            list_seats(&mut self.due, view, is_due);
-        } else {
-            self.near.reset(table.span());
-            let near = self.around.iter().chain(&self.relevant);
-            near.for_each(|slot| self.near.insert(*slot));
-            list_seats(&mut self.due, view, |seat| {
-                is_due(seat) | self.near.contains(seat.slot)
-            });
+        self.come_near.reset(table.span());
+        let slots = self.around.iter().chain(&self.relevant);
+        slots.for_each(|slot| self.come_near.insert(*slot));
+        for (index, seat) in (0..).zip(&view.seats) {
+            if self.come_near.contains(seat.slot) {
+                view.near.add(index);
+            }
         }
-        let due = self
-            .due
-            .iter()
-            .map(|index| &view.seats[usize::from(*index)]);
-        due.for_each(|seat| table.prefetch_near(seat.row_hint));
     }
 
     fn list_relevant(&mut self, world: &World, viewer: &Viewer<'_>, space: Option<SpaceId>) {
@@ -187,6 +193,9 @@ impl Sight {
             {
                 Some(index) => {
                     self.seated.insert(slot);
+                    if self.is_thinned {
+                        view.near.add(index);
+                    }
                     seated(index, &view.seats[usize::from(index)]);
                 }
                 None => view.fringe.add(slot, hint, row.generation),
@@ -209,18 +218,6 @@ impl Sight {
             }
         }
     }
-}
-
-/// With no branch for the processor to guess wrong.
-#[inline(always)]
-fn list_seats(list: &mut Vec<u16>, view: &View, is_due: impl Fn(&Seat) -> bool) {
-    list.resize(view.seats.len(), 0);
-    let (places, mut count) = (&mut list[..], 0);
-    for (index, seat) in view.seats.iter().enumerate() {
-        places[count] = index as u16;
-        count += usize::from(is_due(seat) & (seat.phase != Phase::Empty));
-    }
-    list.truncate(count);
 }
 
 /// Copies a fixed number first: most tiles have no more, and a branch on how many costs most.

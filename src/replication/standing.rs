@@ -42,6 +42,7 @@ impl View {
         if own == self.standing.own && is_seated && !regrouped {
             return;
         }
+        self.near.expire();
         let seats = own.and_then(|[avatar, driven]| {
             let (avatar, driven) = (self.seat_of(world, avatar)?, self.seat_of(world, driven)?);
             Some(OwnSeats { avatar, driven })

@@ -59,6 +59,7 @@ impl Usual {
             let Some(seat) = seats.get_mut(index).filter(|it| it.phase != Phase::Empty) else {
                 continue;
             };
+            // `row_near` alone would load the table's slices again for each seat.
             let row = match rows.get(seat.row_hint as usize) {
                 Some(row) if slots[seat.row_hint as usize] == seat.slot => row,
                 _ => table.row_near(seat.slot, &mut seat.row_hint),

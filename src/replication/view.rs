@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use super::fringe::Fringe;
+use super::near::Near;
 use crate::model::limits::MAX_VIEW;
 use crate::model::{Tick, prefetch, prefetch_at};
 use crate::wire::client::Pulse;
@@ -15,8 +16,6 @@ use crate::world::{Row, Slot, World};
 const MAX_IN_FLIGHT: usize = 128;
 /// How many seats take about as long as a miss.
 pub(super) const ROWS_AHEAD: usize = 24;
-/// The most frames that far entities can be made to wait.
-const MAX_FAR_INTERVAL: u32 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -69,8 +68,6 @@ pub(super) struct Seat {
     pub awaited: bool,
     /// Whether it has gone out of focus while on the stream.
     pub strayed: bool,
-    /// Whether it was far when it was last looked at, in a view that tells near from far.
-    pub far: bool,
     /// Whether it is the client's avatar or what that drives. It is in every frame.
     pub own: bool,
     /// Whether the client may see other fields of it than are on the stream.
@@ -126,24 +123,15 @@ pub struct View {
     pub(super) caught_up: Tick,
     first_view: FirstView,
     pub(super) standing: super::standing::Standing,
-    pub(super) far_interval: u32,
-    last_frame: Tick,
+    pub(super) near: Near,
 }
 
 impl View {
     /// Has far entities looked at only once in so many frames, to save time under overload. Near
-    /// is the middle of the focus, half as wide as it. 1 turns this off.
+    /// is the middle of the focus, half as wide as it. 1 turns this off. A first view is never
+    /// held back.
     pub fn set_far_interval(&mut self, frames: u32) {
-        self.far_interval = frames.min(MAX_FAR_INTERVAL);
-    }
-
-    /// Whether this frame is for far entities too. Clients take turns by their avatars' slots.
-    pub(super) fn is_far_due(&mut self, frame: Tick, avatar: Slot) -> bool {
-        let last = std::mem::replace(&mut self.last_frame, frame);
-        let turn = |frame: Tick| (frame + avatar.into()).0 / u64::from(self.far_interval);
-        self.far_interval <= 1
-            || self.first_view == FirstView::Unfocused
-            || turn(frame) > turn(last)
+        self.near.set_far_interval(frames);
     }
 
     pub fn first_view(&self) -> FirstView {
@@ -194,7 +182,7 @@ impl View {
         })?;
         let seat = &mut self.seats[usize::from(index)];
         (seat.slot, seat.generation, seat.waiting_since) = (slot, row.generation, frame);
-        (seat.own, seat.far) = (false, false);
+        seat.own = false;
         seat.turn(Phase::Entering, self.last_snapshot + 1);
         Some(index)
     }
@@ -257,6 +245,7 @@ impl View {
         prefetch(&self.spare[..]);
         prefetch_at(self.in_flight.as_slices().0.as_ptr_range().end);
         self.fringe.prefetch_list();
+        prefetch(self.near.seats());
         prefetch(&self.seats[..]);
     }
 
@@ -264,8 +253,13 @@ impl View {
     pub fn prefetch_further(&self, world: &World) {
         (self.acknowledged.iter()).for_each(|sent| prefetch(&sent.seats[..]));
         self.fringe.prefetch_rows(world);
-        let first = self.seats.iter().take(ROWS_AHEAD).filter(|seat| !seat.far);
-        first.for_each(|seat| world.table().prefetch_near(seat.row_hint));
+        let ask = |seat: &Seat| world.table().prefetch_near(seat.row_hint);
+        if self.near.lasts(world) {
+            let near = self.near.seats().iter();
+            near.for_each(|index| ask(&self.seats[usize::from(*index)]));
+        } else {
+            self.seats.iter().take(ROWS_AHEAD).for_each(ask);
+        }
     }
 
     pub(super) fn settle_acknowledged(&mut self) {

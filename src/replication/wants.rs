@@ -39,28 +39,17 @@ impl Wants {
         sight.look(world, view, viewer);
         self.other.clear();
         let (seats, kept) = (&mut view.seats[..], sight.kept);
-        let count = seats.len();
         if sight.is_thinned {
-            let due = sight.due.iter().map(|index| usize::from(*index));
+            let due = view.near.seats().iter().map(|index| usize::from(*index));
             self.usual.take::<false>(world, kept, due, seats);
         } else {
-            self.usual.take::<true>(world, kept, 0..count, seats);
-        }
-        if let Some(middle) = sight.middle {
-            let mut tell = |index: usize| {
-                let seat = &mut seats[index];
-                seat.far = !middle.holds(table.row_near(seat.slot, &mut seat.row_hint));
-            };
-            match sight.is_thinned {
-                true => sight.due.iter().for_each(|index| tell((*index).into())),
-                false => (0..count).for_each(tell),
-            }
+            self.usual.take::<true>(world, kept, 0..seats.len(), seats);
         }
         for &index in &self.usual.others {
             let seat = &mut view.seats[usize::from(index)];
             let row = table.row_near(seat.slot, &mut seat.row_hint);
-            let is_near = kept.holds(row) && viewer.may_see(world, row, seat.slot);
-            let stays = is_near || seat.own || sight.relevant.contains(&seat.slot);
+            let is_seen = kept.holds(row) && viewer.may_see(world, row, seat.slot);
+            let stays = is_seen || seat.own || sight.relevant.contains(&seat.slot);
             review(world, row, seat, stays, view.last_snapshot + 1);
             self.other.extend(want(world, row, index, seat));
         }
@@ -71,6 +60,11 @@ impl Wants {
         });
         if self.other.len() > known {
             self.other.sort_unstable_by_key(|want| want.seat);
+        }
+        match sight.middle.zip(viewer.avatar) {
+            _ if sight.is_thinned => {}
+            Some((middle, avatar)) => view.near.list(world, middle, avatar, &mut view.seats),
+            None => view.near.expire(),
         }
     }
 

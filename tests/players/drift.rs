@@ -229,6 +229,36 @@ fn a_view_has_all_that_is_in_focus_in_each_of_its_frames_however_it_came_there()
 }
 
 #[test]
+fn a_thinned_view_is_true_in_its_middle_in_every_frame_however_things_came_there() {
+    for seed in 0..6 {
+        let (mut crowd, mut player) = (Crowd::new(seed, 400), Player::default());
+        crowd.teleport(0, Point::new(SIDE * 3 / 4, SIDE * 3 / 4, 0));
+        player.view.set_far_interval(4);
+        let (mut aside, mut thinned) = (0, 0);
+        for frame in 0..300 {
+            for _ in 0..crowd.random.u8(1..3) {
+                crowd.walk([1, 3, 8][seed as usize % 3] * [1, -1][frame / 50 % 2]);
+            }
+            match crowd.random.u8(..20) {
+                0 => crowd.spawn(1),
+                1..4 => aside = crowd.random.i32(-40..40),
+                _ => {}
+            }
+            crowd.world.publish();
+            let centre = crowd.points[0].wrapping_add(Point::new(aside, 0, 0));
+            let [focus, middle] = [900, 448].map(|radius| Rect::around(centre, radius));
+            player.serve(&crowd, focus, 10_000);
+            let seen: Vec<_> = player.replica.entities().map(|it| it.1).collect();
+            let mut stale = crowd.points.iter().filter(|it| !seen.contains(it));
+            thinned += usize::from(stale.clone().any(|it| focus.contains(*it)));
+            let missed = stale.find(|it| middle.contains(**it));
+            assert_eq!(missed, None, "seed {seed}, frame {frame}");
+        }
+        assert!(thinned > 150, "only {thinned} frames were thinned");
+    }
+}
+
+#[test]
 fn a_move_is_refused_exactly_if_it_would_leave_the_world() {
     let (mut crowd, mut refusals) = (Crowd::new(1, 1), 0);
     for turn in 0..20_000 {

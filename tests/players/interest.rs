@@ -265,7 +265,7 @@ fn with_a_far_interval_what_is_near_is_in_every_frame_and_what_is_far_catches_up
         }
     }
     assert!(runner_was_near > 30);
-    // It is seen as it enters, and found to be far in the frame after.
+    // Frames are full until the first view is complete.
     for frames in far_is_current[2..58].windows(4) {
         assert_eq!(frames.iter().filter(|current| **current).count(), 1);
     }
