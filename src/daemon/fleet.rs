@@ -229,7 +229,9 @@ impl Daemon {
             } else if owner.unread > MAX_UNREAD_MAIL {
                 "the node does not read its mail"
             } else {
-                node.measure_loss(self.mesh.link_stats(node.link).unwrap_or_default());
+                if let Some(stats) = self.mesh.link_stats(node.link) {
+                    node.measure_loss(stats);
+                }
                 continue;
             };
             dead.push((node.link, fault));

@@ -126,9 +126,10 @@ impl World {
     fn apply_reshapes(&mut self, node: NodeId, commit: &mut Commit) {
         let stamp = self.stamp();
         for (handle, class, state) in commit.migrations.drain(..) {
-            self.table
-                .migrate(self.owned(node, handle), class, state.0, stamp);
-            self.forget_leeway(self.owned(node, handle));
+            let slot = self.owned(node, handle);
+            self.table.migrate(slot, class, state.0, stamp);
+            self.forget_leeway(slot);
+            self.resave_riders(slot);
         }
         for handle in &commit.corrections {
             self.table.reshape(self.owned(node, *handle), stamp);

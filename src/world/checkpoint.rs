@@ -15,6 +15,12 @@ use crate::model::{EntityId, Grid, NodeId, Spot, Tick, prefetch};
 use crate::wire::{self, put_value, put_varint};
 
 /// Raise it with any change to what a page holds, and keep reading the formats before it.
+///
+/// Pages hold `Mail`, `Notice`, `Visibility`, `Schema` and `Grid` as the wire does, so a new field
+/// in one of those is such a change. A store's own note of the format only keeps older builds out:
+/// `backup` and `restore` pass pages on unread. So a later format must name itself in a page, at a
+/// key that is free here, and pages without that one are of format 1. A term's first checkpoint is
+/// whole, so no store mixes two formats.
 pub const STORE_FORMAT: u32 = 1;
 
 pub(super) const HEAD: u64 = 0;
@@ -145,6 +151,15 @@ impl World {
     fn is_transient_row(&self, row: &Row, record: &Record) -> bool {
         let class = self.schema.class(row.class);
         class.is_some_and(|class| class.transient) && record.player.is_none()
+    }
+
+    /// What an entity carries is stored with its nearest ancestor that is not transient. Call this
+    /// when the entity gets another parent, or may have become transient or ceased to be.
+    pub(super) fn resave_riders(&mut self, slot: Slot) {
+        let riders = self.group(self.table.record(slot).id).skip(1);
+        for rider in riders.collect::<Vec<_>>() {
+            self.table.edit(rider);
+        }
     }
 
     fn head(&self) -> Head {

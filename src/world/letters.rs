@@ -82,7 +82,7 @@ impl World {
 
     /// The entity that a letter waited for is gone. Its player may have another by now.
     pub(super) fn forward_letter(&mut self, to: Target, body: Bytes) {
-        match self.find(&to) {
+        match self.find(&to).filter(|slot| self.takes_what_is_owed(*slot)) {
             Some(slot) => self.enqueue(slot, Mail::Letter { to, body }),
             None => self.dead_letter(EntityId::NONE, to, body),
         }

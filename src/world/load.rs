@@ -8,6 +8,8 @@ mod tests;
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+
 use super::checkpoint::{
     CELLS, ENTITIES, GROUPS, HEAD, Head, KICKS, MAIL, OWN_TICK, PARKED, PLACED, Pages, RECEIPTS,
     SCHEMA, SESSIONS, SPACES, TIES, TRANSIENT,
@@ -39,11 +41,28 @@ fn damaged(what: impl std::fmt::Display) -> LoadError {
     LoadError::Damaged(what.to_string())
 }
 
-fn page<T: serde::de::DeserializeOwned>(pages: &Pages, key: u64) -> Result<T, LoadError> {
+fn page<T: DeserializeOwned>(pages: &Pages, key: u64) -> Result<T, LoadError> {
+    read_page(pages, key, wire::decode)
+}
+
+fn read_page<T>(
+    pages: &Pages,
+    key: u64,
+    read: impl FnOnce(&[u8]) -> Result<T, Malformed>,
+) -> Result<T, LoadError> {
     let page = pages
         .get(&key)
         .ok_or_else(|| damaged(format!("page {key} is missing")))?;
-    wire::decode(page).map_err(|_| damaged(format!("page {key} cannot be read")))
+    read(page).map_err(|_| damaged(format!("page {key} cannot be read")))
+}
+
+/// Reads a list or a map an item at a time, since it may be larger than any message can be.
+pub(super) fn read_each<T: DeserializeOwned, C: FromIterator<T>>(
+    cursor: &mut Cursor<'_>,
+) -> Result<C, Malformed> {
+    (0..cursor.message::<u64>()?)
+        .map(|_| cursor.message())
+        .collect()
 }
 
 /// Makes a saved world another one, whose earlier peers mean nothing to it.
@@ -108,7 +127,7 @@ impl Stored {
             Ties::default()
         };
         let mail = if has(MAIL) {
-            cursor.message()?
+            read_each(cursor)?
         } else {
             Vec::new()
         };
@@ -153,7 +172,7 @@ impl World {
         );
         (world.identity, world.term) = (head.identity, head.term.saturating_add(1));
         world.schema = page(pages, SCHEMA)?;
-        world.sessions = page(pages, SESSIONS)?;
+        world.sessions = read_page(pages, SESSIONS, Sessions::decode)?;
         world.spaces = page(pages, SPACES)?;
         world.reopen_spaces();
         world

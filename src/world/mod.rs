@@ -340,6 +340,7 @@ impl World {
         let id = self.table.record(slot).id;
         self.table.row_mut(slot).attached = self.attachments.parent(id).is_some();
         self.table.stamp_placement(slot, self.stamp());
+        self.resave_riders(slot);
     }
 }
 
@@ -348,4 +349,17 @@ impl World {
 pub struct Start {
     pub tick: Tick,
     pub first_id: u64,
+}
+
+#[cfg(test)]
+impl World {
+    fn for_tests() -> Self {
+        let rules = Rules {
+            grid: crate::model::Grid::new([0.0; 2], [100.0; 2], 1).unwrap(),
+            tick_hz: 20,
+            ghost_radius: 8,
+            handoff_margin: 1,
+        };
+        Self::new(rules, 8, Start::default())
+    }
 }

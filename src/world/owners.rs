@@ -120,8 +120,11 @@ pub struct LinkHistory {
 impl LinkHistory {
     fn close(&mut self, owner: &Owner) {
         self.last_commits.insert(owner.link, owner.tick);
-        if self.last_commits.len() > MAX_CLOSED_LINKS {
-            self.forgotten_up_to = self.last_commits.pop_first().map_or(0, |(link, _)| link);
+        if self.last_commits.len() > MAX_CLOSED_LINKS
+            && let Some((link, _)) = self.last_commits.pop_first()
+        {
+            // A link that lived long closes after later ones were forgotten.
+            self.forgotten_up_to = self.forgotten_up_to.max(link);
         }
     }
 }
@@ -277,5 +280,24 @@ impl World {
         let granted = (left < ID_GRANT).then(|| self.ids.entities.take(ID_GRANT))??;
         self.owners[node].ids.push_back(granted.clone());
         Some(granted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forgotten_link_is_not_said_to_have_lost_its_commits_once_an_older_one_closes() {
+        let mut world = World::for_tests();
+        let oldest = world.attach_node(&[]).unwrap();
+        let forgotten = world.owner(oldest).link + 1;
+        for _ in 0..=MAX_CLOSED_LINKS {
+            let node = world.attach_node(&[]).unwrap();
+            world.lose_node(node);
+        }
+        assert_eq!(world.fate(forgotten), Fate::Forgotten);
+        world.lose_node(oldest);
+        assert_eq!(world.fate(forgotten), Fate::Forgotten);
     }
 }

@@ -90,12 +90,15 @@ impl World {
     fn set_player(&mut self, slot: Slot, player: Option<Arc<str>>) {
         self.table.record_mut(slot).player = player;
         self.table.reshape(slot, self.stamp());
+        self.resave_riders(slot);
         self.tell_bound(slot);
     }
 
     fn tell_bound(&mut self, slot: Slot) {
-        let player = self.table.record(slot).player.clone();
-        self.enqueue(slot, Mail::Bound(player));
+        if self.takes_what_is_owed(slot) {
+            let player = self.table.record(slot).player.clone();
+            self.enqueue(slot, Mail::Bound(player));
+        }
     }
 
     /// Ends the player's session, and voids their tokens and tickets up to this second. Returns

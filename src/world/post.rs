@@ -13,6 +13,9 @@ use crate::model::{BounceReason, EntityId, Mail, NodeId, Target, Tick, prefetch,
 
 /// The mail that one entity's owner is given at a time; the rest follows as it reads.
 const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
+/// Bounces and outcomes enter a mailbox that is full for messages, up to this. Only a game that
+/// keeps causing them faster than it reads them gets here.
+const MAX_OWED_MAIL: usize = 1 << 20;
 /// Emptied mailboxes that are kept to be used again, and the letters that one may have room for.
 const MAX_SPARE: usize = 8192;
 const MAX_SPARE_ROOM: usize = 4;
@@ -84,16 +87,21 @@ impl World {
 
     /// Whether a mailbox is below `times` its limit for messages.
     pub(super) fn has_room(&self, slot: Slot, times: usize) -> bool {
-        let record = self.table.record(slot);
-        let limit = match record.id {
+        let limit = match self.table.record(slot).id {
             EntityId::WORLD => MAX_WORLD_MAIL,
             _ => MAX_MAILBOX_MESSAGES,
         };
-        record
-            .mailbox
-            .as_ref()
-            .map_or(0, |mailbox| mailbox.waiting.len())
-            < times * limit
+        self.waiting_for(slot) < times * limit
+    }
+
+    /// Whether a mailbox takes what cannot be sent back.
+    pub(super) fn takes_what_is_owed(&self, slot: Slot) -> bool {
+        self.waiting_for(slot) < MAX_OWED_MAIL
+    }
+
+    fn waiting_for(&self, slot: Slot) -> usize {
+        let mailbox = self.table.record(slot).mailbox.as_ref();
+        mailbox.map_or(0, |mailbox| mailbox.waiting.len())
     }
 
     /// Asks for all that it takes to give each of these entities a letter.
@@ -159,10 +167,11 @@ impl World {
         }
     }
 
-    /// Returns a message to `from`, however full its mailbox is.
+    /// Returns a message to `from`, though its mailbox be full for others.
     pub(super) fn bounce(&mut self, from: EntityId, to: Target, body: Bytes, reason: BounceReason) {
         self.post.counters.bounces += 1;
-        match self.table.find(from) {
+        let sender = self.table.find(from);
+        match sender.filter(|slot| self.takes_what_is_owed(*slot)) {
             Some(slot) => self.enqueue(slot, Mail::Bounce { to, body, reason }),
             None => self.dead_letter(from, to, body),
         }
@@ -308,5 +317,24 @@ impl World {
         if now.0.is_multiple_of(5 * u64::from(self.rules.tick_hz)) {
             self.post.deepest = [0, self.post.deepest[0]];
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ClassId;
+
+    #[test]
+    fn bounces_that_are_never_read_become_dead_letters_at_the_limit() {
+        let mut world = World::for_tests();
+        let (sender, nobody) = (EntityId(2), EntityId(3));
+        world.create(sender, ClassId::WORLD, None, Vec::new());
+        for _ in 0..MAX_OWED_MAIL + 5 {
+            world.send(sender, nobody.into(), Bytes::new(), None);
+        }
+        assert_eq!(world.deepest_mailbox(), MAX_OWED_MAIL);
+        let is_dead = |mail: &&Mail| matches!(mail, Mail::DeadLetter { .. });
+        assert_eq!(world.mail(EntityId::WORLD).filter(is_dead).count(), 5);
     }
 }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::load::read_each;
 use super::{Slot, World};
 use crate::model::limits::MAX_ENTITIES;
 use crate::model::{EntityId, Mail, Presence, SessionId, Tick, prefetch};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
-use crate::wire::{Refusal, RefusalKind};
+use crate::wire::{self, Cursor, Malformed, Refusal, RefusalKind};
 
 /// Sessions with a link or without; past it, logins are refused.
 const MAX_SESSIONS: usize = 1 << 18;
@@ -70,7 +71,7 @@ pub(super) struct Player {
     session: Option<SessionId>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Sessions {
     pub open: BTreeMap<SessionId, Session>,
     /// The IDs that earlier terms may have given out after their last checkpoints.
@@ -89,6 +90,19 @@ pub struct Sessions {
 }
 
 impl Sessions {
+    /// Reads the page that it was serialized to.
+    pub fn decode(page: &[u8]) -> Result<Self, Malformed> {
+        let mut cursor = Cursor(page);
+        let open = read_each::<(SessionId, Session), _>(&mut cursor)?;
+        let (lost, revived) = wire::decode(cursor.0)?;
+        Ok(Self {
+            open,
+            lost,
+            revived,
+            ..Self::default()
+        })
+    }
+
     pub fn add_player(&mut self, name: Arc<str>, avatar: EntityId, park_at: Option<Tick>) {
         let session = self.players.get(&name).and_then(|player| player.session);
         self.players.insert(name, Player { avatar, session });

@@ -80,7 +80,7 @@ impl Table {
 
     /// The index of a slot that is about to change.
     #[inline]
-    fn edit(&mut self, slot: Slot) -> usize {
+    pub(super) fn edit(&mut self, slot: Slot) -> usize {
         let index = self.index(slot);
         self.unsaved[index / PAGE] = true;
         index

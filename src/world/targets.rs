@@ -40,7 +40,7 @@ impl World {
             record.tick = self.owners[node].tick;
             record.arrival = Some(HandoffReason::Spawn);
         }
-        if let Some(asker) = asker {
+        if let Some(asker) = asker.filter(|slot| self.takes_what_is_owed(*slot)) {
             let mail = Mail::Keyed {
                 key: spawn.key,
                 keyed: known.unwrap_or(spawn.entity),

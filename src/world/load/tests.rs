@@ -1,19 +1,27 @@
+use bytes::Bytes;
+
 use super::*;
-use crate::model::SessionId;
+use crate::model::limits::{MAX_BODY_BYTES, MAX_MESH_MESSAGE};
+use crate::model::{Class, SessionId};
+use crate::wire::client::Notice;
+use crate::wire::mesh::{Ack, Commit};
 use crate::world::Session;
 use crate::world::ids::Ids;
+use crate::world::table::PAGE;
 
-fn reopen(spoil: fn(&mut World)) -> Result<World, LoadError> {
-    let rules = Rules {
-        grid: Grid::new([0.0; 2], [100.0; 2], 1).unwrap(),
-        tick_hz: 20,
-        ghost_radius: 8,
-        handoff_margin: 1,
-    };
-    let (mut world, mut pages) = (World::new(rules, 8, Start::default()), Pages::new());
-    spoil(&mut world);
-    world.checkpoint().apply_to(&mut pages);
-    World::open((rules, 8), &pages, 0, 0)
+crate::class! { struct Cart as "cart" {} }
+crate::class! { struct Spark as "spark", transient = true {} }
+
+/// Brings `pages` up to date, and opens them.
+fn save_and_open(world: &mut World, pages: &mut Pages) -> Result<World, LoadError> {
+    world.checkpoint().apply_to(pages);
+    World::open((world.rules, 8), pages, 0, 0)
+}
+
+fn reopen(change: fn(&mut World)) -> Result<World, LoadError> {
+    let mut world = World::for_tests();
+    change(&mut world);
+    save_and_open(&mut world, &mut Pages::new())
 }
 
 #[test]
@@ -39,4 +47,76 @@ fn a_world_whose_counters_would_collide_or_overflow_is_damaged() {
         let error = reopen(spoil).unwrap_err();
         assert_eq!(error, damaged("its counters do not fit what it holds"));
     }
+}
+
+#[test]
+fn a_resting_rider_is_saved_again_when_what_is_stored_of_its_carriers_changes() {
+    let (mut world, mut pages) = (World::for_tests(), Pages::new());
+    let node = world.attach_node(&[Cart::spec(), Spark::spec()]).unwrap();
+    let (lasting, transient) = (ClassId(1), ClassId(2));
+    // The rider is on another page than the two beneath it.
+    let [cart, carrier, rider] = [2, 3, 4 + PAGE as u64].map(EntityId);
+    for id in cart.0..=rider.0 {
+        world.create(EntityId(id), lasting, None, Vec::new());
+    }
+    let slot = |world: &World, id| world.table.find(id).unwrap();
+    for (child, parent) in [(carrier, cart), (rider, carrier)] {
+        world.attachments.set_parent(child, Some(parent)).unwrap();
+        world.restamp_parent(slot(&world, child));
+    }
+    world.award(cart, node, Tick(0));
+    let mut stored_parent = |world: &mut World| {
+        let opened = save_and_open(world, &mut pages).unwrap();
+        opened.attachments.parent(rider)
+    };
+    assert_eq!(stored_parent(&mut world), Some(carrier));
+
+    let (tick, handle) = (Tick(1), Default::default());
+    world.begin_tick(tick);
+    let commit = Commit {
+        tick,
+        acks: vec![Ack {
+            entity: carrier,
+            epoch: Epoch(1),
+            handle,
+        }],
+        migrations: vec![(handle, transient, Default::default())],
+        ..Commit::default()
+    };
+    world.commit(node, commit).unwrap();
+    assert_eq!(stored_parent(&mut world), Some(cart));
+
+    // An avatar is never transient.
+    let (name, carrier_slot) = (Arc::<str>::from("ann"), slot(&world, carrier));
+    world
+        .sessions
+        .add_player(name.clone(), EntityId::NONE, None);
+    world.bind_player(name.clone(), Some(carrier_slot));
+    assert_eq!(stored_parent(&mut world), Some(carrier));
+    world.bind_player(name, None);
+    assert_eq!(stored_parent(&mut world), Some(cart));
+
+    world.despawn(slot(&world, cart));
+    assert_eq!(stored_parent(&mut world), None);
+}
+
+#[test]
+#[ignore = "it takes 2 GB of memory"]
+fn a_mailbox_or_the_sessions_may_be_larger_than_any_message() {
+    const BODIES: usize = 4 * MAX_MESH_MESSAGE / MAX_BODY_BYTES + 1;
+    static BODY: Bytes = Bytes::from_static(&[7; MAX_BODY_BYTES]);
+    let opened = reopen(|world| {
+        for _ in 0..BODIES {
+            world.dead_letter(EntityId(2), EntityId(3).into(), BODY.clone());
+        }
+    });
+    assert_eq!(opened.unwrap().post_counters().waiting, 1 + BODIES);
+    let opened = reopen(|world| {
+        for id in (1..=BODIES as u64).map(SessionId) {
+            world.sessions.open.insert(id, Session::default());
+            let (about, body) = (None, BODY.clone());
+            world.notify(id, Notice::Event { about, body });
+        }
+    });
+    assert_eq!(opened.err(), None);
 }
