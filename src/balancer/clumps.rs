@@ -77,7 +77,6 @@ impl Patches {
         let finest = i64::from(margin / 4).max(1);
         let scaled = |&Plot { bounds, .. }: &Plot| {
             let side = |axis: usize| i64::from(bounds.max[axis] - bounds.min[axis]);
-
             let patches = |side: i64| ((side + finest - 1) / finest).min(across as i64);
             (
                 bounds,

@@ -124,7 +124,6 @@ impl Census {
         let capacities = active.map(|(member, _)| member.capacity);
         let (sum, largest) = capacities.fold((0.0, 0.0), |(sum, max), it| (sum + it, it.max(max)));
         let share = self.load * (largest / sum).min(0.5) * (1.0 + settings.tolerance);
-
         for id in cell_ids(tree) {
             let cell = tree.cell(id);
             let load = f64::from(cell.load);

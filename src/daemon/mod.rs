@@ -225,6 +225,7 @@ impl Daemon {
         self.world.publish();
         self.clock.published(self.world.tick(), now.instant);
         self.handoffs.survey(&mut self.world);
+        // Only for the tiles in which the survey has awarded, parked or evicted something.
         self.world.refresh_interest();
         self.serve_nodes(true);
         self.serve_clients(now);

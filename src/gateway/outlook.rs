@@ -39,7 +39,7 @@ impl Outlook {
     /// `None` while there is nothing to show: for an admin, or until the game has made an avatar.
     pub fn of(world: &World, session: &Session, wishes: Wishes) -> Option<Self> {
         session.player.as_ref()?;
-        if session.avatar == EntityId::NONE {
+        if session.is_spectator() {
             let interval = 1;
             return Some(Self {
                 interval,

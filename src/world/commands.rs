@@ -50,7 +50,7 @@ impl World {
         session.last_command = number;
         session.open_commands += 1;
         let avatar = session.avatar;
-        let spectator = session.player.clone().filter(|_| avatar == EntityId::NONE);
+        let spectator = session.player.clone().filter(|_| session.is_spectator());
         let addressed = match request {
             Request::Command(body) if let Some(player) = spectator => {
                 let command = Box::new((player, id, number, body));
@@ -113,7 +113,8 @@ impl World {
             ..
         } = *proposal;
         let (mut hidden, mut is_member) = (0, false);
-        if avatar <= EntityId::WORLD || entity == EntityId::default() || class == ClassId::WORLD {
+        let has_avatar = ![EntityId::NONE, EntityId::WORLD].contains(&avatar);
+        if !has_avatar || entity == EntityId::NONE || class == ClassId::WORLD {
             return Err("this session cannot propose that");
         } else if !proposal.is_new {
             let visible = |slot: &Slot| {
@@ -258,7 +259,7 @@ impl World {
         if number <= session.inputs.received {
             return true;
         }
-        if session.avatar == EntityId::NONE {
+        if session.is_spectator() {
             self.sessions.open.entry(id).and_modify(|session| {
                 (session.inputs.received, session.inputs.applied) = (number, number);
             });

@@ -17,6 +17,7 @@ mod letters;
 mod load;
 mod mirror;
 mod owners;
+mod parking;
 mod players;
 mod post;
 mod refusal;
@@ -31,9 +32,7 @@ mod targets;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::model::{
-    Attachments, ClassId, EntityId, HandoffReason, NodeId, Rules, Schema, Tick, Tiles,
-};
+use crate::model::{Attachments, ClassId, EntityId, NodeId, Rules, Schema, Tick, Tiles};
 use crate::quadtree::Quadtree;
 
 pub use apply::Applied;
@@ -292,38 +291,6 @@ impl World {
     pub fn is_held(&self, root: EntityId) -> bool {
         let mut members = self.group(root);
         members.any(|slot| self.table.record(slot).held_until > self.tick)
-    }
-
-    /// Stores an avatar that has no owner, with what it carries. It leaves its parent, and other
-    /// players' avatars that it carried get off.
-    pub fn park(&mut self, avatar: EntityId) {
-        let is_avatar = |slot: &Slot| self.table.record(*slot).player.is_some();
-        for slot in self.group(avatar).filter(is_avatar).collect::<Vec<_>>() {
-            self.detach(slot);
-        }
-        for slot in self.group(avatar).collect::<Vec<_>>() {
-            assert_eq!(self.table.row(slot).owner(), None);
-            self.reject_proposals(slot);
-            self.unlist(slot);
-            self.table.row_mut(slot).parked = true;
-            self.parked += 1;
-        }
-        self.sessions.absent.remove(&avatar);
-        self.note_parked(avatar);
-    }
-
-    /// Brings a parked group back at the current tick: it is owed nothing.
-    fn wake(&mut self, avatar: EntityId) {
-        self.note_unparked(avatar);
-        for slot in self.group(avatar).collect::<Vec<_>>() {
-            if std::mem::take(&mut self.table.row_mut(slot).parked) {
-                self.parked -= 1;
-                let record = self.table.record_mut(slot);
-                record.tick = self.tick;
-                record.arrival = Some(HandoffReason::Wake);
-                self.list(slot);
-            }
-        }
     }
 
     fn detach(&mut self, slot: Slot) {

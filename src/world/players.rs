@@ -1,4 +1,4 @@
-//! Which entity a player is, and putting a player out.
+//! Which entity a player is: joining, binding, and putting a player out.
 //!
 //! An entity is at most one player's avatar. A player who is bound to none is a spectator, and is
 //! remembered only for as long as their session lasts.
@@ -6,10 +6,12 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::sessions::full;
 use super::{Slot, World};
-use crate::model::limits::{MAX_STORED_NAMES, MAX_TOKEN_SECONDS, short_reason};
+use crate::model::limits::{MAX_ENTITIES, MAX_STORED_NAMES, MAX_TOKEN_SECONDS, short_reason};
 use crate::model::{EntityId, Mail};
 use crate::wire::{Refusal, RefusalKind};
 
@@ -50,6 +52,56 @@ impl World {
         let record = self.table.record(avatar);
         let drives = record.visibility.as_ref().is_some_and(|v| v.drives);
         drives.then(|| self.attachments.parent(record.id))?
+    }
+
+    /// A player with no avatar is given the ID of one, and the game is asked to spawn it.
+    pub(super) fn find_or_join(
+        &mut self,
+        name: &str,
+        data: &[u8],
+    ) -> Result<(Arc<str>, EntityId), Refusal> {
+        let known = self.sessions.players.get_key_value(name);
+        if let Some((name, player)) = known.filter(|known| known.1.avatar != EntityId::NONE) {
+            return Ok((name.clone(), player.avatar));
+        }
+        let world = self.world_slot();
+        let room = self.has_room(world, 1) && self.entities() < MAX_ENTITIES;
+        let id = room.then(|| self.ids.entities.take(1)).flatten();
+        let avatar = EntityId(id.ok_or_else(|| full("new players"))?.start);
+        let (player, data) = (name.to_owned(), Bytes::copy_from_slice(data));
+        self.enqueue(
+            world,
+            Mail::Join {
+                player,
+                avatar,
+                data,
+            },
+        );
+        let name = Arc::<str>::from(name);
+        self.sessions.add_player(name.clone(), avatar, None);
+        Ok((name, avatar))
+    }
+
+    /// The commit that consumed a join has spawned its avatar, or refused it.
+    pub(super) fn settle_join(&mut self, name: &str, avatar: EntityId, refusal: Option<String>) {
+        let is_erased = self.spaces.erased.contains(&avatar);
+        match self.table.find(avatar) {
+            Some(_) if is_erased => {}
+            None if is_erased => drop(self.spaces.erased.remove(&avatar)),
+            Some(slot) => self.table.record_mut(slot).player = Some(name.into()),
+            None => self.forget_player(
+                name,
+                refusal.as_deref().unwrap_or("the game made no avatar"),
+            ),
+        }
+    }
+
+    /// The player has no avatar any more, and their next login is a first join.
+    pub(super) fn forget_player(&mut self, name: &str, why: &str) {
+        self.end_session_of(name, RefusalKind::Game, why);
+        if let Some(player) = self.sessions.players.remove(name) {
+            self.sessions.absent.remove(&player.avatar);
+        }
     }
 
     /// Makes `to` the player's avatar. Mail that waits for the one before stays with it.

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::load::read_each;
 use super::{Slot, World};
-use crate::model::limits::MAX_ENTITIES;
 use crate::model::{EntityId, Mail, Presence, SessionId, Tick, prefetch};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
@@ -65,8 +64,16 @@ pub struct Session {
     pub(super) away_since: Option<Tick>,
 }
 
+impl Session {
+    /// Whether its player is bound to no entity.
+    pub fn is_spectator(&self) -> bool {
+        self.avatar == EntityId::NONE
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Player {
+    /// As in its [`Session`].
     pub avatar: EntityId,
     session: Option<SessionId>,
 }
@@ -112,7 +119,7 @@ impl Sessions {
     /// Makes loaded sessions those of a new term, in which nobody has a link yet.
     pub fn restart(&mut self, now: Tick, lost: Range<u64>) {
         self.open.retain(|id, session| {
-            if let (Some(name), EntityId::NONE) = (&session.player, session.avatar) {
+            if let Some(name) = session.player.as_ref().filter(|_| session.is_spectator()) {
                 let (avatar, session) = (EntityId::NONE, None);
                 self.players
                     .entry(name.clone())
@@ -249,29 +256,6 @@ impl World {
         self.sessions.open.insert(id, session);
     }
 
-    fn find_or_join(&mut self, name: &str, data: &[u8]) -> Result<(Arc<str>, EntityId), Refusal> {
-        let known = self.sessions.players.get_key_value(name);
-        if let Some((name, player)) = known.filter(|known| known.1.avatar != EntityId::NONE) {
-            return Ok((name.clone(), player.avatar));
-        }
-        let world = self.world_slot();
-        let room = self.has_room(world, 1) && self.entities() < MAX_ENTITIES;
-        let id = room.then(|| self.ids.entities.take(1)).flatten();
-        let avatar = EntityId(id.ok_or_else(|| full("new players"))?.start);
-        let (player, data) = (name.to_owned(), Bytes::copy_from_slice(data));
-        self.enqueue(
-            world,
-            Mail::Join {
-                player,
-                avatar,
-                data,
-            },
-        );
-        let name = Arc::<str>::from(name);
-        self.sessions.add_player(name.clone(), avatar, None);
-        Ok((name, avatar))
-    }
-
     fn arrive(&mut self, id: SessionId, data: &[u8]) {
         let Some(session) = self.sessions.open.get_mut(&id) else {
             return;
@@ -361,45 +345,9 @@ impl World {
             self.close_session(id);
         }
     }
-
-    /// The avatars whose grace has run out.
-    pub fn due_for_parking(&self) -> impl Iterator<Item = EntityId> {
-        let due = self
-            .sessions
-            .absent
-            .iter()
-            .filter(|(_, at)| **at <= self.tick);
-        due.map(|(avatar, _)| *avatar)
-    }
-
-    pub fn is_absent(&self, avatar: EntityId) -> bool {
-        self.sessions.absent.contains_key(&avatar)
-    }
-
-    /// The commit that consumed a join has spawned its avatar, or refused it.
-    pub(super) fn settle_join(&mut self, name: &str, avatar: EntityId, refusal: Option<String>) {
-        let is_erased = self.spaces.erased.contains(&avatar);
-        match self.table.find(avatar) {
-            Some(_) if is_erased => {}
-            None if is_erased => drop(self.spaces.erased.remove(&avatar)),
-            Some(slot) => self.table.record_mut(slot).player = Some(name.into()),
-            None => self.forget_player(
-                name,
-                refusal.as_deref().unwrap_or("the game made no avatar"),
-            ),
-        }
-    }
-
-    /// The player has no avatar any more, and their next login is a first join.
-    pub(super) fn forget_player(&mut self, name: &str, why: &str) {
-        self.end_session_of(name, RefusalKind::Game, why);
-        if let Some(player) = self.sessions.players.remove(name) {
-            self.sessions.absent.remove(&player.avatar);
-        }
-    }
 }
 
-fn full(what: &str) -> Refusal {
+pub(super) fn full(what: &str) -> Refusal {
     Refusal::new(
         RefusalKind::Full,
         format!("the world has no room for more {what} now"),
