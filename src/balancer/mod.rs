@@ -41,7 +41,7 @@ pub use settings::{Policy, Settings};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {
     pub point: Point,
-    /// The weight of the entity or its class, plus the cost of its player.
+    /// The weight of the entity or its class, plus the load of its player.
     pub load: f32,
     pub owner: Option<NodeId>,
 }

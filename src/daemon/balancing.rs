@@ -72,11 +72,11 @@ impl Daemon {
             .collect();
         weights[0] = 0.0;
         let load = |row: &Row, record: &Record| {
-            let is_player = balancing.player_cost > 0.0 && record.player.is_some();
+            let is_player = balancing.player_load > 0.0 && record.player.is_some();
             let weight = weights[usize::from(row.class.0)];
             weight
                 + if is_player {
-                    balancing.player_cost
+                    balancing.player_load
                 } else {
                     0.0
                 }

@@ -25,7 +25,7 @@ pub struct Balancing {
     pub interval: Duration,
     pub policy: balancer::Settings,
     /// The load that an avatar adds to its class's weight.
-    pub player_cost: f32,
+    pub player_load: f32,
     /// By class name, in place of the weights that the game declares.
     pub weights: BTreeMap<String, f32>,
 }
@@ -51,7 +51,7 @@ impl Settings {
             balancing: Balancing {
                 interval: Duration::from_millis(500),
                 policy: balancer::Settings::new(rules.ghost_radius, rules.handoff_margin),
-                player_cost: 0.0,
+                player_load: 0.0,
                 weights: BTreeMap::new(),
             },
             max_nodes: 256,

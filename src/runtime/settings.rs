@@ -44,7 +44,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
         balancing: Balancing {
             interval: balancer.interval,
             policy: config.balancer_settings(rules.ghost_radius, rules.handoff_margin),
-            player_cost: balancer.player_load as f32,
+            player_load: balancer.player_load as f32,
             weights: weights
                 .map(|(class, weight)| (class.clone(), *weight as f32))
                 .collect(),
