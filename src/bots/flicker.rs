@@ -2,7 +2,7 @@
 //!
 //! A client sees only where an entity was last, and a fast one can leave from deep inside the
 //! focus. So an absence is a flicker only if the entity's place stayed well inside the focus
-//! throughout, and it came back near that place.
+//! throughout, and it came back near that place, and well inside too.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -16,6 +16,7 @@ pub(super) const WINDOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Absences {
     view_radius: f64,
+    centre: Option<Position>,
     /// Those that would be a flicker if they ended now.
     open: VecDeque<Absence>,
 }
@@ -31,20 +32,24 @@ fn reach(a: Position, b: Position) -> f64 {
     (a.x - b.x).abs().max((a.y - b.y).abs())
 }
 
+fn is_well_inside(centre: Option<Position>, view_radius: f64, place: Position) -> bool {
+    centre.is_some_and(|centre| reach(centre, place) < WELL_INSIDE * view_radius)
+}
+
 impl Absences {
     pub fn new(view_radius: f64) -> Self {
         Self {
             view_radius,
+            centre: None,
             open: VecDeque::new(),
         }
     }
 
     /// Call it whenever the view has changed, with the centre of the focus if there is one.
     pub fn look_from(&mut self, centre: Option<Position>, now: Instant) {
-        let inside = WELL_INSIDE * self.view_radius;
+        self.centre = centre;
         self.open.retain(|absence| {
-            now - absence.since <= WINDOW
-                && centre.is_some_and(|centre| reach(centre, absence.place) < inside)
+            now - absence.since <= WINDOW && is_well_inside(centre, self.view_radius, absence.place)
         });
     }
 
@@ -62,6 +67,7 @@ impl Absences {
         let absence = index.and_then(|index| self.open.remove(index));
         let near = (1.0 - WELL_INSIDE) * self.view_radius;
         absence.is_some_and(|absence| reach(absence.place, at) < near)
+            && is_well_inside(self.centre, self.view_radius, at)
     }
 }
 
@@ -85,6 +91,12 @@ mod tests {
     fn an_entity_that_blinks_in_plain_sight_is_a_flicker() {
         assert!(flickers(50.0, &[0.0], 50, 50.0));
         assert!(flickers(-70.0, &[0.0, -10.0], 1900, -55.0));
+    }
+
+    /// After its node dies, a second of a player's inputs is applied in one step.
+    #[test]
+    fn one_that_leaps_out_of_sight_and_walks_back_over_the_edge_is_none() {
+        assert!(!flickers(74.5, &[0.0], 550, 99.0));
     }
 
     #[test]
