@@ -57,6 +57,8 @@ pub struct Dialer {
     due: Option<Instant>,
     /// Whether the pin has ever matched.
     was_open: bool,
+    /// Whether a message has come on the link, which shows that the server has it too.
+    is_answered: bool,
 }
 
 impl Dialer {
@@ -82,6 +84,7 @@ impl Dialer {
             search: Search::default(),
             due: None,
             was_open: false,
+            is_answered: false,
         }
     }
 
@@ -160,7 +163,9 @@ impl Dialer {
             return Some(Dialed::Lost(loss));
         }
         if silence >= self.doubt() {
-            self.dial_next(now, Some(to));
+            // QUIC repeats a handshake's last packet as slowly as it had come to repeat the first,
+            // which after a long search is seconds. A new handshake is quicker.
+            self.dial_next(now, self.is_answered.then_some(to));
             self.due = self.due.min(Some(now + (self.patience - silence)));
         } else {
             self.search.end(now, &mut self.endpoint);
@@ -173,7 +178,7 @@ impl Dialer {
         match event {
             Event::Connected(_) => None,
             Event::Message(_, message) => {
-                self.pause = FIRST_PAUSE;
+                (self.pause, self.is_answered) = (FIRST_PAUSE, true);
                 Some(Dialed::Message(message))
             }
             Event::Datagram(_, datagram) => Some(Dialed::Datagram(datagram)),
@@ -209,7 +214,7 @@ impl Dialer {
     fn take_found(&mut self, now: Instant) -> Option<Dialed> {
         let (link, to) = self.search.found.take()?;
         self.search.end(now, &mut self.endpoint);
-        (self.search.latest, self.was_open) = (Some(to), true);
+        (self.search.latest, self.was_open, self.is_answered) = (Some(to), true, false);
         self.due = Some(now + self.doubt());
         let Some(own) = self.link() else {
             self.state = State::Open(link, to);

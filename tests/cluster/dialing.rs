@@ -1,6 +1,6 @@
 //! A dialer among servers that come and go, in memory and in simulated time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -36,6 +36,11 @@ struct Scene {
     /// The servers that it has greeted, in order.
     greeted: Vec<SocketAddr>,
     losses: Vec<Disconnect>,
+    /// How long a server's datagrams take.
+    delay: Duration,
+    answers: VecDeque<(Instant, SocketAddr, Vec<u8>)>,
+    /// Whether to lose what the dialer sends on the next answer that it gets.
+    loses_reply: bool,
 }
 
 impl Scene {
@@ -57,6 +62,9 @@ impl Scene {
             servers: BTreeMap::new(),
             greeted: Vec::new(),
             losses: Vec::new(),
+            delay: Duration::ZERO,
+            answers: VecDeque::new(),
+            loses_reply: false,
         }
     }
 
@@ -68,6 +76,7 @@ impl Scene {
 
     fn run(&mut self, millis: u32) {
         let (mut buffer, until) = (Vec::new(), self.now + Duration::from_millis(millis.into()));
+        let mut is_lost = false;
         while self.now < until {
             self.now += STEP;
             let now = self.now;
@@ -79,7 +88,7 @@ impl Scene {
                 }
             }
             while let Some(sent) = self.dialer.endpoint.poll_transmit(now, 1, &mut buffer) {
-                if let Some(server) = self.servers.get_mut(&sent.to) {
+                if let Some(server) = self.servers.get_mut(&sent.to).filter(|_| !is_lost) {
                     server.handle_datagram(now, host(200), &buffer);
                 }
             }
@@ -93,8 +102,14 @@ impl Scene {
                     }
                 }
                 while server.poll_transmit(now, 1, &mut buffer).is_some() {
-                    self.dialer.endpoint.handle_datagram(now, *address, &buffer);
+                    let answer = (now + self.delay, *address, buffer.clone());
+                    self.answers.push_back(answer);
                 }
+            }
+            is_lost = false;
+            while let Some((_, from, answer)) = self.answers.pop_front_if(|it| it.0 <= now) {
+                self.dialer.endpoint.handle_datagram(now, from, &answer);
+                is_lost |= std::mem::take(&mut self.loses_reply);
             }
         }
     }
@@ -112,6 +127,23 @@ fn whenever_a_successor_comes_up_it_is_found_within_two_seconds() {
             scene.serve(3, 1);
             scene.run(1700);
             assert_eq!(scene.greeted, [1, 3].map(host), "{profile:?} {takeover}");
+        }
+    }
+}
+
+#[test]
+fn a_successor_is_soon_greeted_though_the_last_packet_of_a_long_handshake_is_lost() {
+    for (profile, millis) in [(Profile::Mesh, 2200), (Profile::Client, 3500)] {
+        for takeover in (1500..4500).step_by(230) {
+            let mut scene = Scene::new(profile, 1..=2);
+            scene.serve(1, 1);
+            scene.run(1000);
+            scene.servers.clear();
+            scene.run(takeover);
+            (scene.delay, scene.loses_reply) = (3 * STEP, true);
+            scene.serve(2, 1);
+            scene.run(millis);
+            assert_eq!(scene.greeted, [1, 2].map(host), "{profile:?} {takeover}");
         }
     }
 }
