@@ -2,16 +2,12 @@
 
 use std::time::Instant;
 
-use tokio::sync::oneshot;
-
 use crate::admin::ComingPages;
 use crate::daemon::Daemon;
-use crate::store::{BackupReply, Fault, StoreError, Writer};
+use crate::store::{Fault, StoreError, Writer};
 
 pub struct Saving {
     writer: Writer,
-    /// They wait for the next checkpoint. The HTTP server lets in only a few at a time.
-    backups: Vec<BackupReply>,
     is_failing: bool,
     /// Whether the store has said that another daemon has it.
     pub is_fenced: bool,
@@ -21,7 +17,6 @@ impl Saving {
     pub fn new(writer: Writer) -> Self {
         Self {
             writer,
-            backups: Vec::new(),
             is_failing: false,
             is_fenced: false,
         }
@@ -30,10 +25,10 @@ impl Saving {
     /// Call it after each advance of the daemon. One that is held cuts only for a backup.
     pub fn turn(&mut self, daemon: &mut Daemon, now: Instant, is_held: bool) {
         self.poll(daemon, now);
-        if !self.backups.is_empty() {
+        if self.writer.has_backups() {
             self.save_now(daemon, now);
         } else if !is_held && let Some(checkpoint) = daemon.poll_checkpoint(now) {
-            self.writer.save(checkpoint, Vec::new());
+            self.writer.save(checkpoint);
         }
     }
 
@@ -41,8 +36,7 @@ impl Saving {
     pub fn save_now(&mut self, daemon: &mut Daemon, now: Instant) -> bool {
         let is_free = !self.writer.is_busy();
         if is_free {
-            let backups = std::mem::take(&mut self.backups);
-            self.writer.save(daemon.checkpoint(now), backups);
+            self.writer.save(daemon.checkpoint(now));
         }
         is_free
     }
@@ -70,9 +64,6 @@ impl Saving {
 
     /// The world as of a checkpoint that is cut after this call.
     pub fn backup(&mut self) -> ComingPages {
-        let (reply, pages) = oneshot::channel();
-        self.backups.retain(|earlier| !earlier.is_closed());
-        self.backups.push(reply);
-        pages
+        self.writer.backup()
     }
 }

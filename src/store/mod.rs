@@ -17,7 +17,7 @@ use std::path::Path;
 
 pub use embedded::{Embedded, FILE_NAME};
 pub use postgres::{Database, Lessor, Postgres};
-pub use writer::{BackupReply, Writer};
+pub use writer::Writer;
 
 use crate::config;
 use crate::world::{Checkpoint, Pages, STORE_FORMAT};

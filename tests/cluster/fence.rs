@@ -148,6 +148,8 @@ fn a_database_that_has_lost_its_last_save_takes_only_a_whole_checkpoint() {
         "DELETE FROM quadmesh_pages WHERE key = 2;
          DELETE FROM quadmesh_world; INSERT INTO quadmesh_world TABLE replica",
     );
+    // As for a backup.
+    store.load().unwrap();
     assert!(store.save(&checkpoint(false, 3, "third")).is_err());
     assert_eq!(stored(&server), Pages::from([(1, "first".into())]));
     store.save(&checkpoint(true, 4, "whole")).unwrap();

@@ -105,12 +105,12 @@ impl Postgres {
         Self::new(database, 0).load()
     }
 
-    fn read_checked(&mut self) -> Result<Pages, Fault> {
+    fn read_checked(&mut self) -> Result<(Head, Pages), Fault> {
         let (head, pages) = self.session.run(async |client| match rows(client).await {
             Err(trouble) if lacks_tables(&trouble) => Ok((None, Pages::new())),
             found => found,
         })?;
-        self.head = match head {
+        let head = match head {
             Some((format, head)) => {
                 check_format(format.try_into().map_err(Fault::damaged)?)?;
                 head.directory.check(&pages)?;
@@ -119,7 +119,7 @@ impl Postgres {
             None if pages.is_empty() => Head::default(),
             None => return Err(Fault::damaged("it has no directory")),
         };
-        Ok(pages)
+        Ok((head, pages))
     }
 
     fn write(&mut self, checkpoint: &Checkpoint) -> Result<(), Fault> {
@@ -153,9 +153,12 @@ impl Store for Postgres {
     }
 
     fn load(&mut self) -> Result<Pages, StoreError> {
-        let pages = self.read_checked().map_err(|fault| fault.of(self.name()))?;
-        // An earlier try at opening this term may have saved.
-        self.saves = self.saves.max(self.head.save);
+        let (head, pages) = self.read_checked().map_err(|fault| fault.of(self.name()))?;
+        // A later load is for a backup. What it finds must not become the ground of the next save.
+        if self.saves == 0 {
+            // An earlier try at opening this term may have saved.
+            (self.saves, self.head) = (head.save, head);
+        }
         Ok(pages)
     }
 
