@@ -1,15 +1,15 @@
 //! What reaches a listening endpoint: any datagram, and any stream or sealed packet from a peer
 //! that has finished the handshake.
 
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use bytes::Buf;
 use quadmesh::transport::{Endpoint, Event, Profile};
 use quinn_proto::{Dir, Side, StreamId};
 
 use crate::Target;
-use crate::puppet::{PUPPET, secret, settings};
-use crate::rogue::{self, Rogue};
+use crate::bare::{BarePeer, ELSEWHERE, FRAMING, HOME};
+use crate::puppet::{PIN, secret, settings};
 use crate::roles::at_turn;
 use crate::script::Record;
 
@@ -17,7 +17,8 @@ use crate::script::Record;
 const RAW: u8 = 0;
 /// They go on the stream, lengths and all.
 const STREAM: u8 = 1;
-/// They are sealed, and come from the link's address or from another.
+/// They are a kind, a counter of 6 bytes and a payload. They are sealed, and come from the link's
+/// address or from another.
 const SEALED: u8 = 2;
 const SEALED_ELSEWHERE: u8 = 3;
 /// The first byte says how the peer ends its stream or link, or that the server does.
@@ -43,11 +44,13 @@ fn seeds() -> Vec<Vec<Record>> {
         Record::message(SEALED_ELSEWHERE, b"\x01\x02\0\0\0\0\0"),
         Record::message(SEALED, b"\x02\x01\0\0\0\0\0"),
     ];
+    let now = at_turn(0).instant;
+    let first_datagram = BarePeer::dial(now, PIN.0).next_datagram(now);
     let ends = (0..5).map(|how| Record::message(END, [how, b'!']));
     let ends = ends.chain([
         Record::message(SEALED, b"\x03\x03\0\0\0\0\0\0bye"),
-        Record::message(RAW, rogue::first_datagram()),
-        Record::message(RAW, [&rogue::FRAMING[..], &[0; 40]].concat()),
+        Record::message(RAW, first_datagram.expect("a handshake begins")),
+        Record::message(RAW, [&FRAMING[..], &[0; 40]].concat()),
     ]);
     let seed = |end| [&talk[..], &[end, Record::message(WAIT, [120])]].concat();
     ends.map(seed).collect()
@@ -57,17 +60,16 @@ fn play(script: &[Record]) -> u64 {
     let profile = [Profile::Client, Profile::Mesh][script.len() % 2];
     let mut server = Endpoint::server(&secret(), settings(profile));
     let mut now = at_turn(0).instant;
-    let (mut rogue, mut link, mut datagrams) = (Rogue::dial(now), None, 0);
-    rogue.exchange(now, &mut server);
-    rogue.quic.streams().open(Dir::Uni);
+    let (mut peer, mut link, mut datagrams) = (BarePeer::dial(now, PIN.0), None, 0);
+    peer.exchange(now, &mut server);
+    peer.quic.streams().open(Dir::Uni);
     for record in script.iter().take(MAX_RECORDS) {
         match (record.lane, &record.bytes[..], link) {
             (WAIT, [root, ..], _) => now += Duration::from_millis(u64::from(*root).pow(2)),
             (END, [4, reason @ ..], Some(link)) => server.close(now, link, reason),
-            _ => send(now, record, &mut rogue, &mut server).unwrap_or(()),
+            _ => send(now, record, &mut peer, &mut server).unwrap_or(()),
         }
-        server.handle_timeout(now);
-        rogue.exchange(now, &mut server);
+        peer.exchange(now, &mut server);
         while let Some(event) = server.poll_event() {
             match event {
                 Event::Connected(id) => link = Some(id),
@@ -85,18 +87,23 @@ fn play(script: &[Record]) -> u64 {
 }
 
 /// QUIC may refuse, as it does a write to a stream that has ended.
-fn send(now: Instant, record: &Record, rogue: &mut Rogue, server: &mut Endpoint) -> Option<()> {
+fn send(now: Instant, record: &Record, peer: &mut BarePeer, server: &mut Endpoint) -> Option<()> {
     let [own, servers] = [Side::Client, Side::Server].map(|by| StreamId::new(by, Dir::Uni, 0));
-    let (quic, elsewhere) = (&mut rogue.quic, SocketAddr::new(PUPPET.ip(), 9));
+    let quic = &mut peer.quic;
     match (record.lane, &record.bytes[..]) {
         (STREAM, bytes) => quic.send_stream(own).write(bytes).map(drop).ok()?,
-        (SEALED, bytes) => server.handle_datagram(now, PUPPET, &rogue.seal(bytes)?),
-        (SEALED_ELSEWHERE, bytes) => server.handle_datagram(now, elsewhere, &rogue.seal(bytes)?),
+        (SEALED, bytes) => server.handle_datagram(now, HOME, &seal(peer, bytes)?),
+        (SEALED_ELSEWHERE, bytes) => server.handle_datagram(now, ELSEWHERE, &seal(peer, bytes)?),
         (END, [0, ..]) => quic.send_stream(own).finish().ok()?,
         (END, [1, ..]) => quic.send_stream(own).reset(0u8.into()).ok()?,
         (END, [2, ..]) => quic.recv_stream(servers).stop(0u8.into()).ok()?,
         (END, [code, reason @ ..]) => quic.close(now, (code / 4).into(), reason.to_vec().into()),
-        (_, datagram) => server.handle_datagram(now, elsewhere, datagram),
+        (_, datagram) => server.handle_datagram(now, ELSEWHERE, datagram),
     }
     Some(())
+}
+
+fn seal(peer: &BarePeer, mut bytes: &[u8]) -> Option<Vec<u8>> {
+    let (kind, counter) = (bytes.try_get_u8().ok()?, bytes.try_get_uint_le(6).ok()?);
+    Some(peer.keys()?.seal(kind, counter, bytes))
 }

@@ -4,6 +4,8 @@
 //! An input is a script of records. A finding is a panic, a timeout or one large allocation.
 
 mod allocator;
+#[path = "../../tests/protocol/bare.rs"]
+mod bare;
 mod commits;
 mod datagrams;
 #[allow(dead_code, unused_imports, reason = "it serves the example too")]
@@ -13,7 +15,6 @@ mod links;
 mod mutation;
 mod puppet;
 mod recording;
-mod rogue;
 mod roles;
 mod script;
 mod store;
@@ -32,6 +33,7 @@ pub use store::STORE;
 pub use tokens::TOKENS;
 pub use traces::TRACES;
 
+use quadmesh::transport::{Endpoint, Profile};
 use script::Record;
 
 pub struct Target {
@@ -45,7 +47,11 @@ pub struct Target {
 
 impl Target {
     pub fn run(&self, input: &[u8]) -> u64 {
-        (self.play)(&script::read(input))
+        thread_local! {
+            /// Without an endpoint that stays, each input would make laminar's 1.9 MB afresh.
+            static STAYING: Endpoint = Endpoint::client(puppet::settings(Profile::Mesh));
+        }
+        STAYING.with(|_| (self.play)(&script::read(input)))
     }
 
     /// Writes them to the folder that `FUZZ_SEEDS` names, if it is set.

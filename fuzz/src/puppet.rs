@@ -12,7 +12,7 @@ use crate::script::{Kind, Record};
 
 /// No socket is ever opened for these.
 pub const PUPPET: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1)), 1);
-pub const ROLE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 2)), 2);
+const ROLE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 2)), 2);
 pub const SECRET_BYTES: [u8; 32] = [7; 32];
 pub static PIN: LazyLock<Pin> = LazyLock::new(|| secret().pin());
 
