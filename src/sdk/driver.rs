@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 use super::socket::Socket;
-use crate::transport::{Machine, release_codec};
+use crate::transport::Machine;
 
 /// How long a closed link is kept, so that its reason reaches the daemon even under loss.
 pub const LINGER: Duration = Duration::from_millis(250);
@@ -146,6 +146,5 @@ impl<M> Drop for Driven<M> {
             // A panic there has been printed already.
             let _ = thread.join();
         }
-        release_codec();
     }
 }

@@ -6,7 +6,7 @@
 //! reach it.
 
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use laminar::{Config, Connection, ConnectionMessenger, Packet, SocketEvent, VirtualConnection};
@@ -24,12 +24,40 @@ pub const MAX_UDP_PAYLOAD: usize = HEADER + MAX_PACKET;
 const LONG_HEADER: u8 = 0x80;
 const ANY_PEER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0));
 
-/// It takes 1.9 MB, so one serves every peer of the process.
-static LAMINAR: Mutex<Option<Box<(VirtualConnection, Config)>>> = Mutex::new(None);
+static SHARED: Mutex<Shared> = Mutex::new(Shared {
+    users: 0,
+    laminar: None,
+});
 
-/// Frees it until the next handshake, so that a game which unloads the SDK is left with nothing.
-pub fn release_codec() {
-    *LAMINAR.lock().unwrap_or_else(PoisonError::into_inner) = None;
+struct Shared {
+    users: usize,
+    /// It takes 1.9 MB, so one serves every peer of the process. The first handshake makes it.
+    laminar: Option<Box<(VirtualConnection, Config)>>,
+}
+
+fn shared() -> MutexGuard<'static, Shared> {
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Each endpoint has one. The last frees laminar's memory, so that a game which unloads the SDK
+/// is left with nothing.
+pub(super) struct User(());
+
+impl User {
+    pub fn new() -> Self {
+        shared().users += 1;
+        Self(())
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        let mut shared = shared();
+        shared.users -= 1;
+        if shared.users == 0 {
+            shared.laminar = None;
+        }
+    }
 }
 
 /// What laminar puts before a plain unreliable packet.
@@ -84,8 +112,8 @@ fn drive(
     encoded: &mut Vec<u8>,
     step: impl FnOnce(&mut VirtualConnection, &mut Output<'_>),
 ) -> Option<Packet> {
-    let mut laminar = LAMINAR.lock().unwrap_or_else(PoisonError::into_inner);
-    let (codec, config) = &mut **laminar.get_or_insert_with(|| {
+    let mut shared = shared();
+    let (codec, config) = &mut **shared.laminar.get_or_insert_with(|| {
         let config = Config::default();
         Box::new((VirtualConnection::new(ANY_PEER, &config, now), config))
     });
@@ -123,6 +151,14 @@ impl ConnectionMessenger<SocketEvent> for Output<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn laminar_is_kept_while_it_has_a_user() {
+        let (_staying, leaving) = (User::new(), User::new());
+        encode(Instant::now(), &[LONG_HEADER], &mut Vec::new());
+        drop(leaving);
+        assert!(shared().laminar.is_some());
+    }
 
     #[test]
     fn every_packet_is_framed_byte_for_byte_as_laminar_frames_it() {

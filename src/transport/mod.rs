@@ -28,7 +28,7 @@ mod token;
 
 pub use address::{Address, Addresses, Directory, MalformedAddress};
 pub use batch::{Batch, Lane};
-pub use codec::{MAX_UDP_PAYLOAD, release_codec};
+pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::Counters;
 pub use dialer::{Dialed, Dialer, Machine};
 pub use disconnect::Disconnect;

@@ -12,7 +12,7 @@ use ring::aead::{AES_128_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use super::codec::MAX_PACKET;
 use super::counters::Dropped;
-use crate::model::{prefetch, prefetch_at};
+use crate::model::{prefetch, prefetch_line};
 
 const KEY: usize = 16;
 const LINK_TAG: usize = 8;
@@ -87,47 +87,48 @@ impl Seal {
     }
 }
 
-/// One end's keys and counters.
+/// One end's two keys. Fails unless the handshake is complete.
+pub(super) fn export(connection: &Connection) -> Option<(Sealer, Opener)> {
+    let mut material = [0; 2 * KEY + LINK_TAG];
+    let session = connection.crypto_session();
+    let exported = session.export_keying_material(&mut material, EXPORTER_LABEL, &[]);
+    exported.ok()?;
+    split(&material, connection.side())
+}
+
+fn split(material: &[u8; 2 * KEY + LINK_TAG], side: Side) -> Option<(Sealer, Opener)> {
+    let key = |sender: Side| {
+        let start = if sender.is_client() { 0 } else { KEY };
+        let key = UnboundKey::new(&AES_128_GCM, &material[start..start + KEY]);
+        key.ok().map(LessSafeKey::new)
+    };
+    let sealer = Sealer {
+        tag: LinkTag(*material.last_chunk()?),
+        key: Arc::new(key(side)?),
+        sent: 0,
+    };
+    let opener = Opener {
+        key: key(!side)?,
+        seen: ReplayWindow::default(),
+    };
+    Some((sealer, opener))
+}
+
+/// The key and the counter of what one end sends.
 pub(super) struct Sealer {
     tag: LinkTag,
-    sealing: Arc<LessSafeKey>,
-    opening: LessSafeKey,
+    key: Arc<LessSafeKey>,
     sent: u64,
-    seen: ReplayWindow,
 }
 
 impl Sealer {
-    /// Fails unless the handshake is complete.
-    pub fn export(connection: &Connection) -> Option<Self> {
-        let mut material = [0; 2 * KEY + LINK_TAG];
-        let session = connection.crypto_session();
-        let exported = session.export_keying_material(&mut material, EXPORTER_LABEL, &[]);
-        exported.ok()?;
-        Self::new(&material, connection.side())
-    }
-
-    fn new(material: &[u8; 2 * KEY + LINK_TAG], side: Side) -> Option<Self> {
-        let key = |sender: Side| {
-            let start = if sender.is_client() { 0 } else { KEY };
-            let key = UnboundKey::new(&AES_128_GCM, &material[start..start + KEY]);
-            key.ok().map(LessSafeKey::new)
-        };
-        Some(Self {
-            tag: LinkTag(*material.last_chunk()?),
-            sealing: Arc::new(key(side)?),
-            opening: key(!side)?,
-            sent: 0,
-            seen: ReplayWindow::default(),
-        })
-    }
-
     pub fn tag(&self) -> LinkTag {
         self.tag
     }
 
-    /// Asks for the count of the key's holders, which lies just before it.
+    /// A seal changes only the count of the key's holders, which as a rule is in its first line.
     pub fn prefetch_key(&self) {
-        prefetch_at(Arc::as_ptr(&self.sealing).cast::<usize>().wrapping_sub(2));
+        prefetch_line(&*self.key);
     }
 
     /// Gives nothing once the counter is spent: at a million packets a second, in nine years.
@@ -139,10 +140,18 @@ impl Sealer {
         header[1..][..LINK_TAG].copy_from_slice(&self.tag.0);
         header[1 + LINK_TAG..].copy_from_slice(&self.sent.to_le_bytes()[..COUNTER]);
         self.sent += 1;
-        let key = self.sealing.clone();
+        let key = self.key.clone();
         Some(Seal { key, header })
     }
+}
 
+/// The key of what one end receives, and what has come.
+pub(super) struct Opener {
+    key: LessSafeKey,
+    seen: ReplayWindow,
+}
+
+impl Opener {
     pub fn open(&mut self, packet: &[u8]) -> Result<Opened, Dropped> {
         let parts = packet.split_first_chunk::<HEADER>();
         let (header, body) = parts
@@ -154,7 +163,7 @@ impl Sealer {
             .ok_or(Dropped::Malformed)?;
         let (counter, mut payload) = (counter(header), copy_into_block(body));
         let length = self
-            .opening
+            .key
             .open_in_place(nonce(counter), Aad::from(header), &mut payload)
             .map_err(|_| Dropped::Unauthentic)?
             .len();
@@ -220,10 +229,13 @@ mod tests {
 
     use super::*;
 
-    fn ends() -> (Sealer, Sealer) {
-        let material = std::array::from_fn(|index| index as u8);
-        let end = |side| Sealer::new(&material, side).unwrap();
-        (end(Side::Client), end(Side::Server))
+    fn keys_of(side: Side) -> (Sealer, Opener) {
+        split(&std::array::from_fn(|index| index as u8), side).unwrap()
+    }
+
+    /// From a client to its server.
+    fn ends() -> (Sealer, Opener) {
+        (keys_of(Side::Client).0, keys_of(Side::Server).1)
     }
 
     fn seal(sealer: &mut Sealer, payload: &[u8]) -> Option<Vec<u8>> {
@@ -264,7 +276,7 @@ mod tests {
             changed[index] ^= 1;
             assert!(server.open(&changed).is_err(), "byte {index}");
         }
-        assert!(client.open(&packet).is_err());
+        assert!(keys_of(Side::Client).1.open(&packet).is_err());
         assert_eq!(server.open(&packet).unwrap().payload, "input");
     }
 

@@ -1,6 +1,7 @@
 //! Messages on a link's QUIC streams: one stream each way, and a length before each message.
 //!
-//! Memory follows the bytes that have arrived, never the length that was announced.
+//! For a hello or a client's message, memory follows the bytes that have arrived, and never the
+//! length that was announced.
 
 use bytes::Bytes;
 use quinn_proto::{Chunks, Connection, Dir, ReadError, StreamId, WriteError};

@@ -156,6 +156,10 @@ impl Table {
             return;
         };
         self.by_handle.remove(&entry.link.handle);
+        // A gateway that has no daemon sends nothing, so nobody takes these.
+        if self.dirty.len() > 2 * self.entries.len() {
+            self.dirty.retain(|id| self.entries.contains_key(id));
+        }
         if let Some(tag) = entry.link.tag()
             && self.with_tag(tag) == Some(id)
         {
@@ -225,5 +229,14 @@ fn source(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
         IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+    }
+}
+
+#[cfg(test)]
+impl Table {
+    /// The items in all of its collections.
+    pub fn records(&self) -> usize {
+        let indexes = self.by_handle.len() + self.by_tag.len() + self.untrusted_by_source.len();
+        self.entries.len() + indexes + self.timers.len() + self.dirty.len() + self.stalled.len()
     }
 }

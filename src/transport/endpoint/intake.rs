@@ -126,3 +126,50 @@ impl Endpoint {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::transport::{Profile, Secret, Settings};
+
+    /// Carries what `from` has to send.
+    fn carry(now: Instant, from: &mut Endpoint, to: &mut Endpoint) {
+        let mut datagram = Vec::new();
+        while let Some(transmit) = from.poll_transmit(now, 1, &mut datagram) {
+            to.handle_datagram(now, transmit.to, &datagram);
+        }
+    }
+
+    #[test]
+    fn links_that_came_and_went_leave_nothing_behind_even_in_a_server_that_never_sends() {
+        let (secret, address) = (Secret::from_bytes([7; 32]), ([192, 0, 2, 1], 1).into());
+        let settings = Settings {
+            profile: Profile::Client,
+            max_links: 100,
+            max_message: 100,
+            seed: None,
+        };
+        for answers in [true, false] {
+            let (mut server, mut now) = (Endpoint::server(&secret, settings), Instant::now());
+            for second in 0..60 {
+                if second < 20 {
+                    let mut client = Endpoint::client(settings);
+                    client.connect(now, address, secret.pin()).unwrap();
+                    carry(now, &mut client, &mut server);
+                    if answers {
+                        carry(now, &mut server, &mut client);
+                        carry(now, &mut client, &mut server);
+                    }
+                    assert!(server.link_count() > 0);
+                }
+                now += Duration::from_secs(1);
+                server.handle_timeout(now);
+                while server.poll_event().is_some() {}
+            }
+            let left = (server.links.records(), server.quic.open_connections());
+            assert_eq!(left, (0, 0), "answers: {answers}");
+        }
+    }
+}

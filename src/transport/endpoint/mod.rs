@@ -61,6 +61,7 @@ pub struct Endpoint {
     queues: Queues,
     /// The first and the latest time passed in. Calls that take no time use the latest.
     times: Option<(Instant, Instant)>,
+    _codec: codec::User,
 }
 
 impl Endpoint {
@@ -98,6 +99,7 @@ impl Endpoint {
             links: Table::default(),
             queues: Queues::default(),
             times: None,
+            _codec: codec::User::new(),
         }
     }
 

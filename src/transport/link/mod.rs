@@ -17,7 +17,7 @@ use super::counters::Dropped;
 use super::event::{Close, Event, LinkId, LinkStats};
 use super::probe::Probe;
 use super::queues::Queues;
-use super::sealed::{Kind, LinkTag, Sealer};
+use super::sealed::{self, Kind, LinkTag, Opener, Sealer};
 use super::settings::{MAX_FIRST_MESSAGE, Profile, Settings};
 use super::stream::{Inbox, Outbox};
 use crate::model::prefetch;
@@ -55,6 +55,7 @@ pub(super) struct Link {
     stage: Stage,
     trust: Trust,
     sealer: Option<Sealer>,
+    opener: Option<Opener>,
     outbox: Outbox,
     inbox: Inbox,
     /// Messages may wait in QUIC, because the event queue was full.
@@ -92,6 +93,7 @@ impl Link {
             stage: Stage::Handshaking,
             trust,
             sealer: None,
+            opener: None,
             outbox: Outbox::default(),
             inbox: Inbox::default(),
             stalled: false,
@@ -243,8 +245,8 @@ impl Link {
         packet: &[u8],
         queues: &mut Queues,
     ) -> Result<bool, Dropped> {
-        let sealer = self.sealer.as_mut().ok_or(Dropped::UnknownLink)?;
-        let opened = sealer.open(packet)?;
+        let opener = self.opener.as_mut().ok_or(Dropped::UnknownLink)?;
+        let opened = opener.open(packet)?;
         if opened.kind == Kind::Farewell {
             self.handle_farewell(now, &opened.payload, queues);
             return Ok(true);
@@ -290,7 +292,7 @@ impl Link {
         if !matches!(self.stage, Stage::Handshaking) {
             return;
         }
-        self.sealer = Sealer::export(&self.quic);
+        (self.sealer, self.opener) = sealed::export(&self.quic).unzip();
         if self.sealer.is_some() {
             self.stage = Stage::Open;
             queues.push_event(Event::Connected(self.id));
