@@ -4,17 +4,13 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{StartError, unix_seconds};
+use super::{CLIENT_POLL, FAREWELL, StartError, bind, unix_seconds};
 use crate::admin::{self, Probes};
 use crate::gateway::{ExtraGateway, Now};
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::transport::{Addresses, Disconnect, Secret};
 
-/// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
-const CLIENT_POLL: Duration = Duration::from_millis(5);
-/// How long a stopping gateway goes on telling its peers so.
-const FAREWELL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct GatewayServer {
@@ -33,21 +29,14 @@ impl GatewayServer {
         secret: &Secret,
     ) -> Result<Self, StartError> {
         let failed = |cause| StartError::Other(format!("no socket toward the daemon: {cause}"));
-        let taken = |key, address| {
-            move |cause| StartError::Listen {
-                key,
-                address,
-                cause,
-            }
-        };
         let mut builder = tokio::runtime::Builder::new_current_thread();
         let runtime = builder.enable_all().build().map_err(failed)?;
         let mesh = {
             let _inside = runtime.enter();
             Socket::bind_toward(&daemons.reach()).map_err(failed)?
         };
-        let clients = Socket::bind_polled(listen).map_err(taken("--listen", listen))?;
-        let http = http.map(|at| admin::Server::bind(at).map_err(taken("--http", at)));
+        let clients = bind("--listen", listen, Socket::bind_polled)?;
+        let http = http.map(|at| bind("--http", at, admin::Server::bind));
         let (http, listen) = (http.transpose()?, clients.local_addr());
         let address = http.as_ref().map(admin::Server::local_addr);
         let address = address.map(tracing::field::display);

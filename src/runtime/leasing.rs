@@ -27,8 +27,7 @@ impl Leasing {
         let (requests, queue) = mpsc::sync_channel(1);
         let (answer, answers) = mpsc::sync_channel(1);
         let work = move || queue.iter().try_for_each(|it| answer.send(lessor.ask(it)));
-        let thread = std::thread::Builder::new().name("lease".into());
-        thread.spawn(work)?;
+        super::spawn("lease", work)?;
         Ok(Self {
             lease: Lease::new(length, Instant::now()),
             requests,

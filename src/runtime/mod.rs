@@ -13,11 +13,41 @@ mod swarm;
 mod systems;
 mod ticker;
 
+use std::io;
+use std::net::SocketAddr;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
 pub use gateway::GatewayServer;
 pub use sample_node::run_sample_node;
 pub use server::{Server, StartError};
 pub use settings::daemon_settings;
 pub use swarm::Swarm;
+
+/// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
+const CLIENT_POLL: Duration = Duration::from_millis(5);
+/// How long a stopping daemon or gateway goes on telling its peers so.
+const FAREWELL: Duration = Duration::from_millis(100);
+
+/// `key` is the setting that gave the address.
+fn bind<T>(
+    key: &'static str,
+    address: SocketAddr,
+    bind: impl FnOnce(SocketAddr) -> io::Result<T>,
+) -> Result<T, StartError> {
+    bind(address).map_err(|cause| StartError::Listen {
+        key,
+        address,
+        cause,
+    })
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    std::thread::Builder::new().name(name.into()).spawn(work)
+}
 
 fn unix_seconds() -> u64 {
     let since_epoch = std::time::UNIX_EPOCH.elapsed();

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::StartError;
 use super::leasing::Leasing;
 use super::saving::Saving;
-use super::systems::{open_world, spawn};
+use super::systems::open_world;
 use super::ticker::{Ending, Inbox, Outlets, Ticker};
+use super::{StartError, spawn};
 use crate::admin::Query;
 use crate::daemon::lease::Standing;
 use crate::daemon::report::Report;

@@ -6,8 +6,6 @@
 //!
 //! On a shared store the tick thread starts as the standby, and loads the world in its own time.
 
-use std::io;
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -20,7 +18,7 @@ use super::leasing::Leasing;
 use super::saving::Saving;
 use super::standby::Standby;
 use super::ticker::{Ending, Errand, Inbox, Outlets, Ticker};
-use super::{StartError, daemon_settings};
+use super::{StartError, bind, daemon_settings, spawn};
 use crate::admin::{self, Query};
 use crate::config::Config;
 use crate::daemon::{Daemon, Settings};
@@ -249,25 +247,6 @@ pub fn open_world(
 
 fn earlier<T>(part: Option<T>) -> T {
     part.expect("an earlier system has made it")
-}
-
-fn bind<T>(
-    key: &'static str,
-    address: SocketAddr,
-    bind: impl FnOnce(SocketAddr) -> io::Result<T>,
-) -> Result<T, StartError> {
-    bind(address).map_err(|cause| StartError::Listen {
-        key,
-        address,
-        cause,
-    })
-}
-
-pub fn spawn<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<JoinHandle<T>> {
-    std::thread::Builder::new().name(name.into()).spawn(work)
 }
 
 /// What a thread gave, if it has ended.

@@ -8,8 +8,7 @@ use tokio::sync::mpsc;
 
 use super::leasing::Leasing;
 use super::saving::Saving;
-use super::systems::spawn;
-use super::unix_seconds;
+use super::{CLIENT_POLL, FAREWELL, spawn, unix_seconds};
 use crate::admin::Query;
 use crate::daemon::Daemon;
 use crate::daemon::lease::Standing;
@@ -18,15 +17,10 @@ use crate::metrics::Metrics;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
-use crate::transport::{self, Endpoint, Profile};
 use crate::world::Cut;
 
-/// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
-const CLIENT_POLL: Duration = Duration::from_millis(5);
 /// So many datagrams from the mesh at once are a good part of a link's window.
 const BUSY_DATAGRAMS: usize = 64;
-/// How long a stopping daemon goes on telling its peers so.
-const FAREWELL: Duration = Duration::from_millis(100);
 
 pub type Errand = Box<dyn FnOnce(&mut Daemon) + Send>;
 
@@ -48,15 +42,8 @@ pub struct Outlets {
 impl Outlets {
     /// Or a new term would begin by answering handshakes that were long given up.
     pub fn discard_datagrams(&self) {
-        // It accepts no link, and answers nothing.
-        let mut deaf = Endpoint::client(transport::Settings {
-            profile: Profile::Mesh,
-            max_links: 0,
-            max_message: 0,
-            seed: None,
-        });
         for socket in [&self.mesh, &self.clients] {
-            socket.receive(Instant::now(), &mut deaf);
+            socket.receive_each(|_, _| {});
         }
     }
 }

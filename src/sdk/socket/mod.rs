@@ -16,9 +16,10 @@ use quinn_udp::{UdpSockRef, UdpSocketState};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
-pub use self::receiving::{Arrival, MAX_RECEIVE_BATCH};
+pub use self::receiving::Arrival;
+use self::receiving::MAX_RECEIVE_BATCH;
+pub use self::senders::MIN_SHARED_BATCH;
 use self::senders::Senders;
-pub use self::senders::{MAX_SENDERS, MIN_SHARED_BATCH};
 use crate::transport::Endpoint;
 
 /// Asked of the kernel for each direction. It grants at most its own limit, and charges only
@@ -115,6 +116,12 @@ impl Socket {
             Some(Ok(state)) => {
                 raise_buffer(|size| state.set_recv_buffer_size((&socket).into(), size));
                 raise_buffer(|size| state.set_send_buffer_size((&socket).into(), size));
+                // Nothing here reads the ECN bits, whose control message is a twelfth of a read.
+                #[cfg(target_os = "linux")]
+                let _ = (
+                    rustix::net::sockopt::set_ip_recvtos(&socket, false),
+                    rustix::net::sockopt::set_ipv6_recvtclass(&socket, false),
+                );
                 Calls::Batched(state)
             }
             // Some sandboxes refuse the options that batching needs.

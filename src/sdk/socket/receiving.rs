@@ -11,7 +11,7 @@ use super::{Calls, Port};
 use crate::transport::Endpoint;
 
 /// `receive` stops reading once it has this many datagrams, so a flood cannot hold its caller.
-pub const MAX_RECEIVE_BATCH: usize = 4096;
+pub(super) const MAX_RECEIVE_BATCH: usize = 4096;
 
 /// The most that the kernel joins into one read.
 const MAX_READ: usize = 1 << 16;

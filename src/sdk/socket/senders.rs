@@ -12,7 +12,7 @@ use super::Port;
 use crate::transport::{Batch, Endpoint, Lane};
 
 /// The most threads that one socket gets.
-pub const MAX_SENDERS: usize = 8;
+const MAX_SENDERS: usize = 8;
 /// Fewer datagrams than this are sent sooner than threads are woken.
 pub const MIN_SHARED_BATCH: usize = 128;
 /// Batches that wait for a sender. Past it the caller waits, and so sees that it is overloaded.
