@@ -29,7 +29,7 @@ use crate::handoff::Handoffs;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::replication::Marks;
 use crate::transport::{self, Endpoint, LinkId, MAX_UNTRUSTED_LINKS, Profile, Secret};
-use crate::wire::{Refusal, RefusalKind};
+use crate::wire::{self, Refusal, RefusalKind};
 use crate::world::{LoadError, Pages, World};
 
 pub use outside::PlayerReport;
@@ -241,13 +241,19 @@ impl Daemon {
         self.reception.sweep(&self.world, now.unix_seconds);
     }
 
-    /// Closes every link, telling each peer why.
+    /// Closes every link, telling each peer why. Call it in each turn until they have heard.
     pub fn stop(&mut self, now: Instant) {
         let refusal = Refusal::new(RefusalKind::Stopping, "the daemon is stopping");
         self.close_clients(now, &refusal);
         let gateways: Vec<_> = self.gateways.keys().copied().collect();
         for link in gateways.into_iter().chain(self.fleet.links()) {
             self.close_link(now, link, &refusal);
+        }
+        // The timers repeat the farewells, and whoever dials meanwhile is told too.
+        self.gateway.turn_away(now, &refusal);
+        self.mesh.handle_timeout(now);
+        while let Some(event) = self.mesh.poll_event() {
+            self.mesh.close(now, event.link(), &wire::encode(&refusal));
         }
     }
 

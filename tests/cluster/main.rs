@@ -10,6 +10,7 @@ mod failover;
 mod fence;
 mod login;
 mod pair;
+mod stopping;
 
 use quadmesh::config::Config;
 use quadmesh::store::Database;
