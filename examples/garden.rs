@@ -132,7 +132,7 @@ fn follow(
         } if command == proposal => Some(outcome),
         _ => None,
     })?;
-    let verdict = outcome.map_or_else(|reason| reason, |_| "approved".into());
+    let verdict = outcome.map_or_else(|reason| reason, |_| "accepted".into());
     let now = height(client).unwrap_or(0);
     Ok(format!("proposed {shown}: {verdict}; it is {now} high"))
 }

@@ -42,7 +42,7 @@ pub enum Event {
     OwnerChanged(EntityId),
     /// All that was in the first focus on this link has arrived.
     ViewComplete,
-    /// A reliable event from a node.
+    /// What a node has sent with `notify` or its like. Each comes once, and in order.
     #[non_exhaustive]
     Notice {
         /// The entity whose viewers it is for, or `None` if it is for this player or a group.
@@ -61,7 +61,8 @@ pub enum Event {
         /// The game's reply, or its reason for rejecting the command.
         outcome: Result<Bytes, String>,
     },
-    /// The game read too few events, and some about the view were dropped. Read the view afresh.
+    /// The game read too few events, so all but notices and answers were dropped for a while. Read
+    /// the state and the view afresh.
     Overflowed,
 }
 
@@ -69,7 +70,7 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommandId(pub(super) u64);
 
-/// Events that wait for the game; past it, those about the view are dropped.
+/// Events that wait for the game; past it, all but notices and answers are dropped.
 const MAX_EVENTS: usize = 1 << 16;
 
 #[derive(Debug, Default)]

@@ -7,17 +7,20 @@ mod clock;
 mod commands;
 mod connection;
 mod dynamic;
+mod entity;
 mod event;
 mod options;
 mod prediction;
 mod proposals;
 mod protocol;
+mod session;
 mod view;
 
-pub use connection::{Connection, Error, State, Stats};
+pub use connection::Connection;
+pub use entity::Entity;
 pub use event::{CommandId, Event};
 pub use options::Options;
 pub use prediction::Predicted;
-pub use view::Entity;
+pub use session::{Error, State, Stats};
 #[doc(hidden)]
 pub use view::Replica;

@@ -10,7 +10,7 @@ use super::view::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
     Catalog, ClassId, EntityError, EntityId, Field, FieldType, Point, Position, Rules, Simulated,
-    Tick, Value, prefetch,
+    Tick, Value, prefetch, value_mut,
 };
 use crate::wire::client::Pulse;
 use crate::wire::fields_in;
@@ -107,8 +107,7 @@ impl Simulated for Predicted<'_> {
             ..
         } = &mut *self.guess;
         let (number, value) = self.catalog.assignment(*class, values, field, &value)?;
-        values.resize(values.len().max(number + 1), Value::Unset);
-        values[number] = value;
+        *value_mut(values, number) = value;
         *written |= 1 << number;
         Ok(())
     }

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use super::view::{Seen, View};
 use super::{CommandId, Connection, Error};
 use crate::model::limits::MAX_BODY_BYTES;
-use crate::model::{ClassId, EntityId, Fields, Point, Position, Tick, Value};
+use crate::model::{
+    Audience, ClassId, EntityError, EntityId, Fields, Point, Position, Tick, Value, value_mut,
+};
 use crate::wire::client::Request;
 use crate::wire::encode_fields;
 
@@ -18,7 +20,7 @@ struct Proposed {
     class: ClassId,
     point: Option<Point>,
     fields: Vec<(usize, Value)>,
-    /// The first frame that shows it, once it is approved.
+    /// The first frame that shows it, once it is accepted.
     frame: Option<Tick>,
 }
 
@@ -31,7 +33,7 @@ pub(super) struct Proposals {
 }
 
 impl Proposals {
-    /// `frame` is `None` if it was declined.
+    /// `frame` is `None` if it was rejected.
     pub fn answered(&mut self, number: u64, frame: Option<Tick>) {
         match self.open.get_mut(&number) {
             Some(proposed) if frame.is_some() => proposed.frame = frame,
@@ -39,7 +41,7 @@ impl Proposals {
         }
     }
 
-    /// An approved one that no frame carries changed nothing or is out of view, and is dropped
+    /// An accepted one that no frame carries changed nothing or is out of view, and is dropped
     /// after `patience` frames.
     pub fn refresh(&mut self, view: &View, patience: u64) {
         self.open.retain(|_, proposed| {
@@ -61,9 +63,7 @@ impl Proposals {
                 continue;
             };
             for (number, value) in &proposed.fields {
-                seen.values
-                    .resize(seen.values.len().max(number + 1), Value::Unset);
-                seen.values[*number] = value.clone();
+                *value_mut(&mut seen.values, *number) = value.clone();
             }
             proposed
                 .point
@@ -75,22 +75,22 @@ impl Proposals {
 }
 
 impl Connection {
-    /// Proposes that an entity in view take this state, and perhaps a new position. Only the
+    /// Proposes that an entity in view take these fields, and perhaps a new position. Only the
     /// fields that differ from what is shown are proposed.
     ///
-    /// The view shows the change at once. The entity's owner approves it or declines it, an
+    /// The view shows the change at once. The entity's owner accepts it or rejects it, an
     /// [`Event::Answer`](super::Event::Answer) tells which, and the view then follows the world.
     pub fn propose(
         &mut self,
         entity: EntityId,
-        state: &impl Fields,
+        fields: &impl Fields,
         position: Option<Position>,
     ) -> Result<CommandId, Error> {
         let seen = self.entity(entity).ok_or(Error::NotInView)?.seen;
         let (catalog, class) = (&self.catalog, seen.class);
-        let before = catalog.declared(class, &seen.values, state.class_key());
-        let before = state.with_values(before.ok_or(crate::model::EntityError::WrongClass)?);
-        let [old, new] = [&before, state].map(|state| catalog.written(class, &seen.values, state));
+        let before = catalog.declared(class, &seen.values, fields.class_key());
+        let before = fields.with_values(before.ok_or(EntityError::WrongClass)?);
+        let [old, new] = [&before, fields].map(|all| catalog.written(class, &seen.values, all));
         let pairs = new?.into_iter().enumerate().zip(old?);
         let fields = pairs
             .filter(|((_, new), old)| new != old)
@@ -100,18 +100,17 @@ impl Connection {
             .map(|sent| sent.0)
     }
 
-    /// Proposes a new entity with the `Everyone` fields of `state`, and returns the ID that it
+    /// Proposes a new entity with those of `fields` that everyone sees, and returns the ID that it
     /// will have. It is in view at once. The owner of the avatar decides.
     pub fn propose_spawn(
         &mut self,
-        state: &impl Fields,
+        fields: &impl Fields,
         position: Position,
     ) -> Result<(CommandId, EntityId), Error> {
-        let (class, values) = self.catalog.fresh(state)?;
+        let (class, values) = self.catalog.fresh(fields)?;
         let values = values.into_iter().enumerate();
         let specs = self.catalog.schema().fields(class);
-        let fields = values
-            .filter(|(number, _)| specs[*number].audience == crate::model::Audience::Everyone);
+        let fields = values.filter(|(number, _)| specs[*number].audience == Audience::Everyone);
         self.send_proposal(None, class, Some(position), fields.collect())
     }
 
@@ -126,12 +125,7 @@ impl Connection {
             .rules
             .filter(|_| self.state == super::State::Embarked)
             .ok_or(Error::NotPlaying)?;
-        let point = position.map(|at| {
-            rules
-                .grid
-                .point(at)
-                .ok_or(crate::model::EntityError::NotFinite)
-        });
+        let point = position.map(|at| rules.grid.point(at).ok_or(EntityError::NotFinite));
         let (point, encoded) = (point.transpose()?, encode_fields(&fields));
         if encoded.len() > MAX_BODY_BYTES {
             return Err(Error::TooLarge(MAX_BODY_BYTES));

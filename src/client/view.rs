@@ -4,10 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::event::{Event, Events};
 use crate::model::limits::MAX_VIEW;
-use crate::model::{
-    Catalog, Class, ClassId, EntityId, Field, FieldType, Grid, Point, Position, SpaceId, Tick,
-    Value, prefetch_line,
-};
+use crate::model::{ClassId, EntityId, Grid, Point, Tick, Value, prefetch_line, value_mut};
 use crate::wire::snapshot::{Arrival, OwnSeats, Placement, Reader, Step};
 use crate::wire::{Malformed, fields_in};
 
@@ -22,7 +19,7 @@ const SEATS_AHEAD: usize = 16;
 #[repr(C, align(64))]
 pub(super) struct Seen {
     /// It also tells whether the seat is taken.
-    placement: Placement,
+    pub placement: Placement,
     /// The last frame that carried it.
     pub frame: Tick,
     pub tick: Tick,
@@ -62,7 +59,11 @@ impl Seen {
         self.trail[usize::from(self.newest)] = (tick.0 as u32, point);
     }
 
-    /// The position that arrived `back` before the newest, and its tick.
+    /// The positions that arrived and their ticks, from the newest back.
+    pub fn samples(&self) -> impl Iterator<Item = (Tick, Point)> {
+        (0..TRAIL).map(|back| self.sample(back))
+    }
+
     fn sample(&self, back: usize) -> (Tick, Point) {
         let (low, point) = self.trail[(usize::from(self.newest) + TRAIL - back) % TRAIL];
         let ahead = low.wrapping_sub(self.tick.0 as u32) as i32;
@@ -72,9 +73,7 @@ impl Seen {
     fn read_details(&mut self, reader: &mut Reader<'_>) -> Result<(), Malformed> {
         self.placement = Placement::read(&mut reader.bytes)?.unwrap_or(self.placement);
         for number in fields_in(reader.bytes.varint()?) {
-            self.values
-                .resize(self.values.len().max(number + 1), Value::Unset);
-            let value = &mut self.values[number];
+            let value = value_mut(&mut self.values, number);
             *value = reader.bytes.change()?.apply(value).ok_or(Malformed)?;
         }
         Ok(())
@@ -278,85 +277,5 @@ impl Replica {
     pub fn entities(&self) -> impl Iterator<Item = (EntityId, Point, &[Value])> {
         let all = self.0.iter();
         all.map(|seen| (seen.id, seen.point, &seen.values[..]))
-    }
-}
-
-/// An entity in view, as the world last committed it, with this client's open proposals.
-#[derive(Clone, Copy)]
-pub struct Entity<'a> {
-    pub(super) seen: &'a Seen,
-    pub(super) catalog: &'a Catalog,
-    pub(super) grid: &'a Grid,
-}
-
-impl<'a> Entity<'a> {
-    /// Its ID.
-    pub fn id(&self) -> EntityId {
-        self.seen.id
-    }
-
-    /// Whether it is of class `C`.
-    pub fn is<C: Class>(&self) -> bool {
-        self.catalog.is::<C>(self.seen.class)
-    }
-
-    /// The name of its class.
-    pub fn class(&self) -> &'a str {
-        self.catalog.name(self.seen.class)
-    }
-
-    /// Where it is as of [`Self::frame`].
-    pub fn position(&self) -> Position {
-        self.grid.position(self.seen.point)
-    }
-
-    /// Where it was at a time from [`Connection::time`](super::Connection::time), between the
-    /// positions that arrived. Draw others two or three ticks in the past.
-    pub fn position_at(&self, time: f64) -> Position {
-        let samples = (0..TRAIL).map(|back| self.seen.sample(back));
-        let then = self.grid.position_at(samples, time);
-        then.unwrap_or_else(|| self.position())
-    }
-
-    /// The space that it is in, unless it is a global.
-    pub fn space(&self) -> Option<SpaceId> {
-        self.seen.placement.space
-    }
-
-    /// What it is attached to.
-    pub fn parent(&self) -> Option<EntityId> {
-        self.seen.placement.parent
-    }
-
-    /// A number for the node that simulates it, to tint it by.
-    pub fn node(&self) -> u16 {
-        self.seen.placement.node.0
-    }
-
-    /// The last frame that carried it. One that does not change is not carried.
-    pub fn frame(&self) -> Tick {
-        self.seen.frame
-    }
-
-    /// The tick that it had been stepped to in that frame.
-    pub fn tick(&self) -> Tick {
-        self.seen.tick
-    }
-
-    /// One field, or `None` if it is of another class. One that this player may not see reads as
-    /// zero or empty.
-    pub fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.catalog.get(self.seen.class, &self.seen.values, field)
-    }
-
-    /// All of its fields, or `None` if it is of another class.
-    pub fn read<C: Class>(&self) -> Option<C> {
-        self.catalog.read(self.seen.class, &self.seen.values)
-    }
-
-    /// As they came, in the world's numbering.
-    #[doc(hidden)]
-    pub fn values(&self) -> &'a [Value] {
-        &self.seen.values
     }
 }

@@ -15,8 +15,8 @@ pub enum AttachError {
     /// The parent is the child, or rides on it.
     #[error("an entity cannot be attached to itself or to what it carries")]
     Loop,
-    /// The group would outgrow its limit.
-    #[error("a group must have at most {MAX_GROUP} entities")]
+    /// Too many entities would be attached to one another.
+    #[error("at most {MAX_GROUP} entities can be attached to one another")]
     TooLarge,
 }
 

@@ -43,5 +43,5 @@ pub use target::{Sighting, Target};
 pub use tiles::{Tile, TileKey, Tiles};
 pub use trail::Trail;
 pub use types::{Plain, Type, member_key};
-pub use value::Value;
+pub use value::{Value, value_mut};
 pub use visibility::{Focus, Visibility};

@@ -115,7 +115,7 @@ pub enum TransferRefusal {
     /// The entities did not arrive in time.
     #[error("the entities did not arrive in time")]
     TimedOut,
-    /// They arrived, but attaching them would make a loop or too large a group.
+    /// They arrived, but attaching them would make a loop, or join too many.
     #[error("the entities cannot be attached")]
     Unattachable,
 }

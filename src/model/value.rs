@@ -102,3 +102,12 @@ impl Value {
         self.slot(&super::member_key(name)).unwrap_or(&Self::Unset)
     }
 }
+
+/// A field among an entity's values, which grow if its class gained the field after they were made.
+#[inline]
+pub fn value_mut(values: &mut Vec<Value>, number: usize) -> &mut Value {
+    if number >= values.len() {
+        values.resize(number + 1, Value::Unset);
+    }
+    &mut values[number]
+}

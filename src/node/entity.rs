@@ -1,19 +1,12 @@
-//! Reading an entity or a ghost, and changing an entity that this node owns.
+//! Reading an entity or a ghost, and finding its neighbours.
 
-use bytes::Bytes;
+use std::fmt;
 
-use super::commit::{due, wire_size};
+use super::Holdings;
 use super::table::{Role, Row};
-use super::{Error, Holdings};
-use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    Class, EntityError, EntityId, Field, FieldType, Fields, Handle, Place, Point, Position, Rect,
-    Simulated, SpaceId, Target, Tick, Value,
+    Class, EntityId, Field, FieldType, Handle, Place, Point, Position, Rect, SpaceId, Value,
 };
-use crate::wire::mesh::{Send, SendKind};
-
-/// The most that a move, or a message without its body, takes on the wire.
-const ENVELOPE_BYTES: usize = 32;
 
 /// An entity that this node owns, or a ghost of another node's.
 #[derive(Clone, Copy)]
@@ -111,164 +104,13 @@ impl<'a> Entity<'a> {
     }
 }
 
-/// An entity that this node owns. Its position and fields are reached through [`Simulated`].
-pub struct EntityMut<'a> {
-    pub(super) holdings: &'a mut Holdings,
-    pub(super) handle: Handle,
-}
-
-impl EntityMut<'_> {
-    /// The same entity, to read.
-    #[inline]
-    pub fn as_entity(&self) -> Entity<'_> {
-        self.holdings.entity(self.handle)
-    }
-
-    /// Its ID.
-    pub fn id(&self) -> EntityId {
-        self.as_entity().id()
-    }
-
-    /// The ticks to step it through now. It is usually one, and more after a delay or a crash.
-    #[inline]
-    pub fn due(&self) -> impl ExactSizeIterator<Item = Tick> + use<> {
-        let row = self.holdings.table.row(self.handle);
-        let last = row.own.tick;
-        (0..due(row, self.holdings.tick) as u32).map(move |ahead| last + 1 + ahead.into())
-    }
-
-    /// Replaces all of its fields. Only those that differ are sent.
-    pub fn write(&mut self, fields: &impl Fields) -> Result<(), EntityError> {
-        let row = self.holdings.table.row(self.handle);
-        let values = self
-            .holdings
-            .catalog
-            .written(row.class, &row.values, fields)?;
-        check_size(values.iter())?;
-        let differs = |(number, value): &(usize, Value)| row.values.get(*number) != Some(value);
-        let changes: Vec<_> = values.into_iter().enumerate().filter(differs).collect();
-        self.holdings
-            .draft
-            .reserve(changes.iter().map(|change| wire_size(&change.1)).sum())?;
-        changes
-            .into_iter()
-            .for_each(|(number, value)| self.store(number, value));
-        Ok(())
-    }
-
-    /// Sends a message to any entity, key or player, on whichever node. It is read exactly once,
-    /// or bounces. One for a parked avatar waits for it.
-    pub fn send(&mut self, to: impl Into<Target>, body: &[u8]) -> Result<(), Error> {
-        self.post(to.into(), body, None)
-    }
-
-    /// Sends a message that bounces unless it is read by the tick `deadline`.
-    pub fn send_by(
-        &mut self,
-        to: impl Into<Target>,
-        body: &[u8],
-        deadline: Tick,
-    ) -> Result<(), Error> {
-        self.post(to.into(), body, Some(deadline))
-    }
-
-    fn post(&mut self, to: Target, body: &[u8], deadline: Option<Tick>) -> Result<(), Error> {
-        if body.len() > MAX_BODY_BYTES {
-            return Err(Error::BodyTooLarge);
-        } else if !to.is_sound() {
-            return Err(Error::Name);
-        }
-        let draft = &mut self.holdings.draft;
-        draft.reserve(ENVELOPE_BYTES + MAX_NAME_BYTES + body.len())?;
-        let (body, kind) = (Bytes::copy_from_slice(body), SendKind::Message { deadline });
-        draft.commit.sends.push(Send {
-            from: self.handle,
-            to,
-            body,
-            kind,
-        });
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub(super) fn store(&mut self, number: usize, value: Value) {
-        let row = self.holdings.table.row_mut(self.handle);
-        let first = row.own.changed & 1 << number == 0;
-        row.own.changed |= 1 << number;
-        let old = std::mem::replace(row.value_mut(number), value);
-        if first && !old.is_scalar() {
-            self.holdings.draft.bases.insert((self.handle, number), old);
-        } else {
-            old.discard();
-        }
-    }
-}
-
-impl crate::model::Sealed for EntityMut<'_> {}
-
-impl Simulated for EntityMut<'_> {
-    fn tick_hz(&self) -> u32 {
-        self.holdings.rules.tick_hz
-    }
-
-    #[inline]
-    fn position(&self) -> Position {
-        self.as_entity().position()
-    }
-
-    /// What is attached to it moves along.
-    #[inline(always)]
-    fn set_position(&mut self, position: Position) -> Result<(), EntityError> {
-        let holdings = &mut *self.holdings;
-        let point = holdings
-            .rules
-            .grid
-            .point(position)
-            .ok_or(EntityError::NotFinite)?;
-        let row = holdings.table.row(self.handle);
-        let from = row.spot.ok_or(EntityError::Global)?.point;
-        if !holdings.attachments.children(row.id).is_empty() {
-            return holdings.move_group(row.id, point.wrapping_sub(from));
-        } else if from == row.own.committed {
-            holdings.draft.reserve(ENVELOPE_BYTES)?;
-        }
-        holdings.table.move_to(self.handle, point);
-        Ok(())
-    }
-
-    #[inline]
-    fn get<T: FieldType>(&self, field: Field<T>) -> Option<T> {
-        self.as_entity().get(field)
-    }
-
-    #[inline(always)]
-    fn set<T: FieldType>(&mut self, field: Field<T>, value: T) -> Result<(), EntityError> {
-        let row = self.holdings.table.row(self.handle);
-        let catalog = &self.holdings.catalog;
-        let (number, value) = catalog.assignment(row.class, &row.values, field, &value)?;
-        if row.values.get(number) == Some(&value) {
-            return Ok(());
-        }
-        if !value.is_scalar() {
-            let others = row
-                .values
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| *at != number);
-            check_size(others.map(|(_, value)| value).chain([&value]))?;
-        }
-        if !value.is_scalar() || row.own.changed & 1 << number == 0 {
-            self.holdings.draft.reserve(wire_size(&value))?;
-        }
-        self.store(number, value);
-        Ok(())
-    }
-}
-
-pub(super) fn check_size<'a>(values: impl Iterator<Item = &'a Value>) -> Result<(), EntityError> {
-    match values.map(Value::size).sum() {
-        0..=MAX_ENTITY_BYTES => Ok(()),
-        _ => Err(EntityError::TooLarge),
+impl fmt::Debug for Entity<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Entity")
+            .field("id", &self.id())
+            .field("class", &self.class())
+            .field("position", &self.position())
+            .finish_non_exhaustive()
     }
 }
 
@@ -279,20 +121,6 @@ impl Holdings {
             holdings: self,
             row: self.table.row(handle),
         }
-    }
-
-    fn move_group(&mut self, top: EntityId, step: Point) -> Result<(), EntityError> {
-        let group = self.attachments.group(top);
-        self.draft.reserve(ENVELOPE_BYTES * group.len())?;
-        for member in group {
-            if let Some(handle) = self.table.find(member)
-                && let Some(spot) = self.table.row(handle).spot
-            {
-                let moved = self.rules.grid.bounds.shift(spot.point, step);
-                self.table.move_to(handle, moved);
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn near(

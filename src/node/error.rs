@@ -19,8 +19,8 @@ pub enum Error {
     /// The body of a message or an answer is too large.
     #[error("a body must be at most {MAX_BODY_BYTES} bytes")]
     BodyTooLarge,
-    /// The join or the command came from an earlier step.
-    #[error("a join or a command must be answered in the step that read it")]
+    /// The join, command or proposal came from an earlier step.
+    #[error("a join, a command or a proposal must be answered in the step that read it")]
     Stale,
     /// The hold is too long.
     #[error("a hold lasts at most {MAX_HOLD_SECONDS} seconds")]

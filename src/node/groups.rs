@@ -27,15 +27,15 @@ impl Step<'_> {
         self.holdings.act(Act::Disband(super::name(group)?))
     }
 
-    /// Sends a reliable event to each member of a group who has a session, on whichever node.
+    /// Sends a notice to each member of a group who has a session, on whichever node.
     pub fn notify_group(&mut self, group: &str, body: &[u8]) -> Result<(), Error> {
         let recipients = Recipients::Group(super::name(group)?);
-        self.holdings.event(recipients, body)
+        self.holdings.notify(recipients, body)
     }
 
-    /// Sends a reliable event to every player who has a session.
+    /// Sends a notice to every player who has a session.
     pub fn notify_all(&mut self, body: &[u8]) -> Result<(), Error> {
-        self.holdings.event(Recipients::All, body)
+        self.holdings.notify(Recipients::All, body)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::commit::{due, wire_size};
-use super::entity::check_size;
+use super::entity_mut::check_size;
 use super::table::Role;
 use super::{EntityMut, Holdings};
 use crate::model::{Catalog, ClassId, EntityError, Fields, Handle, Value};

@@ -9,6 +9,7 @@ mod commit;
 mod durability;
 mod dynamic;
 mod entity;
+mod entity_mut;
 mod error;
 mod event;
 mod groups;
@@ -19,6 +20,7 @@ mod options;
 mod ownership;
 mod persist;
 mod players;
+mod proposals;
 mod spaces;
 mod spawning;
 mod step;
@@ -32,7 +34,8 @@ use crate::model::limits::{is_name, is_player_name};
 
 pub(crate) use durability::MAX_RECALLED_LINKS;
 pub use durability::{CommitId, Durability};
-pub use entity::{Entity, EntityMut};
+pub use entity::Entity;
+pub use entity_mut::EntityMut;
 pub use error::Error;
 pub use event::{Command, Event, Join, Proposal, TransferId};
 #[doc(hidden)]

@@ -71,8 +71,8 @@ impl Step<'_> {
         self.holdings.attachments.children(parent)
     }
 
-    /// Keeps an entity and its group on this node, and unparked, for `ticks` more ticks, wherever
-    /// they go. A later call replaces the hold, so 0 ends it.
+    /// Keeps an entity and all that is attached on this node, and unparked, for `ticks` more ticks,
+    /// wherever they go. A later call replaces the hold, so 0 ends it.
     pub fn hold(&mut self, entity: EntityId, ticks: u64) -> Result<(), Error> {
         let holdings = &mut *self.holdings;
         let handle = holdings.owned(entity)?;
@@ -90,14 +90,15 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// Asks for entities, wherever they are, to be brought onto this node with their groups and
-    /// held there for `hold` ticks. An [`Event::Transfer`](super::Event::Transfer) follows.
+    /// Asks for entities, wherever they are, to be brought onto this node with all that is
+    /// attached, and held there for `hold` ticks. An [`Event::Transfer`](super::Event::Transfer)
+    /// follows.
     pub fn gather(&mut self, entities: &[EntityId], hold: u64) -> Result<TransferId, Error> {
         self.holdings.request(entities, None, hold)
     }
 
-    /// Asks for an entity and its group to go to the node of that name, and be held there for
-    /// `hold` ticks. An [`Event::Transfer`](super::Event::Transfer) follows.
+    /// Asks for an entity and all that is attached to go to the node of that name, and be held
+    /// there for `hold` ticks. An [`Event::Transfer`](super::Event::Transfer) follows.
     pub fn give(&mut self, entity: EntityId, node: &str, hold: u64) -> Result<TransferId, Error> {
         // No node has a longer name, so the answer is the same.
         let node = &node[..node.ceil_char_boundary(MAX_NAME_BYTES + 1)];

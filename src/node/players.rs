@@ -1,18 +1,14 @@
-//! What a game can do about its players: events, what they see, and their proposals.
+//! What a game can do about its players: notices, and what they see.
 
 use bytes::Bytes;
 
-use super::commit::wire_size;
-use super::entity::check_size;
-use super::{EntityMut, Error, Proposal, Step};
+use super::{EntityMut, Error, Step};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_RELEVANT};
-use crate::model::{
-    Class, EntityError, EntityId, Field, Focus, Place, Position, Rect, Simulated, Value, Visibility,
-};
+use crate::model::{EntityError, EntityId, Field, Focus, Position, Rect, Visibility};
 use crate::wire::mesh::Recipients;
 
 impl super::Holdings {
-    pub(super) fn event(&mut self, recipients: Recipients, body: &[u8]) -> Result<(), Error> {
+    pub(super) fn notify(&mut self, recipients: Recipients, body: &[u8]) -> Result<(), Error> {
         if body.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);
         }
@@ -26,9 +22,9 @@ impl super::Holdings {
 }
 
 impl EntityMut<'_> {
-    /// Sends a reliable event to every client that has this entity in view.
+    /// Sends a notice to every client that has this entity in view.
     pub fn notify_viewers(&mut self, body: &[u8]) -> Result<(), Error> {
-        self.holdings.event(Recipients::Viewers(self.handle), body)
+        self.holdings.notify(Recipients::Viewers(self.handle), body)
     }
 
     /// Hides a field of this one entity from all players but its own, or shows it again.
@@ -93,79 +89,9 @@ impl EntityMut<'_> {
 }
 
 impl Step<'_> {
-    /// Sends a reliable event to the player of an avatar, on whichever node that is. It waits
+    /// Sends a notice to the player of an avatar, on whichever node that is. It waits
     /// for a player who is away, and is dropped if they have no session.
     pub fn notify(&mut self, avatar: EntityId, body: &[u8]) -> Result<(), Error> {
-        self.holdings.event(Recipients::Player(avatar), body)
-    }
-
-    /// The entity as it would be if the proposal were approved, or `None` if it is not a `C`.
-    pub fn proposed<C: Class>(&self, proposal: &Proposal) -> Option<C> {
-        self.holdings
-            .catalog
-            .read(proposal.class, &self.merged(proposal).ok()?)
-    }
-
-    pub(super) fn merged(&self, proposal: &Proposal) -> Result<Vec<Value>, Error> {
-        let mut values = Vec::new();
-        if !proposal.is_new {
-            let row = self
-                .holdings
-                .table
-                .row(self.holdings.owned(proposal.entity)?);
-            (row.class == proposal.class)
-                .then_some(())
-                .ok_or(EntityError::WrongClass)?;
-            values = row.values.to_vec();
-        }
-        for (number, value) in &proposal.fields {
-            values.resize(values.len().max(number + 1), Value::Unset);
-            values[*number] = value.clone();
-        }
-        Ok(values)
-    }
-
-    /// Makes a proposal true as of this tick, and returns its entity. If that fails, nothing
-    /// changes and the proposal counts as declined.
-    pub fn accept_proposal(&mut self, proposal: Proposal) -> Result<EntityId, Error> {
-        if !self.holdings.draft.open_commands.contains(&proposal.key) {
-            return Err(Error::Stale);
-        }
-        let (values, entity) = (self.merged(&proposal)?, proposal.entity);
-        if proposal.is_new {
-            let known = self.holdings.catalog.is_declared(proposal.class);
-            known.then_some(()).ok_or(EntityError::WrongClass)?;
-            let near = self.entity(proposal.avatar).map(|avatar| avatar.place());
-            let at = near
-                .zip(proposal.position)
-                .map_or(Place::NOWHERE, |(near, at)| near.at(at));
-            self.create((proposal.class, values), at, Some((entity, None)))?;
-        } else {
-            check_size(values.iter())?;
-            self.holdings.draft.reserve(
-                proposal
-                    .fields
-                    .iter()
-                    .map(|field| wire_size(&field.1))
-                    .sum(),
-            )?;
-            let mut entity = self.entity_mut(entity)?;
-            proposal
-                .position
-                .map_or(Ok(()), |position| entity.set_position(position))?;
-            proposal
-                .fields
-                .into_iter()
-                .for_each(|(number, value)| entity.store(number, value));
-        }
-        self.answer(proposal.key, Ok(Bytes::new())).map(|()| entity)
-    }
-
-    /// Turns a proposal down. The client is told `reason`, and rolls back.
-    pub fn reject_proposal(&mut self, proposal: Proposal, reason: &str) -> Result<(), Error> {
-        self.answer(
-            proposal.key,
-            Err(crate::model::limits::short_reason(reason)),
-        )
+        self.holdings.notify(Recipients::Player(avatar), body)
     }
 }

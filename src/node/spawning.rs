@@ -1,7 +1,7 @@
 //! Making and destroying entities, avatars among them.
 
 use super::commit::wire_size;
-use super::entity::check_size;
+use super::entity_mut::check_size;
 use super::table::{Own, Role};
 use super::{Error, Holdings, Join, Step};
 use crate::model::limits::{MAX_HANDLES, MAX_SPAWNS, short_reason};

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::commit::{due, wire_size};
-use super::entity::check_size;
+use super::entity_mut::check_size;
 use super::table::{Role, Row};
 use super::{Entity, EntityMut, Holdings};
 use crate::model::limits::MAX_REWIND;

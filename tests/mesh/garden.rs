@@ -20,8 +20,8 @@ fn a_gardener_plants_and_waters_by_proposals_and_is_rolled_back_for_cheating() {
     let token = mesh.post("/v1/tokens", &json!({"player": "ann"})).json();
     let diary = example::play(token["token"].as_str().unwrap()).unwrap();
     let expected = [
-        "proposed 1: approved; it is 1 high",
-        "proposed 2: approved; it is 2 high",
+        "proposed 1: accepted; it is 1 high",
+        "proposed 2: accepted; it is 2 high",
         "proposed 50: nothing grows that fast; it is 2 high",
     ];
     assert_eq!(diary, expected);

@@ -37,15 +37,7 @@ fn an_entity_that_crosses_the_border_while_its_cell_splits_neither_leaves_nor_en
     change(&mut stage, hero, |hero| {
         hero.set_position(at(1000.0, 100.0)).unwrap()
     });
-    let runner = spawn(
-        &mut stage,
-        west,
-        Thing {
-            speed: 1.0,
-            ..Thing::default()
-        },
-        at(1010.0, 100.0),
-    );
+    let runner = spawn(&mut stage, west, moving(1.0), at(1010.0, 100.0));
     stage.run_until("the runner", |stage| sees(stage, client, runner));
     let depth = |stage: &quadmesh::sim::Stage| {
         let (_, tree) = stage.world().trees().next().unwrap();

@@ -168,6 +168,14 @@ pub fn at(x: f64, y: f64) -> Position {
     Position::new(x, y, 0.0)
 }
 
+/// It goes east by `speed` in each tick.
+pub fn moving(speed: f64) -> Thing {
+    Thing {
+        speed,
+        ..Thing::default()
+    }
+}
+
 /// A round trip of 100 ms, with a tenth lost each way.
 pub const BAD_LINE: Line = Line::both(Conditions {
     loss: 0.1,

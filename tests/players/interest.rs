@@ -208,13 +208,7 @@ fn with_a_far_interval_what_is_near_is_in_every_frame_and_what_is_far_catches_up
     const RADIUS: i32 = 80 * 256;
     let (mut stage, node) = one_node(settings());
     let (_, hero) = embark(&mut stage, "ann", 1.0);
-    let mut thing = |x, y, speed| {
-        let thing = Thing {
-            speed,
-            ..Thing::default()
-        };
-        spawn(&mut stage, node, thing, at(x, y))
-    };
+    let mut thing = |x, y, speed| spawn(&mut stage, node, moving(speed), at(x, y));
     // The runner comes from far away, through what is near, and out again.
     let (runner, far) = (thing(25.0, 100.0, 2.0), thing(100.0, 170.0, 0.1));
     let (near, doomed) = (thing(100.0, 110.0, 0.1), thing(100.0, 90.0, 0.0));

@@ -137,15 +137,7 @@ fn others_are_drawn_at_an_even_speed_through_loss_and_a_handoff() {
     change(&mut stage, hero, |hero| {
         hero.set_position(at(1000.0, 100.0)).unwrap()
     });
-    let runner = spawn(
-        &mut stage,
-        west,
-        Thing {
-            speed: 1.0,
-            ..Thing::default()
-        },
-        at(950.0, 100.0),
-    );
+    let runner = spawn(&mut stage, west, moving(1.0), at(950.0, 100.0));
     *stage.line(client) = BAD_LINE;
     stage.run_for(2 * SECOND);
 

@@ -8,15 +8,7 @@ use crate::game::*;
 #[test]
 fn a_node_on_a_slow_link_covers_several_ticks_in_each_commit_and_skips_none() {
     let (mut stage, node) = one_node(settings());
-    let runner = spawn(
-        &mut stage,
-        node,
-        Thing {
-            speed: 1.0,
-            ..Thing::default()
-        },
-        START,
-    );
+    let runner = spawn(&mut stage, node, moving(1.0), START);
     stage.run_ticks(2);
     let lead = |stage: &quadmesh::sim::Stage| {
         let tick = stage

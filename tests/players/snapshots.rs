@@ -1,4 +1,4 @@
-//! Deltas, budgets, rates and reliable events.
+//! Deltas, budgets, rates and notices.
 
 use quadmesh::client::Event;
 use quadmesh::model::Focus;
@@ -55,10 +55,7 @@ fn with_5000_entities_on_one_spot_a_client_keeps_to_its_budget_and_its_view_conv
     let (mut stage, node) = one_node(settings);
     stage.referee = None;
     let crowd = stage.in_step(node, |step| {
-        let thing = Thing {
-            speed: 0.01,
-            ..Thing::default()
-        };
+        let thing = moving(0.01);
         (0..5000)
             .map(|_| step.spawn(&thing, START).unwrap())
             .collect::<Vec<_>>()
@@ -168,7 +165,7 @@ fn a_first_view_that_is_never_acknowledged_fails_with_its_own_reason() {
 }
 
 #[test]
-fn a_despawned_entity_is_destroyed_and_not_merely_left() {
+fn a_despawned_entity_is_told_as_such_and_not_merely_left() {
     let (mut stage, node) = one_node(settings());
     let vase = spawn(&mut stage, node, Thing::default(), START);
     let (client, _) = embark(&mut stage, "ann", 50.0);
@@ -207,7 +204,7 @@ fn notices(stage: &Stage, client: Peer) -> Vec<(Option<EntityId>, u8)> {
 }
 
 #[test]
-fn events_reach_their_player_or_all_who_see_the_entity_once_and_in_order_across_a_lost_link() {
+fn notices_reach_their_player_or_all_who_see_the_entity_once_and_in_order_across_a_lost_link() {
     let (mut stage, [west, east]) = two_nodes();
     let bell = spawn(&mut stage, west, Thing::default(), START);
     let [(near, hero), (also, _), (blind, _)] = [("a", 50.0), ("b", 50.0), ("c", -1.0)]
@@ -234,7 +231,7 @@ fn events_reach_their_player_or_all_who_see_the_entity_once_and_in_order_across_
 }
 
 #[test]
-fn an_entity_can_announce_in_the_commit_that_spawns_or_despawns_it() {
+fn an_entity_can_notify_its_viewers_in_the_commit_that_spawns_or_despawns_it() {
     let (mut stage, node) = one_node(settings());
     let (client, _) = embark(&mut stage, "ann", 50.0);
     stage.run_ticks(3);
