@@ -57,7 +57,10 @@ pub fn serve(key_file: &str, daemon: &str) -> Result<(), Box<dyn Error>> {
             match event {
                 node::Event::Join(join) => _ = step.accept_join(join, &Gardener {}, GATE)?,
                 node::Event::Proposal(proposal) => match judge(&step, &proposal) {
-                    Ok(()) => _ = step.accept_proposal(proposal)?,
+                    Ok(()) => {
+                        let position = proposal.position();
+                        step.accept_proposal(proposal, position)?;
+                    }
                     Err(reason) => step.reject_proposal(proposal, reason)?,
                 },
                 _ => {}

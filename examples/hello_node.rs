@@ -179,7 +179,7 @@ fn tip(step: &mut Step<'_>, me: EntityId, other: EntityId) -> Result<(), Error> 
     let mut me = step.entity_mut(me)?;
     if let Some(coins @ 1..) = me.get(Sailor::coins) {
         me.set(Sailor::coins, coins - 1)?;
-        me.send_by(other, &1u32.to_le_bytes(), deadline)?;
+        me.send_with_deadline(other, &1u32.to_le_bytes(), deadline)?;
     }
     Ok(())
 }

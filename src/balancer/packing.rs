@@ -33,8 +33,11 @@ impl Packing {
         settings: &Settings,
     ) -> usize {
         let mut loads = vec![0.0; seats.areas.len() + 1];
+        let mut areas_cover_all = true;
         for cell in tree.cells() {
-            loads[seats.zone_of_cell(cell.bounds)] += f64::from(cell.load);
+            let zone = seats.zone_of_cell(cell.bounds);
+            loads[zone] += f64::from(cell.load);
+            areas_cover_all &= zone != 0;
         }
         // What a draining node carries outside the tree must still go somewhere.
         let draining = seats.members.iter().filter(|member| member.capacity <= 0.0);
@@ -45,7 +48,10 @@ impl Packing {
             let members = || team.iter().map(|&seat| &seats.members[seat]);
             let load = load + members().map(|member| member.other_load).sum::<f64>();
             let capacities: Vec<_> = members().map(|member| member.capacity).collect();
-            let at = |fill: f64| nodes_for(load / (fill * settings.node_load), &capacities);
+            let at = |fill: f64| match zone == 0 && areas_cover_all && load == 0.0 {
+                true => 0,
+                false => nodes_for(load / (fill * settings.node_load), &capacities),
+            };
             self.wanted[zone] = self.wanted[zone].min(at(DROP_BELOW)).max(at(ADD_ABOVE));
             if settings.policy == Policy::Pack {
                 for &seat in team.iter().skip(self.wanted[zone]) {

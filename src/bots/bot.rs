@@ -203,7 +203,9 @@ impl Bot {
             let input = behaviour.input(&mut turn, from, to);
             match turn.connection.send_input_at(&input, turn.shown) {
                 Ok(number) => self.inputs.push_back((number, now)),
-                Err(why @ Error::TooLarge(_)) => turn.fail(format!("an input was refused: {why}")),
+                Err(why @ Error::TooLarge { .. }) => {
+                    turn.fail(format!("an input was refused: {why}"))
+                }
                 Err(_) => {}
             }
         }

@@ -245,7 +245,7 @@ impl Connection {
         Some(self.driven()?.grid.position(self.prediction.latest().point))
     }
 
-    /// One of its fields, predicted likewise.
+    /// One of its fields, predicted likewise. It shows no proposal that is still open.
     pub fn predicted<T: FieldType>(&self, field: Field<T>) -> Option<T> {
         self.catalog.get(
             self.view.driven()?.class,
@@ -278,7 +278,9 @@ impl Connection {
         let rules = self.rules.filter(|_| self.state == State::Embarked);
         let rules = rules.ok_or(Error::NotPlaying)?;
         if input.len() > MAX_INPUT_BYTES {
-            return Err(Error::TooLarge(MAX_INPUT_BYTES));
+            return Err(Error::TooLarge {
+                limit: MAX_INPUT_BYTES,
+            });
         }
         if self.prediction.is_full() {
             return Err(Error::Backlogged);
@@ -296,7 +298,9 @@ impl Connection {
             return Err(Error::NotPlaying);
         }
         if command.len() > MAX_BODY_BYTES {
-            return Err(Error::TooLarge(MAX_BODY_BYTES));
+            return Err(Error::TooLarge {
+                limit: MAX_BODY_BYTES,
+            });
         }
         self.commands
             .push(Request::Command(command.to_vec().into()))

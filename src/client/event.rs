@@ -61,8 +61,8 @@ pub enum Event {
         /// The game's reply, or its reason for rejecting the command.
         outcome: Result<Bytes, String>,
     },
-    /// The game read too few events, so all but notices and answers were dropped for a while. Read
-    /// the state and the view afresh.
+    /// The game read too few events, so all but `Notice`, `Answer` and `Durable` were dropped for a
+    /// while. Read the state and the view afresh.
     Overflowed,
 }
 

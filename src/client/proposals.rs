@@ -128,7 +128,9 @@ impl Connection {
         let point = position.map(|at| rules.grid.point(at).ok_or(EntityError::NotFinite));
         let (point, encoded) = (point.transpose()?, encode_fields(&fields));
         if encoded.len() > MAX_BODY_BYTES {
-            return Err(Error::TooLarge(MAX_BODY_BYTES));
+            return Err(Error::TooLarge {
+                limit: MAX_BODY_BYTES,
+            });
         }
         let number = self.commands.next_number().ok_or(Error::Backlogged)?;
         let id = entity

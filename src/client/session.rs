@@ -25,9 +25,13 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// It has more bytes than this.
-    #[error("it must be at most {0} bytes")]
-    TooLarge(usize),
+    /// It has too many bytes.
+    #[error("it must be at most {limit} bytes")]
+    #[non_exhaustive]
+    TooLarge {
+        /// How many it may have.
+        limit: usize,
+    },
     /// Inputs need an avatar in view, and commands a session that is not closed.
     #[error("the session cannot take it in its present state")]
     NotPlaying,

@@ -1,12 +1,12 @@
 //! Which entities ride on which.
 //!
-//! Groups are trees of at most [`MAX_GROUP`] entities. A node and the daemon run the same steps
+//! Groups are trees of at most [`MAX_ATTACHED`] entities. A node and the daemon run the same steps
 //! through this type, so the node refuses exactly what the daemon would.
 
 use rustc_hash::FxHashMap;
 
 use super::EntityId;
-use super::limits::MAX_GROUP;
+use super::limits::MAX_ATTACHED;
 
 /// Why an entity cannot be attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,7 +16,7 @@ pub enum AttachError {
     #[error("an entity cannot be attached to itself or to what it carries")]
     Loop,
     /// Too many entities would be attached to one another.
-    #[error("at most {MAX_GROUP} entities can be attached to one another")]
+    #[error("at most {MAX_ATTACHED} entities can be attached to one another")]
     TooLarge,
 }
 
@@ -65,7 +65,7 @@ impl Attachments {
                 return Err(AttachError::Loop);
             }
             let joined = self.group(self.root(parent));
-            if !joined.contains(&child) && joined.len() + carried.len() > MAX_GROUP {
+            if !joined.contains(&child) && joined.len() + carried.len() > MAX_ATTACHED {
                 return Err(AttachError::TooLarge);
             }
         }
@@ -97,7 +97,7 @@ mod tests {
         let mut attachments = Attachments::default();
         let mut attach =
             |child, parent| attachments.set_parent(EntityId(child), Some(EntityId(parent)));
-        for child in 1..MAX_GROUP as u64 {
+        for child in 1..MAX_ATTACHED as u64 {
             assert_eq!(attach(child, child - 1), Ok(None));
         }
         assert_eq!(attach(0, 9), Err(AttachError::Loop));
@@ -105,6 +105,6 @@ mod tests {
         assert_eq!(attach(0, 999), Err(AttachError::TooLarge));
         assert_eq!(attach(9, 0), Ok(Some(EntityId(8))));
         assert_eq!(attachments.root(EntityId(200)), EntityId(0));
-        assert_eq!(attachments.group(EntityId(0)).len(), MAX_GROUP);
+        assert_eq!(attachments.group(EntityId(0)).len(), MAX_ATTACHED);
     }
 }

@@ -19,7 +19,7 @@ pub const MAX_NAME_BYTES: usize = 64;
 /// The text, bytes, lists, maps and structs of one entity, as [`super::Value::size`] counts them.
 pub const MAX_ENTITY_BYTES: usize = 128 << 10;
 /// A root and all that is attached to it.
-pub const MAX_GROUP: usize = 256;
+pub const MAX_ATTACHED: usize = 256;
 
 /// The body of a message, command, answer or event.
 pub const MAX_BODY_BYTES: usize = 16 << 10;

@@ -15,6 +15,8 @@ use crate::wire::mesh::{Send, SendKind};
 const ENVELOPE_BYTES: usize = 32;
 
 /// An entity that this node owns. Its position and fields are reached through [`Simulated`].
+///
+/// Its focus, rate and relevant entities are kept with it, and count only while it is an avatar.
 pub struct EntityMut<'a> {
     pub(super) holdings: &'a mut Holdings,
     pub(super) handle: Handle,
@@ -66,7 +68,7 @@ impl EntityMut<'_> {
     }
 
     /// Sends a message that bounces unless it is read by the tick `deadline`.
-    pub fn send_by(
+    pub fn send_with_deadline(
         &mut self,
         to: impl Into<Target>,
         body: &[u8],

@@ -98,11 +98,11 @@ pub enum Event {
     /// The outcome of a [`spawn_keyed`](super::Step::spawn_keyed).
     #[non_exhaustive]
     Keyed {
-        /// Who asked.
+        /// Who asked for the spawn.
         entity: EntityId,
         /// The key.
         key: Arc<str>,
-        /// The entity that has it.
+        /// The entity that has the key.
         keyed: EntityId,
         /// Whether that is the one that was asked for, and not an earlier one.
         is_new: bool,
@@ -217,7 +217,7 @@ impl Proposal {
         self.is_new
     }
 
-    /// Where it would put the entity, if it would move it.
+    /// Where the client wants the entity, if it asks for a move. That can be anywhere in the world.
     pub fn position(&self) -> Option<Position> {
         self.position
     }

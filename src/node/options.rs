@@ -42,7 +42,7 @@ impl Options {
         self
     }
 
-    /// Asks for the cells between two corners, and for no others.
+    /// Asks for the cells between two corners. It gets others only while no node is there for them.
     #[must_use]
     pub fn area(mut self, min: Position, max: Position) -> Self {
         self.registration.area = Some([[min.x, min.y], [max.x, max.y]]);

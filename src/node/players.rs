@@ -90,7 +90,7 @@ impl EntityMut<'_> {
 
 impl Step<'_> {
     /// Sends a notice to the player of an avatar, on whichever node that is. It waits
-    /// for a player who is away, and is dropped if they have no session.
+    /// for a player who is away, and is dropped if they have no session or the entity is no avatar.
     pub fn notify(&mut self, avatar: EntityId, body: &[u8]) -> Result<(), Error> {
         self.holdings.notify(Recipients::Player(avatar), body)
     }

@@ -6,14 +6,22 @@ use super::commit::wire_size;
 use super::entity_mut::check_size;
 use super::{Error, Proposal, Step};
 use crate::model::limits::short_reason;
-use crate::model::{Class, EntityError, EntityId, Place, Simulated, Value, value_mut};
+use crate::model::{Class, EntityError, EntityId, Place, Position, Simulated, Value, value_mut};
 
 impl Step<'_> {
-    /// The entity as it would be if the proposal were accepted, or `None` if it is not a `C`.
+    /// The fields that the entity would have if the proposal were accepted, or `None` if it is not
+    /// a `C`. A client can propose any field that it sees, its own `Player` fields too.
     pub fn proposed<C: Class>(&self, proposal: &Proposal) -> Option<C> {
         self.holdings
             .catalog
             .read(proposal.class, &self.merged(proposal).ok()?)
+    }
+
+    /// The names of the fields that a proposal would set, to refuse all but those that may be.
+    pub fn proposed_fields<'s>(&'s self, proposal: &'s Proposal) -> impl Iterator<Item = &'s str> {
+        let specs = self.holdings.catalog.schema().fields(proposal.class);
+        let numbers = proposal.fields.iter().map(|field| field.0);
+        numbers.filter_map(|number| Some(specs.get(number)?.name.as_str()))
     }
 
     pub(super) fn merged(&self, proposal: &Proposal) -> Result<Vec<Value>, Error> {
@@ -34,9 +42,16 @@ impl Step<'_> {
         Ok(values)
     }
 
-    /// Makes a proposal true as of this tick, and returns its entity. If that fails, nothing
-    /// changes and the proposal counts as rejected.
-    pub fn accept_proposal(&mut self, proposal: Proposal) -> Result<EntityId, Error> {
+    /// Sets all the fields of a proposal as of this tick, and returns its entity. If that fails,
+    /// nothing changes and the proposal counts as rejected.
+    ///
+    /// The entity goes to `position`: pass [`Proposal::position`] once you have checked it. With
+    /// `None` it stays where it is, and a new one is made where the proposer's avatar is.
+    pub fn accept_proposal(
+        &mut self,
+        proposal: Proposal,
+        position: Option<Position>,
+    ) -> Result<EntityId, Error> {
         if !self.holdings.draft.open_commands.contains(&proposal.key) {
             return Err(Error::Stale);
         }
@@ -45,9 +60,9 @@ impl Step<'_> {
             let known = self.holdings.catalog.is_declared(proposal.class);
             known.then_some(()).ok_or(EntityError::WrongClass)?;
             let near = self.entity(proposal.avatar).map(|avatar| avatar.place());
-            let at = near
-                .zip(proposal.position)
-                .map_or(Place::NOWHERE, |(near, at)| near.at(at));
+            let at = near.map_or(Place::NOWHERE, |near| {
+                near.at(position.unwrap_or(near.position()))
+            });
             self.create((proposal.class, values), at, Some((entity, None)))?;
         } else {
             check_size(values.iter())?;
@@ -59,9 +74,7 @@ impl Step<'_> {
                     .sum(),
             )?;
             let mut entity = self.entity_mut(entity)?;
-            proposal
-                .position
-                .map_or(Ok(()), |position| entity.set_position(position))?;
+            position.map_or(Ok(()), |position| entity.set_position(position))?;
             proposal
                 .fields
                 .into_iter()

@@ -259,7 +259,8 @@ impl<'a> Step<'a> {
         spaces.flat_map(move |space| self.holdings.near(space, centre.position(), radius))
     }
 
-    /// Answers a command with `reply`.
+    /// Answers a command with `reply`. If that fails, as for a reply over 16 KiB, the command counts
+    /// as rejected, and what the step has done for it still takes effect.
     pub fn accept_command(&mut self, command: Command, reply: &[u8]) -> Result<(), Error> {
         if reply.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);

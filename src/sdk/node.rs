@@ -114,7 +114,7 @@ impl Node {
     }
 
     /// Asks for all that it owns to be moved away. Go on stepping until [`Self::drain_state`] is
-    /// no longer `Underway`.
+    /// [`Drain::Done`], or [`Drain::Stuck`] if it is not to wait for another node.
     pub fn drain(&mut self) {
         self.port.link.lock().start_drain();
         self.port.link.wake();

@@ -17,7 +17,8 @@ const LOGIN: &str = "login token";
 
 /// The mesh's one secret key, from which the daemon's identity and every credential derive.
 ///
-/// Nodes and the login service hold it. Never ship it in a client.
+/// Whoever holds it can do anything to the world, so never ship it in a client. A login service
+/// needs less: it can get connect tokens over HTTP, with the login token.
 #[derive(Clone)]
 pub struct Secret([u8; 32]);
 

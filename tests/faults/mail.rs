@@ -21,7 +21,7 @@ fn send(scene: &mut Scene, [from, to]: [EntityId; 2], count: usize, ticks: Optio
         let mut sender = step.entity_mut(from).unwrap();
         for _ in 0..count {
             match ticks {
-                Some(ticks) => sender.send_by(to, b"hit", now + ticks).unwrap(),
+                Some(ticks) => sender.send_with_deadline(to, b"hit", now + ticks).unwrap(),
                 None => sender.send(to, b"hit").unwrap(),
             }
         }

@@ -110,7 +110,15 @@ pub fn play(step: &mut Step<'_>) -> Result<(), node::Error> {
                 avatar, presence, ..
             } => note_presence(step, avatar, presence)?,
             Event::Proposal(proposal) => match step.proposed::<Thing>(&proposal) {
-                Some(thing) if thing.tag < 100 => _ = step.accept_proposal(proposal)?,
+                _ if !proposal.is_new()
+                    && step.proposed_fields(&proposal).any(|name| name == "cargo") =>
+                {
+                    step.reject_proposal(proposal, "not the cargo")?
+                }
+                Some(thing) if thing.tag < 100 => {
+                    let position = proposal.position().filter(|at| at.x < 1000.0);
+                    step.accept_proposal(proposal, position)?;
+                }
                 _ => step.reject_proposal(proposal, "too high")?,
             },
             _ => {}

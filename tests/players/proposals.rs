@@ -112,6 +112,38 @@ fn a_new_entity_shows_at_once_under_the_id_that_it_keeps() {
 }
 
 #[test]
+fn the_game_chooses_where_an_accepted_proposal_goes_and_sees_which_fields_it_sets() {
+    let (mut stage, node) = one_node(settings());
+    stage.referee = None;
+    let barrel = spawn(&mut stage, node, tagged(1), START);
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    stage.run_ticks(3);
+    let (near, too_far) = (at(110.0, 100.0), at(1500.0, 100.0));
+    let loaded = Thing {
+        cargo: quadmesh::Blob(vec![1]),
+        ..tagged(4)
+    };
+    for (fields, to, tag) in [
+        (tagged(2), near, 2),
+        (tagged(3), too_far, 3),
+        (loaded, START, 3),
+    ] {
+        stage
+            .connection_mut(client)
+            .propose(barrel, &fields, Some(to))
+            .unwrap();
+        stage.run_for(2 * SECOND);
+        let seen = stage.connection(client).entity(barrel).unwrap();
+        assert_eq!((seen.get(Thing::tag), seen.position()), (Some(tag), near));
+    }
+    let proposed = stage
+        .connection_mut(client)
+        .propose_spawn(&tagged(5), too_far);
+    stage.run_for(SECOND);
+    assert_eq!(stage.position(proposed.unwrap().1), Some(START));
+}
+
+#[test]
 fn a_proposal_about_an_entity_that_is_despawned_meanwhile_is_answered() {
     let (mut stage, node) = one_node(settings());
     stage.referee = None;

@@ -111,7 +111,9 @@ fn furnish(step: &mut Step<'_>, ada: EntityId, bob: EntityId) {
     let (deadline, mut sender) = (step.tick() + 100_000, step.entity_mut(cart).unwrap());
     sender.hide(Cart::heat, true).unwrap();
     sender.send(chest, b"first").unwrap();
-    sender.send_by(chest, b"second", deadline).unwrap();
+    sender
+        .send_with_deadline(chest, b"second", deadline)
+        .unwrap();
     sender.send(bob, b"for the parked").unwrap();
     sender.send(NOBODY, b"astray").unwrap();
     let doomed = step.spawn(&SavedChest::default(), START).unwrap();

@@ -135,7 +135,7 @@ impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {
         let status = match error {
             client::Error::Entity(error) => return error.into(),
-            client::Error::TooLarge(_) => QmStatus::TooLarge,
+            client::Error::TooLarge { .. } => QmStatus::TooLarge,
             client::Error::NotPlaying => QmStatus::WrongState,
             client::Error::Backlogged => QmStatus::Full,
             client::Error::NotInView => QmStatus::NotFound,

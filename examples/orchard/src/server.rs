@@ -69,7 +69,7 @@ fn throw(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     let (me, other, deadline) = (me.id(), other.id(), step.tick() + 100);
     let mut me = step.entity_mut(me)?;
     me.set(Picker::apples, apples - 1)?;
-    me.send_by(other, b"apple", deadline)?;
+    me.send_with_deadline(other, b"apple", deadline)?;
     step.accept_command(command, reply.as_bytes())
 }
 

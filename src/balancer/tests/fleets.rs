@@ -178,6 +178,17 @@ fn packing_uses_as_few_nodes_as_will_do_and_does_not_flap() {
 }
 
 #[test]
+fn a_node_without_an_area_is_wanted_only_while_the_areas_leave_it_something() {
+    let mut mesh = Mesh::with_hotspots(&[1.0; 2], 100);
+    mesh.fleet[0].area = Some(rect([0.0; 2], [SIDE / 2.0, SIDE]));
+    for (east, wanted) in [(SIDE, 2), (SIDE * 0.75, 3)] {
+        mesh.fleet[1].area = Some(rect([SIDE / 2.0, 0.0], [east, SIDE]));
+        mesh.run(2);
+        assert_eq!(mesh.round().wanted_nodes, wanted);
+    }
+}
+
+#[test]
 fn the_instances_on_a_draining_node_still_call_for_nodes() {
     let mut mesh = Mesh::with_hotspots(&[1.0; 3], 100);
     mesh.settings.node_load = 1_000.0;

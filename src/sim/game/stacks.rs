@@ -66,7 +66,7 @@ pub fn pass(step: &mut Step<'_>, id: EntityId, rng: &mut fastrand::Rng) -> Resul
     add(step, id, -1)?;
     match rng.bool() {
         true => step.entity_mut(id)?.send(to, &[]),
-        false => step.entity_mut(id)?.send_by(to, &[], deadline),
+        false => step.entity_mut(id)?.send_with_deadline(to, &[], deadline),
     }
 }
 

@@ -132,7 +132,7 @@ pub extern "C" fn qm_node_send(
         let (to, body) = (to.get()?, body.get("the body")?);
         Ok(match deadline {
             0 => entity.send(to, body),
-            _ => entity.send_by(to, body, Tick(deadline)),
+            _ => entity.send_with_deadline(to, body, Tick(deadline)),
         }?)
     })
 }

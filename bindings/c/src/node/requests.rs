@@ -96,7 +96,10 @@ pub unsafe extern "C" fn qm_node_proposed(
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_approve(node: Option<&QmNode>, request: u64) -> QmStatus {
     with_inbox(node, |step, inbox| match inbox.take(request)? {
-        Request::Proposal(proposal) => Ok(step.accept_proposal(proposal).map(drop)?),
+        Request::Proposal(proposal) => {
+            let position = proposal.position();
+            Ok(step.accept_proposal(proposal, position).map(drop)?)
+        }
         other => inbox.put_back(request, other, "proposal"),
     })
 }

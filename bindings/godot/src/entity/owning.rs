@@ -37,7 +37,7 @@ impl QuadmeshEntity {
             let (to, body) = (arguments::target(&to)?, body.as_slice());
             Ok(match count("a deadline", deadline)? {
                 0 => entity.send(to, body),
-                tick => entity.send_by(to, body, Tick(tick)),
+                tick => entity.send_with_deadline(to, body, Tick(tick)),
             }?)
         })
     }

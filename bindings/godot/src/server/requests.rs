@@ -122,14 +122,17 @@ impl QuadmeshProposal {
     #[func(gd_self)]
     fn approve(this: Gd<Self>) -> bool {
         let (open, entity) = (this.bind().open.clone(), this.bind().entity);
+        // A script sees the position among the changes.
+        let accept = |step: &mut quadmesh::node::Step<'_>| -> Outcome<_> {
+            let proposal = open.take()?;
+            let position = proposal.position();
+            Ok(step.accept_proposal(proposal, position)?)
+        };
         open.answer("approve", |runner| {
             match runner.stage.get(entity_id(entity)) {
-                Some(instance) => runner.rearrange(&instance, |step, _| {
-                    Ok(step.accept_proposal(open.take()?).map(drop)?)
-                }),
+                Some(instance) => runner.rearrange(&instance, |step, _| accept(step).map(drop)),
                 None => {
-                    let entity =
-                        runner.with_step(|step| Ok(step.accept_proposal(open.take()?)?))?;
+                    let entity = runner.with_step(accept)?;
                     runner.faults.note(runner.refresh(entity));
                     Ok(())
                 }
