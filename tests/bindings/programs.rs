@@ -173,21 +173,21 @@ pub fn play(scenario: &mut Command) {
     daemon.stop().expect_success();
 }
 
-/// Checks that each block of code in a page is in one of the files in a folder.
+/// Checks that each block of code in a page is in one of the files in a folder, at any indentation.
 #[track_caller]
 pub fn expect_quoted(page: &str, language: &str, folder: &str) {
-    let trimmed = |text: &str| {
-        text.trim()
-            .lines()
-            .map(str::trim)
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
     let files = fs::read_dir(source(folder)).unwrap();
-    let code: String = files
-        .map(|file| trimmed(&read(file.unwrap().path())))
-        .collect();
+    let code: String = files.map(|file| read(file.unwrap().path())).collect();
+    let is_quoted = |block: &str| {
+        (0..=16).any(|depth| {
+            let indent = |line| match line {
+                "" => "\n".to_owned(),
+                line => format!("\n{:depth$}{line}", ""),
+            };
+            code.contains(&block.lines().map(indent).collect::<String>())
+        })
+    };
     let (page, fence) = (read(source(page)), format!("```{language}\n"));
     let blocks: Vec<_> = page
         .split(&fence)
@@ -196,6 +196,7 @@ pub fn expect_quoted(page: &str, language: &str, folder: &str) {
         .collect();
     assert!(blocks.len() > 3);
     for block in blocks {
-        assert!(code.contains(&trimmed(block)), "not in {folder}:\n{block}");
+        assert!(is_quoted(block), "not in {folder}:\n{block}");
+        assert!(!is_quoted(&block.replacen('(', "_stale(", 1)));
     }
 }

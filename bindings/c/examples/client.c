@@ -90,7 +90,7 @@ static bool frame(Player *player) {
             return false;
     } while (event.kind != QM_EVENT_KIND_NONE);
     TRY(qm_client_session(player->client, &player->session));
-    return player->session.phase != QM_PHASE_EMBARKED || (walk(player) && look(player));
+    return player->session.state != QM_SESSION_STATE_EMBARKED || (walk(player) && look(player));
 }
 
 static bool has_arrived(const Player *player) {
@@ -103,14 +103,14 @@ static bool play(Player *player, const char *token) {
     options.token = token;
     options.predict = steer;
     TRY(qm_client_connect(&options, &player->client));
-    TRY(qm_client_poll(player->client));
+    TRY(qm_client_lock(player->client));
     TRY(qm_client_focus_around(player->client, 145));
-    TRY(qm_client_release(player->client));
+    TRY(qm_client_unlock(player->client));
 
-    while (player->session.phase != QM_PHASE_CLOSED && !has_arrived(player)) {
-        TRY(qm_client_poll(player->client));
+    while (player->session.state != QM_SESSION_STATE_CLOSED && !has_arrived(player)) {
+        TRY(qm_client_lock(player->client));
         bool is_well = frame(player);
-        TRY(qm_client_release(player->client));
+        TRY(qm_client_unlock(player->client));
         if (!is_well)
             return false;
         // An engine draws here.

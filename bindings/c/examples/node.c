@@ -57,7 +57,7 @@ static bool earn_a_coin(Server *server, uint64_t id) {
     return true;
 }
 
-static bool admit(Server *server, const QmEvent *join) {
+static bool let_in(Server *server, const QmEvent *join) {
     QmPlace start = {somewhere(server, join->request, 0), QM_WORLD};
     double wish[2];
     if (join->body.size == sizeof wish) {
@@ -66,8 +66,8 @@ static bool admit(Server *server, const QmEvent *join) {
             start.position = (QmPosition){wish[0], wish[1], 0};
     }
     QmValue gold = qm_int(STARTING_GOLD);
-    QmState player = {server->game.player, &gold, 1};
-    TRY(qm_node_admit(server->node, join->request, player, start, NULL));
+    QmFields player = {server->game.player, &gold, 1};
+    TRY(qm_node_accept_join(server->node, join->request, player, start, NULL));
     return true;
 }
 
@@ -84,12 +84,12 @@ static bool obey(Server *server, const QmEvent *command) {
     for (uint32_t added = 0; added < count; added++) {
         QmValue fields[] = {qm_int(STARTING_GOLD), qm_uint(server->world.tick), qm_uint(0),
                             qm_uint(bytes[1])};
-        QmState wanderer = {server->game.wanderer, fields, WANDERER_FIELDS};
+        QmFields wanderer = {server->game.wanderer, fields, WANDERER_FIELDS};
         QmPlace place = {somewhere(server, added, server->world.tick), QM_WORLD};
         if (qm_node_spawn(server->node, wanderer, place, NULL) != QM_STATUS_OK)
             return !qm_node_reject(server->node, command->request, qm_error_message());
     }
-    return !qm_node_accept(server->node, command->request, (QmBytes){0});
+    return !qm_node_accept_command(server->node, command->request, (QmBytes){0});
 }
 
 static bool handle(Server *server, const QmEvent *event) {
@@ -100,7 +100,7 @@ static bool handle(Server *server, const QmEvent *event) {
     case QM_EVENT_KIND_INPUT:
         return !qm_node_simulate(server->node, event->other, steer, NULL, event->body);
     case QM_EVENT_KIND_JOIN:
-        return admit(server, event);
+        return let_in(server, event);
     case QM_EVENT_KIND_COMMAND:
         return obey(server, event);
     default:
@@ -192,7 +192,7 @@ static bool serve(Server *server) {
     for (bool was_well = true;;) {
         bool is_well = qm_node_check_link(server->node) == QM_STATUS_OK;
         if (was_well && !is_well)
-            fprintf(stderr, "not attached, and trying again: %s\n", qm_error_message());
+            fprintf(stderr, "not connected, and trying again: %s\n", qm_error_message());
         was_well = is_well;
         bool is_open;
         TRY(qm_node_next_step(server->node, 100, &is_open));
@@ -206,8 +206,8 @@ static bool serve(Server *server) {
             TRY(qm_node_drain(server->node));
         QmStanding standing = {.size = sizeof standing};
         TRY(qm_node_standing(server->node, &standing));
-        bool is_stuck = standing.drain == QM_DRAIN_STUCK || !standing.is_attached;
-        if (standing.drain == QM_DRAIN_DONE || (is_stopping && is_stuck))
+        bool is_stuck = standing.drain == QM_DRAIN_STATE_STUCK || !standing.is_connected;
+        if (standing.drain == QM_DRAIN_STATE_DONE || (is_stopping && is_stuck))
             return true;
     }
 }

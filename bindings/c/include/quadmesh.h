@@ -7,7 +7,8 @@
 //   use. A later library may add members to those, values to enums, and functions.
 // - A node or a client may be used from any thread, by one at a time.
 // - A callback may not use a node, a client or a view, and must return: no longjmp or exception.
-// - qm_node_ calls take an open step, and qm_client_ calls a poll, unless they say otherwise.
+// - qm_node_ calls take an open step, and qm_client_ calls a locked client, unless they say
+//   otherwise.
 // - No entity has the ID 0.
 
 
@@ -38,14 +39,15 @@ enum QmStatus
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
+  // It was done.
   QM_STATUS_OK = 0,
   // An argument is null, not UTF-8, not finite, or malformed in another way.
   QM_STATUS_INVALID,
   // A value does not fit its field, or an entity is of another class.
   QM_STATUS_WRONG_TYPE,
-  // It takes an open step, or a polled client.
+  // It takes an open step, or a locked client.
   QM_STATUS_NOT_OPEN,
-  // It cannot be done while a step is open, or while the client is polled.
+  // It cannot be done while a step is open, or while the client is locked.
   QM_STATUS_OPEN,
   // It was called from a callback, or another thread has the handle.
   QM_STATUS_BUSY,
@@ -57,7 +59,7 @@ enum QmStatus
   QM_STATUS_STALE,
   // A body or an entity would outgrow its limit.
   QM_STATUS_TOO_LARGE,
-  // There is no room now. A later step or poll may have some.
+  // There is no room now. There may be some a tick later.
   QM_STATUS_FULL,
   // The session or the node cannot do that in its present state.
   QM_STATUS_WRONG_STATE,
@@ -78,29 +80,30 @@ typedef uint32_t QmStatus;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-enum QmPhase
+// Where a session stands.
+enum QmSessionState
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
   // It has not been let in yet.
-  QM_PHASE_CONNECTING = 0,
+  QM_SESSION_STATE_CONNECTING = 0,
   // It is logged in, and its avatar is on its way. An admin stays so.
-  QM_PHASE_JOINED,
+  QM_SESSION_STATE_JOINED,
   // It is playing.
-  QM_PHASE_EMBARKED,
+  QM_SESSION_STATE_EMBARKED,
   // The game has left it with no avatar.
-  QM_PHASE_SPECTATING,
+  QM_SESSION_STATE_SPECTATING,
   // It has lost its link, and is trying to resume.
-  QM_PHASE_AWAY,
+  QM_SESSION_STATE_AWAY,
   // It is over. Joining again takes a new token and a new client.
-  QM_PHASE_CLOSED,
+  QM_SESSION_STATE_CLOSED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmPhase QmPhase;
+typedef enum QmSessionState QmSessionState;
 #else
-typedef uint32_t QmPhase;
+typedef uint32_t QmSessionState;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -116,27 +119,29 @@ enum QmEventKind
   QM_EVENT_KIND_RESET,
   // Node: `qm_node_region` gives other cells.
   QM_EVENT_KIND_REGION_CHANGED,
-  // Node: it now owns `entity`. `reason` is a `QmHandoff`.
+  // Node: it now owns `entity`. `reason` is a `QmHandoffReason`.
   QM_EVENT_KIND_GAINED,
   // Node: the last commit released `entity`. With `flag`, it went to be parked.
   QM_EVENT_KIND_LOST,
-  // Node: the transfer `request` was granted if `flag`. If not, `reason` is a `QmTransfer`.
+  // Node: the transfer `request` was granted if `flag`. If not, `reason` is a
+  // `QmTransferRefusal`.
   QM_EVENT_KIND_TRANSFER,
   // Node: load the terrain in `area` of `space`, whose label is `name`. Then give `request` to
-  // `qm_node_ready`.
-  QM_EVENT_KIND_LOAD,
-  // Node: the terrain of a `LOAD` with the same members is needed no more.
-  QM_EVENT_KIND_UNLOAD,
+  // `qm_node_terrain_loaded`.
+  QM_EVENT_KIND_LOAD_TERRAIN,
+  // Node: the terrain of a `LOAD_TERRAIN` with the same members is needed no more.
+  QM_EVENT_KIND_UNLOAD_TERRAIN,
   // Node: the watch of `target` finds `entity`, or 0. With `flag`, its player is online.
   QM_EVENT_KIND_WATCHED,
   // Node: the world is new. One node sees this, once.
   QM_EVENT_KIND_WORLD_CREATED,
-  // Node: the player `name` has no avatar, and `body` is their token's data. Admit or reject
+  // Node: the player `name` has no avatar, and `body` is their token's data. Accept or reject
   // `request` in this step.
   QM_EVENT_KIND_JOIN,
   // Node: `entity` has the message `body` from `other`.
   QM_EVENT_KIND_MESSAGE,
-  // Node: the message `body` from `entity` to `target` came back. `reason` is a `QmBounce`.
+  // Node: the message `body` from `entity` to `target` came back. `reason` is a
+  // `QmBounceReason`.
   QM_EVENT_KIND_BOUNCE,
   // Node: `entity` has the mail `body` from outside the world.
   QM_EVENT_KIND_LETTER,
@@ -147,13 +152,14 @@ enum QmEventKind
   // Node: the player `name`, who has no avatar, sent the command `body`. Accept or reject
   // `request` in this step.
   QM_EVENT_KIND_SPECTATOR,
-  // Node: both ends of the message `body`, from `other` to `target`, are gone.
+  // Node: both ends of the message `body`, from `other` to `target`, are gone. For a letter,
+  // `other` is 0.
   QM_EVENT_KIND_DEAD_LETTER,
   // Node: the avatar `entity`, or an admin if that is 0, sent the command `body`. Accept or
   // reject `request` in this step.
   QM_EVENT_KIND_COMMAND,
   // Node: the avatar `other` proposes to change `entity`, or with `flag` to make it, and perhaps
-  // at `position`. Approve or reject `request` in this step.
+  // at `position`. Accept or reject `request` in this step.
   QM_EVENT_KIND_PROPOSAL,
   // Node: `reason` is the `QmPresence` of the player of `entity`. When they embark, `body` is
   // their token's data.
@@ -167,15 +173,16 @@ enum QmEventKind
   QM_EVENT_KIND_EMBARKED,
   // Client: the game has left the player with no avatar.
   QM_EVENT_KIND_SPECTATING,
-  // Client: there is no link. `reason` is a `QmDisconnect`, and `body` explains it. With `flag`,
-  // the client has given up. For a wrong game version, `name` is the right one, found at `url`.
+  // Client: there is no link. `reason` is a `QmDisconnectReason`, and `body` explains it. With
+  // `flag`, the client has given up. For a wrong game version, `name` is the right one, found
+  // at `url`.
   QM_EVENT_KIND_DISCONNECTED,
   // Client: `entity` has come into view.
   QM_EVENT_KIND_ENTERED,
   // Client: `entity` has gone out of view, at `position`.
   QM_EVENT_KIND_LEFT,
   // Client: `entity` was despawned, at `position`.
-  QM_EVENT_KIND_DESTROYED,
+  QM_EVENT_KIND_DESPAWNED,
   // Client: `entity` was teleported.
   QM_EVENT_KIND_TELEPORTED,
   // Client: another node simulates `entity`.
@@ -201,23 +208,25 @@ typedef uint32_t QmEventKind;
 #endif // __cplusplus
 
 // How far a node's drain has come.
-enum QmDrain
+enum QmDrainState
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  QM_DRAIN_NONE = 0,
-  QM_DRAIN_UNDERWAY,
+  // Nobody has asked for one.
+  QM_DRAIN_STATE_NONE = 0,
+  // Its entities are on their way to other nodes.
+  QM_DRAIN_STATE_UNDERWAY,
   // It owns nothing, and can stop.
-  QM_DRAIN_DONE,
+  QM_DRAIN_STATE_DONE,
   // No other node can take its entities. If it stops, they wait in the daemon.
-  QM_DRAIN_STUCK,
+  QM_DRAIN_STATE_STUCK,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmDrain QmDrain;
+typedef enum QmDrainState QmDrainState;
 #else
-typedef uint32_t QmDrain;
+typedef uint32_t QmDrainState;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -231,6 +240,7 @@ enum QmDurability
   QM_DURABILITY_UNKNOWN = 0,
   // A crash of the daemon could still undo it.
   QM_DURABILITY_PENDING,
+  // It is in a saved checkpoint.
   QM_DURABILITY_DURABLE,
   // It never took effect, or a crash undid it.
   QM_DURABILITY_LOST,
@@ -243,6 +253,7 @@ typedef uint32_t QmDurability;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// Whether a player is connected.
 enum QmOnline
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
@@ -250,7 +261,9 @@ enum QmOnline
  {
   // The player is not watched, or the watch has not been answered yet.
   QM_ONLINE_UNKNOWN = 0,
+  // They are not.
   QM_ONLINE_NO,
+  // They are.
   QM_ONLINE_YES,
 };
 #ifndef __cplusplus
@@ -287,79 +300,113 @@ typedef uint32_t QmAudience;
 #endif // __cplusplus
 
 // Why a message came back.
-enum QmBounce
+enum QmBounceReason
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  QM_BOUNCE_OTHER = 0,
-  QM_BOUNCE_MISSING,
-  QM_BOUNCE_FULL,
-  QM_BOUNCE_EXPIRED,
+  // One that this library has no name for.
+  QM_BOUNCE_REASON_OTHER = 0,
+  // Its target does not exist, or was despawned before it read the message.
+  QM_BOUNCE_REASON_MISSING,
+  // Its target's mailbox is full.
+  QM_BOUNCE_REASON_FULL,
+  // Its deadline passed before it was read.
+  QM_BOUNCE_REASON_EXPIRED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmBounce QmBounce;
+typedef enum QmBounceReason QmBounceReason;
 #else
-typedef uint32_t QmBounce;
+typedef uint32_t QmBounceReason;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
 // Why a client has no link. From `PROTOCOL` on, the daemon turned it away or closed the link.
-enum QmDisconnect
+enum QmDisconnectReason
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  QM_DISCONNECT_OTHER = 0,
-  QM_DISCONNECT_UNREACHABLE,
-  QM_DISCONNECT_UNRESOLVED,
-  QM_DISCONNECT_WRONG_IDENTITY,
-  QM_DISCONNECT_LOST,
-  QM_DISCONNECT_PROTOCOL,
-  QM_DISCONNECT_CREDENTIAL,
-  QM_DISCONNECT_GAME_VERSION,
-  QM_DISCONNECT_FULL,
-  QM_DISCONNECT_MALFORMED,
-  QM_DISCONNECT_OVERDUE,
-  QM_DISCONNECT_GAME,
-  QM_DISCONNECT_REPLACED,
-  QM_DISCONNECT_KICKED,
-  QM_DISCONNECT_SESSION_ENDED,
-  QM_DISCONNECT_STOPPING,
-  QM_DISCONNECT_LEFT,
-  QM_DISCONNECT_FLOODING,
-  QM_DISCONNECT_BASELINE,
+  // One that this library has no name for.
+  QM_DISCONNECT_REASON_OTHER = 0,
+  // No daemon answers at the token's addresses.
+  QM_DISCONNECT_REASON_UNREACHABLE,
+  // None of the token's host names has an address yet.
+  QM_DISCONNECT_REASON_UNRESOLVED,
+  // The daemon has another secret than the one that made the token.
+  QM_DISCONNECT_REASON_WRONG_IDENTITY,
+  // The daemon fell silent or restarted, or the link broke.
+  QM_DISCONNECT_REASON_LOST,
+  // The two ends have no version of the protocol in common.
+  QM_DISCONNECT_REASON_PROTOCOL,
+  // The token is wrong, expired or used up.
+  QM_DISCONNECT_REASON_CREDENTIAL,
+  // This version of the game is not accepted.
+  QM_DISCONNECT_REASON_GAME_VERSION,
+  // There is no room for it now.
+  QM_DISCONNECT_REASON_FULL,
+  // It sent what it may not.
+  QM_DISCONNECT_REASON_MALFORMED,
+  // It was silent, or too far behind.
+  QM_DISCONNECT_REASON_OVERDUE,
+  // The game rejected the join, or despawned the avatar.
+  QM_DISCONNECT_REASON_GAME,
+  // The player logged in again elsewhere.
+  QM_DISCONNECT_REASON_REPLACED,
+  // An operator or the game ended the session.
+  QM_DISCONNECT_REASON_KICKED,
+  // The session that it wanted to resume has ended.
+  QM_DISCONNECT_REASON_SESSION_ENDED,
+  // The daemon is stopping.
+  QM_DISCONNECT_REASON_STOPPING,
+  // It chose to go.
+  QM_DISCONNECT_REASON_LEFT,
+  // It sent more than a client may.
+  QM_DISCONNECT_REASON_FLOODING,
+  // It did not acknowledge its first view in time.
+  QM_DISCONNECT_REASON_BASELINE,
+  // Its classes do not fit the world's.
+  QM_DISCONNECT_REASON_REGISTRATION,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmDisconnect QmDisconnect;
+typedef enum QmDisconnectReason QmDisconnectReason;
 #else
-typedef uint32_t QmDisconnect;
+typedef uint32_t QmDisconnectReason;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
 // Why a node gained an entity.
-enum QmHandoff
+enum QmHandoffReason
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  QM_HANDOFF_OTHER = 0,
-  QM_HANDOFF_CROSSING,
-  QM_HANDOFF_REBALANCE,
-  QM_HANDOFF_DRAIN,
-  QM_HANDOFF_RECOVERY,
-  QM_HANDOFF_REQUEST,
-  QM_HANDOFF_WAKE,
-  QM_HANDOFF_FORCED,
-  QM_HANDOFF_SPAWN,
+  // One that this library has no name for.
+  QM_HANDOFF_REASON_OTHER = 0,
+  // It moved into this node's region.
+  QM_HANDOFF_REASON_CROSSING,
+  // The balancer moved the cell that it is in.
+  QM_HANDOFF_REASON_REBALANCE,
+  // Its owner is draining.
+  QM_HANDOFF_REASON_DRAIN,
+  // Its owner died, or it had none.
+  QM_HANDOFF_REASON_RECOVERY,
+  // The game asked for it.
+  QM_HANDOFF_REASON_REQUEST,
+  // Its player came back.
+  QM_HANDOFF_REASON_WAKE,
+  // The config sets `handoff.force_every`.
+  QM_HANDOFF_REASON_FORCED,
+  // It was spawned with a key, and this is its first owner.
+  QM_HANDOFF_REASON_SPAWN,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmHandoff QmHandoff;
+typedef enum QmHandoffReason QmHandoffReason;
 #else
-typedef uint32_t QmHandoff;
+typedef uint32_t QmHandoffReason;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -378,7 +425,7 @@ enum QmKind
   QM_KIND_INT,
   // `natural`.
   QM_KIND_UINT,
-  // `real`, for `f32`, `f64` and `quantised`.
+  // `real`, for `f32`, `f64` and `Quantised`.
   QM_KIND_REAL,
   // The first three `parts`.
   QM_KIND_VECTOR,
@@ -395,7 +442,7 @@ enum QmKind
   // `count` entries, and so twice as many `items`: a key, its value, the next key.
   QM_KIND_MAP,
   // `count` `items`: the members, in the order of their declaration.
-  QM_KIND_STRUCT,
+  QM_KIND_RECORD,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -411,9 +458,13 @@ enum QmPresence
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
+  // One that this library has no name for.
   QM_PRESENCE_OTHER = 0,
+  // They have logged in, or resumed, and are playing.
   QM_PRESENCE_EMBARKED,
+  // Their link is lost. Unless they resume, the avatar is parked after the grace period.
   QM_PRESENCE_AWAY,
+  // Their session has ended. The avatar is parked after the grace period.
   QM_PRESENCE_LEFT,
 };
 #ifndef __cplusplus
@@ -424,6 +475,7 @@ typedef uint32_t QmPresence;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// How a `QmTarget` names its entity.
 enum QmTargetKind
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
@@ -445,23 +497,29 @@ typedef uint32_t QmTargetKind;
 #endif // __cplusplus
 
 // Why a transfer was refused.
-enum QmTransfer
+enum QmTransferRefusal
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  QM_TRANSFER_OTHER = 0,
-  QM_TRANSFER_BUSY,
-  QM_TRANSFER_MISSING,
-  QM_TRANSFER_UNWILLING,
-  QM_TRANSFER_TIMED_OUT,
-  QM_TRANSFER_UNATTACHABLE,
+  // One that this library has no name for.
+  QM_TRANSFER_REFUSAL_OTHER = 0,
+  // An earlier request has one of the entities, or another node holds one.
+  QM_TRANSFER_REFUSAL_BUSY,
+  // One of the entities is gone, or parked.
+  QM_TRANSFER_REFUSAL_MISSING,
+  // The node is unknown or draining, refused the offer, or does not know a class.
+  QM_TRANSFER_REFUSAL_UNWILLING,
+  // The entities did not arrive in time.
+  QM_TRANSFER_REFUSAL_TIMED_OUT,
+  // They arrived, but attaching them would make a loop or too large a group.
+  QM_TRANSFER_REFUSAL_UNATTACHABLE,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum QmTransfer QmTransfer;
+typedef enum QmTransferRefusal QmTransferRefusal;
 #else
-typedef uint32_t QmTransfer;
+typedef uint32_t QmTransferRefusal;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -477,7 +535,7 @@ typedef struct QmNode QmNode;
 // The entity that a callback may change, until it returns.
 typedef struct QmSimulated QmSimulated;
 
-// What a node sees while a step is open, or a client while it is polled.
+// What a node sees while a step is open, or a client while it is locked.
 typedef struct QmView QmView;
 
 // UTF-8 that ends with a NUL.
@@ -486,9 +544,9 @@ typedef const char *QmText;
 // One field of a class. Other calls name it by its index among the class's fields.
 typedef struct QmField {
   QmText name;
-  // `bool`, `i8` to `i64`, `u8` to `u64`, `f32`, `f64`, `quantised<STEPS>`, `vector`,
-  // `rotation`, `text`, `bytes`, `entity`, `space`, `trail`, `list<T>`, `map<K, V>`, or a struct:
-  // `{name: T, other: U}`.
+  // As in Rust: `bool`, `i8` to `i64`, `u8` to `u64`, `f32`, `f64`, `Quantised<STEPS>`,
+  // `Vector`, `Rotation`, `String`, `Blob`, `EntityId`, `SpaceId`, `Trail`, `Vec<T>`,
+  // `BTreeMap<K, V>`, or a record: `{name: T, other: U}`.
   QmText type;
   // A `QmAudience`.
   uint32_t audience;
@@ -503,6 +561,7 @@ typedef struct QmBytes {
 // Applies an input to an entity. A node and a client run the same one. False tells of a failure.
 typedef bool (*QmStep)(void *user, struct QmSimulated *entity, struct QmBytes input);
 
+// A value's contents. Its `QmKind` says which member holds them.
 typedef union QmData {
   int64_t integer;
   uint64_t natural;
@@ -584,23 +643,24 @@ typedef struct QmBox {
 } QmBox;
 
 // The fields of one entity, in the order of their declaration. Those past `count` are unset.
-typedef struct QmState {
+typedef struct QmFields {
   const struct QmClass *of_class;
   const struct QmValue *values;
   size_t count;
-} QmState;
+} QmFields;
 
 // How a session stands. What is not known yet is 0.
 typedef struct QmSession {
   size_t size;
-  QmPhase phase;
-  // Once it is closed: a `QmDisconnect`.
+  QmSessionState state;
+  // Once it is closed: a `QmDisconnectReason`.
   uint32_t reason;
   uint64_t avatar;
   // What the inputs move: the avatar, or the vehicle that it drives.
   uint64_t driven;
   // The frame that should be arriving now, with its fraction. Draw others 3 ticks before it.
   double time;
+  // To the daemon and back.
   double round_trip_seconds;
   // Snapshots applied.
   uint64_t snapshots;
@@ -610,6 +670,7 @@ typedef struct QmSession {
   uint64_t entity_updates;
   // Times that the world showed another avatar than was predicted.
   uint64_t corrections;
+  // Times that it resumed after a lost link.
   uint64_t reconnects;
   // The number of the last input that a snapshot has shown.
   uint64_t inputs_applied;
@@ -624,7 +685,7 @@ typedef struct QmTarget {
 } QmTarget;
 
 // Something that happened. `QmEventKind` says what each member means; the others are 0 or empty.
-// Its pointers are never null, and last until the step ends or the client is released.
+// Its pointers are never null, and last until the step ends or the client is unlocked.
 typedef struct QmEvent {
   size_t size;
   QmEventKind kind;
@@ -658,16 +719,17 @@ typedef struct QmLocal {
 } QmLocal;
 
 // Names one commit, to ask later whether it is saved.
-typedef struct QmCommit {
+typedef struct QmCommitId {
   uint64_t link;
   uint64_t tick;
-} QmCommit;
+} QmCommitId;
 
+// How a node stands in the mesh.
 typedef struct QmStanding {
   size_t size;
-  QmDrain drain;
+  QmDrainState drain;
   // Whether it has a link to the daemon.
-  bool is_attached;
+  bool is_connected;
   // Whether it had a cell or an entity at its last step.
   bool is_in_use;
 } QmStanding;
@@ -681,7 +743,7 @@ typedef struct QmPlace {
 // What a node says about itself. `name`, `daemon` and `secret` are required.
 typedef struct QmNodeOptions {
   size_t size;
-  // No two attached nodes have the same.
+  // No two connected nodes have the same.
   QmText name;
   // The daemon's mesh address, or several with commas between them.
   QmText daemon;
@@ -692,7 +754,7 @@ typedef struct QmNodeOptions {
   size_t class_count;
   // Its share of the load. By default 1; with `QM_NOTHING` it is a service, and has no cells.
   double capacity;
-  // If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD`.
+  // If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD_TERRAIN`.
   double terrain;
   // If set, it has cells only in there.
   const struct QmBox *area;
@@ -791,18 +853,18 @@ QmStatus qm_client_connect(const struct QmClientOptions *options, struct QmClien
 // nothing, and its commands go to one of the nodes.
 QmStatus qm_client_connect_as_admin(QmText daemon, QmText secret, struct QmClient **client);
 
-// Leaves, and frees it. Null is ignored.
+// Leaves, and frees it, locked or not. Null is ignored.
 QmStatus qm_client_free(struct QmClient *client);
 
 // Its view, which lasts as long as the client. Null gives null.
 const struct QmView *qm_client_view(const struct QmClient *client);
 
-// Makes the connection stand still until `qm_client_release`, so that all calls between the two
-// see one frame. Release it before drawing.
-QmStatus qm_client_poll(const struct QmClient *client);
+// Makes the connection stand still until `qm_client_unlock`, so that all calls between the two
+// see one frame. Unlock it before drawing.
+QmStatus qm_client_lock(const struct QmClient *client);
 
-// Lets the connection go on, and sends what was given to it. Call it on the thread that polled.
-QmStatus qm_client_release(const struct QmClient *client);
+// Lets the connection go on, and sends what was given to it. Only the thread that locked it can.
+QmStatus qm_client_unlock(const struct QmClient *client);
 
 // Looks at the square that reaches `radius` from the avatar. With no focus, it sees only that.
 QmStatus qm_client_focus_around(const struct QmClient *client, double radius);
@@ -810,6 +872,7 @@ QmStatus qm_client_focus_around(const struct QmClient *client, double radius);
 // Looks at a box, as far as that is near the avatar.
 QmStatus qm_client_focus_between(const struct QmClient *client, struct QmBox area);
 
+// Looks at nothing but the avatar and what the game keeps in its view.
 QmStatus qm_client_clear_focus(const struct QmClient *client);
 
 // Asks for at most `hz` frames a second; with 0, for all of them.
@@ -840,25 +903,26 @@ QmStatus qm_client_send_command(const struct QmClient *client,
                                 struct QmBytes body,
                                 uint64_t *request);
 
-// Proposes that an entity in view take this state, and `position` unless that is null. Start from
-// `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
+// Proposes that an entity in view take these fields, and `position` unless that is null. Start
+// from `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
 // once, and an answer follows as for a command.
 QmStatus qm_client_propose(const struct QmClient *client,
                            uint64_t id,
-                           struct QmState state,
+                           struct QmFields fields,
                            const struct QmPosition *position,
                            uint64_t *request);
 
 // Proposes a new entity, which is in view at once and will have `id`. Either result may be null.
-QmStatus qm_client_propose_new(const struct QmClient *client,
-                               struct QmState state,
-                               struct QmPosition position,
-                               uint64_t *request,
-                               uint64_t *id);
+QmStatus qm_client_propose_spawn(const struct QmClient *client,
+                                 struct QmFields fields,
+                                 struct QmPosition position,
+                                 uint64_t *request,
+                                 uint64_t *id);
 
 // Ends the session. The avatar is parked after the world's grace period.
 QmStatus qm_client_leave(const struct QmClient *client);
 
+// How the session stands now.
 QmStatus qm_client_session(const struct QmClient *client, struct QmSession *session);
 
 // The next event, or one of `QM_EVENT_KIND_NONE`.
@@ -867,8 +931,10 @@ QmStatus qm_client_next_event(const struct QmClient *client, struct QmEvent *eve
 // An origin at the whole units nearest to `position`, so that the world's grid stays exact.
 struct QmOrigin qm_origin_at(struct QmPosition position);
 
+// A position of the world, for the engine.
 struct QmLocal qm_origin_to_local(struct QmOrigin origin, struct QmPosition position);
 
+// A position of the engine, for the world.
 struct QmPosition qm_origin_to_world(struct QmOrigin origin, struct QmLocal local);
 
 // Moves the origin to `focus` if that is more than `reach` away on an axis. `shift` is what to
@@ -879,7 +945,7 @@ QmStatus qm_origin_follow(struct QmOrigin *origin,
                           struct QmLocal *shift);
 
 // Leaves the mesh, which hands what it owns to other nodes as of its last commit. Drain it first
-// to make that seamless. Null is ignored.
+// to make that seamless. An open step is aborted. Null is ignored.
 QmStatus qm_node_free(struct QmNode *node);
 
 // Its view, which lasts as long as the node. Null gives null.
@@ -890,13 +956,13 @@ const struct QmView *qm_node_view(const struct QmNode *node);
 QmStatus qm_node_next_step(const struct QmNode *node, uint32_t milliseconds, bool *is_open);
 
 // Ends the step. All that it did takes effect at once, or not at all. `commit` may be null.
-QmStatus qm_node_commit(const struct QmNode *node, struct QmCommit *commit);
+QmStatus qm_node_commit(const struct QmNode *node, struct QmCommitId *commit);
 
 // Ends the step with no effect. The node gives up its entities as of its last commit, and rejoins.
 QmStatus qm_node_abort(const struct QmNode *node);
 
 // What committing the open step will give.
-QmStatus qm_node_commit_id(const struct QmNode *node, struct QmCommit *commit);
+QmStatus qm_node_commit_id(const struct QmNode *node, struct QmCommitId *commit);
 
 // Between steps: how the node stands.
 QmStatus qm_node_standing(const struct QmNode *node, struct QmStanding *standing);
@@ -907,10 +973,11 @@ QmStatus qm_node_check_link(const struct QmNode *node);
 
 // Between steps: whether a commit is saved. Wait for that before acting outside the world on it.
 QmStatus qm_node_durability(const struct QmNode *node,
-                            struct QmCommit commit,
+                            struct QmCommitId commit,
                             QmDurability *durability);
 
-// Between steps: asks for all that it owns to be moved away. Go on stepping while that is underway.
+// Between steps: asks for all that it owns to be moved away. Go on stepping while that is
+// underway.
 QmStatus qm_node_drain(const struct QmNode *node);
 
 // Between steps: asks for a drain as soon as the other nodes can carry the load.
@@ -921,7 +988,7 @@ QmStatus qm_node_accept_offers(const struct QmNode *node, bool accepts);
 
 // Makes an entity anywhere, or a global in `QM_NOWHERE`. It starts on this node. `id` may be null.
 QmStatus qm_node_spawn(const struct QmNode *node,
-                       struct QmState state,
+                       struct QmFields fields,
                        struct QmPlace place,
                        uint64_t *id);
 
@@ -929,7 +996,7 @@ QmStatus qm_node_spawn(const struct QmNode *node,
 // owned entity that then gets a `QM_EVENT_KIND_KEYED`.
 QmStatus qm_node_spawn_keyed(const struct QmNode *node,
                              QmText key,
-                             struct QmState state,
+                             struct QmFields fields,
                              struct QmPlace place,
                              uint64_t asker);
 
@@ -943,8 +1010,8 @@ QmStatus qm_node_set(const struct QmNode *node,
                      uint32_t field,
                      struct QmValue value);
 
-// Replaces all fields but a `trail`. Only those that differ are sent.
-QmStatus qm_node_write(const struct QmNode *node, uint64_t id, struct QmState state);
+// Replaces all fields but a `Trail`. Only those that differ are sent.
+QmStatus qm_node_write(const struct QmNode *node, uint64_t id, struct QmFields fields);
 
 // Moves it to the nearest point of the world's grid, with what is attached to it.
 QmStatus qm_node_set_position(const struct QmNode *node, uint64_t id, struct QmPosition position);
@@ -981,11 +1048,11 @@ QmStatus qm_node_destroy_space(const struct QmNode *node, uint32_t space);
 // The step's next event, or one of `QM_EVENT_KIND_NONE`. Read them all in each step.
 QmStatus qm_node_next_event(const struct QmNode *node, struct QmEvent *event);
 
-// Says that the terrain of a `QM_EVENT_KIND_LOAD` is loaded, in that step or a later one. Terrain
-// that is needed no more is passed over.
-QmStatus qm_node_ready(const struct QmNode *node, uint64_t request);
+// Says that the terrain of a `QM_EVENT_KIND_LOAD_TERRAIN` is loaded, in that step or a later one.
+// Terrain that is needed no more is passed over.
+QmStatus qm_node_terrain_loaded(const struct QmNode *node, uint64_t request);
 
-// Returns at once. The node attaches in the background, waits for a daemon that is not up, and
+// Returns at once. The node connects in the background, waits for a daemon that is not up, and
 // rejoins after any loss.
 QmStatus qm_node_connect(const struct QmNodeOptions *options, struct QmNode **node);
 
@@ -1040,6 +1107,7 @@ QmStatus qm_node_give(const struct QmNode *node,
 // `QM_EVENT_KIND_WATCHED` tells what is found, and each change of that.
 QmStatus qm_node_watch(const struct QmNode *node, struct QmTarget target);
 
+// Ends a watch.
 QmStatus qm_node_unwatch(const struct QmNode *node, struct QmTarget target);
 
 // What a watch has found, or 0 if that is nothing or is parked.
@@ -1060,6 +1128,7 @@ QmStatus qm_node_kick(const struct QmNode *node, QmText player, QmText reason);
 // Puts a player into a group, which is stored, and the same on every node.
 QmStatus qm_node_add_to_group(const struct QmNode *node, QmText group, QmText player);
 
+// Takes a player out of a group.
 QmStatus qm_node_remove_from_group(const struct QmNode *node, QmText group, QmText player);
 
 // Takes every player out of a group.
@@ -1075,7 +1144,7 @@ QmStatus qm_node_notify_group(const struct QmNode *node, QmText group, struct Qm
 QmStatus qm_node_notify_all(const struct QmNode *node, struct QmBytes body);
 
 // Sends one to every client that has this entity in view.
-QmStatus qm_node_announce(const struct QmNode *node, uint64_t id, struct QmBytes body);
+QmStatus qm_node_notify_viewers(const struct QmNode *node, uint64_t id, struct QmBytes body);
 
 // Hides a field of this one entity from all players but its own, or shows it again.
 QmStatus qm_node_hide(const struct QmNode *node,
@@ -1090,7 +1159,8 @@ QmStatus qm_node_share_with(const struct QmNode *node, uint64_t id, QmText group
 // Hides the whole entity from all players but its own and a group's. Null shows it to all again.
 QmStatus qm_node_restrict_to(const struct QmNode *node, uint64_t id, QmText group);
 
-// Keeps entities in the view of this avatar's player, wherever they are. It replaces the last list.
+// Keeps entities in the view of this avatar's player, wherever they are. It replaces the last
+// list.
 QmStatus qm_node_set_relevant(const struct QmNode *node, uint64_t id, struct QmIds entities);
 
 // Has this avatar's player see `radius` around it, whatever their client asks for.
@@ -1106,16 +1176,16 @@ QmStatus qm_node_clear_focus(const struct QmNode *node, uint64_t id);
 QmStatus qm_node_set_rate(const struct QmNode *node, uint64_t id, uint32_t hz);
 
 // Answers a join with the player's avatar. `id` may be null.
-QmStatus qm_node_admit(const struct QmNode *node,
-                       uint64_t request,
-                       struct QmState state,
-                       struct QmPlace place,
-                       uint64_t *id);
+QmStatus qm_node_accept_join(const struct QmNode *node,
+                             uint64_t request,
+                             struct QmFields fields,
+                             struct QmPlace place,
+                             uint64_t *id);
 
 // Answers a command with `reply`.
-QmStatus qm_node_accept(const struct QmNode *node, uint64_t request, struct QmBytes reply);
+QmStatus qm_node_accept_command(const struct QmNode *node, uint64_t request, struct QmBytes reply);
 
-// Reads all fields of the entity as it would be if the proposal were approved.
+// Reads all fields of the entity as it would be if the proposal were accepted.
 QmStatus qm_node_proposed(const struct QmNode *node,
                           uint64_t request,
                           const struct QmClass *of_class,
@@ -1123,7 +1193,7 @@ QmStatus qm_node_proposed(const struct QmNode *node,
                           size_t count);
 
 // Makes a proposal true as of this tick.
-QmStatus qm_node_approve(const struct QmNode *node, uint64_t request);
+QmStatus qm_node_accept_proposal(const struct QmNode *node, uint64_t request);
 
 // Turns down a join, a command or a proposal. The commit does so for any that has no answer.
 QmStatus qm_node_reject(const struct QmNode *node, uint64_t request, QmText reason);
@@ -1145,16 +1215,19 @@ QmStatus qm_node_update(const struct QmNode *node,
 // Ticks in a second.
 QmStatus qm_simulated_tick_hz(struct QmSimulated *entity, uint32_t *tick_hz);
 
+// Where it is.
 QmStatus qm_simulated_position(struct QmSimulated *entity, struct QmPosition *position);
 
 // Moves it to the nearest point of the world's grid.
 QmStatus qm_simulated_set_position(struct QmSimulated *entity, struct QmPosition position);
 
+// Reads one field.
 QmStatus qm_simulated_get(struct QmSimulated *entity,
                           const struct QmClass *of_class,
                           uint32_t field,
                           struct QmValue *value);
 
+// Changes one field.
 QmStatus qm_simulated_set(struct QmSimulated *entity,
                           const struct QmClass *of_class,
                           uint32_t field,
@@ -1173,49 +1246,60 @@ QmStatus qm_token_new(QmText secret,
                       uint64_t seconds,
                       char **token);
 
-// Null is ignored.
+// Frees what `qm_token_new` made. Null is ignored.
 void qm_token_free(char *token);
 
+// No value: Rust's `None`. It fits every field.
 struct QmValue qm_unset(void);
 
+// For a `bool`.
 struct QmValue qm_bool(bool flag);
 
-// It fits any integer field whose range holds it, as `qm_uint` does.
+// For an integer field whose range holds it.
 struct QmValue qm_int(int64_t number);
 
+// For an integer field whose range holds it, or a `SpaceId`.
 struct QmValue qm_uint(uint64_t number);
 
+// For an `f32`, an `f64` or a `Quantised`.
 struct QmValue qm_real(double number);
 
+// For a `Vector`.
 struct QmValue qm_vector(float x, float y, float z);
 
+// For a `Rotation`, from a unit quaternion.
 struct QmValue qm_rotation(float x, float y, float z, float w);
 
-// From UTF-8 that ends with a NUL. A null `text` is refused when the value is written.
+// For a `String`, from UTF-8 that ends with a NUL. Null is refused when the value is written.
 struct QmValue qm_text(const char *text);
 
+// For a `Blob`.
 struct QmValue qm_bytes(const void *bytes, size_t count);
 
+// For an `EntityId`.
 struct QmValue qm_entity(uint64_t id);
 
+// For a `Vec`.
 struct QmValue qm_list(const struct QmValue *items, size_t count);
 
-// `items` holds a key and then its value for each entry, in any order, and each key once.
+// For a `BTreeMap`. `items` holds each key once, in any order, with its value after it.
 struct QmValue qm_map(const struct QmValue *items, size_t entries);
 
-// The members after the last one given are unset.
-struct QmValue qm_struct(const struct QmValue *members, size_t count);
+// For a record. The members after the last one given are unset.
+struct QmValue qm_record(const struct QmValue *members, size_t count);
 
 // Frees the contents of values that were read, and leaves them unset. A number, a vector, a
 // rotation and a value that the game made have none, and need not be freed.
 void qm_values_free(struct QmValue *values, size_t count);
 
+// Reads the world's clock and size.
 QmStatus qm_view_world(const struct QmView *view, struct QmWorld *world);
 
+// Reads all about an entity but its fields.
 QmStatus qm_view_entity(const struct QmView *view, uint64_t id, struct QmEntity *entity);
 
 // Where it is, with a `time` of 0. With another, a client gets where to draw it then, and a node
-// gets where a client drew it, if its class has a `trail`.
+// gets where a client drew it, if its class has a `Trail`.
 QmStatus qm_view_position(const struct QmView *view,
                           uint64_t id,
                           double time,

@@ -35,9 +35,9 @@ pub enum QmAudience {
 #[repr(C)]
 pub struct QmField {
     name: QmText,
-    /// `bool`, `i8` to `i64`, `u8` to `u64`, `f32`, `f64`, `quantised<STEPS>`, `vector`,
-    /// `rotation`, `text`, `bytes`, `entity`, `space`, `trail`, `list<T>`, `map<K, V>`, or a struct:
-    /// `{name: T, other: U}`.
+    /// As in Rust: `bool`, `i8` to `i64`, `u8` to `u64`, `f32`, `f64`, `Quantised<STEPS>`,
+    /// `Vector`, `Rotation`, `String`, `Blob`, `EntityId`, `SpaceId`, `Trail`, `Vec<T>`,
+    /// `BTreeMap<K, V>`, or a record: `{name: T, other: U}`.
     r#type: QmText,
     /// A `QmAudience`.
     audience: u32,
@@ -84,21 +84,21 @@ pub struct QmClass {
 /// The fields of one entity, in the order of their declaration. Those past `count` are unset.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct QmState {
+pub struct QmFields {
     of_class: *const QmClass,
     values: *const QmValue,
     count: usize,
 }
 
-impl QmState {
+impl QmFields {
     pub fn class(&self) -> Outcome<&QmClass> {
         // SAFETY: only the caller makes one, from a class that is not freed.
-        required(unsafe { self.of_class.as_ref() }, "the state's class")
+        required(unsafe { self.of_class.as_ref() }, "the fields' class")
     }
 
     pub fn values(&self) -> Outcome<Vec<Value>> {
         // SAFETY: only the caller makes one, and vouches for the count.
-        let values = unsafe { slice(self.values, self.count, "the state's values") }?;
+        let values = unsafe { slice(self.values, self.count, "the fields' values") }?;
         self.class()?.import_all(values)
     }
 
@@ -185,10 +185,8 @@ pub unsafe fn classes<'a>(first: *const *const QmClass, count: usize) -> Outcome
 impl QmField {
     fn spec(&self) -> Outcome<FieldSpec> {
         let name = self.name.get("a field's name")?;
-        let kind = self
-            .r#type
-            .get("the type")
-            .and_then(crate::type_text::parse);
+        let parse = |text: &str| text.parse().map_err(|why| QmStatus::Invalid.because(why));
+        let kind = self.r#type.get("the type").and_then(parse);
         let audiences = [
             (QmAudience::Everyone, Audience::Everyone),
             (QmAudience::Group, Audience::Group),

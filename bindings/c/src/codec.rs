@@ -41,7 +41,7 @@ impl Storage {
             }
             Type::Struct(members) => {
                 let items = members.iter().map(|it| (&it.1, value.member(&it.0)));
-                value::qm_struct(self.keep_items(items), members.len())
+                value::qm_record(self.keep_items(items), members.len())
             }
         };
         if *value == Value::Unset {
@@ -126,9 +126,9 @@ impl Allowance {
                 is_whole.then_some(map).ok_or_else(twice)
             }
             Type::Struct(members) => {
-                let given = self.contents(value, QmKind::Struct, 1)?;
+                let given = self.contents(value, QmKind::Record, 1)?;
                 if given.len() > members.len() {
-                    let message = format!("the struct has only {} members", members.len());
+                    let message = format!("the record has only {} members", members.len());
                     return Err(QmStatus::WrongType.because(message));
                 }
                 let pairs = members.iter().zip(given).map(|((name, kind), it)| {
@@ -204,10 +204,10 @@ fn expect(value: &QmValue, kind: QmKind) -> Outcome {
 }
 
 fn mismatch(value: &QmValue, kind: QmKind) -> Failure {
-    use QmKind::{Bool, Bytes, Entity, Int, List, Map, Real, Struct, Text, Uint, Unset};
+    use QmKind::{Bool, Bytes, Entity, Int, List, Map, Real, Record, Text, Uint, Unset};
     let (vector, rotation) = (QmKind::Vector, QmKind::Rotation);
     let kinds = [
-        Unset, Bool, Int, Uint, Real, vector, rotation, Text, Bytes, Entity, List, Map, Struct,
+        Unset, Bool, Int, Uint, Real, vector, rotation, Text, Bytes, Entity, List, Map, Record,
     ];
     let name = |kind: QmKind| format!("QM_KIND_{kind:?}").to_uppercase();
     let given = kinds.into_iter().find(|kind| *kind as u32 == value.kind);

@@ -17,27 +17,29 @@ pub enum QmEventKind {
     Reset,
     /// Node: `qm_node_region` gives other cells.
     RegionChanged,
-    /// Node: it now owns `entity`. `reason` is a `QmHandoff`.
+    /// Node: it now owns `entity`. `reason` is a `QmHandoffReason`.
     Gained,
     /// Node: the last commit released `entity`. With `flag`, it went to be parked.
     Lost,
-    /// Node: the transfer `request` was granted if `flag`. If not, `reason` is a `QmTransfer`.
+    /// Node: the transfer `request` was granted if `flag`. If not, `reason` is a
+    /// `QmTransferRefusal`.
     Transfer,
     /// Node: load the terrain in `area` of `space`, whose label is `name`. Then give `request` to
-    /// `qm_node_ready`.
-    Load,
-    /// Node: the terrain of a `LOAD` with the same members is needed no more.
-    Unload,
+    /// `qm_node_terrain_loaded`.
+    LoadTerrain,
+    /// Node: the terrain of a `LOAD_TERRAIN` with the same members is needed no more.
+    UnloadTerrain,
     /// Node: the watch of `target` finds `entity`, or 0. With `flag`, its player is online.
     Watched,
     /// Node: the world is new. One node sees this, once.
     WorldCreated,
-    /// Node: the player `name` has no avatar, and `body` is their token's data. Admit or reject
+    /// Node: the player `name` has no avatar, and `body` is their token's data. Accept or reject
     /// `request` in this step.
     Join,
     /// Node: `entity` has the message `body` from `other`.
     Message,
-    /// Node: the message `body` from `entity` to `target` came back. `reason` is a `QmBounce`.
+    /// Node: the message `body` from `entity` to `target` came back. `reason` is a
+    /// `QmBounceReason`.
     Bounce,
     /// Node: `entity` has the mail `body` from outside the world.
     Letter,
@@ -48,13 +50,14 @@ pub enum QmEventKind {
     /// Node: the player `name`, who has no avatar, sent the command `body`. Accept or reject
     /// `request` in this step.
     Spectator,
-    /// Node: both ends of the message `body`, from `other` to `target`, are gone.
+    /// Node: both ends of the message `body`, from `other` to `target`, are gone. For a letter,
+    /// `other` is 0.
     DeadLetter,
     /// Node: the avatar `entity`, or an admin if that is 0, sent the command `body`. Accept or
     /// reject `request` in this step.
     Command,
     /// Node: the avatar `other` proposes to change `entity`, or with `flag` to make it, and perhaps
-    /// at `position`. Approve or reject `request` in this step.
+    /// at `position`. Accept or reject `request` in this step.
     Proposal,
     /// Node: `reason` is the `QmPresence` of the player of `entity`. When they embark, `body` is
     /// their token's data.
@@ -69,15 +72,16 @@ pub enum QmEventKind {
     Embarked,
     /// Client: the game has left the player with no avatar.
     Spectating,
-    /// Client: there is no link. `reason` is a `QmDisconnect`, and `body` explains it. With `flag`,
-    /// the client has given up. For a wrong game version, `name` is the right one, found at `url`.
+    /// Client: there is no link. `reason` is a `QmDisconnectReason`, and `body` explains it. With
+    /// `flag`, the client has given up. For a wrong game version, `name` is the right one, found
+    /// at `url`.
     Disconnected,
     /// Client: `entity` has come into view.
     Entered,
     /// Client: `entity` has gone out of view, at `position`.
     Left,
     /// Client: `entity` was despawned, at `position`.
-    Destroyed,
+    Despawned,
     /// Client: `entity` was teleported.
     Teleported,
     /// Client: another node simulates `entity`.
@@ -95,6 +99,7 @@ pub enum QmEventKind {
     Overflowed,
 }
 
+/// How a `QmTarget` names its entity.
 #[repr(u32)]
 pub enum QmTargetKind {
     /// The entity whose ID is `entity`.
@@ -139,7 +144,7 @@ impl QmTarget {
 }
 
 /// Something that happened. `QmEventKind` says what each member means; the others are 0 or empty.
-/// Its pointers are never null, and last until the step ends or the client is released.
+/// Its pointers are never null, and last until the step ends or the client is unlocked.
 #[repr(C)]
 #[derive(Default)]
 pub struct QmEvent {

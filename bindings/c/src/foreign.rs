@@ -85,7 +85,7 @@ impl QmIds {
     }
 }
 
-/// What events point to, until the step or the poll ends.
+/// What events point to, until the step ends or the client is unlocked.
 #[derive(Default)]
 pub struct Kept(Vec<Vec<u8>>);
 

@@ -116,11 +116,13 @@ pub extern "C" fn qm_origin_at(position: QmPosition) -> QmOrigin {
     QmOrigin { position }
 }
 
+/// A position of the world, for the engine.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_origin_to_local(origin: QmOrigin, position: QmPosition) -> QmLocal {
     origin.get().to_local(position.into()).into()
 }
 
+/// A position of the engine, for the world.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_origin_to_world(origin: QmOrigin, local: QmLocal) -> QmPosition {
     origin.get().to_world([local.x, local.y, local.z]).into()

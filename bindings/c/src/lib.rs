@@ -2,7 +2,8 @@
 //! (in `cbindgen.toml`) is the contract that every `unsafe` block here relies on.
 //!
 //! The ABI only grows: by functions, by values at the end of an enum, and by members at the end
-//! of a struct that starts with `size`.
+//! of a struct that starts with `size`. `api.txt` lists it, and `tests/bindings` holds it to that.
+//! `QmField` is in an array, so it would grow by a member of `QmClassOptions` that gives its size.
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
@@ -20,6 +21,5 @@ mod simulated;
 mod status;
 mod threads;
 mod token;
-mod type_text;
 mod value;
 mod view;

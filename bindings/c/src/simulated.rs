@@ -146,6 +146,7 @@ pub extern "C" fn qm_simulated_tick_hz(
     )
 }
 
+/// Where it is.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_simulated_position(
     entity: *mut QmSimulated,
@@ -169,6 +170,7 @@ pub extern "C" fn qm_simulated_set_position(
     )
 }
 
+/// Reads one field.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_simulated_get(
     entity: *mut QmSimulated,
@@ -186,6 +188,7 @@ pub extern "C" fn qm_simulated_get(
     })
 }
 
+/// Changes one field.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_simulated_set(
     entity: *mut QmSimulated,

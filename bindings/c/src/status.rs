@@ -19,14 +19,15 @@ thread_local! {
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QmStatus {
+    /// It was done.
     Ok = 0,
     /// An argument is null, not UTF-8, not finite, or malformed in another way.
     Invalid,
     /// A value does not fit its field, or an entity is of another class.
     WrongType,
-    /// It takes an open step, or a polled client.
+    /// It takes an open step, or a locked client.
     NotOpen,
-    /// It cannot be done while a step is open, or while the client is polled.
+    /// It cannot be done while a step is open, or while the client is locked.
     Open,
     /// It was called from a callback, or another thread has the handle.
     Busy,
@@ -38,7 +39,7 @@ pub enum QmStatus {
     Stale,
     /// A body or an entity would outgrow its limit.
     TooLarge,
-    /// There is no room now. A later step or poll may have some.
+    /// There is no room now. There may be some a tick later.
     Full,
     /// The session or the node cannot do that in its present state.
     WrongState,

@@ -49,7 +49,7 @@ pub extern "C" fn qm_token_new(
     })
 }
 
-/// Null is ignored.
+/// Frees what `qm_token_new` made. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_token_free(token: *mut c_char) {
     if !token.is_null() {

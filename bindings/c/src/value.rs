@@ -17,7 +17,7 @@ pub enum QmKind {
     Int,
     /// `natural`.
     Uint,
-    /// `real`, for `f32`, `f64` and `quantised`.
+    /// `real`, for `f32`, `f64` and `Quantised`.
     Real,
     /// The first three `parts`.
     Vector,
@@ -34,9 +34,10 @@ pub enum QmKind {
     /// `count` entries, and so twice as many `items`: a key, its value, the next key.
     Map,
     /// `count` `items`: the members, in the order of their declaration.
-    Struct,
+    Record,
 }
 
+/// A value's contents. Its `QmKind` says which member holds them.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub union QmData {
@@ -76,43 +77,49 @@ impl QmValue {
     }
 }
 
+/// No value: Rust's `None`. It fits every field.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_unset() -> QmValue {
     QmValue::new(QmKind::Unset, 0, |_| {})
 }
 
+/// For a `bool`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_bool(flag: bool) -> QmValue {
     QmValue::new(QmKind::Bool, 0, |data| data.natural = flag.into())
 }
 
-/// It fits any integer field whose range holds it, as `qm_uint` does.
+/// For an integer field whose range holds it.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_int(number: i64) -> QmValue {
     QmValue::new(QmKind::Int, 0, |data| data.integer = number)
 }
 
+/// For an integer field whose range holds it, or a `SpaceId`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_uint(number: u64) -> QmValue {
     QmValue::new(QmKind::Uint, 0, |data| data.natural = number)
 }
 
+/// For an `f32`, an `f64` or a `Quantised`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_real(number: f64) -> QmValue {
     QmValue::new(QmKind::Real, 0, |data| data.real = number)
 }
 
+/// For a `Vector`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_vector(x: f32, y: f32, z: f32) -> QmValue {
     QmValue::new(QmKind::Vector, 0, |data| data.parts = [x, y, z, 0.0])
 }
 
+/// For a `Rotation`, from a unit quaternion.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_rotation(x: f32, y: f32, z: f32, w: f32) -> QmValue {
     QmValue::new(QmKind::Rotation, 0, |data| data.parts = [x, y, z, w])
 }
 
-/// From UTF-8 that ends with a NUL. A null `text` is refused when the value is written.
+/// For a `String`, from UTF-8 that ends with a NUL. Null is refused when the value is written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_text(text: *const c_char) -> QmValue {
     let count = match text.is_null() {
@@ -123,31 +130,34 @@ pub unsafe extern "C" fn qm_text(text: *const c_char) -> QmValue {
     QmValue::new(QmKind::Text, count, |data| data.text = text)
 }
 
+/// For a `Blob`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_bytes(bytes: *const c_void, count: usize) -> QmValue {
     QmValue::new(QmKind::Bytes, count, |data| data.bytes = bytes.cast())
 }
 
+/// For an `EntityId`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_entity(id: u64) -> QmValue {
     QmValue::new(QmKind::Entity, 0, |data| data.natural = id)
 }
 
+/// For a `Vec`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_list(items: *const QmValue, count: usize) -> QmValue {
     QmValue::new(QmKind::List, count, |data| data.items = items)
 }
 
-/// `items` holds a key and then its value for each entry, in any order, and each key once.
+/// For a `BTreeMap`. `items` holds each key once, in any order, with its value after it.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_map(items: *const QmValue, entries: usize) -> QmValue {
     QmValue::new(QmKind::Map, entries, |data| data.items = items)
 }
 
-/// The members after the last one given are unset.
+/// For a record. The members after the last one given are unset.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_struct(members: *const QmValue, count: usize) -> QmValue {
-    QmValue::new(QmKind::Struct, count, |data| data.items = members)
+pub extern "C" fn qm_record(members: *const QmValue, count: usize) -> QmValue {
+    QmValue::new(QmKind::Record, count, |data| data.items = members)
 }
 
 /// Frees the contents of values that were read, and leaves them unset. A number, a vector, a

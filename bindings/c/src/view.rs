@@ -23,7 +23,7 @@ use crate::value::QmValue;
 pub const QM_NAME_SIZE: usize = 65;
 const _: () = assert!(QM_NAME_SIZE > quadmesh::model::limits::MAX_NAME_BYTES);
 
-/// What a node sees while a step is open, or a client while it is polled.
+/// What a node sees while a step is open, or a client while it is locked.
 pub struct QmView(Mutex<Side>);
 
 pub enum Side {
@@ -203,6 +203,7 @@ fn describe(seen: Seen, due: QmDue) -> QmEntity {
     }
 }
 
+/// Reads the world's clock and size.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_view_world(view: Option<&QmView>, world: *mut QmWorld) -> QmStatus {
     with_world(view, |seen| {
@@ -228,6 +229,7 @@ pub unsafe extern "C" fn qm_view_world(view: Option<&QmView>, world: *mut QmWorl
     })
 }
 
+/// Reads all about an entity but its fields.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_view_entity(
     view: Option<&QmView>,
@@ -242,7 +244,7 @@ pub unsafe extern "C" fn qm_view_entity(
 }
 
 /// Where it is, with a `time` of 0. With another, a client gets where to draw it then, and a node
-/// gets where a client drew it, if its class has a `trail`.
+/// gets where a client drew it, if its class has a `Trail`.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_view_position(
     view: Option<&QmView>,

@@ -24,7 +24,7 @@ namespace Example
                 string? why = node.LastDisconnect;
                 if (why != null && why != trouble)
                 {
-                    Console.Error.WriteLine($"not attached, and trying again: {why}");
+                    Console.Error.WriteLine($"not connected, and trying again: {why}");
                 }
                 trouble = why;
                 using (Step? step = node.NextStep(TimeSpan.FromMilliseconds(100)))
@@ -38,7 +38,7 @@ namespace Example
                 if (stopping.IsCancellationRequested)
                 {
                     node.Drain();
-                    if (node.DrainState == DrainState.Stuck || !node.IsAttached)
+                    if (node.DrainState == DrainState.Stuck || !node.IsConnected)
                     {
                         return;
                     }
@@ -84,7 +84,7 @@ namespace Example
                     Game.Steer(step.Owned(input.Driven), input.Body.Span);
                     break;
                 case JoinEvent join:
-                    step.Admit(join, new Player(), Wish(join.Data.Span) ?? Somewhere(step, random));
+                    step.Accept(join, new Player(), Wish(join.Data.Span) ?? Somewhere(step, random));
                     break;
                 case CommandEvent command:
                     Obey(step, command);

@@ -13,8 +13,8 @@ namespace Example
 
         // Where the engine would draw everyone in view, and the avatar.
         private readonly List<Vector3> drawn = new List<Vector3>();
+        private readonly Origin origin = new Origin();
         private Vector3 avatar;
-        private Origin origin;
 
         private ulong strides;
         private bool isGreeted;
@@ -27,14 +27,14 @@ namespace Example
         {
             var options = new ClientOptions { Classes = { typeof(Wanderer), typeof(Player) }, Predict = Game.Steer };
             using Client client = Client.Connect(options, token);
-            using (Connection world = client.Poll())
+            using (Connection world = client.Lock())
             {
                 world.FocusAround(145);
             }
             Session session;
             do
             {
-                using (Connection world = client.Poll())
+                using (Connection world = client.Lock())
                 {
                     Frame(world);
                     session = world.Session;
@@ -42,12 +42,12 @@ namespace Example
                 // An engine draws here.
                 Thread.Sleep(10);
             }
-            while (session.Phase != Phase.Closed && !(isGreeted && seesAll && session.InputsApplied == Strides));
+            while (session.State != SessionState.Closed && !(isGreeted && seesAll && session.InputsApplied == Strides));
 
             double x = origin.ToWorld(avatar).X;
             var report = new { x, seen = drawn.Count, lead, corrections = session.Corrections };
             Console.WriteLine(System.Text.Json.JsonSerializer.Serialize(report));
-            return session.Phase != Phase.Closed;
+            return session.State != SessionState.Closed;
         }
 
         private void Frame(Connection world)

@@ -22,14 +22,15 @@ namespace Tests
             Arguments();
             Lifetimes();
             Callbacks();
+            TakenName();
 
-            Connection polled = rig.Client!.Poll();
+            Connection locked = rig.Client!.Lock();
             rig.Dispose();
             Fails(Status.NotOpen, "over", () => rig.Step.Commit());
-            Fails(Status.NotOpen, "over", () => polled.Entities());
-            polled.Dispose();
+            Fails(Status.NotOpen, "over", () => locked.Entities());
+            locked.Dispose();
             Throws<ObjectDisposedException>("Node", () => rig.Node.NextStep());
-            Throws<ObjectDisposedException>("Client", () => rig.Client.Poll());
+            Throws<ObjectDisposedException>("Client", () => rig.Client.Lock());
         }
 
         private void Declarations()
@@ -56,8 +57,8 @@ namespace Tests
             Fails(Status.Invalid, "finite", () => hero.Position = new Position(double.NaN, 0));
             Fails(Status.Invalid, "the player is null", () => rig.Step.Kick(null!, ""));
             Fails(Status.NotOwned, "999999", () => rig.Step.Owned(new EntityId(999999)).Despawn());
-            Fails(Status.TooLarge, "at most", () => hero.Announce(new byte[20_000]));
-            Throws<ArgumentNullException>("state", () => hero.Write(null!));
+            Fails(Status.TooLarge, "at most", () => hero.NotifyViewers(new byte[20_000]));
+            Throws<ArgumentNullException>("fields", () => hero.Write(null!));
             Throws<ArgumentException>("NUL", () => rig.Step.Kick("ada\0 the second", ""));
             Throws<EncoderFallbackException>("", () => rig.Step.Spawn(new Chest { Motto = "\ud800" }, default));
             Throws<ArgumentException>("rows", () => rig.Step.Fill(Query.All, new EntityId[2], new Position[1]));
@@ -76,6 +77,16 @@ namespace Tests
             Check(rig.Step.Find(kept.Id) != null);
         }
 
+        private void TakenName()
+        {
+            using Node twin = Node.Connect(new NodeOptions("clumsy"), rig.MeshAddress, rig.Secret);
+            rig.Until(() => twin.LastDisconnect != null);
+            Check(twin.LastDisconnect!.Contains("is already", StringComparison.Ordinal) && !twin.IsConnected);
+            rig.Step.Commit();
+            Check(rig.Node.LastDisconnect is null);
+            rig.Step = rig.Open(rig.Node);
+        }
+
         private void Callbacks()
         {
             ISimulated? escaped = null;
@@ -87,12 +98,12 @@ namespace Tests
             }
             rig.LogIn("ada", new ClientOptions { Classes = { typeof(Hero) }, Predict = Predict });
             JoinEvent join = rig.Await<JoinEvent>();
-            rig.Step.Admit(join, new Hero(), new Position(1, 1));
+            rig.Step.Accept(join, new Hero(), new Position(1, 1));
             Fails(Status.Stale, "not open", () => rig.Step.Reject(join, "twice"));
             rig.Await<EmbarkedEvent>();
             GC.Collect();
 
-            using (Connection world = rig.Client!.Poll())
+            using (Connection world = rig.Client!.Lock())
             {
                 mischief = () => throw new NotSupportedException("stumble");
                 Throws<NotSupportedException>("stumble", () => world.SendInput(default));

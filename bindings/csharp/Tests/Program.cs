@@ -1,10 +1,19 @@
-// Runs one scenario, against the daemon that tests/bindings has started for it:
+// Runs one scenario, against the daemon that tests/bindings has started for it, or one check that needs none:
 //
 //     Tests SCENARIO MESH_ADDRESS CLIENTS_ADDRESS SECRET [KEY...]
+//     Tests listing
+//     Tests mirror C_LISTING
 
 using System;
+using System.IO;
 using Tests;
 
+if (args[0] is "listing" or "mirror")
+{
+    var lines = args[0] == "listing" ? Listing.Lines() : new Mirror(File.ReadAllLines(args[1])).Differences();
+    Console.Write(string.Join('\n', lines));
+    return;
+}
 using var rig = new Rig(args[1], args[2], args[3]);
 Action scenario = args[0] switch
 {

@@ -8,7 +8,7 @@ namespace Tests
 {
     /// <summary>
     /// Two nodes and a client that one thread drives. Between pumps, the first node has a step open, the other has
-    /// none, and the client is not polled.
+    /// none, and the client is not locked.
     /// </summary>
     public sealed class Rig : IDisposable
     {
@@ -71,13 +71,13 @@ namespace Tests
 
         public T Ask<T>(Func<Connection, T> question)
         {
-            using Connection world = Client!.Poll();
+            using Connection world = Client!.Lock();
             return question(world);
         }
 
         public void Tell(Action<Connection> action)
         {
-            using Connection world = Client!.Poll();
+            using Connection world = Client!.Lock();
             action(world);
         }
 
@@ -95,9 +95,9 @@ namespace Tests
                 {
                     Follower?.Invoke(step, told);
                 }
-                if (told is LoadEvent load)
+                if (told is LoadTerrainEvent load)
                 {
-                    step.Ready(load);
+                    step.TerrainLoaded(load);
                 }
             }
             return step;

@@ -32,7 +32,7 @@ namespace Tests
             rig.LogIn("ada", options);
             join = rig.Await<JoinEvent>();
             Check(join.Player == "ada" && Text(join.Data) == "ticket");
-            avatar = Step.Admit(join, new Hero(), new Position(110, 100)).Id;
+            avatar = Step.Accept(join, new Hero(), new Position(110, 100)).Id;
             rig.Await<JoinedEvent>();
             Check(rig.Await<EmbarkedEvent>().Avatar == avatar && Avatar.Player == "ada");
 
@@ -80,7 +80,7 @@ namespace Tests
                 Check(then[0].Z == seen.Position.Z - 0.5 && seen.Frame <= world.Tick && !seen.IsOwned);
             });
             Step.Owned(comet).Despawn();
-            rig.Await<DestroyedEvent>(destroyed => destroyed.Entity == comet);
+            rig.Await<DespawnedEvent>(destroyed => destroyed.Entity == comet);
         }
 
         private void Groups()
@@ -98,7 +98,7 @@ namespace Tests
             Step.Notify(avatar, Bytes("you"));
             Step.NotifyGroup("guild", Bytes("guild"));
             Step.NotifyAll(Bytes("all"));
-            Box.Announce(Bytes("creak"));
+            Box.NotifyViewers(Bytes("creak"));
             foreach (string said in "you guild all creak".Split(' '))
             {
                 Check(rig.Await<NoticeEvent>(it => Text(it.Body) == said).About == (said == "creak" ? box : null));
@@ -124,7 +124,7 @@ namespace Tests
             Check(proposal is { IsNew: false, Position: null } && proposal.Avatar == avatar);
             Check(Step.Proposed<Chest>(proposal) is { Coins: 9, Motto: "hush" });
             Check(Step.Proposed<Hero>(proposal) is null);
-            Step.Approve(proposal);
+            Step.Accept(proposal);
             Check(rig.Await<AnswerEvent>().IsAccepted);
 
             EntityId id = rig.Ask(world => world.ProposeSpawn(new Chest(), new Position(111, 101))).Entity;
@@ -159,7 +159,7 @@ namespace Tests
             rig.Tell(world => world.SendCommand(Bytes("rain")));
             Check(rig.Await<CommandEvent>() is { Spectator: null, Avatar: null });
             rig.Tell(world => world.Leave());
-            rig.Until(() => rig.Ask(world => world.Session.Phase) == Phase.Closed);
+            rig.Until(() => rig.Ask(world => world.Session.State) == SessionState.Closed);
         }
     }
 }

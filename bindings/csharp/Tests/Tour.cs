@@ -54,7 +54,7 @@ namespace Tests
         {
             rig.Await<WorldCreatedEvent>();
             rig.Await<RegionChangedEvent>();
-            Check(rig.Await<LoadEvent>(load => load.Area.Min.X == 0).Area.Max.X == 4096);
+            Check(rig.Await<LoadTerrainEvent>(load => load.Area.Min.X == 0).Area.Max.X == 4096);
             rig.Until(() => Step.Region().Count > 0);
             Check(Step.Bounds.Max.X == 8192 && Step.GhostRadius == 64 && Step.Term > 0);
 
@@ -108,9 +108,9 @@ namespace Tests
             SpaceId cave = Step.CreateSpace("cave", fallback: new Position(120, 100));
             Avatar.Teleport(new Place(new Position(10, 10), cave));
             rig.Await<TeleportedEvent>(teleported => teleported.Entity == avatar);
-            Check(rig.Await<LoadEvent>(load => load.Space == cave).Label == "cave");
+            Check(rig.Await<LoadTerrainEvent>(load => load.Space == cave).Label == "cave");
             Step.DestroySpace(cave);
-            rig.Await<UnloadEvent>(unload => unload.Space == cave);
+            rig.Await<UnloadTerrainEvent>(unload => unload.Space == cave);
             rig.Until(() => Step.Find(avatar) is { IsOwned: true } back && back.Position.X == 120);
         }
 
@@ -124,7 +124,7 @@ namespace Tests
             boxes.Save(Step);
 
             CommitId foretold = Step.CommitId, commit = Step.Commit();
-            Check(commit.Tick == foretold.Tick && rig.Node.IsAttached && rig.Node.IsInUse);
+            Check(commit.Tick == foretold.Tick && rig.Node.IsConnected && rig.Node.IsInUse);
             while (rig.Node.DurabilityOf(commit) == Durability.Pending)
             {
                 rig.Open(rig.Node).Commit();

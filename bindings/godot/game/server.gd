@@ -15,7 +15,7 @@ const EMBERS := 90
 
 func _ready() -> void:
 	server_name = Options.read("server")
-	address = Options.read("daemon", address)
+	daemon = Options.read("daemon", daemon)
 	var sides: PackedFloat64Array = Options.read("area").split_floats(",", false)
 	if sides.size() == 4:
 		area = Rect2(sides[0], sides[1], sides[2], sides[3])
@@ -45,7 +45,7 @@ func _on_join_requested(join: QuadmeshJoin) -> void:
 	var wisp: Wisp = WISP.instantiate()
 	wisp.title = join.player
 	wisp.position = Meadow.CENTRE + Vector2.from_angle(randf() * TAU) * 60.0
-	join.admit(wisp)
+	join.accept(wisp)
 
 
 func _on_entity_added(entity: QuadmeshEntity) -> void:

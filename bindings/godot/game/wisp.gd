@@ -51,7 +51,7 @@ func _on_command_received(command: QuadmeshCommand) -> void:
 		command.reject("Nobody is near enough.")
 	elif entity.send(other.get_id(), "thrown".to_utf8_buffer()):
 		embers -= 1
-		entity.announce(var_to_bytes(other.get_id()))
+		entity.notify_viewers(var_to_bytes(other.get_id()))
 		command.accept([])
 
 

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::project::{Project, server_options, token};
 use crate::harness::{Mesh, Output, PATIENT, Process, take_turn, wait_for, wait_for_value};
+use crate::programs::source;
 
 fn start(project: &Project, script: &str, settings: &str) -> (Mesh, Process, Process) {
     let mesh = Mesh::new(PATIENT);
@@ -195,7 +196,7 @@ fn the_scripts_checks_notice_planted_faults() {
 fn every_script_is_typed_and_an_untyped_one_is_noticed() {
     let (_turn, project) = (take_turn(), Project::new());
     fs::copy(
-        super::project::source("bindings/godot/src/server/script_errors.gd"),
+        source("bindings/godot/src/server/script_errors.gd"),
         project.path("logger.gd"),
     )
     .unwrap();

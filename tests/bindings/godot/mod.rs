@@ -2,5 +2,5 @@
 
 mod api;
 mod embers;
-mod page;
+mod listing;
 mod project;

@@ -10,6 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::harness::{Mesh, Process};
+use crate::programs::source;
 
 static ENGINE: LazyLock<Result<String, String>> = LazyLock::new(|| {
     let found = Command::new(source("bindings/godot/engine"))
@@ -21,10 +22,6 @@ static ENGINE: LazyLock<Result<String, String>> = LazyLock::new(|| {
         false => Err(text(&found.stderr)),
     }
 });
-
-pub fn source(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
 
 pub fn token(mesh: &Mesh, player: &str) -> String {
     let request =

@@ -1,4 +1,4 @@
-//! A client's handle, and its polls.
+//! A client's handle, and locking it.
 
 mod playing;
 mod session;
@@ -24,8 +24,8 @@ pub struct QmClient(QmView);
 
 pub struct ClientSide {
     lender: Lender<Client, ConnectionGuard<'static>>,
-    /// The thread that polled it, which alone may give the SDK's lock back.
-    poller: usize,
+    /// The thread that locked it, which alone may give the SDK's lock back.
+    locker: usize,
     kept: Kept,
     predict: Option<Routine<QmStep>>,
 }
@@ -52,14 +52,14 @@ unsafe impl Growing for QmClientOptions {}
 
 impl ClientSide {
     pub fn connection(&mut self) -> Outcome<&mut Connection> {
-        let closed = || QmStatus::NotOpen.because("the client is not polled");
+        let closed = || QmStatus::NotOpen.because("the client is not locked");
         Ok(self.lender.loan().ok_or_else(closed)?)
     }
 
     pub fn check_thread(&mut self) -> Outcome {
         match self.lender.loan() {
-            Some(_) if self.poller != this_thread() => {
-                Err(QmStatus::Busy.because("another thread has polled the client"))
+            Some(_) if self.locker != this_thread() => {
+                Err(QmStatus::Busy.because("another thread has locked the client"))
             }
             _ => Ok(()),
         }
@@ -92,7 +92,7 @@ fn with_connection(
 fn handle(client: Client, predict: Option<Routine<QmStep>>) -> *mut QmClient {
     let side = ClientSide {
         lender: Lender::new(client),
-        poller: 0,
+        locker: 0,
         kept: Kept::default(),
         predict,
     };
@@ -150,7 +150,7 @@ pub extern "C" fn qm_client_connect_as_admin(
     })
 }
 
-/// Leaves, and frees it. Null is ignored.
+/// Leaves, and frees it, locked or not. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_client_free(client: *mut QmClient) -> QmStatus {
     guard(|| {
@@ -171,24 +171,24 @@ pub extern "C" fn qm_client_view(client: Option<&QmClient>) -> Option<&QmView> {
     client.map(|client| &client.0)
 }
 
-/// Makes the connection stand still until `qm_client_release`, so that all calls between the two
-/// see one frame. Release it before drawing.
+/// Makes the connection stand still until `qm_client_unlock`, so that all calls between the two
+/// see one frame. Unlock it before drawing.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_client_poll(client: Option<&QmClient>) -> QmStatus {
+pub extern "C" fn qm_client_lock(client: Option<&QmClient>) -> QmStatus {
     with_side(client, |side| {
         if side.lender.loan().is_some() {
-            return Err(QmStatus::Open.because("the client is polled already"));
+            return Err(QmStatus::Open.because("the client is locked already"));
         }
-        side.poller = this_thread();
+        side.locker = this_thread();
         // SAFETY: the guard alone keeps the reference, and what it gives out borrows the guard.
         let Ok(_) = unsafe { side.lender.lend::<Infallible>(|it| Ok(Some(it.lock()))) };
         Ok(())
     })
 }
 
-/// Lets the connection go on, and sends what was given to it. Call it on the thread that polled.
+/// Lets the connection go on, and sends what was given to it. Only the thread that locked it can.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_client_release(client: Option<&QmClient>) -> QmStatus {
+pub extern "C" fn qm_client_unlock(client: Option<&QmClient>) -> QmStatus {
     with_side(client, |side| {
         side.connection()?;
         side.check_thread()?;

@@ -7,7 +7,7 @@ use quadmesh::EntityId;
 use quadmesh::client::Error;
 
 use super::{QmClient, with_connection, with_side};
-use crate::class::{QmClass, QmState};
+use crate::class::{QmClass, QmFields};
 use crate::foreign::{QmBytes, give, offer, required};
 use crate::geometry::{QmBox, QmPosition};
 use crate::status::QmStatus;
@@ -31,6 +31,7 @@ pub extern "C" fn qm_client_focus_between(client: Option<&QmClient>, area: QmBox
     })
 }
 
+/// Looks at nothing but the avatar and what the game keeps in its view.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_client_clear_focus(client: Option<&QmClient>) -> QmStatus {
     with_connection(client, |connection| {
@@ -123,37 +124,37 @@ pub extern "C" fn qm_client_send_command(
     })
 }
 
-/// Proposes that an entity in view take this state, and `position` unless that is null. Start from
-/// `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
+/// Proposes that an entity in view take these fields, and `position` unless that is null. Start
+/// from `qm_view_read`: the fields that differ from it are proposed. The view shows the change at
 /// once, and an answer follows as for a command.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_client_propose(
     client: Option<&QmClient>,
     id: u64,
-    state: QmState,
+    fields: QmFields,
     position: Option<&QmPosition>,
     request: Option<&mut MaybeUninit<u64>>,
 ) -> QmStatus {
     with_connection(client, |connection| {
-        let (id, class) = (EntityId(id), state.class()?);
+        let (id, class) = (EntityId(id), fields.class()?);
         let shown = connection.entity(id).ok_or(Error::NotInView)?;
-        let state = class.replacement(state.values()?, shown.read_dynamic(&class.dynamic))?;
+        let fields = class.replacement(fields.values()?, shown.read_dynamic(&class.dynamic))?;
         let position = position.map(|it| (*it).into());
-        offer(request, connection.propose(id, &state, position)?.number())
+        offer(request, connection.propose(id, &fields, position)?.number())
     })
 }
 
 /// Proposes a new entity, which is in view at once and will have `id`. Either result may be null.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_client_propose_new(
+pub extern "C" fn qm_client_propose_spawn(
     client: Option<&QmClient>,
-    state: QmState,
+    fields: QmFields,
     position: QmPosition,
     request: Option<&mut MaybeUninit<u64>>,
     id: Option<&mut MaybeUninit<u64>>,
 ) -> QmStatus {
     with_connection(client, |connection| {
-        let (command, entity) = connection.propose_spawn(&state.get()?, position.into())?;
+        let (command, entity) = connection.propose_spawn(&fields.get()?, position.into())?;
         offer(request, command.number()).and(offer(id, entity.0))
     })
 }

@@ -11,8 +11,9 @@ use crate::foreign::{Growing, Kept, write_grown};
 use crate::reasons;
 use crate::status::QmStatus;
 
+/// Where a session stands.
 #[repr(u32)]
-pub enum QmPhase {
+pub enum QmSessionState {
     /// It has not been let in yet.
     Connecting = 0,
     /// It is logged in, and its avatar is on its way. An admin stays so.
@@ -31,14 +32,15 @@ pub enum QmPhase {
 #[repr(C)]
 pub struct QmSession {
     size: usize,
-    phase: QmPhase,
-    /// Once it is closed: a `QmDisconnect`.
+    state: QmSessionState,
+    /// Once it is closed: a `QmDisconnectReason`.
     reason: u32,
     avatar: u64,
     /// What the inputs move: the avatar, or the vehicle that it drives.
     driven: u64,
     /// The frame that should be arriving now, with its fraction. Draw others 3 ticks before it.
     time: f64,
+    /// To the daemon and back.
     round_trip_seconds: f64,
     /// Snapshots applied.
     snapshots: u64,
@@ -48,32 +50,34 @@ pub struct QmSession {
     entity_updates: u64,
     /// Times that the world showed another avatar than was predicted.
     corrections: u64,
+    /// Times that it resumed after a lost link.
     reconnects: u64,
     /// The number of the last input that a snapshot has shown.
     inputs_applied: u64,
 }
 
-// SAFETY: it is laid out so, and holds only numbers. A phase of 0 is valid.
+// SAFETY: it is laid out so, and holds only numbers. A state of 0 is valid.
 unsafe impl Growing for QmSession {}
 
+/// How the session stands now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_client_session(
     client: Option<&QmClient>,
     session: *mut QmSession,
 ) -> QmStatus {
     with_connection(client, |connection| {
-        let (phase, reason) = match connection.state() {
-            State::Joined => (QmPhase::Joined, 0),
-            State::Embarked => (QmPhase::Embarked, 0),
-            State::Spectating => (QmPhase::Spectating, 0),
-            State::Away => (QmPhase::Away, 0),
-            State::Closed(why) => (QmPhase::Closed, reasons::disconnect(why)),
-            _ => (QmPhase::Connecting, 0),
+        let (state, reason) = match connection.state() {
+            State::Joined => (QmSessionState::Joined, 0),
+            State::Embarked => (QmSessionState::Embarked, 0),
+            State::Spectating => (QmSessionState::Spectating, 0),
+            State::Away => (QmSessionState::Away, 0),
+            State::Closed(why) => (QmSessionState::Closed, reasons::disconnect(why)),
+            _ => (QmSessionState::Connecting, 0),
         };
         let stats = connection.stats();
         let found = QmSession {
             size: 0,
-            phase,
+            state,
             reason,
             avatar: connection.avatar().map_or(0, |it| it.id().0),
             driven: connection.driven().map_or(0, |it| it.id().0),
@@ -112,7 +116,7 @@ fn translate(event: Event, kept: &mut Kept) -> Option<QmEvent> {
         Event::Left { entity, position, .. } =>
             event!(Left, entity: entity.0, position: position.into(), has_position: true),
         Event::Despawned { entity, position, .. } =>
-            event!(Destroyed, entity: entity.0, position: position.into(), has_position: true),
+            event!(Despawned, entity: entity.0, position: position.into(), has_position: true),
         Event::Teleported(entity) => event!(Teleported, entity: entity.0),
         Event::OwnerChanged(entity) => event!(OwnerChanged, entity: entity.0),
         Event::ViewComplete => event!(ViewComplete),

@@ -5,14 +5,16 @@ use std::mem::MaybeUninit;
 use quadmesh::Node;
 use quadmesh::node::{CommitId, Drain, Durability};
 
-use super::{QmCommit, QmNode, with_side};
+use super::{QmCommitId, QmNode, with_side};
 use crate::foreign::{Growing, give, write_grown};
 use crate::status::{Outcome, QmStatus};
 
 /// How far a node's drain has come.
 #[repr(u32)]
-pub enum QmDrain {
+pub enum QmDrainState {
+    /// Nobody has asked for one.
     None = 0,
+    /// Its entities are on their way to other nodes.
     Underway,
     /// It owns nothing, and can stop.
     Done,
@@ -27,17 +29,19 @@ pub enum QmDurability {
     Unknown = 0,
     /// A crash of the daemon could still undo it.
     Pending,
+    /// It is in a saved checkpoint.
     Durable,
     /// It never took effect, or a crash undid it.
     Lost,
 }
 
+/// How a node stands in the mesh.
 #[repr(C)]
 pub struct QmStanding {
     size: usize,
-    drain: QmDrain,
+    drain: QmDrainState,
     /// Whether it has a link to the daemon.
-    is_attached: bool,
+    is_connected: bool,
     /// Whether it had a cell or an entity at its last step.
     is_in_use: bool,
 }
@@ -59,12 +63,12 @@ pub unsafe extern "C" fn qm_node_standing(
         let found = QmStanding {
             size: 0,
             drain: match node.drain_state() {
-                None => QmDrain::None,
-                Some(Drain::Done) => QmDrain::Done,
-                Some(Drain::Stuck) => QmDrain::Stuck,
-                Some(_) => QmDrain::Underway,
+                None => QmDrainState::None,
+                Some(Drain::Done) => QmDrainState::Done,
+                Some(Drain::Stuck) => QmDrainState::Stuck,
+                Some(_) => QmDrainState::Underway,
             },
-            is_attached: node.is_connected(),
+            is_connected: node.is_connected(),
             is_in_use: node.is_in_use(),
         };
         // SAFETY: the caller vouches for the struct.
@@ -86,7 +90,7 @@ pub extern "C" fn qm_node_check_link(node: Option<&QmNode>) -> QmStatus {
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_durability(
     node: Option<&QmNode>,
-    commit: QmCommit,
+    commit: QmCommitId,
     durability: Option<&mut MaybeUninit<QmDurability>>,
 ) -> QmStatus {
     with_node(node, |node| {
@@ -100,7 +104,8 @@ pub extern "C" fn qm_node_durability(
     })
 }
 
-/// Between steps: asks for all that it owns to be moved away. Go on stepping while that is underway.
+/// Between steps: asks for all that it owns to be moved away. Go on stepping while that is
+/// underway.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_drain(node: Option<&QmNode>) -> QmStatus {
     with_node(node, |node| {

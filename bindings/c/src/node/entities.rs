@@ -7,7 +7,7 @@ use quadmesh::node::EntityMut;
 use quadmesh::{EntityId, Simulated, SpaceId, Tick};
 
 use super::{QmNode, with_step};
-use crate::class::{QmClass, QmState};
+use crate::class::{QmClass, QmFields};
 use crate::event::QmTarget;
 use crate::foreign::{QmBytes, QmText, offer, required};
 use crate::geometry::{QmPlace, QmPosition};
@@ -27,11 +27,11 @@ pub fn with_entity(
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_spawn(
     node: Option<&QmNode>,
-    state: QmState,
+    fields: QmFields,
     place: QmPlace,
     id: Option<&mut MaybeUninit<u64>>,
 ) -> QmStatus {
-    with_step(node, |step| offer(id, step.spawn(&state.get()?, place)?.0))
+    with_step(node, |step| offer(id, step.spawn(&fields.get()?, place)?.0))
 }
 
 /// Makes an entity with a unique, stored key, unless one has that key already. `asker` is 0, or an
@@ -40,13 +40,13 @@ pub extern "C" fn qm_node_spawn(
 pub extern "C" fn qm_node_spawn_keyed(
     node: Option<&QmNode>,
     key: QmText,
-    state: QmState,
+    fields: QmFields,
     place: QmPlace,
     asker: u64,
 ) -> QmStatus {
     with_step(node, |step| {
         let asker = (asker != 0).then_some(EntityId(asker));
-        Ok(step.spawn_keyed(key.get("the key")?, &state.get()?, place, asker)?)
+        Ok(step.spawn_keyed(key.get("the key")?, &fields.get()?, place, asker)?)
     })
 }
 
@@ -73,13 +73,13 @@ pub extern "C" fn qm_node_set(
     })
 }
 
-/// Replaces all fields but a `trail`. Only those that differ are sent.
+/// Replaces all fields but a `Trail`. Only those that differ are sent.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_write(node: Option<&QmNode>, id: u64, state: QmState) -> QmStatus {
+pub extern "C" fn qm_node_write(node: Option<&QmNode>, id: u64, fields: QmFields) -> QmStatus {
     with_entity(node, id, |entity| {
-        let class = state.class()?;
+        let class = fields.class()?;
         let present = entity.as_entity().read_dynamic(&class.dynamic);
-        Ok(entity.write(&class.replacement(state.values()?, present)?)?)
+        Ok(entity.write(&class.replacement(fields.values()?, present)?)?)
     })
 }
 

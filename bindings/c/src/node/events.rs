@@ -62,11 +62,15 @@ impl Inbox {
             Event::LoadTerrain(area) => {
                 self.last_number += 1;
                 self.areas.insert(self.last_number, area.clone());
-                self.terrain(QmEventKind::Load, &area, self.last_number)
+                self.terrain(QmEventKind::LoadTerrain, &area, self.last_number)
             }
             Event::UnloadTerrain(area) => {
                 let loaded = self.areas.extract_if(.., |_, it| *it == area).next();
-                self.terrain(QmEventKind::Unload, &area, loaded.map_or(0, |it| it.0))
+                self.terrain(
+                    QmEventKind::UnloadTerrain,
+                    &area,
+                    loaded.map_or(0, |it| it.0),
+                )
             }
             Event::Join(join) => {
                 let told =
@@ -151,10 +155,10 @@ pub unsafe extern "C" fn qm_node_next_event(
     })
 }
 
-/// Says that the terrain of a `QM_EVENT_KIND_LOAD` is loaded, in that step or a later one. Terrain
-/// that is needed no more is passed over.
+/// Says that the terrain of a `QM_EVENT_KIND_LOAD_TERRAIN` is loaded, in that step or a later one.
+/// Terrain that is needed no more is passed over.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_ready(node: Option<&QmNode>, request: u64) -> QmStatus {
+pub extern "C" fn qm_node_terrain_loaded(node: Option<&QmNode>, request: u64) -> QmStatus {
     with_inbox(node, |step, inbox| {
         if let Some(area) = inbox.areas.get(&request) {
             step.terrain_loaded(area);

@@ -31,12 +31,12 @@ pub struct NodeSide {
 /// Names one commit, to ask later whether it is saved.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct QmCommit {
+pub struct QmCommitId {
     link: u64,
     tick: u64,
 }
 
-impl From<CommitId> for QmCommit {
+impl From<CommitId> for QmCommitId {
     fn from(id: CommitId) -> Self {
         let [link, tick] = id.numbers();
         Self { link, tick }
@@ -57,11 +57,11 @@ impl NodeSide {
         self.lender.owner().ok_or_else(open)
     }
 
-    fn end_step(&mut self, commits: bool) -> Outcome<Option<CommitId>> {
+    fn end_step<T>(&mut self, end: impl FnOnce(Step<'_>) -> T) -> Outcome<T> {
         // SAFETY: the step ends in this function, which does not use the lender again.
         let step = unsafe { self.lender.recall() }.ok_or_else(no_step)?;
         self.inbox.end_step();
-        Ok(commits.then(|| step.commit()))
+        Ok(end(step))
     }
 }
 
@@ -86,7 +86,7 @@ fn with_inbox(
 }
 
 /// Leaves the mesh, which hands what it owns to other nodes as of its last commit. Drain it first
-/// to make that seamless. Null is ignored.
+/// to make that seamless. An open step is aborted. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_node_free(node: *mut QmNode) -> QmStatus {
     guard(|| {
@@ -130,25 +130,24 @@ pub extern "C" fn qm_node_next_step(
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_commit(
     node: Option<&QmNode>,
-    commit: Option<&mut MaybeUninit<QmCommit>>,
+    commit: Option<&mut MaybeUninit<QmCommitId>>,
 ) -> QmStatus {
     with_side(node, |side| {
-        side.end_step(true)?
-            .map_or(Ok(()), |id| offer(commit, id.into()))
+        offer(commit, side.end_step(|step| step.commit())?.into())
     })
 }
 
 /// Ends the step with no effect. The node gives up its entities as of its last commit, and rejoins.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_abort(node: Option<&QmNode>) -> QmStatus {
-    with_side(node, |side| side.end_step(false).map(drop))
+    with_side(node, |side| side.end_step(|step| drop(step)))
 }
 
 /// What committing the open step will give.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_commit_id(
     node: Option<&QmNode>,
-    commit: Option<&mut MaybeUninit<QmCommit>>,
+    commit: Option<&mut MaybeUninit<QmCommitId>>,
 ) -> QmStatus {
     with_step(node, |step| give(commit, step.commit_id().into()))
 }

@@ -20,7 +20,7 @@ use crate::view::{QmView, Side};
 #[repr(C)]
 pub struct QmNodeOptions {
     size: usize,
-    /// No two attached nodes have the same.
+    /// No two connected nodes have the same.
     name: QmText,
     /// The daemon's mesh address, or several with commas between them.
     daemon: QmText,
@@ -31,7 +31,7 @@ pub struct QmNodeOptions {
     class_count: usize,
     /// Its share of the load. By default 1; with `QM_NOTHING` it is a service, and has no cells.
     capacity: f64,
-    /// If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD`.
+    /// If set, it loads terrain in squares of this side, and gets `QM_EVENT_KIND_LOAD_TERRAIN`.
     terrain: f64,
     /// If set, it has cells only in there.
     area: *const QmBox,
@@ -56,7 +56,7 @@ fn declare(mut options: Options, class: &QmClass) -> Options {
     }
 }
 
-/// Returns at once. The node attaches in the background, waits for a daemon that is not up, and
+/// Returns at once. The node connects in the background, waits for a daemon that is not up, and
 /// rejoins after any loss.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_node_connect(

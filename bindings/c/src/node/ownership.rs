@@ -11,11 +11,14 @@ use crate::foreign::{QmIds, QmText, fill, give, offer, room};
 use crate::geometry::QmBox;
 use crate::status::QmStatus;
 
+/// Whether a player is connected.
 #[repr(u32)]
 pub enum QmOnline {
     /// The player is not watched, or the watch has not been answered yet.
     Unknown = 0,
+    /// They are not.
     No,
+    /// They are.
     Yes,
 }
 
@@ -132,6 +135,7 @@ pub extern "C" fn qm_node_watch(node: Option<&QmNode>, target: QmTarget) -> QmSt
     with_step(node, |step| Ok(step.watch(target.get()?)?))
 }
 
+/// Ends a watch.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_unwatch(node: Option<&QmNode>, target: QmTarget) -> QmStatus {
     with_step(node, |step| target.get().map(|target| step.unwatch(target)))

@@ -43,6 +43,7 @@ pub extern "C" fn qm_node_add_to_group(
     })
 }
 
+/// Takes a player out of a group.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_remove_from_group(
     node: Option<&QmNode>,
@@ -88,7 +89,11 @@ pub extern "C" fn qm_node_notify_all(node: Option<&QmNode>, body: QmBytes) -> Qm
 
 /// Sends one to every client that has this entity in view.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_announce(node: Option<&QmNode>, id: u64, body: QmBytes) -> QmStatus {
+pub extern "C" fn qm_node_notify_viewers(
+    node: Option<&QmNode>,
+    id: u64,
+    body: QmBytes,
+) -> QmStatus {
     with_entity(node, id, |entity| {
         Ok(entity.notify_viewers(body.get("the body")?)?)
     })
@@ -125,7 +130,8 @@ pub extern "C" fn qm_node_restrict_to(node: Option<&QmNode>, id: u64, group: QmT
     })
 }
 
-/// Keeps entities in the view of this avatar's player, wherever they are. It replaces the last list.
+/// Keeps entities in the view of this avatar's player, wherever they are. It replaces the last
+/// list.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_set_relevant(
     node: Option<&QmNode>,

@@ -9,7 +9,7 @@ use quadmesh::node::Error;
 
 use super::events::{Inbox, Request};
 use super::{QmNode, with_inbox};
-use crate::class::{QmClass, QmState};
+use crate::class::{QmClass, QmFields};
 use crate::foreign::{QmBytes, QmText, offer, required, room};
 use crate::geometry::QmPlace;
 use crate::status::{Failure, Outcome, QmStatus};
@@ -36,20 +36,20 @@ impl Inbox {
 
 /// Answers a join with the player's avatar. `id` may be null.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_admit(
+pub extern "C" fn qm_node_accept_join(
     node: Option<&QmNode>,
     request: u64,
-    state: QmState,
+    fields: QmFields,
     place: QmPlace,
     id: Option<&mut MaybeUninit<u64>>,
 ) -> QmStatus {
     with_inbox(node, |step, inbox| {
-        let state = state.get()?;
+        let fields = fields.get()?;
         if !place.position.is_finite() {
             return Err(EntityError::NotFinite.into());
         }
         match inbox.take(request)? {
-            Request::Join(join) => offer(id, step.accept_join(join, &state, place)?.0),
+            Request::Join(join) => offer(id, step.accept_join(join, &fields, place)?.0),
             other => inbox.put_back(request, other, "join"),
         }
     })
@@ -57,7 +57,11 @@ pub extern "C" fn qm_node_admit(
 
 /// Answers a command with `reply`.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_accept(node: Option<&QmNode>, request: u64, reply: QmBytes) -> QmStatus {
+pub extern "C" fn qm_node_accept_command(
+    node: Option<&QmNode>,
+    request: u64,
+    reply: QmBytes,
+) -> QmStatus {
     with_inbox(node, |step, inbox| {
         let reply = reply.get("the reply")?;
         if reply.len() > MAX_BODY_BYTES {
@@ -70,7 +74,7 @@ pub extern "C" fn qm_node_accept(node: Option<&QmNode>, request: u64, reply: QmB
     })
 }
 
-/// Reads all fields of the entity as it would be if the proposal were approved.
+/// Reads all fields of the entity as it would be if the proposal were accepted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qm_node_proposed(
     node: Option<&QmNode>,
@@ -94,7 +98,7 @@ pub unsafe extern "C" fn qm_node_proposed(
 
 /// Makes a proposal true as of this tick.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_approve(node: Option<&QmNode>, request: u64) -> QmStatus {
+pub extern "C" fn qm_node_accept_proposal(node: Option<&QmNode>, request: u64) -> QmStatus {
     with_inbox(node, |step, inbox| match inbox.take(request)? {
         Request::Proposal(proposal) => {
             let position = proposal.position();

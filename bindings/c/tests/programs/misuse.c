@@ -24,14 +24,14 @@ static QmStatus declare_field(const char *type, uint32_t audience) {
 }
 
 static void declarations(void) {
-    static char deep[5 * 100000 + 1];
+    static char deep[4 * 100000 + 1];
     for (size_t index = 0; index < 100000; index++)
-        memcpy(deep + 5 * index, "list<", 5);
+        memcpy(deep + 4 * index, "Vec<", 4);
     FAILS(declare_field(deep, QM_AUDIENCE_OWNER), INVALID, "16 deep");
-    FAILS(declare_field("int", QM_AUDIENCE_OWNER), INVALID, "bad: odd: expected a type at \"int\"");
-    FAILS(declare_field("map<u8>", QM_AUDIENCE_OWNER), INVALID, "expected `,`");
+    FAILS(declare_field("int", QM_AUDIENCE_OWNER), INVALID, "bad: odd: there is no type \"int\"");
+    FAILS(declare_field("BTreeMap<u8>", QM_AUDIENCE_OWNER), INVALID, "expected `,`");
     FAILS(declare_field("u8 u8", QM_AUDIENCE_OWNER), INVALID, "expected the end");
-    FAILS(declare_field("quantised<0>", QM_AUDIENCE_OWNER), INVALID, "steps");
+    FAILS(declare_field("Quantised<0>", QM_AUDIENCE_OWNER), INVALID, "steps");
     FAILS(declare_field("{a: u8, a: u8}", QM_AUDIENCE_OWNER), INVALID, "collide");
     FAILS(declare_field("{", QM_AUDIENCE_OWNER), INVALID, "name");
     FAILS(declare_field(NULL, QM_AUDIENCE_OWNER), INVALID, "null");
@@ -76,21 +76,21 @@ static void connecting(void) {
 static void nulls(void) {
     QmValue value;
     FAILS(qm_node_commit(NULL, NULL), INVALID, "the node is null");
-    FAILS(qm_client_poll(NULL), INVALID, "the client is null");
+    FAILS(qm_client_lock(NULL), INVALID, "the client is null");
     FAILS(qm_view_get(qm_node_view(NULL), id, thing, NAME, &value), INVALID, "the view is null");
     FAILS(qm_view_get(view, id, NULL, NAME, &value), INVALID, "the class is null");
     FAILS(qm_view_get(view, id, thing, NAME, NULL), INVALID, "null");
     FAILS(qm_view_read(view, id, thing, NULL, 4), INVALID, "values is null");
     FAILS(qm_node_next_event(node, NULL), INVALID, "event is null");
-    FAILS(qm_node_spawn(node, (QmState){0}, at(1, 1), NULL), INVALID, "class is null");
-    FAILS(qm_node_spawn(node, (QmState){thing, NULL, 1}, at(1, 1), NULL), INVALID, "null");
+    FAILS(qm_node_spawn(node, (QmFields){0}, at(1, 1), NULL), INVALID, "class is null");
+    FAILS(qm_node_spawn(node, (QmFields){thing, NULL, 1}, at(1, 1), NULL), INVALID, "null");
     FAILS(qm_node_notify_all(node, (QmBytes){NULL, 1}), INVALID, "the body is null");
     FAILS(qm_node_gather(node, (QmIds){NULL, 1}, 0, NULL), INVALID, "ids is null");
     FAILS(qm_node_kick(node, NULL, ""), INVALID, "the player is null");
     FAILS(qm_node_simulate(node, id, NULL, NULL, (QmBytes){0}), INVALID, "the step is null");
     FAILS(qm_simulated_set(NULL, thing, NAME, qm_unset()), INVALID, "null");
     FAILS(qm_origin_follow(NULL, at(0, 0).position, 1, NULL), INVALID, "null");
-    FAILS(qm_client_poll((QmClient *)node), INVALID, "a node's");
+    FAILS(qm_client_lock((QmClient *)node), INVALID, "a node's");
     OK(qm_node_free(NULL));
     OK(qm_client_free(NULL));
     qm_token_free(NULL);
@@ -181,8 +181,8 @@ static void *intrude(void *entity) {
     return NULL;
 }
 
-static void *release(void *unused) {
-    FAILS(qm_client_release(client), BUSY, "another thread");
+static void *unlock(void *unused) {
+    FAILS(qm_client_unlock(client), BUSY, "another thread");
     FAILS(qm_client_free(client), BUSY, "another thread");
     return unused;
 }
@@ -213,26 +213,47 @@ static void timing(void) {
     open_step(node);
 
     log_in("ada", (QmClientOptions){0});
-    FAILS(qm_client_leave(client), NOT_OPEN, "not polled");
-    FAILS(qm_client_release(client), NOT_OPEN, "not polled");
-    OK(qm_client_poll(client));
-    FAILS(qm_client_poll(client), OPEN, "already");
+    FAILS(qm_client_leave(client), NOT_OPEN, "not locked");
+    FAILS(qm_client_unlock(client), NOT_OPEN, "not locked");
+    OK(qm_client_lock(client));
+    FAILS(qm_client_lock(client), OPEN, "already");
     FAILS(qm_client_send_input(client, (QmBytes){0}, 0, NULL), WRONG_STATE, "state");
-    on_another_thread(release, NULL);
-    OK(qm_client_release(client));
+    on_another_thread(unlock, NULL);
+    OK(qm_client_unlock(client));
 
     uint64_t join = AWAIT(JOIN).event.request;
-    QmState state = {thing, NULL, 0};
-    FAILS(qm_node_accept(node, join, (QmBytes){0}), INVALID, "not a command");
-    FAILS(qm_node_admit(node, join, state, at(INFINITY, 0), NULL), INVALID, "finite");
-    OK(qm_node_admit(node, join, state, at(1, 1), NULL));
+    QmFields state = {thing, NULL, 0};
+    FAILS(qm_node_accept_command(node, join, (QmBytes){0}), INVALID, "not a command");
+    FAILS(qm_node_accept_join(node, join, state, at(INFINITY, 0), NULL), INVALID, "finite");
+    OK(qm_node_accept_join(node, join, state, at(1, 1), NULL));
     FAILS(qm_node_reject(node, join, "twice"), STALE, "not open");
     AWAIT(EMBARKED);
-    POLLED(qm_client_send_command(client, (QmBytes){0}, NULL));
+    LOCKED(qm_client_send_command(client, (QmBytes){0}, NULL));
     uint64_t command = AWAIT(COMMAND).event.request;
     pump();
-    FAILS(qm_node_accept(node, command, (QmBytes){0}), STALE, "not open");
+    FAILS(qm_node_accept_command(node, command, (QmBytes){0}), STALE, "not open");
     CHECK(!AWAIT(ANSWER).event.flag);
+}
+
+static void a_taken_name(void) {
+    QmNode *twin;
+    QmNodeOptions options = node_options("clumsy", (const QmClass *[]){thing}, 1);
+    OK(qm_node_connect(&options, &twin));
+    UNTIL(qm_node_check_link(twin) != QM_STATUS_OK);
+    FAILS(qm_node_check_link(twin), WRONG_STATE, "is already");
+    OK(qm_node_free(twin));
+
+    OK(qm_node_commit(node, NULL));
+    OK(qm_node_check_link(node));
+    open_step(node);
+}
+
+static void a_client_that_would_misread(void) {
+    const QmField count = {"count", "String", QM_AUDIENCE_EVERYONE};
+    QmClass *odd = declare((QmClassOptions){.name = "thing", .fields = &count, .field_count = 1});
+    log_in("bob", (QmClientOptions){.classes = (const QmClass *[]){odd}, .class_count = 1});
+    CHECK(AWAIT(DISCONNECTED).event.reason == QM_DISCONNECT_REASON_REGISTRATION);
+    qm_class_free(odd);
 }
 
 int main(int argc, char **argv) {
@@ -240,9 +261,9 @@ int main(int argc, char **argv) {
     declarations();
     connecting();
     const QmField fields[] = {{"count", "u8", QM_AUDIENCE_EVERYONE},
-                              {"name", "text", QM_AUDIENCE_EVERYONE},
-                              {"tags", "map<u8, bool>", QM_AUDIENCE_EVERYONE},
-                              {"grid", "list<list<u8>>", QM_AUDIENCE_EVERYONE}};
+                              {"name", "String", QM_AUDIENCE_EVERYONE},
+                              {"tags", "BTreeMap<u8, bool>", QM_AUDIENCE_EVERYONE},
+                              {"grid", "Vec<Vec<u8>>", QM_AUDIENCE_EVERYONE}};
     thing = declare((QmClassOptions){.name = "thing", .fields = fields, .field_count = 4});
     stranger = declare((QmClassOptions){.name = "stranger", .fields = fields, .field_count = 1});
     QmNodeOptions options = node_options("clumsy", (const QmClass *[]){thing}, 1);
@@ -250,15 +271,17 @@ int main(int argc, char **argv) {
     view = qm_node_view(node);
     open_step(node);
     AWAIT(WORLD_CREATED);
-    OK(qm_node_spawn(node, (QmState){thing, NULL, 0}, at(1, 1), &id));
+    OK(qm_node_spawn(node, (QmFields){thing, NULL, 0}, at(1, 1), &id));
 
     nulls();
     values();
     struct_sizes();
     timing();
+    a_taken_name();
+    a_client_that_would_misread();
 
     // Both are freed while they are open.
-    OK(qm_client_poll(client));
+    OK(qm_client_lock(client));
     free_rig();
     qm_class_free(thing);
     qm_class_free(stranger);

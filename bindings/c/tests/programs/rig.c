@@ -87,8 +87,8 @@ void open_step(QmNode *stepped) {
     QmEvent event = {.size = sizeof event};
     do {
         OK(qm_node_next_event(stepped, &event));
-        if (event.kind == QM_EVENT_KIND_LOAD)
-            OK(qm_node_ready(stepped, event.request));
+        if (event.kind == QM_EVENT_KIND_LOAD_TERRAIN)
+            OK(qm_node_terrain_loaded(stepped, event.request));
     } while (hear(&event));
 }
 
@@ -100,11 +100,11 @@ void pump(void) {
     }
     if (client) {
         QmEvent event = {.size = sizeof event};
-        OK(qm_client_poll(client));
+        OK(qm_client_lock(client));
         do
             OK(qm_client_next_event(client, &event));
         while (hear(&event));
-        OK(qm_client_release(client));
+        OK(qm_client_unlock(client));
     }
     open_step(node);
 }

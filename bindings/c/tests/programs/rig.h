@@ -17,12 +17,12 @@
 #define UNTIL(condition)                                                                           \
     while (!(condition))                                                                           \
     pump()
-// Makes one call on the client, within a poll.
-#define POLLED(call)                                                                               \
+// Makes one call on the client, while it is locked.
+#define LOCKED(call)                                                                               \
     do {                                                                                           \
-        OK(qm_client_poll(client));                                                                \
+        OK(qm_client_lock(client));                                                                \
         OK(call);                                                                                  \
-        OK(qm_client_release(client));                                                             \
+        OK(qm_client_unlock(client));                                                              \
     } while (0)
 #define AWAIT(kind) await(QM_EVENT_KIND_##kind, 0)
 #define AWAIT_OF(kind, entity) await(QM_EVENT_KIND_##kind, entity)
@@ -35,7 +35,7 @@ typedef struct Heard {
     char target[QM_NAME_SIZE];
 } Heard;
 
-// Between pumps, `node` has a step open, `other` has none, and `client` is not polled.
+// Between pumps, `node` has a step open, `other` has none, and `client` is not locked.
 extern QmNode *node, *other;
 extern QmClient *client;
 extern const char *mesh_address, *clients_address, *secret;
@@ -53,7 +53,7 @@ QmClass *declare(QmClassOptions options);
 void log_in(const char *player, QmClientOptions options);
 
 void open_step(QmNode *stepped);
-// Commits, steps `other`, polls `client`, and opens the next step of `node`.
+// Commits, steps `other`, locks `client`, and opens the next step of `node`.
 void pump(void);
 // Takes the first event of a kind that any of them has had, about `entity` unless that is 0.
 Heard await(QmEventKind kind, uint64_t entity);

@@ -17,20 +17,20 @@ static const QmField FIELDS[] = {
     {"quad_word", "u64", QM_AUDIENCE_EVERYONE},
     {"ratio", "f32", QM_AUDIENCE_EVERYONE},
     {"precise", "f64", QM_AUDIENCE_EVERYONE},
-    {"heat", "quantised<4>", QM_AUDIENCE_EVERYONE},
-    {"way", "vector", QM_AUDIENCE_EVERYONE},
-    {"turn", "rotation", QM_AUDIENCE_EVERYONE},
-    {"title", "text", QM_AUDIENCE_GROUP},
-    {"raw", "bytes", QM_AUDIENCE_PLAYER},
-    {"friend", "entity", QM_AUDIENCE_NODES},
-    {"home", "space", QM_AUDIENCE_NODES},
+    {"heat", "Quantised<4>", QM_AUDIENCE_EVERYONE},
+    {"way", "Vector", QM_AUDIENCE_EVERYONE},
+    {"turn", "Rotation", QM_AUDIENCE_EVERYONE},
+    {"title", "String", QM_AUDIENCE_GROUP},
+    {"raw", "Blob", QM_AUDIENCE_PLAYER},
+    {"friend", "EntityId", QM_AUDIENCE_NODES},
+    {"home", "SpaceId", QM_AUDIENCE_NODES},
     {"absent", "u8", QM_AUDIENCE_NODES},
     {"present", "u8", QM_AUDIENCE_NODES},
-    {"nameless", "text", QM_AUDIENCE_NODES},
-    {"grid", "list<list<i16>>", QM_AUDIENCE_NODES},
-    {"best", "{name: text, count: u16}", QM_AUDIENCE_NODES},
-    {"bags", "map<text, list<{name: text, count: u16}>>", QM_AUDIENCE_NODES},
-    {"path", "trail", QM_AUDIENCE_NODES},
+    {"nameless", "String", QM_AUDIENCE_NODES},
+    {"grid", "Vec<Vec<i16>>", QM_AUDIENCE_NODES},
+    {"best", "{name: String, count: u16}", QM_AUDIENCE_NODES},
+    {"bags", "BTreeMap<String, Vec<{name: String, count: u16}>>", QM_AUDIENCE_NODES},
+    {"path", "Trail", QM_AUDIENCE_NODES},
 };
 
 static bool equal(const QmValue *ours, const QmValue *read) {
@@ -44,7 +44,7 @@ static bool equal(const QmValue *ours, const QmValue *read) {
         return memcmp(ours->data.bytes, read->data.bytes, ours->count) == 0;
     case QM_KIND_LIST:
     case QM_KIND_MAP:
-    case QM_KIND_STRUCT:
+    case QM_KIND_RECORD:
         for (uint32_t index = 0; index < ours->count * (ours->kind == QM_KIND_MAP ? 2 : 1); index++)
             if (!equal(&ours->data.items[index], &read->data.items[index]))
                 return false;
@@ -63,7 +63,7 @@ int main(int argc, char **argv) {
     open_step(node);
 
     QmValue row[] = {qm_int(1), qm_int(-2)}, grid[] = {qm_list(row, 2), qm_list(NULL, 0)};
-    QmValue members[] = {qm_text("rope"), qm_uint(3)}, item = qm_struct(members, 2);
+    QmValue members[] = {qm_text("rope"), qm_uint(3)}, item = qm_record(members, 2);
     QmValue bags[] = {qm_text("left"), qm_list(&item, 1), qm_text("right"), qm_list(NULL, 0)};
     QmValue values[] = {
         qm_bool(true),
@@ -91,7 +91,7 @@ int main(int argc, char **argv) {
         item,
         qm_map(bags, 2),
     };
-    QmState state = {specimen, values, COUNT(values)};
+    QmFields state = {specimen, values, COUNT(values)};
     UNTIL(qm_node_spawn_keyed(node, "c", state, at(10, 10), 0) != QM_STATUS_FULL);
 
     for (int index = 4; index < argc; index++) {

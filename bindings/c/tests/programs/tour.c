@@ -30,9 +30,9 @@ static bool migrate(void *user, const QmValue *old, QmSimulated *entity) {
 
 static void declare_classes(void) {
     const QmField fields[] = {{"coins", "u32", QM_AUDIENCE_EVERYONE},
-                              {"motto", "text", QM_AUDIENCE_GROUP},
-                              {"path", "trail", QM_AUDIENCE_NODES}};
-    const QmField stacks = {"stacks", "list<u32>", QM_AUDIENCE_EVERYONE};
+                              {"motto", "String", QM_AUDIENCE_GROUP},
+                              {"path", "Trail", QM_AUDIENCE_NODES}};
+    const QmField stacks = {"stacks", "Vec<u32>", QM_AUDIENCE_EVERYONE};
     hero = declare((QmClassOptions){.name = "hero", .fields = fields, .field_count = 3});
     chest = declare((QmClassOptions){.name = "chest", .fields = fields, .field_count = 2});
     new_chest = declare((QmClassOptions){.name = "chest",
@@ -47,7 +47,7 @@ static void declare_classes(void) {
 
 static uint64_t spawn(const QmClass *of_class, QmPlace place) {
     uint64_t id;
-    OK(qm_node_spawn(node, (QmState){of_class, NULL, 0}, place, &id));
+    OK(qm_node_spawn(node, (QmFields){of_class, NULL, 0}, place, &id));
     return id;
 }
 
@@ -59,14 +59,14 @@ static QmEntity describe(const QmView *from, uint64_t id) {
 
 static QmSession session(void) {
     QmSession found = {.size = sizeof found};
-    POLLED(qm_client_session(client, &found));
+    LOCKED(qm_client_session(client, &found));
     return found;
 }
 
 // A number, or a text's length, as the client has it in the chest.
 static uint64_t shown(uint32_t field) {
     QmValue value;
-    POLLED(qm_view_get(qm_client_view(client), box, chest, field, &value));
+    LOCKED(qm_view_get(qm_client_view(client), box, chest, field, &value));
     uint64_t number = field == MOTTO ? value.count : value.data.natural;
     qm_values_free(&value, 1);
     return number;
@@ -75,7 +75,7 @@ static uint64_t shown(uint32_t field) {
 static void terrain_and_mail(void) {
     AWAIT(WORLD_CREATED);
     AWAIT(REGION_CHANGED);
-    QmEvent load = AWAIT(LOAD).event;
+    QmEvent load = AWAIT(LOAD_TERRAIN).event;
     CHECK(load.area.max.x - load.area.min.x == 4096 && load.space == QM_WORLD);
     size_t count;
     QmBox cell;
@@ -83,12 +83,12 @@ static void terrain_and_mail(void) {
     CHECK(cell.max.x > cell.min.x);
 
     box = spawn(chest, at(100, 100));
-    OK(qm_node_spawn_keyed(node, "bank", (QmState){chest, NULL, 0}, (QmPlace){.space = QM_NOWHERE},
+    OK(qm_node_spawn_keyed(node, "bank", (QmFields){chest, NULL, 0}, (QmPlace){.space = QM_NOWHERE},
                            box));
     Heard keyed = AWAIT_OF(KEYED, box);
     CHECK(keyed.event.flag && same(keyed.name, "bank"));
     uint64_t bank = keyed.event.other;
-    CHECK(AWAIT_OF(GAINED, bank).event.reason == QM_HANDOFF_SPAWN);
+    CHECK(AWAIT_OF(GAINED, bank).event.reason == QM_HANDOFF_REASON_SPAWN);
     CHECK(same(describe(view, bank).key, "bank") && describe(view, bank).place.space == QM_NOWHERE);
 
     QmTarget by_key = {.kind = QM_TARGET_KIND_KEY, .name = "bank"};
@@ -96,7 +96,7 @@ static void terrain_and_mail(void) {
     Heard message = AWAIT_OF(MESSAGE, bank);
     CHECK(message.event.other == box && same(message.body, "rent"));
     OK(qm_node_send(node, box, by_key, bytes_of("late"), 1));
-    CHECK(AWAIT_OF(BOUNCE, box).event.reason == QM_BOUNCE_EXPIRED);
+    CHECK(AWAIT_OF(BOUNCE, box).event.reason == QM_BOUNCE_REASON_EXPIRED);
     by_key.name = "nobody";
     OK(qm_node_send(node, bank, by_key, bytes_of("will"), 0));
     OK(qm_node_despawn(node, bank));
@@ -113,21 +113,22 @@ static void joining_and_playing(void) {
     log_in("eve", options);
     OK(qm_node_reject(node, AWAIT(JOIN).event.request, "not today"));
     Heard refusal = AWAIT(DISCONNECTED);
-    CHECK(refusal.event.flag && refusal.event.reason == QM_DISCONNECT_GAME);
-    CHECK(same(refusal.body, "not today") && session().phase == QM_PHASE_CLOSED);
+    CHECK(refusal.event.flag && refusal.event.reason == QM_DISCONNECT_REASON_GAME);
+    CHECK(same(refusal.body, "not today") && session().state == QM_SESSION_STATE_CLOSED);
 
     log_in("ada", options);
     Heard join = AWAIT(JOIN);
     CHECK(same(join.name, "ada") && same(join.body, "ticket"));
-    OK(qm_node_admit(node, join.event.request, (QmState){hero, NULL, 0}, at(110, 100), &avatar));
+    OK(qm_node_accept_join(node, join.event.request, (QmFields){hero, NULL, 0}, at(110, 100),
+                           &avatar));
     AWAIT_OF(EMBARKED, avatar);
     CHECK(same(describe(view, avatar).player, "ada") && session().avatar == avatar);
 
     QmValue coins;
-    OK(qm_client_poll(client));
+    OK(qm_client_lock(client));
     OK(qm_client_send_input(client, bytes_of("abc"), 0, NULL));
     OK(qm_client_predicted(client, hero, COINS, &coins));
-    OK(qm_client_release(client));
+    OK(qm_client_unlock(client));
     CHECK(coins.data.natural == 3 && steps == 1);
     QmEvent input = AWAIT_OF(INPUT, avatar).event;
     OK(qm_node_simulate(node, input.other, walk, &steps, input.body));
@@ -138,8 +139,8 @@ static void joining_and_playing(void) {
     UNTIL(session().inputs_applied == 1);
 
     uint64_t request;
-    POLLED(qm_client_send_command(client, bytes_of("wave"), &request));
-    OK(qm_node_accept(node, AWAIT_OF(COMMAND, avatar).event.request, bytes_of("hello")));
+    LOCKED(qm_client_send_command(client, bytes_of("wave"), &request));
+    OK(qm_node_accept_command(node, AWAIT_OF(COMMAND, avatar).event.request, bytes_of("hello")));
     Heard answer = AWAIT(ANSWER);
     CHECK(answer.event.request == request && answer.event.flag && same(answer.body, "hello"));
     CHECK(AWAIT(DURABLE).event.request == request);
@@ -147,10 +148,10 @@ static void joining_and_playing(void) {
 
 static void seeing(void) {
     QmBox around_the_box = {{95, 95, 0}, {105, 105, 0}};
-    POLLED(qm_client_set_rate(client, 25));
-    POLLED(qm_client_focus_between(client, around_the_box));
+    LOCKED(qm_client_set_rate(client, 25));
+    LOCKED(qm_client_focus_between(client, around_the_box));
     AWAIT_OF(ENTERED, box);
-    POLLED(qm_client_clear_focus(client));
+    LOCKED(qm_client_clear_focus(client));
     CHECK(AWAIT_OF(LEFT, box).event.position.x == 100);
     OK(qm_node_set_rate(node, avatar, 25));
     OK(qm_node_focus_between(node, avatar, around_the_box));
@@ -165,13 +166,13 @@ static void seeing(void) {
     uint64_t flier = spawn(comet, at(105, 100));
     AWAIT_OF(ENTERED, flier);
     for (QmPosition flown = {0}; flown.z < 5; pump())
-        POLLED(qm_view_position(qm_client_view(client), flier, 0, &flown));
+        LOCKED(qm_view_position(qm_client_view(client), flier, 0, &flown));
     OK(qm_node_despawn(node, flier));
-    AWAIT_OF(DESTROYED, flier);
+    AWAIT_OF(DESPAWNED, flier);
 }
 
 static void groups(void) {
-    OK(qm_node_write(node, box, (QmState){chest, (QmValue[]){qm_uint(5), qm_text("hush")}, 2}));
+    OK(qm_node_write(node, box, (QmFields){chest, (QmValue[]){qm_uint(5), qm_text("hush")}, 2}));
     OK(qm_node_share_with(node, box, "guild"));
     UNTIL(shown(COINS) == 5);
     CHECK(shown(MOTTO) == 0);
@@ -187,7 +188,7 @@ static void groups(void) {
     CHECK(same(AWAIT(NOTICE).body, "guild"));
     OK(qm_node_notify_all(node, bytes_of("all")));
     CHECK(same(AWAIT(NOTICE).body, "all"));
-    OK(qm_node_announce(node, box, bytes_of("creak")));
+    OK(qm_node_notify_viewers(node, box, bytes_of("creak")));
     CHECK(same(AWAIT_OF(NOTICE, box).body, "creak"));
 
     OK(qm_node_remove_from_group(node, "guild", "ada"));
@@ -202,9 +203,9 @@ static void groups(void) {
 
 static void proposals(void) {
     QmValue fields[2];
-    POLLED(qm_view_read(qm_client_view(client), box, chest, fields, 2));
+    LOCKED(qm_view_read(qm_client_view(client), box, chest, fields, 2));
     fields[COINS] = qm_uint(9);
-    POLLED(qm_client_propose(client, box, (QmState){chest, fields, 2}, NULL, NULL));
+    LOCKED(qm_client_propose(client, box, (QmFields){chest, fields, 2}, NULL, NULL));
     qm_values_free(fields, 2);
     CHECK(shown(COINS) == 9);
     QmEvent proposal = AWAIT_OF(PROPOSAL, box).event;
@@ -212,12 +213,12 @@ static void proposals(void) {
     OK(qm_node_proposed(node, proposal.request, chest, fields, 2));
     CHECK(fields[COINS].data.natural == 9 && same(fields[MOTTO].data.text, "hush"));
     qm_values_free(fields, 2);
-    OK(qm_node_approve(node, proposal.request));
+    OK(qm_node_accept_proposal(node, proposal.request));
     CHECK(AWAIT(ANSWER).event.flag);
 
     uint64_t id;
-    POLLED(
-        qm_client_propose_new(client, (QmState){chest, NULL, 0}, at(111, 101).position, NULL, &id));
+    LOCKED(qm_client_propose_spawn(client, (QmFields){chest, NULL, 0}, at(111, 101).position, NULL,
+                                   &id));
     proposal = AWAIT_OF(PROPOSAL, id).event;
     CHECK(proposal.flag && proposal.has_position && proposal.position.y == 101);
     OK(qm_node_reject(node, proposal.request, "no room"));
@@ -241,10 +242,10 @@ static void riding_and_spaces(void) {
     OK(qm_node_teleport(node, avatar, cave));
     CHECK(describe(view, avatar).place.space == cave.space);
     AWAIT_OF(TELEPORTED, avatar);
-    while (!same(AWAIT(LOAD).name, "cave")) {
+    while (!same(AWAIT(LOAD_TERRAIN).name, "cave")) {
     }
     OK(qm_node_destroy_space(node, cave.space));
-    while (AWAIT(UNLOAD).event.space != cave.space) {
+    while (AWAIT(UNLOAD_TERRAIN).event.space != cave.space) {
     }
     QmEntity back = {.size = sizeof back};
     UNTIL(!qm_view_entity(view, avatar, &back) && back.is_owned && back.place.space == QM_WORLD);
@@ -260,7 +261,8 @@ static void transfers_and_migration(void) {
     pump();
     OK(qm_node_give(node, rover, "nobody", 0, &transfer));
     QmEvent outcome = AWAIT(TRANSFER).event;
-    CHECK(outcome.request == transfer && !outcome.flag && outcome.reason == QM_TRANSFER_UNWILLING);
+    CHECK(outcome.request == transfer && !outcome.flag &&
+          outcome.reason == QM_TRANSFER_REFUSAL_UNWILLING);
     OK(qm_node_gather(node, (QmIds){&rover, 1}, 100, &transfer));
     outcome = AWAIT(TRANSFER).event;
     CHECK(outcome.request == transfer && outcome.flag);
@@ -269,7 +271,7 @@ static void transfers_and_migration(void) {
     forget_events();
     OK(qm_node_give(node, box, "newer", 1000, NULL));
     CHECK(!AWAIT_OF(LOST, box).event.flag);
-    CHECK(AWAIT_OF(GAINED, box).event.reason == QM_HANDOFF_REQUEST);
+    CHECK(AWAIT_OF(GAINED, box).event.reason == QM_HANDOFF_REASON_REQUEST);
     open_step(other);
     QmValue stacks;
     OK(qm_view_get(qm_node_view(other), box, new_chest, 0, &stacks));
@@ -281,7 +283,7 @@ static void transfers_and_migration(void) {
     OK(qm_node_accept_offers(other, false));
     OK(qm_node_retire(other));
     QmStanding standing = {.size = sizeof standing};
-    UNTIL((OK(qm_node_standing(other, &standing)), standing.drain == QM_DRAIN_DONE));
+    UNTIL((OK(qm_node_standing(other, &standing)), standing.drain == QM_DRAIN_STATE_DONE));
     OK(qm_node_free(other));
     other = NULL;
 }
@@ -299,7 +301,7 @@ static void avatars(void) {
 
     OK(qm_node_unbind(node, "ada"));
     AWAIT(SPECTATING);
-    POLLED(qm_client_send_command(client, bytes_of("again"), NULL));
+    LOCKED(qm_client_send_command(client, bytes_of("again"), NULL));
     CHECK(same(AWAIT(SPECTATOR).name, "ada"));
     avatar = spawn(hero, at(130, 100));
     OK(qm_node_bind(node, "ada", avatar));
@@ -307,19 +309,19 @@ static void avatars(void) {
     AWAIT_OF(EMBARKED, avatar);
     forget_events();
     OK(qm_node_kick(node, "ada", "bye"));
-    CHECK(AWAIT(DISCONNECTED).event.reason == QM_DISCONNECT_KICKED);
+    CHECK(AWAIT(DISCONNECTED).event.reason == QM_DISCONNECT_REASON_KICKED);
     CHECK(AWAIT_OF(PRESENCE, avatar).event.reason == QM_PRESENCE_LEFT);
 
     OK(qm_client_free(client));
     OK(qm_client_connect_as_admin(clients_address, secret, &client));
-    POLLED(qm_client_send_command(client, bytes_of("rain"), NULL));
+    LOCKED(qm_client_send_command(client, bytes_of("rain"), NULL));
     CHECK(AWAIT(COMMAND).event.entity == 0);
-    POLLED(qm_client_leave(client));
-    UNTIL(session().phase == QM_PHASE_CLOSED);
+    LOCKED(qm_client_leave(client));
+    UNTIL(session().state == QM_SESSION_STATE_CLOSED);
 }
 
 static void saving_and_aborting(void) {
-    QmCommit foretold, commit;
+    QmCommitId foretold, commit;
     OK(qm_node_commit_id(node, &foretold));
     OK(qm_node_commit(node, &commit));
     CHECK(commit.tick == foretold.tick && commit.link == foretold.link);

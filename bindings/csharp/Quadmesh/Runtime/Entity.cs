@@ -3,17 +3,20 @@ using static Quadmesh.QuadmeshException;
 
 namespace Quadmesh
 {
-    /// <summary>An entity in view, until the step or the poll ends. To keep one, keep its ID.</summary>
+    /// <summary>An entity in view, for as long as its <see cref="View"/> lasts. To keep one, keep its ID.</summary>
     public unsafe class Entity
     {
         private readonly View view;
 
         internal Entity(View view, EntityId id) => (this.view, Id) = (view, id);
 
+        /// <summary>What names it for ever, on every node and client.</summary>
         public EntityId Id { get; }
 
+        /// <summary>Where it is now.</summary>
         public Position Position => PositionAt(0);
 
+        /// <summary>Its position and its space.</summary>
         public Place Place => Describe().Place;
 
         /// <summary>What it is attached to.</summary>
@@ -31,6 +34,7 @@ namespace Quadmesh
         /// <summary>On a client: a number for the node that simulates it.</summary>
         public int NodeNumber => (int)Describe().Node;
 
+        /// <summary>The name in its class's <see cref="EntityClassAttribute"/>.</summary>
         public string ClassName
         {
             get
@@ -69,6 +73,7 @@ namespace Quadmesh
             return position;
         }
 
+        /// <summary>Whether it is of any version of the class.</summary>
         public bool Is<T>() where T : class
         {
             Check(Native.qm_view_is(view.ViewHandle, Id.Value, DeclaredClass.Of(typeof(T)).Handle, out byte answer));

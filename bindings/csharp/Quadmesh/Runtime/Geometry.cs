@@ -1,4 +1,4 @@
-// The native library reads these structs as they are laid out.
+// The native library reads the structs here as they are laid out.
 
 using System;
 using System.Numerics;
@@ -9,10 +9,16 @@ namespace Quadmesh
     /// <summary>In world units. The quadtree divides X and Y, and Z is height: in Unity, swap Y and Z.</summary>
     public readonly struct Position : IEquatable<Position>
     {
+        /// <summary>On the ground, unless it is given a height.</summary>
         public Position(double x, double y, double z = 0) => (X, Y, Z) = (x, y, z);
 
+        /// <summary>Along the ground.</summary>
         public double X { get; }
+
+        /// <summary>Along the ground, across X.</summary>
         public double Y { get; }
+
+        /// <summary>Height.</summary>
         public double Z { get; }
 
         /// <summary>On the ground, whatever their heights.</summary>
@@ -29,34 +35,54 @@ namespace Quadmesh
             return new Position(X + (goal.X - X) * share, Y + (goal.Y - Y) * share, Z);
         }
 
+        /// <summary>Whether all three parts are the same.</summary>
         public static bool operator ==(Position left, Position right) => left.Equals(right);
+
+        /// <summary>Whether any part differs.</summary>
         public static bool operator !=(Position left, Position right) => !left.Equals(right);
+
+        /// <inheritdoc/>
         public bool Equals(Position other) => (X, Y, Z).Equals((other.X, other.Y, other.Z));
+
+        /// <inheritdoc/>
         public override bool Equals(object? obj) => obj is Position other && Equals(other);
+
+        /// <inheritdoc/>
         public override int GetHashCode() => HashCode.Combine(X, Y, Z);
+
+        /// <inheritdoc/>
         public override string ToString() => FormattableString.Invariant($"({X}, {Y}, {Z})");
     }
 
     /// <summary>A position in a space. A bare position is one in the world's own.</summary>
     public readonly struct Place
     {
+        /// <summary>A position in that space.</summary>
         public Place(Position position, SpaceId space) => (Position, Space) = (position, space);
 
         /// <summary>The place of a global.</summary>
         public static Place Nowhere => new Place(default, SpaceId.Nowhere);
 
+        /// <summary>Where in the space.</summary>
         public Position Position { get; }
+
+        /// <summary>Which space.</summary>
         public SpaceId Space { get; }
 
+        /// <summary>That position in the world's own space.</summary>
         public static implicit operator Place(Position position) => new Place(position, SpaceId.World);
     }
 
     /// <summary>A lower and an upper corner.</summary>
     public readonly struct Box
     {
+        /// <summary>From its corners.</summary>
         public Box(Position min, Position max) => (Min, Max) = (min, max);
 
+        /// <summary>The lower corner.</summary>
         public Position Min { get; }
+
+        /// <summary>The upper corner.</summary>
         public Position Max { get; }
     }
 
@@ -64,22 +90,27 @@ namespace Quadmesh
     /// The point of the world that an engine with 32-bit floats calls zero. Keep it near the player, and convert each
     /// position on its way in and out.
     /// </summary>
-    public struct Origin
+    public sealed class Origin
     {
-        public Position Position { get; private set; }
+        private QmOrigin raw;
+
+        /// <summary>Where it is in the world. A new one is at zero.</summary>
+        public Position Position => raw.Position;
 
         /// <summary>An origin at the nearest whole units, so that the world's grid stays exact.</summary>
-        public static Origin At(Position position) => Native.qm_origin_at(position);
+        public static Origin At(Position position) => new Origin { raw = Native.qm_origin_at(position) };
 
-        public readonly Vector3 ToLocal(Position position) => Native.qm_origin_to_local(this, position);
+        /// <summary>A position of the world, for the engine.</summary>
+        public Vector3 ToLocal(Position position) => Native.qm_origin_to_local(raw, position);
 
-        public readonly Position ToWorld(Vector3 local) => Native.qm_origin_to_world(this, local);
+        /// <summary>A position of the engine, for the world.</summary>
+        public Position ToWorld(Vector3 local) => Native.qm_origin_to_world(raw, local);
 
         /// <summary>Moves to the focus if that is more than <paramref name="reach"/> away on an axis.</summary>
         /// <returns>What to add to every local position: zero if it stayed.</returns>
         public Vector3 Follow(Position focus, double reach)
         {
-            QuadmeshException.Check(Native.qm_origin_follow(ref this, focus, reach, out Vector3 shift));
+            QuadmeshException.Check(Native.qm_origin_follow(ref raw, focus, reach, out Vector3 shift));
             return shift;
         }
     }

@@ -16,8 +16,10 @@ namespace Quadmesh
         /// <summary>Setting it moves the entity to the nearest point of the world's grid.</summary>
         Position Position { get; set; }
 
+        /// <summary>Reads one field.</summary>
         T Get<T>(Field<T> field);
 
+        /// <summary>Changes one field.</summary>
         void Set<T>(Field<T> field, T value);
     }
 

@@ -10,15 +10,28 @@ namespace Quadmesh
     /// </summary>
     public readonly struct EntityId : IEquatable<EntityId>
     {
+        /// <summary>From its number.</summary>
         public EntityId(ulong value) => Value = value;
 
+        /// <summary>Its number, as in every other language.</summary>
         public ulong Value { get; }
 
+        /// <summary>Whether both name one entity.</summary>
         public static bool operator ==(EntityId left, EntityId right) => left.Equals(right);
+
+        /// <summary>Whether they name different entities.</summary>
         public static bool operator !=(EntityId left, EntityId right) => !left.Equals(right);
+
+        /// <inheritdoc/>
         public bool Equals(EntityId other) => Value == other.Value;
+
+        /// <inheritdoc/>
         public override bool Equals(object? obj) => obj is EntityId other && Equals(other);
+
+        /// <inheritdoc/>
         public override int GetHashCode() => Value.GetHashCode();
+
+        /// <inheritdoc/>
         public override string ToString() => Value.ToString(CultureInfo.InvariantCulture);
 
         internal static EntityId? OrNull(ulong value) => value == 0 ? null : new EntityId(value);
@@ -27,44 +40,66 @@ namespace Quadmesh
     /// <summary>A bounded plane with its own quadtree. The default is the configured world.</summary>
     public readonly struct SpaceId : IEquatable<SpaceId>
     {
+        /// <summary>From its number.</summary>
         public SpaceId(uint value) => Value = value;
 
+        /// <summary>The configured world.</summary>
         public static SpaceId World => default;
 
         /// <summary>The space of a global.</summary>
         public static SpaceId Nowhere => new SpaceId(uint.MaxValue);
 
+        /// <summary>Its number, as in every other language.</summary>
         public uint Value { get; }
 
+        /// <summary>Whether both name one space.</summary>
         public static bool operator ==(SpaceId left, SpaceId right) => left.Equals(right);
+
+        /// <summary>Whether they name different spaces.</summary>
         public static bool operator !=(SpaceId left, SpaceId right) => !left.Equals(right);
+
+        /// <inheritdoc/>
         public bool Equals(SpaceId other) => Value == other.Value;
+
+        /// <inheritdoc/>
         public override bool Equals(object? obj) => obj is SpaceId other && Equals(other);
+
+        /// <inheritdoc/>
         public override int GetHashCode() => Value.GetHashCode();
+
+        /// <inheritdoc/>
         public override string ToString() => Value.ToString(CultureInfo.InvariantCulture);
     }
 
     /// <summary>What a message or a watch is for: an ID, a key, or a player's avatar.</summary>
     public readonly struct Target
     {
-        private const uint ByEntity = 0, ByKey = 1, ByPlayer = 2;
-
-        private readonly uint kind;
+        private readonly TargetKind kind;
         private readonly ulong entity;
         private readonly string? name;
 
-        private Target(uint kind, ulong entity, string? name)
+        private Target(TargetKind kind, ulong entity, string? name)
         {
             (this.kind, this.entity, this.name) = (kind, entity, name);
         }
 
+        /// <summary>The ID, if it names one.</summary>
         public EntityId? Entity => EntityId.OrNull(entity);
-        public string? Key => kind == ByKey ? name : null;
-        public string? Player => kind == ByPlayer ? name : null;
 
-        public static implicit operator Target(EntityId entity) => new Target(ByEntity, entity.Value, null);
-        public static Target OfKey(string key) => new Target(ByKey, 0, key);
-        public static Target OfPlayer(string player) => new Target(ByPlayer, 0, player);
+        /// <summary>The key, if it names one.</summary>
+        public string? Key => kind == TargetKind.Key ? name : null;
+
+        /// <summary>The player, if it names one.</summary>
+        public string? Player => kind == TargetKind.Player ? name : null;
+
+        /// <summary>The entity with that ID.</summary>
+        public static implicit operator Target(EntityId entity) => new Target(TargetKind.Entity, entity.Value, null);
+
+        /// <summary>The entity that was spawned with that key.</summary>
+        public static Target OfKey(string key) => new Target(TargetKind.Key, 0, key);
+
+        /// <summary>That player's avatar.</summary>
+        public static Target OfPlayer(string player) => new Target(TargetKind.Player, 0, player);
 
         internal static unsafe Target From(in QmTarget raw) => new Target(raw.Kind, raw.Entity, Utf8.Read(raw.Name));
 

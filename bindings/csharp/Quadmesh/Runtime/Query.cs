@@ -12,8 +12,10 @@ namespace Quadmesh
         private double time;
         private bool isOwned;
 
+        /// <summary>Every entity in view.</summary>
         public static Query All => default;
 
+        /// <summary>Those of any version of a class.</summary>
         public readonly Query Of<T>() where T : class
         {
             Query copy = this;
@@ -58,34 +60,6 @@ namespace Quadmesh
                 Time = time,
                 IsOwned = Convert.ToByte(isOwned),
             };
-        }
-    }
-
-    /// <summary>
-    /// The ticks that an entity has not been stepped through. It is usually one, and more after a slow frame or a
-    /// node's death. Run the game once for each, with foreach.
-    /// </summary>
-    public readonly struct Due
-    {
-        // The native library writes these two.
-        public ulong First { get; }
-        public long Count { get; }
-
-        public TickEnumerator GetEnumerator() => new TickEnumerator(this);
-    }
-
-    public struct TickEnumerator
-    {
-        private long left;
-
-        internal TickEnumerator(Due due) => (Current, left) = (unchecked(due.First - 1), due.Count);
-
-        public ulong Current { get; private set; }
-
-        public bool MoveNext()
-        {
-            Current = unchecked(Current + 1);
-            return left-- > 0;
         }
     }
 }

@@ -5,7 +5,7 @@ using static Quadmesh.QuadmeshException;
 
 namespace Quadmesh
 {
-    /// <summary>What a node sees in one step, or a client in one poll. It and its entities end with that.</summary>
+    /// <summary>What a node sees in one step, or a client while it is locked. Its entities end with it.</summary>
     public abstract class View
     {
         private readonly IntPtr view;
@@ -27,6 +27,7 @@ namespace Quadmesh
         /// <summary>Ticks in a second; 0 on a client that has not joined.</summary>
         public int TickHz => (int)world.TickHz;
 
+        /// <summary>The corners of every space.</summary>
         public Box Bounds => world.Bounds;
 
         internal bool IsOver { get; set; }
@@ -50,6 +51,7 @@ namespace Quadmesh
             return status == Status.Ok ? new Entity(this, id) : null;
         }
 
+        /// <summary>The entities in view that match.</summary>
         public IReadOnlyList<Entity> Entities(Query query = default) =>
             Array.ConvertAll(Ids(query), id => new Entity(this, id));
 
@@ -64,11 +66,11 @@ namespace Quadmesh
 
         /// <summary>The same for the entities of one class, with a new object of all the fields of each.</summary>
         public unsafe int Fill<T>(
-            Query query, Span<EntityId> ids, Span<T> states, Span<Position> positions = default,
+            Query query, Span<EntityId> ids, Span<T> fields, Span<Position> positions = default,
             Span<Due> due = default)
             where T : class
         {
-            CheckRows(ids.Length, states.Length, nameof(states), mayBeEmpty: false);
+            CheckRows(ids.Length, fields.Length, nameof(fields), mayBeEmpty: false);
             DeclaredClass declared = DeclaredClass.Of(typeof(T));
             using var arena = Arena.Rent();
             int cells = checked(ids.Length * declared.Width);
@@ -78,7 +80,7 @@ namespace Quadmesh
                 int count = Fill(query.Of<T>(), ids, positions, due, values);
                 for (int row = 0; row < Math.Min(count, ids.Length); row++)
                 {
-                    states[row] = (T)declared.Layout.Read(values + row * declared.Width);
+                    fields[row] = (T)declared.Layout.Read(values + row * declared.Width);
                 }
                 return count;
             }
@@ -91,7 +93,7 @@ namespace Quadmesh
         private protected abstract Status NextEvent(ref QmEvent raw);
 
         private protected IntPtr WhileOpen(IntPtr handle) =>
-            IsOver ? throw new QuadmeshException(Status.NotOpen, "its step or poll is over") : handle;
+            IsOver ? throw new QuadmeshException(Status.NotOpen, "its step or lock is over") : handle;
 
         private protected EntityId[] Ids(Query query)
         {

@@ -26,8 +26,11 @@ impl QuadmeshClient {
 
     /// Proposes a newly instantiated scene as an entity, and adds it to the tree.
     #[func(gd_self)]
-    fn propose_new(this: Gd<Self>, scene: Variant) -> i64 {
-        nested("propose_new", || Self::session(&this)?.propose_new(&scene)).unwrap_or(REFUSED)
+    fn propose_spawn(this: Gd<Self>, scene: Variant) -> i64 {
+        nested("propose_spawn", || {
+            Self::session(&this)?.propose_spawn(&scene)
+        })
+        .unwrap_or(REFUSED)
     }
 
     #[func(gd_self)]
@@ -38,11 +41,11 @@ impl QuadmeshClient {
     }
 
     #[func(gd_self)]
-    fn focus_on(this: Gd<Self>, area: Rect2) -> bool {
+    fn focus_between(this: Gd<Self>, area: Rect2) -> bool {
         let focus = |world: &mut Connection| {
             arguments::corners(area).map(|[min, max]| world.focus_between(min, max))
         };
-        Self::linked(&this, "focus_on", focus).is_some()
+        Self::linked(&this, "focus_between", focus).is_some()
     }
 
     #[func(gd_self)]
@@ -104,11 +107,16 @@ impl QuadmeshClient {
     }
 
     #[func(gd_self)]
+    fn get_term(this: Gd<Self>) -> i64 {
+        Self::read(&this, "get_term", Connection::term).map_or(0, u64::cast_signed)
+    }
+
+    #[func(gd_self)]
     fn get_stats(this: Gd<Self>) -> VarDictionary {
         let read = Self::read(&this, "get_stats", |world| {
-            (world.stats(), world.term(), world.round_trip())
+            (world.stats(), world.round_trip())
         });
-        let (stats, term, round_trip) = read.unwrap_or_default();
+        let (stats, round_trip) = read.unwrap_or_default();
         let mut told = VarDictionary::new();
         told.set("round_trip", round_trip.unwrap_or_default().as_secs_f64());
         for (name, number) in [
@@ -118,7 +126,6 @@ impl QuadmeshClient {
             ("corrections", stats.corrections),
             ("reconnects", stats.reconnects),
             ("inputs_applied", stats.inputs_applied),
-            ("term", term),
         ] {
             told.set(name, number.cast_signed());
         }

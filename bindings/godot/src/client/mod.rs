@@ -21,6 +21,7 @@ pub use session::Session;
 #[class(init, base = Node)]
 pub struct QuadmeshClient {
     #[export]
+    #[var(set)]
     scenes: Scenes,
     #[export]
     spawn_path: NodePath,
@@ -81,9 +82,14 @@ impl QuadmeshClient {
     #[signal]
     fn command_rejected(command: i64, reason: GString);
     #[signal]
-    fn command_saved(command: i64);
+    fn command_durable(command: i64);
     #[signal]
     fn origin_shifted(by: Variant);
+
+    #[func]
+    fn set_scenes(&mut self, scenes: AnyArray) {
+        self.scenes.set(&scenes);
+    }
 
     /// Starts logging in with a connect token. It ends any session before.
     #[func(gd_self)]
@@ -98,10 +104,10 @@ impl QuadmeshClient {
     }
 
     #[func(gd_self)]
-    fn join_as_admin(this: Gd<Self>, address: GString, secret: GString) -> bool {
+    fn join_as_admin(this: Gd<Self>, daemon: GString, secret: GString) -> bool {
         let connect = |_| {
             let secret = Secret::from_text(&secret.to_string())?;
-            Ok(Client::connect_as_admin(address.to_string(), &secret)?)
+            Ok(Client::connect_as_admin(daemon.to_string(), &secret)?)
         };
         nested("join_as_admin", || Self::open(this, connect)).is_some()
     }
@@ -147,7 +153,7 @@ impl QuadmeshClient {
 
     /// The tick at which others are being drawn, with its fraction.
     #[func]
-    fn get_time(&self) -> f64 {
+    fn get_shown_time(&self) -> f64 {
         self.session
             .as_ref()
             .map_or(0.0, |session| session.shown_time.get())

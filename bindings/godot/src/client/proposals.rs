@@ -37,7 +37,7 @@ impl Session {
         })
     }
 
-    pub fn propose_new(self: &Rc<Self>, scene: &Variant) -> Outcome<i64> {
+    pub fn propose_spawn(self: &Rc<Self>, scene: &Variant) -> Outcome<i64> {
         let instance = self.stage.candidate(scene)?;
         let state = instance.fresh_state()?;
         let place = instance.fresh_place(self.stage.origin.get(), SpaceId::WORLD)?;
@@ -52,7 +52,7 @@ impl Session {
         if let Some(picture) = picture {
             let adopted = self.stage.adopt(instance, &picture, &self.host());
             report(
-                "propose_new",
+                "propose_spawn",
                 adopted.and_then(|instance| self.stage.enter(&instance)),
             );
         }

@@ -74,14 +74,14 @@ impl Session {
             (!predicted.contains(&picture.id)).then_some(Showing::Changes)
         });
         report("showing an entity", shown);
-        let mut destroyed = HashSet::new();
+        let mut despawned = HashSet::new();
         for event in events.into_iter().take_while(|_| !self.stage.is_closed()) {
             match event {
-                Event::Despawned { entity, .. } => drop(destroyed.insert(entity)),
+                Event::Despawned { entity, .. } => drop(despawned.insert(entity)),
                 event => self.dispatch(event),
             }
         }
-        self.stage.sweep(|entity| destroyed.contains(&entity));
+        self.stage.sweep(|entity| despawned.contains(&entity));
         for _ in 0..self.with_link(|world| Ok(world.inputs_due(Instant::now())))? {
             self.has_sent_input.set(false);
             if !self.stage.is_closed() {
@@ -172,7 +172,7 @@ impl Session {
             }
             Event::OwnerChanged(entity) => tell(entity, "owner_changed", &[]),
             Event::Notice { about, body, .. } => {
-                about.inspect(|entity| tell(*entity, "announced", &[bytes(&body)]));
+                about.inspect(|entity| tell(*entity, "notice_received", &[bytes(&body)]));
                 stage.emit(
                     "notice_received",
                     vslice![about.map_or(0, entity_number), bytes(&body)],
@@ -188,7 +188,7 @@ impl Session {
                 }
             }
             Event::Durable(command) => {
-                stage.emit("command_saved", vslice![command.number().cast_signed()])
+                stage.emit("command_durable", vslice![command.number().cast_signed()])
             }
             // The whole view is read each frame, so nothing hangs on its own events.
             _ => {}

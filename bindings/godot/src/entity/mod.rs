@@ -64,7 +64,7 @@ pub struct QuadmeshEntity {
 #[godot_api]
 impl QuadmeshEntity {
     #[signal]
-    fn removed(is_destroyed: bool);
+    fn removed(is_despawned: bool);
 
     #[signal]
     fn gained(reason: GString);
@@ -88,7 +88,7 @@ impl QuadmeshEntity {
     fn bound(player: GString);
 
     #[signal]
-    fn announced(body: PackedByteArray);
+    fn notice_received(body: PackedByteArray);
     #[signal]
     fn teleported();
     #[signal]

@@ -43,8 +43,8 @@ impl QuadmeshEntity {
     }
 
     #[func(gd_self)]
-    fn announce(this: Gd<Self>, body: PackedByteArray) -> bool {
-        Self::change(&this, "announce", |entity| {
+    fn notify_viewers(this: Gd<Self>, body: PackedByteArray) -> bool {
+        Self::change(&this, "notify_viewers", |entity| {
             Ok(entity.notify_viewers(body.as_slice())?)
         })
     }
@@ -196,8 +196,8 @@ impl QuadmeshEntity {
     }
 
     #[func(gd_self)]
-    fn focus_on(this: Gd<Self>, area: Rect2) -> bool {
-        Self::change(&this, "focus_on", |avatar| {
+    fn focus_between(this: Gd<Self>, area: Rect2) -> bool {
+        Self::change(&this, "focus_between", |avatar| {
             let [min, max] = arguments::corners(area)?;
             Ok(avatar.focus_between(min, max)?)
         })

@@ -1,12 +1,11 @@
 //! One synchronised property of a scene's root, and the field that it is in the world.
 
 mod shape;
-mod spelling;
 mod values;
 
 use godot::global::type_convert;
 use godot::prelude::*;
-use quadmesh::model::{Audience, FieldSpec, Value};
+use quadmesh::model::{Audience, FieldSpec, Spelled, Value};
 
 use crate::arguments::Outcome;
 use shape::Shape;
@@ -38,7 +37,7 @@ impl Property {
         let declared = declared.ok_or("the scene's root has no such property")?;
         let initial = root.get(name);
         let shape = match spelled {
-            Some(spelled) => spelling::parse(spelled)?,
+            Some(spelled) => Shape::spelled(spelled)?,
             None => Shape::infer(declared, &initial)?,
         };
         if matches!(shape, Shape::Optional(_)) && declared != VariantType::NIL {

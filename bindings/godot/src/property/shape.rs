@@ -1,7 +1,7 @@
 //! The type of a property, as both the engine and the world see it.
 
 use godot::prelude::*;
-use quadmesh::model::{Plain, Type};
+use quadmesh::model::{Plain, Spelled, Type};
 
 use crate::arguments::{Outcome, type_name};
 
@@ -90,6 +90,33 @@ impl Shape {
             Self::Map(key, item) => key.is_rounded() || item.is_rounded(),
             Self::Record(_) => true,
         }
+    }
+}
+
+impl Spelled for Shape {
+    fn word(word: &str, plain: Option<Plain>) -> Option<Self> {
+        match word {
+            "Vector2" => Some(Self::Vector2),
+            "Variant" => Some(Self::Variant),
+            // A trail is no property: `keeps_trail` adds one.
+            _ => plain.filter(|it| *it != Plain::Trail).map(Self::Plain),
+        }
+    }
+
+    fn option(inner: Self) -> Self {
+        Self::Optional(Box::new(inner))
+    }
+
+    fn list(item: Self) -> Self {
+        Self::List(Box::new(item))
+    }
+
+    fn map(key: Self, item: Self) -> Self {
+        Self::Map(Box::new(key), Box::new(item))
+    }
+
+    fn record(members: Vec<(String, Self)>) -> Self {
+        Self::Record(members)
     }
 }
 

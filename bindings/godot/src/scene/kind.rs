@@ -7,7 +7,7 @@ use quadmesh::model::{
     Audience, ClassOptions, ClassSpec, DynamicClass, FieldSpec, Plain, Schema, Type,
 };
 
-use super::Axes;
+use super::{Axes, Scenes};
 use crate::arguments::{Outcome, alive, count};
 use crate::entity::QuadmeshEntity;
 use crate::property::Property;
@@ -16,8 +16,6 @@ use crate::property::Property;
 pub const APPLY_INPUT: &str = "_apply_input";
 pub const TICK: &str = "_tick";
 pub const MIGRATE: &str = "_migrate";
-
-pub type Scenes = Array<Option<Gd<PackedScene>>>;
 
 pub struct Kind {
     pub class: DynamicClass,
@@ -113,7 +111,7 @@ pub struct Kinds(Vec<Rc<Kind>>);
 impl Kinds {
     pub fn declare(scenes: &Scenes) -> Outcome<Self> {
         let mut kinds = Vec::new();
-        for (index, scene) in scenes.iter_shared().collect::<Vec<_>>().iter().enumerate() {
+        for (index, scene) in scenes.to_vec().iter().enumerate() {
             let scene = scene.as_ref().ok_or(format!("scenes[{index}] is empty"))?;
             let named = |cause| format!("scenes[{index}] ({}): {cause}", scene.get_path());
             kinds.push(Rc::new(Kind::declare(scene).map_err(named)?));

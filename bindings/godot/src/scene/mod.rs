@@ -3,9 +3,11 @@
 mod axes;
 mod instance;
 mod kind;
+mod scenes;
 mod stage;
 
 pub use axes::Axes;
 pub use instance::{Facts, Instance, Role, Showing, State};
-pub use kind::{APPLY_INPUT, Kind, Kinds, MIGRATE, Scenes, TICK};
+pub use kind::{APPLY_INPUT, Kind, Kinds, MIGRATE, TICK};
+pub use scenes::Scenes;
 pub use stage::{DEFAULT_REACH, Picture, Stage};

@@ -195,12 +195,12 @@ impl Stage {
         Ok(())
     }
 
-    pub fn remove(&self, instance: &Instance, is_destroyed: bool) {
+    pub fn remove(&self, instance: &Instance, is_despawned: bool) {
         instance.facts.borrow_mut().role = Role::Gone;
         let removed = self.instances.borrow_mut().remove(&instance.id.get());
         if removed.is_some() && instance.handle().is_some() {
             self.emit("entity_removed", &[instance.argument()]);
-            instance.emit("removed", &[is_destroyed.to_variant()]);
+            instance.emit("removed", &[is_despawned.to_variant()]);
         }
         if let Ok(mut root) = instance.root() {
             root.queue_free();
@@ -208,9 +208,9 @@ impl Stage {
     }
 
     /// Frees the scenes of the entities that are gone.
-    pub fn sweep(&self, is_destroyed: impl Fn(EntityId) -> bool) {
+    pub fn sweep(&self, is_despawned: impl Fn(EntityId) -> bool) {
         for instance in self.all().iter().filter(|each| each.role() == Role::Gone) {
-            self.remove(instance, is_destroyed(instance.id.get()));
+            self.remove(instance, is_despawned(instance.id.get()));
         }
     }
 

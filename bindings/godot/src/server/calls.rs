@@ -122,15 +122,15 @@ impl QuadmeshServer {
     }
 
     #[func(gd_self)]
-    fn add_member(this: Gd<Self>, group: GString, player: GString) -> bool {
-        Self::act(&this, "add_member", |step| {
+    fn add_to_group(this: Gd<Self>, group: GString, player: GString) -> bool {
+        Self::act(&this, "add_to_group", |step| {
             Ok(step.add_to_group(&group.to_string(), &player.to_string())?)
         })
     }
 
     #[func(gd_self)]
-    fn remove_member(this: Gd<Self>, group: GString, player: GString) -> bool {
-        Self::act(&this, "remove_member", |step| {
+    fn remove_from_group(this: Gd<Self>, group: GString, player: GString) -> bool {
+        Self::act(&this, "remove_from_group", |step| {
             Ok(step.remove_from_group(&group.to_string(), &player.to_string())?)
         })
     }
@@ -172,14 +172,14 @@ impl QuadmeshServer {
         })
     }
 
-    /// It works between steps too. An area that was released meanwhile gives false, and no error.
+    /// It works between steps too. Terrain that was unloaded meanwhile gives false, and no error.
     #[func]
-    fn mark_ready(&self, area: i64) -> bool {
+    fn terrain_loaded(&self, terrain: i64) -> bool {
         self.runner.as_ref().is_some_and(|runner| {
             runner
-                .areas
+                .terrains
                 .borrow_mut()
-                .get_mut(&area)
+                .get_mut(&terrain)
                 .map(|known| known.1 = true)
                 .is_some()
         })

@@ -34,8 +34,8 @@ impl Runner {
                     vslice![transfer.number().cast_signed(), refusal],
                 );
             }
-            Event::LoadTerrain(area) => self.load(area),
-            Event::UnloadTerrain(area) => self.unload(&area),
+            Event::LoadTerrain(terrain) => self.load(terrain),
+            Event::UnloadTerrain(terrain) => self.unload(&terrain),
             Event::Watched {
                 target,
                 entity,
@@ -163,7 +163,7 @@ impl Runner {
     fn apply_input(&self, driven: EntityId, body: &[u8], shown: f64) -> Outcome<()> {
         let instance = self.addressee(driven)?;
         if instance.kind.takes_inputs {
-            self.input_time.set(shown);
+            self.shown_time.set(shown);
             self.faults.unless_suspect(("input", driven, body), || {
                 self.act_for(&instance, || instance.call(APPLY_INPUT, bytes(body)));
             });
@@ -171,30 +171,32 @@ impl Runner {
         Ok(())
     }
 
-    fn load(&self, area: Terrain) {
-        let (number, ground) = (self.next_number(), rect([area.min, area.max]));
-        let (space, label) = (i64::from(area.space.0), area.label.clone());
-        self.areas.borrow_mut().insert(number, (area, false));
-        self.stage
-            .emit("area_needed", vslice![number, ground, space, &*label]);
+    fn load(&self, terrain: Terrain) {
+        let (number, area) = (self.next_number(), rect([terrain.min, terrain.max]));
+        let (space, label) = (i64::from(terrain.space.0), terrain.label.clone());
+        self.terrains.borrow_mut().insert(number, (terrain, false));
+        self.stage.emit(
+            "terrain_load_requested",
+            vslice![number, area, space, &*label],
+        );
     }
 
-    fn unload(&self, area: &Terrain) {
+    fn unload(&self, terrain: &Terrain) {
         let known = self
-            .areas
+            .terrains
             .borrow_mut()
-            .extract_if(.., |_, known| known.0 == *area)
+            .extract_if(.., |_, known| known.0 == *terrain)
             .next();
         if let Some((number, _)) = known {
-            self.stage.emit("area_released", vslice![number]);
+            self.stage.emit("terrain_unload_requested", vslice![number]);
         }
     }
 
     /// Scripts may finish loading between steps.
-    pub(super) fn confirm_areas(&self) {
+    pub(super) fn confirm_terrain(&self) {
         self.faults.note(self.with_step(|step| {
-            for (area, is_loaded) in self.areas.borrow_mut().values_mut() {
-                std::mem::take(is_loaded).then(|| step.terrain_loaded(area));
+            for (terrain, is_loaded) in self.terrains.borrow_mut().values_mut() {
+                std::mem::take(is_loaded).then(|| step.terrain_loaded(terrain));
             }
             Ok(())
         }));

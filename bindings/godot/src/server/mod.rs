@@ -27,6 +27,7 @@ use runner::{Standing, Wishes};
 #[class(init, base = Node)]
 pub struct QuadmeshServer {
     #[export]
+    #[var(set)]
     scenes: Scenes,
     #[export]
     spawn_path: NodePath,
@@ -34,7 +35,7 @@ pub struct QuadmeshServer {
     server_name: GString,
     #[export]
     #[init(val = "127.0.0.1:7400".into())]
-    address: GString,
+    daemon: GString,
     #[export]
     game_version: GString,
     #[export]
@@ -83,13 +84,13 @@ impl INode for QuadmeshServer {
 #[godot_api]
 impl QuadmeshServer {
     #[signal]
-    fn link_changed(is_attached: bool);
+    fn link_changed(has_link: bool);
     #[signal]
     fn refused(reason: GString);
     #[signal]
     fn drain_changed(state: GString);
     #[signal]
-    fn commit_settled(commit: i64, fate: GString);
+    fn commit_settled(commit: i64, durability: GString);
     #[signal]
     fn step_aborted(reason: GString);
 
@@ -120,11 +121,16 @@ impl QuadmeshServer {
     #[signal]
     fn region_changed();
     #[signal]
-    fn area_needed(area: i64, ground: Rect2, space: i64, label: GString);
+    fn terrain_load_requested(terrain: i64, area: Rect2, space: i64, label: GString);
     #[signal]
-    fn area_released(area: i64);
+    fn terrain_unload_requested(terrain: i64);
     #[signal]
     fn origin_shifted(by: Variant);
+
+    #[func]
+    fn set_scenes(&mut self, scenes: AnyArray) {
+        self.scenes.set(&scenes);
+    }
 
     /// `secret` is the text of the daemon's key file.
     #[func(gd_self)]
@@ -157,8 +163,8 @@ impl QuadmeshServer {
     }
 
     #[func]
-    fn is_attached(&self) -> bool {
-        self.standing().is_attached
+    fn has_link(&self) -> bool {
+        self.standing().has_link
     }
 
     #[func]
@@ -188,10 +194,10 @@ impl QuadmeshServer {
 
     /// In `_apply_input`: the time at which that client was drawing others.
     #[func]
-    fn get_input_time(&self) -> f64 {
+    fn get_shown_time(&self) -> f64 {
         self.runner
             .as_ref()
-            .map_or(0.0, |runner| runner.input_time.get())
+            .map_or(0.0, |runner| runner.shown_time.get())
     }
 
     #[func]
@@ -222,8 +228,8 @@ impl QuadmeshServer {
     fn launch(this: Gd<Self>, secret: &str) -> Outcome<()> {
         let (id, secret) = (this.instance_id(), Secret::from_text(secret)?);
         let own = this.bind();
-        let (options, address, aborts) =
-            (own.options()?, own.address.to_string(), own.abort_on_error);
+        let (options, daemon, aborts) =
+            (own.options()?, own.daemon.to_string(), own.abort_on_error);
         let (scenes, path, reach) = (own.scenes.clone(), own.spawn_path.clone(), own.origin_reach);
         drop(own);
         let stage = Stage::new(&this.upcast(), &scenes, &path, reach)?;
@@ -234,7 +240,7 @@ impl QuadmeshServer {
         }
         let faults = Faults::new(aborts)?;
         let node =
-            quadmesh::Node::connect(migration::declare(options, &stage.kinds), address, &secret)?;
+            quadmesh::Node::connect(migration::declare(options, &stage.kinds), daemon, &secret)?;
         this.bind_mut().runner = Some(Rc::new(Runner::new(node, stage, faults)));
         Ok(())
     }

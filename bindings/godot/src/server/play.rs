@@ -21,7 +21,7 @@ impl Runner {
         let goes_on = || !self.stage.is_closed() && self.faults.found().is_none();
         self.faults.note(self.show_all());
         self.centre_origin();
-        self.confirm_areas();
+        self.confirm_terrain();
         while goes_on()
             && let Ok(Some(event)) = self.with_step(|step| Ok(step.next_event()))
         {

@@ -50,9 +50,9 @@ pub struct QuadmeshJoin {
 #[godot_api]
 impl QuadmeshJoin {
     #[func(gd_self)]
-    fn admit(this: Gd<Self>, scene: Variant, #[opt(default = 0)] space: i64) -> bool {
+    fn accept(this: Gd<Self>, scene: Variant, #[opt(default = 0)] space: i64) -> bool {
         let open = this.bind().open.clone();
-        open.answer("admit", |runner| {
+        open.answer("accept", |runner| {
             runner.create((&scene, space), |step, state, place| {
                 Ok(step.accept_join(open.take()?, state, place)?)
             })
@@ -60,8 +60,8 @@ impl QuadmeshJoin {
     }
 
     #[func]
-    fn refuse(&self, reason: GString) -> bool {
-        self.open.answer("refuse", |runner| {
+    fn reject(&self, reason: GString) -> bool {
+        self.open.answer("reject", |runner| {
             runner.with_step(|step| Ok(step.reject_join(self.open.take()?, &reason.to_string())?))
         })
     }
@@ -120,7 +120,7 @@ pub struct QuadmeshProposal {
 #[godot_api]
 impl QuadmeshProposal {
     #[func(gd_self)]
-    fn approve(this: Gd<Self>) -> bool {
+    fn accept(this: Gd<Self>) -> bool {
         let (open, entity) = (this.bind().open.clone(), this.bind().entity);
         // A script sees the position among the changes.
         let accept = |step: &mut quadmesh::node::Step<'_>| -> Outcome<_> {
@@ -128,7 +128,7 @@ impl QuadmeshProposal {
             let position = proposal.position();
             Ok(step.accept_proposal(proposal, position)?)
         };
-        open.answer("approve", |runner| {
+        open.answer("accept", |runner| {
             match runner.stage.get(entity_id(entity)) {
                 Some(instance) => runner.rearrange(&instance, |step, _| accept(step).map(drop)),
                 None => {
@@ -141,8 +141,8 @@ impl QuadmeshProposal {
     }
 
     #[func]
-    fn decline(&self, reason: GString) -> bool {
-        self.open.answer("decline", |runner| {
+    fn reject(&self, reason: GString) -> bool {
+        self.open.answer("reject", |runner| {
             runner
                 .with_step(|step| Ok(step.reject_proposal(self.open.take()?, &reason.to_string())?))
         })
@@ -161,7 +161,7 @@ impl Runner {
             .faults
             .unless_suspect(print, || self.stage.emit("join_requested", vslice![join]))
         {
-            join.bind().refuse(BROKE_A_STEP.into());
+            join.bind().reject(BROKE_A_STEP.into());
         }
         Ok(())
     }
@@ -207,7 +207,7 @@ impl Runner {
                 Some((kind, before.unwrap_or_default(), after))
             }))
         })?;
-        // The SDK declines one about a class that this server lacks.
+        // The SDK rejects one about a class that this server lacks.
         let Some((kind, before, after)) = read else {
             return Ok(());
         };
@@ -236,7 +236,7 @@ impl Runner {
             .faults
             .unless_suspect(("proposal", avatar, entity), offer)
         {
-            proposal.bind().decline(BROKE_A_STEP.into());
+            proposal.bind().reject(BROKE_A_STEP.into());
         }
         Ok(())
     }

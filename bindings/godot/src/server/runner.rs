@@ -32,7 +32,7 @@ pub struct Standing {
     pub term: u64,
     pub bounds: Rect2,
     pub ghost_radius: f64,
-    pub is_attached: bool,
+    pub has_link: bool,
     pub drain: Option<Drain>,
     link: Option<u64>,
 }
@@ -43,10 +43,10 @@ pub struct Runner {
     pub wishes: Cell<Wishes>,
     pub standing: Cell<Standing>,
     /// The time that the client was showing, for the input that is being applied.
-    pub input_time: Cell<f64>,
+    pub shown_time: Cell<f64>,
     /// The terrain that the SDK has asked for and not yet unloaded, and whether scripts have
     /// loaded it since the last step.
-    pub areas: RefCell<BTreeMap<i64, (Terrain, bool)>>,
+    pub terrains: RefCell<BTreeMap<i64, (Terrain, bool)>>,
     tracked: RefCell<Vec<(i64, CommitId)>>,
     last_number: Cell<i64>,
     /// It borrows from `node`, and is there only inside [`Self::run_step`].
@@ -73,8 +73,8 @@ impl Runner {
             faults,
             wishes: Cell::default(),
             standing: Cell::default(),
-            input_time: Cell::default(),
-            areas: RefCell::default(),
+            shown_time: Cell::default(),
+            terrains: RefCell::default(),
             tracked: RefCell::default(),
             last_number: Cell::default(),
             step: RefCell::default(),
@@ -91,7 +91,7 @@ impl Runner {
         act(step.as_mut().ok_or(outside)?)
     }
 
-    /// Names an area or a commit to scripts.
+    /// Names terrain or a commit to scripts.
     pub fn next_number(&self) -> i64 {
         self.last_number.update(|last| last + 1);
         self.last_number.get()
@@ -159,7 +159,7 @@ impl Runner {
             ..before
         });
         if link != before.link {
-            self.areas.take();
+            self.terrains.take();
             self.stage.clear();
         }
         let _loan = Loan(&self.step);
@@ -178,7 +178,7 @@ impl Runner {
 
     fn tell_of_link(&self) {
         let (before, node) = (self.standing.get(), self.node.borrow());
-        let (is_attached, drain) = (node.is_connected(), node.drain_state());
+        let (has_link, drain) = (node.is_connected(), node.drain_state());
         let fates = self
             .tracked
             .take()
@@ -190,17 +190,17 @@ impl Runner {
         if self.trouble.replace(trouble.clone()) != trouble
             && let Some(why) = trouble
         {
-            godot_print!("quadmesh: not attached, and trying again: {why}");
+            godot_print!("quadmesh: not connected, and trying again: {why}");
         }
         self.tracked
             .replace(open.into_iter().map(|it| it.0).collect());
         self.standing.set(Standing {
-            is_attached,
+            has_link,
             drain,
             ..before
         });
-        if is_attached != before.is_attached {
-            self.stage.emit("link_changed", &[is_attached.to_variant()]);
+        if has_link != before.has_link {
+            self.stage.emit("link_changed", &[has_link.to_variant()]);
         }
         for ((number, _), fate) in settled {
             let fate = match fate {

@@ -29,6 +29,10 @@ var _heard: Dictionary[Signal, Array] = {}
 class Errors:
 	extends Logger
 	var unread: PackedStringArray
+	var printed: String
+
+	func _log_message(message: String, _error: bool) -> void:
+		printed += message
 
 	func _log_error(
 		_function: String,
@@ -90,6 +94,15 @@ func expect_errors(parts: PackedStringArray) -> void:
 		_fail("the errors were %s, and not %s" % [logged, parts])
 
 
+func logs_error(part: String) -> void:
+	await until(part, func() -> bool: return not _errors.unread.is_empty())
+	expect_errors([part])
+
+
+func prints_line(part: String) -> void:
+	await until(part, func() -> bool: return part in _errors.printed)
+
+
 ## `outcome` is what a refused call has returned.
 func refused(outcome: Variant, cause: String) -> void:
 	same(var_to_str(outcome) if outcome else "-1", "-1")
@@ -114,7 +127,7 @@ func scene_of(node: Node, kind: String, settings: Dictionary = {}) -> PackedScen
 func new_server(server_name: String, area: Rect2 = Rect2()) -> QuadmeshServer:
 	var server := QuadmeshServer.new()
 	server.server_name = server_name
-	server.address = Options.read("daemon")
+	server.daemon = Options.read("daemon")
 	server.area = area
 	server.scenes = [thing_scene]
 	root.add_child(server)
@@ -151,8 +164,8 @@ func spawn(server: QuadmeshServer, label: String, at: Vector2) -> Thing:
 	return thing
 
 
-func admit_at(join: QuadmeshJoin, at: Vector2) -> void:
-	same(join.admit(new_thing(join.player, at)), true)
+func accept_at(join: QuadmeshJoin, at: Vector2) -> void:
+	same(join.accept(new_thing(join.player, at)), true)
 
 
 ## The thing with that label on a server or a client, or null.

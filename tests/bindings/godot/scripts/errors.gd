@@ -7,7 +7,7 @@ var _nothing: Node
 
 func run() -> void:
 	_server = new_server("only")
-	_server.join_requested.connect(admit_at.bind(Vector2(100, 100)))
+	_server.join_requested.connect(accept_at.bind(Vector2(100, 100)))
 	_server.entity_added.connect(_on_entity_added)
 	listen([_server.step_aborted])
 	await start([_server])

@@ -76,7 +76,7 @@ func _on_join_requested(join: QuadmeshJoin) -> void:
 	var home: Vector3 = HOMES[join.player] - _server.get_origin()
 	var walker: Walker = _scene.instantiate()
 	walker.position = home
-	join.admit(walker)
+	join.accept(walker)
 	var stone: Walker = _scene.instantiate()
 	stone.position = home + Vector3(1 / 256.0, 0, 0)
 	_server.spawn(stone)

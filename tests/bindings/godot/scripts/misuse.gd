@@ -9,6 +9,7 @@ var _server: QuadmeshServer
 func run() -> void:
 	_server = new_server("only")
 	_check_settings()
+	_check_untyped_scenes()
 	_check_declarations()
 	_server.join_requested.connect(_on_join_requested)
 	await start([_server])
@@ -17,6 +18,7 @@ func run() -> void:
 	await _check_arguments()
 	await _check_client()
 	await _check_refusal()
+	await _check_what_is_missing()
 	await _check_freeing()
 
 
@@ -26,12 +28,12 @@ func _check_settings() -> void:
 	loose.server_name = "loose"
 	refused(loose.start(secret), "in the scene tree")
 	refused(loose.drain(), "not started")
-	same([loose.get_entity(1), loose.get_tick(), loose.mark_ready(1)], [null, 0, false])
+	same([loose.get_entity(1), loose.get_tick(), loose.terrain_loaded(1)], [null, 0, false])
 	loose.stop()
 	loose.free()
 	refused(_server.start("nonsense"), "secret")
 	for wrong: Array in [
-		["address", "no port", "cannot dial"],
+		["daemon", "no port", "cannot dial"],
 		["area", Rect2(5, 5, -1, 1), "have an area"],
 		["origin_reach", NAN, "origin_reach"],
 		["spawn_path", ^"Nowhere", "no node at spawn_path"],
@@ -49,10 +51,11 @@ func _check_declarations() -> void:
 		"material": "cannot be synchronised",
 		"text: u8": "expected an int, not String",
 		"whole: u9": 'no type "u9"',
-		"whole: u8 u8": "follows the end",
+		"whole: u8 u8": "expected the end",
 		"whole: Option<u8>": "of the type Variant",
-		"numbers: Vec<u8": "lacks a '>'",
-		"real: Quantised<0>": "from 1 up",
+		"numbers: Vec<u8": "expected `>`",
+		"real: Quantised<0>": "steps above 0",
+		"data: Trail": 'no type "Trail"',
 		"numbers: " + "Vec<".repeat(100_000): "nests at most",
 		"bag: {a: u8, a: u8}": "collide",
 	}
@@ -75,6 +78,17 @@ func _check_declarations() -> void:
 		_server.scenes = [thing_scene, wrong[0]]
 		refused(_server.start(secret), wrong[1])
 	_server.scenes = [thing_scene]
+
+
+func _check_untyped_scenes() -> void:
+	var client := QuadmeshClient.new()
+	for host: Node in [_server, client]:
+		host.set("scenes", [thing_scene, null])
+		host.set("scenes", [thing_scene, "res://wisp.tscn"])
+		expect_errors(["scenes: expected a PackedScene, not String"])
+		var scenes: Array[PackedScene] = host.get("scenes")
+		same(scenes == [thing_scene, null], true)
+	client.free()
 
 
 func _check_spawning() -> void:
@@ -120,7 +134,7 @@ func _check_arguments() -> void:
 	refused(entity.teleport("home"), "expected a Vector2 or a Vector3, not String")
 	refused(entity.attach(entity.get_id()), "attach")
 	refused(entity.set_hidden("ticks", true), 'no property "ticks"')
-	refused(entity.focus_on(Rect2(0, 0, INF, 1)), "must be finite")
+	refused(entity.focus_between(Rect2(0, 0, INF, 1)), "must be finite")
 	refused(entity.set_rate(-1), "a rate cannot be -1")
 	refused(entity.set_relevant(range(100)), "relevant entities")
 	refused(entity.propose({}), "only a client")
@@ -143,9 +157,9 @@ func _check_arguments() -> void:
 
 
 func _on_join_requested(join: QuadmeshJoin) -> void:
-	refused(join.admit(7), "expected a Node, not int")
-	admit_at(join, Vector2(100, 100))
-	refused(join.refuse("after all"), "answered already")
+	refused(join.accept(7), "expected a Node, not int")
+	accept_at(join, Vector2(100, 100))
+	refused(join.reject("after all"), "answered already")
 
 
 func _check_client() -> void:
@@ -199,6 +213,23 @@ func _check_refusal() -> void:
 	expect_errors(['"thing.gold" has another type'])
 
 
+func _check_what_is_missing() -> void:
+	var twin: QuadmeshServer = new_server("only")
+	twin.start(secret)
+	await prints_line("quadmesh: not connected, and trying again: ")
+	await prints_line('"only" is already')
+	same(twin.has_link(), false)
+	twin.free()
+
+	var client: QuadmeshClient = new_client()
+	client.scenes = []
+	_server.join_requested.disconnect(_on_join_requested)
+	_server.join_requested.connect(accept_at.bind(Vector2(100, 100)))
+	client.join(Options.read("bob"))
+	await logs_error('`scenes` has none of the avatar\'s kind, "thing"')
+	client.free()
+
+
 func _check_freeing() -> void:
 	await _server.stepped
 	var thing: Thing = spawn(_server, "doomed", Vector2(100, 100))
@@ -215,7 +246,7 @@ func _check_freeing() -> void:
 	# A step in which the server is freed is dropped, with all that it had done.
 	var ada: Thing = await owned(_server, "ada")
 	spawn(_server, "never", Vector2(100, 100))
-	ada.entity.removed.connect(func(_is_destroyed: bool) -> void: root.remove_child(_server))
+	ada.entity.removed.connect(func(_is_despawned: bool) -> void: root.remove_child(_server))
 	ada.entity.despawn()
 	await process_frame
 	_server.free()

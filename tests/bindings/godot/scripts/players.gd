@@ -25,8 +25,8 @@ func run() -> void:
 	same([await next(_ada.joined), await next(_ada.view_completed)], [[], []])
 	same(await next(_ada.embarked) == [_ada.get_avatar()], true)
 	same(
-		[_ada.get_state(), _ada.get_tick_hz(), _ada.get_bounds().end],
-		["embarked", 20, Vector2(8192, 8192)]
+		[_ada.get_state(), _ada.get_tick_hz(), _ada.get_term(), _ada.get_bounds().end],
+		["embarked", 20, 1, Vector2(8192, 8192)]
 	)
 	same([await next(eve.disconnected), eve.get_refusal()["kind"]], [["not today", true], "game"])
 	await found(_ada, "bob")
@@ -45,9 +45,9 @@ func run() -> void:
 
 func _on_join_requested(join: QuadmeshJoin) -> void:
 	if join.data == bytes("data of eve"):
-		join.refuse("not today")
+		join.reject("not today")
 	else:
-		admit_at(join, Vector2(4000, 100))
+		accept_at(join, Vector2(4000, 100))
 
 
 func _on_entity_added(entity: QuadmeshEntity) -> void:
@@ -65,9 +65,9 @@ func _on_command(command: QuadmeshCommand) -> void:
 func _on_proposal(proposal: QuadmeshProposal) -> void:
 	same([proposal.kind, proposal.avatar], ["thing", _ada.get_avatar().get_id()])
 	if proposal.changes.get("gold", 0) > 10:
-		proposal.decline("too much: %s" % [proposal.changes.keys()])
+		proposal.reject("too much: %s" % [proposal.changes.keys()])
 	else:
-		same(proposal.approve(), true)
+		same(proposal.accept(), true)
 		same(
 			_server.get_entity(proposal.entity).get_parent().get("position"),
 			proposal.changes["position"]
@@ -76,32 +76,32 @@ func _on_proposal(proposal: QuadmeshProposal) -> void:
 
 func _check_commands(admin: QuadmeshClient) -> void:
 	listen(
-		[_ada.command_accepted, _ada.command_rejected, _ada.command_saved, admin.command_accepted]
+		[_ada.command_accepted, _ada.command_rejected, _ada.command_durable, admin.command_accepted]
 	)
 	var asked: Array[int] = [_ada.send_command(bytes("who")), _ada.send_command(bytes("dance"))]
 	same(await next(_ada.command_accepted), [asked[0], bytes("ada")])
 	same(await next(_ada.command_rejected), [asked[1], "what?"])
-	same(await next(_ada.command_saved), [asked[0]])
+	same(await next(_ada.command_durable), [asked[0]])
 	same(admin.join_as_admin(Options.read("clients"), secret), true)
 	var number: int = admin.send_command(bytes("who"))
 	same(await next(admin.command_accepted), [number, bytes("")])
 
 	var ada: Thing = await owned(_server, "ada")
-	listen([_ada.notice_received, find(_bob, "ada").entity.announced])
+	listen([_ada.notice_received, find(_bob, "ada").entity.notice_received])
 	_server.notify_player(ada.entity.get_id(), bytes("psst"))
 	_server.notify_all(bytes("hear ye"))
-	ada.entity.announce(bytes("hi"))
+	ada.entity.notify_viewers(bytes("hi"))
 	same(
 		[await next(_ada.notice_received), await next(_ada.notice_received)],
 		[[0, bytes("psst")], [0, bytes("hear ye")]]
 	)
 	same(await next(_ada.notice_received), [ada.entity.get_id(), bytes("hi")])
-	same(await next(find(_bob, "ada").entity.announced), [bytes("hi")])
+	same(await next(find(_bob, "ada").entity.notice_received), [bytes("hi")])
 
 
 func _check_proposals() -> void:
 	var box: Thing = new_thing("proposed", Vector2(4010, 100))
-	var asked: int = _ada.propose_new(box)
+	var asked: int = _ada.propose_spawn(box)
 	same([box.is_inside_tree(), box.entity.get_id() < 0], [true, true])
 	same(await next(_ada.command_accepted), [asked, bytes("")])
 	same((await found(_bob, "proposed")).entity.get_id(), box.entity.get_id())
@@ -124,7 +124,7 @@ func _check_secrets() -> void:
 	var chest: Thing = spawn(_server, "chest", Vector2(4020, 100))
 	chest.gold = 1
 	chest.loot = 2
-	same([chest.entity.share_with("crew"), _server.add_member("crew", "ada")], [true, true])
+	same([chest.entity.share_with("crew"), _server.add_to_group("crew", "ada")], [true, true])
 	_server.notify_group("crew", bytes("ahoy"))
 	await reads(_ada, "chest", "loot", 2)
 	same(await next(_ada.notice_received), [0, bytes("ahoy")])
@@ -140,7 +140,7 @@ func _check_secrets() -> void:
 	same(
 		[
 			chest.entity.restrict_to(""),
-			_server.remove_member("crew", "ada"),
+			_server.remove_from_group("crew", "ada"),
 			_server.disband("crew")
 		],
 		[true, true, true]
@@ -153,7 +153,7 @@ func _check_secrets() -> void:
 	chest.entity.despawn()
 	ada.entity.set_relevant([spawn(_server, "friend", Vector2(10, 10)).entity.get_id()])
 	spawn(_server, "landmark", Vector2(7000, 7000))
-	find(_server, "bob").entity.focus_on(Rect2(6990, 6990, 20, 20))
+	find(_server, "bob").entity.focus_between(Rect2(6990, 6990, 20, 20))
 	await next(destroyed)
 	await found(_ada, "friend")
 	await found(_bob, "landmark")
@@ -163,7 +163,7 @@ func _check_secrets() -> void:
 		[true, true, true]
 	)
 	await until("a narrow view", func() -> bool: return find(_ada, "bob") == null)
-	same([_ada.focus_on(Rect2(3900, 0, 200, 200)), _ada.set_rate(0)], [true, true])
+	same([_ada.focus_between(Rect2(3900, 0, 200, 200)), _ada.set_rate(0)], [true, true])
 	await found(_ada, "bob")
 	_ada.focus_around(100)
 
@@ -184,7 +184,7 @@ func _check_vehicle() -> void:
 	await found(_bob, "cart")
 
 	var times: Array[float] = []
-	cart.on_input = func() -> void: times.append(_server.get_input_time())
+	cart.on_input = func() -> void: times.append(_server.get_shown_time())
 	_server.set_physics_process(false)
 	for count: int in 4:
 		await _ada.input_due

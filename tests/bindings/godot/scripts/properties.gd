@@ -13,7 +13,7 @@ func run() -> void:
 		var scenes: Array[PackedScene] = [thing_scene, scene]
 		host.set("scenes", scenes)
 	for server: QuadmeshServer in [west, east]:
-		server.join_requested.connect(admit_at.bind(Vector2(4120, 100)))
+		server.join_requested.connect(accept_at.bind(Vector2(4120, 100)))
 	await start([west, east])
 	client.join(Options.read("ada"))
 

@@ -19,12 +19,12 @@ func run() -> void:
 	_east.scenes.append(calendar)
 	_east.terrain_side = 4096
 	# Loading ends between steps, as a thread's would.
-	_east.area_needed.connect(_east.mark_ready.call_deferred.unbind(3))
-	listen([_east.area_needed, _east.region_changed, _west.reset, _west.link_changed])
+	_east.terrain_load_requested.connect(_east.terrain_loaded.call_deferred.unbind(3))
+	listen([_east.terrain_load_requested, _east.region_changed, _west.reset, _west.link_changed])
 	await start([_west, _east])
-	same((await next(_east.area_needed))[1].size, Vector2(4096, 4096))
+	same((await next(_east.terrain_load_requested))[1].size, Vector2(4096, 4096))
 	same([await next(_east.region_changed), await next(_west.reset)], [[], []])
-	same([await next(_west.link_changed), _west.is_attached()], [[true], true])
+	same([await next(_west.link_changed), _west.has_link()], [[true], true])
 	same([_west.get_bounds(), _west.get_tick_hz()], [Rect2(0, 0, 8192, 8192), 20])
 	same([_west.get_ghost_radius(), _west.get_term(), _west.get_origin()], [64.0, 1, Vector2.ZERO])
 

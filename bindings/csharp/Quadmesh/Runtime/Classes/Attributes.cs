@@ -7,6 +7,7 @@ namespace Quadmesh
     [AttributeUsage(AttributeTargets.Class, Inherited = false)]
     public sealed class EntityClassAttribute : PreserveAttribute
     {
+        /// <summary>Names the class.</summary>
         public EntityClassAttribute(string name) => Name = name;
 
         /// <summary>What nodes, clients and the stored world know it by, in every language.</summary>
@@ -46,8 +47,10 @@ namespace Quadmesh
     [AttributeUsage(AttributeTargets.Field | AttributeTargets.Property)]
     public sealed class FieldAttribute : MemberAttribute
     {
+        /// <summary>Says who can read the field.</summary>
         public FieldAttribute(Audience audience) => Audience = audience;
 
+        /// <summary>Who can read it.</summary>
         public Audience Audience { get; }
     }
 

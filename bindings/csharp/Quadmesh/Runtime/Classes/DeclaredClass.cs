@@ -50,11 +50,11 @@ namespace Quadmesh
             return arena.Copy<IntPtr>(handles);
         }
 
-        public static QmState State(object state, Arena arena)
+        public static QmFields Fields(object fields, Arena arena)
         {
-            DeclaredClass declared = Of((state ?? throw new ArgumentNullException(nameof(state))).GetType());
-            QmValue* values = declared.Layout.Write(state, arena);
-            return new QmState { OfClass = declared.Handle, Values = values, Count = (nuint)declared.Width };
+            DeclaredClass declared = Of((fields ?? throw new ArgumentNullException(nameof(fields))).GetType());
+            QmValue* values = declared.Layout.Write(fields, arena);
+            return new QmFields { OfClass = declared.Handle, Values = values, Count = (nuint)declared.Width };
         }
 
         /// <summary>Makes an object of the values that a call has read, and frees them.</summary>
@@ -101,7 +101,7 @@ namespace Quadmesh
                     ?? throw new ArgumentException($"{slot.Path} needs a [Field], with its audience.");
                 fields[index].Name = arena.Text(slot.Name);
                 fields[index].Type = arena.Text(slot.Shape.Text);
-                fields[index].Audience = (uint)field.Audience;
+                fields[index].Audience = field.Audience;
             }
             var options = new QmClassOptions
             {

@@ -3,6 +3,7 @@ using Quadmesh.Interop;
 
 namespace Quadmesh
 {
+    /// <summary>Makes a <see cref="Field{T}"/>.</summary>
     public static class Field
     {
         /// <summary>Names one field by its C# member. Keep the result in a static field.</summary>

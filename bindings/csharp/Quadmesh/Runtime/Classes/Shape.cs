@@ -48,7 +48,7 @@ namespace Quadmesh
                 Shape number = Of(Enum.GetUnderlyingType(type), steps, depth);
                 return new Shape(number.Text, number.write, value => Enum.ToObject(type, number.read(value)));
             }
-            return Number(type, steps) ?? Plain(type) ?? Collection(type, steps, depth + 1) ?? Struct(type, depth + 1);
+            return Number(type, steps) ?? Plain(type) ?? Collection(type, steps, depth + 1) ?? Record(type, depth + 1);
         }
 
         private static Shape? Number(Type type, uint steps) => Type.GetTypeCode(type) switch
@@ -78,37 +78,37 @@ namespace Quadmesh
             value => box(value.Integer));
 
         private static Shape Real(string text, uint steps, Func<double, object> box) => new Shape(
-            steps == 0 ? text : $"quantised<{steps}>",
+            steps == 0 ? text : $"Quantised<{steps}>",
             (value, _) => new QmValue { Kind = Kind.Real, Real = Convert.ToDouble(value, Invariant) },
             value => box(value.Real));
 
         private static Shape? Plain(Type type) => type switch
         {
             _ when type == typeof(string) => new Shape(
-                "text",
+                "String",
                 (value, arena) => QmValue.Of(Kind.Text, arena.Encode((string)value, out int length), length),
                 value => Encoding.UTF8.GetString(value.Bytes)),
             _ when type == typeof(byte[]) => new Shape(
-                "bytes",
+                "Blob",
                 (value, arena) => QmValue.Of(Kind.Bytes, arena.Copy<byte>((byte[])value), ((byte[])value).Length),
                 value => value.Bytes.ToArray()),
             _ when type == typeof(EntityId) => new Shape(
-                "entity",
+                "EntityId",
                 (value, _) => new QmValue { Kind = Kind.Entity, Natural = ((EntityId)value).Value },
                 value => new EntityId(value.Natural)),
             _ when type == typeof(SpaceId) => new Shape(
-                "space",
+                "SpaceId",
                 (value, _) => new QmValue { Kind = Kind.Uint, Natural = ((SpaceId)value).Value },
                 value => new SpaceId((uint)value.Natural)),
             _ when type == typeof(Vector3) => new Shape(
-                "vector",
+                "Vector",
                 (value, _) => new QmValue { Kind = Kind.Vector, Vector = (Vector3)value },
                 value => value.Vector),
             _ when type == typeof(Quaternion) => new Shape(
-                "rotation",
+                "Rotation",
                 (value, _) => new QmValue { Kind = Kind.Rotation, Rotation = (Quaternion)value },
                 value => value.Rotation),
-            _ when type == typeof(Trail) => new Shape("trail", (_, _) => default, _ => default(Trail)),
+            _ when type == typeof(Trail) => new Shape("Trail", (_, _) => default, _ => default(Trail)),
             _ => null,
         };
 
@@ -161,7 +161,7 @@ namespace Quadmesh
                 return list;
             }
 
-            return new Shape($"list<{item.Text}>", WriteList, ReadList);
+            return new Shape($"Vec<{item.Text}>", WriteList, ReadList);
         }
 
         private static Shape Map(Type type, Shape key, Shape item)
@@ -190,10 +190,10 @@ namespace Quadmesh
                 return map;
             }
 
-            return new Shape($"map<{key.Text}, {item.Text}>", WriteMap, ReadMap);
+            return new Shape($"BTreeMap<{key.Text}, {item.Text}>", WriteMap, ReadMap);
         }
 
-        private static Shape Struct(Type type, int depth)
+        private static Shape Record(Type type, int depth)
         {
             var layout = new Layout(type, depth);
             if (layout.Slots.Length == 0)
@@ -203,7 +203,7 @@ namespace Quadmesh
             string members = string.Join(", ", Array.ConvertAll(layout.Slots, it => $"{it.Name}: {it.Shape.Text}"));
             return new Shape(
                 $"{{{members}}}",
-                (value, arena) => QmValue.Of(Kind.Struct, layout.Write(value, arena), layout.Slots.Length),
+                (value, arena) => QmValue.Of(Kind.Record, layout.Write(value, arena), layout.Slots.Length),
                 value => layout.Read((QmValue*)value.Pointer));
         }
     }

@@ -13,6 +13,7 @@ namespace Quadmesh
         /// <summary>The classes whose fields it reads.</summary>
         public IList<Type> Classes { get; } = new List<Type>();
 
+        /// <summary>The daemon turns it away if its config names another.</summary>
         public string? GameVersion { get; set; }
 
         /// <summary>
@@ -66,12 +67,13 @@ namespace Quadmesh
         /// <summary>
         /// Makes the connection stand still until the result is disposed of. Do that on this thread, before drawing.
         /// </summary>
-        public Connection Poll()
+        public Connection Lock()
         {
-            Check(Native.qm_client_poll(user.IsAllocated ? handle : throw new ObjectDisposedException(nameof(Client))));
+            Check(Native.qm_client_lock(user.IsAllocated ? handle : throw new ObjectDisposedException(nameof(Client))));
             return last = new Connection(handle, predictor);
         }
 
+        /// <summary>Leaves, and ends the connection's thread.</summary>
         public void Dispose()
         {
             Check(Native.qm_client_free(handle));

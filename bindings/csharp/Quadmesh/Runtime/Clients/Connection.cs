@@ -4,7 +4,7 @@ using static Quadmesh.QuadmeshException;
 
 namespace Quadmesh
 {
-    /// <summary>One poll of a client. The connection stands still until this is disposed of.</summary>
+    /// <summary>A locked client. The connection stands still until this is disposed of.</summary>
     public sealed unsafe class Connection : View, IDisposable
     {
         private readonly IntPtr client;
@@ -15,6 +15,7 @@ namespace Quadmesh
             (this.client, this.predictor) = (client, predictor);
         }
 
+        /// <summary>How the session stands now.</summary>
         public Session Session
         {
             get
@@ -92,11 +93,11 @@ namespace Quadmesh
         /// Proposes a changed copy from <see cref="Entity.Read"/>, and perhaps a position. The view shows it at once,
         /// and an answer follows as for a command.
         /// </summary>
-        public ulong Propose(EntityId id, object state, Position? position = null)
+        public ulong Propose(EntityId id, object fields, Position? position = null)
         {
             using var arena = Arena.Rent();
-            QmState proposed = DeclaredClass.State(state, arena);
-            DeclaredClass declared = DeclaredClass.Of(state.GetType());
+            QmFields proposed = DeclaredClass.Fields(fields, arena);
+            DeclaredClass declared = DeclaredClass.Of(fields.GetType());
             QmValue* shown = new Entity(this, id).ReadValues(declared, arena);
             try
             {
@@ -121,11 +122,11 @@ namespace Quadmesh
         }
 
         /// <summary>Proposes a new entity, which is in view at once.</summary>
-        public (ulong Command, EntityId Entity) ProposeSpawn(object state, Position position)
+        public (ulong Command, EntityId Entity) ProposeSpawn(object fields, Position position)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_client_propose_new(
-                Handle, DeclaredClass.State(state, arena), position, out ulong command, out ulong id));
+            Check(Native.qm_client_propose_spawn(
+                Handle, DeclaredClass.Fields(fields, arena), position, out ulong command, out ulong id));
             return (command, new EntityId(id));
         }
 
@@ -135,6 +136,7 @@ namespace Quadmesh
         /// <summary>Looks at a box, as far as that is near the avatar.</summary>
         public void FocusBetween(Box area) => Check(Native.qm_client_focus_between(Handle, area));
 
+        /// <summary>Looks at nothing but the avatar and what the game keeps in its view.</summary>
         public void ClearFocus() => Check(Native.qm_client_clear_focus(Handle));
 
         /// <summary>Asks for at most so many frames a second; with 0, for all of them.</summary>
@@ -148,7 +150,7 @@ namespace Quadmesh
         {
             if (!IsOver)
             {
-                Check(Native.qm_client_release(client));
+                Check(Native.qm_client_unlock(client));
                 IsOver = true;
             }
         }

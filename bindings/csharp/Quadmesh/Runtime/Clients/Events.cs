@@ -13,6 +13,7 @@ namespace Quadmesh
     {
         internal EmbarkedEvent() { }
 
+        /// <summary>The player's own entity.</summary>
         public EntityId Avatar => new EntityId(Raw.Entity);
     }
 
@@ -29,10 +30,19 @@ namespace Quadmesh
     {
         internal DisconnectedEvent() { }
 
+        /// <summary>Why, for the game.</summary>
         public DisconnectReason Reason => (DisconnectReason)Raw.Reason;
+
+        /// <summary>Whether the client has given up.</summary>
         public bool IsFinal => Raw.Flag != 0;
+
+        /// <summary>Why, for the player.</summary>
         public string Message => Text;
+
+        /// <summary>For a wrong game version: the right one.</summary>
         public string GameVersion => Name;
+
+        /// <summary>For a wrong game version: where to get the right one, if the daemon knows.</summary>
         public string UpdateUrl => Url;
     }
 
@@ -41,6 +51,7 @@ namespace Quadmesh
     {
         internal EnteredEvent() { }
 
+        /// <summary>The entity that came.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
     }
 
@@ -49,16 +60,22 @@ namespace Quadmesh
     {
         internal LeftEvent() { }
 
+        /// <summary>The entity that went.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Where it was last seen.</summary>
         public Position Position => Raw.Position;
     }
 
     /// <summary>An entity in view was despawned.</summary>
-    public sealed class DestroyedEvent : MeshEvent
+    public sealed class DespawnedEvent : MeshEvent
     {
-        internal DestroyedEvent() { }
+        internal DespawnedEvent() { }
 
+        /// <summary>The entity that is gone.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Where it was last seen.</summary>
         public Position Position => Raw.Position;
     }
 
@@ -67,6 +84,7 @@ namespace Quadmesh
     {
         internal TeleportedEvent() { }
 
+        /// <summary>The entity that jumped.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
     }
 
@@ -75,6 +93,7 @@ namespace Quadmesh
     {
         internal OwnerChangedEvent() { }
 
+        /// <summary>The entity that was handed off.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
     }
 
@@ -84,12 +103,15 @@ namespace Quadmesh
         internal ViewCompleteEvent() { }
     }
 
-    /// <summary>A reliable event from a node, for this player or for an entity's viewers.</summary>
+    /// <summary>A reliable notice from a node, for this player or for an entity's viewers.</summary>
     public sealed class NoticeEvent : MeshEvent
     {
         internal NoticeEvent() { }
 
+        /// <summary>The entity whose viewers are told, if it is for those.</summary>
         public EntityId? About => EntityId.OrNull(Raw.Entity);
+
+        /// <summary>What the node said.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
@@ -98,6 +120,7 @@ namespace Quadmesh
     {
         internal DurableEvent() { }
 
+        /// <summary>The number that sending it returned.</summary>
         public ulong Command => Raw.Request;
     }
 
@@ -106,9 +129,16 @@ namespace Quadmesh
     {
         internal AnswerEvent() { }
 
+        /// <summary>The number that sending it returned.</summary>
         public ulong Command => Raw.Request;
+
+        /// <summary>Whether the game accepted it.</summary>
         public bool IsAccepted => Raw.Flag != 0;
+
+        /// <summary>The game's reply, if it was accepted.</summary>
         public ReadOnlyMemory<byte> Reply => IsAccepted ? Bytes : default;
+
+        /// <summary>Why not, if it was rejected.</summary>
         public string? Reason => IsAccepted ? null : Text;
     }
 

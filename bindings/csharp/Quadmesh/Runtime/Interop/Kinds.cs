@@ -14,7 +14,21 @@ namespace Quadmesh.Interop
         Entity,
         List,
         Map,
-        Struct,
+        Record,
+    }
+
+    internal enum TargetKind
+    {
+        Entity,
+        Key,
+        Player,
+    }
+
+    internal enum Online
+    {
+        Unknown,
+        No,
+        Yes,
     }
 
     internal enum EventKind
@@ -25,8 +39,8 @@ namespace Quadmesh.Interop
         Gained,
         Lost,
         Transfer,
-        Load,
-        Unload,
+        LoadTerrain,
+        UnloadTerrain,
         Watched,
         WorldCreated,
         Join,
@@ -47,7 +61,7 @@ namespace Quadmesh.Interop
         Disconnected,
         Entered,
         Left,
-        Destroyed,
+        Despawned,
         Teleported,
         OwnerChanged,
         ViewComplete,

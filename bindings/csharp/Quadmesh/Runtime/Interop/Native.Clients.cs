@@ -18,10 +18,10 @@ namespace Quadmesh.Interop
         public static extern IntPtr qm_client_view(IntPtr client);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_client_poll(IntPtr client);
+        public static extern Status qm_client_lock(IntPtr client);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_client_release(IntPtr client);
+        public static extern Status qm_client_unlock(IntPtr client);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_client_focus_around(IntPtr client, double radius);
@@ -52,11 +52,11 @@ namespace Quadmesh.Interop
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_client_propose(
-            IntPtr client, ulong id, QmState state, Position* position, out ulong request);
+            IntPtr client, ulong id, QmFields state, Position* position, out ulong request);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_client_propose_new(
-            IntPtr client, QmState state, Position position, out ulong request, out ulong id);
+        public static extern Status qm_client_propose_spawn(
+            IntPtr client, QmFields state, Position position, out ulong request, out ulong id);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_client_leave(IntPtr client);

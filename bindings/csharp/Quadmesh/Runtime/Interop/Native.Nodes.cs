@@ -42,11 +42,11 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_accept_offers(IntPtr node, byte accepts);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_spawn(IntPtr node, QmState state, Place place, out ulong id);
+        public static extern Status qm_node_spawn(IntPtr node, QmFields state, Place place, out ulong id);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_spawn_keyed(
-            IntPtr node, byte* key, QmState state, Place place, ulong asker);
+            IntPtr node, byte* key, QmFields state, Place place, ulong asker);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_despawn(IntPtr node, ulong id);
@@ -55,7 +55,7 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_set(IntPtr node, ulong id, IntPtr ofClass, uint field, QmValue value);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_write(IntPtr node, ulong id, QmState state);
+        public static extern Status qm_node_write(IntPtr node, ulong id, QmFields state);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_set_position(IntPtr node, ulong id, Position position);
@@ -76,7 +76,7 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_next_event(IntPtr node, ref QmEvent told);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_ready(IntPtr node, ulong request);
+        public static extern Status qm_node_terrain_loaded(IntPtr node, ulong request);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_connect(in QmNodeOptions options, out IntPtr node);
@@ -117,7 +117,7 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_watched(IntPtr node, QmTarget target, out ulong id);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_is_online(IntPtr node, byte* player, out uint online);
+        public static extern Status qm_node_is_online(IntPtr node, byte* player, out Online online);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_bind(IntPtr node, byte* player, ulong avatar);
@@ -147,7 +147,7 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_notify_all(IntPtr node, QmBytes body);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_announce(IntPtr node, ulong id, QmBytes body);
+        public static extern Status qm_node_notify_viewers(IntPtr node, ulong id, QmBytes body);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_hide(IntPtr node, ulong id, IntPtr ofClass, uint field, byte isHidden);
@@ -174,17 +174,18 @@ namespace Quadmesh.Interop
         public static extern Status qm_node_set_rate(IntPtr node, ulong id, uint hz);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_admit(IntPtr node, ulong request, QmState state, Place place, out ulong id);
+        public static extern Status qm_node_accept_join(
+            IntPtr node, ulong request, QmFields state, Place place, out ulong id);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_accept(IntPtr node, ulong request, QmBytes reply);
+        public static extern Status qm_node_accept_command(IntPtr node, ulong request, QmBytes reply);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_proposed(
             IntPtr node, ulong request, IntPtr ofClass, QmValue* values, nuint count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_approve(IntPtr node, ulong request);
+        public static extern Status qm_node_accept_proposal(IntPtr node, ulong request);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_reject(IntPtr node, ulong request, byte* reason);

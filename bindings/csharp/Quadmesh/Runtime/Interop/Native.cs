@@ -18,17 +18,17 @@ namespace Quadmesh.Interop
         public static extern Status qm_class_new(in QmClassOptions options, out IntPtr declared);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Origin qm_origin_at(Position position);
+        public static extern QmOrigin qm_origin_at(Position position);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Vector3 qm_origin_to_local(Origin origin, Position position);
+        public static extern Vector3 qm_origin_to_local(QmOrigin origin, Position position);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Position qm_origin_to_world(Origin origin, Vector3 local);
+        public static extern Position qm_origin_to_world(QmOrigin origin, Vector3 local);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_origin_follow(
-            ref Origin origin, Position focus, double reach, out Vector3 shift);
+            ref QmOrigin origin, Position focus, double reach, out Vector3 shift);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_view_query(IntPtr view, in QmQuery query, in QmColumns columns, out nuint count);

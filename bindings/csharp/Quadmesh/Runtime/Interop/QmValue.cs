@@ -35,7 +35,7 @@ namespace Quadmesh.Interop
             {
                 case Kind.Text or Kind.Bytes:
                     return Bytes.SequenceEqual(other.Bytes);
-                case Kind.List or Kind.Map or Kind.Struct:
+                case Kind.List or Kind.Map or Kind.Record:
                     for (int index = 0; index < Items.Length; index++)
                     {
                         if (!Items[index].IsSame(other.Items[index]))

@@ -1,4 +1,4 @@
-// The structs of quadmesh.h, member for member. A bool is a byte.
+// The structs of quadmesh.h, member for member, as Tests/Mirror.cs checks. A bool is a byte.
 
 using System;
 using System.Runtime.InteropServices;
@@ -20,11 +20,17 @@ namespace Quadmesh.Interop
     }
 
     [StructLayout(LayoutKind.Sequential)]
+    internal struct QmOrigin
+    {
+        public Position Position;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
     internal unsafe struct QmField
     {
         public byte* Name;
         public byte* Type;
-        public uint Audience;
+        public Audience Audience;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -46,7 +52,7 @@ namespace Quadmesh.Interop
     }
 
     [StructLayout(LayoutKind.Sequential)]
-    internal unsafe struct QmState
+    internal unsafe struct QmFields
     {
         public IntPtr OfClass;
         public QmValue* Values;
@@ -58,7 +64,7 @@ namespace Quadmesh.Interop
     {
         public ulong Entity;
         public byte* Name;
-        public uint Kind;
+        public TargetKind Kind;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -153,7 +159,7 @@ namespace Quadmesh.Interop
     {
         public nuint Size;
         public DrainState Drain;
-        public byte IsAttached;
+        public byte IsConnected;
         public byte IsInUse;
     }
 
@@ -173,7 +179,7 @@ namespace Quadmesh.Interop
     internal struct QmSession
     {
         public nuint Size;
-        public Phase Phase;
+        public SessionState State;
         public uint Reason;
         public ulong Avatar;
         public ulong Driven;

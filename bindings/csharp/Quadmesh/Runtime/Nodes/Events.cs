@@ -19,7 +19,10 @@ namespace Quadmesh
     {
         internal GainedEvent() { }
 
+        /// <summary>The entity that came.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Why it came.</summary>
         public HandoffReason Reason => (HandoffReason)Raw.Reason;
     }
 
@@ -28,7 +31,10 @@ namespace Quadmesh
     {
         internal LostEvent() { }
 
+        /// <summary>The entity that went.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Whether it went to be parked, and not to another node.</summary>
         public bool IsParked => Raw.Flag != 0;
     }
 
@@ -37,27 +43,42 @@ namespace Quadmesh
     {
         internal TransferEvent() { }
 
+        /// <summary>The number that asking for it returned.</summary>
         public ulong Transfer => Raw.Request;
+
+        /// <summary>Why not, or null if it was granted.</summary>
         public TransferRefusal? Refusal => Raw.Flag != 0 ? null : (TransferRefusal)Raw.Reason;
     }
 
-    /// <summary>This node will need terrain. Load it while stepping on, then call <see cref="Step.Ready"/>.</summary>
-    public sealed class LoadEvent : MeshEvent
+    /// <summary>
+    /// This node will need terrain. Load it while stepping on, then call <see cref="Step.TerrainLoaded"/>.
+    /// </summary>
+    public sealed class LoadTerrainEvent : MeshEvent
     {
-        internal LoadEvent() { }
+        internal LoadTerrainEvent() { }
 
+        /// <summary>The space that the terrain is in.</summary>
         public SpaceId Space => new SpaceId(Raw.Space);
+
+        /// <summary>The label that the space was created with.</summary>
         public string Label => Name;
+
+        /// <summary>The square to load.</summary>
         public Box Area => Raw.Area;
     }
 
     /// <summary>This node has no cell and no entity near that terrain any more.</summary>
-    public sealed class UnloadEvent : MeshEvent
+    public sealed class UnloadTerrainEvent : MeshEvent
     {
-        internal UnloadEvent() { }
+        internal UnloadTerrainEvent() { }
 
+        /// <summary>The space that the terrain is in.</summary>
         public SpaceId Space => new SpaceId(Raw.Space);
+
+        /// <summary>The label that the space was created with.</summary>
         public string Label => Name;
+
+        /// <summary>The square to unload.</summary>
         public Box Area => Raw.Area;
     }
 
@@ -66,8 +87,13 @@ namespace Quadmesh
     {
         internal WatchedEvent() { }
 
+        /// <summary>What is watched.</summary>
         public Target Target => Addressee;
+
+        /// <summary>The entity that it names, if there is one.</summary>
         public EntityId? Entity => EntityId.OrNull(Raw.Entity);
+
+        /// <summary>Whether that entity's player is connected.</summary>
         public bool IsOnline => Raw.Flag != 0;
     }
 
@@ -77,12 +103,17 @@ namespace Quadmesh
         internal WorldCreatedEvent() { }
     }
 
-    /// <summary>A player with no avatar has logged in, with their token's data. Admit them in this step.</summary>
+    /// <summary>
+    /// A player with no avatar has logged in, with their token's data. Accept or reject it in this step.
+    /// </summary>
     public sealed class JoinEvent : RequestEvent
     {
         internal JoinEvent() { }
 
+        /// <summary>The player's permanent name.</summary>
         public string Player => Name;
+
+        /// <summary>What the login service put into their token.</summary>
         public ReadOnlyMemory<byte> Data => Bytes;
     }
 
@@ -91,8 +122,13 @@ namespace Quadmesh
     {
         internal MessageEvent() { }
 
+        /// <summary>Its target.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Its sender.</summary>
         public EntityId From => new EntityId(Raw.Other);
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
@@ -101,9 +137,16 @@ namespace Quadmesh
     {
         internal BounceEvent() { }
 
+        /// <summary>Its sender, which this node owns.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Whom it was for.</summary>
         public Target To => Addressee;
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
+
+        /// <summary>Why it came back.</summary>
         public BounceReason Reason => (BounceReason)Raw.Reason;
     }
 
@@ -112,7 +155,10 @@ namespace Quadmesh
     {
         internal LetterEvent() { }
 
+        /// <summary>Its target.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
@@ -121,9 +167,16 @@ namespace Quadmesh
     {
         internal KeyedEvent() { }
 
+        /// <summary>The entity that asked.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>The key that it asked for.</summary>
         public string Key => Name;
+
+        /// <summary>The entity that has the key.</summary>
         public EntityId Keyed => new EntityId(Raw.Other);
+
+        /// <summary>Whether this request made it.</summary>
         public bool IsNew => Raw.Flag != 0;
     }
 
@@ -132,7 +185,10 @@ namespace Quadmesh
     {
         internal BoundEvent() { }
 
+        /// <summary>The entity that was bound or unbound.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>Whose avatar it is now, if anyone's.</summary>
         public string? Player => Name.Length > 0 ? Name : null;
     }
 
@@ -141,8 +197,13 @@ namespace Quadmesh
     {
         internal DeadLetterEvent() { }
 
+        /// <summary>Its sender, or null for a letter.</summary>
         public EntityId? From => EntityId.OrNull(Raw.Other);
+
+        /// <summary>Whom it was for.</summary>
         public Target To => Addressee;
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
@@ -153,8 +214,13 @@ namespace Quadmesh
     {
         internal CommandEvent() { }
 
+        /// <summary>The sender's avatar, if they have one.</summary>
         public EntityId? Avatar => EntityId.OrNull(Raw.Entity);
+
+        /// <summary>The sender's name, if they are a player with no avatar.</summary>
         public string? Spectator => Name.Length > 0 ? Name : null;
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 
@@ -163,30 +229,49 @@ namespace Quadmesh
     {
         internal ProposalEvent() { }
 
+        /// <summary>The entity to change or to make.</summary>
         public EntityId Entity => new EntityId(Raw.Entity);
+
+        /// <summary>The avatar of the player who proposes it.</summary>
         public EntityId Avatar => new EntityId(Raw.Other);
+
+        /// <summary>Whether the entity would be made.</summary>
         public bool IsNew => Raw.Flag != 0;
+
+        /// <summary>Where it would be, if that is proposed.</summary>
         public Position? Position => Raw.HasPosition != 0 ? Raw.Position : null;
     }
 
-    /// <summary>A step in a player's session. When they embark, it has their token's data.</summary>
+    /// <summary>A player has embarked, lost their link, or left.</summary>
     public sealed class PresenceEvent : MeshEvent
     {
         internal PresenceEvent() { }
 
+        /// <summary>The player's avatar.</summary>
         public EntityId Avatar => new EntityId(Raw.Entity);
+
+        /// <summary>What became of them.</summary>
         public Presence Presence => (Presence)Raw.Reason;
+
+        /// <summary>When they embark: what the login service put into their token.</summary>
         public ReadOnlyMemory<byte> Data => Bytes;
     }
 
-    /// <summary>A player's input, what it moves, and the time at which their client was drawing others.</summary>
+    /// <summary>A player's input. Apply it with the step that their client predicts with.</summary>
     public sealed class InputEvent : MeshEvent
     {
         internal InputEvent() { }
 
+        /// <summary>The player's avatar.</summary>
         public EntityId Avatar => new EntityId(Raw.Entity);
+
+        /// <summary>What the input moves: the avatar, or the vehicle that it drives.</summary>
         public EntityId Driven => new EntityId(Raw.Other);
+
+        /// <summary>What was sent.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
+
+        /// <summary>The time at which their client was drawing others, for <see cref="Entity.PositionAt"/>.</summary>
         public double Shown => Raw.Time;
     }
 }

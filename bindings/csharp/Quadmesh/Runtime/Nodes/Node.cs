@@ -8,9 +8,10 @@ namespace Quadmesh
     /// <summary>What a node says about itself.</summary>
     public sealed class NodeOptions
     {
-        /// <param name="name">No two attached nodes have the same.</param>
+        /// <summary>For a node of that name, with no classes yet.</summary>
         public NodeOptions(string name) => Name = name;
 
+        /// <summary>No two connected nodes have the same.</summary>
         public string Name { get; }
 
         /// <summary>It is given only entities of these classes, and of their previous versions.</summary>
@@ -22,9 +23,12 @@ namespace Quadmesh
         /// <summary>If set, it has cells only in there.</summary>
         public Box? Area { get; set; }
 
-        /// <summary>If set, it loads terrain in squares of this side, and gets a <see cref="LoadEvent"/>.</summary>
+        /// <summary>
+        /// If set, it loads terrain in squares of this side, and gets a <see cref="LoadTerrainEvent"/>.
+        /// </summary>
         public double? Terrain { get; set; }
 
+        /// <summary>The version of the game that it runs.</summary>
         public string? GameVersion { get; set; }
     }
 
@@ -33,6 +37,8 @@ namespace Quadmesh
     {
         // The native library writes these two.
         internal ulong Link { get; }
+
+        /// <summary>The tick of its step.</summary>
         public ulong Tick { get; }
     }
 
@@ -48,7 +54,7 @@ namespace Quadmesh
         private Node(IntPtr handle) => this.handle = handle;
 
         /// <summary>Whether it has a link to the daemon.</summary>
-        public bool IsAttached => Standing().IsAttached != 0;
+        public bool IsConnected => Standing().IsConnected != 0;
 
         /// <summary>Why it has lost its link or could not get one, or else null. It goes on trying.</summary>
         public string? LastDisconnect
@@ -73,7 +79,7 @@ namespace Quadmesh
 
         private IntPtr Handle => handle != IntPtr.Zero ? handle : throw new ObjectDisposedException(nameof(Node));
 
-        /// <summary>Returns at once. The node attaches in the background, and rejoins after any loss.</summary>
+        /// <summary>Returns at once. The node connects in the background, and rejoins after any loss.</summary>
         /// <param name="options">Its name and classes.</param>
         /// <param name="daemon">The daemon's mesh address, or several with commas between them.</param>
         /// <param name="secret">The text of the daemon's key file.</param>
@@ -124,6 +130,7 @@ namespace Quadmesh
         /// <summary>Whether to take the entities that it is offered. At first it does.</summary>
         public void AcceptOffers(bool accepts) => Check(Native.qm_node_accept_offers(Handle, Convert.ToByte(accepts)));
 
+        /// <summary>Leaves the mesh. Drain it first to make that seamless.</summary>
         public void Dispose()
         {
             Check(Native.qm_node_free(handle));

@@ -26,6 +26,7 @@ namespace Quadmesh
         private readonly SortedSet<ulong> changed = new SortedSet<ulong>();
         private readonly Func<T> create;
 
+        /// <summary>With no objects yet.</summary>
         /// <param name="create">Makes an object for <see cref="IPersist{TSaved}.Load"/> to fill.</param>
         public Objects(Func<T> create) => this.create = create;
 
@@ -47,7 +48,7 @@ namespace Quadmesh
             }
         }
 
-        /// <summary>Keeps an object for an entity that this step spawned or admitted, to be saved.</summary>
+        /// <summary>Keeps an object for an entity that this step spawned or accepted, to be saved.</summary>
         public void Add(EntityId id, T made)
         {
             if (objects.TryGetValue(id.Value, out T known) && !ReferenceEquals(known, made))

@@ -12,6 +12,7 @@ namespace Quadmesh
 
         internal OwnedEntity(Step step, EntityId id) : base(step, id) => this.step = step;
 
+        /// <inheritdoc/>
         public int TickHz => step.TickHz;
 
         /// <summary>What is attached to it moves along.</summary>
@@ -26,6 +27,7 @@ namespace Quadmesh
 
         private IntPtr Handle => step.Handle;
 
+        /// <inheritdoc/>
         public void Set<T>(Field<T> field, T value)
         {
             using var arena = Arena.Rent();
@@ -33,10 +35,10 @@ namespace Quadmesh
         }
 
         /// <summary>Replaces all of its fields. Only those that differ are sent.</summary>
-        public void Write(object state)
+        public void Write(object fields)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_write(Handle, Id.Value, DeclaredClass.State(state, arena)));
+            Check(Native.qm_node_write(Handle, Id.Value, DeclaredClass.Fields(fields, arena)));
         }
 
         /// <summary>Puts it somewhere with no way there, in any space.</summary>
@@ -74,10 +76,10 @@ namespace Quadmesh
         }
 
         /// <summary>Sends a reliable notice to every client that has it in view.</summary>
-        public void Announce(ReadOnlySpan<byte> body)
+        public void NotifyViewers(ReadOnlySpan<byte> body)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_announce(Handle, Id.Value, arena.Bytes(body)));
+            Check(Native.qm_node_notify_viewers(Handle, Id.Value, arena.Bytes(body)));
         }
 
         /// <summary>Hides a field of this entity from all players but its own, or shows it again.</summary>

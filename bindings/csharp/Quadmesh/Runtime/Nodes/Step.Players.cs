@@ -8,21 +8,22 @@ namespace Quadmesh
     public sealed unsafe partial class Step
     {
         /// <summary>Answers a join with the player's avatar.</summary>
-        public OwnedEntity Admit(JoinEvent join, object state, Place place)
+        public OwnedEntity Accept(JoinEvent join, object fields, Place place)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_admit(
-                Handle, join.Raw.Request, DeclaredClass.State(state, arena), place, out ulong id));
+            Check(Native.qm_node_accept_join(
+                Handle, join.Raw.Request, DeclaredClass.Fields(fields, arena), place, out ulong id));
             return Owned(new EntityId(id));
         }
 
+        /// <summary>Answers a command.</summary>
         public void Accept(CommandEvent command, ReadOnlySpan<byte> reply = default)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_accept(Handle, command.Raw.Request, arena.Bytes(reply)));
+            Check(Native.qm_node_accept_command(Handle, command.Raw.Request, arena.Bytes(reply)));
         }
 
-        /// <summary>The entity as it would be if the proposal were approved, or null for another class.</summary>
+        /// <summary>The entity as it would be if the proposal were accepted, or null for another class.</summary>
         public T? Proposed<T>(ProposalEvent proposal) where T : class
         {
             DeclaredClass declared = DeclaredClass.Of(typeof(T));
@@ -35,7 +36,8 @@ namespace Quadmesh
         }
 
         /// <summary>Makes a proposal true as of this tick.</summary>
-        public void Approve(ProposalEvent proposal) => Check(Native.qm_node_approve(Handle, proposal.Raw.Request));
+        public void Accept(ProposalEvent proposal) =>
+            Check(Native.qm_node_accept_proposal(Handle, proposal.Raw.Request));
 
         /// <summary>Turns down a join, a command or a proposal. The client is told why.</summary>
         public void Reject(RequestEvent request, string reason)
@@ -69,8 +71,8 @@ namespace Quadmesh
         public bool? IsOnline(string player)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_is_online(Handle, arena.Text(player), out uint online));
-            return online switch { 1 => false, 2 => true, _ => null };
+            Check(Native.qm_node_is_online(Handle, arena.Text(player), out Online online));
+            return online switch { Online.No => false, Online.Yes => true, _ => null };
         }
 
         /// <summary>Puts a player into a group, which is stored, and the same on every node.</summary>
@@ -80,6 +82,7 @@ namespace Quadmesh
             Check(Native.qm_node_add_to_group(Handle, arena.Text(group), arena.Text(player)));
         }
 
+        /// <summary>Takes a player out of a group.</summary>
         public void RemoveFromGroup(string group, string player)
         {
             using var arena = Arena.Rent();
@@ -100,12 +103,14 @@ namespace Quadmesh
             Check(Native.qm_node_notify(Handle, avatar.Value, arena.Bytes(body)));
         }
 
+        /// <summary>Sends a notice to each member of a group who has a session.</summary>
         public void NotifyGroup(string group, ReadOnlySpan<byte> body)
         {
             using var arena = Arena.Rent();
             Check(Native.qm_node_notify_group(Handle, arena.Text(group), arena.Bytes(body)));
         }
 
+        /// <summary>Sends a notice to every player who has a session.</summary>
         public void NotifyAll(ReadOnlySpan<byte> body)
         {
             using var arena = Arena.Rent();

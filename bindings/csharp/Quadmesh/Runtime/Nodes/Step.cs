@@ -43,17 +43,17 @@ namespace Quadmesh
 
         /// <summary>The same with all the fields of each. Only what differs is sent.</summary>
         public void Update<T>(
-            ReadOnlySpan<EntityId> ids, ReadOnlySpan<T> states, ReadOnlySpan<Position> positions = default)
+            ReadOnlySpan<EntityId> ids, ReadOnlySpan<T> fields, ReadOnlySpan<Position> positions = default)
             where T : class
         {
-            CheckRows(ids.Length, states.Length, nameof(states), mayBeEmpty: false);
+            CheckRows(ids.Length, fields.Length, nameof(fields), mayBeEmpty: false);
             DeclaredClass declared = DeclaredClass.Of(typeof(T));
             using var arena = Arena.Rent();
             QmValue* values = arena.Array<QmValue>(checked(ids.Length * declared.Width));
             for (int row = 0; row < ids.Length; row++)
             {
-                T state = states[row] ?? throw new ArgumentException($"Row {row} is null.", nameof(states));
-                declared.Layout.WriteInto(values + row * declared.Width, state, arena);
+                T one = fields[row] ?? throw new ArgumentException($"Row {row} is null.", nameof(fields));
+                declared.Layout.WriteInto(values + row * declared.Width, one, arena);
             }
             Update(ids, positions, declared.Handle, values);
         }
@@ -61,10 +61,10 @@ namespace Quadmesh
         /// <summary>
         /// Makes an entity anywhere, or a global at <see cref="Place.Nowhere"/>. It starts on this node.
         /// </summary>
-        public OwnedEntity Spawn(object state, Place place)
+        public OwnedEntity Spawn(object fields, Place place)
         {
             using var arena = Arena.Rent();
-            Check(Native.qm_node_spawn(Handle, DeclaredClass.State(state, arena), place, out ulong id));
+            Check(Native.qm_node_spawn(Handle, DeclaredClass.Fields(fields, arena), place, out ulong id));
             return Owned(new EntityId(id));
         }
 
@@ -72,11 +72,11 @@ namespace Quadmesh
         /// Makes an entity with a unique, stored key, unless one has that key already. The asker, an owned entity,
         /// then gets a <see cref="KeyedEvent"/>.
         /// </summary>
-        public void SpawnKeyed(string key, object state, Place place, EntityId asker = default)
+        public void SpawnKeyed(string key, object fields, Place place, EntityId asker = default)
         {
             using var arena = Arena.Rent();
             Check(Native.qm_node_spawn_keyed(
-                Handle, arena.Text(key), DeclaredClass.State(state, arena), place, asker.Value));
+                Handle, arena.Text(key), DeclaredClass.Fields(fields, arena), place, asker.Value));
         }
 
         /// <summary>
@@ -93,7 +93,8 @@ namespace Quadmesh
         public void DestroySpace(SpaceId space) => Check(Native.qm_node_destroy_space(Handle, space.Value));
 
         /// <summary>Says that terrain is loaded, in the step that asked for it or a later one.</summary>
-        public void Ready(LoadEvent load) => Check(Native.qm_node_ready(Handle, load.Raw.Request));
+        public void TerrainLoaded(LoadTerrainEvent load) =>
+            Check(Native.qm_node_terrain_loaded(Handle, load.Raw.Request));
 
         /// <summary>This node's cells in a space.</summary>
         public IReadOnlyList<Box> Region(SpaceId space = default)
@@ -152,6 +153,7 @@ namespace Quadmesh
             Check(Native.qm_node_watch(Handle, target.In(arena)));
         }
 
+        /// <summary>Ends a watch.</summary>
         public void Unwatch(Target target)
         {
             using var arena = Arena.Rent();
@@ -174,6 +176,7 @@ namespace Quadmesh
             return commit;
         }
 
+        /// <summary>Aborts the step, unless it was committed.</summary>
         public void Dispose()
         {
             if (!IsOver)
