@@ -1192,8 +1192,11 @@ QmStatus qm_node_proposed(const struct QmNode *node,
                           struct QmValue *values,
                           size_t count);
 
-// Makes a proposal true as of this tick.
-QmStatus qm_node_accept_proposal(const struct QmNode *node, uint64_t request);
+// Sets the proposed fields as of this tick, and puts the entity at `position`: the event's, once
+// you have checked it. With null it stays, and a new one is made where the proposer's avatar is.
+QmStatus qm_node_accept_proposal(const struct QmNode *node,
+                                 uint64_t request,
+                                 const struct QmPosition *position);
 
 // Turns down a join, a command or a proposal. The commit does so for any that has no answer.
 QmStatus qm_node_reject(const struct QmNode *node, uint64_t request, QmText reason);

@@ -124,8 +124,17 @@ namespace Tests
             Check(proposal is { IsNew: false, Position: null } && proposal.Avatar == avatar);
             Check(Step.Proposed<Chest>(proposal) is { Coins: 9, Motto: "hush" });
             Check(Step.Proposed<Hero>(proposal) is null);
-            Step.Accept(proposal);
+            Step.Accept(proposal, null);
             Check(rig.Await<AnswerEvent>().IsAccepted);
+
+            // The node says where it goes, whatever was proposed.
+            foreach (Position? granted in new Position?[] { null, new Position(100, 101) })
+            {
+                rig.Tell(world => world.Propose(box, changed, new Position(100, 109)));
+                proposal = rig.Await<ProposalEvent>();
+                Step.Accept(proposal, granted);
+                Check(Box.Position == (granted ?? new Position(100, 100)) && rig.Await<AnswerEvent>().IsAccepted);
+            }
 
             EntityId id = rig.Ask(world => world.ProposeSpawn(new Chest(), new Position(111, 101))).Entity;
             proposal = rig.Await<ProposalEvent>();

@@ -11,7 +11,7 @@ use super::events::{Inbox, Request};
 use super::{QmNode, with_inbox};
 use crate::class::{QmClass, QmFields};
 use crate::foreign::{QmBytes, QmText, offer, required, room};
-use crate::geometry::QmPlace;
+use crate::geometry::{QmPlace, QmPosition};
 use crate::status::{Failure, Outcome, QmStatus};
 use crate::value::QmValue;
 
@@ -96,15 +96,25 @@ pub unsafe extern "C" fn qm_node_proposed(
     })
 }
 
-/// Makes a proposal true as of this tick.
+/// Sets the proposed fields as of this tick, and puts the entity at `position`: the event's, once
+/// you have checked it. With null it stays, and a new one is made where the proposer's avatar is.
 #[unsafe(no_mangle)]
-pub extern "C" fn qm_node_accept_proposal(node: Option<&QmNode>, request: u64) -> QmStatus {
-    with_inbox(node, |step, inbox| match inbox.take(request)? {
-        Request::Proposal(proposal) => {
-            let position = proposal.position();
-            Ok(step.accept_proposal(proposal, position).map(drop)?)
+pub extern "C" fn qm_node_accept_proposal(
+    node: Option<&QmNode>,
+    request: u64,
+    position: Option<&QmPosition>,
+) -> QmStatus {
+    with_inbox(node, |step, inbox| {
+        if position.is_some_and(|it| !it.is_finite()) {
+            return Err(EntityError::NotFinite.into());
         }
-        other => inbox.put_back(request, other, "proposal"),
+        let position = position.map(|it| (*it).into());
+        match inbox.take(request)? {
+            Request::Proposal(proposal) => {
+                Ok(step.accept_proposal(proposal, position).map(drop)?)
+            }
+            other => inbox.put_back(request, other, "proposal"),
+        }
     })
 }
 

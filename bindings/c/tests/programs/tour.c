@@ -213,8 +213,18 @@ static void proposals(void) {
     OK(qm_node_proposed(node, proposal.request, chest, fields, 2));
     CHECK(fields[COINS].data.natural == 9 && same(fields[MOTTO].data.text, "hush"));
     qm_values_free(fields, 2);
-    OK(qm_node_accept_proposal(node, proposal.request));
+    OK(qm_node_accept_proposal(node, proposal.request, NULL));
     CHECK(AWAIT(ANSWER).event.flag);
+
+    // The node says where it goes, whatever was proposed.
+    const QmPosition wish = {100, 109, 0}, granted = {100, 101, 0};
+    for (int moves = 0; moves <= 1; moves++) {
+        LOCKED(qm_client_propose(client, box, (QmFields){chest, (QmValue[]){qm_uint(9)}, 1}, &wish,
+                                 NULL));
+        uint64_t request = AWAIT_OF(PROPOSAL, box).event.request;
+        OK(qm_node_accept_proposal(node, request, moves ? &granted : NULL));
+        CHECK(describe(view, box).place.position.y == 100 + moves && AWAIT(ANSWER).event.flag);
+    }
 
     uint64_t id;
     LOCKED(qm_client_propose_spawn(client, (QmFields){chest, NULL, 0}, at(111, 101).position, NULL,

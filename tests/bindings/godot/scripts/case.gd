@@ -94,15 +94,6 @@ func expect_errors(parts: PackedStringArray) -> void:
 		_fail("the errors were %s, and not %s" % [logged, parts])
 
 
-func logs_error(part: String) -> void:
-	await until(part, func() -> bool: return not _errors.unread.is_empty())
-	expect_errors([part])
-
-
-func prints_line(part: String) -> void:
-	await until(part, func() -> bool: return part in _errors.printed)
-
-
 ## `outcome` is what a refused call has returned.
 func refused(outcome: Variant, cause: String) -> void:
 	same(var_to_str(outcome) if outcome else "-1", "-1")

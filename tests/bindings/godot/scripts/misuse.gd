@@ -216,8 +216,8 @@ func _check_refusal() -> void:
 func _check_what_is_missing() -> void:
 	var twin: QuadmeshServer = new_server("only")
 	twin.start(secret)
-	await prints_line("quadmesh: not connected, and trying again: ")
-	await prints_line('"only" is already')
+	await _prints("quadmesh: not connected, and trying again: ")
+	await _prints('"only" is already')
 	same(twin.has_link(), false)
 	twin.free()
 
@@ -226,8 +226,17 @@ func _check_what_is_missing() -> void:
 	_server.join_requested.disconnect(_on_join_requested)
 	_server.join_requested.connect(accept_at.bind(Vector2(100, 100)))
 	client.join(Options.read("bob"))
-	await logs_error('`scenes` has none of the avatar\'s kind, "thing"')
+	await _logs_error('`scenes` has none of the avatar\'s kind, "thing"')
 	client.free()
+
+
+func _logs_error(part: String) -> void:
+	await until(part, func() -> bool: return not _errors.unread.is_empty())
+	expect_errors([part])
+
+
+func _prints(part: String) -> void:
+	await until(part, func() -> bool: return part in _errors.printed)
 
 
 func _check_freeing() -> void:

@@ -185,7 +185,7 @@ namespace Quadmesh.Interop
             IntPtr node, ulong request, IntPtr ofClass, QmValue* values, nuint count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status qm_node_accept_proposal(IntPtr node, ulong request);
+        public static extern Status qm_node_accept_proposal(IntPtr node, ulong request, Position* position);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status qm_node_reject(IntPtr node, ulong request, byte* reason);

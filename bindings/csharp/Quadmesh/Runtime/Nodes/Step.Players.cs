@@ -35,9 +35,17 @@ namespace Quadmesh
             return status == Status.Ok ? (T)declared.Take(values) : null;
         }
 
-        /// <summary>Makes a proposal true as of this tick.</summary>
-        public void Accept(ProposalEvent proposal) =>
-            Check(Native.qm_node_accept_proposal(Handle, proposal.Raw.Request));
+        /// <summary>Sets the proposed fields as of this tick.</summary>
+        /// <param name="proposal">One of this step's.</param>
+        /// <param name="position">
+        /// Where the entity goes: <see cref="ProposalEvent.Position"/>, once you have checked it. With null it stays,
+        /// and a new one is made where the proposer's avatar is.
+        /// </param>
+        public void Accept(ProposalEvent proposal, Position? position)
+        {
+            Position to = position.GetValueOrDefault();
+            Check(Native.qm_node_accept_proposal(Handle, proposal.Raw.Request, position.HasValue ? &to : null));
+        }
 
         /// <summary>Turns down a join, a command or a proposal. The client is told why.</summary>
         public void Reject(RequestEvent request, string reason)
