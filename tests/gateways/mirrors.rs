@@ -96,7 +96,7 @@ fn a_client_behind_a_gateway_is_told_what_one_at_the_daemon_is() {
         events
     });
     assert_eq!(direct, relayed);
-    for kind in ["Entered", "OwnerChanged", "Left", "Destroyed"] {
+    for kind in ["Entered", "OwnerChanged", "Left", "Despawned"] {
         assert!(
             relayed.iter().any(|event| event.starts_with(kind)),
             "{kind}"

@@ -83,7 +83,13 @@ fn the_command_the_route_and_sigterm_each_drain_a_node_with_nothing_to_recover()
     fleet.process("c").stop().expect_success();
 
     let world = fleet.mesh.world();
-    assert!(world.owners().into_keys().eq(["d", "e"]));
+    let owners = world.owners();
+    let is_staying = |name: &&str| ["d", "e"].contains(name);
+    assert!(owners.keys().all(is_staying), "{owners:?}");
+    // On a busy machine the newcomer's offers can lapse, so that the other takes all at first.
+    wait_for("both to have a share", || {
+        fleet.mesh.world().owners().into_keys().eq(["d", "e"])
+    });
     assert!(fleet.handoffs("drain") > 9000.0);
     assert_eq!(fleet.handoffs("recovery"), 0.0);
     expect_no_harm(fleet, bots);
