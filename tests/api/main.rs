@@ -1,7 +1,7 @@
 //! The public Rust API, held to `listing.txt`.
 //!
 //! A line of that file is a promise, and stays. After an addition, list it with
-//! `QUADMESH_LIST_API=1 cargo test --test api`, which only ever adds lines.
+//! `QUADMESH_BLESS=1 cargo test --test api`, which only ever adds lines.
 
 mod exports;
 mod listing;
@@ -34,7 +34,7 @@ fn complaints(edit: &dyn Fn(String) -> String) -> Vec<String> {
 
 #[test]
 fn the_api_is_as_listed_and_documented_and_can_grow() {
-    if std::env::var_os("QUADMESH_LIST_API").is_some() {
+    if std::env::var_os("QUADMESH_BLESS").is_some() {
         let mut lines = promised();
         lines.extend(Listing::of(&Source::read(&|text| text)).lines);
         let text: String = lines.into_iter().map(|line| line + "\n").collect();
