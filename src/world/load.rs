@@ -20,7 +20,7 @@ use super::sessions::Sessions;
 use super::shelf::Shelf;
 use super::{Slot, Start, World};
 use crate::model::{
-    ClassId, EntityId, Epoch, Grid, Mail, NodeId, Point, Rules, SpaceId, Spot, Tick, Value,
+    ClassId, EntityId, Epoch, Grid, Mail, NodeId, Point, Rules, Schema, SpaceId, Spot, Tick, Value,
     Visibility,
 };
 use crate::quadtree::{Quadtree, Shape};
@@ -283,10 +283,28 @@ impl World {
         for avatar in parked.collect::<Vec<_>>() {
             self.note_parked(avatar);
         }
-        let mailbox = self.table.find(EntityId::WORLD);
-        mailbox
-            .map(drop)
-            .ok_or_else(|| damaged("the world's mailbox is missing"))
+        self.check_mailbox()
+    }
+
+    /// Nothing may lead to the world's mailbox being moved, parked or destroyed.
+    fn check_mailbox(&self) -> Result<(), LoadError> {
+        let id = EntityId::WORLD;
+        let slot = self.table.find(id);
+        let slot = slot.ok_or_else(|| damaged("the world's mailbox is missing"))?;
+        let (row, record) = (self.table.row(slot), self.table.record(slot));
+        let is_bare = row.class == ClassId::WORLD
+            && self.schema.classes().first() == Schema::default().classes().first()
+            && row.spot().is_none()
+            && !row.parked
+            && record.key.is_none()
+            && self.attachments.parent(id).is_none()
+            && self.attachments.children(id).is_empty()
+            && !self.spaces.erased.contains(&id)
+            && record.player.is_none()
+            && self.sessions.players.values().all(|it| it.avatar != id);
+        is_bare
+            .then_some(())
+            .ok_or_else(|| damaged("the world's mailbox is stored as an ordinary entity"))
     }
 
     fn load_entity(&mut self, stored: Stored, park_at: Tick) -> Result<(), LoadError> {
@@ -298,7 +316,8 @@ impl World {
             ties: (_, player, key, visibility),
             ..
         } = stored;
-        let sound = self.table.find(id).is_none()
+        let sound = id != EntityId::NONE
+            && self.table.find(id).is_none()
             && self.schema.fits(class, &stored.values)
             && stored.tick <= self.tick
             && spot.is_none_or(|spot| self.rules.grid.holds(spot));

@@ -50,6 +50,40 @@ fn a_world_whose_counters_would_collide_or_overflow_is_damaged() {
 }
 
 #[test]
+fn a_world_whose_mailbox_could_be_parked_or_destroyed_is_damaged() {
+    const MAILBOX: EntityId = EntityId::WORLD;
+    fn attach(world: &mut World, child: EntityId, parent: EntityId) {
+        world.create(EntityId(2), ClassId::WORLD, None, Vec::new());
+        world.attachments.set_parent(child, Some(parent)).unwrap();
+        world.restamp_parent(world.table.find(child).unwrap());
+    }
+    let spoilers: [fn(&mut World); 7] = [
+        |world| _ = world.spaces.erased.insert(MAILBOX),
+        |world| attach(world, MAILBOX, EntityId(2)),
+        |world| attach(world, EntityId(2), MAILBOX),
+        |world| world.table.row_mut(world.world_slot()).parked = true,
+        |world| world.table.record_mut(world.world_slot()).player = Some("ann".into()),
+        |world| {
+            world.attach_node(&[Cart::spec()]).unwrap();
+            world.table.row_mut(world.world_slot()).class = ClassId(1);
+        },
+        |world| {
+            let (player, data) = ("ann".into(), Bytes::new());
+            let join = Mail::Join {
+                player,
+                avatar: MAILBOX,
+                data,
+            };
+            world.enqueue(world.world_slot(), join);
+        },
+    ];
+    for (index, spoil) in spoilers.into_iter().enumerate() {
+        let wanted = damaged("the world's mailbox is stored as an ordinary entity");
+        assert_eq!(reopen(spoil).err(), Some(wanted), "spoiler {index}");
+    }
+}
+
+#[test]
 fn a_resting_rider_is_saved_again_when_what_is_stored_of_its_carriers_changes() {
     let (mut world, mut pages) = (World::for_tests(), Pages::new());
     let node = world.attach_node(&[Cart::spec(), Spark::spec()]).unwrap();
