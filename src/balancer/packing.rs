@@ -1,7 +1,8 @@
 //! How many nodes the load calls for, and under [`Policy::Pack`], which ones.
 //!
 //! A node is added when those in use are 80% full, and given up only when the rest would be
-//! under 70% full, so a load near a threshold does not start and stop one.
+//! under 70% full, so a load near a threshold does not start and stop one. A node is full at
+//! `node_load`, or sooner if a tick then takes all its time.
 
 use super::fleet::{Fleet, NodeIndex};
 use super::reshape::LoadCounts;
@@ -11,6 +12,8 @@ use crate::quadtree::Quadtree;
 
 const ADD_ABOVE: f64 = 0.8;
 const DROP_BELOW: f64 = 0.7;
+/// The same for a node's time, which is a noisier measure than its load.
+const DROP_BELOW_TIME: f64 = 0.5;
 
 /// No more are asked for than there are node IDs.
 const MAX_WANTED: usize = u16::MAX as usize;
@@ -48,11 +51,16 @@ impl Packing {
             let members = || zone_nodes.iter().map(|&node| &fleet.members[node]);
             let load = load + members().map(|member| member.other_load).sum::<f64>();
             let capacities: Vec<_> = members().map(|member| member.capacity).collect();
-            let at = |fill: f64| match zone == 0 && areas_cover_all && load == 0.0 {
-                true => 0,
-                false => nodes_for(load / (fill * settings.node_load), &capacities),
+            let in_a_tick = load_in_a_tick(fleet, &zone_nodes, &counts.owned);
+            let at = |of_load: f64, of_time: f64| {
+                let each = (of_load * settings.node_load).min(of_time * in_a_tick);
+                match zone == 0 && areas_cover_all && load == 0.0 {
+                    true => 0,
+                    false => nodes_for(load / each, &capacities),
+                }
             };
-            self.wanted[zone] = self.wanted[zone].min(at(DROP_BELOW)).max(at(ADD_ABOVE));
+            let (least, most) = (at(ADD_ABOVE, ADD_ABOVE), at(DROP_BELOW, DROP_BELOW_TIME));
+            self.wanted[zone] = self.wanted[zone].min(most).max(least);
             if settings.policy == Policy::Pack {
                 for &node in zone_nodes.iter().skip(self.wanted[zone]) {
                     fleet.active[node] = false;
@@ -75,6 +83,24 @@ impl Packing {
         });
         zone_nodes
     }
+}
+
+/// The load that takes a node of capacity 1 a whole tick, going by the node that carries the
+/// median unit of load. So neither one slow node counts, nor the overhead of an empty one.
+fn load_in_a_tick(fleet: &Fleet, zone_nodes: &[NodeIndex], owned: &[f64]) -> f64 {
+    let speeds = zone_nodes.iter().filter_map(|&node| {
+        let member = &fleet.members[node];
+        let (load, cost) = (owned[node] + member.other_load, member.tick_cost?);
+        (load > 0.0 && cost > 0.0).then(|| (load / member.capacity / cost, load))
+    });
+    let mut speeds: Vec<_> = speeds.collect();
+    speeds.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut rest = speeds.iter().map(|speed| speed.1).sum::<f64>() / 2.0;
+    let median = speeds.into_iter().find(|speed| {
+        rest -= speed.1;
+        rest <= 0.0
+    });
+    median.map_or(f64::INFINITY, |speed| speed.0)
 }
 
 /// How many of `capacities` add up to `needed`. Nodes yet to come are taken to be average.

@@ -29,10 +29,12 @@ pub struct Bot {
     behaviour: Box<dyn Behaviour>,
     route: Route,
     view_radius: f64,
-    /// The start of the run, from which its route's times count.
+    /// The start of the run, from which its route's times count. A slow world moves it on.
     epoch: Instant,
     began: Instant,
     next_tick: Instant,
+    /// How much of a tick of game time has passed since the behaviour's last.
+    tick_progress: f64,
     unanswered: Vec<CommandId>,
     /// When it was told to finish.
     finishing: Option<Instant>,
@@ -69,6 +71,7 @@ impl Bot {
             epoch,
             began: now,
             next_tick: now + IDLE_TICK.mul_f64(phase),
+            tick_progress: 0.0,
             unanswered: Vec::new(),
             finishing: None,
             inputs: VecDeque::new(),
@@ -210,7 +213,9 @@ impl Bot {
                 Err(_) => {}
             }
         }
-        if matches!(self.connection.state(), State::Embarked | State::Spectating) {
+        self.tick_progress = self.tick_progress.fract() + self.connection.time_rate();
+        let is_in = matches!(self.connection.state(), State::Embarked | State::Spectating);
+        if is_in && self.tick_progress >= 1.0 {
             let (behaviour, mut turn) = self.turn(now);
             behaviour.tick(&mut turn);
         }
@@ -255,7 +260,9 @@ impl Machine for Bot {
         let tick_hz = self.connection.tick_hz();
         let length = tick_hz.map_or(IDLE_TICK, |hz| Duration::from_secs(1) / hz);
         let missed = (now - self.next_tick).div_duration_f64(length).floor();
-        self.next_tick += length.mul_f64(missed + 1.0);
+        let passed = length.mul_f64(missed + 1.0);
+        self.next_tick += passed;
+        self.epoch = now.min(self.epoch + passed.mul_f64(1.0 - self.connection.time_rate()));
         if let (None, Some(tick_hz)) = (self.finishing, tick_hz) {
             self.play(now, tick_hz);
         }

@@ -154,7 +154,7 @@ fn play(
     let clients = &server.config.clients;
     let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
     let mut check = || {
-        let cut = server.with_daemon(|daemon| daemon.world().entities.dump());
+        let cut = server.with_daemon(|daemon| daemon.world().dump(None));
         if let (Ok(()), Some(Err(error))) = (&verdict, cut.map(|cut| audit(&cut))) {
             verdict = Err(format!("the audit failed: {error}"));
         }

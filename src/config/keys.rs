@@ -68,6 +68,7 @@ pub const KEYS: &[Key] = keys! {
     world.min, FIXED, Corner;
     world.max, FIXED, Corner;
     world.tick_hz, FIXED, Whole(1, 240);
+    world.min_time_rate, RELOADS, Number::From(0.01, 1.0);
     world.ghost_radius, FIXED, LENGTH;
     world.handoff_margin, FIXED, Number::From(0.0, 1e9);
     world.resolution, FIXED, Whole(1, 1 << 20);

@@ -29,6 +29,7 @@ section!(World {
     min: [f64; 2] = [0.0, 0.0],
     max: [f64; 2] = [8192.0, 8192.0],
     tick_hz: u32 = 20,
+    min_time_rate: f64 = 0.1,
     ghost_radius: f64 = 64.0,
     handoff_margin: f64 = 16.0,
     /// Grid steps in one unit.

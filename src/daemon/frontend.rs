@@ -8,8 +8,8 @@ use super::MESSAGE_BYTES;
 use super::unacked::UnackedFrames;
 use crate::gateway::GatewayId::{BuiltIn, Extra};
 use crate::gateway::protocol::{Frame, FromGateway, ToGateway};
-use crate::gateway::{Feed, Gateway, Now, SessionRouter, Settings, SilenceTimer, Term};
-use crate::model::Tick;
+use crate::gateway::{Feed, Gateway, Now, Overload, SessionRouter, Settings, SilenceTimer, Term};
+use crate::model::{Tick, TimeRate};
 use crate::replication::SlotSet;
 use crate::transport::{Endpoint, LinkId, Secret};
 use crate::wire::{self, Refusal, RefusalKind};
@@ -101,9 +101,14 @@ impl ClientFrontend {
         self.gateway_links().for_each(|it| mesh.send(it, &message));
     }
 
-    /// `lost` is the length of the ticks that the daemon has just missed.
-    pub fn observe_lateness(&mut self, now: Instant, lost: Duration) {
-        self.built_in.overload.observe(now, lost);
+    /// That of the daemon.
+    pub fn overload(&mut self) -> &mut Overload {
+        &mut self.built_in.overload
+    }
+
+    pub fn set_time_rate(&mut self, mesh: &mut Endpoint, rate: TimeRate) {
+        self.built_in.set_time_rate(rate);
+        self.tell_gateways(mesh, &ToGateway::TimeRate(rate));
     }
 
     /// Acts on all that the built-in gateway's clients have sent.
@@ -241,7 +246,9 @@ impl ClientFrontend {
             settings: self.built_in.settings.clone(),
             schema: world.entities.schema().clone(),
         };
-        mesh.send(link, &wire::encode(&welcome));
+        for message in [welcome, ToGateway::TimeRate(self.built_in.time_rate())] {
+            mesh.send(link, &wire::encode(&message));
+        }
         Ok(())
     }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Daemon;
 use super::map::{area_within, crowd};
 use super::report::{
-    CellReport, Counters, MapReport, NodeReport, NodeStatus, PlayerReport, Report, SpaceList,
-    SpaceReport, Status,
+    CellReport, Counters, MapReport, NodeReport, PlayerReport, Report, SpaceList, SpaceReport,
+    Status,
 };
 use super::telemetry::corners;
 use crate::model::{HandoffReason, NodeId, SpaceId, Target};
@@ -32,16 +32,6 @@ impl Daemon {
 
     fn status(&self, nodes: &[NodeReport]) -> Status {
         let world = &self.world;
-        let working = || {
-            nodes
-                .iter()
-                .filter(|node| node.state == NodeStatus::Active && node.capacity > 0.0)
-        };
-        let mean =
-            working().map(|n| n.load).sum::<f64>() / working().map(|n| n.capacity).sum::<f64>();
-        let busiest = working()
-            .map(|node| node.load / node.capacity)
-            .fold(0.0, f64::max);
         let owned: usize = nodes.iter().map(|node| node.entities).sum();
         Status {
             role: "active".into(),
@@ -60,9 +50,14 @@ impl Daemon {
             entities: world.entities.count(),
             clients: self.frontend.clients(),
             gateways: self.frontend.gateway_links().count(),
-            parked: world.entities.parked(),
+            parked: (world.entities.parked()).saturating_sub(world.quarantine.entities().count()),
+            time_rate: self.clock.rate().get(),
+            median_lag_ticks: self.rebalancer.lags().median(),
+            max_lag_ticks: self.rebalancer.lags().most,
+            quarantined: world.quarantine.items().len(),
+            quarantine_halted: self.poison.is_halted(world),
             unowned: world.entities.count() - world.entities.parked() - owned,
-            imbalance: if mean > 0.0 { busiest / mean } else { 1.0 },
+            imbalance: self.nodes.imbalance(&world.entities),
             wanted_nodes: self.rebalancer.wanted_nodes().max(1),
             overloaded_cells: self.rebalancer.overloaded_cells(),
         }

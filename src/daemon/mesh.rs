@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::Daemon;
+use super::nodes::Ending;
 use crate::gateway::Now;
 use crate::model::NodeId;
-use crate::transport::{Dialer, Event, LinkId};
+use crate::transport::{Close, Dialer, Event, LinkId};
 use crate::wire::mesh::{Commit, FromNode, Registration};
 use crate::wire::{self, Hello, Malformed, Refusal, RefusalKind, Role};
+use crate::world::Cause;
 
 impl Daemon {
     pub(super) fn receive_from_mesh(&mut self, now: Instant) {
@@ -23,9 +25,8 @@ impl Daemon {
                     let said = Dialer::refusal(&close);
                     let stops = matches!(&said, Some(it) if it.kind == RefusalKind::Stopping);
                     let reason = said.map_or_else(|| close.to_string(), |said| said.detail);
-                    let world = &mut self.world;
-                    self.frontend.lose_gateway(world, link, &reason, stops);
-                    (self.nodes).lose(world, &mut self.handoffs, link, (&reason, false));
+                    (self.frontend).lose_gateway(&mut self.world, link, &reason, stops);
+                    self.lose_node(now, link, reason, ending(&close));
                 }
                 Event::Connected(_) | Event::Datagram(..) => {}
             }
@@ -41,7 +42,7 @@ impl Daemon {
             return self.greet(link, message);
         }
         match (node, wire::decode(message)?) {
-            (None, FromNode::Register(registration)) => self.register(link, registration)?,
+            (None, FromNode::Register(registration)) => self.register(now, link, registration)?,
             (Some(node), FromNode::Commit(commit)) => self.commit(now, node, *commit)?,
             (Some(node), FromNode::Intent { entities, willing }) => {
                 let mut handoffs = self.nodes.coordinate(&mut self.handoffs);
@@ -51,6 +52,10 @@ impl Daemon {
             (Some(node), FromNode::Drain) => self.nodes.start_drain(node),
             (Some(node), FromNode::Retire) => self.nodes.retire(node),
             (Some(node), FromNode::Recall(links)) => self.nodes.recall(node, links)?,
+            (Some(node), FromNode::Behind(ticks)) => self.nodes.note_behind(node, ticks),
+            (Some(node), FromNode::Suspects(suspects)) => {
+                (self.nodes).note_suspects(&self.world.entities, &mut self.mesh, node, suspects);
+            }
             (None, _) | (_, FromNode::Register(_)) => Err(Malformed)?,
         }
         Ok(())
@@ -75,10 +80,16 @@ impl Daemon {
         Err(Refusal::new(RefusalKind::Credential, detail))
     }
 
-    fn register(&mut self, link: LinkId, registration: Registration) -> Result<(), Refusal> {
+    fn register(
+        &mut self,
+        now: Instant,
+        link: LinkId,
+        registration: Registration,
+    ) -> Result<(), Refusal> {
         let (world, mesh) = (&mut self.world, &mut self.mesh);
         let before = world.entities.schema().clone();
-        let node = (self.nodes).register(world, link, registration, self.settings.max_nodes)?;
+        let node =
+            (self.nodes).register((now, world), link, registration, self.settings.max_nodes)?;
         if *world.entities.schema() != before {
             self.nodes.send_schema(&world.entities, mesh, node);
             self.frontend.send_schema(&world.entities, mesh);
@@ -88,8 +99,10 @@ impl Daemon {
     }
 
     fn commit(&mut self, now: Instant, node: NodeId, commit: Commit) -> Result<(), Refusal> {
-        let ticks = commit.tick.since(self.world.entities.node_tick(node));
-        let busy_micros = commit.busy_micros;
+        let work = (
+            Duration::from_micros(commit.busy_micros.into()),
+            commit.ticks_stepped,
+        );
         let applied = self.world.commit(node, commit).map_err(|error| {
             Refusal::new(
                 RefusalKind::Commit,
@@ -97,7 +110,8 @@ impl Daemon {
             )
         })?;
         self.telemetry.counters.commits += 1;
-        self.nodes.time_step(node, busy_micros, ticks);
+        self.nodes
+            .note_commit(now, &self.world.entities, node, work);
         let (name, mut earlier) = (self.nodes.all()[&node].name.clone(), 0);
         let mut handoffs = self.nodes.coordinate(&mut self.handoffs);
         handoffs.committed(&mut self.world, node, applied, |world, entity, transfer| {
@@ -132,10 +146,31 @@ impl Daemon {
         if self.nodes.on_link(link).is_none() && !self.frontend.has_gateway(link) {
             tracing::warn!(reason = refusal.detail, "turned a node or a gateway away");
         }
-        let (world, reason) = (&mut self.world, &refusal.detail);
-        let is_planned = refusal.kind == RefusalKind::Stopping;
-        self.frontend.lose_gateway(world, link, reason, is_planned);
-        (self.nodes).lose(world, &mut self.handoffs, link, (reason, is_planned));
+        let (reason, stops) = (&refusal.detail, refusal.kind == RefusalKind::Stopping);
+        (self.frontend).lose_gateway(&mut self.world, link, reason, stops);
+        let ending = match stops {
+            true => Ending::DaemonStops,
+            false => Ending::Death(None),
+        };
+        self.lose_node(now, link, reason.clone(), ending);
+    }
+
+    /// Leaves all that the node on `link` owned without an owner, if there is such a node.
+    fn lose_node(&mut self, now: Instant, link: LinkId, reason: String, ending: Ending) {
+        let (world, nodes, handoffs) = (&mut self.world, &mut self.nodes, &mut self.handoffs);
+        match nodes.remove((now, &world.entities), link, (&reason, ending)) {
+            Some((_, node, Some(death))) => {
+                let (cause, counters) = (Cause { node, reason }, &mut self.telemetry.counters);
+                counters.node_deaths += 1;
+                if let Some(kind) =
+                    (self.poison).handle_death((world, nodes, handoffs), death, cause)
+                {
+                    *counters.quarantined.entry(kind).or_default() += 1;
+                }
+            }
+            Some((id, ..)) => handoffs.lose_node(world, id),
+            None => {}
+        }
     }
 
     /// Closes every link, telling each peer why. Call it in each turn until they have heard.
@@ -151,5 +186,20 @@ impl Daemon {
         while let Some(event) = self.mesh.poll_event() {
             self.mesh.close(now, event.link(), &wire::encode(&refusal));
         }
+    }
+}
+
+/// A node that stops says only that. One that gives up its link also says whether its game failed.
+fn ending(close: &Close) -> Ending {
+    let Close::ByPeer(reason) = close else {
+        return Ending::Death(None);
+    };
+    match (
+        wire::decode::<(Refusal, _)>(reason),
+        Refusal::decode(reason),
+    ) {
+        (Ok((_, failure)), _) => Ending::Death(failure),
+        (_, Ok(said)) if said.kind == RefusalKind::Left => Ending::NodeLeaves,
+        _ => Ending::Death(None),
     }
 }

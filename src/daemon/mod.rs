@@ -5,6 +5,7 @@
 
 mod checkpointer;
 mod clock;
+mod dilation;
 mod frontend;
 mod inspect;
 mod instances;
@@ -12,6 +13,7 @@ pub mod lease;
 mod map;
 mod mesh;
 mod nodes;
+mod poison;
 mod rebalancer;
 pub mod report;
 mod settings;
@@ -23,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use crate::gateway::{Now, Sweeps};
+use crate::gateway::{Now, Remedies, Sweeps};
 use crate::handoff::Handoffs;
 use crate::model::Target;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
@@ -35,13 +37,20 @@ pub use settings::{Balancing, Settings};
 
 use checkpointer::Checkpointer;
 use clock::Clock;
+use dilation::Dilation;
 use frontend::{ClientFrontend, MAX_GATEWAYS};
 use nodes::NodeRegistry;
+use poison::PoisonSearch;
 use rebalancer::Rebalancer;
 use telemetry::Telemetry;
 
 /// Entities, mail and notices go over the mesh in messages of about this size.
 const MESSAGE_BYTES: usize = 4 << 20;
+/// The clock waits for nodes that are this long behind, and at least 3 ticks.
+const MAX_LAG: Duration = Duration::from_millis(150);
+/// Refusing players helps if they are a quarter of the work. One costs the daemon about as much as
+/// 100 entities, and a node as much as one.
+const ENTITIES_PER_PLAYER: [usize; 2] = [400, 4];
 
 pub struct Daemon {
     settings: Settings,
@@ -55,7 +64,9 @@ pub struct Daemon {
     rebalancer: Rebalancer,
     checkpointer: Checkpointer,
     telemetry: Telemetry,
+    poison: PoisonSearch,
     clock: Clock,
+    dilation: Dilation,
     sweeps: Sweeps,
     /// When its term began.
     began: Instant,
@@ -103,6 +114,8 @@ impl Daemon {
             checkpointer: Checkpointer::default(),
             telemetry: Telemetry::default(),
             clock: Clock::new(settings.rules.tick_length(), now),
+            poison: PoisonSearch::default(),
+            dilation: Dilation::default(),
             sweeps: Sweeps { last: now },
             began: now,
             settings,
@@ -162,13 +175,46 @@ impl Daemon {
         {
             self.publish(now);
         }
+        self.set_time_rate(instant);
         let ticks = self.clock.advance(instant, running);
         let missed = ticks.map_or(0, |ticks| ticks.missed);
         self.telemetry.counters.missed_ticks += missed;
-        let lost = self.world.rules().tick_length().mul_f64(missed as f64);
-        self.frontend.observe_lateness(instant, lost);
+        let lost = self.clock.length().mul_f64(missed as f64);
+        self.frontend.overload().observe(instant, lost);
         if let Some(ticks) = ticks {
             self.begin_tick(ticks.passed);
+        }
+    }
+
+    /// The tick thread was busy for so long.
+    pub fn note_work(&mut self, took: Duration) {
+        self.frontend.overload().note_work(took);
+    }
+
+    fn set_time_rate(&mut self, now: Instant) {
+        let (entities, min_rate) = (&self.world.entities, self.settings.min_time_rate);
+        let lag = entities.rules().ticks(MAX_LAG).max(3);
+        let [behind, owned] = self.nodes.count_behind(entities, lag);
+        if self.dilation.is_due(now) {
+            let (clients, overload) = (self.frontend.clients(), self.frontend.overload());
+            let [in_daemon, in_nodes] =
+                ENTITIES_PER_PLAYER.map(|each| each * clients >= owned.max(1));
+            let (paces, limits) = (
+                &mut self.nodes.paces(entities),
+                [min_rate, overload.max_rate()],
+            );
+            let is_too_much = self.dilation.update(now, paces, limits);
+            overload.remedies = Remedies {
+                rate: self.clock.rate().get(),
+                min_rate,
+                refusing_helps: in_daemon,
+                nodes_are_full: in_nodes && is_too_much && dilation::is_most(behind, owned),
+            };
+        }
+        let rate = (self.dilation).rate(dilation::is_most(behind, owned), min_rate);
+        if rate != self.clock.rate() {
+            self.clock.set_rate(now, rate);
+            self.frontend.set_time_rate(&mut self.mesh, rate);
         }
     }
 
@@ -186,6 +232,7 @@ impl Daemon {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         world.publish();
         self.clock.published(world.tick(), now.instant);
+        (self.poison).advance((world, nodes, &mut self.handoffs), &mut self.mesh);
         nodes.coordinate(&mut self.handoffs).survey(world);
         // Only for the tiles in which the survey has awarded, parked or evicted something.
         world.refresh_tiles();
@@ -201,6 +248,12 @@ impl Daemon {
 
     fn rebalance(&mut self, now: Instant) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
+        let node_load = self.settings.balancing.policy.node_load;
+        nodes.update_shares(
+            now,
+            &world.entities,
+            (node_load, self.dilation.is_unrelieved()),
+        );
         let rounds = self
             .rebalancer
             .round(now, world, nodes, &self.settings.balancing);
@@ -314,6 +367,20 @@ impl Daemon {
 
     pub fn erase(&mut self, player: &str) -> Result<bool, KicksFull> {
         self.world.erase(player)
+    }
+
+    /// Lets the game try an item in quarantine again. Returns whether there is one with that ID.
+    pub fn release(&mut self, id: u64) -> bool {
+        let item = self.world.release(id);
+        item.inspect(|item| self.poison.note_resolved(id, item, "released"))
+            .is_some()
+    }
+
+    /// Destroys an entity in quarantine, or sends mail there back.
+    pub fn discard(&mut self, id: u64) -> bool {
+        let item = self.world.discard(id);
+        item.inspect(|item| self.poison.note_resolved(id, item, "deleted"))
+            .is_some()
     }
 
     pub fn post_letter(&mut self, key: &str, to: Target, body: Bytes) -> Result<Posted, PostError> {

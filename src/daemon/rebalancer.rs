@@ -6,7 +6,7 @@ use super::Balancing;
 use super::instances::{Instances, Samples, run_round};
 use super::nodes::NodeRegistry;
 use crate::balancer::{Balancer, Member, Round, Sample};
-use crate::model::{NodeId, SpaceId};
+use crate::model::{EntityId, NodeId, SpaceId};
 use crate::world::{Entities, Record, Row, World};
 
 #[derive(Debug, Default)]
@@ -18,6 +18,41 @@ pub(super) struct Rebalancer {
     last_round: Option<Instant>,
     wanted_nodes: usize,
     overloaded_cells: usize,
+    lags: Lags,
+}
+
+/// How many simulated entities are each number of ticks behind the clock.
+#[derive(Debug, Default)]
+pub(super) struct Lags {
+    /// The last counts all that are further behind too.
+    counts: Vec<usize>,
+    pub most: u64,
+}
+
+impl Lags {
+    const COUNTED: usize = 4096;
+
+    fn clear(&mut self) {
+        self.counts.clear();
+        self.counts.resize(Self::COUNTED + 1, 0);
+        self.most = 0;
+    }
+
+    #[inline]
+    fn add(&mut self, entities: &Entities, row: &Row, record: &Record) {
+        let lag = entities.published().since(entities.tick_with(row, record));
+        self.counts[lag.min(Self::COUNTED as u64) as usize] += 1;
+        self.most = self.most.max(lag);
+    }
+
+    pub fn median(&self) -> u64 {
+        let (all, mut some) = (self.counts.iter().sum::<usize>(), 0);
+        let reaches_half = |count: &usize| {
+            some += count;
+            2 * some >= all
+        };
+        self.counts.iter().position(reaches_half).unwrap_or(0) as u64
+    }
 }
 
 impl Rebalancer {
@@ -27,6 +62,11 @@ impl Rebalancer {
 
     pub fn overloaded_cells(&self) -> usize {
         self.overloaded_cells
+    }
+
+    /// As of the last round.
+    pub fn lags(&self) -> &Lags {
+        &self.lags
     }
 
     pub fn is_due(&self, now: Instant, settings: &Balancing) -> bool {
@@ -75,6 +115,7 @@ impl Rebalancer {
         let [mut placed, mut elsewhere] = [(); 2].map(|()| vec![0.0; usize::from(highest) + 1]);
         let mut in_instances = Samples::new();
         self.samples.clear();
+        self.lags.clear();
         for (spot, row, record) in entities.table().listed() {
             let (samples, loads) = match spot.space {
                 SpaceId::WORLD => (&mut self.samples, &mut placed),
@@ -87,12 +128,16 @@ impl Rebalancer {
             };
             loads[index(sample.owner)] += f64::from(sample.load);
             samples.push(sample);
+            self.lags.add(entities, row, record);
         }
         for slot in entities.globals() {
             let (row, record) = (entities.table().row(slot), entities.table().record(slot));
             elsewhere[index(row.owner())] += f64::from(load(row, record));
+            if record.id != EntityId::WORLD {
+                self.lags.add(entities, row, record);
+            }
         }
         let loads = |node| [&placed, &elsewhere].map(|loads| loads[index(Some(node))]);
-        (nodes.members(entities.rules().tick_hz, loads), in_instances)
+        (nodes.members(entities, loads), in_instances)
     }
 }

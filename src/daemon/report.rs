@@ -19,7 +19,7 @@ pub struct Status {
     /// The world's own included.
     pub spaces: usize,
     pub cells: usize,
-    /// Parked ones included.
+    /// Parked ones included, and those in quarantine.
     pub entities: usize,
     /// At all gateways.
     pub clients: usize,
@@ -36,6 +36,15 @@ pub struct Status {
     /// Whether the clock stands still because the store is too far behind.
     pub paused: bool,
     pub held_back: Vec<HeldBack>,
+    /// How fast the clock runs: 1, or less while overload has slowed it.
+    pub time_rate: f64,
+    /// How many ticks the median simulated entity is behind the last frame, and the slowest.
+    pub median_lag_ticks: u64,
+    pub max_lag_ticks: u64,
+    /// Entities and pieces of mail in quarantine.
+    pub quarantined: usize,
+    /// Whether nothing more is set aside, because too many things make the game fail.
+    pub quarantine_halted: bool,
 }
 
 /// Entities that need another node, and that the build of no working node can take.
@@ -70,6 +79,8 @@ pub struct NodeReport {
     /// Whether it has asked to be drained as soon as it can be spared.
     pub retiring: bool,
     pub capacity: f64,
+    /// How much of its capacity counts, from 0 to 1. It is below 1 while the node is new or slow.
+    pub share: f64,
     pub load: f64,
     pub entities: usize,
     pub cells: usize,
@@ -167,6 +178,10 @@ pub struct Counters {
     pub messages: u64,
     pub bounces: u64,
     pub dead_letters: u64,
+    /// Nodes that crashed, failed in a step, or were dropped.
+    pub node_deaths: u64,
+    /// What was put in quarantine, by kind.
+    pub quarantined: BTreeMap<&'static str, u64>,
     pub handoffs: BTreeMap<&'static str, u64>,
     pub dropped_packets: BTreeMap<&'static str, u64>,
     /// Peers turned away, and links closed for a fault.

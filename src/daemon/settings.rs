@@ -12,6 +12,7 @@ pub struct Settings {
     pub clients: gateway::Settings,
     pub handoff: handoff::Settings,
     pub balancing: Balancing,
+    pub min_time_rate: f64,
     pub max_nodes: usize,
     /// A node that is silent for this long is dead.
     pub silence_timeout: Duration,
@@ -54,6 +55,7 @@ impl Settings {
                 player_load: 0.0,
                 weights: BTreeMap::new(),
             },
+            min_time_rate: 0.1,
             max_nodes: 256,
             silence_timeout: Duration::from_secs(1),
             commit_timeout: Duration::from_secs(5),

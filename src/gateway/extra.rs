@@ -150,6 +150,11 @@ impl ExtraGateway {
         }
     }
 
+    /// The process was busy for so long with a turn.
+    pub fn note_work(&mut self, took: Duration) {
+        self.gateway.overload.note_work(took);
+    }
+
     /// When to call [`Self::advance`] at the latest.
     pub fn deadline(&mut self) -> Instant {
         let tick = self
@@ -236,6 +241,7 @@ impl ExtraGateway {
             }
             (ToGateway::Welcome { .. }, _) | (_, None) => return Err(Malformed),
             (ToGateway::Settings(settings), _) => self.gateway.settings = settings,
+            (ToGateway::TimeRate(rate), _) => self.gateway.set_time_rate(rate),
             (ToGateway::Schema(schema), Some(attachment)) => {
                 attachment.mirror.set_schema(schema);
                 self.gateway.schema_changed(attachment.mirror.entities());

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{SessionId, prefetch};
+use crate::model::{SessionId, TimeRate, prefetch};
 use crate::replication::Encoder;
 use crate::transport::{
     self, Close, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS,
@@ -39,7 +39,7 @@ use connection::ClientConnection;
 pub use extra::{ExtraGateway, Report};
 pub use feed::Feed;
 pub use interest::{InterestRequest, InterestSpec};
-pub use overload::Overload;
+pub use overload::{Overload, Remedies};
 use requests::{
     Batch, ConnectionId, Credential, GatewayEvent, GatewayRequest, LoginRequest, SessionDeltas,
 };
@@ -85,6 +85,7 @@ pub struct Gateway {
     pub settings: Settings,
     /// That of the process which it is in.
     pub overload: Overload,
+    time_rate: TimeRate,
     /// For the daemon.
     pub batch: Batch,
     /// The newest session that it has heard of, and the same as of its last look at its socket.
@@ -113,6 +114,7 @@ impl Gateway {
             endpoint: Endpoint::server_named(secret, name, transport),
             settings,
             overload: Overload::default(),
+            time_rate: TimeRate::FULL,
             batch: Batch::default(),
             newest_session: Default::default(),
             secret: secret.clone(),
@@ -222,6 +224,10 @@ impl Gateway {
                     });
                     self.endpoint.trust(link);
                     self.endpoint.send(link, &wire::encode(&welcome));
+                    if self.time_rate != TimeRate::FULL {
+                        let rate = ToClient::TimeRate(self.time_rate);
+                        self.endpoint.send(link, &wire::encode(&rate));
+                    }
                     ToClient::Schema(entities.schema().clone())
                 }
                 GatewayEvent::Notice { number, notice } => ToClient::Notice { number, notice },
@@ -364,7 +370,20 @@ impl Gateway {
     }
 
     pub fn schema_changed(&mut self, entities: &Entities) {
-        let message = wire::encode(&ToClient::Schema(entities.schema().clone()));
+        self.tell_all(&ToClient::Schema(entities.schema().clone()));
+    }
+
+    pub fn time_rate(&self) -> TimeRate {
+        self.time_rate
+    }
+
+    pub fn set_time_rate(&mut self, rate: TimeRate) {
+        self.time_rate = rate;
+        self.tell_all(&ToClient::TimeRate(rate));
+    }
+
+    fn tell_all(&mut self, message: &ToClient) {
+        let message = wire::encode(message);
         let admitted = self.connections.iter().filter(|(_, g)| g.session.is_some());
         admitted.for_each(|(link, _)| self.endpoint.send(*link, &message));
     }

@@ -1,15 +1,19 @@
 //! What a process gives up when it cannot keep its tick, and in which order.
 //!
-//! Far entities are updated less often first, and then new clients are refused. One hitch changes
-//! nothing, and each step back takes longer than the step in.
+//! Far entities are updated less often first. Then a daemon slows the clock, and last of all new
+//! clients are refused. One hitch changes nothing, nor do pauses of a process that is otherwise
+//! idle. Each step back takes longer than the step in.
 
 use std::time::{Duration, Instant};
 
 use crate::wire::{Refusal, RefusalKind};
 
 const WINDOW: Duration = Duration::from_secs(1);
-/// A window in which this much time was lost is strained.
+/// A window is strained if this much time was lost in it, and it was this busy.
 const STRAIN: Duration = Duration::from_millis(80);
+const STRAINED_BUSY: f64 = 0.85;
+/// The clock is slowed until the process is this busy.
+const TARGET_BUSY: f64 = 0.75;
 /// Strained windows in a row that raise the level, and calm ones that lower it.
 const WINDOWS_UP: u32 = 2;
 const WINDOWS_DOWN: u32 = 5;
@@ -17,50 +21,115 @@ const WINDOWS_DOWN: u32 = 5;
 const FAR_INTERVALS: [u32; 4] = [1, 2, 4, 4];
 const REFUSING: usize = FAR_INTERVALS.len() - 1;
 
+/// What the process can do beyond thinning. The default is a gateway's.
+#[derive(Clone, Copy, Debug)]
+pub struct Remedies {
+    /// The clock's rate now, and the least that it may have.
+    pub rate: f64,
+    pub min_rate: f64,
+    /// Whether clients are enough of its work that refusing new ones would help.
+    pub refusing_helps: bool,
+    /// Whether the nodes are overloaded at the least rate, and players are much of their load.
+    pub nodes_are_full: bool,
+}
+
+impl Default for Remedies {
+    fn default() -> Self {
+        Self {
+            rate: 1.0,
+            min_rate: 1.0,
+            refusing_helps: true,
+            nodes_are_full: false,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Overload {
+    pub remedies: Remedies,
     level: usize,
-    window: Option<(Instant, Duration)>,
+    max_rate: Option<f64>,
+    window: Option<Window>,
     /// Whether the last window was strained, and how many in a row were like it.
     streak: (bool, u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Window {
+    began: Instant,
+    lost: Duration,
+    busy: Duration,
 }
 
 impl Overload {
     /// 0 is none; at 1 and 2 far entities are thinned; at 3 new clients are refused too.
     pub fn level(&self) -> usize {
-        self.level
+        match self.remedies.nodes_are_full {
+            true => REFUSING,
+            false => self.level,
+        }
     }
 
     pub fn far_interval(&self) -> u32 {
         FAR_INTERVALS[self.level]
     }
 
+    /// The fastest clock that this process can keep up with.
+    pub fn max_rate(&self) -> f64 {
+        self.max_rate.unwrap_or(1.0)
+    }
+
     pub fn admit_newcomer(&self) -> Result<(), Refusal> {
         let detail = "the server is overloaded, and takes no new players for now";
-        match self.level {
+        match self.level() {
             REFUSING => Err(Refusal::new(RefusalKind::Full, detail)),
             _ => Ok(()),
         }
     }
 
+    pub fn note_work(&mut self, took: Duration) {
+        self.window.iter_mut().for_each(|it| it.busy += took);
+    }
+
     /// `lost` is the time by which the process has fallen behind since the last call.
     pub fn observe(&mut self, now: Instant, lost: Duration) {
-        let (began, sum) = self.window.get_or_insert((now, Duration::ZERO));
-        *sum += lost;
-        if now - *began < WINDOW {
-            return;
+        let fresh = Window {
+            began: now,
+            lost: Duration::ZERO,
+            busy: Duration::ZERO,
+        };
+        let window = self.window.get_or_insert(fresh);
+        window.lost += lost;
+        let length = now - window.began;
+        if length >= WINDOW {
+            let Window { lost, busy, .. } = std::mem::replace(window, fresh);
+            let [lost_share, busy] = [lost, busy].map(|time| time.div_duration_f64(length));
+            self.judge(lost >= STRAIN && busy >= STRAINED_BUSY, (lost_share, busy));
         }
-        let strained = *sum >= STRAIN;
-        self.window = Some((now, Duration::ZERO));
-        let earlier = if self.streak.0 == strained {
+    }
+
+    fn judge(&mut self, is_strained: bool, (lost, busy): (f64, f64)) {
+        let Remedies { rate, min_rate, .. } = self.remedies;
+        let is_thinned = self.level >= REFUSING - 1;
+        let can_slow = is_thinned && self.max_rate() > min_rate;
+        let earlier = if self.streak.0 == is_strained {
             self.streak.1
         } else {
             0
         };
-        self.streak = (strained, earlier + 1);
+        self.streak = (is_strained, earlier + 1);
+        if is_strained && can_slow {
+            let kept = TARGET_BUSY * (1.0 - lost).max(0.1);
+            (self.max_rate, self.streak.1) = (Some((rate * kept).max(min_rate)), 0);
+        } else if !is_strained && let Some(before) = self.max_rate {
+            let possible = before.max(rate * TARGET_BUSY / busy);
+            self.max_rate = Some(possible).filter(|rate| *rate < 1.0);
+        }
+        let highest = REFUSING - usize::from(!self.remedies.refusing_helps);
+        let lowest = self.max_rate.map_or(0, |_| REFUSING - 1);
         let level = match self.streak {
-            (true, WINDOWS_UP) => REFUSING.min(self.level + 1),
-            (false, WINDOWS_DOWN) => self.level.saturating_sub(1),
+            (true, WINDOWS_UP) => highest.min(self.level + 1),
+            (false, WINDOWS_DOWN) => lowest.max(self.level.saturating_sub(1)),
             _ => return,
         };
         self.streak.1 = 0;
@@ -82,15 +151,36 @@ impl Overload {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_hitch_changes_nothing_and_a_level_is_left_more_slowly_than_it_was_reached() {
-        let (start, mut overload) = (Instant::now(), Overload::default());
-        let lost = [0, 900, 0, 100, 100, 100, 100, 100, 100, 100, 100];
-        let lost = lost.into_iter().chain([0; 15]);
-        let levels = (0..).zip(lost).map(|(second, lost)| {
+    /// The level after each second, in which so many milliseconds are lost and so many are busy.
+    fn levels(mut overload: Overload, seconds: impl Iterator<Item = (u64, u64)>) -> String {
+        let start = Instant::now();
+        let levels = (0..).zip(seconds).map(|(second, (lost, busy))| {
+            overload.note_work(Duration::from_millis(busy));
             overload.observe(start + WINDOW * second, Duration::from_millis(lost));
             overload.level().to_string()
         });
-        assert_eq!(levels.collect::<String>(), "00001122333333322222111110");
+        levels.collect()
+    }
+
+    #[test]
+    fn a_hitch_changes_nothing_and_a_level_is_left_more_slowly_than_it_was_reached() {
+        let lost = [0, 900, 0, 100, 100, 100, 100, 100, 100, 100, 100];
+        let seconds = lost.into_iter().chain([0; 15]).map(|lost| (lost, 1000));
+        let expected = "00001122333333322222111110";
+        assert_eq!(levels(Overload::default(), seconds), expected);
+    }
+
+    #[test]
+    fn pauses_of_an_idle_process_are_no_overload() {
+        let seconds = std::iter::repeat_n((150, 160), 10);
+        assert_eq!(levels(Overload::default(), seconds), "0000000000");
+    }
+
+    #[test]
+    fn nobody_is_refused_where_that_would_not_help() {
+        let mut overload = Overload::default();
+        overload.remedies.refusing_helps = false;
+        let seconds = std::iter::repeat_n((500, 1000), 10);
+        assert_eq!(levels(overload, seconds), "0011222222");
     }
 }

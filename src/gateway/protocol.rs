@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::requests::{Batch, ConnectionId, GatewayEvent, SessionDeltas};
-use crate::model::{EntityId, NodeId, Rules, Schema, Tick};
+use crate::model::{EntityId, NodeId, Rules, Schema, Tick, TimeRate};
 use crate::wire::mirror::Changes;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +27,7 @@ pub enum ToGateway {
     /// They belong to the next frame, and take effect with it.
     Changes(Changes),
     Frame(Frame),
+    TimeRate(TimeRate),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -38,6 +38,8 @@ pub struct Outbox {
 pub struct Peer {
     pub name: String,
     pub capacity: f64,
+    /// How much of its capacity it has earned, from 0 to 1.
+    pub share: f64,
     pub draining: bool,
     /// Its link is behind, so what is meant for it waits.
     pub congested: bool,
@@ -55,6 +57,7 @@ impl Peer {
         Self {
             name,
             capacity,
+            share: 1.0,
             terrain,
             ..Self::default()
         }
@@ -68,6 +71,9 @@ impl Peer {
 #[derive(Debug)]
 pub struct Handoffs {
     pub settings: Settings,
+    /// Roots that are suspected of making the game fail. Each goes to the node given here, or
+    /// to none, and then stays there.
+    pub isolated: BTreeMap<EntityId, Option<NodeId>>,
     pub(super) ledger: Ledger,
     pub(super) requests: Vec<Request>,
     pub(super) last_survey: Tick,
@@ -85,6 +91,7 @@ impl Handoffs {
     pub fn new(settings: Settings) -> Self {
         Self {
             settings,
+            isolated: BTreeMap::new(),
             ledger: Ledger::default(),
             requests: Vec::new(),
             last_survey: Tick::default(),

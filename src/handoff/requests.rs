@@ -133,7 +133,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                         .any(|id| self.state.ledger.is_leaving(*id))
                         .then_some(slot),
                 );
-            } else if world.entities.is_held(root) {
+            } else if world.entities.is_held(root) || self.state.isolated.contains_key(&root) {
                 return Err(TransferRefusal::Busy);
             } else if peer.backoff_until > world.tick()
                 || !world.owners.can_own(&world.entities, request.to, root)

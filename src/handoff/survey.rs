@@ -57,6 +57,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         Survey::new(self, world).absent_players();
         self.execute(world);
         let mut survey = Survey::new(self, world);
+        survey.isolated();
         survey.globals(last_survey);
         survey.strays();
         survey.forced(last_survey);
@@ -105,6 +106,7 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
     fn is_free(&self, slot: Slot) -> bool {
         let id = self.world.table().record(slot).id;
         !self.handoffs.state.ledger.has(id)
+            && !self.handoffs.state.isolated.contains_key(&id)
             && !self.claimed.contains(&id)
             && !self.world.entities.is_held(id)
     }
@@ -146,6 +148,18 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
                 .park(self.now, record.id, row.owner());
         }
         can_go
+    }
+
+    fn isolated(&mut self) {
+        let (state, table) = (&self.handoffs.state, self.world.table());
+        let bound = state.isolated.iter().filter(|it| !state.ledger.has(*it.0));
+        let bound = bound.filter_map(|(root, node)| Some(((*node)?, table.find(*root)?)));
+        for (node, slot) in Vec::from_iter(bound) {
+            let row = table.row(slot);
+            if row.owner().is_none() && !row.parked && !row.attached {
+                (self.handoffs).offer(self.world, slot, node, HandoffReason::Recovery);
+            }
+        }
     }
 
     fn strays(&mut self) {
@@ -201,11 +215,14 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
             self.world.table().row(slot),
             self.world.table().record(slot),
         );
-        let urgent = match row.owner() {
+        let urgent = match row.owner().map(|owner| &self.handoffs.peers[&owner]) {
             None => Some(record.arrival.unwrap_or(HandoffReason::Recovery)),
-            Some(owner) => self.handoffs.peers[&owner]
-                .draining
-                .then_some(HandoffReason::Drain),
+            Some(owner) if owner.draining => Some(HandoffReason::Drain),
+            // A node with no share loses its cells, and nothing else would move its globals.
+            Some(owner) if owner.share == 0.0 && row.spot().is_none() => {
+                Some(HandoffReason::Rebalance)
+            }
+            Some(_) => None,
         };
         let (to, reason) = match (urgent, wanted) {
             (Some(reason), _) if self.is_free(slot) => {
@@ -233,7 +250,7 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
             }
             _ => return,
         };
-        if let Some(to) = to {
+        if let Some(to) = to.filter(|to| Some(*to) != row.owner()) {
             self.handoffs.offer(self.world, slot, to, reason);
         }
     }
@@ -271,7 +288,8 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
         };
         let nodes = self.handoffs.peers.keys().copied();
         let takers = nodes.filter(|node| self.takes(*node, root) && may(*node));
-        takers.min_by(|a, b| fill(a).total_cmp(&fill(b)))
+        let share = |node: &NodeId| self.handoffs.peers[node].share;
+        takers.min_by(|a, b| (share(b).total_cmp(&share(a))).then(fill(a).total_cmp(&fill(b))))
     }
 
     fn globals(&mut self, last_survey: Tick) {
@@ -299,12 +317,10 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
         let peers = self.handoffs.peers.iter();
         let mut fills: Vec<_> = peers
             .filter(|(_, peer)| peer.capacity > 0.0 && peer.is_willing(self.now))
+            .filter(|(_, peer)| peer.share > 0.0)
             .map(|(node, peer)| {
-                (
-                    owned_by(*node).count() as f64 / peer.capacity,
-                    peer.capacity,
-                    *node,
-                )
+                let capacity = peer.capacity * peer.share;
+                (owned_by(*node).count() as f64 / capacity, capacity, *node)
             })
             .collect();
         fills.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::table::{Role, Row, Values};
 use super::{Event, NodeState};
-use crate::model::limits::{MAX_COMMIT_BYTES, MAX_DUE_TICKS};
-use crate::model::{Change, EntityError, EntityId, Handle, Point, SessionId, Tick, Value};
+use crate::model::limits::MAX_COMMIT_BYTES;
+use crate::model::{Change, EntityError, EntityId, Handle, Point, SessionId, Value};
 use crate::wire::mesh::{Commit, Release, Spawn};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
 
@@ -54,14 +54,15 @@ pub fn wire_size(value: &Value) -> usize {
     }
 }
 
-/// How many ticks an owned entity is stepped in the step to `tick`.
-#[inline]
-pub fn due(row: &Row, tick: Tick) -> u64 {
-    tick.since(row.own.tick).min(MAX_DUE_TICKS)
-}
-
 impl NodeState {
+    /// How many ticks an owned entity is stepped in this step.
+    #[inline]
+    pub(super) fn due(&self, row: &Row) -> u64 {
+        self.tick.since(row.own.tick).min(self.max_due)
+    }
+
     pub(super) fn finish_commit(&mut self) -> Commit {
+        self.suspects.end_step();
         let leaving = self.choose_releases();
         self.extend_trails();
         self.list_teleports();
@@ -84,15 +85,17 @@ impl NodeState {
                 state,
             }
         }));
-        let mut updates = UpdateWriter::default();
+        let (mut updates, mut stepped, mut ticks) = (UpdateWriter::default(), 0u64, 0);
         for handle in (0..self.table.rows.len() as u32).map(Handle) {
             self.table.prefetch_after(handle);
+            let due = self.due(self.table.row(handle));
             let row = self.table.row_mut(handle);
             if !matches!(row.role, Role::Owned | Role::Despawned) {
                 continue;
             }
             put_update(handle, row, &bases, &mut updates);
-            row.own.tick = row.own.tick + due(row, commit.tick);
+            row.own.tick = row.own.tick + due;
+            (stepped, ticks) = (stepped + u64::from(due > 0), ticks + due);
             if row.own.tick < commit.tick {
                 commit.behind.push((handle, row.own.tick));
             }
@@ -103,6 +106,7 @@ impl NodeState {
             }
         }
         commit.updates = updates.finish();
+        commit.ticks_stepped = ticks as f32 / stepped.max(1) as f32;
         commit
             .despawns
             .iter()

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::commit::{due, wire_size};
+use super::commit::wire_size;
 use super::{Entity, Error, NodeState};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
@@ -40,7 +40,7 @@ impl EntityMut<'_> {
     pub fn due(&self) -> impl ExactSizeIterator<Item = Tick> + use<> {
         let row = self.node_state.table.row(self.handle);
         let last = row.own.tick;
-        (0..due(row, self.node_state.tick) as u32).map(move |ahead| last + 1 + ahead.into())
+        (0..self.node_state.due(row) as u32).map(move |ahead| last + 1 + ahead.into())
     }
 
     /// Replaces all of its fields. Only those that differ are sent.

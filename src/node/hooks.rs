@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::commit::{due, wire_size};
+use super::commit::wire_size;
 use super::entity_mut::check_size;
+use super::suspects::Next;
 use super::table::Role;
-use super::{EntityMut, NodeState};
+use super::{CommitSink, EntityMut, NodeState};
 use crate::model::{Catalog, ClassId, EntityError, FieldSpec, Fields, Handle, Value};
 
 type Convert =
@@ -50,8 +51,23 @@ impl Hooks {
 }
 
 impl NodeState {
-    /// Brings an entity that was just awarded up to the newest version that this build has.
-    pub(super) fn migrate(&mut self, handle: Handle) {
+    /// Migrates the entities that have just been awarded, and steps the deterministic ones.
+    pub(super) fn run_hooks(&mut self, outlet: &mut dyn CommitSink) {
+        let acks = self.draft.commit.acks.iter();
+        let is_old = |handle: &Handle| {
+            let (class, mut all) = (self.table.row(*handle).class, self.hooks.migrations.iter());
+            all.any(|(key, _)| self.catalog.is_exactly(class, *key))
+        };
+        for handle in Vec::from_iter(acks.map(|ack| ack.handle).filter(is_old)) {
+            self.hand_over_row(handle, outlet);
+            self.migrate(handle);
+        }
+        self.step_deterministic(outlet);
+        self.hand_over(None, Next::Unknown, outlet);
+    }
+
+    /// Brings an entity up to the newest version that this build has.
+    fn migrate(&mut self, handle: Handle) {
         let row = self.table.row_mut(handle);
         let before = row.class;
         // No chain is longer than this, unless the migrations go in a circle.
@@ -103,7 +119,7 @@ impl NodeState {
     }
 
     /// Steps each owned entity of a deterministic class, and notes where that leaves it.
-    pub(super) fn step_deterministic(&mut self) {
+    fn step_deterministic(&mut self, outlet: &mut dyn CommitSink) {
         if self.hooks.steps.is_empty() {
             return;
         }
@@ -119,7 +135,8 @@ impl NodeState {
                 continue;
             };
             // What rides on another is also moved by it.
-            let (ticks, rides) = (due(row, self.tick), row.parent.is_some());
+            let (ticks, rides) = (self.due(row), row.parent.is_some());
+            self.hand_over_row(handle, outlet);
             let mut entity = EntityMut {
                 node_state: self,
                 handle,

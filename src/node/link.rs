@@ -4,16 +4,19 @@
 //! number of the link whose entities it changed, and is never sent on another.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::durability::CommitOutcomes;
+use super::pace::Pace;
+use super::suspects::Current;
 use super::{CommitId, Durability, Options};
 use crate::model::Tick;
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::transport::{
     Addresses, Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings,
 };
-use crate::wire::mesh::{Commit, Drain, FromNode, ToNode};
+use crate::wire::mesh::{Commit, Drain, Failure, FromNode, Suspect, ToNode};
 use crate::wire::{self, Hello, Refusal, RefusalKind, Role};
 
 /// How long the daemon may be silent before the node looks for another.
@@ -28,11 +31,20 @@ const MAX_COMMITS_IN_FLIGHT: usize = 6;
 /// How often it tells the daemon how far it has received.
 const HEARD_TICKS: u64 = 4;
 
+/// A game that works on one thing for this long may be hung, so the daemon is told what it is.
+const STUCK: Duration = Duration::from_millis(250);
+
+pub(super) const DROPPED_STEP: &str = "the game panicked, or dropped a step without committing it";
+
 /// What came on one link, up to and including a tick.
 #[derive(Debug)]
 pub struct Batch {
     pub link: u64,
     pub messages: Vec<ToNode>,
+    /// The most ticks through which the step may take an entity.
+    pub max_due: u64,
+    /// Where the step notes what the game is working on.
+    pub current: Arc<Current>,
 }
 
 /// Where a step's outcome goes.
@@ -40,6 +52,8 @@ pub trait CommitSink {
     fn commit(&mut self, link: u64, commit: Commit);
     /// The node's entities no longer match the daemon's, so it must give them up and rejoin.
     fn abandon(&mut self, link: u64, why: &'static str);
+    /// Returns once the daemon has them, and says how long that took.
+    fn name_suspects(&mut self, link: u64, suspects: Vec<Suspect>) -> Duration;
 }
 
 pub struct Link {
@@ -54,7 +68,16 @@ pub struct Link {
     /// That tick.
     tick: Tick,
     in_flight: VecDeque<Tick>,
-    abandoned: Option<&'static str>,
+    pace: Pace,
+    current: Arc<Current>,
+    /// What the game was last seen working on, and since when; `None` once the daemon is told.
+    seen: Option<(Suspect, Option<Instant>)>,
+    /// Lists of suspects that the daemon has not answered yet.
+    unnoted: usize,
+    /// Whether the game was stuck when the last link ended. It rejoins only once the game asks for
+    /// a step again, or it would be given entities that nothing steps.
+    awaits_game: bool,
+    abandoned: Option<(&'static str, Option<Failure>)>,
     /// Whether to answer offers with intent.
     pub willing: bool,
     wants_drain: bool,
@@ -93,6 +116,11 @@ impl Link {
             ready: 0,
             tick: Tick::default(),
             in_flight: VecDeque::new(),
+            pace: Pace::default(),
+            current: Arc::default(),
+            seen: None,
+            unnoted: 0,
+            awaits_game: false,
             abandoned: None,
             willing: true,
             wants_drain: false,
@@ -108,13 +136,37 @@ impl Link {
         self.ready > 0 && self.in_flight.len() < MAX_COMMITS_IN_FLIGHT
     }
 
+    /// Whether the game must call [`Self::take_batch`] before the link dials again.
+    pub fn awaits_game(&self) -> bool {
+        self.awaits_game
+    }
+
+    /// Whether a step that waits for the daemon to note its suspects can go on.
+    pub fn may_step_on(&self) -> bool {
+        self.pace.is_stepping() && self.unnoted == 0
+    }
+
+    /// Whether a link that was abandoned is still to be closed.
+    pub fn is_abandoning(&self) -> bool {
+        self.abandoned.is_some()
+    }
+
     pub fn take_batch(&mut self) -> Option<Batch> {
+        // A panic in a migration or a deterministic step comes before there is a step to drop.
+        if self.pace.is_stepping() && self.attached {
+            self.abandon(self.number, DROPPED_STEP);
+        }
+        self.pace.drop_step();
+        self.awaits_game = false;
         self.has_batch().then(|| {
             let ready = std::mem::take(&mut self.ready);
             self.in_flight.push_back(self.tick);
             self.inbox_bytes = 0;
+            self.current.set(None);
             Batch {
                 link: self.number,
+                max_due: self.pace.begin_step(self.tick),
+                current: self.current.clone(),
                 messages: self.inbox.drain(..ready).collect(),
             }
         })
@@ -151,18 +203,59 @@ impl Link {
         self.drain
     }
 
-    /// Sends an encoded commit, if its link is still the one that is open.
-    pub fn send_commit(&mut self, link: u64, message: &[u8]) {
+    /// Sends an encoded commit, if its link is still the one that is open. The game was `busy`
+    /// with so many `ticks` of each entity.
+    pub fn send_commit(&mut self, link: u64, (busy, ticks): (Duration, f32), message: &[u8]) {
+        self.pace.end_step(busy, ticks);
+        self.seen = None;
         if link == self.number && self.abandoned.is_none() {
             self.dialer.send(message);
+            self.report_pace(true);
+        }
+    }
+
+    fn report_pace(&mut self, is_busy: bool) {
+        if let Some(ticks) = self.pace.poll_behind(self.tick, is_busy) {
+            self.dialer.send(&wire::encode(&FromNode::Behind(ticks)));
+        }
+    }
+
+    /// Names what the game works on once it seems stuck, and takes that back if it goes on.
+    fn watch_game(&mut self, now: Instant) {
+        let is_working = self.pace.is_stepping() && self.attached;
+        let current = self.current.get().filter(|_| is_working);
+        match self.seen {
+            Some((seen, since)) if Some(seen) == current => {
+                if since.is_some_and(|since| now - since >= STUCK) {
+                    self.seen = Some((seen, None));
+                    self.name_suspects(self.number, vec![seen]);
+                }
+            }
+            before => {
+                self.seen = current.map(|current| (current, Some(now)));
+                if is_working && matches!(before, Some((_, None))) {
+                    self.name_suspects(self.number, Vec::new());
+                }
+            }
         }
     }
 
     /// Closes the link for good. The daemon gives what this node owned to others.
     pub fn leave(&mut self, now: Instant) {
         let why = Refusal::new(RefusalKind::Left, "the node has stopped");
-        self.dialer.stop(now, &why);
+        if self.pace.is_stepping() {
+            self.abandon(self.number, DROPPED_STEP);
+        }
+        let farewell = self.farewell().unwrap_or_else(|| wire::encode(&why));
+        self.dialer.close(now, &farewell, false);
         self.lose(Disconnect::Refused(why));
+    }
+
+    /// The reason with which to close a link that was abandoned.
+    fn farewell(&self) -> Option<Vec<u8>> {
+        let (why, failure) = self.abandoned?;
+        let why = Refusal::new(RefusalKind::Left, why);
+        Some(wire::encode(&(why, failure)))
     }
 
     fn receive(&mut self, message: &[u8]) {
@@ -181,6 +274,7 @@ impl Link {
                 };
                 return self.dialer.send(&wire::encode(&intent));
             }
+            ToNode::Noted => return self.unnoted = self.unnoted.saturating_sub(1),
             ToNode::Saved { link, outcome } => return self.outcomes.hear(link, outcome),
             ToNode::Welcome { protocol, .. } if protocol != wire::PROTOCOL_VERSION => {
                 return self.abandon(
@@ -188,7 +282,14 @@ impl Link {
                     "the daemon chose a protocol that was not offered",
                 );
             }
-            ToNode::Welcome { identity, link, .. } => {
+            ToNode::Welcome {
+                identity,
+                link,
+                tick,
+                rules,
+                ..
+            } => {
+                self.pace.begin_link(tick, rules.tick_length());
                 if let Some(recall) = self.outcomes.welcome(identity, (self.number, link)) {
                     self.dialer.send(&wire::encode(&recall));
                 }
@@ -202,6 +303,7 @@ impl Link {
                     self.dialer.send(&wire::encode(&FromNode::Heard(tick)));
                 }
                 (self.ready, self.tick) = (self.inbox.len() + 1, tick);
+                self.report_pace(self.pace.is_stepping());
             }
             ToNode::Frame(ref frame) => self.in_flight.retain(|tick| *tick > frame.reflects),
             _ => {}
@@ -213,6 +315,10 @@ impl Link {
         if !disconnect.is_final() && self.disconnect.as_ref() != Some(&disconnect) {
             tracing::warn!(reason = %disconnect, "not attached; trying again");
         }
+        let is_overdue =
+            matches!(&disconnect, Disconnect::Refused(why) if why.kind == RefusalKind::Overdue);
+        self.awaits_game |= self.pace.is_stepping() || (is_overdue && self.ready > 0);
+        (self.seen, self.unnoted) = (None, 0);
         self.number += 1;
         self.inbox.clear();
         self.in_flight.clear();
@@ -224,14 +330,31 @@ impl Link {
 
 impl CommitSink for Link {
     fn commit(&mut self, link: u64, commit: Commit) {
-        self.send_commit(link, &wire::encode(&FromNode::Commit(Box::new(commit))));
+        let busy = Duration::from_micros(commit.busy_micros.into());
+        let timing = (busy, commit.ticks_stepped);
+        let message = wire::encode(&FromNode::Commit(Box::new(commit)));
+        self.send_commit(link, timing, &message);
     }
 
     fn abandon(&mut self, link: u64, why: &'static str) {
+        let failure = (why == DROPPED_STEP).then(|| Failure(self.current.get()));
+        if failure.is_some() {
+            self.pace.drop_step();
+        }
         if link == self.number {
-            self.abandoned = Some(why);
+            self.abandoned.get_or_insert((why, failure));
             self.ready = 0;
         }
+    }
+
+    /// Only sends them. [`Self::may_step_on`] tells when they have arrived.
+    fn name_suspects(&mut self, link: u64, suspects: Vec<Suspect>) -> Duration {
+        if link == self.number {
+            self.unnoted += 1;
+            self.dialer
+                .send(&wire::encode(&FromNode::Suspects(suspects)));
+        }
+        Duration::ZERO
     }
 }
 
@@ -242,10 +365,12 @@ impl Machine for Link {
 
     fn advance(&mut self, now: Instant) {
         loop {
-            if let Some(why) = self.abandoned {
-                self.dialer
-                    .redial(now, &Refusal::new(RefusalKind::Left, why));
+            if let Some(((why, _), farewell)) = self.abandoned.zip(self.farewell()) {
+                self.dialer.close(now, &farewell, true);
                 self.lose(Disconnect::Lost(why.into()));
+            }
+            if self.awaits_game {
+                return self.dialer.endpoint.handle_timeout(now);
             }
             match self.dialer.poll(now) {
                 Some(Dialed::Opened) => {
@@ -262,12 +387,15 @@ impl Machine for Link {
                 Some(Dialed::Message(message)) => self.receive(&message),
                 Some(Dialed::Datagram(_)) => {}
                 Some(Dialed::Lost(disconnect)) => self.lose(disconnect),
-                None => return,
+                None => return self.watch_game(now),
             }
         }
     }
 
     fn deadline(&mut self) -> Option<Instant> {
-        self.dialer.deadline()
+        match self.awaits_game {
+            true => self.dialer.endpoint.poll_timeout(),
+            false => self.dialer.deadline(),
+        }
     }
 }

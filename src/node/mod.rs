@@ -21,6 +21,7 @@ mod ids;
 mod link;
 mod options;
 mod ownership;
+mod pace;
 mod persist;
 mod players;
 mod proposals;
@@ -31,6 +32,7 @@ mod spawning;
 #[doc(hidden)]
 mod state;
 mod step;
+mod suspects;
 mod table;
 mod targets;
 mod terrain;

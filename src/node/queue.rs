@@ -32,6 +32,14 @@ impl EventQueue {
         self.0.pop_front()
     }
 
+    /// Those that the game will be handed with the events, in order.
+    pub fn entities(&self) -> impl Iterator<Item = EntityId> {
+        self.0.iter().filter_map(|queued| match queued {
+            Queued::Event(Event::Gained { entity, .. }) | Queued::Mail(entity, ..) => Some(*entity),
+            Queued::Event(_) => None,
+        })
+    }
+
     pub fn is_over_limit(&self) -> bool {
         self.0.len() > MAX_EVENTS
     }

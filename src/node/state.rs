@@ -8,11 +8,13 @@ use super::ghosts::Ghosts;
 use super::hooks::Hooks;
 use super::ids::IdPool;
 use super::queue::EventQueue;
+use super::suspects::Suspects;
 use super::table::{Own, Role, Table};
 use super::targets::Watches;
 use super::terrain::TerrainRequests;
 use super::transfers::Transfers;
 use super::{Batch, CommitSink, Error, Event, Options, Step};
+use crate::model::limits::MAX_DUE_TICKS;
 use crate::model::{Attachments, Catalog, EntityId, Grid, Mail, Rect, Rules, SpaceId, Tick};
 use crate::wire::mesh::{Ack, Award, Frame, ToNode};
 use crate::wire::{Cursor, Malformed, UpdateReader, fields_in};
@@ -25,6 +27,9 @@ pub struct NodeState {
     pub(super) catalog: Catalog,
     pub(super) hooks: Hooks,
     pub(super) tick: Tick,
+    /// The most ticks through which this step takes an entity.
+    pub(super) max_due: u64,
+    pub(super) suspects: Suspects,
     pub(super) table: Table,
     /// Among owned entities.
     pub(super) attachments: Attachments,
@@ -73,6 +78,8 @@ impl NodeState {
             catalog,
             hooks: Hooks::default(),
             tick: Tick::default(),
+            max_due: MAX_DUE_TICKS,
+            suspects: Suspects::default(),
             table: Table::new(rules.ghost_radius / 2),
             attachments: Attachments::default(),
             region: Vec::new(),
@@ -98,8 +105,9 @@ impl NodeState {
             Err(Malformed) => "the daemon sent what does not fit this node's entities",
             Ok(()) if self.events.is_over_limit() => "the game does not read its events",
             Ok(()) => {
+                (self.max_due, self.suspects.current) = (batch.max_due, batch.current);
                 self.ghosts.drop_faded(&mut self.table);
-                self.step_deterministic();
+                self.run_hooks(outlet);
                 return true;
             }
         };
@@ -191,7 +199,11 @@ impl NodeState {
             ToNode::Drain(_) => self.draining = true,
             ToNode::Tick(tick) => self.tick = tick,
             ToNode::MailFull(is_full) => self.is_mail_full = is_full,
-            ToNode::Offers(_) | ToNode::Saved { .. } => {}
+            ToNode::Doubt(entities) => self.suspects.doubted.extend(entities),
+            ToNode::Scrutinise(entities) => {
+                self.suspects.scrutinised = entities.into_iter().collect();
+            }
+            ToNode::Offers(_) | ToNode::Saved { .. } | ToNode::Noted => {}
         }
         Ok(())
     }
@@ -261,7 +273,6 @@ impl NodeState {
             },
         );
         self.table.row_mut(handle).visibility = visibility;
-        self.migrate(handle);
         self.draft.commit.acks.push(Ack {
             entity: id,
             epoch,

@@ -1,23 +1,25 @@
 //! One tick of a node's work, from its events to its commit.
 
-use super::commit::due;
+use super::link::DROPPED_STEP;
 use super::queue::Queued;
+use super::suspects::Next;
 use super::table::Role;
 use super::{
     Command, CommitId, CommitSink, Entity, EntityMut, Error, Event, Join, NodeState, Proposal,
 };
 use crate::model::{EntityId, Epoch, Handle, Mail, Position, Rect, SpaceId, Tick};
-use crate::wire::mesh::{Send, SendKind};
+use crate::wire::mesh::{Send, SendKind, Suspect, Work};
 
 /// One tick of a node's work. End it with [`Self::commit`].
 ///
 /// A step that is dropped instead takes no effect: the node gives up all that it owns, as of its
-/// last commit, and rejoins.
+/// last commit, and rejoins. An entity or a piece of mail that makes the game do that again, or
+/// panic, abort or hang, is put in quarantine.
 #[must_use = "a step must be committed"]
 pub struct Step<'a> {
     pub(super) node_state: &'a mut NodeState,
-    /// `None` once it is committed.
-    outlet: Option<&'a mut dyn CommitSink>,
+    outlet: &'a mut dyn CommitSink,
+    is_committed: bool,
     /// Where [`Self::next_due`] goes on.
     cursor: u32,
 }
@@ -26,7 +28,8 @@ impl<'a> Step<'a> {
     pub(super) fn new(node_state: &'a mut NodeState, outlet: &'a mut dyn CommitSink) -> Self {
         Self {
             node_state,
-            outlet: Some(outlet),
+            outlet,
+            is_committed: false,
             cursor: 0,
         }
     }
@@ -41,7 +44,7 @@ impl<'a> Step<'a> {
         self.node_state.term
     }
 
-    /// Ticks in a second.
+    /// Ticks in a second of game time. Under overload that second may last longer.
     pub fn tick_hz(&self) -> u32 {
         self.node_state.rules.tick_hz
     }
@@ -76,19 +79,28 @@ impl<'a> Step<'a> {
 
     /// The next event. Those that are not read wait for the next step.
     pub fn next_event(&mut self) -> Option<Event> {
-        loop {
-            let event = match self.node_state.events.pop()? {
-                Queued::Event(event) => Some(event),
-                Queued::Mail(entity, epoch, mail) => self.open(entity, epoch, mail),
-            };
-            if event.is_some() {
-                return event;
+        let (event, suspect) = loop {
+            match self.node_state.events.pop() {
+                None => break (None, None),
+                Some(Queued::Event(event @ Event::Gained { entity, .. })) => {
+                    break (Some(event), Some((entity, Work::Entity)));
+                }
+                Some(Queued::Event(event)) => break (Some(event), None),
+                Some(Queued::Mail(entity, epoch, mail)) => {
+                    if let Some((event, index)) = self.open(entity, epoch, mail) {
+                        break (Some(event), Some((entity, Work::Mail(index))));
+                    }
+                }
             }
-        }
+        };
+        let suspect = suspect.map(|(entity, work)| Suspect { entity, work });
+        (self.node_state).hand_over(suspect, Next::Events, self.outlet);
+        event
     }
 
-    /// Consumes a letter, if its entity is still here.
-    fn open(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) -> Option<Event> {
+    /// Consumes a piece of mail, if its entity is still here. Returns with its event how many
+    /// pieces that entity had consumed before.
+    fn open(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) -> Option<(Event, u32)> {
         let NodeState {
             table,
             draft,
@@ -99,9 +111,10 @@ impl<'a> Step<'a> {
         let handle = table
             .owned(entity)
             .filter(|h| table.row(*h).own.epoch == epoch)?;
+        let index = table.row(handle).own.consumed;
         table.row_mut(handle).own.consumed += 1;
         draft.open_commands.extend(mail.command());
-        Some(match mail {
+        let event = match mail {
             Mail::Message {
                 from,
                 body,
@@ -209,7 +222,8 @@ impl<'a> Step<'a> {
                     avatar,
                 })
             }
-        })
+        };
+        Some((event, index))
     }
 
     /// The next owned entity that has ticks due. The commit counts them as stepped for every
@@ -218,10 +232,14 @@ impl<'a> Step<'a> {
     pub fn next_due(&mut self) -> Option<EntityMut<'_>> {
         loop {
             let handle = Handle(self.cursor);
-            let row = self.node_state.table.rows.get(handle.index())?;
+            let Some(row) = self.node_state.table.rows.get(handle.index()) else {
+                self.node_state.hand_over(None, Next::Unknown, self.outlet);
+                return None;
+            };
             self.node_state.table.prefetch_after(handle);
             self.cursor += 1;
-            if row.role == Role::Owned && row.id != EntityId::WORLD && due(row, self.tick()) > 0 {
+            if row.role == Role::Owned && row.id != EntityId::WORLD && row.own.tick < self.tick() {
+                self.node_state.hand_over_row(handle, self.outlet);
                 return Some(EntityMut {
                     node_state: self.node_state,
                     handle,
@@ -243,6 +261,11 @@ impl<'a> Step<'a> {
     /// An owned entity, to change.
     pub fn entity_mut(&mut self, id: EntityId) -> Result<EntityMut<'_>, Error> {
         let handle = self.node_state.owned(id)?;
+        if !self.node_state.suspects.current.is_sure() {
+            let (entity, work) = (id, Work::Unsure);
+            let suspect = Some(Suspect { entity, work });
+            (self.node_state).hand_over(suspect, Next::Unknown, self.outlet);
+        }
         Ok(EntityMut {
             node_state: self.node_state,
             handle,
@@ -269,20 +292,16 @@ impl<'a> Step<'a> {
     /// Sends all that this step did. It takes effect whole, or not at all.
     pub fn commit(mut self) -> CommitId {
         let commit = self.node_state.finish_commit();
-        if let Some(outlet) = self.outlet.take() {
-            outlet.commit(self.node_state.link, commit);
-        }
+        self.is_committed = true;
+        self.outlet.commit(self.node_state.link, commit);
         self.commit_id()
     }
 }
 
 impl Drop for Step<'_> {
     fn drop(&mut self) {
-        if let Some(outlet) = self.outlet.take() {
-            outlet.abandon(
-                self.node_state.link,
-                "the game dropped a step without committing it",
-            );
+        if !self.is_committed {
+            self.outlet.abandon(self.node_state.link, DROPPED_STEP);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::commit::{due, wire_size};
+use super::commit::wire_size;
 use super::entity_mut::check_size;
 use super::table::{Role, Row};
 use super::{Entity, EntityMut, NodeState};
@@ -83,7 +83,7 @@ impl NodeState {
         let row = self.table.row(handle);
         let number = self.catalog.trail(row.class)?;
         let point = row.spot.filter(|_| row.role == Role::Owned)?.point;
-        let now = (row.own.tick + due(row, self.tick), point);
+        let now = (row.own.tick + self.due(row), point);
         if row.own.is_new || self.draft.teleported.contains(&handle) {
             return Some((number, encode([now].into_iter())));
         }

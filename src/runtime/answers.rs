@@ -31,7 +31,7 @@ impl Ticker {
             }
             Query::Entity(id, reply) => drop(reply.send(Some(dump(
                 daemon,
-                daemon.world().entities.dump_of(id).into(),
+                daemon.world().dump(Some(id)).into(),
                 None,
             )))),
             Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
@@ -82,7 +82,7 @@ fn shared_dump(daemon: &Daemon, last: &mut Option<(Instant, Weak<WorldDump>)>) -
     let cut = fresh.and_then(|(_, cut)| cut.upgrade());
     cut.filter(|cut| cut.tick == world.tick())
         .unwrap_or_else(|| {
-            let cut = Arc::new(world.entities.dump());
+            let cut = Arc::new(world.dump(None));
             *last = Some((Instant::now(), Arc::downgrade(&cut)));
             cut
         })

@@ -97,6 +97,7 @@ impl GatewayServer {
         if self.gateway.is_audible(began) {
             self.clients.transmit(now, self.gateway.clients());
         }
+        self.gateway.note_work(began.elapsed());
         let poll = self.clients.retry_due().unwrap_or(began + CLIENT_POLL);
         self.gateway.deadline().min(poll)
     }

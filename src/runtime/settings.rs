@@ -49,6 +49,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
                 .map(|(class, weight)| (class.clone(), *weight as f32))
                 .collect(),
         },
+        min_time_rate: world.min_time_rate,
         max_nodes: nodes.max,
         silence_timeout: nodes.silence_timeout,
         commit_timeout: nodes.commit_timeout,

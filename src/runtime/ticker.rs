@@ -125,7 +125,12 @@ impl Ticker {
             }
             query => self.answer(query),
         }
-        self.busy += began.elapsed();
+        self.note_work(began.elapsed());
+    }
+
+    fn note_work(&mut self, took: Duration) {
+        self.busy += took;
+        self.daemon.note_work(took);
     }
 
     /// The world is not advanced any more, so the last checkpoint holds all that anyone saw.
@@ -185,9 +190,9 @@ impl Ticker {
         self.daemon
             .take_handoff_durations()
             .for_each(|took| metrics.observe_handoff(took));
-        self.busy += now.elapsed();
+        self.note_work(now.elapsed());
         if self.daemon.world().tick() != tick {
-            metrics.observe_tick(std::mem::take(&mut self.busy));
+            self.io.metrics.observe_tick(std::mem::take(&mut self.busy));
         } else if !self.daemon.has_nodes() || !self.daemon.is_saving() {
             self.busy = Duration::ZERO;
         }

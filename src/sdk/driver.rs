@@ -62,7 +62,6 @@ impl<M> Shared<M> {
 /// A machine on a thread of its own, which ends when this is dropped.
 pub(super) struct Driven<M> {
     shared: Arc<Shared<M>>,
-    has_news: fn(&M) -> bool,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -111,7 +110,6 @@ impl<M: Machine + Send + 'static> Driven<M> {
             .spawn(drive)?;
         Ok(Self {
             shared,
-            has_news,
             thread: Some(thread),
         })
     }
@@ -122,9 +120,10 @@ impl<M> Driven<M> {
         self.shared.lock()
     }
 
-    /// Locks the machine once it has news, or after `timeout`.
-    pub fn wait(&self, timeout: Duration) -> MutexGuard<'_, M> {
-        let quiet = |machine: &mut M| !(self.has_news)(machine);
+    /// Locks the machine once `holds`, or after `timeout`. That is looked at only when the machine
+    /// has news.
+    pub fn wait(&self, timeout: Duration, holds: impl Fn(&M) -> bool) -> MutexGuard<'_, M> {
+        let quiet = |machine: &mut M| !holds(machine);
         let waited = self
             .shared
             .news

@@ -3,12 +3,15 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::driver::Driven;
+use super::driver::{Driven, LINGER};
 use super::{ToAddresses, resolve};
 use crate::node::{CommitId, CommitSink, Drain, Durability, Link, NodeState, Options, Step};
 use crate::transport::{Disconnect, Secret};
 use crate::wire;
-use crate::wire::mesh::{Commit, FromNode};
+use crate::wire::mesh::{Commit, FromNode, Suspect};
+
+/// How long a step waits for a daemon that does not answer, before it goes on regardless.
+const NOTING_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A game server's place in the mesh.
 ///
@@ -61,8 +64,7 @@ impl Node {
     ) -> io::Result<Self> {
         let addresses = resolve(&daemon.to_addresses()?);
         let link = Link::new(&options, addresses.clone(), secret, None);
-        let has_news =
-            |link: &Link| link.has_batch() || link.disconnect().is_some_and(Disconnect::is_final);
+        let has_news = |link: &Link| ends_wait(link) || link.may_step_on() || !link.is_attached();
         let link = Driven::spawn(link, &addresses, has_news)?;
         let port = Port {
             link,
@@ -80,11 +82,14 @@ impl Node {
     /// If the daemon has turned this node away for good: for a wrong secret, say, or for classes
     /// that do not fit the world's.
     pub fn next_step(&mut self, timeout: Duration) -> Result<Option<Step<'_>>, Disconnect> {
-        let mut link = self.port.link.wait(timeout);
+        let mut link = self.port.link.wait(timeout, ends_wait);
         if let Some(disconnect) = link.disconnect().filter(|disconnect| disconnect.is_final()) {
             return Err(disconnect.clone());
         }
-        let batch = link.take_batch();
+        let (was_awaited, batch) = (link.awaits_game(), link.take_batch());
+        if was_awaited || link.is_abandoning() {
+            self.port.link.wake();
+        }
         drop(link);
         self.port.step_began = Instant::now();
         let ready = batch.is_some_and(|batch| self.node_state.take_in(batch, &mut self.port));
@@ -137,6 +142,11 @@ impl Node {
     }
 }
 
+/// Whether [`Node::next_step`] has anything to do.
+fn ends_wait(link: &Link) -> bool {
+    link.has_batch() || link.awaits_game() || link.disconnect().is_some_and(Disconnect::is_final)
+}
+
 impl Drop for Node {
     fn drop(&mut self) {
         self.port.link.lock().leave(Instant::now());
@@ -145,19 +155,28 @@ impl Drop for Node {
 
 impl CommitSink for Port {
     fn commit(&mut self, link: u64, mut commit: Commit) {
-        commit.busy_micros = self
-            .step_began
-            .elapsed()
-            .as_micros()
-            .try_into()
-            .unwrap_or(u32::MAX);
+        let timing = (self.step_began.elapsed(), commit.ticks_stepped);
+        commit.busy_micros = timing.0.as_micros().try_into().unwrap_or(u32::MAX);
         let message = wire::encode(&FromNode::Commit(Box::new(commit)));
-        self.link.lock().send_commit(link, &message);
+        self.link.lock().send_commit(link, timing, &message);
         self.link.wake();
     }
 
     fn abandon(&mut self, link: u64, why: &'static str) {
         self.link.lock().abandon(link, why);
         self.link.wake();
+        // The process may be about to end, and the farewell names what made it fail.
+        drop(self.link.wait(LINGER, |link| !link.is_abandoning()));
+    }
+
+    fn name_suspects(&mut self, link: u64, suspects: Vec<Suspect>) -> Duration {
+        let began = Instant::now();
+        self.link.lock().name_suspects(link, suspects);
+        self.link.wake();
+        drop(self.link.wait(NOTING_PATIENCE, Link::may_step_on));
+        let waited = began.elapsed();
+        // That is not the game's time.
+        self.step_began += waited;
+        waited
     }
 }

@@ -42,7 +42,7 @@ impl History {
 
     /// `world` has just been loaded.
     pub fn restarted(&mut self, before: &Predecessor, world: &World) {
-        let (after, durable) = (world.entities.dump(), before.durable_tick);
+        let (after, durable) = (world.dump(None), before.durable_tick);
         assert!(
             after.tick.0 >= durable,
             "the world is at {}, but {durable} was saved",

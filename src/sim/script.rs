@@ -98,7 +98,7 @@ impl Script for OwnGame {
 
     /// This game comes to rest, so more is asked of it than of any game.
     fn unsettled(&self, stage: &Stage, clients: &[Peer]) -> Option<String> {
-        let (world, cut) = (stage.world(), stage.world().entities.dump());
+        let (world, cut) = (stage.world(), stage.world().dump(None));
         let roots = cut.entities.iter().filter(|entity| entity.parent.is_none());
         let mut strays = roots.filter_map(|entity| {
             let (spot, margin) = (entity.spot?, world.rules().handoff_margin);

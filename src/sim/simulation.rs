@@ -109,7 +109,7 @@ impl Simulation {
 }
 
 fn first_fault(checks: &[Check], world: &World) -> Option<String> {
-    let committed = (!checks.is_empty()).then(|| Committed(world.entities.dump()))?;
+    let committed = (!checks.is_empty()).then(|| Committed(world.dump(None)))?;
     checks.iter().find_map(|check| check(&committed).err())
 }
 

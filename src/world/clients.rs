@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Announcement, Claim, KicksFull, Login, PostError, Posted, Slot, World};
+use super::{Announcement, Claim, Item, KicksFull, Login, PostError, Posted, Slot, World};
 use crate::model::{Mail, Presence, SessionId, Target};
 use crate::wire::Refusal;
 use crate::wire::client::Request;
@@ -26,6 +26,9 @@ impl World {
 
     /// Opens or resumes a session, and wakes its avatar.
     pub fn login(&mut self, login: Login<'_>) -> Result<SessionId, Refusal> {
+        if let Login::Player { name, .. } = login {
+            self.quarantine.admit(name)?;
+        }
         let mut mailer = self.mailboxes.with(&mut self.entities);
         let id = (self.players).login(&mut mailer, &mut self.persistence, self.clocks, &login)?;
         if let Login::Player { data, .. } = login
@@ -92,10 +95,17 @@ impl World {
     /// Kicks a player, forgets their groups, and has their avatar evicted with all that it carries.
     /// Returns whether the world knew of them.
     pub fn erase(&mut self, name: &str) -> Result<bool, KicksFull> {
-        if !self.players.has(name) && self.players.groups.of(name).is_empty() {
+        let is_theirs = |item: &Item| item.player.as_deref() == Some(name);
+        if !self.players.has(name)
+            && self.players.groups.of(name).is_empty()
+            && !self.quarantine.items().values().any(is_theirs)
+        {
             return Ok(false);
         }
         self.kick(name, "your player was erased")?;
+        // An avatar leaves the quarantine when it is evicted.
+        self.quarantine
+            .take_where(|item| is_theirs(item) && item.mail().is_some());
         let avatar = self.players.erase(name);
         if let Some(slot) = avatar.and_then(|avatar| self.table().find(avatar)) {
             self.set_player(slot, None);
@@ -131,7 +141,7 @@ impl World {
         self.tell_bound(slot);
     }
 
-    fn tell_bound(&mut self, slot: Slot) {
+    pub(super) fn tell_bound(&mut self, slot: Slot) {
         let player = self.table().record(slot).player.clone();
         self.mailer().enqueue_state(slot, Mail::Bound(player));
     }

@@ -1,13 +1,18 @@
 //! What happens to an entity in every part of the world at once: it is awarded, released, parked,
-//! woken or destroyed.
+//! woken, set aside or destroyed.
 //!
 //! A parked group has no owner, is in no tile, and keeps its mail.
+
+use std::sync::Arc;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::{Slot, World};
-use crate::model::{BounceReason, EntityId, HandoffReason, Mail, NodeId, Returned, Target, Tick};
+use super::quarantine::{Content, MAX_PIECES_EACH};
+use super::{Cause, Item, Slot, World};
+use crate::model::{
+    BounceReason, EntityId, HandoffReason, Mail, NodeId, Returned, SessionId, Target, Tick,
+};
 
 impl World {
     /// Gives a group that has no owner to `node`, each member with a new epoch.
@@ -38,25 +43,36 @@ impl World {
     /// Stores an avatar that has no owner, with what it carries. It leaves its parent, and other
     /// players' avatars that it carried get off.
     pub fn park(&mut self, avatar: EntityId) {
+        self.park_group(avatar);
+        self.players.note_parked(avatar);
+        self.regions.note_parked(&mut self.entities, avatar);
+    }
+
+    fn park_group(&mut self, top: EntityId) {
         let is_avatar = |slot: &Slot| self.table().record(*slot).player.is_some();
-        for slot in Vec::from_iter(self.entities.group(avatar).filter(is_avatar)) {
+        for slot in Vec::from_iter(self.entities.group(top).filter(is_avatar)) {
             self.entities.detach(slot);
         }
-        for slot in self.entities.group(avatar).collect::<Vec<_>>() {
+        for slot in self.entities.group(top).collect::<Vec<_>>() {
             // Nobody would answer a proposal about an entity that is parked.
             let is_proposal = |mail: &Mail| matches!(mail, Mail::Proposal(it) if !it.is_new);
             let proposals = self.mailer().take_where(slot, is_proposal);
             self.return_mail(self.entities.id(slot), proposals);
             self.entities.park(slot);
         }
-        self.players.note_parked(avatar);
-        self.regions.note_parked(&mut self.entities, avatar);
     }
 
     /// Brings a parked group back at the current tick: it is owed no steps.
     pub(super) fn wake(&mut self, avatar: EntityId) {
+        if self.quarantine.holds(avatar) {
+            return;
+        }
         self.regions.note_unparked(&self.entities, avatar);
-        self.entities.wake(avatar);
+        for slot in Vec::from_iter(self.entities.group(avatar)) {
+            if self.entities.unpark(slot, HandoffReason::Wake) {
+                self.entities.keep_own_tick(slot, self.tick());
+            }
+        }
     }
 
     /// Destroys an entity, returns its unread mail, and ends the session of its player.
@@ -64,7 +80,9 @@ impl World {
         let id = self.entities.id(slot);
         self.entities.detach_from_all(slot);
         self.disown(slot);
-        let unread = self.mailer().take_all(slot);
+        let mut unread = self.mailer().take_all(slot);
+        let set_aside = self.quarantine.take_where(|item| item.entity == id);
+        unread.extend(set_aside.iter().filter_map(Item::mail).cloned());
         let player = self.entities.remove(slot);
         self.players.note_destroyed(id);
         self.return_mail(id, unread);
@@ -132,6 +150,8 @@ impl World {
         let Some(slot) = self.table().find(entity) else {
             return;
         };
+        self.quarantine
+            .take_where(|item| item.group().first() == Some(&entity));
         self.wake(entity);
         if self.table().record(slot).player.is_some() {
             self.entities.detach(slot);
@@ -145,5 +165,187 @@ impl World {
             self.evict(child);
         }
         self.despawn(slot);
+    }
+}
+
+/// What the sender of a command that is set aside is told.
+const COMMAND_SET_ASIDE: &str =
+    "the command made the game fail, and is in quarantine; it runs only if an operator releases it";
+
+/// Into quarantine, and out of it.
+impl World {
+    /// Sets aside an entity that has no owner, or the `piece` at that place in its mailbox.
+    /// Returns the item's ID, unless there is no such thing.
+    pub fn set_aside(
+        &mut self,
+        entity: EntityId,
+        piece: Option<usize>,
+        cause: Cause,
+    ) -> Option<u64> {
+        let slot = self.table().find(entity)?;
+        let row = self.table().row(slot);
+        if row.owner().is_some() || row.parked {
+            return None;
+        }
+        let (content, player) = match piece {
+            Some(at) => self.take_piece(slot, at)?,
+            None if entity == EntityId::WORLD => return None,
+            None => self.take_group(entity),
+        };
+        let item = Item {
+            entity,
+            content,
+            player: player.clone(),
+            tick: self.tick(),
+            unix_seconds: self.clocks.unix_seconds,
+            cause,
+        };
+        let id = self.quarantine.add(item);
+        if let Some(name) = player {
+            self.keep_out(&name, id);
+        }
+        Some(id)
+    }
+
+    /// Whether an entity has had so much mail set aside that the fault is more likely its own.
+    pub fn has_failed_on_much_mail(&self, entity: EntityId) -> bool {
+        let items = self.quarantine.items().values();
+        let own = items.filter(|item| item.entity == entity && item.player.is_none());
+        entity != EntityId::WORLD && own.count() + 1 >= MAX_PIECES_EACH
+    }
+
+    /// Parks an entity with its avatar or else its root, so that nothing that it belongs to
+    /// changes. Players who ride on that get off.
+    fn take_group(&mut self, entity: EntityId) -> (Content, Option<Arc<str>>) {
+        let parent = |id: &EntityId| match self.entities.player_of(*id) {
+            Some(_) => None,
+            None => self.entities.attachments().parent(*id),
+        };
+        let top = std::iter::successors(Some(entity), parent).last();
+        let top = top.unwrap_or(entity);
+        let player = self.entities.player_of(top);
+        match player {
+            Some(_) => self.park(top),
+            None => self.park_group(top),
+        }
+        let members = self.entities.attachments().group(top);
+        (Content::Group(members.to_vec()), player)
+    }
+
+    fn take_piece(&mut self, slot: Slot, at: usize) -> Option<(Content, Option<Arc<str>>)> {
+        let mut mail = self.mailer().take_at(slot, at)?;
+        let own_player = self.table().record(slot).player.clone();
+        let (players, mut mailer) = self.players_and_mailer();
+        let sender = |session| players.session(session)?.player.clone();
+        let player = match &mail {
+            Mail::Join { player, .. } => Some(player.as_str().into()),
+            Mail::Spectator(command) => Some(command.0.clone()),
+            Mail::Proposal(proposal) => sender(proposal.session),
+            Mail::Command { .. } | Mail::Input { .. } | Mail::Presence(..) => own_player,
+            _ => None,
+        };
+        if let Some(command) = mail.command() {
+            players.answer(&mut mailer, command, Err(COMMAND_SET_ASIDE.into()));
+        } else if let Mail::Input {
+            session, number, ..
+        } = mail
+        {
+            players.input_applied(session, number);
+        }
+        // Its session has been told what became of it, and must not be told again.
+        let (nobody, unique) = (SessionId::default(), self.quarantine.next_id());
+        match &mut mail {
+            Mail::Command {
+                session, number, ..
+            }
+            | Mail::Input {
+                session, number, ..
+            } => {
+                (*session, *number) = (nobody, unique);
+            }
+            Mail::Proposal(proposal) => (proposal.session, proposal.number) = (nobody, unique),
+            Mail::Spectator(command) => (command.1, command.2) = (nobody, unique),
+            _ => {}
+        }
+        Some((Content::Mail(mail), player))
+    }
+
+    /// Ends the session of a player who may not play now that item `id` is in quarantine.
+    fn keep_out(&mut self, name: &str, id: u64) {
+        let Err(why) = self.quarantine.admit(name) else {
+            return;
+        };
+        let (item, session) = (
+            self.quarantine.items()[&id].clone(),
+            self.players.session_of(name),
+        );
+        let top = item.group().first().copied();
+        // The rest of what they sent is likely more of the same.
+        let slot = self.table().find(top.unwrap_or(item.entity));
+        let is_theirs = |mail: &Mail| match mail {
+            Mail::Input { .. } => true,
+            _ => top.is_none() && mail.command().is_some_and(|it| Some(it.0) == session),
+        };
+        let unread = slot.map(|slot| self.mailer().take_where(slot, is_theirs));
+        self.return_mail(item.entity, unread.unwrap_or_default());
+        let (players, mut mailer) = self.players_and_mailer();
+        players.end_session_of(&mut mailer, name, why.kind, &why.detail);
+        top.inspect(|top| players.note_parked(*top));
+        if let Some(Mail::Join { avatar, .. }) = item.mail() {
+            players.settle_join(&mut mailer, name, *avatar, None);
+        }
+    }
+
+    /// Lets the game try an item again. Returns it, if there is one with that ID.
+    pub fn release(&mut self, id: u64) -> Option<Item> {
+        let item = self.quarantine.take(id)?;
+        self.unpark_group(item.group());
+        if let Some((mail, slot)) = item.mail().zip(self.table().find(item.entity)) {
+            match mail {
+                // A later one may have overtaken it, so the game is told how things are now.
+                Mail::Bound(_) => self.tell_bound(slot),
+                Mail::Join { player, .. } if self.players.has(player) => {}
+                Mail::Join { player, avatar, .. } => {
+                    let (name, now) = (player.as_str().into(), self.tick());
+                    self.players.add(name, Some(*avatar), Some(now));
+                    self.mailer().enqueue(slot, mail.clone());
+                }
+                _ => self.mailer().enqueue(slot, mail.clone()),
+            }
+        }
+        Some(item)
+    }
+
+    /// Destroys an item's entity, or sends its mail back. Returns it, if there is one with that ID.
+    pub fn discard(&mut self, id: u64) -> Option<Item> {
+        let item = self.quarantine.take(id)?;
+        self.unpark_group(item.group());
+        let (entity, mut mailer) = (item.entity, self.mailer());
+        match item.mail().cloned() {
+            None => drop(self.table().find(entity).map(|slot| self.despawn(slot))),
+            Some(Mail::Message { from, body, .. }) => {
+                mailer.bounce(from, entity.into(), body, BounceReason::Quarantined);
+            }
+            // Forwarding it would bring it to the same entity.
+            Some(Mail::Letter { to, body }) => mailer.dead_letter(EntityId::NONE, to, body),
+            Some(mail) => self.return_mail(entity, [mail]),
+        }
+        Some(item)
+    }
+
+    /// The ticks that its members have missed are due. An avatar's player is away, so none are
+    /// due for it, and it is parked again.
+    pub(super) fn unpark_group(&mut self, members: &[EntityId]) {
+        let Some(&top) = members.first() else { return };
+        if let Some(player) = self.entities.player_of(top) {
+            self.wake(top);
+            self.players.add(player, Some(top), Some(self.tick()));
+        }
+        self.regions.note_unparked(&self.entities, top);
+        for member in members {
+            if let Some(slot) = self.table().find(*member) {
+                self.entities.unpark(slot, HandoffReason::Recovery);
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The committed copy of every entity, with its mail and the players' sessions.
 //!
-//! The state is in six parts. Each is private to its module, and is given the other parts that it
+//! The state is in seven parts. Each is private to its module, and is given the other parts that it
 //! needs as arguments. `World` itself has only the operations that span several parts.
 //!
 //! An entity has at most one owner. It gains one only by [`World::award`], and loses it only by
@@ -16,6 +16,7 @@ mod owners;
 mod paged_map;
 mod persistence;
 mod players;
+mod quarantine;
 mod regions;
 #[cfg(test)]
 mod tests;
@@ -29,11 +30,13 @@ pub use entities::{DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, Wor
 pub use mailboxes::{MailCounters, PostError, Posted};
 pub use persistence::{Checkpoint, Game, LoadError, Pages, STORE_FORMAT, identify, reidentify};
 pub use players::{Announcement, Claim, KicksFull, Login, Players, Session};
+pub use quarantine::{Cause, Item};
 
 use clocks::Clocks;
 use mailboxes::{Mailboxes, Mailer};
 use owners::Owners;
 use persistence::Persistence;
+use quarantine::Quarantine;
 use regions::Regions;
 
 #[derive(Debug)]
@@ -43,6 +46,7 @@ pub struct World {
     pub owners: Owners,
     pub mailboxes: Mailboxes,
     pub players: Players,
+    pub quarantine: Quarantine,
     pub persistence: Persistence,
     pub clocks: Clocks,
     /// Buffers that one commit after another reuses.
@@ -73,6 +77,7 @@ impl World {
             owners: Owners::default(),
             mailboxes: Mailboxes::default(),
             players: Players::default(),
+            quarantine: Quarantine::default(),
             persistence: Persistence::new(start.first_id.max(EntityId::WORLD.0 + 1)),
             clocks: Clocks::default(),
             checked: commit::Checked::default(),
@@ -100,6 +105,14 @@ impl World {
     #[inline]
     pub fn find(&self, target: &Target) -> Option<Slot> {
         self.players.find(&self.entities, target)
+    }
+
+    /// Every entity, or only the one.
+    pub fn dump(&self, only: Option<EntityId>) -> WorldDump {
+        let mut dump = self.entities.dump(only);
+        let messages = self.quarantine.mail().filter(|it| it.1.is_message());
+        dump.note_quarantine(self.quarantine.entities(), messages.map(|it| it.0));
+        dump
     }
 
     pub fn mailer(&mut self) -> Mailer<'_> {

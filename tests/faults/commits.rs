@@ -111,7 +111,7 @@ fn each_kind_of_bad_commit_is_refused_whole_with_its_reason() {
         let [own, foreign] =
             [(a, 20.0), (b, 200.0)].map(|(n, x)| scene.spawn(n, at(x), Thing::default()));
         scene.run_ticks(2);
-        let before = scene.world().entities.dump_of(own);
+        let before = scene.world().dump(Some(own));
         scene.node_mut(a).forge(move |commit| {
             spoil(commit, commit.sends[0].from, foreign);
             true
@@ -130,7 +130,7 @@ fn each_kind_of_bad_commit_is_refused_whole_with_its_reason() {
             "{index}: {why}"
         );
 
-        let after = scene.world().entities.dump_of(own);
+        let after = scene.world().dump(Some(own));
         let [before, after] = [&before, &after].map(|cut| {
             let entity = &cut.entities[0];
             (entity.tick, entity.spot, entity.parent, cut.values(entity))

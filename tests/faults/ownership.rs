@@ -115,7 +115,7 @@ fn a_player_who_leaves_at_any_step_of_a_handoff_is_parked_once() {
         steps_met.insert((scene.owner(avatar), ledger.has(avatar), debtor.is_some()));
 
         scene.run_for(2 * SECOND);
-        let cut = scene.world().entities.dump();
+        let cut = scene.world().dump(None);
         assert!(matches!(&cut.entities[..], [one] if one.parked && one.owner.is_none()));
         for node in [a, b] {
             assert_eq!(scene.in_step(node, |step| step.entities().count()), 0);

@@ -192,12 +192,12 @@ impl Scene {
     }
 
     pub fn epoch(&self, id: EntityId) -> u64 {
-        self.world().entities.dump_of(id).entities[0].epoch.0
+        self.world().dump(Some(id)).entities[0].epoch.0
     }
 
     /// The tick that it was born at, if no tick was skipped or run twice since.
     pub fn birth(&self, id: EntityId) -> u64 {
-        self.world().entities.dump_of(id).entities[0].tick.0 - self.thing(id).steps
+        self.world().dump(Some(id)).entities[0].tick.0 - self.thing(id).steps
     }
 }
 
@@ -234,14 +234,14 @@ pub fn sample<const N: usize>(wanderers: u32, pattern: Pattern) -> (Stage, [Peer
 }
 
 pub fn owned_by(stage: &Stage, node: Peer) -> usize {
-    let cut = stage.world().entities.dump();
+    let cut = stage.world().dump(None);
     let owners = cut.entities.iter().map(|entity| stage.owner(entity.id));
     owners.filter(|owner| *owner == Some(node)).count()
 }
 
 /// The most ticks that any entity is behind the world.
 pub fn lag(stage: &Stage) -> u64 {
-    let cut = stage.world().entities.dump();
+    let cut = stage.world().dump(None);
     let lags = cut.entities.iter().map(|e| cut.tick.since(e.tick));
     lags.max().unwrap()
 }

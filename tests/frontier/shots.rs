@@ -161,5 +161,5 @@ fn an_arrow_is_never_stored_and_mail_for_it_comes_back() {
         stage.has_world(Peer::DAEMON) && stage.daemon().term() == 2
     });
     assert!(land.all::<Arrow>().is_empty());
-    assert_eq!(land.world().entities.dump_of(deer).entities[0].messages, 1);
+    assert_eq!(land.world().dump(Some(deer)).entities[0].messages, 1);
 }

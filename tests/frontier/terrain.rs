@@ -21,7 +21,7 @@ fn a_node_that_takes_8_s_to_load_is_neither_declared_dead_nor_given_an_entity_ea
     while land.time() < began + 8 * SECOND {
         land.run_ticks(1);
         assert_eq!(land.strip_of(deer), Some(0));
-        let stepped = land.world().entities.dump_of(deer).entities[0].tick;
+        let stepped = land.world().dump(Some(deer)).entities[0].tick;
         let behind = land.world().published().since(stepped);
         assert!(behind <= 1, "its old owner goes on stepping it");
         let mut nodes = land.daemon().report().nodes.into_iter();

@@ -47,7 +47,7 @@ fn audit_with(fault: fn(&mut EntityMut<'_>, u64)) -> AuditError {
     let _node = faulty(&mesh, fault);
     mesh.add_wanderers(3);
     let error = wait_for_value("the audit to fail", || {
-        audit(&server.with_daemon(|daemon| daemon.world().entities.dump())?).err()
+        audit(&server.with_daemon(|daemon| daemon.world().dump(None))?).err()
     });
     assert!(mesh.world().audit().is_err());
     error

@@ -1,11 +1,16 @@
 //! The client's estimate of the world clock, from when frames arrive, and the pace of its inputs.
+//!
+//! The estimate is slewed: it corrects an error by running a little faster or slower, so it
+//! neither jumps nor goes back, also when the world's rate changes.
 
 use web_time::Instant;
 
-use crate::model::Tick;
+use crate::model::{Tick, TimeRate};
 
-/// How much of each frame's error is taken up. Less is smoother under jitter.
+/// How much of the error is corrected in each tick at the full rate. Less is smoother under jitter.
 const GAIN: f64 = 0.05;
+/// A correction changes the estimate's speed by at most this share.
+const MAX_SLEW: f64 = 0.75;
 /// An error of more ticks than this is a jump of the world's clock, and is taken up whole.
 const JUMP: f64 = 8.0;
 /// How many missed inputs can be made up for.
@@ -13,26 +18,63 @@ const MAX_INPUTS_DUE: u64 = 4;
 
 #[derive(Debug, Default)]
 pub struct Clock {
-    /// A moment, the newest frame then, and how far past that frame the estimate stood.
-    anchor: Option<(Instant, Tick, f64)>,
+    anchor: Option<Anchor>,
+    rate: TimeRate,
     /// The tick that the last input was for.
     input_tick: Tick,
 }
 
+/// The estimate at one moment.
+#[derive(Clone, Copy, Debug)]
+struct Anchor {
+    at: Instant,
+    /// The newest frame then, and how far past that the estimate stood.
+    frame: Tick,
+    ahead: f64,
+    /// The part of that which is still to be corrected.
+    error: f64,
+}
+
 impl Clock {
+    pub fn rate(&self) -> TimeRate {
+        self.rate
+    }
+
+    pub fn set_rate(&mut self, now: Instant, rate: TimeRate, tick_hz: u32) {
+        (self.anchor, self.rate) = (self.advanced(now, tick_hz), rate);
+    }
+
     pub fn observe(&mut self, now: Instant, frame: Tick, tick_hz: u32) {
-        let error = self
-            .past(now, frame, tick_hz)
-            .filter(|error| error.abs() < JUMP);
-        self.anchor = Some((now, frame, error.unwrap_or(0.0) * (1.0 - GAIN)));
+        let error = self.past(now, frame, tick_hz);
+        let error = error.filter(|error| error.abs() < JUMP).unwrap_or(0.0);
+        self.anchor = Some(Anchor {
+            at: now,
+            frame,
+            ahead: error,
+            error,
+        });
     }
 
     /// How many ticks past `tick` the frames that arrive now should be. Counting from a tick
     /// keeps its precision however old the world is.
     pub fn past(&self, now: Instant, tick: Tick, tick_hz: u32) -> Option<f64> {
-        let (then, frame, ahead) = self.anchor?;
-        let elapsed = now.saturating_duration_since(then).as_secs_f64() * f64::from(tick_hz);
-        Some(frame.0.wrapping_sub(tick.0) as i64 as f64 + ahead + elapsed)
+        let Anchor { frame, ahead, .. } = self.advanced(now, tick_hz)?;
+        Some(frame.0.wrapping_sub(tick.0) as i64 as f64 + ahead)
+    }
+
+    fn advanced(&self, now: Instant, tick_hz: u32) -> Option<Anchor> {
+        let (anchor, rate) = (self.anchor?, self.rate.get());
+        let seconds = now.saturating_duration_since(anchor.at).as_secs_f64();
+        let ticks = seconds * f64::from(tick_hz) * rate;
+        // A slow world has few ticks, and is corrected in the same wall time as any.
+        let slew = (GAIN / rate * anchor.error.abs()).min(MAX_SLEW);
+        let corrected = anchor.error.abs().min(slew * ticks).copysign(anchor.error);
+        Some(Anchor {
+            at: now.max(anchor.at),
+            frame: anchor.frame,
+            ahead: anchor.ahead + ticks - corrected,
+            error: anchor.error - corrected,
+        })
     }
 
     pub fn start_inputs(&mut self, frame: Tick) {

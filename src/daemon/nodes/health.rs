@@ -1,6 +1,7 @@
 //! How fast each node steps, and deciding that one is dead.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::NodeRegistry;
@@ -11,14 +12,50 @@ use crate::handoff::Handoffs;
 use crate::model::limits::{MAX_DUE_TICKS, MAX_UNREAD_MAIL};
 use crate::model::{NodeId, Tick};
 use crate::transport::{Endpoint, LinkId, LinkStats};
-use crate::world::World;
+use crate::world::{Entities, World};
 
 /// A node's tick time is the median of its last so many commits, so that a hitch does not count.
-const TIMED_COMMITS: usize = 15;
+/// Long steps give few commits, and only those of the last `TIMED_SPAN` count then.
+const TIMED_COMMITS: RangeInclusive<usize> = 3..=15;
+const TIMED_SPAN: Duration = Duration::from_millis(1500);
+/// A slowed clock leaves a node this busy.
+const TARGET_COST: f64 = 0.8;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Timing {
+    step_seconds: f64,
+    tick_seconds: f64,
+    entities: usize,
+}
+
+/// How a node keeps up. Costs are in ticks at the full rate.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NodePace {
+    /// Those that it owns now, and those that it had when it was timed.
+    pub entities: usize,
+    pub timed_entities: usize,
+    /// The time that it takes for one tick, and for one step, which may cover several.
+    pub tick_cost: f64,
+    pub step_cost: f64,
+    /// The ticks that its game has not had the time to step.
+    pub behind: u64,
+}
+
+impl NodePace {
+    /// The fastest clock that it keeps up with.
+    pub fn sustainable_rate(&self) -> f64 {
+        match self.step_cost > 0.97 {
+            true => (TARGET_COST / self.tick_cost).min(1.0),
+            false => 1.0,
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Health {
-    step_seconds: VecDeque<f64>,
+    timings: VecDeque<(Instant, Timing)>,
+    pub commits: u64,
+    pub behind: u64,
     /// The recent rate of packet loss, and the counts from which the next is measured.
     pub loss: f64,
     stats: LinkStats,
@@ -32,9 +69,43 @@ pub(super) struct Health {
 impl Health {
     /// The time that one tick takes the game.
     pub fn tick_seconds(&self) -> f64 {
-        let mut sorted: Vec<_> = self.step_seconds.iter().copied().collect();
-        sorted.sort_by(f64::total_cmp);
-        sorted.get(sorted.len() / 2).copied().unwrap_or(0.0)
+        self.usual_timing().tick_seconds
+    }
+
+    fn usual_timing(&self) -> Timing {
+        let mut sorted: Vec<_> = self.timings.iter().map(|timing| timing.1).collect();
+        sorted.sort_by(|a, b| a.tick_seconds.total_cmp(&b.tick_seconds));
+        match sorted.len() >= *TIMED_COMMITS.start() {
+            true => sorted[sorted.len() / 2],
+            false => Timing::default(),
+        }
+    }
+
+    pub fn pace(&self, entities: &Entities, id: NodeId) -> NodePace {
+        let (timing, tick_hz) = (self.usual_timing(), f64::from(entities.rules().tick_hz));
+        NodePace {
+            entities: entities.owned_by(id),
+            timed_entities: timing.entities,
+            tick_cost: timing.tick_seconds * tick_hz,
+            step_cost: timing.step_seconds * tick_hz,
+            behind: self.behind,
+        }
+    }
+
+    /// A commit has come. The game was `busy` with so many `ticks` of so many `entities`.
+    pub fn time_step(&mut self, now: Instant, (busy, ticks): (Duration, f32), entities: usize) {
+        let ticks = Some(f64::from(ticks)).filter(|ticks| *ticks > 1.0);
+        let ticks = ticks.map_or(1.0, |ticks| ticks.min(MAX_DUE_TICKS as f64));
+        let timing = Timing {
+            step_seconds: busy.as_secs_f64(),
+            tick_seconds: busy.as_secs_f64() / ticks,
+            entities,
+        };
+        push_latest(&mut self.timings, (now, timing), *TIMED_COMMITS.end());
+        while self.timings.len() > *TIMED_COMMITS.start() && now - self.timings[0].0 > TIMED_SPAN {
+            self.timings.pop_front();
+        }
+        self.commits += 1;
     }
 
     fn measure_loss(&mut self, stats: LinkStats) {
@@ -48,14 +119,26 @@ impl Health {
 }
 
 impl NodeRegistry {
-    /// A node was busy for so long with a step that covered so many ticks.
-    pub fn time_step(&mut self, id: NodeId, busy_micros: u32, ticks: u64) {
-        let seconds = f64::from(busy_micros) / 1e6 / ticks.clamp(1, MAX_DUE_TICKS) as f64;
-        push_latest(
-            &mut self.node(id).health.step_seconds,
-            seconds,
-            TIMED_COMMITS,
-        );
+    /// Those of the nodes that own anything.
+    pub fn paces(&self, entities: &Entities) -> Vec<NodePace> {
+        let nodes = self.nodes.iter();
+        let paces = nodes.map(|(id, node)| node.health.pace(entities, *id));
+        paces.filter(|pace| pace.entities > 0).collect()
+    }
+
+    pub fn note_behind(&mut self, id: NodeId, ticks: u64) {
+        self.node(id).health.behind = ticks;
+    }
+
+    /// The entities on the nodes that are at least so many ticks behind, and on all nodes.
+    pub fn count_behind(&self, entities: &Entities, ticks: u64) -> [usize; 2] {
+        self.nodes.iter().fold([0; 2], |[behind, all], (id, node)| {
+            let owned = entities.owned_by(*id);
+            [
+                behind + owned * usize::from(node.health.behind >= ticks),
+                all + owned,
+            ]
+        })
     }
 
     /// The links to close, each with its fault. `listened` is the time since the last call that
@@ -68,8 +151,8 @@ impl NodeRegistry {
         (now, listened): (Instant, Duration),
         (clock, settings): (&Clock, &Settings),
     ) -> Vec<(LinkId, &'static str)> {
-        let (tick, turns) = (world.tick(), world.rules().ticks(settings.commit_timeout));
-        let (patience, was_late) = (clock.ticks_in_last(turns), clock.was_late_in_last(turns));
+        let (tick, recent) = (world.tick(), clock.ticks_in_last(settings.commit_timeout));
+        let (patience, was_late) = (recent.passed, recent.missed > 0);
         let owing = handoffs.overdue(world, patience);
         let mut dead = Vec::new();
         for (&id, node) in &mut self.nodes {

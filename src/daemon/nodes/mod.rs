@@ -2,14 +2,16 @@
 //! needs in order to check its commits.
 
 mod draining;
+mod evidence;
 mod health;
 mod held_back;
 mod registration;
 mod sending;
+mod shares;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::report::{HeldBack, NodeReport, NodeStatus};
 use super::unacked::UnackedFrames;
@@ -19,9 +21,12 @@ use crate::model::{NodeId, Rect, SpaceId, Tick};
 use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::{Ghosts, SlotSet};
 use crate::transport::{Endpoint, LinkId};
-use crate::wire::mesh::{Drain, LinkOutcome, ToNode};
+use crate::wire::mesh::{Drain, Failure, LinkOutcome, ToNode};
 use crate::wire::{self, Malformed};
 use crate::world::{Entities, World};
+
+pub(super) use evidence::Death;
+pub(super) use health::NodePace;
 
 #[derive(Debug, Default)]
 pub(super) struct NodeRegistry {
@@ -32,6 +37,8 @@ pub(super) struct NodeRegistry {
     /// Whether a node has come, gone or begun to drain since the balancer last sampled the load.
     have_changed: bool,
     held_back: Vec<HeldBack>,
+    history: shares::FleetHistory,
+    doubt_until: Tick,
     scratch: SlotSet,
 }
 
@@ -46,6 +53,8 @@ pub(super) struct Node {
     /// As of the last balancing round.
     load: f64,
     health: health::Health,
+    earning: shares::Earning,
+    evidence: evidence::Evidence,
     ghosts: Ghosts,
     unacked: UnackedFrames,
     told: Told,
@@ -59,6 +68,15 @@ struct Told {
     region: Vec<(SpaceId, Rect)>,
     drain: Option<Drain>,
     is_mail_full: bool,
+}
+
+/// How a node's link has ended.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Ending {
+    NodeLeaves,
+    DaemonStops,
+    /// With what its farewell said of its game's failure.
+    Death(Option<Failure>),
 }
 
 /// For the node on a link: what a checkpoint holds of the commits of that link or an earlier one.
@@ -84,8 +102,18 @@ impl Node {
     }
 
     /// Whether the balancer may use it. One that it may not use loses the cells that it has.
-    fn is_working(&self) -> bool {
+    pub fn is_working(&self) -> bool {
         !self.draining && self.capacity > 0.0
+    }
+
+    /// How many steps it has committed.
+    pub fn steps(&self) -> u64 {
+        self.health.commits
+    }
+
+    /// The tick in which it was last given an entity that had no owner.
+    pub fn last_recovery(&self) -> Tick {
+        self.evidence.last_recovery()
     }
 
     fn status(&self) -> NodeStatus {
@@ -145,24 +173,69 @@ impl NodeRegistry {
 
     /// The nodes for a balancing round. `loads` gives one's load in the world's own space, and
     /// elsewhere.
-    pub fn members(&mut self, tick_hz: u32, loads: impl Fn(NodeId) -> [f64; 2]) -> Vec<Member> {
+    pub fn members(
+        &mut self,
+        entities: &Entities,
+        loads: impl Fn(NodeId) -> [f64; 2],
+    ) -> Vec<Member> {
         self.have_changed = false;
         let members = self.nodes.iter_mut().map(|(&id, node)| {
-            let [placed, other_load] = loads(id);
+            let ([placed, other_load], pace) = (loads(id), node.health.pace(entities, id));
             node.load = placed + other_load;
+            // Its time is from before it lost load, and must not be held against what is left.
+            let kept = (pace.entities as f64 / pace.timed_entities.max(1) as f64).min(1.0);
             Member {
                 id,
                 capacity: if node.is_working() {
-                    node.capacity
+                    node.capacity * node.share
                 } else {
                     0.0
                 },
                 other_load,
-                tick_cost: Some(node.health.tick_seconds() * f64::from(tick_hz)),
+                tick_cost: Some(pace.tick_cost * kept),
                 area: node.area,
             }
         });
         members.collect()
+    }
+
+    /// The busiest working node's load for its capacity, over the fleet's.
+    pub fn imbalance(&self, entities: &Entities) -> f64 {
+        let loads = self
+            .working()
+            .map(|id| (self.load(entities, id), self.nodes[&id].capacity));
+        let (load, capacity, busiest) = loads.fold((0.0, 0.0, 0.0), |sums, (load, capacity)| {
+            (
+                sums.0 + load,
+                sums.1 + capacity,
+                f64::max(sums.2, load / capacity),
+            )
+        });
+        if load > 0.0 {
+            busiest * capacity / load
+        } else {
+            1.0
+        }
+    }
+
+    fn load(&self, entities: &Entities, id: NodeId) -> f64 {
+        match entities.owned_by(id) {
+            0 => 0.0,
+            _ => self.nodes[&id].load,
+        }
+    }
+
+    /// A node's commit has been applied. Its game was busy for so long, with so many ticks.
+    pub fn note_commit(
+        &mut self,
+        now: Instant,
+        entities: &Entities,
+        id: NodeId,
+        work: (Duration, f32),
+    ) {
+        let node = self.node(id);
+        node.health.time_step(now, work, entities.owned_by(id));
+        node.evidence.note_commit(entities.node_tick(id));
     }
 
     /// A node has all that was sent before `tick`.
@@ -200,27 +273,30 @@ impl NodeRegistry {
         }
     }
 
-    /// Leaves all that the node on `link` owned without an owner, if there is such a node.
-    pub fn lose(
+    /// Forgets the node on `link`, if there is one. The world must lose it next.
+    pub fn remove(
         &mut self,
-        world: &mut World,
-        handoffs: &mut Handoffs,
+        (now, entities): (Instant, &Entities),
         link: LinkId,
-        (reason, is_planned): (&str, bool),
-    ) {
+        (reason, ending): (&str, Ending),
+    ) -> Option<(NodeId, String, Option<Death>)> {
         self.greeted.remove(&link);
-        let id = self.by_link.remove(&link);
-        let Some((id, node)) = id.and_then(|id| self.nodes.remove_entry(&id)) else {
-            return;
-        };
-        match world.entities.owned_by(id) {
-            entities @ 1.. if !is_planned => {
+        let (id, node) = self.nodes.remove_entry(&self.by_link.remove(&link)?)?;
+        match entities.owned_by(id) {
+            entities @ 1.. if !matches!(ending, Ending::DaemonStops) => {
                 tracing::warn!(node = node.name, entities, reason, "lost a node");
             }
             _ => tracing::info!(node = node.name, reason, "a node has left"),
         }
-        handoffs.lose_node(world, id);
         self.have_changed = true;
+        let death = match ending {
+            Ending::Death(failure) => {
+                self.history.note_death(now);
+                Some(node.evidence.into_death(failure, (id, node.health.commits)))
+            }
+            Ending::NodeLeaves | Ending::DaemonStops => None,
+        };
+        Some((id, node.peer.name, death))
     }
 
     /// By name.
@@ -232,7 +308,8 @@ impl NodeRegistry {
                 state: node.status(),
                 retiring: node.retiring_among.is_some(),
                 capacity: node.capacity,
-                load: if owned == 0 { 0.0 } else { node.load },
+                share: node.share,
+                load: self.load(entities, id),
                 entities: owned,
                 cells: node.told.region.len(),
                 ghosts: node.ghosts.count(),

@@ -1,6 +1,6 @@
 //! Letting a node in: its name, capacity, game and classes.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Node, NodeRegistry};
 use crate::daemon::map::area_within;
@@ -24,7 +24,7 @@ impl NodeRegistry {
 
     pub fn register(
         &mut self,
-        world: &mut World,
+        (now, world): (Instant, &mut World),
         link: LinkId,
         registration: Registration,
         max_nodes: usize,
@@ -54,6 +54,8 @@ impl NodeRegistry {
             retiring_among: None,
             load: 0.0,
             health: Default::default(),
+            earning: self.history.newcomer(now),
+            evidence: Default::default(),
             ghosts: Default::default(),
             unacked: Default::default(),
             told: Default::default(),

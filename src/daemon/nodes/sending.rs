@@ -51,6 +51,8 @@ impl NodeRegistry {
                 let candidates = candidates.get_or_insert_with(|| GhostCandidates::of(world));
                 let entities = &world.entities;
                 let frame = (node.ghosts).frame(entities, id, candidates, &mut self.scratch);
+                let is_doubted = entities.tick() < self.doubt_until;
+                node.note_recovered(entities, mesh, &outbox.awards, is_doubted);
                 node.send_frame(entities, mesh, frame, &outbox.awards);
                 let sightings = world.owners.take_sightings(entities, &world.players, id);
                 if !sightings.is_empty() {
@@ -105,6 +107,26 @@ impl NodeRegistry {
 }
 
 impl Node {
+    fn note_recovered(
+        &mut self,
+        entities: &Entities,
+        mesh: &mut Endpoint,
+        awards: &[(EntityId, HandoffReason)],
+        is_doubted: bool,
+    ) {
+        let recovered = awards.iter().filter(|it| it.1 == HandoffReason::Recovery);
+        let roots = Vec::from_iter(recovered.map(|award| award.0));
+        if roots.is_empty() {
+            return;
+        } else if is_doubted {
+            let members = roots
+                .iter()
+                .flat_map(|it| entities.attachments().group(*it));
+            self.send(mesh, &ToNode::Doubt(members.collect()));
+        }
+        self.evidence.note_recovered(entities.tick(), roots);
+    }
+
     /// Sends its ghosts and the groups that it is awarded, in as many messages as they take.
     fn send_frame(
         &mut self,

@@ -15,7 +15,7 @@ fn dead_letters(world: &World) -> usize {
 }
 
 pub fn audit(world: &World, promises: &Promises) {
-    let committed = Committed(world.entities.dump());
+    let committed = Committed(world.dump(None));
     promises.check(&committed);
     super::kits::audit(&committed);
     if let Err(error) = bots::audit::audit(&committed.0) {
@@ -49,7 +49,7 @@ pub fn audit(world: &World, promises: &Promises) {
 
 /// What is still to happen in a calm game.
 pub fn unsettled(world: &World) -> Option<&'static str> {
-    let committed = Committed(world.entities.dump());
+    let committed = Committed(world.dump(None));
     let couriers = committed.all::<Courier>().into_iter().map(|it| it.messages);
     let stacks = committed.all::<Stack>().into_iter().map(|it| it.messages);
     if couriers.len() == 0 {

@@ -22,7 +22,7 @@ pub struct Picture {
 impl Picture {
     pub fn of(daemon: &Daemon) -> Self {
         let world = daemon.world();
-        let mut cut = world.entities.dump();
+        let mut cut = world.dump(None);
         cut.entities.sort_unstable_by_key(|entity| entity.id);
         let names = daemon.node_names().into_iter();
         let nodes = names.map(|(node, name)| (name, (node, world.entities.node_tick(node))));

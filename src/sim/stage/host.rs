@@ -131,11 +131,14 @@ impl Host {
                     take_in(daemon.clients(), true);
                 }
                 server.advance(both_clocks);
+                let daemon = server.serving().into_iter();
+                daemon.for_each(|daemon| daemon.note_work(self.turn_time));
             }
             Role::Gateway(gateway) => {
                 take_in(gateway.mesh(), false);
                 take_in(gateway.clients(), true);
                 gateway.advance(both_clocks);
+                gateway.note_work(self.turn_time);
             }
             Role::Node(node) => {
                 // A node that wakes from a freeze commits before it learns that it is dead.
@@ -144,6 +147,9 @@ impl Host {
                 take_in(node.link.endpoint(), false);
                 node.advance(now, referee);
                 transmit(node.link.endpoint(), now, self.address, &mut output);
+                if node.has_aborted() {
+                    self.health = Health::Crashed;
+                }
             }
             Role::Client(client) => {
                 take_in(client.machine().endpoint(), false);

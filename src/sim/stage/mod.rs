@@ -28,7 +28,7 @@ use crate::world::{Start, World};
 
 pub use client::Client;
 pub use network::{Conditions, Datagram, Line, Way};
-pub use node::Node;
+pub use node::{Demise, Node};
 pub use store::Store;
 pub use succession::Predecessor;
 

@@ -7,7 +7,7 @@ use crate::node::{CommitSink, Error, Link, NodeState, Options, Step};
 use crate::sim::Referee;
 use crate::transport::{Disconnect, Machine};
 use crate::wire::RefusalKind;
-use crate::wire::mesh::Commit;
+use crate::wire::mesh::{Commit, Suspect};
 
 pub(super) type Game = Box<dyn FnMut(&mut Step<'_>) -> Result<(), Error>>;
 type Task = Box<dyn FnOnce(&mut Step<'_>)>;
@@ -18,6 +18,12 @@ pub struct Node {
     pub link: Link,
     /// How long the game takes over each step. The link lives on meanwhile.
     pub step_time: Duration,
+    /// How much longer it takes for each tick of each entity.
+    pub entity_time: Duration,
+    /// What an error of its game does. With `None`, it fails the test.
+    pub on_error: Option<Demise>,
+    /// The abort or the hang that has ended it.
+    pub demise: Option<Demise>,
     /// Why each of its links ended, or could not be made.
     pub disconnects: Vec<Disconnect>,
     /// How many of its commits were forged.
@@ -34,16 +40,37 @@ pub struct Node {
     was_disconnected: bool,
 }
 
-/// Keeps a step's commit until the game has spent its time.
-#[derive(Default)]
-struct Tray(Option<Commit>);
+/// How a process ends when its game fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demise {
+    /// It says farewell, and starts again at once.
+    Panic,
+    /// It ends with no word.
+    Abort,
+    /// Its step never ends, and its link lives on.
+    Hang,
+}
 
-impl CommitSink for Tray {
+/// Keeps a step's commit until the game has spent its time.
+struct Tray<'a> {
+    link: &'a mut Link,
+    commit: Option<Commit>,
+    abandoned: Option<&'static str>,
+}
+
+impl CommitSink for Tray<'_> {
     fn commit(&mut self, _: u64, commit: Commit) {
-        self.0 = Some(commit);
+        self.commit = Some(commit);
     }
 
-    fn abandon(&mut self, _: u64, _: &'static str) {}
+    fn abandon(&mut self, _: u64, why: &'static str) {
+        self.abandoned = Some(why);
+    }
+
+    /// A step takes no time here, so an abort waits for the daemon's answers in its place.
+    fn name_suspects(&mut self, link: u64, suspects: Vec<Suspect>) -> Duration {
+        self.link.name_suspects(link, suspects)
+    }
 }
 
 impl Node {
@@ -52,6 +79,9 @@ impl Node {
             name: options.name().to_owned(),
             link,
             step_time: Duration::ZERO,
+            entity_time: Duration::ZERO,
+            on_error: None,
+            demise: None,
             disconnects: Vec::new(),
             forged: 0,
             node_state: NodeState::new(options),
@@ -103,14 +133,18 @@ impl Node {
     pub(super) fn advance(&mut self, now: Instant, referee: Option<&Referee>) {
         self.link.advance(now);
         self.note_disconnect();
-        if self.working.is_some() {
+        if self.working.is_some() || self.demise.is_some() {
             return;
         }
         let Some(batch) = self.link.take_batch() else {
             return;
         };
         self.last_link = batch.link;
-        let mut tray = Tray::default();
+        let mut tray = Tray {
+            link: &mut self.link,
+            commit: None,
+            abandoned: None,
+        };
         let fits = self.node_state.take_in(batch, &mut tray);
         assert!(fits, "node {} cannot follow the daemon", self.name);
         let mut step = self.node_state.step(&mut tray);
@@ -119,14 +153,31 @@ impl Node {
             referee.watch_step(&self.name, &step, spoilt.map(|spoilt| spoilt.1));
         }
         self.tasks.drain(..).for_each(|task| task(&mut step));
+        let owned = step.entities().filter(|it| !it.is_ghost()).count();
         if let Err(error) = (self.game)(&mut step) {
-            panic!("the game on node {} failed: {error}", self.name);
+            drop(step);
+            let why = tray.abandoned.expect("the step was dropped");
+            return match self.on_error {
+                None => panic!("the game on node {} failed: {error}", self.name),
+                Some(Demise::Panic) => {
+                    self.link.abandon(self.last_link, why);
+                    self.advance(now, referee);
+                }
+                demise => self.demise = demise,
+            };
         }
         step.commit();
-        let mut commit = tray.0.expect("the step was committed");
-        commit.busy_micros = self.step_time.as_micros() as u32;
-        self.working = Some((now + self.step_time, self.last_link, commit));
+        let mut commit = tray.commit.expect("the step was committed");
+        let work = f64::from(commit.ticks_stepped) * owned as f64;
+        let busy = self.step_time + self.entity_time.mul_f64(work);
+        commit.busy_micros = busy.as_micros() as u32;
+        self.working = Some((now + busy, self.last_link, commit));
         self.finish_step(now);
+    }
+
+    /// Whether its process is gone.
+    pub(super) fn has_aborted(&self) -> bool {
+        self.demise == Some(Demise::Abort) && self.link.may_step_on()
     }
 
     fn note_disconnect(&mut self) {

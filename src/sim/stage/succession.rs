@@ -121,7 +121,7 @@ impl Stage {
     fn crown(&mut self, peer: Peer, daemon: Daemon, term: u64) {
         let report = self.daemon().report();
         self.predecessor = Some(Predecessor {
-            world: self.world().entities.dump(),
+            world: self.world().dump(None),
             durable_tick: report.status.durable_tick,
             stopped_cleanly: self.server(self.leader).has_stopped,
             handoffs: report.counters.handoffs,

@@ -56,7 +56,7 @@ impl Trial {
     }
 
     fn unsettled_nodes(&self) -> Option<&'static str> {
-        let (stage, cut) = (&self.stage, self.stage.world().entities.dump());
+        let (stage, cut) = (&self.stage, self.stage.world().dump(None));
         let nodes = || self.nodes.iter().flatten();
         let simulated = || cut.entities.iter().filter(|entity| !entity.parked);
         if !nodes().all(|(node, _)| stage.node(*node).link.is_attached())

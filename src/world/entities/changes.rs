@@ -131,15 +131,15 @@ impl Entities {
         self.parked += 1;
     }
 
-    pub(in crate::world) fn wake(&mut self, root: EntityId) {
-        for slot in self.group(root).collect::<Vec<_>>() {
-            if std::mem::take(&mut self.table.row_mut(slot).parked) {
-                self.parked -= 1;
-                self.table.record_mut(slot).tick = self.tick;
-                self.set_arrival(slot, HandoffReason::Wake);
-                self.list(slot);
-            }
+    /// Returns false, and does nothing, unless it is parked. It keeps its tick.
+    pub(in crate::world) fn unpark(&mut self, slot: Slot, arrival: HandoffReason) -> bool {
+        let was_parked = std::mem::take(&mut self.table.row_mut(slot).parked);
+        if was_parked {
+            self.parked -= 1;
+            self.set_arrival(slot, arrival);
+            self.list(slot);
         }
+        was_parked
     }
 
     /// Applies one update of a commit. Returns the step's length if it counts as displacement, of

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Entities, Slot};
 use crate::model::{ClassId, EntityId, Epoch, Grid, NodeId, Schema, Spot, Tick, Value};
 
@@ -27,8 +29,10 @@ pub struct DumpedEntity {
     pub tick: Tick,
     pub player: Option<Arc<str>>,
     pub key: Option<Arc<str>>,
+    /// No node simulates it: its player is away, or it is in quarantine.
     pub parked: bool,
-    /// From entities, bounced ones included.
+    pub quarantined: bool,
+    /// From entities, bounced ones and those in quarantine included.
     pub messages: u32,
     values: Range<u32>,
 }
@@ -38,17 +42,32 @@ impl WorldDump {
     pub fn values(&self, entity: &DumpedEntity) -> &[Value] {
         &self.values[entity.values.start as usize..entity.values.end as usize]
     }
+
+    /// `readers` has the entity of each message that is in quarantine.
+    pub(in crate::world) fn note_quarantine(
+        &mut self,
+        entities: impl Iterator<Item = EntityId>,
+        readers: impl Iterator<Item = EntityId>,
+    ) {
+        let mut noted = FxHashMap::<_, (bool, u32)>::default();
+        entities.for_each(|id| noted.entry(id).or_default().0 = true);
+        readers.for_each(|id| noted.entry(id).or_default().1 += 1);
+        if noted.is_empty() {
+            return;
+        }
+        for entity in &mut self.entities {
+            let (quarantined, messages) = noted.get(&entity.id).copied().unwrap_or_default();
+            (entity.quarantined, entity.messages) = (quarantined, entity.messages + messages);
+        }
+    }
 }
 
 impl Entities {
-    /// Every entity, parked ones too.
-    pub fn dump(&self) -> WorldDump {
-        self.dump_slots(self.table.slots(), self.count())
-    }
-
-    /// One entity, or none.
-    pub fn dump_of(&self, entity: EntityId) -> WorldDump {
-        self.dump_slots(self.table.find(entity).into_iter(), 1)
+    pub(in crate::world) fn dump(&self, only: Option<EntityId>) -> WorldDump {
+        match only {
+            None => self.dump_slots(self.table.slots(), self.count()),
+            Some(entity) => self.dump_slots(self.table.find(entity).into_iter(), 1),
+        }
     }
 
     fn dump_slots(&self, slots: impl Iterator<Item = Slot>, count: usize) -> WorldDump {
@@ -72,6 +91,7 @@ impl Entities {
                 player: record.player.clone(),
                 key: record.key.clone(),
                 parked: row.parked,
+                quarantined: false,
                 messages: record
                     .mailbox
                     .as_ref()

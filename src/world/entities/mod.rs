@@ -163,6 +163,13 @@ impl Entities {
         }
     }
 
+    /// The same for one who has the record too.
+    #[inline]
+    pub fn tick_with(&self, row: &Row, record: &Record) -> Tick {
+        row.pacer()
+            .map_or_else(|| record.tick, |node| self.node_tick(node))
+    }
+
     /// How an entity's tick advances, as a gateway's mirror is told.
     #[inline]
     pub fn pace_of(&self, slot: Slot) -> Pace {

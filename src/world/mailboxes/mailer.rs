@@ -195,7 +195,10 @@ impl Mailer<'_> {
             let fresh = mailbox
                 .waiting
                 .range(mailbox.given..mailbox.waiting.len().min(MAX_GIVEN));
+            let ration = self.state.rations.get_mut(&id);
+            let fresh = fresh.take(ration.as_deref().copied().unwrap_or(usize::MAX));
             let given = fresh.take_while(|mail| give(node, id, mail)).count();
+            ration.into_iter().for_each(|ration| *ration -= given);
             mailbox.given += given;
             *self.state.unread.entry(node).or_default() += given;
             if mailbox.given < mailbox.waiting.len() {
@@ -261,6 +264,25 @@ impl Mailer<'_> {
         let (taken, rest): (Vec<_>, _) = self.take_all(slot).into_iter().partition(unwanted);
         rest.into_iter().for_each(|mail| self.enqueue(slot, mail));
         taken
+    }
+
+    /// Takes one piece out of the mailbox of an entity that has no owner.
+    pub(in crate::world) fn take_at(&mut self, slot: Slot, at: usize) -> Option<Mail> {
+        let mut all = self.take_all(slot);
+        let taken = all.remove(at);
+        all.into_iter().for_each(|mail| self.enqueue(slot, mail));
+        taken
+    }
+
+    /// Puts the mail that `picks` behind all the rest, unless the entity has an owner.
+    pub fn postpone(&mut self, entity: EntityId, picks: impl Fn(&Mail) -> bool) {
+        let table = self.entities.table();
+        let slot = table.find(entity);
+        if let Some(slot) = slot.filter(|slot| table.row(*slot).owner().is_none()) {
+            for mail in self.take_where(slot, picks) {
+                self.enqueue(slot, mail);
+            }
+        }
     }
 
     pub(in crate::world) fn expire(&mut self, before: Tick, clocks: Clocks) {

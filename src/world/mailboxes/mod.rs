@@ -6,7 +6,7 @@
 mod letters;
 mod mailer;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
@@ -64,6 +64,8 @@ pub struct Mailboxes {
     counters: MailCounters,
     deepest: [usize; 2],
     unread: FxHashMap<NodeId, usize>,
+    /// How many more pieces the owners of these entities may be given. Others have no limit.
+    pub rations: BTreeMap<EntityId, usize>,
     /// Of letters, by idempotency key.
     receipts: PagedMap<letters::Receipt>,
 }
@@ -92,6 +94,18 @@ impl Mailboxes {
         let slot = entities.table().find(id);
         let mailbox = slot.and_then(|slot| entities.table().record(slot).mailbox.as_ref());
         mailbox.into_iter().flat_map(|mailbox| &mailbox.waiting)
+    }
+
+    /// The front of that: what its owner has been given, and has not consumed.
+    pub fn given<'a>(
+        &self,
+        entities: &'a Entities,
+        id: EntityId,
+    ) -> impl Iterator<Item = &'a Mail> + use<'a> {
+        let slot = entities.table().find(id);
+        let mailbox = slot.and_then(|slot| entities.table().record(slot).mailbox.as_ref());
+        let given = mailbox.map_or(0, |mailbox| mailbox.given);
+        self.waiting(entities, id).take(given)
     }
 
     /// Prefetches all that it takes to give each of these entities mail.

@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use super::entity_pages::{Stored, TRANSIENT};
 use super::migration::upgrade;
 use super::{
-    CELLS, Counter, ENTITIES, GAME, HEAD, Head, MAX_COUNT, Pages, RECEIPTS, SCHEMA, SESSIONS,
-    SPACES, STORE_FORMAT,
+    CELLS, Counter, ENTITIES, GAME, HEAD, Head, MAX_COUNT, Pages, QUARANTINE, RECEIPTS, SCHEMA,
+    SESSIONS, SPACES, STORE_FORMAT,
 };
 use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Tick};
 use crate::quadtree::{Quadtree, Shape};
@@ -21,6 +21,7 @@ use crate::world::clocks::Clocks;
 use crate::world::mailboxes::Mailboxes;
 use crate::world::owners::Owners;
 use crate::world::players::{Kick, Players, Sessions};
+use crate::world::quarantine::Quarantine;
 use crate::world::regions::Regions;
 use crate::world::{Slot, Start, World};
 
@@ -138,12 +139,36 @@ pub(super) fn load(
     let persistence = &mut world.persistence;
     (persistence.identity, persistence.term, persistence.ids) = (head.identity, term, head.ids);
     world.owners = Owners::restore(head.links);
+    if pages.contains_key(&QUARANTINE) {
+        world.quarantine = read_page(pages, QUARANTINE, Quarantine::load)?;
+        tidy_quarantine(&mut world);
+    }
     let slots = world.table().slots();
     for slot in Vec::from_iter(slots.filter(|slot| world.entities.is_transient(*slot))) {
         world.wake(world.entities.id(slot));
         world.despawn(slot);
     }
     Ok(world)
+}
+
+/// Transient entities end with their term. A group that has lost its top or its culprit with them
+/// is released, and their mail in quarantine goes back.
+fn tidy_quarantine(world: &mut World) {
+    let (entities, table) = (&world.entities, world.entities.table());
+    let is_kept = |id: &EntityId| {
+        let slot = table.find(*id);
+        slot.is_some_and(|slot| table.row(slot).parked && !entities.is_transient(slot))
+    };
+    let broken = world
+        .quarantine
+        .take_where(|item| match item.group().first() {
+            Some(top) => !is_kept(top) || !is_kept(&item.entity),
+            None => table.find(item.entity).is_none(),
+        });
+    for item in broken {
+        world.unpark_group(item.group());
+        world.return_mail(item.entity, item.mail().cloned());
+    }
 }
 
 /// A new term must not give out a number that is in use, nor run out of them.

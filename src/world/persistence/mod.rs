@@ -43,6 +43,7 @@ pub(super) const SPACES: u64 = 4;
 /// Pages without this one are of format 1.
 pub(super) const FORMAT: u64 = 5;
 pub(super) const GAME: u64 = 6;
+pub(super) const QUARANTINE: u64 = 7;
 /// The first page of each paged map.
 pub(super) const GROUPS: u64 = 1 << 16;
 pub(super) const KICKS: u64 = 2 << 16;
@@ -202,6 +203,7 @@ impl World {
         ];
         let small = small.into_iter().chain(sessions);
         let small = small.map(|(key, page)| (key, Bytes::from(page)));
+        let small = small.chain(self.quarantine.page().map(|page| (QUARANTINE, page)));
         let mut pages = self.persistence.changes(small.collect());
         pages.append(&mut tracked);
         Checkpoint { whole, pages }

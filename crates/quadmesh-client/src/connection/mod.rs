@@ -104,7 +104,13 @@ impl Connection {
         self.round_trip
     }
 
-    /// Ticks in a second, once joined.
+    /// How fast the world's clock runs: 1, or less while overload has slowed it. [`Self::time`] and
+    /// [`Self::inputs_due`] follow it. Scale the game's own animations by it.
+    pub fn time_rate(&self) -> f64 {
+        self.clock.rate().get()
+    }
+
+    /// Ticks in a second of game time, once joined.
     pub fn tick_hz(&self) -> Option<u32> {
         self.login.rules().map(|rules| rules.tick_hz)
     }

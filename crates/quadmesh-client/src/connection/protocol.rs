@@ -4,7 +4,7 @@ use web_time::{Duration, Instant};
 
 use super::Connection;
 use crate::commands::Outcome;
-use crate::model::{Rules, Tick};
+use crate::model::{Rules, Tick, TimeRate};
 use crate::prediction::follow_course;
 use crate::wire::client::{FromClient, Notice, ToClient, Welcome};
 use crate::wire::snapshot::{Header, Reader};
@@ -113,7 +113,10 @@ impl Connection {
 
     fn receive(&mut self, now: Instant, message: &[u8]) -> Result<(), Malformed> {
         match wire::decode(message)? {
-            ToClient::Welcome(welcome) => self.join(&welcome)?,
+            ToClient::Welcome(welcome) => {
+                self.join(&welcome)?;
+                self.set_time_rate(now, TimeRate::FULL);
+            }
             _ if !self.login.is_linked() => return Err(Malformed),
             ToClient::Schema(schema) => {
                 self.catalog.bind(schema);
@@ -130,6 +133,7 @@ impl Connection {
                 }
                 self.schedule_acks(now);
             }
+            ToClient::TimeRate(rate) => self.set_time_rate(now, rate),
             ToClient::ViewComplete => self.events.push(Event::ViewComplete),
             ToClient::Durable(number) => {
                 self.commands.saved_up_to(number);
@@ -142,6 +146,10 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    fn set_time_rate(&mut self, now: Instant, rate: TimeRate) {
+        self.clock.set_rate(now, rate, self.tick_hz().unwrap_or(0));
     }
 
     fn join(&mut self, welcome: &Welcome) -> Result<(), Malformed> {

@@ -262,12 +262,23 @@ impl Catalog {
         field: Field<T>,
         value: &T,
     ) -> Result<(usize, Value), EntityError> {
+        let binding = self.binding_to_set(class, field, value)?;
+        self.assign((class, binding), values, field.index, value.to_value())
+    }
+
+    /// What a node refuses, a prediction must refuse too.
+    #[inline]
+    fn binding_to_set<T: FieldType>(
+        &self,
+        class: ClassId,
+        field: Field<T>,
+        value: &T,
+    ) -> Result<&Binding, EntityError> {
         if !value.is_in_range() {
             return Err(EntityError::OutOfRange);
         }
         let binding = self.binding(class, field.class);
-        let binding = binding.ok_or(EntityError::WrongClass)?;
-        self.assign((class, binding), values, field.index, value.to_value())
+        binding.ok_or(EntityError::WrongClass)
     }
 
     /// The same for a client's prediction, which may guess at what it does not know.
@@ -278,10 +289,8 @@ impl Catalog {
         field: Field<T>,
         value: &T,
     ) -> Result<(usize, Value), EntityError> {
-        let binding = self.binding(class, field.class);
-        let (number, own) = binding
-            .ok_or(EntityError::WrongClass)?
-            .writable(field.index)?;
+        let binding = self.binding_to_set(class, field, value)?;
+        let (number, own) = binding.writable(field.index)?;
         let (old, new) = (value_at(values, Some(number)), value.to_value());
         match own {
             Some(own) => Ok((number, own.keeping_unknown(old, &new))),

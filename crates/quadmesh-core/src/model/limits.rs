@@ -59,6 +59,9 @@ pub const MAX_CLIENT_BYTES_PER_SECOND: usize = 64 << 10;
 /// Entities in one client's view.
 pub const MAX_VIEW: usize = 8192;
 
+/// Entities and pieces of mail in quarantine; past it, nothing more is set aside.
+pub const MAX_QUARANTINED: usize = 256;
+
 /// Spaces beside the world's own; past it, nodes get no more IDs for new ones.
 pub const MAX_SPACES: usize = 1 << 14;
 /// What one node watches.

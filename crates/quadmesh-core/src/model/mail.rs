@@ -178,6 +178,42 @@ impl Mail {
         }
     }
 
+    /// What operators call it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Message { .. } => "message",
+            Self::Bounce { .. } => "bounce",
+            Self::Command { .. } | Self::Spectator(_) => "command",
+            Self::Input { .. } => "input",
+            Self::Created => "world_created",
+            Self::Join { .. } => "join",
+            Self::DeadLetter { .. } => "dead_letter",
+            Self::Presence(..) => "presence",
+            Self::Proposal(_) => "proposal",
+            Self::Keyed { .. } => "keyed",
+            Self::Bound(_) => "bound",
+            Self::Letter { .. } => "letter",
+            Self::Returned(_) => "returned",
+        }
+    }
+
+    /// The bytes in it that the game chose, or a client.
+    pub fn body(&self) -> Option<&Bytes> {
+        match self {
+            Self::Message { body, .. }
+            | Self::Bounce { body, .. }
+            | Self::Command { body, .. }
+            | Self::Input { body, .. }
+            | Self::Join { data: body, .. }
+            | Self::DeadLetter { body, .. }
+            | Self::Presence(_, body)
+            | Self::Letter { body, .. } => Some(body),
+            Self::Proposal(proposal) => Some(&proposal.fields),
+            Self::Spectator(command) => Some(&command.3),
+            Self::Created | Self::Keyed { .. } | Self::Bound(_) | Self::Returned(_) => None,
+        }
+    }
+
     pub fn deadline(&self) -> Option<Tick> {
         match self {
             Self::Message { deadline, .. } => *deadline,
@@ -196,4 +232,6 @@ pub enum BounceReason {
     Full,
     /// Its deadline passed before it was read.
     Expired,
+    /// It made the game fail and was quarantined, and an operator has deleted it.
+    Quarantined,
 }

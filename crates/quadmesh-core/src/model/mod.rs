@@ -20,6 +20,7 @@ mod schema;
 mod spelling;
 mod target;
 mod tiles;
+mod time_rate;
 mod trail;
 mod types;
 mod value;
@@ -46,6 +47,7 @@ pub use schema::{Audience, ClassSpec, FieldSpec, SAMPLE_GAME, Schema, SchemaErro
 pub use spelling::{Misspelled, Spelled};
 pub use target::{Sighting, Target};
 pub use tiles::{Tile, TileKey, Tiles};
+pub use time_rate::TimeRate;
 pub use trail::Trail;
 pub use types::{Plain, Type, member_key};
 pub use value::{Value, value_mut};

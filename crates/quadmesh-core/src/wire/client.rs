@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cursor, Malformed, put_varint};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
-use crate::model::{ClassId, EntityId, Focus, Point, Rules, Schema, SessionId, Tick};
+use crate::model::{ClassId, EntityId, Focus, Point, Rules, Schema, SessionId, Tick, TimeRate};
 
 /// The largest message that a client sends.
 pub const MAX_FROM_CLIENT: usize = MAX_BODY_BYTES + 64;
@@ -61,6 +61,8 @@ pub enum ToClient {
     ViewComplete,
     /// The notices up to this one are saved, and with them the commands that they answer.
     Durable(u64),
+    /// A link begins at the full rate.
+    TimeRate(TimeRate),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

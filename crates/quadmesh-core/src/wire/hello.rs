@@ -117,11 +117,14 @@ pub enum RefusalKind {
     Flooding,
     /// It did not acknowledge its first view in time.
     Baseline,
+    /// The player's avatar, join or commands made the game fail. They cannot play until an
+    /// operator releases or deletes those.
+    Quarantined,
 }
 
 impl RefusalKind {
     #[doc(hidden)]
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Protocol,
         Self::Credential,
         Self::GameVersion,
@@ -139,6 +142,7 @@ impl RefusalKind {
         Self::Left,
         Self::Flooding,
         Self::Baseline,
+        Self::Quarantined,
     ];
 
     /// Its label in the metrics.
@@ -162,6 +166,7 @@ impl RefusalKind {
             Self::Left => "left",
             Self::Flooding => "flooding",
             Self::Baseline => "baseline",
+            Self::Quarantined => "quarantined",
         }
     }
 }

@@ -29,7 +29,33 @@ pub enum FromNode {
     Heard(Tick),
     /// Asks for a drain as soon as the other nodes can carry the load.
     Retire,
+    /// The ticks that the game still has to step, while it is too busy for them.
+    Behind(u64),
+    /// What the game is working on, until the next such message or commit. If the node dies
+    /// meanwhile, these are the suspects. The daemon answers with [`ToNode::Noted`].
+    Suspects(Vec<Suspect>),
 }
+
+/// What the SDK has handed to the game, and what may therefore have made it fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub entity: EntityId,
+    pub work: Work,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Work {
+    /// The game is stepping the entity, or is being told that it has gained it.
+    Entity,
+    /// The game is reading the entity's mail: the piece behind so many that this step has read.
+    Mail(u32),
+    /// The game may be working on the entity, or may be before or past it.
+    Unsure,
+}
+
+/// Follows the refusal with which a node closes its link, if its game has failed in a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure(pub Option<Suspect>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Registration {
@@ -51,6 +77,8 @@ pub struct Commit {
     pub tick: Tick,
     /// How long the game worked on it.
     pub busy_micros: u32,
+    /// The mean number of ticks through which it stepped its entities; 0 if it has none.
+    pub ticks_stepped: f32,
     pub acks: Vec<Ack>,
     pub spawns: Vec<Spawn>,
     /// A child and its new parent, in the order in which the game did it.
@@ -231,6 +259,13 @@ pub enum ToNode {
     Tick(Tick),
     /// Whether the world's mailbox is full, so that the node must cause no more mail.
     MailFull(bool),
+    /// In the next step, name these in [`FromNode::Suspects`] before the game gets them, a few
+    /// dozen at a time.
+    Doubt(Vec<EntityId>),
+    /// In every step until the next such message, name each of these alone, and its mail likewise.
+    Scrutinise(Vec<EntityId>),
+    /// One [`FromNode::Suspects`] has arrived.
+    Noted,
 }
 
 /// Terrain to load.

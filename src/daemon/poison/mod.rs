@@ -1,0 +1,235 @@
+//! Finds the entity or the piece of mail that makes the game fail, and has it set aside.
+//!
+//! One death proves nothing. What the dead node named is kept from the other nodes while they
+//! recover the rest, and is then [rerun](rerun) on one of them. It is set aside only if that node
+//! dies of it too. If nothing was named, the entities that two dead nodes had in common are halved.
+
+mod rerun;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::nodes::{Death, NodeRegistry};
+use crate::handoff::Handoffs;
+use crate::model::{EntityId, Mail};
+use crate::transport::Endpoint;
+use crate::wire::mesh::{Suspect, Work};
+use crate::world::{Cause, Item, World};
+
+use rerun::{Case, Culprit, Rerun, Verdict};
+
+/// So many suspects within `MEMORY_SECONDS` mean a bad build, and the search stops for as long.
+const MAX_SUSPECTS: usize = 16;
+const MEMORY_SECONDS: u64 = 300;
+/// For how long after a silent death the recovered entities are doubted, in ticks.
+const DOUBT_TICKS: u64 = 200;
+/// Deaths belong to one chain while they come within so many seconds of each other.
+const CHAIN_SECONDS: u64 = 60;
+/// A node that has stepped so often does not fail on just anything that it is given.
+const ESTABLISHED_STEPS: u64 = 200;
+/// Entities that are remembered as having been named once.
+const MAX_NAMED: usize = 1024;
+
+/// Times are the world's uptime.
+#[derive(Debug, Default)]
+pub(super) struct PoisonSearch {
+    cases: VecDeque<Case>,
+    rerun: Option<Rerun>,
+    /// Whether the handoffs must be told anew which entities are isolated.
+    has_changed: bool,
+    /// For an entity that fails only now and then, and so passes its rerun.
+    named: BTreeMap<EntityId, u64>,
+    /// How many nodes in a row have died right after they took over entities, and when the last.
+    chain: (u32, u64),
+    convictions: VecDeque<u64>,
+    halted_until: Option<u64>,
+}
+
+impl PoisonSearch {
+    /// Whether it has stopped setting things aside, because there are too many.
+    pub fn is_halted(&self, world: &World) -> bool {
+        self.halted_until.is_some() || world.quarantine.is_full()
+    }
+
+    /// An operator has dealt with an item, so that one no longer speaks of a bad build.
+    pub fn note_resolved(&mut self, id: u64, item: &Item, how: &str) {
+        tracing::info!(id, kind = item.kind(), entity = %item.entity, "{how} from quarantine");
+        self.convictions.pop_front();
+        self.halted_until = None;
+    }
+
+    /// Takes all that a node owned from it, and sets aside what has killed it, if that is known
+    /// now. Returns the kind of that.
+    pub fn handle_death(
+        &mut self,
+        (world, nodes, handoffs): (&mut World, &mut NodeRegistry, &mut Handoffs),
+        mut death: Death,
+        cause: Cause,
+    ) -> Option<&'static str> {
+        let is_own = |id: &EntityId| world.entities.owner_of(*id) == Some(death.node);
+        death.suspects.retain(|suspect| is_own(&suspect.entity));
+        death.recovered.retain(is_own);
+        if death.was_silent || death.suspects.is_empty() {
+            nodes.doubt_recovered(world.tick() + DOUBT_TICKS);
+        }
+        // This reads what the node was given, which the world forgets with the node.
+        let culprit = (!self.is_halted(world)).then(|| self.examine(world, &death, &cause));
+        handoffs.lose_node(world, death.node);
+        let kind = culprit
+            .flatten()
+            .and_then(|it| self.convict(world, it, cause));
+        self.halt_if_many(world);
+        self.isolate(world, handoffs);
+        kind
+    }
+
+    fn examine(&mut self, world: &World, death: &Death, cause: &Cause) -> Option<Culprit> {
+        self.has_changed = true;
+        if let Some(rerun) = self.rerun.take_if(|rerun| rerun.node == death.node) {
+            let Verdict {
+                culprit,
+                cases,
+                is_explained,
+            } = rerun.fail(world, death);
+            (cases.into_iter().rev()).for_each(|case| self.cases.push_front(case));
+            if is_explained || culprit.is_some() {
+                return culprit;
+            }
+        }
+        let now = world.clocks.uptime;
+        let sure = match death.suspects[..] {
+            [only] => Some(only).filter(|only| only.work != Work::Unsure),
+            _ => None,
+        };
+        if let [Suspect { entity, work }] = death.suspects[..] {
+            let mail = matches!(work, Work::Mail(_));
+            tracing::warn!(node = cause.node, %entity, mail, "a node died while it worked on an entity");
+        }
+        if let Some(culprit) = sure.and_then(|sure| self.named_before(world, death, sure)) {
+            return Some(culprit);
+        }
+        let named = Case::named(world, &death.suspects);
+        if !death.recovered.is_empty() {
+            let is_linked = now - self.chain.1 <= CHAIN_SECONDS;
+            self.chain = (1 + self.chain.0 * u32::from(is_linked), now);
+            // Two nodes may well be killed together, and a name is more likely right than not.
+            let needed = match (
+                sure.is_some() || death.suspects.len() > 1,
+                death.was_in_step,
+            ) {
+                (true, _) => 3,
+                (false, false) => 2,
+                (false, true) => 1,
+            };
+            if self.chain.0 >= needed {
+                let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
+                let roots = death.recovered.iter().copied().filter(is_other);
+                self.cases.extend(Case::unnamed(world, roots, self.chain.0));
+            }
+        }
+        let at = self.cases.iter().take_while(|case| case.is_named()).count();
+        named.into_iter().for_each(|it| self.cases.insert(at, it));
+        None
+    }
+
+    fn named_before(&mut self, world: &World, death: &Death, suspect: Suspect) -> Option<Culprit> {
+        let (now, entity) = (world.clocks.uptime, suspect.entity);
+        let mut mail = world.mailboxes.given(&world.entities, entity);
+        let is_alone = mail.all(|mail| matches!(mail, Mail::Input { .. }));
+        self.named.retain(|_, at| now - *at <= MEMORY_SECONDS);
+        if suspect.work != Work::Entity || !is_alone || death.steps < ESTABLISHED_STEPS {
+            return None;
+        } else if self.named.remove(&entity).is_some() {
+            return Some(Culprit {
+                entity,
+                piece: None,
+            });
+        } else if self.named.len() < MAX_NAMED {
+            self.named.insert(entity, now);
+        }
+        None
+    }
+
+    fn convict(
+        &mut self,
+        world: &mut World,
+        culprit: Culprit,
+        cause: Cause,
+    ) -> Option<&'static str> {
+        let Culprit { entity, piece } = culprit;
+        let piece = piece.filter(|_| !world.has_failed_on_much_mail(entity));
+        let id = world.set_aside(entity, piece, cause)?;
+        let item = &world.quarantine.items()[&id];
+        let (kind, player, node) = (item.kind(), item.player.as_deref(), &item.cause.node);
+        tracing::error!(id, kind, %entity, player, node, "put in quarantine: it makes the game fail");
+        self.named.remove(&entity);
+        self.convictions.push_back(world.clocks.uptime);
+        self.cases.retain(Case::is_named);
+        self.chain.0 = 0;
+        if world.quarantine.is_full() {
+            tracing::error!("the quarantine is full, so nothing more is set aside");
+        }
+        Some(kind)
+    }
+
+    fn halt_if_many(&mut self, world: &World) {
+        let now = world.clocks.uptime;
+        self.convictions.retain(|at| now - at <= MEMORY_SECONDS);
+        let suspects = self.convictions.len() + self.cases.len();
+        if suspects >= MAX_SUSPECTS && self.halted_until.is_none() {
+            tracing::error!(
+                suspects,
+                "too many things make the game fail, so nothing more is set aside for \
+                 {MEMORY_SECONDS} s; this build of the game is probably broken"
+            );
+            self.halted_until = Some(now + MEMORY_SECONDS);
+        }
+        if self.is_halted(world) {
+            self.cases.clear();
+        }
+    }
+
+    /// Call it once a frame, before the survey.
+    pub fn advance(
+        &mut self,
+        (world, nodes, handoffs): (&mut World, &NodeRegistry, &mut Handoffs),
+        mesh: &mut Endpoint,
+    ) {
+        self.halted_until
+            .take_if(|until| *until <= world.clocks.uptime);
+        if let Some(rerun) = self.rerun.take_if(|rerun| rerun.advance(world, nodes)) {
+            let rest = rerun.end(nodes, mesh);
+            rest.into_iter().for_each(|it| self.cases.push_front(it));
+            self.has_changed = true;
+        }
+        if self.rerun.is_none()
+            && let Some(case) = self.cases.pop_front()
+        {
+            self.begin(case, (world, nodes), mesh);
+        }
+        self.isolate(world, handoffs);
+    }
+
+    fn begin(
+        &mut self,
+        case: Case,
+        (world, nodes): (&mut World, &NodeRegistry),
+        mesh: &mut Endpoint,
+    ) {
+        match Rerun::begin(case, (world, nodes), mesh) {
+            Ok(rerun) => (self.rerun, self.has_changed) = (Some(rerun), true),
+            Err(case) if case.has_lapsed(world.tick()) => self.has_changed = true,
+            Err(case) => self.cases.push_front(case),
+        }
+    }
+
+    fn isolate(&mut self, world: &mut World, handoffs: &mut Handoffs) {
+        if std::mem::take(&mut self.has_changed) {
+            let waiting = self.cases.iter().flat_map(Case::roots).map(|it| (it, None));
+            let running = self.rerun.iter().flat_map(Rerun::placements);
+            handoffs.isolated = waiting.chain(running).collect();
+            if self.rerun.is_none() {
+                world.mailboxes.rations.clear();
+            }
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! Running suspects again on one node, to see whether it dies of them.
+//!
+//! The entities come first, with no mail. Then they get their mail, a piece at a time if the game
+//! has not named one. So the moment of a death tells what caused it, whatever the game was doing.
+
+use std::collections::BTreeSet;
+
+use crate::daemon::nodes::{Death, Node, NodeRegistry};
+use crate::model::{EntityId, Mail, NodeId, Tick};
+use crate::transport::Endpoint;
+use crate::wire::mesh::{Suspect, Work};
+use crate::world::{Table, World};
+
+/// A node must have survived so many steps without the suspects. Each death in a rerun that
+/// proved nothing doubles that, so a node that is killed at intervals convicts nothing.
+const CONTROL_STEPS: u64 = 10;
+/// It must also have stepped all else that it has taken over, for so many ticks.
+const QUIET_TICKS: u64 = 4;
+/// Suspects must survive so many steps without their mail, and then with it.
+const BARE_STEPS: u64 = 2;
+/// One that is alone gets longer, in case the game looks at it only once a second.
+const LONE_STEPS: u64 = 25;
+/// Pieces of mail that are given one by one.
+const MAX_SINGLE_PIECES: usize = 64;
+/// Unnamed suspects are named one by one once they are this few.
+const MAX_SCRUTINISED: usize = 64;
+/// Suspects go free if no node can rerun them, or finishes that, within so many ticks.
+const PATIENCE_TICKS: u64 = 400;
+/// A death with no name counts 2 if it came within a step, and 1 if not. So many convict.
+const CONVICTING_POINTS: u32 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Culprit {
+    pub entity: EntityId,
+    /// A place in its mailbox.
+    pub piece: Option<usize>,
+}
+
+/// Roots that have no owner, of which one may be poison.
+#[derive(Clone, Debug)]
+pub(super) struct Case {
+    roots: Vec<EntityId>,
+    /// Whether a dead node has named them. If not, they are tried half at a time.
+    is_named: bool,
+    /// The piece that it named.
+    mail: Option<(EntityId, Mail)>,
+    points: u32,
+    /// How many steps they must survive with their mail.
+    steps: u64,
+    opened: Tick,
+}
+
+impl Case {
+    fn new(world: &World, members: impl Iterator<Item = EntityId>) -> Option<Self> {
+        let mut seen = BTreeSet::new();
+        let roots = members.map(|id| world.entities.attachments().root(id));
+        let roots = Vec::from_iter(roots.filter(|root| seen.insert(*root)));
+        (!roots.is_empty()).then(|| Self {
+            roots,
+            is_named: true,
+            mail: None,
+            points: 0,
+            steps: BARE_STEPS,
+            opened: world.tick(),
+        })
+    }
+
+    pub fn named(world: &World, suspects: &[Suspect]) -> Option<Self> {
+        let case = Self::new(world, suspects.iter().map(|suspect| suspect.entity))?;
+        let mail = match *suspects {
+            [
+                Suspect {
+                    entity,
+                    work: Work::Mail(at),
+                },
+            ] => {
+                let piece = world
+                    .mailboxes
+                    .given(&world.entities, entity)
+                    .nth(at as usize);
+                piece.map(|piece| (entity, piece.clone()))
+            }
+            _ => None,
+        };
+        Some(Self { mail, ..case })
+    }
+
+    /// The more `deaths` there have been with no culprit, the longer each half is tried.
+    pub fn unnamed(
+        world: &World,
+        roots: impl Iterator<Item = EntityId>,
+        deaths: u32,
+    ) -> Option<Self> {
+        Some(Self {
+            is_named: false,
+            steps: LONE_STEPS.min(BARE_STEPS << deaths.min(8)),
+            ..Self::new(world, roots)?
+        })
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.is_named
+    }
+
+    pub fn has(&self, root: EntityId) -> bool {
+        self.roots.contains(&root)
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = EntityId> {
+        self.roots.iter().copied()
+    }
+
+    pub fn has_lapsed(&self, now: Tick) -> bool {
+        self.roots.is_empty() || now.since(self.opened) > PATIENCE_TICKS
+    }
+
+    /// Best is a node that was there before the death, as the dead one's successor may share its
+    /// fault. Then the one whose region holds the neighbours, and then the one with least to lose.
+    fn choose_node(&self, world: &World, nodes: &NodeRegistry) -> Option<NodeId> {
+        let (entities, first) = (&world.entities, *self.roots.first()?);
+        let waited = world.tick().since(self.opened);
+        let spot = world.table().row(world.table().find(first)?).spot();
+        let home = spot.and_then(|it| world.regions.tree(it.space)?.locate(it.point).node);
+        let is_fit = |(id, node): &(&NodeId, &Node)| {
+            node.is_working()
+                && node.steps() >= CONTROL_STEPS << self.points
+                && entities.node_tick(**id).since(node.last_recovery()) >= QUIET_TICKS
+                && world.tick().since(entities.node_tick(**id)) <= CONTROL_STEPS
+                && world.owners.can_own(entities, **id, first)
+        };
+        let fit = nodes.all().iter().filter(is_fit);
+        let best = fit.min_by_key(|(id, node)| {
+            (
+                node.steps() <= waited,
+                Some(**id) != home,
+                entities.owned_by(**id),
+            )
+        });
+        best.map(|node| *node.0).filter(|_| waited > QUIET_TICKS)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Arriving,
+    /// Until the node has committed so many steps in all.
+    Bare(u64),
+    /// So many more pieces are to be given singly.
+    Piecemeal(usize),
+    Open(u64),
+}
+
+#[derive(Debug)]
+pub(super) struct Rerun {
+    pub node: NodeId,
+    case: Case,
+    /// The other half, which waits.
+    rest: Vec<EntityId>,
+    /// Those of the case's groups.
+    members: BTreeSet<EntityId>,
+    stage: Stage,
+}
+
+/// What a death during a rerun means.
+#[derive(Debug, Default)]
+pub(super) struct Verdict {
+    pub culprit: Option<Culprit>,
+    /// Those to try next.
+    pub cases: Vec<Case>,
+    /// If not, the death must also be looked at as any other.
+    pub is_explained: bool,
+}
+
+impl Rerun {
+    /// Gives the case back if no node can take it yet.
+    pub fn begin(
+        mut case: Case,
+        (world, nodes): (&mut World, &NodeRegistry),
+        mesh: &mut Endpoint,
+    ) -> Result<Self, Case> {
+        let table = world.table();
+        case.roots.retain(|root| {
+            let row = table.find(*root).map(|slot| table.row(slot));
+            row.is_some_and(|row| row.owner().is_none() && !row.parked && !row.attached)
+        });
+        let Some(node) = case.choose_node(world, nodes) else {
+            return Err(case);
+        };
+        let count = case.roots.len();
+        let mut rest = (case.roots).split_off(if case.is_named {
+            count
+        } else {
+            count.div_ceil(2)
+        });
+        let is_foreign = |root: &mut EntityId| !world.owners.can_own(&world.entities, node, *root);
+        rest.extend(case.roots.extract_if(.., is_foreign));
+        let groups = case
+            .roots()
+            .flat_map(|it| world.entities.attachments().group(it));
+        let members: BTreeSet<_> = groups.collect();
+        world.mailboxes.rations = members.iter().map(|id| (*id, 0)).collect();
+        // If the other inputs are as deadly, the fault is the avatar's.
+        if let Some((entity, input @ Mail::Input { .. })) = &case.mail {
+            world.mailer().postpone(*entity, |mail| mail == input);
+        }
+        if case.is_named || case.roots.len() <= MAX_SCRUTINISED {
+            nodes.scrutinise(mesh, node, members.iter().copied().collect());
+        }
+        case.opened = world.tick();
+        let stage = Stage::Arriving;
+        Ok(Self {
+            node,
+            case,
+            rest,
+            members,
+            stage,
+        })
+    }
+
+    /// Each root, and the node that it is to be on.
+    pub fn placements(&self) -> impl Iterator<Item = (EntityId, Option<NodeId>)> {
+        let running = self.case.roots().map(|root| (root, Some(self.node)));
+        running.chain(self.rest.iter().map(|root| (*root, None)))
+    }
+
+    fn is_alone(&self) -> bool {
+        self.case.roots.len() == 1
+    }
+
+    /// Returns whether it is over, with the node alive or gone for another reason.
+    pub fn advance(&mut self, world: &mut World, nodes: &NodeRegistry) -> bool {
+        let node = nodes.all().get(&self.node).filter(|node| node.is_working());
+        let Some(steps) = node.map(Node::steps) else {
+            return true;
+        };
+        let (entities, mailboxes) = (&world.entities, &mut world.mailboxes);
+        let waiting = |id: &EntityId| mailboxes.waiting(entities, *id).count();
+        let next = match self.stage {
+            Stage::Arriving if self.has_arrived(entities.table()) => {
+                Stage::Bare(steps + BARE_STEPS)
+            }
+            Stage::Bare(until) if until <= steps => {
+                let is_piecemeal = self.is_alone() && self.case.mail.is_none();
+                let pieces = self.members.iter().map(waiting).sum::<usize>();
+                Stage::Piecemeal(pieces.min(MAX_SINGLE_PIECES) * usize::from(is_piecemeal))
+            }
+            Stage::Open(until) if until <= steps => return true,
+            stage => stage,
+        };
+        self.stage = next;
+        if let Stage::Piecemeal(left) = next
+            && self.given(world).next().is_none()
+            && world.mailboxes.rations.values().all(|ration| *ration == 0)
+        {
+            self.give_piece(world, left, steps);
+        }
+        self.case.has_lapsed(world.tick())
+    }
+
+    fn has_arrived(&self, table: &Table) -> bool {
+        let mut slots = self.case.roots().filter_map(|root| table.find(root));
+        slots.all(|slot| table.record(slot).handle.is_some() || table.row(slot).parked)
+    }
+
+    fn give_piece(&mut self, world: &mut World, left: usize, steps: u64) {
+        let has_mail = |id: &&EntityId| world.mailboxes.waiting(&world.entities, **id).count() > 0;
+        if let Some(&next) = self.members.iter().find(has_mail).filter(|_| left > 0) {
+            world.mailboxes.rations.insert(next, 1);
+            self.stage = Stage::Piecemeal(left - 1);
+        } else {
+            world.mailboxes.rations.clear();
+            let more = if self.is_alone() {
+                LONE_STEPS
+            } else {
+                self.case.steps
+            };
+            self.stage = Stage::Open(steps + more);
+        }
+    }
+
+    /// The mail that the node has of the suspects, and has not consumed.
+    fn given<'a>(&'a self, world: &'a World) -> impl Iterator<Item = (EntityId, &'a Mail)> {
+        self.members.iter().flat_map(|&id| {
+            let given = world.mailboxes.given(&world.entities, id);
+            given.map(move |mail| (id, mail))
+        })
+    }
+
+    /// The suspects go free. Returns the other half.
+    pub fn end(self, nodes: &NodeRegistry, mesh: &mut Endpoint) -> Option<Case> {
+        if nodes.all().contains_key(&self.node) {
+            nodes.scrutinise(mesh, self.node, Vec::new());
+        }
+        self.other_half()
+    }
+
+    fn other_half(&self) -> Option<Case> {
+        (!self.rest.is_empty()).then(|| Case {
+            roots: self.rest.clone(),
+            ..self.case.clone()
+        })
+    }
+
+    /// The node has died. The world still holds what it owned and was given.
+    pub fn fail(self, world: &World, death: &Death) -> Verdict {
+        let again = |case: Case| Case {
+            opened: world.tick(),
+            ..case
+        };
+        let is_there = |root| world.entities.owner_of(root) == Some(self.node);
+        let inside = death.suspects.iter().copied();
+        let inside = Vec::from_iter(inside.filter(|it| self.members.contains(&it.entity)));
+        let is_another = matches!(death.suspects[..], [it] if it.work != Work::Unsure);
+        if !self.case.roots().any(is_there) {
+            let cases = [again(self.case.clone())]
+                .into_iter()
+                .chain(self.other_half());
+            return Verdict {
+                cases: cases.collect(),
+                ..Verdict::default()
+            };
+        }
+        let mut verdict = Verdict {
+            is_explained: !(is_another && inside.is_empty()),
+            ..Verdict::default()
+        };
+        let sure = match inside[..] {
+            [only] if only.work != Work::Unsure || self.is_alone() => Some(only),
+            _ => None,
+        };
+        let points = self.case.points
+            + match sure {
+                Some(_) if self.case.is_named => CONVICTING_POINTS,
+                _ if !self.is_alone() => 0,
+                _ => 1 + u32::from(death.was_in_step && !is_another),
+            };
+        if points >= CONVICTING_POINTS {
+            verdict.culprit = self.culprit(world, sure);
+        }
+        // The other half goes free: if it has poison too, the next deaths will show that.
+        if verdict.culprit.is_none() {
+            let is_narrower = sure.is_some() || inside.len() < self.members.len();
+            let named = Case::named(world, &inside).filter(|_| is_narrower);
+            let case = named.unwrap_or_else(|| {
+                let is_named = self.case.is_named && self.is_alone();
+                again(Case {
+                    is_named,
+                    mail: None,
+                    ..self.case.clone()
+                })
+            });
+            let points = points.min(CONVICTING_POINTS - 1) * u32::from(sure.is_none());
+            verdict.cases.push(Case { points, ..case });
+        }
+        verdict
+    }
+
+    /// `None` if several pieces of mail could be it.
+    fn culprit(&self, world: &World, named: Option<Suspect>) -> Option<Culprit> {
+        let entity = named.map_or(self.case.roots[0], |named| named.entity);
+        let is_input = |mail: &Mail| matches!(mail, Mail::Input { .. });
+        let mut given = self.given(world);
+        let (entity, piece) = match (named.map(|named| named.work), self.stage) {
+            (Some(Work::Mail(at)), _) => {
+                let piece = world
+                    .mailboxes
+                    .given(&world.entities, entity)
+                    .nth(at as usize)?;
+                let first = self.case.mail.as_ref().map(|first| &first.1);
+                let is_second = first.is_some_and(|it| is_input(it) && it != piece);
+                (
+                    entity,
+                    Some(at as usize).filter(|_| !(is_second && is_input(piece))),
+                )
+            }
+            (_, Stage::Piecemeal(_)) if let Some((reader, _)) = given.next() => (reader, Some(0)),
+            _ if given.all(|(_, mail)| is_input(mail)) => (entity, None),
+            _ => return None,
+        };
+        (entity != EntityId::WORLD || piece.is_some()).then_some(Culprit { entity, piece })
+    }
+}
