@@ -3,7 +3,7 @@
 use super::orders::{read_input, read_start};
 use super::pattern::{mix, unit_pair};
 use super::{Mover, Order, Pattern};
-use crate::model::{EntityError, Position, SAMPLE_GAME, Simulated, Tick};
+use crate::model::{EntityError, EntityId, Position, SAMPLE_GAME, Simulated, Tick};
 use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
 use crate::{client, node};
 
@@ -88,10 +88,19 @@ pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
 }
 
 pub fn step_entities(step: &mut Step<'_>) -> Result<(), Error> {
+    step_checked_entities(step, |_| Ok(()))
+}
+
+/// `check` sees each entity first, and may fail the step.
+pub fn step_checked_entities(
+    step: &mut Step<'_>,
+    check: impl Fn(EntityId) -> Result<(), Error>,
+) -> Result<(), Error> {
     let (bounds, radius, tick_hz) = (step.bounds(), step.ghost_radius(), step.tick_hz());
     let odds = u64::MAX / (PAY_SECONDS * u64::from(tick_hz));
     let tick_seconds = 1.0 / f64::from(tick_hz);
     while let Some(mut entity) = step.next_due() {
+        check(entity.id())?;
         let id = entity.id().0;
         for tick in entity.due() {
             if entity.as_entity().is::<Wanderer>() {

@@ -9,7 +9,7 @@ mod pattern;
 
 pub use game::{
     Player, RUN_SPEED, STARTING_GOLD, TOP_SPEED, WALK_SPEED, Wanderer, client_options, handle,
-    node_options, play, step, step_entities,
+    node_options, play, step, step_checked_entities, step_entities,
 };
 pub use orders::{Order, input, start_data};
 pub use pattern::{Mover, Pattern};

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use super::forgery::FORGERIES;
+use super::game::Dose;
 use super::trial::Trial;
 use super::{Conditions, Line, Peer};
 
@@ -41,6 +42,8 @@ faults! {
     NodeCrash "node_crash",
     NodeFreeze "node_freeze",
     NodeSlow "node_slow",
+    AllNodesSlow "all_nodes_slow",
+    Poison "poison",
     NodeLazy "node_leaves_mail_unread",
     NodeRefusal "node_refuses_offers",
     NodeJoin "node_join",
@@ -113,6 +116,17 @@ impl Fault {
                 let node = trial.any_node()?.0;
                 trial.stage.node_mut(node).step_time = millis(1500).mul_f64(share);
                 remedy(move |trial| trial.stage.node_mut(node).step_time = Duration::ZERO)
+            }
+            Self::AllNodesSlow => {
+                trial.slow_all_nodes(millis(600));
+                remedy(|trial| trial.slow_all_nodes(Duration::ZERO))
+            }
+            Self::Poison => {
+                let dose = trial
+                    .rng
+                    .choice([Dose::Step, Dose::Letter, Dose::Message])?;
+                let (poison, _) = trial.plant_poison(dose)?;
+                remedy(move |_| poison.cure())
             }
             Self::NodeLazy => {
                 let dials = trial.any_node()?.1;

@@ -18,6 +18,8 @@ const VIEW_RADIUS: f64 = 36.0;
 const STRIDE: f64 = 2.0;
 /// It sends a command with one in so many inputs.
 const COMMAND_INPUTS: u32 = 4;
+/// In ticks.
+const MAX_CLOCK_ERROR: f64 = 4.0;
 
 /// How the simulator steers one login, and what it learns from it.
 #[derive(Debug, Default)]
@@ -28,6 +30,8 @@ pub struct Dials {
     pub excused: Cell<bool>,
     /// The daemon has restarted under it, and dropped its inputs in flight.
     pub restarted: Cell<bool>,
+    /// Only the world's rate changes, so its clock must stay smooth and near the frames.
+    pub is_timed: Cell<bool>,
     /// Its commands that are not yet both answered and durable.
     pub unsettled: Cell<u8>,
 }
@@ -42,6 +46,8 @@ struct Player {
     promises: Rc<RefCell<Promises>>,
     /// As of its first applied input. Before that, an earlier login's inputs may still move it.
     corrections: Option<u64>,
+    /// Its last reading of the world's time.
+    time: Option<(Instant, f64)>,
 }
 
 /// `login` must rise with each login of a player.
@@ -62,12 +68,14 @@ pub fn log_in(
         sent: 0,
         promises,
         corrections: None,
+        time: None,
     };
     let client = stage.client_mut(peer);
     client.watch_around(VIEW_RADIUS);
     client.play(move |connection, events, now| {
         events.iter().for_each(|event| player.hear(event));
         player.check_prediction(connection);
+        player.check_clock(connection, now);
         player.play(connection, now);
     });
     (peer, dials)
@@ -130,6 +138,25 @@ impl Player {
             let before = *self.corrections.get_or_insert(stats.corrections);
             assert!(stats.corrections == before, "{} mispredicted", self.name);
         }
+    }
+
+    fn check_clock(&mut self, connection: &Connection, now: Instant) {
+        let time = connection.time(now).filter(|_| self.dials.is_timed.get());
+        let before = std::mem::replace(&mut self.time, time.map(|time| (now, time)));
+        let (Some((then, before)), Some(time), Some(tick_hz)) =
+            (before, time, connection.tick_hz())
+        else {
+            return;
+        };
+        let (name, most) = (
+            self.name,
+            2.0 * (now - then).as_secs_f64() * f64::from(tick_hz),
+        );
+        let (step, ahead) = (time - before, time - connection.frame().0 as f64);
+        assert!(
+            (-0.001..=most + 0.001).contains(&step) && ahead.abs() < MAX_CLOCK_ERROR,
+            "the clock of {name} moved by {step} ticks, and is {ahead} past its frame"
+        );
     }
 
     fn play(&mut self, connection: &mut Connection, now: Instant) {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::game::{self, Game, RIDER};
+use super::game::{self, Game, Poison, RIDER};
 use super::promises::Promises;
 use super::{Peer, Stage, player, small_world};
 use crate::client::State;
@@ -29,6 +29,11 @@ pub(super) trait Script {
         false
     }
 
+    /// `None` if the game cannot be made to fail.
+    fn poison(&self) -> Option<Rc<Poison>> {
+        None
+    }
+
     /// `login` rises with each login of any player.
     fn log_in(
         &self,
@@ -48,6 +53,7 @@ pub(super) trait Script {
 #[derive(Default)]
 pub(super) struct OwnGame {
     is_updated: Cell<bool>,
+    poison: Rc<Poison>,
     promises: Rc<RefCell<Promises>>,
 }
 
@@ -68,7 +74,7 @@ impl Script for OwnGame {
         name: &str,
         rng: &mut fastrand::Rng,
     ) -> (Peer, Rc<game::Dials>) {
-        let mut game = Game::new(rng.u64(..), self.is_updated.get());
+        let mut game = Game::new(rng.u64(..), self.is_updated.get(), self.poison.clone());
         let dials = game.dials.clone();
         let options = game::node_options(name, dials.is_new).capacity(rng.u8(1..=2).into());
         (
@@ -92,7 +98,12 @@ impl Script for OwnGame {
         true
     }
 
+    fn poison(&self) -> Option<Rc<Poison>> {
+        Some(self.poison.clone())
+    }
+
     fn audit(&self, world: &World) {
+        self.poison.audit(world);
         game::audit(world, &self.promises.borrow());
     }
 

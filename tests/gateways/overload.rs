@@ -29,7 +29,9 @@ fn updates(stage: &mut Stage, client: Peer, ids: [EntityId; 2]) -> [usize; 2] {
 }
 
 fn degrades_in_order(slow: impl Fn(&Stage) -> Peer) {
-    let (mut stage, node) = one_node(settings());
+    let mut at_full_rate = settings();
+    at_full_rate.min_time_rate = 1.0;
+    let (mut stage, node) = one_node(at_full_rate);
     let server = slow(&stage);
     stage.doors = vec![server];
     let things = [105.0, 270.0].map(|x| spawn(&mut stage, node, moving(0.01), at(x, 100.0)));
@@ -71,6 +73,22 @@ fn degrades_in_order(slow: impl Fn(&Stage) -> Peer) {
 #[test]
 fn a_slow_daemon_thins_far_entities_and_then_refuses_new_players_but_not_those_who_resume() {
     degrades_in_order(|_| Peer::DAEMON);
+}
+
+#[test]
+fn a_slow_daemon_slows_the_clock_after_thinning_and_so_need_refuse_nobody() {
+    let (mut stage, _) = one_node(settings());
+    let rate = |stage: &Stage| stage.daemon().report().status.time_rate;
+    embark(&mut stage, "ann", 50.0);
+    stage.slow_down(Peer::DAEMON, Duration::from_millis(120));
+    stage.run_until("a slower clock", |stage| rate(stage) < 1.0);
+    assert_eq!(level(&stage, Peer::DAEMON), 2);
+    stage.run_for(20 * SECOND);
+    assert!(level(&stage, Peer::DAEMON) == 2 && (0.15..0.45).contains(&rate(&stage)));
+
+    stage.slow_down(Peer::DAEMON, Duration::ZERO);
+    let took = stage.run_until("the full rate", |stage| rate(stage) == 1.0);
+    assert!(took < 10 * SECOND && level(&stage, Peer::DAEMON) > 0);
 }
 
 #[test]

@@ -36,8 +36,11 @@ const CUT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_sec
 const ROOMY: [f64; 2] = [0.7, 0.8];
 /// A node is cut if it takes this many times what each would with the load spread by speed.
 const FAR_SLOWER: f64 = 1.5;
-/// It is then left enough load to take this long, and grows while it takes less than the second.
-const COMFORTABLE: [f64; 2] = [0.3, 0.6];
+/// If each would take less than this, it loses all. Its steps are long, so each further cut would
+/// take seconds to show.
+const PLENTY_OF_ROOM: f64 = 0.45;
+/// A node's share grows while it takes less than this.
+const COMFORTABLE: f64 = 0.6;
 
 #[derive(Debug)]
 pub(super) struct Earning {
@@ -148,7 +151,12 @@ impl NodeRegistry {
         let is_slow = pace.sustainable_rate() < 1.0 && pace.tick_cost > FAR_SLOWER * even_cost;
         if is_slow && may_cut && earning.level > BENCHED {
             let is_first = earning.is_growing;
-            earning.cut_by(even_cost.max(COMFORTABLE[0]) / pace.tick_cost, now, commits);
+            let kept = if even_cost < PLENTY_OF_ROOM {
+                0.0
+            } else {
+                even_cost / pace.tick_cost
+            };
+            earning.cut_by(kept, now, commits);
             if is_first {
                 let tick_seconds = node.health.tick_seconds();
                 tracing::warn!(
@@ -161,7 +169,7 @@ impl NodeRegistry {
         }
         if earning.is_on_probation() && !has_room {
             earning.level = 0.0;
-        } else if pace.tick_cost < even_cost.max(COMFORTABLE[1]) {
+        } else if pace.tick_cost < even_cost.max(COMFORTABLE) {
             let gained = (now - since.max(earning.attached)).div_duration_f64(earning.doubling);
             (earning.level, earning.is_growing) = ((earning.level + gained).min(0.0), true);
         }

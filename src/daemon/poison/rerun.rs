@@ -121,8 +121,15 @@ impl Case {
         let waited = world.tick().since(self.opened);
         let spot = world.table().row(world.table().find(first)?).spot();
         let home = spot.and_then(|it| world.regions.tree(it.space)?.locate(it.point).node);
+        // A node that steps nothing has not shown that it can step anything.
+        let is_busy = |id: &NodeId| entities.owned_by(*id) > 0;
+        let any_is_busy = nodes
+            .all()
+            .iter()
+            .any(|it| it.1.is_working() && is_busy(it.0));
         let is_fit = |(id, node): &(&NodeId, &Node)| {
             node.is_working()
+                && is_busy(id) == any_is_busy
                 && node.steps() >= CONTROL_STEPS << self.points
                 && entities.node_tick(**id).since(node.last_recovery()) >= QUIET_TICKS
                 && world.tick().since(entities.node_tick(**id)) <= CONTROL_STEPS

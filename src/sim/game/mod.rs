@@ -8,17 +8,20 @@ mod audit;
 mod couriers;
 mod custody;
 mod kits;
+mod poison;
 mod stacks;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Demise;
 use crate::model::{Blob, EntityId, Place, Position, Simulated};
 use crate::node::{self, Command, Entity, Error, Event, Step, TransferId};
 use crate::sandbox::{self, STARTING_GOLD, Wanderer};
 
 pub use audit::{audit, unsettled};
+pub use poison::{Dose, Poison};
 
 use couriers::Courier;
 use custody::Custody;
@@ -55,6 +58,8 @@ pub struct Dials {
     pub calm: Cell<bool>,
     /// It reads one event in a step, and leaves the rest.
     pub lazy: Cell<bool>,
+    /// It fails on whichever entity comes first.
+    pub is_broken: Cell<bool>,
     pub open_transfers: Cell<usize>,
     /// Whether it is of the second build.
     pub is_new: bool,
@@ -62,6 +67,7 @@ pub struct Dials {
 
 pub struct Game {
     pub dials: Rc<Dials>,
+    poison: Rc<Poison>,
     rng: fastrand::Rng,
     /// Each with the two entities that it gathers, if it does.
     transfers: Vec<(TransferId, Option<[EntityId; 2]>)>,
@@ -71,12 +77,13 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn new(seed: u64, is_new: bool) -> Self {
+    pub fn new(seed: u64, is_new: bool, poison: Rc<Poison>) -> Self {
         Self {
             dials: Rc::new(Dials {
                 is_new,
                 ..Dials::default()
             }),
+            poison,
             rng: fastrand::Rng::with_seed(seed),
             transfers: Vec::new(),
             behind: false,
@@ -88,6 +95,7 @@ impl Game {
         let (lazy, mut granted) = (self.dials.lazy.get(), Vec::new());
         let found = custody::owned(step);
         while let Some(event) = step.next_event() {
+            self.poison.check_event(&event)?;
             self.custody.hear(&event);
             self.handle(step, event, &mut granted)?;
             if lazy {
@@ -99,7 +107,10 @@ impl Game {
         for pair in granted {
             stacks::merge(step, pair)?;
         }
-        sandbox::step_entities(step)?;
+        sandbox::step_checked_entities(step, |id| match self.dials.is_broken.get() {
+            true => Err(Demise::Panic.error()),
+            false => self.poison.check(id, Dose::Step),
+        })?;
         for id in custody::owned(step) {
             couriers::run(step, id, self.dials.calm.get())?;
             if !self.dials.calm.get() {

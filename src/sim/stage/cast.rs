@@ -87,6 +87,17 @@ impl Stage {
         self.enter(Role::Node(Box::new(node)))
     }
 
+    /// Ends a node that has aborted, or that hangs and has been dropped, as a supervisor would.
+    /// Returns whether it is such a one.
+    pub fn reap(&mut self, peer: Peer) -> bool {
+        let node = self.node(peer);
+        let is_over = node.demise.is_some() && (self.has_crashed(peer) || !node.link.is_attached());
+        if is_over {
+            self.crash(peer);
+        }
+        is_over
+    }
+
     /// Runs until `node` has run `task` in a step, and returns what that gave. The commit is
     /// then still on its way.
     #[track_caller]

@@ -53,6 +53,14 @@ impl Stage {
             .collect()
     }
 
+    /// Those that have ended too.
+    pub fn nodes(&self) -> Vec<Peer> {
+        let peers = (0..self.hosts.len()).map(Peer);
+        peers
+            .filter(|peer| matches!(self.hosts[peer.0].role, Role::Node(_)))
+            .collect()
+    }
+
     pub fn gateway(&self, peer: Peer) -> &ExtraGateway {
         process!(Gateway, &self.hosts[peer.0].role)
     }

@@ -18,10 +18,9 @@ pub struct Node {
     pub link: Link,
     /// How long the game takes over each step. The link lives on meanwhile.
     pub step_time: Duration,
-    /// How much longer it takes for each tick of each entity.
+    /// How much longer it takes for each tick that the step covers, and for each of each entity.
+    pub tick_time: Duration,
     pub entity_time: Duration,
-    /// What an error of its game does. With `None`, it fails the test.
-    pub on_error: Option<Demise>,
     /// The abort or the hang that has ended it.
     pub demise: Option<Demise>,
     /// Why each of its links ended, or could not be made.
@@ -49,6 +48,15 @@ pub enum Demise {
     Abort,
     /// Its step never ends, and its link lives on.
     Hang,
+}
+
+impl Demise {
+    pub const ALL: [Self; 3] = [Self::Panic, Self::Abort, Self::Hang];
+
+    /// What a game returns in order to end this way. Any other error fails the test.
+    pub fn error(self) -> Error {
+        Error::Limit(["panics", "aborts", "hangs"][self as usize])
+    }
 }
 
 /// Keeps a step's commit until the game has spent its time.
@@ -80,7 +88,7 @@ impl Node {
             link,
             step_time: Duration::ZERO,
             entity_time: Duration::ZERO,
-            on_error: None,
+            tick_time: Duration::ZERO,
             demise: None,
             disconnects: Vec::new(),
             forged: 0,
@@ -157,7 +165,7 @@ impl Node {
         if let Err(error) = (self.game)(&mut step) {
             drop(step);
             let why = tray.abandoned.expect("the step was dropped");
-            return match self.on_error {
+            return match Demise::ALL.into_iter().find(|it| it.error() == error) {
                 None => panic!("the game on node {} failed: {error}", self.name),
                 Some(Demise::Panic) => {
                     self.link.abandon(self.last_link, why);
@@ -168,8 +176,8 @@ impl Node {
         }
         step.commit();
         let mut commit = tray.commit.expect("the step was committed");
-        let work = f64::from(commit.ticks_stepped) * owned as f64;
-        let busy = self.step_time + self.entity_time.mul_f64(work);
+        let each_tick = self.tick_time + self.entity_time * owned as u32;
+        let busy = self.step_time + each_tick.mul_f32(commit.ticks_stepped);
         commit.busy_micros = busy.as_micros() as u32;
         self.working = Some((now + busy, self.last_link, commit));
         self.finish_step(now);

@@ -1,6 +1,8 @@
 //! One seed: faults at random for a while, then healing, and then the world must settle.
+//! Some seeds then have one more trouble, alone, which must stay local.
 
 mod settling;
+mod trouble;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -57,8 +59,12 @@ pub fn play(epoch: Instant, seed: u64) -> Outcome {
 
 pub(super) fn play_script(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> Outcome {
     let mut trial = Trial::new(script, epoch, seed);
-    let faults = trial.storm();
+    let mut faults = trial.storm();
     trial.settle();
+    if let Some(trouble) = trial.trouble() {
+        *faults.entry(trouble.name()).or_default() += 1;
+        trial.settle();
+    }
     trial.count_handoffs(trial.stage.daemon().report().counters.handoffs);
     Outcome {
         digest: trial.stage.digest(),
@@ -158,10 +164,21 @@ impl Trial {
         self.follow_succession();
         while holds(&self.stage) && self.stage.advance(end.max(self.stage.time())) {
             self.follow_succession();
+            self.supervise();
             let world = self.stage.world();
             if std::mem::replace(&mut self.audited, world.published()) != world.published() {
                 self.script.audit(world);
                 self.history.watch(world);
+            }
+        }
+    }
+
+    /// Starts each node again whose game has aborted or hung.
+    fn supervise(&mut self) {
+        for seat in 0..self.nodes.len() {
+            let node = self.nodes[seat].as_ref();
+            if node.is_some_and(|node| self.stage.reap(node.0)) {
+                self.start_node(seat);
             }
         }
     }

@@ -17,6 +17,9 @@ impl Trial {
         players.for_each(|(_, dials)| dials.calm.set(true));
         let end = self.stage.time() + PATIENCE;
         loop {
+            for id in Vec::from_iter(self.stage.world().quarantine.items().keys().copied()) {
+                self.stage.daemon_mut().release(id);
+            }
             self.run_to(self.stage.time() + CHECK_INTERVAL);
             let Some(why) = self.unsettled() else { return };
             assert!(self.stage.time() < end, "the world does not settle: {why}");
@@ -50,6 +53,8 @@ impl Trial {
             Some("a gateway is not attached, or a dead one is")
         } else if status.clients != self.players.len() || status.clients != linked {
             Some("a player has no link, or more than one")
+        } else if status.time_rate < 1.0 {
+            Some("the clock is slowed")
         } else {
             None
         }
