@@ -1,6 +1,6 @@
 //! `quadmesh demo`: the daemon, sample nodes and bots in one process, over real UDP.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::bots::{Load, with_reading};
 use super::remote::map_link;
-use super::{Failure, print, set_log_level, stop_signal};
+use super::{Failure, note, print, set_log_level, stop_signal};
 use crate::bots::audit::audit;
 use crate::bots::{self, Tally};
 use crate::config::{Clients, Config, Listen, LogLevel};
@@ -128,11 +128,6 @@ fn wait_for_nodes(server: &Server, nodes: usize) -> Result<(), Failure> {
         std::thread::sleep(POLL);
     }
     Ok(())
-}
-
-fn note(line: String) {
-    // Progress that cannot be shown is no reason to stop.
-    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 struct Outcome {

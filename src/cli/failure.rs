@@ -1,10 +1,9 @@
 //! How a command ends badly.
 
 use std::fmt::{self, Display};
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::{logging, printable};
+use super::{logging, note, printable};
 use crate::config::ConfigError;
 
 /// One line for the user, and an exit status.
@@ -37,8 +36,7 @@ impl Failure {
         if logging::is_json() {
             tracing::error!("{}", self.message);
         } else {
-            // With stderr closed too, the status is all that is left to tell.
-            let _ = writeln!(io::stderr(), "error: {self}");
+            note(format_args!("error: {self}"));
         }
         ExitCode::from(self.status)
     }

@@ -7,7 +7,6 @@
 //! `time`, and neither format cuts a long field.
 
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
 use std::sync::{LazyLock, Once, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -20,8 +19,9 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::{Registry, reload};
 
-use super::printable;
+use super::{note, printable};
 use crate::config::{Log, LogFormat, LogLevel};
+use crate::model::set_log_runner;
 
 /// Each call site may write this many lines in a window.
 const LINES_PER_WINDOW: u32 = 20;
@@ -35,6 +35,8 @@ static ALLOWANCES: LazyLock<DashMap<Identifier, Allowance>> = LazyLock::new(Dash
 
 pub(super) fn start(settings: &Log) {
     if FORMAT.set(settings.format).is_ok() {
+        // This subscriber queues its lines itself, so the SDK need not queue its calls of it.
+        set_log_runner(|job| job());
         let (filter, handle) = reload::Layer::new(Targets::new());
         FILTER.get_or_init(|| handle);
         let subscriber = Registry::default().with(filter).with(RateLimitedStderr);
@@ -115,13 +117,13 @@ fn start_flusher() {
     let _ = thread.spawn(|| {
         loop {
             std::thread::sleep(WINDOW);
-            flush();
+            write_counts();
         }
     });
 }
 
 /// Writes the counts of the lines that were left out since the last call.
-pub(super) fn flush() {
+pub(super) fn write_counts() {
     let counts: Vec<_> = ALLOWANCES
         .iter_mut()
         .filter(|allowance| allowance.suppressed > 0)
@@ -138,9 +140,7 @@ pub(super) fn flush() {
 }
 
 fn write(site: &Metadata, fields: Json) {
-    let line = format_line(site, fields, is_json()) + "\n";
-    // A log that cannot be written must not stop the world.
-    let _ = io::stderr().write_all(line.as_bytes());
+    note(format_line(site, fields, is_json()));
 }
 
 fn format_line(site: &Metadata, fields: Json, as_json: bool) -> String {

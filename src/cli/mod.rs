@@ -1,7 +1,8 @@
 //! The command line.
 //!
-//! Results go to stdout, through [`print`]; logs and progress go to stderr. A command that fails
-//! says why in one line, and its exit status tells bad input (2) from a failure while running (1).
+//! Results go to stdout, through [`print`]; logs and progress go to stderr, through [`note`]. A
+//! command that fails says why in one line, and its exit status tells bad input (2) from a failure
+//! while running (1).
 
 mod arguments;
 mod backup;
@@ -16,6 +17,7 @@ mod keygen;
 mod kick;
 mod logging;
 mod node;
+mod output;
 mod plan;
 mod players;
 mod remote;
@@ -29,7 +31,6 @@ mod status;
 mod table;
 mod token;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -38,9 +39,11 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use failure::Failure;
 use logging::set_log_level;
+use output::{note, print};
 use signals::stop_signal;
 
 use crate::config::Config;
+use crate::sdk::log_queue;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -116,12 +119,15 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    output::queue_panics();
     let outcome = dispatch(Cli::parse());
-    logging::flush();
-    match outcome {
+    logging::write_counts();
+    let status = match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
-    }
+    };
+    log_queue::flush();
+    status
 }
 
 fn dispatch(cli: Cli) -> Result<(), Failure> {
@@ -154,17 +160,6 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
             clap_complete::generate(shell, &mut command(), "quadmesh", &mut script);
             print(String::from_utf8_lossy(&script).trim_end())
         }
-    }
-}
-
-/// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.
-fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::failed(format!("cannot write to stdout: {cause}")))
-        }
-        _ => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Once};
 use std::time::Duration;
 
 #[cfg(unix)]
@@ -10,19 +10,25 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows;
 
+static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
 /// A flag that the first SIGINT or SIGTERM sets. A second one ends the process at once.
 ///
 /// The signals are caught from the first call on, so call it before starting what needs
 /// an orderly end.
 pub fn stop_signal() -> Arc<AtomicBool> {
-    static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-        let stop = Arc::new(AtomicBool::new(false));
-        if let Err(cause) = watch(stop.clone()) {
+    static WATCH: Once = Once::new();
+    WATCH.call_once(|| {
+        if let Err(cause) = watch(STOP.clone()) {
             tracing::warn!(%cause, "cannot catch signals, so they will stop this process abruptly");
         }
-        stop
     });
     STOP.clone()
+}
+
+/// Reads that flag, without starting to catch the signals.
+pub fn is_stopping() -> bool {
+    STOP.load(Ordering::Relaxed)
 }
 
 fn watch(stop: Arc<AtomicBool>) -> io::Result<()> {

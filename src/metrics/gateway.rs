@@ -4,7 +4,7 @@ use metrics::{counter, gauge};
 
 use super::series::{
     DROPPED_PACKETS, OVERLOAD_HELP, RECEIVED_BYTES, REFUSALS, SENT_BYTES, Series,
-    described_counter, described_gauge,
+    described_counter, described_gauge, record_dropped_lines,
 };
 use crate::gateway::Report;
 
@@ -29,6 +29,7 @@ pub fn record(report: &Report) {
     let help = "Entity updates sent to clients.";
     let updates = described_counter("gateway_entity_updates_sent_total", help);
     counter!(updates).absolute(report.updates_sent);
+    record_dropped_lines(PREFIX);
     let sockets = || report.sockets.iter();
     REFUSALS.record(PREFIX, &report.refusals);
     DROPPED_PACKETS.record(PREFIX, sockets().flat_map(|(_, of)| &of.dropped));

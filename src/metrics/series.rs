@@ -4,6 +4,7 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 use crate::daemon::report::{Counters, NodeReport, NodeStatus, Report};
 use crate::model::HandoffReason;
+use crate::sdk::log_queue;
 use crate::transport;
 use crate::wire::RefusalKind;
 
@@ -144,11 +145,19 @@ pub fn record(report: &Report) {
     for (name, help, read) in COUNTERS {
         counter!(described_counter(name, help)).absolute(read(counters));
     }
+    record_dropped_lines("");
     HANDOFFS.record("", &counters.handoffs);
     DROPPED_PACKETS.record("", &counters.dropped_packets);
     REFUSALS.record("", &counters.refusals);
     SENT_BYTES.record("", &counters.bytes_sent);
     RECEIVED_BYTES.record("", &counters.bytes_received);
+}
+
+/// The count belongs to the process, so no report holds it.
+pub fn record_dropped_lines(prefix: &str) {
+    let name = format!("{prefix}log_lines_dropped_total");
+    let help = "Log lines that were lost because the log was not read in time.";
+    counter!(described_counter(&name, help)).absolute(log_queue::dropped());
 }
 
 pub fn described_gauge(name: &str, help: &'static str) -> String {

@@ -8,7 +8,7 @@ use super::entity_mut::check_size;
 use super::suspects::Next;
 use super::table::Role;
 use super::{CommitSink, EntityMut, NodeState};
-use crate::model::{Catalog, ClassId, EntityError, FieldSpec, Fields, Handle, Value};
+use crate::model::{Catalog, ClassId, EntityError, FieldSpec, Fields, Handle, Value, log_later};
 
 type Convert =
     dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), EntityError> + Send + Sync;
@@ -107,7 +107,10 @@ impl NodeState {
                     (row.class, row.values) = (class, values.into());
                 }
                 Err(error) => {
-                    tracing::error!(entity = %row.id, %error, "an entity keeps its old version");
+                    let entity = row.id;
+                    log_later(move || {
+                        tracing::error!(%entity, %error, "an entity keeps its old version");
+                    });
                     break;
                 }
             }

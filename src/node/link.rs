@@ -11,8 +11,8 @@ use super::durability::CommitOutcomes;
 use super::pace::Pace;
 use super::suspects::Current;
 use super::{CommitId, Durability, Options};
-use crate::model::Tick;
 use crate::model::limits::MAX_MESH_MESSAGE;
+use crate::model::{Tick, log_later};
 use crate::transport::{
     Addresses, Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings,
 };
@@ -293,7 +293,7 @@ impl Link {
                 if let Some(recall) = self.outcomes.welcome(identity, (self.number, link)) {
                     self.dialer.send(&wire::encode(&recall));
                 }
-                tracing::info!("attached to the daemon");
+                log_later(|| tracing::info!("attached to the daemon"));
                 (self.attached, self.disconnect) = (true, None);
             }
             // An operator's drain must outlive this link too.
@@ -313,7 +313,8 @@ impl Link {
 
     fn lose(&mut self, disconnect: Disconnect) {
         if !disconnect.is_final() && self.disconnect.as_ref() != Some(&disconnect) {
-            tracing::warn!(reason = %disconnect, "not attached; trying again");
+            let reason = disconnect.clone();
+            log_later(move || tracing::warn!(%reason, "not attached; trying again"));
         }
         let is_overdue =
             matches!(&disconnect, Disconnect::Refused(why) if why.kind == RefusalKind::Overdue);

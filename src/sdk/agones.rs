@@ -34,7 +34,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::log_queue;
 use super::node::Node;
+use crate::model::log_later;
 use crate::node::Drain;
 
 /// The label, with the value `true`, that asks a node to leave.
@@ -92,6 +94,7 @@ impl Agones {
 
     /// Reports to the sidecar's REST port on this machine.
     pub fn at_port(port: u16) -> io::Result<Self> {
+        log_queue::install();
         let (beats, heard) = mpsc::sync_channel(1);
         let retire = Arc::<AtomicBool>::default();
         let reporter = Reporter::new(port, retire.clone());
@@ -135,6 +138,7 @@ impl Drop for Agones {
             // A panic there has been printed already.
             let _ = thread.join();
         }
+        log_queue::flush();
     }
 }
 
@@ -172,12 +176,17 @@ impl Reporter {
         for state in beats {
             let outcome = self.report(state);
             if let (Err(cause), false) = (&outcome, was_failing) {
-                tracing::warn!(%cause, "the Agones sidecar does not answer; trying on");
+                let cause = cause.to_string();
+                log_later(move || {
+                    tracing::warn!(cause, "the Agones sidecar does not answer; trying on");
+                });
             }
             was_failing = outcome.is_err();
         }
         if let Err(cause) = self.post("shutdown") {
-            tracing::warn!(%cause, "cannot tell Agones that this node has ended");
+            log_later(move || {
+                tracing::warn!(%cause, "cannot tell Agones that this node has ended");
+            });
         }
     }
 

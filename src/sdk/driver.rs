@@ -145,5 +145,7 @@ impl<M> Drop for Driven<M> {
             // A panic there has been printed already.
             let _ = thread.join();
         }
+        // The process may be about to end.
+        super::log_queue::flush();
     }
 }

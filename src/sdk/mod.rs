@@ -4,6 +4,7 @@
 pub mod agones;
 mod client;
 pub mod driver;
+pub mod log_queue;
 mod node;
 mod resolver;
 pub mod socket;

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use dns_lookup::{AddrInfoHints, SockType, getaddrinfo};
 
+use super::log_queue;
+use crate::model::log_later;
 use crate::transport::{Address, Addresses, Directory};
 
 /// How long an answer is used before a dialer's next look asks again.
@@ -81,6 +83,8 @@ impl<T: ToAddresses + ?Sized> ToAddresses for &T {
 
 /// The list, with the system's resolver behind it.
 pub fn resolve(list: &[Address]) -> Addresses {
+    // Every node, client and bot begins here, before it can have anything to log.
+    log_queue::install();
     Addresses::new(list, Arc::new(Resolver::new(ask_system)))
 }
 
@@ -141,7 +145,9 @@ impl Resolver {
             }
             // While DNS is down, the last answer is better than none.
             Err(_) if was_failing => {}
-            Err(error) => tracing::warn!(host, %error, "a name was not resolved"),
+            Err(error) => {
+                log_later(move || tracing::warn!(host, %error, "a name was not resolved"));
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::fd::OwnedFd;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -34,13 +35,19 @@ impl Process {
     /// Starts any program. Its output goes to files, so it never blocks on a pipe.
     #[track_caller]
     pub fn spawn(command: &mut Command) -> Self {
-        Self::start(command.stdin(Stdio::null()))
+        Self::start(command.stdin(Stdio::null()), None)
     }
 
     /// The same for one that is to read [`Self::type_line`].
     #[track_caller]
     pub fn spawn_interactive(command: &mut Command) -> Self {
-        Self::start(command.stdin(Stdio::piped()))
+        Self::start(command.stdin(Stdio::piped()), None)
+    }
+
+    /// The same for one whose stdout and stderr both go to `output`.
+    #[track_caller]
+    pub fn spawn_into(command: &mut Command, output: OwnedFd) -> Self {
+        Self::start(command.stdin(Stdio::null()), Some(output))
     }
 
     /// Runs any program to its end.
@@ -55,12 +62,16 @@ impl Process {
     }
 
     #[track_caller]
-    fn start(command: &mut Command) -> Self {
+    fn start(command: &mut Command, output: Option<OwnedFd>) -> Self {
         let label = format!("{command:?}");
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        let target = |file: &NamedTempFile| match &output {
+            Some(output) => Stdio::from(output.try_clone().unwrap()),
+            None => file.reopen().unwrap().into(),
+        };
         let child = command
-            .stdout(stdout.reopen().unwrap())
-            .stderr(stderr.reopen().unwrap())
+            .stdout(target(&stdout))
+            .stderr(target(&stderr))
             .spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {label}: {error}"));
         Self {

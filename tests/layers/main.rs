@@ -6,6 +6,7 @@
 //! last of these rules.
 
 mod cycles;
+mod logs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Event;
 use super::event::Events;
 use super::view::View;
-use crate::model::{Catalog, ClassId};
+use crate::model::{Catalog, ClassId, log_later};
 
 #[derive(Debug, Default)]
 pub(super) struct Outdated {
@@ -26,7 +26,8 @@ impl Outdated {
             let Some(seen) = view.iter().find(|seen| seen.class == *class) else {
                 return true;
             };
-            tracing::warn!(reason, "an entity in view cannot be read");
+            let why = reason.clone();
+            log_later(move || tracing::warn!(reason = why, "an entity in view cannot be read"));
             let (entity, reason) = (seen.id, reason.clone());
             events.push(Event::Outdated { entity, reason });
             self.told.insert(*class);

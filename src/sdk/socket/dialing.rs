@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::faults::Throttle;
 use super::{Options, Socket};
+use crate::model::log_later;
 use crate::transport::{Addresses, Endpoint};
 
 /// The least time between two replacements of a dead socket.
@@ -43,7 +44,7 @@ impl DialSocket {
         if let Some(error) = self.socket.fatal_error()
             && self.replaced.allows(now, REPLACE_INTERVAL)
         {
-            tracing::warn!(error, "the socket is dead, so a new one is opened");
+            log_later(move || tracing::warn!(error, "the socket is dead, so a new one is opened"));
             self.replace(endpoint);
         }
     }

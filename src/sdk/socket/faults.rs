@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Port;
 use super::buffers::Buffer;
+use crate::model::log_later;
 use crate::transport::{Dropped, Endpoint};
 
 /// How often the kernel is asked what it has dropped.
@@ -105,10 +106,10 @@ impl Reporter {
             endpoint.count_dropped(Dropped::ReceiveBufferFull, datagrams);
             if self.receive_warning.allows(now, WARNING_INTERVAL) {
                 let why = advice(Buffer::Receive);
-                let why = why
-                    .as_deref()
-                    .unwrap_or("they come faster than they are read");
-                tracing::warn!(%socket, datagrams, "arriving datagrams were dropped: {why}");
+                let why = why.unwrap_or_else(|| "they come faster than they are read".into());
+                log_later(move || {
+                    tracing::warn!(%socket, datagrams, "arriving datagrams were dropped: {why}");
+                });
             }
         }
         if let datagrams @ 1.. = faults.without_room {
@@ -116,7 +117,9 @@ impl Reporter {
             if self.send_warning.allows(now, WARNING_INTERVAL) {
                 let why = "the network takes them more slowly than they are sent";
                 let advice = advice(Buffer::Send);
-                tracing::warn!(%socket, datagrams, advice, "outgoing datagrams were dropped: {why}");
+                log_later(move || {
+                    tracing::warn!(%socket, datagrams, advice, "outgoing datagrams were dropped: {why}");
+                });
             }
         }
         if faults.failed > 0 {
@@ -125,7 +128,8 @@ impl Reporter {
         if let Some(error) = faults.error {
             // A dialer tells of it only if no other address works.
             if endpoint.is_server() && self.error_warning.allows(now, WARNING_INTERVAL) {
-                tracing::warn!(%socket, "{error}");
+                let error = error.to_string();
+                log_later(move || tracing::warn!(%socket, "{error}"));
             }
             if error.is_hard() {
                 self.fatal = Some(error.to_string());
