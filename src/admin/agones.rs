@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Query;
 use super::problem::Problem;
 use super::request::{Parameters, Shared, Upload, parse};
 use crate::daemon::report::{NodeReport, NodeStatus, Report};
@@ -71,7 +70,7 @@ pub async fn scale(
     }
     let Review { request, .. } = parse(&body)?;
     let current = request.status.replicas as usize;
-    let report = api.ask(Query::Report).await?;
+    let report = api.report().await?;
     let replicas = replicas(&report, current, [min.into(), max.into()]);
     let mut review: Value = parse(&body)?;
     let (uid, scale) = (request.uid, replicas != current);

@@ -1,4 +1,4 @@
-//! Accepts a bounded number of connections, and closes those that stall in either direction.
+//! Accepts every connection, and closes those that stall in either direction or are evicted.
 
 use std::io;
 use std::pin::Pin;
@@ -9,33 +9,41 @@ use std::time::Duration;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{Sleep, sleep};
 
-use super::Limits;
+use super::occupancy::Occupancy;
+use super::{Limits, admission};
 
 /// Accepting fails while the process has no file descriptor to spare.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// The same if an evicted connection is about to free one.
+const EVICTION_PAUSE: Duration = Duration::from_millis(1);
+/// Evicted connections that are yet to close. Accepting waits for them, so it cannot run so far
+/// ahead that it evicts newcomers whose requests have not been looked at.
+const MAX_CLOSING: usize = 32;
 const MAX_BUFFERED_BYTES: usize = 128 << 10;
 
 pub async fn accept(listener: TcpListener, router: Router, limits: Limits) {
-    let places = Arc::new(Semaphore::new(limits.connections));
+    let places = Arc::new(Semaphore::new(limits.connections + MAX_CLOSING));
+    let occupancy = Occupancy::new(limits);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(limits.silence)
         .max_header_size(limits.head_bytes)
         .max_buf_size(MAX_BUFFERED_BYTES)
         .half_close(true);
-    // Past the limit, callers wait in the kernel's queue, which costs us nothing.
     while let Ok(place) = places.clone().acquire_owned().await {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept an HTTP connection");
-                sleep(ACCEPT_PAUSE).await;
+                match occupancy.evict() {
+                    true => sleep(EVICTION_PAUSE).await,
+                    false => sleep(ACCEPT_PAUSE).await,
+                }
                 continue;
             }
         };
@@ -46,10 +54,17 @@ pub async fn accept(listener: TcpListener, router: Router, limits: Limits) {
             patience: limits.silence,
             stalled: None,
         });
-        let connection = http.serve_connection(stream, TowerToHyperService::new(router.clone()));
+        let (open, evicted) = occupancy.open();
+        let service = admission::service(open, router.clone(), limits);
+        let connection = http.serve_connection(stream, service);
         tokio::spawn(async move {
-            if let Err(cause) = connection.await {
-                tracing::debug!(%cause, "an HTTP connection ended early");
+            tokio::select! {
+                // An evicted connection must begin no request, whose answer would be lost.
+                biased;
+                _ = evicted => tracing::debug!("closed an idle HTTP connection to make room"),
+                ended = connection => if let Err(cause) = ended {
+                    tracing::debug!(%cause, "an HTTP connection ended early");
+                },
             }
             drop(place);
         });

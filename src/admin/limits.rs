@@ -5,7 +5,13 @@ use std::time::Duration;
 /// The bounds of the HTTP server. `docs/limits.md` tells what happens at each.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// It leaves the store some of the 1,024 files that a process may usually open.
     pub connections: usize,
+    /// In progress at once, other than probes. It is well below `connections`, so that a newcomer
+    /// has time to ask before it is the one that has been idle longest.
+    pub requests: usize,
+    /// The same for each probe's route. More are answered too, but may be evicted meanwhile.
+    pub probes: usize,
     pub head_bytes: usize,
     pub body_bytes: usize,
     /// The same for a letter, whose own limit must be within reach in Base64.
@@ -25,7 +31,7 @@ pub struct Limits {
     pub world_gap: Duration,
     /// The least time between two pictures for the map.
     pub map_gap: Duration,
-    /// The least time between two lists of cells, spaces or players.
+    /// The least time between two lists of cells, spaces or players, and between two scrapes.
     pub list_gap: Duration,
     /// The least time between two of the other queries, which are cheap.
     pub query_gap: Duration,
@@ -34,7 +40,9 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            connections: 256,
+            connections: 768,
+            requests: 384,
+            probes: 32,
             head_bytes: 16 << 10,
             body_bytes: 16 << 10,
             letter_bytes: 32 << 10,

@@ -1,6 +1,7 @@
 //! The live map: its files, which are part of the binary, and the pictures that it polls.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
@@ -109,7 +110,7 @@ pub async fn picture(
     let area = viewport.area.as_deref().map(parse_area).transpose()?;
     let map = api.ask(|reply| Query::Map { space, area, reply }).await?;
     let map = map.ok_or_else(|| spaces::missing(space))?;
-    let report = api.ask(Query::Report).await?;
+    let report = Arc::unwrap_or_clone(api.report().await?);
     let (ticks, tick_time) = api.context.metrics.tick_totals();
     Ok(Json(Picture {
         map,

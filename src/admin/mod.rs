@@ -4,6 +4,7 @@
 //! reader can hold up a tick, however slow or eager it is.
 
 mod access;
+mod admission;
 mod agones;
 mod backup;
 mod connections;
@@ -13,7 +14,9 @@ mod json_lines;
 mod letters;
 mod limits;
 mod map;
+mod occupancy;
 mod openapi;
+mod pacing;
 mod players;
 mod probes;
 mod problem;

@@ -14,6 +14,7 @@ pub struct ErrorBody {
     error: String,
 }
 
+#[derive(Clone)]
 pub struct Problem(pub StatusCode, pub String);
 
 impl Problem {

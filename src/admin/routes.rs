@@ -84,7 +84,7 @@ struct Live {
 #[utoipa::path(get, path = "/live", security(), responses((status = OK, body = Live)))]
 async fn live(State(api): Shared) -> Result<Json<Live>, Problem> {
     if api.context.ready.load(Ordering::Acquire) || api.context.queries.is_closed() {
-        api.ask(Query::Report).await?;
+        api.report().await?;
     }
     Ok(Json(Live { live: true }))
 }
@@ -109,14 +109,13 @@ async fn ready(State(api): Shared) -> Result<Json<Ready>, Problem> {
 // For a game's launcher, which has no credential.
 #[utoipa::path(get, path = "/version", security(), responses((status = OK, body = Versions)))]
 async fn version(State(api): Shared) -> Result<Json<Versions>, Problem> {
-    Ok(Json(api.ask(Query::Report).await?.versions))
+    Ok(Json(api.report().await?.versions.clone()))
 }
 
 /// Prometheus text.
 #[utoipa::path(get, path = "/metrics", security(), responses((status = OK, body = String)))]
 async fn metrics(State(api): Shared) -> Result<impl IntoResponse, Problem> {
-    let text = api.context.metrics.render(&api.ask(Query::Report).await?);
-    Ok(([(CONTENT_TYPE, MEDIA_TYPE)], text))
+    Ok(([(CONTENT_TYPE, MEDIA_TYPE)], api.scrape().await?))
 }
 
 /// This description.
@@ -129,7 +128,7 @@ async fn openapi() -> impl IntoResponse {
 /// The world in a few numbers.
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Status)))]
 async fn status(State(api): Shared) -> Result<Json<Status>, Problem> {
-    Ok(Json(api.ask(Query::Report).await?.status))
+    Ok(Json(api.report().await?.status.clone()))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -140,7 +139,7 @@ struct NodeList {
 /// The attached nodes.
 #[utoipa::path(get, path = "/v1/nodes", responses((status = OK, body = NodeList)))]
 async fn nodes(State(api): Shared) -> Result<Json<NodeList>, Problem> {
-    let nodes = api.ask(Query::Report).await?.nodes;
+    let nodes = api.report().await?.nodes.clone();
     Ok(Json(NodeList { nodes }))
 }
 

@@ -1,14 +1,16 @@
-//! The way to the tick thread. Each kind of query has its own line, served in order and paced,
-//! so that a crowd waiting for dumps does not delay a probe.
+//! The way to the tick thread. Each kind of query has its own line, and each line has one query
+//! out at a time. So a probe is behind at most one query of each kind, whatever crowd is waiting.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::{Mutex, Semaphore, oneshot};
-use tokio::time::{Instant, sleep_until, timeout};
+use bytes::Bytes;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
 
+use super::pacing::{Line, SharedLine};
 use super::problem::Problem;
 use super::{Context, Limits, Query};
+use crate::daemon::report::Report;
 
 /// What all requests share.
 pub struct ApiState {
@@ -17,6 +19,8 @@ pub struct ApiState {
     /// Whether only this machine can reach the listener.
     pub loopback: bool,
     pub dumps: Arc<Semaphore>,
+    reports: SharedLine<Result<Arc<Report>, Problem>>,
+    scrapes: SharedLine<Result<Bytes, Problem>>,
     world: Line,
     map: Line,
     lists: Line,
@@ -31,12 +35,32 @@ impl ApiState {
             limits,
             loopback,
             dumps: Arc::new(Semaphore::new(limits.dumps)),
+            reports: SharedLine::new(limits.query_gap),
+            scrapes: SharedLine::new(limits.list_gap),
             world: Line::new(limits.world_gap),
             map: Line::new(limits.map_gap),
             lists: Line::new(limits.list_gap),
             saved: Line::new(limits.query_gap),
             others: Line::new(limits.query_gap),
         })
+    }
+
+    pub async fn report(&self) -> Result<Arc<Report>, Problem> {
+        let fetch = async {
+            let (reply, answer) = oneshot::channel();
+            let report = self.exchange(Query::Report(reply), answer).await;
+            report.map(Arc::new)
+        };
+        self.in_time(self.reports.run(fetch)).await
+    }
+
+    /// The body of `/metrics`.
+    pub async fn scrape(&self) -> Result<Bytes, Problem> {
+        let render = async {
+            let report = self.report().await?;
+            Ok(self.context.metrics.render(&report).into())
+        };
+        self.in_time(self.scrapes.run(render)).await
     }
 
     pub async fn ask<T>(
@@ -52,39 +76,24 @@ impl ApiState {
             Query::Saved { .. } => &self.saved,
             _ => &self.others,
         };
-        line.turn().await;
-        let exchange = async {
-            self.context.queries.send(query).await.ok()?;
-            answer.await.ok()
-        };
-        let answered = timeout(self.limits.answer, exchange).await;
-        let answered =
-            answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"));
-        answered?.ok_or_else(|| {
+        line.run(self.in_time(self.exchange(query, answer))).await
+    }
+
+    async fn exchange<T>(&self, query: Query, answer: oneshot::Receiver<T>) -> Result<T, Problem> {
+        // A query that cannot be sent is dropped, and its reply with it.
+        let _ = self.context.queries.send(query).await;
+        answer.await.map_err(|_| {
             Problem::unavailable(
                 "the daemon is the standby, is stopping, or has changed its term; try again",
             )
         })
     }
-}
 
-struct Line {
-    gap: Duration,
-    /// The earliest time of the next turn. Tokio's mutex is fair.
-    next: Mutex<Instant>,
-}
-
-impl Line {
-    fn new(gap: Duration) -> Self {
-        let next = Mutex::new(Instant::now());
-        Self { gap, next }
-    }
-
-    async fn turn(&self) {
-        let mut next = self.next.lock().await;
-        if *next > Instant::now() {
-            sleep_until(*next).await;
-        }
-        *next = Instant::now() + self.gap;
+    async fn in_time<T>(
+        &self,
+        answer: impl Future<Output = Result<T, Problem>>,
+    ) -> Result<T, Problem> {
+        let answered = timeout(self.limits.answer, answer).await;
+        answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"))?
     }
 }

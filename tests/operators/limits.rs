@@ -107,17 +107,12 @@ fn a_dump_is_written_at_a_lower_priority_and_the_daemon_keeps_its_own() {
 }
 
 #[test]
-fn a_caller_past_the_connection_limit_waits_until_a_silent_one_is_closed() {
-    let silence = Duration::from_secs(1);
+fn a_silent_connection_is_closed() {
     let daemon = StandIn::start(Limits {
-        connections: 1,
-        silence,
+        silence: SHORT,
         ..Limits::default()
     });
-    let start = Instant::now();
     let mut silent = send(daemon.address, "GET /live HTTP/1.1\r\n");
-    assert_eq!(daemon.http.get("/live").status, 200);
-    assert!(start.elapsed() >= silence);
     silent.read_to_end(&mut Vec::new()).unwrap();
 }
 

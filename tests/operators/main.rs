@@ -9,6 +9,7 @@ mod access;
 mod agones;
 mod browser;
 mod commands;
+mod crowds;
 mod estate;
 mod held_back;
 mod interface;

@@ -38,6 +38,9 @@ pub struct StandIn {
 pub struct Script {
     pub role: &'static str,
     pub hung: bool,
+    /// Only reports are answered.
+    pub only_reports: bool,
+    pub reports: usize,
     pub cannot_save: bool,
     pub asked_if_saved: usize,
     pub world_lines: u64,
@@ -47,7 +50,7 @@ pub struct Script {
     pub changes: Vec<String>,
     /// Each dump that is still held has a clone.
     held: Arc<()>,
-    unanswered: Vec<Query>,
+    pub unanswered: Vec<Query>,
 }
 
 /// What a dump holds.
@@ -133,7 +136,11 @@ impl Script {
     fn answer(&mut self, query: Query) {
         match query {
             _ if self.hung => self.unanswered.push(query),
-            Query::Report(reply) => drop(reply.send(report(self.role))),
+            Query::Report(reply) => {
+                self.reports += 1;
+                drop(reply.send(report(self.role)));
+            }
+            _ if self.only_reports => self.unanswered.push(query),
             Query::Cells(_, reply) => drop(reply.send(map().cells)),
             Query::Map { reply, .. } => drop(reply.send(Some(map()))),
             Query::Spaces { reply, .. } => drop(reply.send(Default::default())),
