@@ -15,6 +15,7 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const RISE: f64 = 1.6;
 /// A measure within these factors of the rate changes nothing.
 const DEAD_BAND: [f64; 2] = [0.95, 1.1];
+const CATCHING_UP: f64 = 0.6;
 /// The share of all entities that the slow nodes must have.
 const MOST: f64 = 0.6;
 /// How long some node may go on falling behind before it sets the pace.
@@ -63,7 +64,7 @@ impl Dilation {
             true => nodes.first(),
             false => where_most_are_reached(nodes),
         };
-        let needed = pacer.map_or(1.0, NodePace::sustainable_rate);
+        let needed = pacer.map_or(1.0, rate_for);
         let (target, rate) = (needed.min(limits[1]), self.measured.unwrap_or(1.0));
         let next = if target < rate * DEAD_BAND[0] {
             target
@@ -87,6 +88,14 @@ impl Dilation {
     pub fn rate(&self, are_behind: bool, least: f64) -> TimeRate {
         let rate = self.measured.unwrap_or(1.0).max(least);
         TimeRate::new(if are_behind { least } else { rate })
+    }
+}
+
+/// A node that has fallen far behind needs time to catch up, beside that to keep up.
+fn rate_for(node: &NodePace) -> f64 {
+    match node.sustainable_rate() {
+        rate if rate < 1.0 && node.behind > MAX_DUE_TICKS => rate * CATCHING_UP,
+        rate => rate,
     }
 }
 

@@ -56,6 +56,7 @@ impl Daemon {
             (Some(node), FromNode::Suspects(suspects)) => {
                 (self.nodes).note_suspects(&self.world.entities, &mut self.mesh, node, suspects);
             }
+            (Some(node), FromNode::Proceeding) => self.nodes.note_proceeding(node),
             (None, _) | (_, FromNode::Register(_)) => Err(Malformed)?,
         }
         Ok(())
@@ -125,7 +126,12 @@ impl Daemon {
     /// Drops the peers that are dead. `listened` is the time since the last sweep that counts
     /// against them.
     pub(super) fn sweep(&mut self, now: Now, listened: Duration) {
-        let (time, limits) = ((now.instant, listened), (&self.clock, &self.settings));
+        // A daemon that has slowed the clock for its own sake is as slow to serve its nodes.
+        let own_rate = self.frontend.overload().max_rate();
+        let timeout = self.settings.commit_timeout.div_f64(own_rate);
+        let recent = self.clock.ticks_in_last(timeout);
+        let patience = (recent.passed, recent.missed > 0 || own_rate < 1.0);
+        let (time, limits) = ((now.instant, listened), (patience, &self.settings));
         let dead = (self.nodes).find_dead(&self.world, &self.handoffs, &self.mesh, time, limits);
         self.close_overdue(now.instant, dead);
         let dead = self.frontend.find_dead_gateways(&self.mesh, time);

@@ -274,7 +274,10 @@ impl Link {
                 };
                 return self.dialer.send(&wire::encode(&intent));
             }
-            ToNode::Noted => return self.unnoted = self.unnoted.saturating_sub(1),
+            ToNode::Noted => {
+                self.unnoted = self.unnoted.saturating_sub(1);
+                return self.dialer.send(&wire::encode(&FromNode::Proceeding));
+            }
             ToNode::Saved { link, outcome } => return self.outcomes.hear(link, outcome),
             ToNode::Welcome { protocol, .. } if protocol != wire::PROTOCOL_VERSION => {
                 return self.abandon(
@@ -318,6 +321,10 @@ impl Link {
         }
         let is_overdue =
             matches!(&disconnect, Disconnect::Refused(why) if why.kind == RefusalKind::Overdue);
+        if is_overdue && let Some((Suspect { entity, .. }, None)) = self.seen {
+            let text = "the game hangs, and this node rejoins only if it goes on; restart it";
+            log_later(move || tracing::error!(%entity, "{text}"));
+        }
         self.awaits_game |= self.pace.is_stepping() || (is_overdue && self.ready > 0);
         (self.seen, self.unnoted) = (None, 0);
         self.number += 1;

@@ -95,7 +95,9 @@ fn past_the_least_rate_entities_fall_behind_as_the_status_says_and_still_no_node
     let mut forbidden = settings();
     forbidden.min_time_rate = 1.0;
     stage.daemon_mut().reconfigure(forbidden);
-    nodes.map(|node| stage.node_mut(node).tick_time = 10 * TICK);
+    for node in nodes {
+        stage.node_mut(node).tick_time = 10 * TICK;
+    }
     let first = stage.world().tick();
     let [lag, _] = watch(&mut stage, 20 * SECOND);
     let behind = status(&stage);
@@ -105,7 +107,9 @@ fn past_the_least_rate_entities_fall_behind_as_the_status_says_and_still_no_node
         "{lag}: {behind:?}"
     );
 
-    nodes.map(|node| stage.node_mut(node).tick_time = Duration::ZERO);
+    for node in nodes {
+        stage.node_mut(node).tick_time = Duration::ZERO;
+    }
     stage.run_for(4 * SECOND);
     assert_eq!((status(&stage).max_lag_ticks, deaths(&stage)), (0, 0));
 }
@@ -131,21 +135,16 @@ fn a_slow_node_is_relieved_within_seconds_stays_so_and_earns_its_load_back_when_
 }
 
 #[test]
-fn load_that_is_too_much_for_any_node_slows_the_clock_and_stops_moving() {
+fn a_slow_node_whose_load_no_other_may_take_sets_the_pace_and_catches_up() {
     let (mut scene, a, b) = halves();
-    let heavy = scene.spawn(a, at(10.0), Thing::default());
+    scene.spawn(a, at(10.0), Thing::default());
+    (0..9).for_each(|_| _ = scene.spawn(b, at(200.0), Thing::default()));
     scene.node_mut(a).entity_time = 4 * TICK;
-    scene.node_mut(b).entity_time = 4 * TICK;
-    for _ in 0..9 {
-        scene.spawn(b, at(200.0), Thing::default());
-        scene.node_mut(b).entity_time = Duration::ZERO;
-    }
-    scene.run_for(15 * SECOND);
-    let rate = status(&scene).time_rate;
-    assert!((0.15..0.25).contains(&rate), "{rate}");
+    scene.run_for(5 * SECOND);
+    assert_eq!(status(&scene).time_rate, 1.0);
     scene.run_for(120 * SECOND);
-    assert!(lag(&scene) <= 3, "{heavy} is {} behind", lag(&scene));
-    assert_eq!(deaths(&scene), 0);
+    assert!(lag(&scene) <= 3, "{} ticks behind", lag(&scene));
+    assert_eq!((status(&scene).time_rate, deaths(&scene)), (0.2, 0));
 }
 
 #[test]
@@ -171,7 +170,9 @@ fn a_new_node_earns_its_share_gradually_but_at_once_if_it_is_needed() {
 #[test]
 fn after_a_restart_of_everything_each_node_has_its_whole_share_at_once() {
     let (mut stage, nodes) = fleet::<3>();
-    nodes.map(|node| stage.crash(node));
+    for node in nodes {
+        stage.crash(node);
+    }
     stage.run_for(2 * SECOND);
     for name in ["x", "y", "z"] {
         start(&mut stage, name);
@@ -207,12 +208,14 @@ fn clients_at_every_gateway_follow_the_rate_with_one_input_for_each_tick() {
         scene.doors = vec![door];
         let (client, _) = scene.join(name, 60);
         scene.client_mut(client).play(|connection, _, now| {
-            (0..connection.inputs_due(now)).for_each(|_| drop(connection.send_input(&[0])));
+            (0..connection.inputs_due(now)).for_each(|_| _ = connection.send_input(&[0]));
         });
         client
     };
     let early = [("ann", Peer::DAEMON), ("bob", gateway)].map(|it| play(&mut scene, it.0, it.1));
-    [a, b].map(|node| scene.node_mut(node).tick_time = 4 * TICK);
+    for node in [a, b] {
+        scene.node_mut(node).tick_time = 4 * TICK;
+    }
     scene.run_for(5 * SECOND);
     let late = [("cat", Peer::DAEMON), ("dan", gateway)].map(|it| play(&mut scene, it.0, it.1));
     let clients = [early, late].concat();

@@ -242,7 +242,7 @@ impl Farm {
         let client = self.log_in(name, &[]);
         let avatar = self.stage.embarked(client);
         self.stage.client_mut(client).play(|connection, _, now| {
-            (0..connection.inputs_due(now)).for_each(|_| drop(connection.send_input(&[0])));
+            (0..connection.inputs_due(now)).for_each(|_| _ = connection.send_input(&[0]));
         });
         self.run_for(SECOND);
         (client, avatar)

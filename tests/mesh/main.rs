@@ -14,6 +14,7 @@ mod failures;
 mod garden;
 mod guide;
 mod network;
+mod poison;
 mod readme;
 mod routes;
 mod traces;

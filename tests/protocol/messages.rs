@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use quadmesh::gateway::protocol::{FromGateway, ToGateway};
 use quadmesh::model::{EntityId, Mail};
 use quadmesh::wire::client::{FromClient, ToClient};
-use quadmesh::wire::mesh::{FromNode, ToNode};
+use quadmesh::wire::mesh::{Failure, FromNode, ToNode};
 use quadmesh::wire::{self, Attempt, Hello, Refusal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -36,7 +36,7 @@ impl Root {
     }
 }
 
-const ROOTS: [Root; 9] = [
+const ROOTS: [Root; 10] = [
     Root {
         name: "Hello",
         check: |case| {
@@ -53,6 +53,7 @@ const ROOTS: [Root; 9] = [
     Root::of::<FromClient>("FromClient"),
     Root::of::<ToClient>("ToClient"),
     Root::of::<FromNode>("FromNode"),
+    Root::of::<(Refusal, Option<Failure>)>("Farewell"),
     Root::of::<ToNode>("ToNode"),
     Root::of::<(EntityId, Mail)>("Mail"),
     Root::of::<FromGateway>("FromGateway"),

@@ -15,6 +15,8 @@ const PROVING_TICKS: u64 = 20;
 pub(super) struct Evidence {
     /// What it has named since its last commit.
     suspects: Option<Vec<Suspect>>,
+    /// How many of its lists of suspects it has not yet proceeded with.
+    unconfirmed: u64,
     /// The roots that it was lately given because they had no owner, and when.
     recovered: VecDeque<(Tick, Vec<EntityId>)>,
 }
@@ -36,8 +38,9 @@ impl Evidence {
     }
 
     pub fn into_death(self, failure: Option<Failure>, (node, steps): (NodeId, u64)) -> Death {
-        let was_in_step = failure.is_some() || self.suspects.is_some();
-        let named = self.suspects.unwrap_or_default();
+        let named = self.suspects.filter(|_| self.unconfirmed == 0);
+        let was_in_step = failure.is_some() || named.is_some();
+        let named = named.unwrap_or_default();
         // A farewell can overtake commits, so it may count mail from an earlier one than the last.
         let is_same = |last: Suspect| matches!(named[..], [only] if only.entity == last.entity && only.work != Work::Unsure);
         let suspects = match failure {
@@ -84,6 +87,12 @@ impl NodeRegistry {
         node.send(mesh, &ToNode::Noted);
         let is_own = |suspect: &Suspect| entities.owner_of(suspect.entity) == Some(id);
         node.evidence.suspects = Some(suspects.into_iter().filter(is_own).collect());
+        node.evidence.unconfirmed += 1;
+    }
+
+    pub fn note_proceeding(&mut self, id: NodeId) {
+        let evidence = &mut self.node(id).evidence;
+        evidence.unconfirmed = evidence.unconfirmed.saturating_sub(1);
     }
 
     /// Has a node name each of these entities before its game gets it, and no others.

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::NodeRegistry;
-use crate::daemon::clock::Clock;
 use crate::daemon::{Settings, push_latest};
 use crate::gateway::SilenceTimer;
 use crate::handoff::Handoffs;
@@ -142,17 +141,17 @@ impl NodeRegistry {
     }
 
     /// The links to close, each with its fault. `listened` is the time since the last call that
-    /// counts against a node.
+    /// counts against a node. `patience` is the commit timeout in ticks, and `was_late` whether the
+    /// daemon was late with any of those.
     pub fn find_dead(
         &mut self,
         world: &World,
         handoffs: &Handoffs,
         mesh: &Endpoint,
         (now, listened): (Instant, Duration),
-        (clock, settings): (&Clock, &Settings),
+        ((patience, was_late), settings): ((u64, bool), &Settings),
     ) -> Vec<(LinkId, &'static str)> {
-        let (tick, recent) = (world.tick(), clock.ticks_in_last(settings.commit_timeout));
-        let (patience, was_late) = (recent.passed, recent.missed > 0);
+        let tick = world.tick();
         let owing = handoffs.overdue(world, patience);
         let mut dead = Vec::new();
         for (&id, node) in &mut self.nodes {

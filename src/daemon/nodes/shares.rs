@@ -207,8 +207,9 @@ impl NodeRegistry {
 /// The time that a tick would take each node, if the load were spread by their speeds.
 fn even_cost(zone: &[(NodeId, NodePace)]) -> f64 {
     let paces = zone.iter().map(|node| node.1);
-    let timed = paces.clone().filter(|pace| pace.tick_cost > 0.0);
-    let speeds = timed.map(|pace| pace.timed_entities as f64 / pace.tick_cost);
+    let speeds = paces
+        .clone()
+        .map(|pace| pace.timed_entities as f64 / pace.tick_cost.max(1e-3));
     let entities = paces.map(|pace| pace.entities).sum::<usize>() as f64;
     entities / speeds.sum::<f64>().max(f64::MIN_POSITIVE)
 }

@@ -31,9 +31,12 @@ pub enum FromNode {
     Retire,
     /// The ticks that the game still has to step, while it is too busy for them.
     Behind(u64),
-    /// What the game is working on, until the next such message or commit. If the node dies
-    /// meanwhile, these are the suspects. The daemon answers with [`ToNode::Noted`].
+    /// What the game works on next, until the next such message or commit. The daemon answers with
+    /// [`ToNode::Noted`].
     Suspects(Vec<Suspect>),
+    /// The answer to that. Only from now on can the suspects be what kills the node, so one that
+    /// is killed or cut off while it waits blames nothing.
+    Proceeding,
 }
 
 /// What the SDK has handed to the game, and what may therefore have made it fail.
