@@ -85,6 +85,8 @@ tests:
       - { series: 'quadmesh_node_tick_seconds{instance="sick",node="a"}', values: 0.045+0x10 }
       - { series: 'quadmesh_tick{instance="well"}', values: 0+1200x10 }
       - { series: 'quadmesh_tick{instance="sick"}', values: 0+1200x10 }
+      - { series: 'quadmesh_time_rate{instance="well"}', values: 1+0x10 }
+      - { series: 'quadmesh_time_rate{instance="sick"}', values: 1+0x10 }
     promql_expr_test:
       - expr: ALERTS
         eval_time: 10m
@@ -261,6 +263,93 @@ tests:
         eval_time: 10m
         exp_samples:
           - labels: 'ALERTS{alertname="QuadmeshNoDaemon",alertstate="firing",namespace="sick",job="quadmesh",severity="page"}'
+            value: 1
+
+  # The node that has slowed the clock is named, although it keeps up with it.
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_time_rate{instance="well"}', values: 1+0x7 0.5 1 1 }
+      - { series: 'quadmesh_time_rate{instance="sick"}', values: 0.5+0x10 }
+      - { series: 'quadmesh_tick{instance="sick"}', values: 0+600x10 }
+      - { series: 'quadmesh_node_tick_seconds{instance="sick",node="a"}', values: 0.075+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshClockSlowed",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+          - labels: 'ALERTS{alertname="QuadmeshNodeSlow",alertstate="firing",instance="sick",node="a",severity="ticket"}'
+            value: 1
+
+  # Neither a new node counts, nor one that is being drained.
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_node_share_ratio{instance="well",node="a"}', values: 0 0.25 1+0x8 }
+      - { series: 'quadmesh_node_draining{instance="well",node="a"}', values: 0+0x10 }
+      - { series: 'quadmesh_node_share_ratio{instance="well",node="b"}', values: 0.1+0x10 }
+      - { series: 'quadmesh_node_draining{instance="well",node="b"}', values: 1+0x10 }
+      - { series: 'quadmesh_node_share_ratio{instance="sick",node="a"}', values: 0.1+0x6 0.6 0.1+0x2 }
+      - { series: 'quadmesh_node_draining{instance="sick",node="a"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNodeShareCut",alertstate="firing",instance="sick",node="a",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_median_lag_ticks{instance="well"}', values: 1+0x10 }
+      - { series: 'quadmesh_max_lag_ticks{instance="well"}', values: 30+0x10 }
+      - { series: 'quadmesh_median_lag_ticks{instance="sick"}', values: 50+0x10 }
+      - { series: 'quadmesh_max_lag_ticks{instance="stuck"}', values: 300+1200x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshEntitiesBehind",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+          - labels: 'ALERTS{alertname="QuadmeshEntitiesBehind",alertstate="firing",instance="stuck",severity="page"}'
+            value: 1
+
+  # Deaths at once are no crash loop, and deaths that are minutes apart are one.
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_node_deaths_total{instance="well"}', values: 0+0x10 4+0x4 }
+      - { series: 'quadmesh_node_deaths_total{instance="sick"}', values: 0 1 1 1 2 2 2 3 3 3 3 3 4 4 4 4 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshNodesKeepDying",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_quarantine_items{instance="well"}', values: 1+0x5 0+0x4 }
+      - { series: 'quadmesh_quarantine_items{instance="sick"}', values: 1+0x10 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshQuarantine",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_quarantine_halted{instance="well"}', values: 0+0x10 }
+      - { series: 'quadmesh_quarantine_halted{instance="sick"}', values: 0+0x3 1+0x4 0 0 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshQuarantineHalted",alertstate="firing",instance="sick",severity="page"}'
             value: 1
 
   # A daemon that has never had a pod.

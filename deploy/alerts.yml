@@ -36,7 +36,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: Entities have no owner, and are not simulated.
-          action: Attach a node that knows their class.
+          action: Attach a node that knows their class. If nodes keep dying, these are the suspects of a search for the cause.
 
       - alert: QuadmeshMissingTicks
         expr: rate(quadmesh_missed_ticks_total[2m]) > 0.2
@@ -62,12 +62,15 @@ groups:
           summary: The load calls for more nodes.
           action: Start nodes, or raise balancer.node_load if their ticks have time to spare.
 
+      # The clock slows until the nodes need 80% of each tick, so this compares with the full rate.
       - alert: QuadmeshNodeSlow
-        expr: quadmesh_node_tick_seconds * ignoring (node) group_left deriv(quadmesh_tick[2m]) > 0.8
+        expr: >-
+          quadmesh_node_tick_seconds * ignoring (node) group_left ()
+          (deriv(quadmesh_tick[2m]) / avg_over_time(quadmesh_time_rate[2m])) > 0.8
         for: 2m
         labels: { severity: ticket }
         annotations:
-          summary: "Node {{ $labels.node }} needs over 80% of each tick."
+          summary: "Node {{ $labels.node }} needs over 80% of a tick at the full rate."
           action: Add a node. If only this one is slow, drain it and look at its machine.
 
       - alert: QuadmeshNodeLagging
@@ -76,7 +79,32 @@ groups:
         labels: { severity: page }
         annotations:
           summary: "Node {{ $labels.node }} is behind the world clock, and its players feel it."
-          action: Run `quadmesh drain` for it.
+          action: If only this one is behind, run `quadmesh drain` for it. If several are, add nodes.
+
+      # A new node earns its whole share in about a minute at most. A slow one is cut again and again.
+      - alert: QuadmeshNodeShareCut
+        expr: avg_over_time(quadmesh_node_share_ratio[5m]) < 0.5 and quadmesh_node_draining == 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Node {{ $labels.node }} is far slower than the others, which carry its load."
+          action: Look at its machine for throttling or a busy neighbour. Drain it and replace it.
+
+      - alert: QuadmeshClockSlowed
+        expr: avg_over_time(quadmesh_time_rate[1m]) < 0.9
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: Overload has slowed the clock, so everyone plays in slow motion.
+          action: If the nodes' ticks are long, add nodes. If quadmesh_overload_level is 2 or more and theirs are short, add gateways or give the daemon a faster core.
+
+      - alert: QuadmeshEntitiesBehind
+        expr: quadmesh_median_lag_ticks > 20 or quadmesh_max_lag_ticks > 200
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: Entities are far behind the clock, and do not catch up.
+          action: Add nodes, or lower world.min_time_rate. If no node is slow, find them by `tick` in /v1/world; they have no owner, or were just released from quarantine.
 
       - alert: QuadmeshLinkLossy
         expr: quadmesh_node_loss_ratio > 0.05
@@ -90,8 +118,33 @@ groups:
         expr: increase(quadmesh_handoffs_total{reason="recovery"}[5m]) > 0
         labels: { severity: ticket }
         annotations:
-          summary: Entities were recovered, after a node left without a drain or the daemon restarted.
+          summary: Entities were recovered, after a node left without a drain, a restart of the daemon or a release from quarantine.
           action: The daemon's log names the cause. Stop nodes with `quadmesh drain` first.
+
+      # Finding one culprit costs two deaths, and a lost machine a few at once. Neither goes on.
+      # Kubernetes restarts a pod that keeps crashing every five minutes, so the window is longer.
+      - alert: QuadmeshNodesKeepDying
+        expr: increase(quadmesh_node_deaths_total[6m]) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: Nodes have been dying for ten minutes.
+          action: The daemon's "lost a node" lines name them and the reasons. If it is one machine, stop its nodes. If it began with a new build, roll that back.
+
+      - alert: QuadmeshQuarantine
+        expr: quadmesh_quarantine_items > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: An entity or a piece of mail made the game fail, and is set aside. A player may be locked out.
+          action: Run `quadmesh quarantine`. Fix the game and release the item, or delete it.
+
+      # A halt lapses after five minutes, and comes back once a bad build has killed more nodes.
+      - alert: QuadmeshQuarantineHalted
+        expr: max_over_time(quadmesh_quarantine_halted[5m]) == 1
+        labels: { severity: page }
+        annotations:
+          summary: So many things make the game fail that nothing more is set aside. The build is probably broken.
+          action: Roll the nodes back, then run `quadmesh quarantine release --all`. If the quarantine is only full, release or delete items.
 
       - alert: QuadmeshCellOverloaded
         expr: quadmesh_overloaded_cells > 0
@@ -107,10 +160,10 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: An entity gets mail faster than it consumes it.
-          action: Find it by `messages` in /v1/world. At 1,024 messages, its mail bounces.
+          action: Find it by `messages` in /v1/world. At 1,024 messages, its mail bounces. An entity in quarantine reads none.
 
       - alert: QuadmeshRefusals
-        expr: rate(quadmesh_refusals_total{reason!~"left|replaced|kicked"}[5m]) > 1
+        expr: rate(quadmesh_refusals_total{reason!~"left|replaced|kicked|quarantined"}[5m]) > 1
         for: 5m
         labels: { severity: ticket }
         annotations:
@@ -171,15 +224,15 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: A daemon or gateway cannot keep up, so far entities update less often.
-          action: Add gateways, or give it a faster core.
+          action: Add gateways, or give it a faster core. At level 3, see QuadmeshRefusingPlayers.
 
       - alert: QuadmeshRefusingPlayers
         expr: quadmesh_overload_level >= 3 or quadmesh_gateway_overload_level >= 3
         for: 1m
         labels: { severity: page }
         annotations:
-          summary: A daemon or gateway is so overloaded that it refuses new players.
-          action: Add gateways, or lower clients.max_view_radius.
+          summary: A daemon, a gateway or the nodes are so overloaded that new players are refused.
+          action: If the nodes are behind, add nodes. If not, add gateways, or lower clients.max_view_radius.
 
       - alert: QuadmeshGatewayDown
         expr: up{job="quadmesh-gateway"} == 0

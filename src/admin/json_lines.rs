@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::Dump;
 use crate::model::{FieldSpec, FieldType, NodeId, Plain, Rotation, Type, Value};
-use crate::world::WorldDump;
+use crate::world::{DumpedEntity, WorldDump};
 
 pub struct JsonLines {
     cut: Arc<WorldDump>,
@@ -61,12 +61,15 @@ pub struct Entity<'a> {
     /// The last tick that it was stepped to.
     tick: u64,
     player: Option<&'a str>,
-    /// Messages from entities that wait for it.
+    /// Messages from entities that wait for it, in its mailbox or in quarantine.
     messages: u32,
     /// The entity that it is attached to.
     #[schema(value_type = Option<String>)]
     parent: Option<Text<u64>>,
+    /// It is stored and not simulated, as its player is away.
     parked: bool,
+    /// It is stored and not simulated, until an operator releases it.
+    quarantined: bool,
     #[schema(value_type = Object)]
     fields: Fields<'a>,
 }
@@ -105,8 +108,9 @@ impl Dump for JsonLines {
             player: entity.player.as_deref(),
             messages: entity.messages,
             parent: entity.parent.map(|parent| Text(parent.0)),
-            parked: entity.parked,
-            fields: Fields(cut.schema.fields(entity.class), cut.values(entity)),
+            parked: entity.parked && !entity.quarantined,
+            quarantined: entity.quarantined,
+            fields: Fields::of(cut, entity),
         };
         serde_json::to_writer(out, &Line::Entity(line)).is_ok()
     }
@@ -121,7 +125,13 @@ impl<T: std::fmt::Display> Serialize for Text<T> {
     }
 }
 
-struct Fields<'a>(&'a [FieldSpec], &'a [Value]);
+pub(super) struct Fields<'a>(&'a [FieldSpec], &'a [Value]);
+
+impl<'a> Fields<'a> {
+    pub fn of(cut: &'a WorldDump, entity: &DumpedEntity) -> Self {
+        Self(cut.schema.fields(entity.class), cut.values(entity))
+    }
+}
 
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

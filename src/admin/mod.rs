@@ -20,6 +20,7 @@ mod pacing;
 mod players;
 mod probes;
 mod problem;
+mod quarantine;
 mod request;
 mod routes;
 mod saved;
@@ -41,16 +42,17 @@ pub use json_lines::JsonLines;
 pub use limits::Limits;
 pub use players::no_such_player;
 pub use probes::Probes;
+pub use quarantine::not_in_quarantine;
 pub use request::MAX_PAGE;
 pub use routes::description;
 pub use saved::{Changed, Mark};
 
 use crate::daemon::PlayerReport;
-use crate::daemon::report::{CellReport, MapReport, Report, SpaceList};
+use crate::daemon::report::{CellReport, MapReport, QuarantineItem, Report, SpaceList};
 use crate::metrics::Metrics;
 use crate::model::{EntityId, SpaceId, Target};
 use crate::transport::Secret;
-use crate::world::{KicksFull, Pages, PostError, Posted};
+use crate::world::{KicksFull, Pages, PostError, Posted, WorldDump};
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
 pub enum Query {
@@ -89,6 +91,12 @@ pub enum Query {
     },
     /// The answer is whether the world knew that player.
     Erase(String, Changed<Result<bool, KicksFull>>),
+    Quarantine(oneshot::Sender<Vec<QuarantineItem>>),
+    /// The cut holds the item's entity.
+    QuarantineItem(u64, oneshot::Sender<Option<(QuarantineItem, WorldDump)>>),
+    /// The answer to these two is whether the quarantine had that item.
+    Release(u64, Changed<bool>),
+    Discard(u64, Changed<bool>),
     Post {
         key: String,
         to: Target,

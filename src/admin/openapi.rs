@@ -5,12 +5,20 @@ use utoipa::PartialSchema;
 use utoipa::openapi::OpenApi;
 
 use super::problem::ErrorBody;
+use crate::daemon::report::QuarantineItem;
 
 /// Members that are strings in the code, and take only these values.
-const CHOICES: [(&str, &str, &[&str]); 2] = [
-    ("Status", "role", &["active", "standby"]),
-    ("Player", "state", &["online", "away", "parked"]),
-];
+fn choices() -> [(&'static str, &'static str, Vec<&'static str>); 3] {
+    [
+        ("Status", "role", vec!["active", "standby"]),
+        (
+            "Player",
+            "state",
+            vec!["online", "away", "parked", "quarantined"],
+        ),
+        ("QuarantineItem", "kind", QuarantineItem::kinds()),
+    ]
+}
 
 pub fn complete(derived: OpenApi) -> Value {
     let mut document = json!(derived);
@@ -43,7 +51,7 @@ pub fn complete(derived: OpenApi) -> Value {
     });
     let schemas = &mut components["schemas"];
     schemas["Error"] = json!(ErrorBody::schema());
-    for (schema, member, choices) in CHOICES {
+    for (schema, member, choices) in choices() {
         schemas[schema]["properties"][member]["enum"] = json!(choices);
     }
     values(schemas).for_each(require_nullable_members);

@@ -17,7 +17,9 @@ use utoipa_axum::routes;
 use super::problem::Problem;
 use super::request::{Name, Shared, Upload, check_query, no_body};
 use super::state::ApiState;
-use super::{Limits, Query, access, agones, backup, dump, letters, map, players, spaces, tokens};
+use super::{
+    Limits, Query, access, agones, backup, dump, letters, map, players, quarantine, spaces, tokens,
+};
 use crate::daemon::report::{NodeReport, Status};
 use crate::gateway::Versions;
 use crate::metrics::MEDIA_TYPE;
@@ -50,6 +52,9 @@ fn described_routes(limits: &Limits) -> OpenApiRouter<Arc<ApiState>> {
         .routes(routes!(players::show, players::erase))
         .routes(routes!(drain))
         .routes(routes!(players::kick))
+        .routes(routes!(quarantine::list))
+        .routes(routes!(quarantine::show, quarantine::discard))
+        .routes(routes!(quarantine::release))
         .routes(routes!(letters::post).layer(DefaultBodyLimit::max(limits.letter_bytes)))
         .routes(routes!(tokens::mint))
         .routes(routes!(backup::backup))

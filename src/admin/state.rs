@@ -72,7 +72,10 @@ impl ApiState {
         let line = match query {
             Query::World(_) | Query::Backup(_) => &self.world,
             Query::Map { .. } => &self.map,
-            Query::Cells(..) | Query::Spaces { .. } | Query::Players { .. } => &self.lists,
+            Query::Cells(..)
+            | Query::Spaces { .. }
+            | Query::Players { .. }
+            | Query::Quarantine(_) => &self.lists,
             Query::Saved { .. } => &self.saved,
             _ => &self.others,
         };

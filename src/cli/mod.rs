@@ -20,6 +20,7 @@ mod node;
 mod output;
 mod plan;
 mod players;
+mod quarantine;
 mod remote;
 mod restore;
 mod run;
@@ -97,6 +98,8 @@ enum Command {
     Erase(erase::Args),
     /// Send a letter to a player, a key or an entity, exactly once
     Send(send::Args),
+    /// List what was set aside for making the game fail, and release or delete it
+    Quarantine(quarantine::Args),
     /// Copy the world to a file, from a running daemon or a stopped one
     Backup(backup::Args),
     /// Put a backup into an empty store
@@ -150,6 +153,7 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Kick(args) => kick::run(args, config().as_ref()),
         Command::Erase(args) => erase::run(args, config().as_ref()),
         Command::Send(args) => send::run(args, config().as_ref()),
+        Command::Quarantine(args) => quarantine::run(args, config().as_ref()),
         Command::Backup(args) => backup::run(args, &config()?),
         Command::Restore(args) => restore::run(args, &config()?),
         Command::Keygen(args) => keygen::run(args, &config()?),

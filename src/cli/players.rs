@@ -5,7 +5,7 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::remote::{Remote, Where, encoded};
-use super::table::{Column, table};
+use super::table::{Column, or_dash, table};
 use super::{Failure, print};
 use crate::admin::MAX_PAGE;
 use crate::config::Config;
@@ -54,10 +54,6 @@ const COLUMNS: [Column<PlayerReport>; 7] = [
     }),
     ("GROUPS", |player| player.groups.join(", ")),
 ];
-
-fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
-}
 
 pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure> {
     let daemon = args.daemon.find(config)?;

@@ -26,7 +26,7 @@ pub struct Where {
     /// The daemon's HTTP address; of several, the active one is asked [default: listen.http]
     ///
     /// With it no config is needed, and QUADMESH_ADMIN_TOKEN may stand in for the secret.
-    #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
+    #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',', global = true)]
     http: Vec<Address>,
 }
 
@@ -132,6 +132,14 @@ impl Remote {
         self.send(Call::new(method, path))
     }
 
+    /// Returns false if the daemon has no such thing.
+    pub fn call_if_found(&self, method: Method, path: &str) -> Result<bool, Failure> {
+        match self.answer(Call::new(method, path), JSON)? {
+            (404, _) => Ok(false),
+            answer => self.body_of(answer).map(|_| true),
+        }
+    }
+
     pub fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T, Failure> {
         self.parse(&self.fetch(call, JSON)?)
     }
@@ -157,14 +165,21 @@ impl Remote {
     }
 
     fn fetch(&self, call: Call, limits: Limits) -> Result<Vec<u8>, Failure> {
+        self.body_of(self.answer(call, limits)?)
+    }
+
+    fn answer(&self, call: Call, limits: Limits) -> Result<(u16, Vec<u8>), Failure> {
+        let address = &self.address;
+        self.exchange(call, limits)
+            .map_err(|cause| Failure::failed(format!("no daemon answers at {address}: {cause}")))
+    }
+
+    fn body_of(&self, (status, body): (u16, Vec<u8>)) -> Result<Vec<u8>, Failure> {
         #[derive(Deserialize)]
         struct Refusal {
             error: String,
         }
         let address = &self.address;
-        let (status, body) = self
-            .exchange(call, limits)
-            .map_err(|cause| Failure::failed(format!("no daemon answers at {address}: {cause}")))?;
         match (status, &self.token) {
             (200, _) => Ok(body),
             (401, Err(lack)) => Err(lack.clone()),

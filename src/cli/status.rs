@@ -7,6 +7,10 @@ use super::table::{Column, table};
 use super::{Failure, print, printable};
 use crate::config::Config;
 use crate::daemon::report::{HeldBack, NodeReport, NodeStatus, Status};
+use crate::model::limits::MAX_QUARANTINED;
+
+/// Entities that are this few ticks behind are only in a handoff, or on a node that had a hitch.
+const USUAL_LAG_TICKS: u64 = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -46,11 +50,7 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
         print(format_args!(
             "{}{}\n\n{}",
             summary(&status),
-            status
-                .held_back
-                .iter()
-                .map(|it| format!("\nheld back {}", describe(it)))
-                .collect::<String>(),
+            troubles(&status),
             node_table(&fleet)
         ))
     }
@@ -104,15 +104,50 @@ fn summary(status: &Status) -> String {
     )
 }
 
+/// A line for each thing that is not as usual, each after a line break.
+fn troubles(status: &Status) -> String {
+    let mut lines = Vec::new();
+    if status.time_rate < 1.0 {
+        let percent = status.time_rate * 1e2;
+        lines.push(format!(
+            "clock     SLOWED by overload, to {percent:.1}% of its rate"
+        ));
+    }
+    if status.max_lag_ticks > USUAL_LAG_TICKS {
+        let (median, most) = (status.median_lag_ticks, status.max_lag_ticks);
+        lines.push(format!(
+            "lag       up to {most} ticks behind the clock (median: {median})"
+        ));
+    }
+    if let count @ 1.. = status.quarantined {
+        lines.push(format!(
+            "set aside {count} in quarantine; `quadmesh quarantine` lists them"
+        ));
+    }
+    if status.quarantine_halted {
+        let why = match status.quarantined {
+            MAX_QUARANTINED.. => "is full",
+            _ => "has too many suspects; this build of the game is probably broken",
+        };
+        lines.push(format!("HALTED    the quarantine {why}"));
+    }
+    let held_back = status.held_back.iter();
+    lines.extend(held_back.map(|it| format!("held back {}", describe(it))));
+    lines.iter().flat_map(|line| ["\n", line]).collect()
+}
+
 /// How many columns, from the left, hold words.
 const WORD_COLUMNS: usize = 2;
-const COLUMNS: [Column<NodeReport>; 11] = [
+/// This column is shown only while some node is new or slow.
+const SHARE: &str = "SHARE";
+const COLUMNS: [Column<NodeReport>; 12] = [
     ("NODE", |node| node.name.clone()),
     ("STATE", |node| match node.state {
         NodeStatus::Active if node.retiring => "retiring".into(),
         state => format!("{state:?}").to_lowercase(),
     }),
     ("CAPACITY", |node| node.capacity.to_string()),
+    (SHARE, |node| format!("{:.0}%", node.share * 1e2)),
     ("LOAD", |node| format!("{:.0}", node.load)),
     ("ENTITIES", |node| node.entities.to_string()),
     ("GHOSTS", |node| node.ghosts.to_string()),
@@ -128,7 +163,10 @@ fn node_table(fleet: &[NodeReport]) -> String {
         return "No node is attached, so the world stands still. Start your game's, or for the sample game, `quadmesh node`."
             .into();
     }
-    table(fleet, &COLUMNS, WORD_COLUMNS)
+    let are_whole = fleet.iter().all(|node| node.share == 1.0);
+    let mut columns = COLUMNS.to_vec();
+    columns.retain(|(title, _)| !(are_whole && *title == SHARE));
+    table(fleet, &columns, WORD_COLUMNS)
 }
 
 #[cfg(test)]
@@ -141,6 +179,7 @@ mod tests {
             name: name.into(),
             state: NodeStatus::Active,
             capacity: 1.5,
+            share: 1.0,
             entities,
             tick_seconds: 0.0123,
             loss: 0.02,

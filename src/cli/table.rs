@@ -24,3 +24,7 @@ pub fn table<T>(rows: &[T], columns: &[Column<T>], word_columns: usize) -> Strin
         .map(|line| line.join("  ").trim_end().to_owned());
     Vec::from_iter(lines).join("\n")
 }
+
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}

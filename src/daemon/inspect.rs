@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Daemon;
 use super::map::{area_within, crowd};
 use super::report::{
-    CellReport, Counters, MapReport, NodeReport, PlayerReport, Report, SpaceList, SpaceReport,
-    Status,
+    CellReport, Counters, MapReport, NodeReport, PlayerReport, QuarantineItem, Report, SpaceList,
+    SpaceReport, Status,
 };
 use super::telemetry::corners;
-use crate::model::{HandoffReason, NodeId, SpaceId, Target};
+use crate::model::{EntityId, HandoffReason, Mail, NodeId, SpaceId, Target};
 use crate::quadtree::Quadtree;
 use crate::wire::RefusalKind;
+use crate::world::{Item, WorldDump};
 
 impl Daemon {
     pub fn report(&self) -> Report {
@@ -171,6 +172,7 @@ impl Daemon {
             label: self.world.regions.label(space).to_string(),
             tick: self.world.tick().0,
             tick_hz: rules.tick_hz,
+            time_rate: self.clock.rate().get(),
             min,
             max,
             cells: self.cells(Some(space)),
@@ -203,8 +205,12 @@ impl Daemon {
         let slot = world.find(&Target::player(name));
         let row = slot.map(|slot| table.row(slot));
         let spot = row.and_then(|row| row.spot());
+        let is_theirs = |item: &Item| item.mail().is_none() && item.player.as_deref() == Some(name);
         let state = match row {
             _ if world.players.is_online(name) => "online",
+            Some(row) if row.parked && world.quarantine.items().values().any(is_theirs) => {
+                "quarantined"
+            }
             Some(row) if row.parked => "parked",
             _ => "away",
         };
@@ -225,5 +231,45 @@ impl Daemon {
                     .map(|it| it.to_string()),
             ),
         })
+    }
+
+    /// Oldest first.
+    pub fn quarantine(&self) -> Vec<QuarantineItem> {
+        let items = self.world.quarantine.items().iter();
+        items
+            .map(|(id, item)| self.item_report(*id, item))
+            .collect()
+    }
+
+    /// With a cut that holds its entity, or nothing for the world's mailbox.
+    pub fn quarantine_item(&self, id: u64) -> Option<(QuarantineItem, WorldDump)> {
+        let item = self.world.quarantine.items().get(&id)?;
+        Some((
+            self.item_report(id, item),
+            self.world.dump(Some(item.entity)),
+        ))
+    }
+
+    fn item_report(&self, id: u64, item: &Item) -> QuarantineItem {
+        let (table, schema) = (self.world.table(), self.world.entities.schema());
+        let entity = Some(item.entity).filter(|entity| *entity != EntityId::WORLD);
+        let class = entity.and_then(|entity| schema.class(table.row(table.find(entity)?).class));
+        // A transient member is gone after a restart.
+        let is_attached = |id: &&EntityId| **id != item.entity && table.find(**id).is_some();
+        let attached = item.group().iter().filter(is_attached);
+        QuarantineItem {
+            id,
+            kind: item.kind().into(),
+            entity: entity.map(|entity| entity.to_string()),
+            class: class.map(|class| class.name.to_string()),
+            player: item.player.as_deref().map(str::to_owned),
+            attached: attached.map(EntityId::to_string).collect(),
+            sender: item.mail().and_then(Mail::sender).map(|it| it.to_string()),
+            body: item.mail().and_then(Mail::body).cloned(),
+            node: item.cause.node.clone(),
+            reason: item.cause.reason.clone(),
+            tick: item.tick.0,
+            unix_seconds: item.unix_seconds,
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// The body of `/v1/status`.
@@ -25,6 +26,7 @@ pub struct Status {
     pub clients: usize,
     /// Extra ones.
     pub gateways: usize,
+    /// Not those in quarantine.
     pub parked: usize,
     /// Entities that wait for an owner.
     pub unowned: usize,
@@ -38,8 +40,9 @@ pub struct Status {
     pub held_back: Vec<HeldBack>,
     /// How fast the clock runs: 1, or less while overload has slowed it.
     pub time_rate: f64,
-    /// How many ticks the median simulated entity is behind the last frame, and the slowest.
+    /// How many ticks the median simulated entity is behind the last frame.
     pub median_lag_ticks: u64,
+    /// The same for the entity that is furthest behind.
     pub max_lag_ticks: u64,
     /// Entities and pieces of mail in quarantine.
     pub quarantined: usize,
@@ -240,6 +243,8 @@ pub struct MapReport {
     pub label: String,
     pub tick: u64,
     pub tick_hz: u32,
+    /// A tick lasts `1 / (tick_hz * time_rate)` seconds.
+    pub time_rate: f64,
     #[cfg_attr(feature = "server", schema(min_items = 2, max_items = 2))]
     pub min: [f64; 2],
     #[cfg_attr(feature = "server", schema(min_items = 2, max_items = 2))]
@@ -256,7 +261,7 @@ pub struct MapReport {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = Player))]
 pub struct PlayerReport {
     pub name: String,
-    /// `online`, `away` (no link, and not yet parked) or `parked`.
+    /// `online`, `away` (no link, and not yet parked), `parked` or `quarantined` (their avatar is).
     pub state: String,
     /// Null for a spectator, and until the game has taken a first join.
     pub avatar: Option<String>,
@@ -265,4 +270,66 @@ pub struct PlayerReport {
     pub position: Option<[f64; 3]>,
     pub node: Option<String>,
     pub groups: Vec<String>,
+}
+
+/// The body of `/v1/quarantine`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct QuarantineList {
+    pub items: Vec<QuarantineItem>,
+}
+
+/// An entity or a piece of mail that is set aside, because it makes the game fail.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct QuarantineItem {
+    /// The item's own, and no entity's.
+    pub id: u64,
+    /// `entity`, or the kind of mail.
+    pub kind: String,
+    /// The one that makes the game fail, or that the mail is for. Null for the world's mailbox.
+    pub entity: Option<String>,
+    pub class: Option<String>,
+    /// Whose avatar it is, or who sent the mail.
+    pub player: Option<String>,
+    /// The other entities of its attached group, which are set aside with it.
+    pub attached: Vec<String>,
+    /// The entity that sent the mail.
+    pub sender: Option<String>,
+    /// The bytes of the mail.
+    #[serde(rename = "body_base64", with = "optional_base64")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub body: Option<Bytes>,
+    /// The last node that died of it.
+    pub node: String,
+    /// Why that node's link ended.
+    pub reason: String,
+    /// When it was set aside.
+    pub tick: u64,
+    pub unix_seconds: u64,
+}
+
+impl QuarantineItem {
+    /// All that `kind` can be.
+    pub fn kinds() -> Vec<&'static str> {
+        [&["entity"][..], &crate::model::Mail::KINDS].concat()
+    }
+}
+
+/// Bodies are encoded as they are written out, which is not on the tick thread.
+mod optional_base64 {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use bytes::Bytes;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    pub fn serialize<S: Serializer>(bytes: &Option<Bytes>, to: S) -> Result<S::Ok, S::Error> {
+        let text = bytes.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
+        text.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Bytes>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        let bytes = text.map(|text| BASE64_STANDARD.decode(text).map(Bytes::from));
+        bytes.transpose().map_err(de::Error::custom)
+    }
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::protocol::{Frame, FromGateway, ToGateway};
 use super::{Gateway, Now, Settings, Sweeps, Term};
-use crate::model::Tick;
 use crate::model::limits::MAX_MESH_MESSAGE;
+use crate::model::{Tick, TimeRate};
 use crate::transport::{
     self, Addresses, Counters, Dialed, Dialer, Disconnect, Endpoint, Profile, Secret,
 };
@@ -60,6 +60,7 @@ pub struct Report {
     pub term: u64,
     pub frame: u64,
     pub overload_level: usize,
+    pub time_rate: TimeRate,
     pub round_trip: Duration,
     pub updates_sent: u64,
     pub refusals: BTreeMap<&'static str, u64>,
@@ -291,6 +292,7 @@ impl ExtraGateway {
             term: mirror.map_or(0, |_| self.gateway.term.number),
             frame: self.entities().map_or(0, |entities| entities.published().0),
             overload_level: self.gateway.overload.level(),
+            time_rate: self.gateway.time_rate(),
             round_trip: self.dialer.round_trip().unwrap_or_default(),
             updates_sent: self.gateway.updates_sent,
             refusals: self.gateway.refusals.clone(),

@@ -3,7 +3,7 @@
 use metrics::{counter, gauge};
 
 use super::series::{
-    DROPPED_PACKETS, OVERLOAD_HELP, RECEIVED_BYTES, REFUSALS, SENT_BYTES, Series,
+    DROPPED_PACKETS, OVERLOAD_HELP, RECEIVED_BYTES, REFUSALS, SENT_BYTES, Series, TIME_RATE_HELP,
     described_counter, described_gauge, record_dropped_lines,
 };
 use crate::gateway::Report;
@@ -18,6 +18,7 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("gateway_term", "The term of its daemon.", |r| r.term as f64),
     ("gateway_frame", "The last frame that it has.", |r| r.frame as f64),
     ("gateway_rtt_seconds", "The round trip to its daemon.", |r| r.round_trip.as_secs_f64()),
+    ("gateway_time_rate", TIME_RATE_HELP, |r| r.time_rate.get()),
     ("gateway_overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
 ];
 

@@ -2,7 +2,7 @@
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use crate::daemon::report::{Counters, NodeReport, NodeStatus, Report};
+use crate::daemon::report::{Counters, NodeReport, NodeStatus, QuarantineItem, Report};
 use crate::model::HandoffReason;
 use crate::sdk::log_queue;
 use crate::transport;
@@ -13,10 +13,12 @@ pub type Series<T, V> = (&'static str, &'static str, fn(&T) -> V);
 
 pub const OVERLOAD_HELP: &str =
     "0: none. 1, 2: far entities update less often. 3: new clients are refused too.";
+pub const TIME_RATE_HELP: &str =
+    "How fast the clock runs: 1, or less while overload has slowed it.";
 
 #[rustfmt::skip]
 const GAUGES: &[Series<Report, f64>] = &[
-    ("entities", "Entities in the world, parked ones included.", |r| r.status.entities as f64),
+    ("entities", "Entities in the world, parked and quarantined ones included.", |r| r.status.entities as f64),
     ("parked_entities", "Avatars whose players are away.", |r| r.status.parked as f64),
     ("unowned_entities", "Entities that wait for an owner.", |r| r.status.unowned as f64),
     ("spaces", "Open spaces, the world's own included.", |r| r.status.spaces as f64),
@@ -31,6 +33,11 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("standby_blocked", "1 on a standby that cannot reach its database, or log in to it.", |r| f64::from(r.is_standby_blocked)),
     ("term", "The number of this run of the daemon.", |r| r.status.term as f64),
     ("tick", "The world clock.", |r| r.status.tick as f64),
+    ("time_rate", TIME_RATE_HELP, |r| r.status.time_rate),
+    ("median_lag_ticks", "How far the median simulated entity is behind the last frame.", |r| r.status.median_lag_ticks as f64),
+    ("max_lag_ticks", "How far the slowest simulated entity is behind the last frame.", |r| r.status.max_lag_ticks as f64),
+    ("quarantine_items", "Entities and pieces of mail in quarantine.", |r| r.status.quarantined as f64),
+    ("quarantine_halted", "1 while nothing more is set aside: too many things make the game fail.", |r| f64::from(r.status.quarantine_halted)),
     ("overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
     ("last_checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
     ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
@@ -42,6 +49,7 @@ const NODE_GAUGES: &[Series<NodeReport, f64>] = &[
     ("node_entities", "Entities that the node owns.", |n| n.entities as f64),
     ("node_load", "The load of the node.", |n| n.load),
     ("node_capacity", "The capacity that the node registered with.", |n| n.capacity),
+    ("node_share_ratio", "How much of the node's capacity counts: less than 1 while it is new or slow.", |n| n.share),
     ("node_cells", "Cells in the node's region.", |n| n.cells as f64),
     ("node_ghosts", "Ghosts that the node is sent.", |n| n.ghosts as f64),
     ("node_draining", "1 from the start of the node's drain.", |n| f64::from(matches!(n.state, NodeStatus::Draining | NodeStatus::Drained))),
@@ -57,6 +65,7 @@ const COUNTERS: &[Series<Counters, u64>] = &[
     ("cell_merges_total", "Cells that were merged.", |c| c.merges),
     ("cell_moves_total", "Cells that the balancer gave to another node.", |c| c.cell_moves),
     ("commits_total", "Commits that were applied.", |c| c.commits),
+    ("node_deaths_total", "Nodes that crashed, failed in a step, or were dropped.", |c| c.node_deaths),
     ("missed_ticks_total", "Ticks that the daemon began a whole tick late or more.", |c| c.missed_ticks),
     ("entity_updates_sent_total", "Entity updates sent to clients.", |c| c.entity_updates_sent),
     ("messages_total", "Messages between entities.", |c| c.messages),
@@ -80,6 +89,12 @@ const HANDOFFS: Labelled = Labelled {
     help: "Handoffs that were acknowledged.",
     label: "reason",
     values: || HandoffReason::ALL.map(HandoffReason::name).into(),
+};
+const QUARANTINED: Labelled = Labelled {
+    name: "quarantined_total",
+    help: "Entities and pieces of mail that were put in quarantine.",
+    label: "kind",
+    values: QuarantineItem::kinds,
 };
 pub const DROPPED_PACKETS: Labelled = Labelled {
     name: "dropped_packets_total",
@@ -147,6 +162,7 @@ pub fn record(report: &Report) {
     }
     record_dropped_lines("");
     HANDOFFS.record("", &counters.handoffs);
+    QUARANTINED.record("", &counters.quarantined);
     DROPPED_PACKETS.record("", &counters.dropped_packets);
     REFUSALS.record("", &counters.refusals);
     SENT_BYTES.record("", &counters.bytes_sent);

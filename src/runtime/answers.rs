@@ -48,6 +48,10 @@ impl Ticker {
             } => drop(reply.send(daemon.players(&prefix, &after, limit))),
             Query::Player(name, reply) => drop(reply.send(daemon.player(&name))),
             Query::Erase(name, reply) => drop(reply.send((daemon.erase(&name), mark(daemon)))),
+            Query::Quarantine(reply) => drop(reply.send(daemon.quarantine())),
+            Query::QuarantineItem(id, reply) => drop(reply.send(daemon.quarantine_item(id))),
+            Query::Release(id, reply) => drop(reply.send((daemon.release(id), mark(daemon)))),
+            Query::Discard(id, reply) => drop(reply.send((daemon.discard(id), mark(daemon)))),
             Query::Post {
                 key,
                 to,

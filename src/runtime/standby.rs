@@ -128,6 +128,8 @@ impl Standby {
         if let Query::Report(reply) = query {
             let mut report = Report::default();
             report.status.role = "standby".into();
+            // It has no clock, and a 0 would read as one that overload has stopped.
+            report.status.time_rate = 1.0;
             report.is_standby_blocked = self.leasing.is_failing();
             report.versions = self.settings().clients.versions;
             drop(reply.send(report));

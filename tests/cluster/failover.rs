@@ -11,6 +11,7 @@ fn after_a_kill_the_standby_serves_the_last_checkpoint_and_the_dead_one_returns_
     second.wait_until_standby();
     let said = second.mesh.run(&["status"]).expect_success().stdout;
     assert!(said.contains("standby"), "{said}");
+    assert_eq!(second.mesh.metric("quadmesh_time_rate"), 1.0);
     let (term, durable_tick) = (first.count("term"), first.count("durable_tick"));
     first.daemon.kill();
     wait_for("the standby to take over", || second.mesh.is_ready());

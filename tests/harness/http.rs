@@ -91,6 +91,13 @@ impl Http {
         request.send(body).and_then(read).expect(path)
     }
 
+    #[track_caller]
+    pub fn delete(&self, path: &str) -> Response {
+        let request = self.add_headers(self.agent.delete(self.url(path)));
+        let request = request.expect("the secret");
+        request.call().and_then(read).expect(path)
+    }
+
     fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.address)
     }

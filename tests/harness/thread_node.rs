@@ -26,13 +26,27 @@ impl ThreadNode {
         options: Options,
         mut game: impl FnMut(&mut Step<'_>) -> Result<(), Error> + Send + 'static,
     ) -> Self {
+        Self::start_failing(mesh, options, move |step| {
+            game(step).unwrap();
+            true
+        })
+    }
+
+    /// The same for a game that fails by returning false. The node drops that step, and rejoins.
+    #[must_use = "dropping a node stops it"]
+    pub fn start_failing(
+        mesh: &Mesh,
+        options: Options,
+        mut game: impl FnMut(&mut Step<'_>) -> bool + Send + 'static,
+    ) -> Self {
         let mut node = Node::connect(options, mesh.mesh_address, &mesh.secret()).unwrap();
         let stop = Arc::<AtomicBool>::default();
         let stopping = stop.clone();
         let thread = thread::spawn(move || {
             while !stopping.load(Ordering::Relaxed) {
-                if let Some(mut step) = node.next_step(POLL).unwrap() {
-                    game(&mut step).unwrap();
+                if let Some(mut step) = node.next_step(POLL).unwrap()
+                    && game(&mut step)
+                {
                     step.commit();
                 }
             }

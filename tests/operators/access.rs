@@ -37,7 +37,7 @@ fn without_the_admin_token_nothing_is_changed_or_minted() {
         if path == "/v1/agones/scale" {
             continue;
         }
-        let path = path.replace("{name}", "ada");
+        let path = path.replace("{id}", "7").replace("{name}", "ada");
         for stranger in &strangers {
             refusal(stranger.post(&path, &json!({ "player": "ada" })), 401);
         }

@@ -20,11 +20,13 @@ const KEPT: &str = include_str!("interface.txt");
 const CHART: &str = include_str!("../../deploy/helm/quadmesh/values.schema.json");
 
 /// Commands with a shape of their own. The others print the config, or the daemon's answer.
-const JSON_COMMANDS: [&str; 6] = [
+const JSON_COMMANDS: [&str; 8] = [
     "bots --clients 0 --seconds 0",
     "demo --nodes 1 --clients 0 --npcs 0 --seconds 0",
     "plan --trace trace.csv --nodes 1",
     "players --http DAEMON",
+    "quarantine delete 7 --http DAEMON",
+    "quarantine release 7 --http DAEMON",
     "sim --seed 1",
     "status --http DAEMON",
 ];
@@ -131,6 +133,9 @@ impl Listing {
             let mut nullable = document.pointer(&target[1..]).unwrap().clone();
             nullable["type"] = json!([nullable["type"], "null"]);
             return self.schema(document, &nullable, at);
+        }
+        for part in items(&schema["allOf"]) {
+            self.schema(document, part, at.clone());
         }
         let variants = items(&schema["anyOf"]).chain(items(&schema["oneOf"]));
         for (index, variant) in (1..).zip(variants) {

@@ -18,6 +18,7 @@ mod map;
 mod openapi;
 mod outside;
 mod prometheus;
+mod quarantine;
 mod running;
 mod sidecar;
 mod spaces;

@@ -158,6 +158,27 @@ fn the_map_unlocks_with_a_typed_token_and_works_by_keyboard() {
 
 #[test]
 #[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn the_header_shows_a_slowed_clock_and_the_quarantine_only_while_there_are_such() {
+    let _turn = take_turn();
+    let daemon = StandIn::start(Limits::default());
+    let token = daemon.secret.admin_token();
+    let browser = Browser::open(&format!("http://{}/#token={token}", daemon.address));
+    let figures = || ["#time-rate", "#quarantined"].map(|id| browser.text(id));
+    browser.wait_for_text("#ticks-now", "of 50");
+    assert_eq!(figures(), ["", ""]);
+
+    daemon.script.lock().unwrap().troubled = true;
+    wait_for("the figures", || figures() == ["25%", "16"]);
+    browser.wait_for_text("#ticks-now", "of 200");
+    browser.wait_for_text("#warnings", "nothing more is put in quarantine");
+    browser.wait_for_text("#nodes", "gets 12% of its share");
+    browser.screenshot("troubled");
+    assert_fits_a_phone(&browser);
+    assert_unharmed(&browser);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
 fn a_large_crowd_is_a_haze_until_zoomed_and_ticks_go_on_beside_a_stalled_reader() {
     let _turn = take_turn();
     let mesh = Mesh::new("nodes = { silence_timeout = '30s', commit_timeout = '30s' }");

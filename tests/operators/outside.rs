@@ -14,7 +14,7 @@ use crate::stand_in::{StandIn, send};
 
 const ODD: &str = "a/b c\"'%2F?&#+é\u{202e}";
 
-fn token(mesh: &Mesh, player: &str) -> ConnectToken {
+pub fn token(mesh: &Mesh, player: &str) -> ConnectToken {
     let login = mesh.http.with_token(&mesh.secret().login_token());
     let minted = login
         .post("/v1/tokens", &json!({ "player": player }))
@@ -28,7 +28,7 @@ fn join(mesh: &Mesh, player: &str) -> Client {
     client
 }
 
-fn farewell(client: &mut Client) -> String {
+pub fn farewell(client: &mut Client) -> String {
     wait_for_value("the end of the link", || {
         let mut world = client.lock();
         std::iter::from_fn(|| world.next_event()).find_map(|event| match event {
@@ -39,7 +39,7 @@ fn farewell(client: &mut Client) -> String {
 }
 
 #[track_caller]
-fn ask(mesh: &Mesh, arguments: &[&str]) -> Value {
+pub fn ask(mesh: &Mesh, arguments: &[&str]) -> Value {
     let output = mesh.run(&[arguments, &["--json"]].concat());
     output.expect_success().json()
 }
@@ -136,18 +136,22 @@ fn a_change_is_not_answered_until_it_is_saved() {
     let admin = daemon.admin.with_header("Idempotency-Key", "k");
     let letter = json!({ "key": "camp", "body": { "gold": 5 } });
     std::thread::scope(|scope| {
-        let calls = [("/v1/mail", letter), ("/v1/players/ada/kick", json!({}))];
+        let calls = [
+            ("/v1/mail", letter),
+            ("/v1/players/ada/kick", json!({})),
+            ("/v1/quarantine/7/release", json!({})),
+        ];
         let calls = calls.map(|(path, body)| {
             let admin = admin.clone();
             scope.spawn(move || admin.post(path, &body).status)
         });
         let asked = || daemon.script.lock().unwrap().asked_if_saved;
-        wait_for("both to wait", || {
-            daemon.changes().len() == 2 && asked() > 20
+        wait_for("all to wait", || {
+            daemon.changes().len() == 3 && asked() > 30
         });
         assert!(calls.iter().all(|call| !call.is_finished()));
         daemon.script.lock().unwrap().cannot_save = false;
-        assert_eq!(calls.map(|call| call.join().unwrap()), [200; 2]);
+        assert_eq!(calls.map(|call| call.join().unwrap()), [200; 3]);
     });
     let posted = r#"post k to Key("camp"): b"{\"gold\":5}""#;
     assert!(daemon.changes().contains(&posted.to_owned()));

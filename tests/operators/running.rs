@@ -68,14 +68,16 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
     });
 
     let id = mesh.world().entities.remove(0).id;
-    for path in paths("get") {
+    // The quarantine is empty here. Its own tests check the answers about an item.
+    let is_served = |path: &&str| !path.starts_with("/v1/quarantine/");
+    for path in paths("get").into_iter().filter(is_served) {
         let answer = mesh.get(&path.replace("{id}", &id).replace("{name}", "bot-0"));
         check_answer("get", path, answer.text()).unwrap();
     }
     let admin = mesh.http.with_token(&mesh.admin_token());
     let admin = admin.with_header("Idempotency-Key", "1");
     // A backup is not text.
-    let posts = paths("post").into_iter();
+    let posts = paths("post").into_iter().filter(is_served);
     for path in posts.filter(|&path| path != "/v1/backup") {
         let body = match path {
             "/v1/tokens" => json!({ "player": "ada" }),

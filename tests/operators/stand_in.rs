@@ -10,7 +10,7 @@ use std::time::Instant;
 use quadmesh::EntityId;
 use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Server};
 use quadmesh::daemon::report::{
-    CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, Report,
+    CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, QuarantineItem, Report,
 };
 use quadmesh::metrics::Metrics;
 use quadmesh::transport::Secret;
@@ -41,6 +41,8 @@ pub struct Script {
     /// Only reports are answered.
     pub only_reports: bool,
     pub reports: usize,
+    /// Whether its clock is slowed, its node's share is cut, and its quarantine has halted.
+    pub troubled: bool,
     pub cannot_save: bool,
     pub asked_if_saved: usize,
     pub world_lines: u64,
@@ -138,17 +140,27 @@ impl Script {
             _ if self.hung => self.unanswered.push(query),
             Query::Report(reply) => {
                 self.reports += 1;
-                drop(reply.send(report(self.role)));
+                drop(reply.send(self.report()));
             }
             _ if self.only_reports => self.unanswered.push(query),
             Query::Cells(_, reply) => drop(reply.send(map().cells)),
-            Query::Map { reply, .. } => drop(reply.send(Some(map()))),
+            Query::Map { reply, .. } => drop(reply.send(Some(self.map()))),
             Query::Spaces { reply, .. } => drop(reply.send(Default::default())),
             Query::Players { reply, .. } => drop(reply.send(Vec::new())),
             Query::Player(_, reply) => drop(reply.send(None)),
             Query::Erase(player, reply) => {
                 self.changes.push(format!("erase {player}"));
                 let _ = reply.send((Ok(true), Mark::default()));
+            }
+            Query::Quarantine(reply) => drop(reply.send(vec![item()])),
+            Query::QuarantineItem(_, reply) => drop(reply.send(None)),
+            Query::Release(id, reply) => {
+                self.changes.push(format!("release {id}"));
+                let _ = reply.send((id == item().id, Mark::default()));
+            }
+            Query::Discard(id, reply) => {
+                self.changes.push(format!("discard {id}"));
+                let _ = reply.send((id == item().id, Mark::default()));
             }
             Query::Post {
                 key,
@@ -191,12 +203,38 @@ impl Script {
             }
         }
     }
+
+    fn report(&self) -> Report {
+        let (mut report, map) = (Report::default(), self.map());
+        let status = &mut report.status;
+        (status.role, status.time_rate, report.nodes) =
+            (self.role.into(), map.time_rate, map.nodes);
+        if self.troubled {
+            (status.median_lag_ticks, status.max_lag_ticks) = (3, 40);
+            (status.quarantined, status.quarantine_halted) = (16, true);
+        }
+        report
+    }
+
+    fn map(&self) -> MapReport {
+        let mut map = map();
+        if self.troubled {
+            (map.time_rate, map.nodes[0].share) = (0.25, 0.125);
+        }
+        map
+    }
 }
 
-fn report(role: &str) -> Report {
-    let mut report = Report::default();
-    (report.status.role, report.nodes) = (role.into(), map().nodes);
-    report
+/// Its texts would steer a terminal.
+fn item() -> QuarantineItem {
+    QuarantineItem {
+        id: 7,
+        kind: "join".into(),
+        node: "a\u{202e}".into(),
+        reason: "\x1b[2J\n".into(),
+        unix_seconds: u64::MAX,
+        ..QuarantineItem::default()
+    }
 }
 
 /// One node, which is slow, and whose name is hostile.
@@ -207,12 +245,14 @@ fn map() -> MapReport {
         label: String::new(),
         tick: 1,
         tick_hz: 20,
+        time_rate: 1.0,
         min,
         max,
         nodes: vec![NodeReport {
             name: HOSTILE.into(),
             state: NodeStatus::Active,
             capacity: 1.0,
+            share: 1.0,
             tick_seconds: 0.07,
             lag_ticks: 12,
             ..NodeReport::default()

@@ -82,10 +82,10 @@ fn evaluate(expression: &str, scope: &str, constants: &Constants) -> Option<u64>
 }
 
 /// The first figure in a cell, with sizes in bytes and long times in seconds.
-fn figure(cell: &str) -> Option<u64> {
+fn figure(cell: &str) -> Option<f64> {
     let start = cell.find(|c: char| c.is_ascii_digit())?;
     let mut words = cell[start..].split([' ', '`', 's']);
-    let number: u64 = words.next()?.replace(',', "").parse().ok()?;
+    let number: f64 = words.next()?.replace(',', "").parse().ok()?;
     let unit = match words.next() {
         Some("KiB") => 1 << 10,
         Some("MiB") => 1 << 20,
@@ -94,7 +94,7 @@ fn figure(cell: &str) -> Option<u64> {
         Some("day") => 24 * 3600,
         _ => 1,
     };
-    Some(number * unit)
+    Some(number * f64::from(unit))
 }
 
 fn cells(page: &str) -> impl Iterator<Item = Vec<&str>> {
@@ -110,7 +110,7 @@ fn wrong_rows(page: &str) -> Vec<String> {
     let (constants, mut wrong) = (constants(), Vec::new());
     for row in cells(page).skip(2).filter(|row| !row[3].is_empty()) {
         let actual = match row[3].split_once("::") {
-            Some((module, name)) => evaluate(name, module, &constants),
+            Some((module, name)) => evaluate(name, module, &constants).map(|it| it as f64),
             None => cells(KEYS)
                 .find(|key| key[0] == row[3])
                 .and_then(|key| figure(key[1])),

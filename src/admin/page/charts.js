@@ -2,6 +2,7 @@
 
 import { blank, find, millis, setText, whole } from "./dom.js";
 import { FONT, INK, look, QUIET } from "./palette.js";
+import { tickMs } from "./scene.js";
 
 const SPAN_MS = 60_000;
 const MIN_SPAN_MS = 5000;
@@ -80,7 +81,7 @@ function show(now, picture) {
     { of: (s) => s.crossing, colour: BLUE },
     { of: (s) => s.moved, colour: INK, dashed: true },
   ]);
-  const budget = `of ${whole(1000 / picture.tick_hz)}`;
+  const budget = `of ${whole(tickMs(picture))}`;
   setText("ticks-now", `― daemon ${millis(now.daemon)} · ┄ slowest node ${millis(now.slowest)}, ${budget}`);
   draw("ticks-chart", [
     { of: (s) => s.daemon * 1000, colour: BLUE },

@@ -96,6 +96,12 @@ const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 /** @param {number} number */
 export const whole = (number) => WHOLE.format(number);
 
+/**
+ * Rounds down, so that only the whole is 100%.
+ * @param {number} share
+ */
+export const percent = (share) => `${Math.floor(Math.round(share * 1000) / 10)}%`;
+
 /** @param {number} seconds */
 export const millis = (seconds) => `${(seconds * 1000).toFixed(1)} ms`;
 

@@ -46,9 +46,10 @@ export async function refresh() {
  * A key, a name and a value for each line. A field may share its name with a line of ours.
  * @param {Entity} entity
  */
-function describe({ key, node, parked, parent, player, space, position, epoch, tick, messages, fields }) {
+function describe(entity) {
+  const { key, node, parked, quarantined, parent, player, space, position, epoch, tick, messages, fields } = entity;
   const own = [
-    ["node", node ?? (parked ? "none: parked" : "none")],
+    ["node", node ?? (quarantined ? "none: in quarantine" : parked ? "none: parked" : "none")],
     ...(key === null ? [] : [["key", key]]),
     ...(parent === null ? [] : [["parent", parent]]),
     ...(player === null ? [] : [["player", player]]),

@@ -1,6 +1,7 @@
 // The balancer's recent moves, newest first. Cells that went together are one line.
 
 import { counted, make, Rows, setText, whole } from "./dom.js";
+import { tickMs } from "./scene.js";
 
 const MAX_LINES = 30;
 
@@ -17,31 +18,33 @@ const MEANINGS = {
   merge: "so that cells can merge",
 };
 
-/** @typedef {{ key: string, moves: Move[], seconds: number }} Item */
+/** @typedef {{ key: string, moves: Move[], ageMs: number }} Item */
 
 /** @param {(cells: Box[]) => void} showCells */
 export function moveList(showCells) {
   const rows = new Rows(
     "moves",
     (/** @type {Item} */ { key }) => key,
-    ({ moves }) => row(moves, showCells),
+    (item) => row(item, showCells),
   );
   return (/** @type {Picture} */ picture) => {
     const groups = Map.groupBy(picture.moves, ({ tick, from, to, reason }) => JSON.stringify([tick, from, to, reason]));
     const items = [...groups].map(([key, moves]) => ({
       key,
       moves,
-      seconds: Math.max(picture.tick - moves[0].tick, 0) / picture.tick_hz,
+      ageMs: Math.max(picture.tick - moves[0].tick, 0) * tickMs(picture),
     }));
     rows.show(items.slice(-MAX_LINES).toReversed());
   };
 }
 
 /**
- * @param {Move[]} moves
+ * @param {Item} item
  * @param {(cells: Box[]) => void} showCells
  */
-function row(moves, showCells) {
+function row({ moves, ageMs }, showCells) {
+  // Ticks date it only once, since their length changes with the time rate.
+  const made = performance.now() - ageMs;
   const [{ from, to, reason }] = moves;
   const load = moves.reduce((sum, move) => sum + move.load, 0);
   const why = make(
@@ -53,7 +56,7 @@ function row(moves, showCells) {
   const age = make("span", "age");
   const button = make("button", "plain", age, make("span", "", ...route, why));
   button.addEventListener("click", () => showCells(moves));
-  return { element: make("li", "", button), update: (/** @type {Item} */ { seconds }) => setText(age, ago(seconds)) };
+  return { element: make("li", "", button), update: () => setText(age, ago((performance.now() - made) / 1000)) };
 }
 
 /** @param {number} seconds */

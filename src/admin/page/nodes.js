@@ -2,10 +2,10 @@
 
 import * as api from "./api.js";
 import { ask } from "./dialog.js";
-import { counted, make, millis, Rows, setText, whole } from "./dom.js";
+import { counted, make, millis, percent, Rows, setText, whole } from "./dom.js";
 import { look } from "./palette.js";
 
-/** The same thresholds as the alert rules. */
+/** The same thresholds as the alert rules. A node is slow against the full rate, even if it has slowed the clock. */
 const SLOW_SHARE_OF_TICK = 0.8;
 const LAGGING_TICKS = 5;
 const LOSSY_SHARE = 0.05;
@@ -62,6 +62,7 @@ function troubles(node, tickHz) {
   const found = [
     node.tick_seconds * tickHz > SLOW_SHARE_OF_TICK && "slow",
     node.lag_ticks > LAGGING_TICKS && `${whole(node.lag_ticks)} ticks behind`,
+    node.state === "active" && node.share < 1 && `gets ${percent(node.share)} of its share`,
     node.loss > LOSSY_SHARE && `${whole(node.loss * 100)}% loss`,
   ];
   return found.filter(Boolean).join(", ");

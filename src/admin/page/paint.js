@@ -74,7 +74,7 @@ function fillCells({ pen, camera, scene, byLoad }, cells) {
  */
 function progress({ camera, scene, now }) {
   if (camera.scale < GLIDING_SCALE || calm.matches) return 1;
-  return Math.min((now - scene.arrived) / scene.glide, 1);
+  return scene.progress(now);
 }
 
 /**
@@ -83,8 +83,8 @@ function progress({ camera, scene, now }) {
  * @param {number} share
  */
 function pixelOf({ camera, scene }, dot, share) {
-  const from = (share < 1 && scene.earlier.get(dot.id)) || dot;
-  return [camera.left(from.x + (dot.x - from.x) * share), camera.top(from.y + (dot.y - from.y) * share)];
+  const [x, y] = scene.placeOf(dot, share);
+  return [camera.left(x), camera.top(y)];
 }
 
 /** @type {Layer} */

@@ -5,6 +5,12 @@ const MAX_DENSITY_PIXELS = 1024;
 const MAX_PULSES = 150;
 export const PULSE_MS = 1200;
 
+/**
+ * How long a tick lasts now, by the wall's clock.
+ * @param {Picture} picture
+ */
+export const tickMs = (picture) => 1000 / (picture.tick_hz * picture.time_rate);
+
 export class Scene {
   /** @type {Picture} */
   picture;
@@ -18,19 +24,37 @@ export class Scene {
     const last = sameRun && before.picture.space === picture.space ? before : undefined;
     this.picture = picture;
     this.arrived = performance.now();
-    /** @type {number} How long dots take to reach their new places. */
-    this.glide = last ? Math.min(this.arrived - last.arrived, 1000) : 1;
+    /** @type {number} How long dots take to reach their new places: until the next picture that can move them. */
+    this.glide = last ? Math.max(Math.min(this.arrived - last.arrived, 1000), tickMs(picture)) : 1;
     this.cells = picture.cells;
     this.heaviest = this.cells.reduce((most, cell) => Math.max(most, cell.load), 0);
     this.borders = [...borders(this.cells, 0), ...borders(this.cells, 1)];
     /** @type {Dot[]} */
     this.dots = picture.crowd.entities ?? [];
-    /** @type {Map<string, Dot>} */
-    this.earlier = new Map(last?.dots.map((dot) => [dot.id, dot]));
+    /** @type {Map<string, Point>} Where each dot sets off. Under a slowed clock it was still on its way. */
+    this.earlier = new Map(last?.dots.map((dot) => [dot.id, last.placeOf(dot, last.progress(this.arrived))]));
     this.density = picture.crowd.density && densityImage(picture.crowd.density);
     /** @type {{ position: Point, to: string, start: number }[]} */
     this.pulses = last ? [...last.pulses, ...this.#pulsesSince(last.picture.tick)] : [];
     this.pulses = this.pulses.filter(({ start }) => this.arrived < start + PULSE_MS).slice(-MAX_PULSES);
+  }
+
+  /**
+   * How much of their way the dots have gone, from 0 to 1.
+   * @param {number} now
+   */
+  progress(now) {
+    return Math.min((now - this.arrived) / this.glide, 1);
+  }
+
+  /**
+   * @param {Dot} dot
+   * @param {number} share Of its way.
+   * @returns {Point}
+   */
+  placeOf({ id, x, y }, share) {
+    const from = share < 1 && this.earlier.get(id);
+    return from ? [from[0] + (x - from[0]) * share, from[1] + (y - from[1]) * share] : [x, y];
   }
 
   /**

@@ -11,6 +11,7 @@ interface MeshNode {
   name: string;
   state: "active" | "draining" | "drained";
   capacity: number;
+  share: number;
   load: number;
   entities: number;
   cells: number;
@@ -63,6 +64,7 @@ interface Picture extends Box {
   label: string;
   tick: number;
   tick_hz: number;
+  time_rate: number;
   nodes: MeshNode[];
   cells: Cell[];
   crowd: { entities?: Dot[]; density?: Density };
@@ -79,6 +81,8 @@ interface Picture extends Box {
     wanted_nodes: number;
     overloaded_cells: number;
     paused: boolean;
+    quarantined: number;
+    quarantine_halted: boolean;
   };
   totals: {
     handoffs: Record<string, number>;
@@ -101,5 +105,6 @@ interface Entity {
   messages: number;
   parent: string | null;
   parked: boolean;
+  quarantined: boolean;
   fields: Record<string, unknown>;
 }

@@ -161,6 +161,23 @@ pub struct Proposal {
 }
 
 impl Mail {
+    /// All that [`Self::kind`] can give.
+    pub const KINDS: [&'static str; 13] = [
+        "message",
+        "bounce",
+        "command",
+        "input",
+        "world_created",
+        "join",
+        "dead_letter",
+        "presence",
+        "proposal",
+        "keyed",
+        "bound",
+        "letter",
+        "returned",
+    ];
+
     /// Whether an entity sent it.
     pub fn is_message(&self) -> bool {
         matches!(self, Self::Message { .. } | Self::Bounce { .. })
@@ -195,6 +212,16 @@ impl Mail {
             Self::Letter { .. } => "letter",
             Self::Returned(_) => "returned",
         }
+    }
+
+    /// The entity that sent it, if it names one.
+    pub fn sender(&self) -> Option<EntityId> {
+        match self {
+            Self::Message { from, .. } | Self::DeadLetter { from, .. } => Some(*from),
+            Self::Proposal(proposal) => Some(proposal.avatar),
+            _ => None,
+        }
+        .filter(|sender| *sender != EntityId::NONE)
     }
 
     /// The bytes in it that the game chose, or a client.
