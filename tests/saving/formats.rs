@@ -17,7 +17,7 @@ use quadmesh::{
 use serde_json::{Value, json};
 
 use crate::game::{Hero, Item, START, SavedChest, Village, item};
-use crate::harness::{Mesh, wait_for, wait_for_value};
+use crate::harness::{Mesh, ThreadNode, wait_for, wait_for_value};
 use crate::hosted::{Game, Hosted};
 use crate::store_file;
 
@@ -136,6 +136,47 @@ fn furnish_cellar(step: &mut Step<'_>) {
     step.kick("dee", "too loud").unwrap();
 }
 
+/// Leaves a storm in quarantine, and a message for it. The game fails on both.
+fn fill_quarantine(mesh: &Mesh) {
+    let node = ThreadNode::start_failing(mesh, Museum::options("stormy"), |step| {
+        while let Some(event) = step.next_event() {
+            match event {
+                Event::WorldCreated => {
+                    let sky = "storm".into();
+                    let storm = step.spawn_global(&Weather { sky }).unwrap();
+                    let mut sender = step.entity_mut(storm).unwrap();
+                    sender.send(storm, b"thunder").unwrap();
+                }
+                Event::Message { .. } => return false,
+                _ => {}
+            }
+        }
+        true
+    });
+    wait_for("the message", || mesh.count("quarantined") == 1);
+    drop(node);
+    let _node = ThreadNode::start_failing(mesh, Museum::options("stormy"), |step| {
+        while step.next_event().is_some() {}
+        step.next_due().is_none()
+    });
+    wait_for("the storm", || mesh.count("quarantined") == 2);
+}
+
+fn check_quarantine(mesh: &Mesh) {
+    let [message, storm] = [1, 2].map(|id| mesh.get_json(&format!("/v1/quarantine/{id}")));
+    let facts = |item: &Value| json!([item["kind"], item["body_base64"], item["node"]]);
+    assert_eq!(
+        facts(&message),
+        json!(["message", "dGh1bmRlcg==", "stormy"])
+    );
+    assert_eq!(facts(&storm), json!(["entity", null, "stormy"]));
+    assert_eq!(storm["fields"], json!({"sky": "storm"}));
+    assert_eq!(
+        [&message["entity"], &message["sender"]],
+        [&storm["entity"]; 2]
+    );
+}
+
 /// Returns whether it had come before.
 fn grant(mesh: &Mesh) -> bool {
     let http = mesh.http.with_token(&mesh.admin_token());
@@ -169,6 +210,7 @@ fn refusal_of(mesh: &Mesh, player: &str) -> String {
 fn make(folder: &Path) {
     let mesh = Mesh::new("[clients]\ngrace = '100ms'");
     let mut daemon = mesh.start_daemon();
+    fill_quarantine(&mesh);
     let node = Hosted::<Museum>::start(&mesh, "museum");
     let bob = Village::log_in(&mesh, "bob").embark();
     wait_for("bob to be parked", || mesh.count("parked") == 1);
@@ -197,7 +239,8 @@ fn make(folder: &Path) {
 
 /// Each entity under its player's name or its class, which is also how its parent is named.
 fn by_name(mesh: &Mesh) -> Value {
-    let all = &mesh.world_lines()[1..];
+    let mut all = mesh.world_lines().split_off(1);
+    all.retain(|e| e["quarantined"] == false);
     let name = |e: &Value| {
         let name = e["player"].as_str().or(e["class"].as_str());
         name.unwrap().to_owned()
@@ -220,8 +263,12 @@ fn by_name(mesh: &Mesh) -> Value {
     Value::Object(all.iter().map(entry).collect())
 }
 
-fn check(mesh: &Mesh, has_sessions: bool) {
+fn check(mesh: &Mesh, format: u32, has_sessions: bool) {
     let _daemon = mesh.start_daemon();
+    match format {
+        1 => assert_eq!(mesh.count("quarantined"), 0),
+        _ => check_quarantine(mesh),
+    }
     let (here, hero) = (
         [100.0, 100.0, 0.0],
         |name| json!({"health": 77, "bag": [{"name": name, "count": 1}]}),
@@ -280,31 +327,31 @@ fn check(mesh: &Mesh, has_sessions: bool) {
     assert_eq!(kicked.json()["had_session"], has_sessions);
 }
 
-fn open_both(folder: &Path) {
+fn open_both(folder: &Path, format: u32) {
     let [copied, restored] = [(); 2].map(|()| Mesh::new("[clients]\ngrace = '5m'"));
     copied.run(&["keygen"]).expect_success();
     let store = fs::read(folder.join("world.redb")).unwrap();
     fs::write(store_file(&copied), store).unwrap();
     if copied.database.is_none() {
-        check(&copied, true);
+        check(&copied, format, true);
     }
     let backup = folder.join("world.backup");
     let output = restored.run(&["restore", backup.to_str().unwrap()]);
     output.expect_success();
-    check(&restored, false);
+    check(&restored, format, false);
 }
 
 #[test]
 fn a_world_with_every_kind_of_thing_in_it_opens_whole() {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("format-{STORE_FORMAT}"));
     make(&folder);
-    open_both(&folder);
+    open_both(&folder, STORE_FORMAT);
 }
 
 #[test]
 pub fn the_files_of_every_format_so_far_open_whole() {
     for format in 1..=STORE_FORMAT {
         let folder = format!("tests/saving/format-{format}");
-        open_both(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+        open_both(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), format);
     }
 }
