@@ -1,5 +1,6 @@
 //! What the bindings to other languages need, beside the API that a Rust game has.
 
+use super::suspects::Next;
 use super::{CommitId, Entity, EntityMut, Error, Options, Proposal, Step, TransferId};
 use crate::model::{DynamicClass, DynamicState, EntityError, EntityId, Position, Tick, Value};
 
@@ -22,12 +23,13 @@ impl Options {
         self
     }
 
-    /// `migrate` gets the fields of `old`. If it gives `None`, the entity keeps its version.
+    /// `migrate` gets an entity and its fields of `old`. If it gives `None`, the entity keeps its
+    /// version.
     #[must_use]
     pub fn dynamic_migration(
         mut self,
         (old, new): (&DynamicClass, &DynamicClass),
-        migrate: impl Fn(Vec<Value>) -> Option<DynamicState> + Send + Sync + 'static,
+        migrate: impl Fn(EntityId, Vec<Value>) -> Option<DynamicState> + Send + Sync + 'static,
     ) -> Self {
         self.hooks.add_migration(old.key(), migrate);
         self.dynamic_class(old).dynamic_class(new)
@@ -47,10 +49,25 @@ impl Entity<'_> {
         let catalog = &self.node_state.catalog;
         catalog.declared(self.row.class, &self.row.values, class.key())
     }
+
+    /// An owned entity's first due tick, and how many are due. Unlike [`Step::entity_mut`], asking
+    /// does not make it a suspect.
+    pub fn due_ticks(&self) -> (Tick, u64) {
+        (self.row.own.tick + 1, self.node_state.due(self.row))
+    }
 }
 
 #[doc(hidden)]
 impl Step<'_> {
+    /// Blames an entity for a failure from now on, as [`Self::next_due`] does, for a game that goes
+    /// through its entities in an order of its own. `None`, or one that is not owned, blames none.
+    pub fn work_on(&mut self, id: Option<EntityId>) {
+        match id.and_then(|id| self.node_state.owned(id).ok()) {
+            Some(handle) => self.node_state.hand_over_row(handle, self.outlet),
+            None => self.node_state.hand_over(None, Next::Unknown, self.outlet),
+        }
+    }
+
     pub fn proposed_dynamic(
         &self,
         proposal: &Proposal,

@@ -8,10 +8,13 @@ use super::entity_mut::check_size;
 use super::suspects::Next;
 use super::table::Role;
 use super::{CommitSink, EntityMut, NodeState};
-use crate::model::{Catalog, ClassId, EntityError, FieldSpec, Fields, Handle, Value, log_later};
+use crate::model::{
+    Catalog, ClassId, EntityError, EntityId, FieldSpec, Fields, Handle, Value, log_later,
+};
 
-type Convert =
-    dyn Fn(&Catalog, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), EntityError> + Send + Sync;
+type Convert = dyn Fn(&Catalog, EntityId, ClassId, &[Value]) -> Result<(ClassId, Vec<Value>), EntityError>
+    + Send
+    + Sync;
 type StepFn = Arc<dyn Fn(&mut EntityMut<'_>) -> Result<(), EntityError> + Send + Sync>;
 
 /// Each by the key of the class that it applies to.
@@ -31,10 +34,11 @@ impl Hooks {
     pub fn add_migration<New: Fields>(
         &mut self,
         old: u64,
-        migrate: impl Fn(Vec<Value>) -> Option<New> + Send + Sync + 'static,
+        migrate: impl Fn(EntityId, Vec<Value>) -> Option<New> + Send + Sync + 'static,
     ) {
-        let convert = move |catalog: &Catalog, class, values: &[Value]| {
-            let new = catalog.declared(class, values, old).and_then(&migrate);
+        let convert = move |catalog: &Catalog, id, class, values: &[Value]| {
+            let new = catalog.declared(class, values, old);
+            let new = new.and_then(|values| migrate(id, values));
             let (class, values) = catalog.fresh(&new.ok_or(EntityError::WrongClass)?)?;
             check_size(values.iter()).map(|()| (class, values))
         };
@@ -78,12 +82,13 @@ impl NodeState {
             else {
                 break;
             };
-            let converted =
-                convert(&self.catalog, row.class, &row.values).and_then(|(class, values)| {
+            let converted = convert(&self.catalog, row.id, row.class, &row.values).and_then(
+                |(class, values)| {
                     self.draft
                         .reserve(values.iter().map(wire_size).sum())
                         .map(|()| (class, values))
-                });
+                },
+            );
             match converted {
                 Ok((class, values)) => {
                     let [old, new] =

@@ -95,7 +95,7 @@ impl Options {
         migrate: fn(Old) -> New,
     ) -> Self {
         self.hooks
-            .add_migration(Old::KEY, move |old| Some(migrate(Old::from_list(&old))));
+            .add_migration(Old::KEY, move |_, old| Some(migrate(Old::from_list(&old))));
         self.class::<Old>().class::<New>()
     }
 

@@ -18,7 +18,7 @@ use crate::wire::mesh::{Send, SendKind, Suspect, Work};
 #[must_use = "a step must be committed"]
 pub struct Step<'a> {
     pub(super) node_state: &'a mut NodeState,
-    outlet: &'a mut dyn CommitSink,
+    pub(super) outlet: &'a mut dyn CommitSink,
     is_committed: bool,
     /// Where [`Self::next_due`] goes on.
     cursor: u32,

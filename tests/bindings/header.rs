@@ -151,7 +151,7 @@ fn the_header_may_grow_only_in_ways_that_older_programs_survive() {
     let listed = listing(HEADER);
     let grown = changed(&[
         ("} QmWorld;", "uint64_t later;\n} QmWorld;"),
-        ("EXPIRED,", "EXPIRED,\nQM_BOUNCE_REASON_LATER,"),
+        ("QUARANTINED,", "QUARANTINED,\nQM_BOUNCE_REASON_LATER,"),
     ]);
     assert_eq!(breaks(&listed, &grown), [""; 0]);
     let broken = changed(&[

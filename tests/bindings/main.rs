@@ -15,4 +15,5 @@ mod languages;
 mod listing;
 mod programs;
 mod specimen;
+mod trouble;
 mod tutorial;

@@ -172,12 +172,15 @@ static bool step_wanderers(Server *server) {
     QmColumns herd = server->herd;
     herd.rows = count;
     for (size_t row = 0; row < count; row++) {
+        // If this wanderer makes the game fail, it is the one that is put in quarantine.
+        TRY(qm_node_work_on(server->node, herd.ids[row]));
         QmDue due = herd.due[row];
         QmValue *fields = &herd.values[row * WANDERER_FIELDS];
         for (uint64_t tick = due.first; tick < due.first + due.count; tick++)
             if (!wander(server, herd.ids[row], tick, &herd.positions[row], fields))
                 return false;
     }
+    TRY(qm_node_work_on(server->node, 0));
     TRY(qm_node_update(server->node, server->game.wanderer, &herd));
     return true;
 }

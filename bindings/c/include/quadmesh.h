@@ -327,6 +327,8 @@ enum QmBounceReason
   QM_BOUNCE_REASON_FULL,
   // Its deadline passed before it was read.
   QM_BOUNCE_REASON_EXPIRED,
+  // It made the game fail and was quarantined, and an operator has deleted it.
+  QM_BOUNCE_REASON_QUARANTINED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -382,6 +384,8 @@ enum QmDisconnectReason
   QM_DISCONNECT_REASON_BASELINE,
   // Its classes do not fit the world's.
   QM_DISCONNECT_REASON_REGISTRATION,
+  // The player's avatar, join or commands made the game fail, and are in quarantine.
+  QM_DISCONNECT_REASON_QUARANTINED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -688,6 +692,9 @@ typedef struct QmSession {
   uint64_t reconnects;
   // The number of the last input that a snapshot has shown.
   uint64_t inputs_applied;
+  // How fast the world's clock runs: 1, or less while overload has slowed it. `time` and
+  // `qm_client_inputs_due` follow it. Scale the game's own animations by it.
+  double time_rate;
 } QmSession;
 
 // What a message or a watch is for.
@@ -830,7 +837,7 @@ typedef struct QmWorld {
   struct QmBox bounds;
   // On a node: how far from its own entities it has every ghost.
   double ghost_radius;
-  // Ticks in a second.
+  // Ticks in a second of game time. Under overload that second may last longer.
   uint32_t tick_hz;
 } QmWorld;
 
@@ -981,10 +988,16 @@ const struct QmView *qm_node_view(const struct QmNode *node);
 // that the node is healthy for as long as this is called.
 QmStatus qm_node_next_step(const struct QmNode *node, uint32_t milliseconds, bool *is_open);
 
+// Says that the game now runs its code for an owned entity, or with 0 for none. That lasts until
+// the next such call, the next event or the step's end. If the game aborts the step, crashes or
+// hangs meanwhile, that entity is blamed, and after a second failure it is put in quarantine.
+QmStatus qm_node_work_on(const struct QmNode *node, uint64_t id);
+
 // Ends the step. All that it did takes effect at once, or not at all. `commit` may be null.
 QmStatus qm_node_commit(const struct QmNode *node, struct QmCommitId *commit);
 
 // Ends the step with no effect. The node gives up its entities as of its last commit, and rejoins.
+// The last event, or the entity of `qm_node_work_on`, is blamed, so call it before going on.
 QmStatus qm_node_abort(const struct QmNode *node);
 
 // What committing the open step will give.

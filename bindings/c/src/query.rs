@@ -97,7 +97,7 @@ pub unsafe extern "C" fn qm_view_query(
     columns: *const QmColumns,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> QmStatus {
-    with_world(view, |mut world| {
+    with_world(view, |world| {
         let count = required(count, "count")?;
         // SAFETY: the caller vouches for both structs.
         let (query, to) = unsafe {
@@ -135,10 +135,8 @@ pub unsafe extern "C" fn qm_view_query(
         }
         let placed = found.iter().take(positions.len());
         fill(positions, placed.map(|it| it.position(query.time).into()));
-        let found: Vec<_> = found.into_iter().map(EntityRef::id).collect();
-        let stepped = found.iter().take(due.len());
-        fill(due, stepped.map(|id| world.due(*id)));
-        count.write(fill(ids, found));
+        fill(due, found.iter().take(due.len()).map(|it| it.due()));
+        count.write(fill(ids, found.into_iter().map(EntityRef::id)));
         Ok(())
     })
 }

@@ -47,6 +47,8 @@ pub enum QmBounceReason {
     Full,
     /// Its deadline passed before it was read.
     Expired,
+    /// It made the game fail and was quarantined, and an operator has deleted it.
+    Quarantined,
 }
 
 /// What became of a player.
@@ -122,6 +124,8 @@ pub enum QmDisconnectReason {
     Baseline,
     /// Its classes do not fit the world's.
     Registration,
+    /// The player's avatar, join or commands made the game fail, and are in quarantine.
+    Quarantined,
 }
 
 pub fn handoff(reason: HandoffReason) -> u32 {
@@ -130,7 +134,7 @@ pub fn handoff(reason: HandoffReason) -> u32 {
 }
 
 pub fn bounce(reason: BounceReason) -> u32 {
-    twin!(reason, BounceReason => QmBounceReason: Missing, Full, Expired) as u32
+    twin!(reason, BounceReason => QmBounceReason: Missing, Full, Expired, Quarantined) as u32
 }
 
 pub fn presence(presence: Presence) -> u32 {
@@ -150,7 +154,7 @@ pub fn disconnect(disconnect: &Disconnect) -> u32 {
         Disconnect::Lost(_) => QmDisconnectReason::Lost,
         Disconnect::Refused(refusal) => twin!(refusal.kind, RefusalKind => QmDisconnectReason:
             Protocol, Credential, GameVersion, Full, Malformed, Overdue, Game, Replaced, Kicked,
-            SessionEnded, Stopping, Left, Flooding, Baseline, Registration),
+            SessionEnded, Stopping, Left, Flooding, Baseline, Registration, Quarantined),
         _ => QmDisconnectReason::Other,
     };
     reason as u32

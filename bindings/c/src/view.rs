@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use quadmesh::client::Connection;
 use quadmesh::model::Value;
-use quadmesh::node::{EntityMut, Step};
-use quadmesh::{EntityId, Position, client, node};
+use quadmesh::node::Step;
+use quadmesh::{EntityId, Position, Tick, client, node};
 
 use crate::class::QmClass;
 use crate::foreign::{Extensible, out_slice, required, without_nul, write_extensible, write_out};
@@ -48,16 +48,6 @@ impl World<'_> {
         };
         seen.ok_or_else(|| QmStatus::NotFound.because(format_args!("entity {id} is not in view")))
     }
-
-    pub fn due(&mut self, id: u64) -> QmDue {
-        match self {
-            Self::Node(step) => step
-                .entity_mut(EntityId(id))
-                .map(|it| QmDue::of(&it))
-                .unwrap_or_default(),
-            Self::Client(_) => QmDue::default(),
-        }
-    }
 }
 
 impl EntityRef<'_> {
@@ -71,6 +61,16 @@ impl EntityRef<'_> {
 
     pub fn is_owned(self) -> bool {
         matches!(self, Self::Node(entity) if !entity.is_ghost())
+    }
+
+    pub fn due(self) -> QmDue {
+        match self {
+            Self::Node(entity) if self.is_owned() => match entity.due_ticks() {
+                (_, 0) => QmDue::default(),
+                (Tick(first), count) => QmDue { first, count },
+            },
+            _ => QmDue::default(),
+        }
     }
 
     /// A `time` of 0 is now.
@@ -102,7 +102,7 @@ pub struct QmWorld {
     bounds: QmBox,
     /// On a node: how far from its own entities it has every ghost.
     ghost_radius: f64,
-    /// Ticks in a second.
+    /// Ticks in a second of game time. Under overload that second may last longer.
     tick_hz: u32,
 }
 
@@ -116,15 +116,6 @@ unsafe impl Extensible for QmWorld {}
 pub struct QmDue {
     first: u64,
     count: u64,
-}
-
-impl QmDue {
-    fn of(entity: &EntityMut) -> Self {
-        Self {
-            first: entity.due().next().unwrap_or_default().0,
-            count: entity.due().len() as u64,
-        }
-    }
 }
 
 /// All about an entity but its fields. What it does not have is 0 or empty.
@@ -159,7 +150,7 @@ fn name(text: Option<&str>) -> [c_char; QM_NAME_SIZE] {
     std::array::from_fn(|_| bytes.next().unwrap_or(0) as c_char)
 }
 
-fn describe(seen: EntityRef, due: QmDue) -> QmEntity {
+fn describe(seen: EntityRef) -> QmEntity {
     let (space, (frame, tick, node), (key, player)) = match seen {
         EntityRef::Node(it) => (it.place().space(), (0, 0, 0), (it.key(), it.player())),
         EntityRef::Client(it) => (
@@ -172,7 +163,7 @@ fn describe(seen: EntityRef, due: QmDue) -> QmEntity {
         size: 0,
         place: QmPlace::new(space, seen.position(0.0)),
         parent: either!(seen, it => it.parent()).unwrap_or_default().0,
-        due,
+        due: seen.due(),
         frame,
         tick,
         node: node.into(),
@@ -217,9 +208,13 @@ pub unsafe extern "C" fn qm_view_entity(
     entity: *mut QmEntity,
 ) -> QmStatus {
     with_world(view, |mut world| {
-        let due = world.due(id);
+        // A game that asks for an entity's due ticks is likely to step it next. That makes it a
+        // suspect, unless an event or `qm_node_work_on` has named one.
+        if let World::Node(step) = &mut world {
+            _ = step.entity_mut(EntityId(id));
+        }
         // SAFETY: the caller vouches for the struct.
-        unsafe { write_extensible(entity, "entity", || Ok(describe(world.entity(id)?, due))) }
+        unsafe { write_extensible(entity, "entity", || Ok(describe(world.entity(id)?))) }
     })
 }
 

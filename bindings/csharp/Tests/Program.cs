@@ -33,6 +33,8 @@ Action scenario = args[0] switch
     "tour" => new Tour(rig).Run,
     "misuse" => new Misuse(rig).Run,
     "refusals" => new Refusals(rig).Run,
+    "poison-node" => () => new Poison(rig).Serve(args[4]),
+    "poison-client" => new Poison(rig).Play,
     _ => throw new ArgumentException($"There is no scenario {args[0]}."),
 };
 scenario();

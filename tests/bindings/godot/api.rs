@@ -142,7 +142,7 @@ fn misuse_is_refused_by_name_and_crashes_nothing() {
 #[test]
 #[ignore = "needs Godot"]
 fn a_script_error_in_mid_step_takes_back_the_whole_step() {
-    let (mesh, _daemon) = run("errors", "");
+    let (mesh, _daemon) = run("errors", "world.tick_hz = 50");
     wait_for("the last commit", || {
         let world = mesh.world();
         let purse = |label| {
@@ -155,6 +155,13 @@ fn a_script_error_in_mid_step_takes_back_the_whole_step() {
         // The server that does not abort has lost a coin. So the checks can see that.
         [purse("giver"), purse("taker")] == [8, 1]
     });
+}
+
+#[test]
+#[ignore = "needs Godot"]
+fn a_scene_that_fails_to_enter_migrate_or_tick_is_set_aside_and_its_ghost_stops_nobody() {
+    let (mesh, _daemon) = run("cursed", "world.tick_hz = 50");
+    wait_for("the last verdict", || mesh.count("quarantined") == 3);
 }
 
 #[test]

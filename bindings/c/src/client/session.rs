@@ -54,6 +54,9 @@ pub struct QmSession {
     reconnects: u64,
     /// The number of the last input that a snapshot has shown.
     inputs_applied: u64,
+    /// How fast the world's clock runs: 1, or less while overload has slowed it. `time` and
+    /// `qm_client_inputs_due` follow it. Scale the game's own animations by it.
+    time_rate: f64,
 }
 
 // SAFETY: it is laid out so, and holds only numbers. A state of 0 is valid.
@@ -89,6 +92,7 @@ pub unsafe extern "C" fn qm_client_session(
             corrections: stats.corrections,
             reconnects: stats.reconnects,
             inputs_applied: stats.inputs_applied,
+            time_rate: connection.time_rate(),
         };
         // SAFETY: the caller vouches for the struct.
         unsafe { write_extensible(session, "session", || Ok(found)) }

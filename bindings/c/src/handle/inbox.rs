@@ -8,6 +8,7 @@ use quadmesh::node::{Command, Event, Join, Proposal, Returned, Terrain};
 use crate::event::{QmEvent, QmEventKind, QmTarget, event};
 use crate::foreign::EventBuffers;
 use crate::reasons;
+use crate::status::{Outcome, QmStatus};
 
 pub enum Request {
     Join(Join),
@@ -55,9 +56,9 @@ impl Inbox {
     }
 
     /// The C form of an event. Requests and terrain are numbered, and kept for their answers.
-    pub fn translate(&mut self, event: Event) -> Option<QmEvent> {
+    pub fn translate(&mut self, event: Event) -> Outcome<QmEvent> {
         let buffers = &mut self.buffers;
-        Some(match event {
+        Ok(match event {
             Event::Reset => {
                 self.areas.clear();
                 event!(Reset)
@@ -104,8 +105,8 @@ impl Inbox {
 }
 
 #[rustfmt::skip]
-fn translate_plain(event: Event, buffers: &mut EventBuffers) -> Option<QmEvent> {
-    Some(match event {
+fn translate_plain(event: Event, buffers: &mut EventBuffers) -> Outcome<QmEvent> {
+    Ok(match event {
         Event::RegionChanged => event!(RegionChanged),
         Event::WorldCreated => event!(WorldCreated),
         Event::Gained { entity, reason, .. } =>
@@ -147,6 +148,8 @@ fn translate_plain(event: Event, buffers: &mut EventBuffers) -> Option<QmEvent> 
                 target: QmTarget::of(&Target::Player(player), buffers)),
         Event::Returned(Returned::Kick { player, .. }) =>
             event!(KickReturned, target: QmTarget::of(&Target::Player(player), buffers)),
-        _ => return None,
+        // Mail is consumed by being read, so passing over it would lose it.
+        unknown => return Err(QmStatus::Internal.because(
+            format_args!("the library has no form for the event {unknown:?}"))),
     })
 }

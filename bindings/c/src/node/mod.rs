@@ -10,6 +10,7 @@ mod requests;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
+use quadmesh::EntityId;
 use quadmesh::node::{CommitId, Step};
 
 use crate::foreign::{required, write_optional, write_out};
@@ -94,6 +95,17 @@ pub extern "C" fn qm_node_next_step(
     })
 }
 
+/// Says that the game now runs its code for an owned entity, or with 0 for none. That lasts until
+/// the next such call, the next event or the step's end. If the game aborts the step, crashes or
+/// hangs meanwhile, that entity is blamed, and after a second failure it is put in quarantine.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_work_on(node: Option<&QmNode>, id: u64) -> QmStatus {
+    with_step(node, |step| {
+        step.work_on(Some(EntityId(id)));
+        Ok(())
+    })
+}
+
 /// Ends the step. All that it did takes effect at once, or not at all. `commit` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_commit(
@@ -106,6 +118,7 @@ pub extern "C" fn qm_node_commit(
 }
 
 /// Ends the step with no effect. The node gives up its entities as of its last commit, and rejoins.
+/// The last event, or the entity of `qm_node_work_on`, is blamed, so call it before going on.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_node_abort(node: Option<&QmNode>) -> QmStatus {
     with_state(node, |state| state.end_step(|step| drop(step)))

@@ -50,7 +50,7 @@ unsafe impl Extensible for QmNodeOptions {}
 fn declare(mut options: Options, class: &QmClass) -> Options {
     if let Some((previous, migrate)) = class.migration.clone() {
         let (old, new) = (previous.dynamic.clone(), class.dynamic.clone());
-        let convert = move |values: Vec<_>| migrate.run([&old, &new], &values);
+        let convert = move |_, values: Vec<_>| migrate.run([&old, &new], &values);
         let versions = (&previous.dynamic, &class.dynamic);
         options = declare(options, &previous).dynamic_migration(versions, convert);
     }

@@ -45,11 +45,9 @@ pub unsafe extern "C" fn qm_node_next_event(
     event: *mut QmEvent,
 ) -> QmStatus {
     with_inbox(node, |step, inbox| {
-        let mut events = std::iter::from_fn(|| step.next_event());
-        let next = || {
-            Ok(events
-                .find_map(|it| inbox.translate(it))
-                .unwrap_or_default())
+        let next = || match step.next_event() {
+            Some(event) => inbox.translate(event),
+            None => Ok(QmEvent::default()),
         };
         // SAFETY: the caller vouches for the struct.
         unsafe { write_extensible(event, "event", next) }

@@ -106,6 +106,8 @@ namespace Quadmesh
         Full,
         /// <summary> Its deadline passed before it was read. </summary>
         Expired,
+        /// <summary> It made the game fail and was quarantined, and an operator has deleted it. </summary>
+        Quarantined,
     }
 
     /// <summary> What became of a player. </summary>
@@ -181,6 +183,8 @@ namespace Quadmesh
         Baseline,
         /// <summary> Its classes do not fit the world's. </summary>
         Registration,
+        /// <summary> The player's avatar, join or commands made the game fail, and are in quarantine. </summary>
+        Quarantined,
     }
 
     /// <summary> What a call came to. Any value but 0 is a failure, which `qm_error_message` explains. </summary>

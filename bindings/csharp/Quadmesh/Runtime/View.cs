@@ -25,22 +25,34 @@ namespace Quadmesh
         /// <summary>Rises each time the daemon starts. After a crash, ticks that were not saved come again.</summary>
         public ulong Term => world.term;
 
-        /// <summary>Ticks in a second; 0 on a client that has not joined.</summary>
+        /// <summary>Ticks in a second of game time; 0 on a client that has not joined.</summary>
         public int TickHz => (int)world.tick_hz;
 
         /// <summary>The corners of every space.</summary>
         public Box Bounds => world.bounds;
 
         internal bool IsOver { get; set; }
+
+        /// <summary>How many loops over events or owned entities the game is within.</summary>
+        internal int OpenLoops { get; set; }
+
         internal QmView* ViewHandle => (QmView*)WhileOpen(view);
         private protected double NodeGhostRadius => world.ghost_radius;
 
         /// <summary>The events that wait. Each is read once.</summary>
         public IEnumerable<MeshEvent> Events()
         {
-            while (NextEvent() is MeshEvent told)
+            OpenLoops++;
+            try
             {
-                yield return told;
+                while (NextEvent() is MeshEvent told)
+                {
+                    yield return told;
+                }
+            }
+            finally
+            {
+                OpenLoops--;
             }
         }
 

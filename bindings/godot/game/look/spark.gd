@@ -18,7 +18,8 @@ func _init(thrower: Node2D, target: Node2D) -> void:
 func _process(delta: float) -> void:
 	if is_instance_valid(_target):
 		_to = _target.position
-	_share += delta / SECONDS
+	var client: QuadmeshClient = get_parent()
+	_share += delta * client.get_time_rate() / SECONDS
 	if _share >= 1.0:
 		queue_free()
 	queue_redraw()

@@ -155,6 +155,14 @@ impl QuadmeshClient {
             .map_or(0, |session| session.stage.tick_hz.get().into())
     }
 
+    /// How fast the world's clock runs: 1, or less while overload has slowed it.
+    #[func]
+    fn get_time_rate(&self) -> f64 {
+        self.session
+            .as_ref()
+            .map_or(1.0, |session| session.time_rate.get())
+    }
+
     /// The tick at which others are being drawn, with its fraction.
     #[func]
     fn get_shown_time(&self) -> f64 {

@@ -1,7 +1,6 @@
 //! Runs `_apply_input` ahead of the world, and draws the outcome smoothly.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
 use quadmesh::client::Connection;
 use quadmesh::{EntityId, Position};
@@ -16,7 +15,8 @@ pub struct Interpolation {
     entity: EntityId,
     from: Position,
     to: Position,
-    since: Instant,
+    /// By the world's clock, which also paces the inputs, and slows with them under overload.
+    since: f64,
 }
 
 impl Session {
@@ -126,10 +126,10 @@ impl Session {
     }
 
     fn interpolate_to(&self, entity: EntityId, to: Position) -> Position {
-        let since = Instant::now();
+        let since = self.time.get();
         let drawn = |interpolation: Interpolation| {
-            let ticks = since.duration_since(interpolation.since).as_secs_f64()
-                * f64::from(self.stage.tick_hz.get());
+            // The clock goes back if the daemon restarts from a checkpoint.
+            let ticks = (since - interpolation.since).abs();
             let mix = |from: f64, to: f64| to + (from - to) * (1.0 - ticks).max(0.0);
             let (from, to) = (interpolation.from, interpolation.to);
             Position::new(mix(from.x, to.x), mix(from.y, to.y), mix(from.z, to.z))

@@ -18,6 +18,9 @@ pub struct Session {
     pub stage: Stage,
     pub avatar: Cell<Option<EntityId>>,
     pub driven: Cell<Option<EntityId>>,
+    /// The world's clock as of this frame, in ticks.
+    pub(super) time: Cell<f64>,
+    pub time_rate: Cell<f64>,
     pub shown_time: Cell<f64>,
     pub(super) interpolation: Cell<Option<Interpolation>>,
     client: RefCell<Client>,
@@ -31,6 +34,8 @@ impl Session {
             stage,
             avatar: Cell::default(),
             driven: Cell::default(),
+            time: Cell::default(),
+            time_rate: Cell::new(1.0),
             shown_time: Cell::default(),
             interpolation: Cell::default(),
             client: RefCell::new(client),
@@ -70,11 +75,10 @@ impl Session {
             self.stage.follow(own.state.position, self.stage.reach);
         }
         let predicted = self.predicted_group(&snapshots);
-        let shown = self
-            .stage
-            .show_all(&snapshots, &self.host(), |snapshot, _| {
-                (!predicted.contains(&snapshot.id)).then_some(ShowMode::Changes)
-            });
+        let mode = |snapshot: &EntitySnapshot, _| {
+            (!predicted.contains(&snapshot.id)).then_some(ShowMode::Changes)
+        };
+        let shown = (self.stage).show_all(&snapshots, &self.host(), mode, |_, show| show());
         report("showing an entity", shown);
         let mut despawned = HashSet::new();
         for event in events.into_iter().take_while(|_| !self.stage.is_closed()) {
@@ -102,6 +106,8 @@ impl Session {
         self.avatar.set(world.avatar().map(|avatar| avatar.id()));
         self.driven.set(world.driven().map(|driven| driven.id()));
         let time = world.time(Instant::now()).unwrap_or(world.frame().0 as f64);
+        self.time.set(time);
+        self.time_rate.set(world.time_rate());
         self.shown_time.set(time - delay);
         (
             events,

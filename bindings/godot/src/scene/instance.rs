@@ -93,6 +93,8 @@ pub struct Instance {
     pub id: Cell<EntityId>,
     pub kind: Rc<Kind>,
     pub metadata: RefCell<Metadata>,
+    /// Whether a script failed on it while it was a ghost, which may have left it half made.
+    pub has_failed: Cell<bool>,
     root: InstanceId,
     handle: InstanceId,
     shown: RefCell<Vec<Value>>,
@@ -106,6 +108,7 @@ impl Instance {
             id: Cell::default(),
             kind: kind.clone(),
             metadata: RefCell::default(),
+            has_failed: Cell::default(),
             root: root.instance_id(),
             handle: QuadmeshEntity::under(root)?.instance_id(),
             shown: RefCell::new(vec![Value::Unset; kind.properties.len()]),

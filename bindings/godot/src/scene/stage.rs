@@ -99,7 +99,8 @@ impl Stage {
     }
 
     /// Makes the scenes match all that the SDK has. `mode` chooses for each that was here,
-    /// from the role that it had, or leaves its state alone.
+    /// from the role that it had, or leaves its state alone. `run` is handed each piece of work
+    /// that runs an entity's scripts.
     ///
     /// All are up to date before any enters the tree, so that its `_ready` finds its neighbours.
     pub fn show_all(
@@ -107,6 +108,7 @@ impl Stage {
         snapshots: &[EntitySnapshot],
         host: &Host,
         mode: impl Fn(&EntitySnapshot, Role) -> Option<ShowMode>,
+        run: impl Fn(&EntitySnapshot, &mut dyn FnMut() -> Outcome<()>) -> Outcome<()>,
     ) -> Outcome<()> {
         let present: HashSet<_> = snapshots.iter().map(|snapshot| snapshot.id).collect();
         for instance in self.all() {
@@ -118,16 +120,19 @@ impl Stage {
         }
         let (mut fresh, mut outcome) = (Vec::new(), Ok(()));
         for snapshot in snapshots {
-            outcome = outcome.and(match self.get_even_gone(snapshot.id) {
+            let mut show = || match self.get_even_gone(snapshot.id) {
                 Some(instance) => {
                     let before = instance.metadata.replace(snapshot.metadata.clone());
                     let show = |mode| instance.show(&snapshot.state, &self.origin, mode);
                     mode(snapshot, before.role).map_or(Ok(()), show)
                 }
-                None => self.build(snapshot, host).map(|built| fresh.push(built)),
-            });
+                None => (self.build(snapshot, host)).map(|built| fresh.push((snapshot, built))),
+            };
+            outcome = outcome.and(run(snapshot, &mut show));
         }
-        let entered = fresh.iter().map(|instance| self.enter(instance));
+        let entered = fresh
+            .iter()
+            .map(|(snapshot, instance)| run(snapshot, &mut || self.enter(instance)));
         entered.fold(outcome, Result::and)
     }
 

@@ -1,5 +1,6 @@
 //! A step's events, as signals.
 
+use std::fmt::Debug;
 use std::rc::Rc;
 
 use godot::prelude::*;
@@ -55,8 +56,8 @@ impl Runner {
                     ],
                 );
             }
-            Event::Returned(returned) => self.give_back(returned),
-            Event::Join(join) => self.offer_join(join)?,
+            Event::Returned(returned) => self.give_back(returned)?,
+            Event::Join(join) => self.offer_join(join),
             Event::Command(command) => self.offer_command(command, None)?,
             Event::Spectator {
                 player, command, ..
@@ -124,11 +125,11 @@ impl Runner {
                 "presence_changed",
                 vslice![presence_name(presence), bytes(&data)],
             ),
-            _ => Ok(()),
+            event => unknown(&event),
         }
     }
 
-    fn give_back(&self, returned: Returned) {
+    fn give_back(&self, returned: Returned) -> Outcome<()> {
         let stage = &self.stage;
         match returned {
             Returned::Keyed {
@@ -149,8 +150,9 @@ impl Runner {
                 stage.emit("membership_returned", vslice![&*group, &*player])
             }
             Returned::Kick { player, .. } => stage.emit("kick_returned", vslice![&*player]),
-            _ => {}
+            returned => return unknown(&returned),
         }
+        Ok(())
     }
 
     fn hand_over(&self, entity: EntityId, signal: &str, detail: Variant) {
@@ -190,9 +192,7 @@ impl Runner {
         let instance = self.addressee(driven)?;
         if instance.kind.takes_inputs {
             self.shown_time.set(shown);
-            self.faults.unless_suspect(("input", driven, body), || {
-                self.act_for(&instance, || instance.call(APPLY_INPUT, bytes(body)));
-            });
+            self.act_for(&instance, || instance.call(APPLY_INPUT, bytes(body)));
         }
         Ok(())
     }
@@ -229,6 +229,11 @@ impl Runner {
     }
 }
 
+/// Mail is consumed by being read, so passing over it would lose it.
+fn unknown(event: &impl Debug) -> Outcome<()> {
+    Err(format!("the extension has no signal for the event {event:?}").into())
+}
+
 fn refusal_name(refusal: TransferRefusal) -> &'static str {
     match refusal {
         TransferRefusal::Busy => "busy",
@@ -245,6 +250,7 @@ fn bounce_name(reason: BounceReason) -> &'static str {
         BounceReason::Missing => "missing",
         BounceReason::Full => "full",
         BounceReason::Expired => "expired",
+        BounceReason::Quarantined => "quarantined",
         _ => "other",
     }
 }

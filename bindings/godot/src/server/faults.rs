@@ -4,8 +4,6 @@
 //! may hold half of a trade.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use godot::classes::{GDScript, Os};
 use godot::global::Error;
@@ -13,15 +11,10 @@ use godot::prelude::*;
 
 use crate::arguments::{Outcome, report};
 
-/// Requests that are remembered for having broken a step; past it the oldest is forgotten.
-const MAX_SUSPECTS: usize = 1024;
-
 pub struct Faults {
     /// It is there if faults abort a step. It is a script, as `Logger` is newer than our API.
     logger: Option<Gd<Object>>,
     first: RefCell<Option<String>>,
-    /// Each with whether this step has turned it away.
-    suspects: RefCell<VecDeque<(u64, bool)>>,
 }
 
 impl Faults {
@@ -29,19 +22,18 @@ impl Faults {
         Ok(Self {
             logger: aborts.then(add_logger).transpose()?,
             first: RefCell::default(),
-            suspects: RefCell::default(),
         })
     }
 
     pub fn begin_step(&self) {
         self.first.take();
+        self.forget_script_error();
+    }
+
+    fn forget_script_error(&self) {
         if let Some(mut logger) = self.logger.clone() {
             logger.set("first", &"".to_variant());
         }
-        self.suspects
-            .borrow_mut()
-            .iter_mut()
-            .for_each(|suspect| suspect.1 = false);
     }
 
     pub fn abort(&self, reason: String) {
@@ -57,43 +49,22 @@ impl Faults {
 
     /// Why this step must be dropped, if it must.
     pub fn found(&self) -> Option<String> {
-        let logged = self
-            .logger
-            .as_ref()
-            .map(|logger| logger.get("first").to_string());
-        let logged = logged.filter(|error| !error.is_empty());
-        logged.or_else(|| self.first.borrow().clone())
+        self.script_error().or_else(|| self.first.borrow().clone())
     }
 
-    /// Runs the scripts for a client's request, unless the same one broke a step before: an
-    /// aborted step's requests come again, and would break every step from then on.
-    pub fn unless_suspect(&self, request: impl Hash, run: impl FnOnce()) -> bool {
-        let mut hasher = DefaultHasher::new();
-        request.hash(&mut hasher);
-        let print = hasher.finish();
-        if let Some(suspect) = self
-            .suspects
-            .borrow_mut()
-            .iter_mut()
-            .find(|it| it.0 == print)
-        {
-            suspect.1 = true;
-            return false;
-        }
-        run();
-        if self.found().is_some() {
-            let mut suspects = self.suspects.borrow_mut();
-            if suspects.len() == MAX_SUSPECTS {
-                suspects.pop_front();
-            }
-            suspects.push_back((print, false));
-        }
-        true
+    fn script_error(&self) -> Option<String> {
+        let first = self.logger.as_ref()?.get("first").to_string();
+        (!first.is_empty()).then_some(first)
     }
 
-    /// What a committed step has turned away will not come again.
-    pub fn committed(&self) {
-        self.suspects.borrow_mut().retain(|suspect| !suspect.1);
+    /// Runs scripts whose errors are only logged. Returns whether they had one that would
+    /// otherwise have aborted the step.
+    pub fn excuse(&self, scripts: impl FnOnce() -> Outcome<()>) -> bool {
+        let was_sound = self.script_error().is_none();
+        let is_refused = report("in a step", scripts()).is_none();
+        let has_erred = was_sound && self.script_error().is_some();
+        has_erred.then(|| self.forget_script_error());
+        has_erred || (is_refused && self.logger.is_some())
     }
 }
 

@@ -4,15 +4,18 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use godot::prelude::*;
+use quadmesh::EntityId;
 use quadmesh::model::{DynamicState, Value};
 use quadmesh::node::Options;
 
+use super::Runner;
 use crate::arguments::Outcome;
 use crate::scene::{Instance, Kind, Kinds, MIGRATE, ShowMode, State};
 
 struct ActiveMigration {
-    kinds: Rc<Kinds>,
-    outcome: Outcome<()>,
+    runner: Rc<Runner>,
+    /// The entity whose migration has made the step unfit to commit.
+    culprit: Option<EntityId>,
 }
 
 thread_local! {
@@ -29,42 +32,39 @@ pub fn declare(mut options: Options, kinds: &Kinds) -> Options {
             .get(index + 1)
             .filter(|next| next.name() == kind.name())
         {
-            Some(next) => {
-                options.dynamic_migration((&kind.class, &next.class), move |old| run(index, old))
-            }
+            Some(next) => options.dynamic_migration((&kind.class, &next.class), move |id, old| {
+                run(index, id, old)
+            }),
             None => options.dynamic_class(&kind.class),
         };
     }
     options
 }
 
-/// Lets migrations run during `take_step`, and returns the first of them that failed.
-pub fn allowing<T>(kinds: &Rc<Kinds>, take_step: impl FnOnce() -> T) -> (T, Outcome<()>) {
-    let (kinds, outcome) = (kinds.clone(), Ok(()));
-    let outer = ACTIVE.replace(Some(ActiveMigration { kinds, outcome }));
+/// Lets migrations run during `take_step`, and returns the entity on which one failed.
+pub fn allowing<T>(runner: &Rc<Runner>, take_step: impl FnOnce() -> T) -> (T, Option<EntityId>) {
+    let (runner, culprit) = (runner.clone(), None);
+    let outer = ACTIVE.replace(Some(ActiveMigration { runner, culprit }));
     let taken = take_step();
-    (
-        taken,
-        ACTIVE.replace(outer).map_or(Ok(()), |done| done.outcome),
-    )
+    (taken, ACTIVE.replace(outer).and_then(|done| done.culprit))
 }
 
-fn run(index: usize, values: Vec<Value>) -> Option<DynamicState> {
-    let kinds = ACTIVE.with_borrow(|underway| Some(underway.as_ref()?.kinds.clone()))?;
-    let [old, new] = kinds.all().get(index..)?.first_chunk()?;
+fn run(index: usize, id: EntityId, values: Vec<Value>) -> Option<DynamicState> {
+    let runner = ACTIVE.with_borrow(|active| {
+        let active = active.as_ref().filter(|it| it.culprit.is_none())?;
+        Some(active.runner.clone())
+    })?;
+    let [old, new] = runner.stage.kinds.all().get(index..)?.first_chunk()?;
     let note = |cause| {
-        let failure = format!(
-            "migrating {} from version {}: {cause}",
-            old.name(),
-            old.class.spec().version
-        );
-        ACTIVE.with_borrow_mut(|underway| {
-            underway
-                .as_mut()
-                .map(|underway| underway.outcome = Err(failure.into()))
-        })
+        let (name, version) = (old.name(), old.class.spec().version);
+        let failure = format!("migrating {name} from version {version}: {cause}");
+        runner.faults.note(Err(failure.into()));
     };
-    migrate(old, new, values).map_err(note).ok()
+    let migrated = migrate(old, new, values).map_err(note).ok();
+    if runner.faults.found().is_some() {
+        ACTIVE.with_borrow_mut(|active| active.as_mut().map(|it| it.culprit = Some(id)));
+    }
+    migrated
 }
 
 /// Properties that keep their name and type are copied. `_migrate` sees to the rest.

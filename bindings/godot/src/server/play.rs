@@ -1,5 +1,8 @@
 //! One step, as scripts live it: the scenes are brought up to date, events and ticks are run, and
 //! what scripts did to the scenes is written into the commit.
+//!
+//! A step that is dropped blames the event or the entity that it was last told of, and the daemon
+//! may put that in quarantine. So after a fault the step is told of no other.
 
 use std::rc::Rc;
 
@@ -18,36 +21,58 @@ const EXACT_REACH: f64 = 32_768.0;
 
 impl Runner {
     pub(super) fn play(self: &Rc<Self>) {
-        let goes_on = || !self.stage.is_closed() && self.faults.found().is_none();
         self.faults.note(self.show_all());
+        self.work_on(None);
         self.centre_origin();
         self.confirm_terrain();
-        while goes_on()
+        while self.goes_on()
             && let Ok(Some(event)) = self.with_step(|step| Ok(step.next_event()))
         {
             self.faults.note(self.dispatch(event));
         }
         self.stage.sweep(|_| false);
+        self.tick_all();
+        if self.work_on(None) {
+            let tick = self.info.get().tick.0.cast_signed();
+            self.stage.emit("stepped", vslice![tick]);
+        }
+        for instance in self.owned() {
+            if self.work_on(Some(instance.id.get())) {
+                self.save_or_undo(&instance);
+            }
+        }
+    }
+
+    fn goes_on(&self) -> bool {
+        !self.stage.is_closed() && self.faults.found().is_none()
+    }
+
+    /// Blames that entity, or none, for a fault from now on. Returns whether the step goes on.
+    fn work_on(&self, id: Option<EntityId>) -> bool {
+        let name = |step: &mut Step<'_>| {
+            step.work_on(id);
+            Ok(())
+        };
+        self.goes_on() && self.with_step(name).is_ok()
+    }
+
+    fn tick_all(&self) {
         let mut ticking = self.owned();
         ticking.retain(|instance| instance.kind.takes_ticks);
         // Neighbours follow each other, so that the origin seldom has to move.
         let district = |at: Position| [at.x, at.y].map(|part| (part / EXACT_REACH).floor() as i64);
         ticking.sort_by_key(|instance| district(instance.position()));
         for instance in ticking {
+            if !self.work_on(Some(instance.id.get())) {
+                return;
+            }
             let due = self.with_step(|step| Ok(step.entity_mut(instance.id.get())?.due()));
             for tick in due.into_iter().flatten() {
-                if goes_on() && instance.role() == Role::Owned {
+                if self.goes_on() && instance.role() == Role::Owned {
                     let tick = tick.0.cast_signed().to_variant();
                     self.act_for(&instance, || instance.call(TICK, tick));
                 }
             }
-        }
-        if goes_on() {
-            let tick = self.info.get().tick.0.cast_signed();
-            self.stage.emit("stepped", vslice![tick]);
-            self.owned()
-                .iter()
-                .for_each(|instance| self.save_or_undo(instance));
         }
     }
 
@@ -96,14 +121,30 @@ impl Runner {
                 .filter_map(|entity| self.snapshot(step, entity.id()))
                 .collect())
         })?;
-        self.stage
-            .show_all(&snapshots, &self.host(), |snapshot, before| {
-                // Only an owner's scripts may have changed anything between steps.
-                Some(match (before, snapshot.metadata.role) {
-                    (Role::Owned, Role::Owned) => ShowMode::Changes,
-                    _ => ShowMode::Everything,
-                })
-            })
+        // Only an owner's scripts may have changed anything between steps.
+        let mode = |snapshot: &EntitySnapshot, before| match (before, snapshot.metadata.role) {
+            (Role::Owned, Role::Owned) => Some(ShowMode::Changes),
+            _ => Some(ShowMode::Everything),
+        };
+        (self.stage).show_all(&snapshots, &self.host(), mode, |snapshot, show| {
+            self.show_one(snapshot, show);
+            Ok(())
+        })
+    }
+
+    /// `show` runs a scene's `_init`, setters or `_ready`. If an error there aborted the step for a
+    /// ghost too, one bad entity would stop each server near it, and none could be blamed on it.
+    fn show_one(&self, snapshot: &EntitySnapshot, show: &mut dyn FnMut() -> Outcome<()>) {
+        let scene = || self.stage.get_even_gone(snapshot.id);
+        self.work_on(Some(snapshot.id));
+        if snapshot.metadata.role == Role::Owned {
+            if let Some(half_made) = scene().filter(|it| it.has_failed.get()) {
+                self.stage.remove(&half_made, false);
+            }
+            self.faults.note(show());
+        } else if self.faults.excuse(show) {
+            scene().inspect(|it| it.has_failed.set(true));
+        }
     }
 
     /// Brings one scene up to date with what the SDK has just done, or makes it.

@@ -11,8 +11,6 @@ use super::Runner;
 use crate::arguments::{Outcome, entity_number, nested};
 use crate::scene::Kind;
 
-const BROKE_A_STEP: &str = "the server's script failed on this";
-
 struct Open<T> {
     runner: Weak<Runner>,
     request: T,
@@ -163,20 +161,13 @@ impl QuadmeshProposal {
 }
 
 impl Runner {
-    pub(super) fn offer_join(self: &Rc<Self>, join: Join) -> Outcome<()> {
-        let print = ("join", join.player.clone());
+    pub(super) fn offer_join(self: &Rc<Self>, join: Join) {
         let join = Gd::from_object(QuadmeshJoin {
             player: (&join.player).into(),
             data: join.data[..].into(),
             open: Open::new(self, join),
         });
-        if !self
-            .faults
-            .unless_suspect(print, || self.stage.emit("join_requested", vslice![join]))
-        {
-            join.bind().reject(BROKE_A_STEP.into());
-        }
-        Ok(())
+        self.stage.emit("join_requested", vslice![join]);
     }
 
     pub(super) fn offer_command(
@@ -187,21 +178,14 @@ impl Runner {
         let avatar = command.avatar;
         let sender = avatar.and_then(|avatar| self.stage.get(avatar));
         let player = spectator.or_else(|| sender?.metadata.borrow().player.clone());
-        let print = ("command", player.clone(), command.body.clone());
         let command = Gd::from_object(QuadmeshCommand {
             player: player.as_deref().unwrap_or_default().into(),
             body: command.body[..].into(),
             open: Open::new(self, command),
         });
-        let offer = || match avatar {
-            Some(avatar) => {
-                self.faults
-                    .note(self.deliver(avatar, "command_received", vslice![command]))
-            }
+        match avatar {
+            Some(avatar) => self.deliver(avatar, "command_received", vslice![command])?,
             None => self.stage.emit("command_received", vslice![command]),
-        };
-        if !self.faults.unless_suspect(print, offer) {
-            command.bind().reject(BROKE_A_STEP.into());
         }
         Ok(())
     }
@@ -242,16 +226,6 @@ impl Runner {
             about: kind.clone(),
             open: Open::new(self, proposal),
         });
-        let offer = || {
-            self.faults
-                .note(self.deliver(judge, "proposal_received", vslice![proposal]))
-        };
-        if !self
-            .faults
-            .unless_suspect(("proposal", avatar, entity), offer)
-        {
-            proposal.bind().reject(BROKE_A_STEP.into());
-        }
-        Ok(())
+        self.deliver(judge, "proposal_received", vslice![proposal])
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use godot::prelude::*;
 use quadmesh::agones::Agones;
 use quadmesh::node::{CommitId, Drain, Durability, Step, Terrain};
-use quadmesh::{Disconnect, Tick};
+use quadmesh::{Disconnect, EntityId, Tick};
 
 use super::faults::Faults;
 use super::migration;
@@ -142,10 +142,8 @@ impl Runner {
             _ = agones.poll(&mut node);
         }
         self.faults.begin_step();
-        let (step, migrated) =
-            migration::allowing(&self.stage.kinds, || node.next_step(Duration::ZERO));
-        self.faults.note(migrated);
-        if let Some(reason) = step?.and_then(|step| self.run_step(step)) {
+        let (step, culprit) = migration::allowing(self, || node.next_step(Duration::ZERO));
+        if let Some(reason) = step?.and_then(|step| self.run_step(step, culprit)) {
             report::<()>("step aborted", Err(reason.as_str().into()));
             self.stage.clear();
             self.stage.emit("step_aborted", &[reason.to_variant()]);
@@ -153,8 +151,12 @@ impl Runner {
         Ok(())
     }
 
-    /// Returns why the step was aborted, if it was.
-    fn run_step(self: &Rc<Self>, step: Step<'_>) -> Option<String> {
+    /// Returns why the step was aborted, if it was. `culprit` is an entity that failed to migrate.
+    fn run_step(self: &Rc<Self>, mut step: Step<'_>, culprit: Option<EntityId>) -> Option<String> {
+        if culprit.is_some() {
+            step.work_on(culprit);
+            return self.faults.found();
+        }
         let before = self.info.get();
         let link = Some(step.commit_id().numbers()[0]);
         self.stage.tick_hz.set(step.tick_hz());
@@ -179,7 +181,6 @@ impl Runner {
         let fault = self.faults.found();
         if fault.is_none() && !self.stage.is_closed() {
             self.step.take()?.commit();
-            self.faults.committed();
         }
         fault
     }

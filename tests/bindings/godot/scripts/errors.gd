@@ -1,6 +1,9 @@
 extends "res://tests/case.gd"
 ## A script that fails halfway through moving a coin.
 
+## A server that fails again sooner after an abort casts suspicion on the entities that it has.
+const CALM_STEPS := 30
+
 var _server: QuadmeshServer
 var _nothing: Node
 
@@ -49,6 +52,8 @@ func _expect_abort(errors: PackedStringArray, reason: String) -> void:
 	same(reason in (await next(_server.step_aborted))[0], true)
 	expect_errors(errors)
 	same([(await owned(_server, "giver")).gold, (await owned(_server, "taker")).gold], [9, 1])
+	for step: int in CALM_STEPS:
+		await _server.stepped
 
 
 func _on_entity_added(entity: QuadmeshEntity) -> void:
@@ -62,21 +67,24 @@ func _on_command(command: QuadmeshCommand) -> void:
 	find(_server, "taker").gold += 1
 
 
-## What a client sent comes again after the abort, and must not stop the server for good.
+## What a client sent is tried once more after the abort, and then set aside.
 func _check_requests() -> void:
 	var client: QuadmeshClient = new_client()
 	listen([client.command_rejected])
 	client.join(Options.read("ada"))
 	await client.input_due
 	var asked: int = client.send_command([])
-	await _expect_abort(["null", "errors.gd"], "errors.gd")
-	same(await next(client.command_rejected), [asked, "the server's script failed on this"])
+	await next(_server.step_aborted)
+	await _expect_abort(["null", "errors.gd", "null", "errors.gd"], "errors.gd")
+	var rejection: Array = await next(client.command_rejected)
+	same([rejection[0], "in quarantine" in rejection[1]], [asked, true])
 
 	# `_apply_input` reads the first byte of an input that has none. The client does not predict.
 	client.set_process(false)
 	client.send_input([])
 	client.send_input([3])
-	await _expect_abort(["Out of bounds", "thing.gd"], "thing.gd")
+	await next(_server.step_aborted)
+	await _expect_abort(["Out of bounds", "thing.gd", "Out of bounds", "thing.gd"], "thing.gd")
 	await reads(_server, "ada", "position", Vector2(103, 100))
 	client.free()
 

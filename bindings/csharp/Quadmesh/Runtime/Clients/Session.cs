@@ -25,6 +25,12 @@ namespace Quadmesh
         /// <summary>The frame that should be arriving now, with its fraction. Draw others 3 ticks before it.</summary>
         public double Time => raw.time;
 
+        /// <summary>
+        /// How fast the world's clock runs: 1, or less while overload has slowed it. <see cref="Time"/> and
+        /// <see cref="Connection.InputsDue"/> follow it. Scale the game's own animations by it.
+        /// </summary>
+        public double TimeRate => raw.time_rate;
+
         /// <summary>To the daemon and back.</summary>
         public TimeSpan RoundTrip => new TimeSpan((long)(raw.round_trip_seconds * TimeSpan.TicksPerSecond));
 

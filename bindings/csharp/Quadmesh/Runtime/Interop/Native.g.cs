@@ -114,6 +114,8 @@ namespace Quadmesh.Interop
         internal static extern QmView* qm_node_view(QmNode* node);
         [DllImport(__DllName, EntryPoint = "qm_node_next_step", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_next_step(QmNode* node, uint milliseconds, bool* is_open);
+        [DllImport(__DllName, EntryPoint = "qm_node_work_on", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_work_on(QmNode* node, ulong id);
         [DllImport(__DllName, EntryPoint = "qm_node_commit", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_commit(QmNode* node, CommitId* commit);
         [DllImport(__DllName, EntryPoint = "qm_node_abort", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
@@ -325,6 +327,7 @@ namespace Quadmesh.Interop
         public ulong corrections;
         public ulong reconnects;
         public ulong inputs_applied;
+        public double time_rate;
     }
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct QmTarget

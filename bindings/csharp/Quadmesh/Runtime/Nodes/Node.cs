@@ -62,8 +62,13 @@ namespace Quadmesh
     {
         private QmNode* handle;
         private Step? last;
+        private int steppingThread;
 
-        private Node(QmNode* handle) => this.handle = handle;
+        private Node(QmNode* handle)
+        {
+            this.handle = handle;
+            AppDomain.CurrentDomain.UnhandledException += LeaveIfStepFailed;
+        }
 
         /// <summary>Whether it has a link to the daemon.</summary>
         public bool IsConnected => Standing().is_connected;
@@ -128,6 +133,7 @@ namespace Quadmesh
             double milliseconds = isEndless ? uint.MaxValue : Math.Clamp(timeout.TotalMilliseconds, 0, uint.MaxValue);
             bool isOpen;
             Check(Native.qm_node_next_step(Handle, (uint)milliseconds, &isOpen));
+            steppingThread = Environment.CurrentManagedThreadId;
             return isOpen ? last = new Step(Handle) : null;
         }
 
@@ -153,9 +159,23 @@ namespace Quadmesh
         {
             Check(Native.qm_node_free(handle));
             handle = null;
+            AppDomain.CurrentDomain.UnhandledException -= LeaveIfStepFailed;
             if (last != null)
             {
                 last.IsOver = true;
+            }
+        }
+
+        /// <summary>
+        /// The runtime may end the process without disposing of the step. The daemon would then notice only the
+        /// silence, and not learn what the game failed on.
+        /// </summary>
+        private void LeaveIfStepFailed(object sender, UnhandledExceptionEventArgs failure)
+        {
+            if (failure.IsTerminating && steppingThread == Environment.CurrentManagedThreadId
+                && last is { IsOver: false })
+            {
+                Dispose();
             }
         }
 

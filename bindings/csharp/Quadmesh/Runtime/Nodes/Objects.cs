@@ -97,25 +97,35 @@ namespace Quadmesh
             step.Fill(Query.All.Of<TSaved>().Owned(), owned);
             objects.Keys.Except(owned.Select(id => id.Value)).ToList().ForEach(Drop);
 
-            QuadmeshException? first = null;
+            (QuadmeshException Refusal, EntityId Id)? first = null;
+            // Saving one object may change another.
             while (changed.Count > 0)
             {
-                var id = new EntityId(changed.Min);
-                changed.Remove(id.Value);
-                try
+                EntityId[] ids = changed.Select(id => new EntityId(id)).ToArray();
+                foreach (OwnedEntity entity in new OwnedEntityList(step, ids))
                 {
-                    step.Owned(id).Write(objects[id.Value].Save());
-                }
-                catch (QuadmeshException refusal)
-                {
-                    first ??= refusal;
-                    Drop(id.Value);
-                    Get(step, id);
+                    try
+                    {
+                        if (changed.Remove(entity.Id.Value))
+                        {
+                            entity.Write(objects[entity.Id.Value].Save());
+                        }
+                    }
+                    catch (QuadmeshException refusal)
+                    {
+                        first ??= (refusal, entity.Id);
+                        Drop(entity.Id.Value);
+                        Get(step, entity.Id);
+                    }
                 }
             }
-            if (first != null)
+            if (first is var (thrown, refused))
             {
-                ExceptionDispatchInfo.Throw(first);
+                if (step.OpenLoops == 0)
+                {
+                    step.WorkOn(refused);
+                }
+                ExceptionDispatchInfo.Throw(thrown);
             }
         }
 

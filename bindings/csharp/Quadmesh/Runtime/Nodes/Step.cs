@@ -34,9 +34,12 @@ namespace Quadmesh
         /// <summary>An entity to change. Doing so throws unless this node owns it.</summary>
         public OwnedEntity Owned(EntityId id) => new OwnedEntity(this, id);
 
-        /// <summary>The owned entities that match. Step each through its <see cref="OwnedEntity.Due"/>.</summary>
+        /// <summary>
+        /// The owned entities that match. Step each through its <see cref="OwnedEntity.Due"/>. In a foreach over
+        /// them, a failure of the game is blamed on the entity that the loop is at.
+        /// </summary>
         public IReadOnlyList<OwnedEntity> OwnedEntities(Query query = default) =>
-            Array.ConvertAll(Ids(query.Owned()), Owned);
+            new OwnedEntityList(this, Ids(query.Owned()));
 
         /// <summary>Moves many entities in one native call. A wrong row fails it before any is written.</summary>
         public void Update(ReadOnlySpan<EntityId> ids, ReadOnlySpan<Position> positions) =>
@@ -193,6 +196,15 @@ namespace Quadmesh
             {
                 Check(Native.qm_node_abort(node));
                 IsOver = true;
+            }
+        }
+
+        /// <summary>Blames an entity for a failure from now on. The default ID blames none.</summary>
+        internal void WorkOn(EntityId id)
+        {
+            if (!IsOver)
+            {
+                Check(Native.qm_node_work_on(node, id.Value));
             }
         }
 
