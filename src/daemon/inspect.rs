@@ -33,6 +33,10 @@ impl Daemon {
 
     fn status(&self, nodes: &[NodeReport]) -> Status {
         let world = &self.world;
+        let set_aside = world
+            .quarantine
+            .entities()
+            .filter_map(|id| world.table().find(id));
         let owned: usize = nodes.iter().map(|node| node.entities).sum();
         Status {
             role: "active".into(),
@@ -51,7 +55,7 @@ impl Daemon {
             entities: world.entities.count(),
             clients: self.frontend.clients(),
             gateways: self.frontend.gateway_links().count(),
-            parked: (world.entities.parked()).saturating_sub(world.quarantine.entities().count()),
+            parked: (world.entities.parked()).saturating_sub(set_aside.count()),
             time_rate: self.clock.rate().get(),
             median_lag_ticks: self.rebalancer.lags().median(),
             max_lag_ticks: self.rebalancer.lags().most,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Daemon;
-use super::nodes::Ending;
+use super::nodes::{Ending, SILENT};
 use crate::gateway::Now;
 use crate::model::NodeId;
 use crate::transport::{Close, Dialer, Event, LinkId};
@@ -126,11 +126,13 @@ impl Daemon {
     /// Drops the peers that are dead. `listened` is the time since the last sweep that counts
     /// against them.
     pub(super) fn sweep(&mut self, now: Now, listened: Duration) {
-        // A daemon that has slowed the clock for its own sake is as slow to serve its nodes.
-        let own_rate = self.frontend.overload().max_rate();
-        let timeout = self.settings.commit_timeout.div_f64(own_rate);
+        let timeout = self.settings.commit_timeout;
         let recent = self.clock.ticks_in_last(timeout);
-        let patience = (recent.passed, recent.missed > 0 || own_rate < 1.0);
+        // A daemon that has slowed the clock for its own sake still serves its links once a tick.
+        let patience = match self.frontend.overload().max_rate() < 1.0 {
+            true => (recent.passed.max(self.world.rules().ticks(timeout)), true),
+            false => (recent.passed, recent.missed > 0),
+        };
         let (time, limits) = ((now.instant, listened), (patience, &self.settings));
         let dead = (self.nodes).find_dead(&self.world, &self.handoffs, &self.mesh, time, limits);
         self.close_overdue(now.instant, dead);
@@ -154,9 +156,10 @@ impl Daemon {
         }
         let (reason, stops) = (&refusal.detail, refusal.kind == RefusalKind::Stopping);
         (self.frontend).lose_gateway(&mut self.world, link, reason, stops);
-        let ending = match stops {
-            true => Ending::DaemonStops,
-            false => Ending::Death(None),
+        let ending = match refusal.kind {
+            RefusalKind::Stopping => Ending::DaemonStops,
+            RefusalKind::Overdue if reason != SILENT => Ending::Overdue,
+            _ => Ending::Lost,
         };
         self.lose_node(now, link, reason.clone(), ending);
     }
@@ -198,14 +201,14 @@ impl Daemon {
 /// A node that stops says only that. One that gives up its link also says whether its game failed.
 fn ending(close: &Close) -> Ending {
     let Close::ByPeer(reason) = close else {
-        return Ending::Death(None);
+        return Ending::Lost;
     };
     match (
         wire::decode::<(Refusal, _)>(reason),
         Refusal::decode(reason),
     ) {
-        (Ok((_, failure)), _) => Ending::Death(failure),
+        (Ok((_, failure)), _) => Option::map_or(failure, Ending::Lost, Ending::Failed),
         (_, Ok(said)) if said.kind == RefusalKind::Left => Ending::NodeLeaves,
-        _ => Ending::Death(None),
+        _ => Ending::Lost,
     }
 }

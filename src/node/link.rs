@@ -12,7 +12,7 @@ use super::pace::Pace;
 use super::suspects::Current;
 use super::{CommitId, Durability, Options};
 use crate::model::limits::MAX_MESH_MESSAGE;
-use crate::model::{Tick, log_later};
+use crate::model::{Tick, log_later, report_refusal};
 use crate::transport::{
     Addresses, Dialed, Dialer, Disconnect, Endpoint, Machine, Profile, Secret, Settings,
 };
@@ -321,9 +321,14 @@ impl Link {
         }
         let is_overdue =
             matches!(&disconnect, Disconnect::Refused(why) if why.kind == RefusalKind::Overdue);
-        if is_overdue && let Some((Suspect { entity, .. }, None)) = self.seen {
-            let text = "the game hangs, and this node rejoins only if it goes on; restart it";
-            log_later(move || tracing::error!(%entity, "{text}"));
+        if is_overdue && self.pace.is_stepping() {
+            let place = self
+                .current
+                .get()
+                .map(|it| format!(" at entity {}", it.entity));
+            let place = place.unwrap_or_default();
+            let why = "the node was dropped, and rejoins only once the step ends";
+            report_refusal(&format!("the game hangs in a step{place}"), why);
         }
         self.awaits_game |= self.pace.is_stepping() || (is_overdue && self.ready > 0);
         (self.seen, self.unnoted) = (None, 0);

@@ -73,7 +73,7 @@ pub struct Quarantine {
 }
 
 impl Quarantine {
-    /// By ID, which rises and is never used again.
+    /// By ID, which rises.
     pub fn items(&self) -> &BTreeMap<u64, Item> {
         &self.items
     }

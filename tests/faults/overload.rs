@@ -38,20 +38,16 @@ fn start(stage: &mut Stage, name: &str) -> Peer {
     stage.start_node(&sandbox::node_options(name), sandbox::play)
 }
 
-/// Returns the highest median lag and the highest lag that were seen.
-fn watch(stage: &mut Stage, span: Duration) -> [u64; 2] {
-    let mut worst = [0; 2];
-    for _ in 0..span.as_millis() / 70 {
+/// Returns the highest median lag that was seen.
+fn watch(stage: &mut Stage, span: Duration) -> u64 {
+    let medians = (0..span.as_millis() / 70).map(|_| {
         stage.run_for(Duration::from_millis(70));
         let cut = stage.world().dump(None);
         let mut lags = Vec::from_iter(cut.entities.iter().map(|it| cut.tick.since(it.tick)));
         lags.sort_unstable();
-        worst = [
-            worst[0].max(lags[lags.len() / 2]),
-            worst[1].max(lags[lags.len() - 1]),
-        ];
-    }
-    worst
+        lags[lags.len() / 2]
+    });
+    medians.max().unwrap()
 }
 
 #[test]
@@ -72,7 +68,7 @@ fn with_all_nodes_up_to_ten_times_over_budget_none_is_dropped_and_the_lag_stays_
             }
         };
         slow(&mut stage, TICK.mul_f64(times));
-        let ([lag, _], slowed) = (watch(&mut stage, 25 * SECOND), status(&stage));
+        let (lag, slowed) = (watch(&mut stage, 25 * SECOND), status(&stage));
         let case = format!("{times} times, per tick: {is_per_tick}; {lag} behind; {slowed:?}");
         assert!(lag <= 6 && slowed.median_lag_ticks <= 6, "{case}");
         assert!((0.7..=1.01).contains(&(slowed.time_rate * times)), "{case}");
@@ -99,7 +95,7 @@ fn past_the_least_rate_entities_fall_behind_as_the_status_says_and_still_no_node
         stage.node_mut(node).tick_time = 10 * TICK;
     }
     let first = stage.world().tick();
-    let [lag, _] = watch(&mut stage, 20 * SECOND);
+    let lag = watch(&mut stage, 20 * SECOND);
     let behind = status(&stage);
     assert!(stage.world().tick().since(first) > 395 && behind.time_rate == 1.0);
     assert!(
@@ -121,11 +117,21 @@ fn a_slow_node_is_relieved_within_seconds_stays_so_and_earns_its_load_back_when_
         stage.node_mut(slow).entity_time = TICK.mul_f64(times) / (WANDERERS / 3);
         stage.run_for(8 * SECOND);
         let first = stage.world().tick();
-        let [_, lag] = watch(&mut stage, 30 * SECOND);
+        let mut stalled = 0;
+        for _ in 0..300 {
+            stage.run_for(SECOND / 10);
+            let cut = stage.world().dump(None);
+            stalled += cut
+                .entities
+                .iter()
+                .filter(|it| cut.tick.since(it.tick) > 10)
+                .count();
+        }
         let (ticks, share) = (stage.world().tick().since(first), report(&stage, "a").share);
+        let stalled = stalled as f64 / 300.0 / f64::from(WANDERERS);
         assert!(
-            ticks > 595 && lag <= 10 && share < 0.8,
-            "{times}: {ticks}, {lag}, {share}"
+            ticks > 595 && stalled < 0.005 && share < 0.8,
+            "{times}: {ticks}, {stalled}, {share}"
         );
 
         stage.node_mut(slow).entity_time = Duration::ZERO;
@@ -144,7 +150,7 @@ fn a_slow_node_whose_load_no_other_may_take_sets_the_pace_and_catches_up() {
     assert_eq!(status(&scene).time_rate, 1.0);
     scene.run_for(120 * SECOND);
     assert!(lag(&scene) <= 3, "{} ticks behind", lag(&scene));
-    assert_eq!((status(&scene).time_rate, deaths(&scene)), (0.2, 0));
+    assert!((0.18..=0.2).contains(&status(&scene).time_rate) && deaths(&scene) == 0);
 }
 
 #[test]

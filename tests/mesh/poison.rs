@@ -31,7 +31,10 @@ fn be_a_node_if_asked(fail: fn()) {
         let Some(mut step) = node.next_step(Duration::from_secs(1)).unwrap() else {
             continue;
         };
-        let victim = read(BUG).ok().and_then(|id| id.parse().ok());
+        let victim = read(BUG)
+            .ok()
+            .and_then(|id| id.parse().ok())
+            .map(quadmesh::EntityId);
         while let Some(event) = step.next_event() {
             if matches!(&event, Event::Command(it) if victim.is_some() && it.body == "poison") {
                 fail();

@@ -1,6 +1,7 @@
 //! A call that cannot do what it was asked says so, and changes nothing.
 
 use quadmesh::client::Event as Heard;
+use quadmesh::model::{Catalog, Class};
 use quadmesh::node::{Error, Event, TransferRefusal};
 use quadmesh::{EntityError, Position, Quantised, Rotation, Simulated};
 
@@ -124,6 +125,22 @@ fn a_number_that_its_field_cannot_hold_is_refused_at_any_depth() {
     });
     stage.run_ticks(3);
     assert_eq!(stage.all::<Gauge>(), [(id, gauge(1.5))]);
+}
+
+#[test]
+fn a_prediction_refuses_such_a_number_too() {
+    let (mut stage, node) = one_node(settings());
+    let gauge = Gauge {
+        level: Quantised(1.5),
+        needles: Vec::new(),
+    };
+    let id = spawn(&mut stage, node, gauge, START);
+    let (world, mut catalog) = (stage.world(), Catalog::new(vec![Gauge::spec()]));
+    catalog.bind(world.entities.schema().clone());
+    let class = world.dump(Some(id)).entities[0].class;
+    let predict = |level| catalog.predicted_assignment(class, &[], Gauge::level, &Quantised(level));
+    assert!(predict(2.0).is_ok());
+    assert_eq!(predict(f64::NAN), Err(EntityError::OutOfRange));
 }
 
 #[test]

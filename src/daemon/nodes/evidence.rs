@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::NodeRegistry;
+use super::{Ending, NodeRegistry};
 use crate::model::{EntityId, NodeId, Tick};
 use crate::transport::Endpoint;
 use crate::wire::mesh::{Failure, Suspect, ToNode, Work};
@@ -37,22 +37,23 @@ impl Evidence {
         self.recovered.back().map(|it| it.0).unwrap_or_default()
     }
 
-    pub fn into_death(self, failure: Option<Failure>, (node, steps): (NodeId, u64)) -> Death {
+    pub fn into_death(self, ending: Ending, (node, steps, was_slow): (NodeId, u64, bool)) -> Death {
         let named = self.suspects.filter(|_| self.unconfirmed == 0);
-        let was_in_step = failure.is_some() || named.is_some();
+        let was_in_step = matches!(ending, Ending::Failed(_)) || named.is_some();
         let named = named.unwrap_or_default();
         // A farewell can overtake commits, so it may count mail from an earlier one than the last.
         let is_same = |last: Suspect| matches!(named[..], [only] if only.entity == last.entity && only.work != Work::Unsure);
-        let suspects = match failure {
-            Some(Failure(Some(last))) if !is_same(last) => vec![last],
-            Some(Failure(None)) => Vec::new(),
+        let suspects = match ending {
+            Ending::Failed(Failure(Some(last))) if !is_same(last) => vec![last],
+            Ending::Failed(Failure(None)) => Vec::new(),
             _ => named,
         };
         Death {
             node,
             steps,
             was_in_step,
-            was_silent: failure.is_none(),
+            was_slow,
+            ending,
             suspects,
             recovered: self.recovered.into_iter().flat_map(|it| it.1).collect(),
         }
@@ -66,8 +67,9 @@ pub struct Death {
     /// How many it had committed.
     pub steps: u64,
     pub was_in_step: bool,
-    /// Whether it sent no farewell.
-    pub was_silent: bool,
+    /// Whether its steps before the last took more than a tick.
+    pub was_slow: bool,
+    pub ending: Ending,
     /// What its game was working on, as far as is known.
     pub suspects: Vec<Suspect>,
     /// The roots that it had taken over just before.

@@ -20,6 +20,9 @@ const TIMED_SPAN: Duration = Duration::from_millis(1500);
 /// A slowed clock leaves a node this busy.
 const TARGET_COST: f64 = 0.8;
 
+/// The one fault that says nothing of a node's game.
+pub const SILENT: &str = "the node was silent";
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Timing {
     step_seconds: f64,
@@ -163,7 +166,7 @@ impl NodeRegistry {
             let is_liable = tick.since(health.excused_until) > patience;
             let silence = health.silence.sweep(listened, mesh.silence(now, link));
             let fault = if silence > settings.silence_timeout {
-                "the node was silent"
+                SILENT
             } else if is_liable && tick.since(world.entities.node_tick(id)) > patience {
                 "the node's commit is overdue"
             } else if is_liable && owing == Some(id) {

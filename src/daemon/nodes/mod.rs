@@ -26,7 +26,7 @@ use crate::wire::{self, Malformed};
 use crate::world::{Entities, World};
 
 pub(super) use evidence::Death;
-pub(super) use health::NodePace;
+pub(super) use health::{NodePace, SILENT};
 
 #[derive(Debug, Default)]
 pub(super) struct NodeRegistry {
@@ -71,12 +71,16 @@ struct Told {
 }
 
 /// How a node's link has ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
     NodeLeaves,
     DaemonStops,
-    /// With what its farewell said of its game's failure.
-    Death(Option<Failure>),
+    /// Its farewell says that its game has failed in a step.
+    Failed(Failure),
+    /// It lives, and was dropped for owing too much.
+    Overdue,
+    /// It fell silent, or its link broke or was refused.
+    Lost,
 }
 
 /// For the node on a link: what a checkpoint holds of the commits of that link or an earlier one.
@@ -290,11 +294,15 @@ impl NodeRegistry {
         }
         self.have_changed = true;
         let death = match ending {
-            Ending::Death(failure) => {
-                self.history.note_death(now);
-                Some(node.evidence.into_death(failure, (id, node.health.commits)))
-            }
             Ending::NodeLeaves | Ending::DaemonStops => None,
+            _ => {
+                self.history.note_death(now);
+                let is_slow = node.health.pace(entities, id).sustainable_rate() < 1.0;
+                Some(
+                    node.evidence
+                        .into_death(ending, (id, node.health.commits, is_slow)),
+                )
+            }
         };
         Some((id, node.peer.name, death))
     }

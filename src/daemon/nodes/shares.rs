@@ -23,9 +23,10 @@ const MAX_DEATHS: usize = 5;
 const MEMORY: Duration = Duration::from_secs(300);
 /// Nodes that start within this time of each other are equals, as in a cold start.
 const SENIORITY: Duration = Duration::from_secs(3);
-/// The time that a node takes to double its share after one cut. Each relapse doubles that.
-const REGROWTH: Duration = Duration::from_secs(1);
-const MAX_RELAPSES: u32 = 4;
+/// The time in which a node that was cut doubles its share. While it has none, each relapse
+/// doubles that time.
+const REGROWTH: Duration = Duration::from_secs(2);
+const MAX_RELAPSES: u32 = 3;
 /// After a cut, its load must move and be timed again before the next. Where that has not helped
 /// the fleet, it is tried only seldom.
 const COMMITS_TO_RETIME: u64 = 3;
@@ -39,14 +40,15 @@ const FAR_SLOWER: f64 = 1.5;
 /// If each would take less than this, it loses all. Its steps are long, so each further cut would
 /// take seconds to show.
 const PLENTY_OF_ROOM: f64 = 0.45;
-/// A node's share grows while it takes less than this.
-const COMFORTABLE: f64 = 0.6;
+/// A node that was cut grows while it takes less than this. Its time is measured late, and its
+/// share has grown further by then.
+const COMFORTABLE: f64 = 0.4;
 
 #[derive(Debug)]
 pub(super) struct Earning {
     level: f64,
-    /// How long it takes to gain one level.
-    doubling: Duration,
+    /// How long it takes to gain one level, until it is cut.
+    first_doubling: Duration,
     attached: Instant,
     /// When it was last cut, and its count of commits then.
     cut: Option<(Instant, u64)>,
@@ -73,7 +75,7 @@ impl FleetHistory {
         let level = if deaths < 2 { LOWEST } else { BENCHED };
         Earning {
             level,
-            doubling: (PROBATION * (1 << deaths)).div_f64(-level),
+            first_doubling: (PROBATION * (1 << deaths)).div_f64(-level),
             attached: now,
             cut: None,
             relapses: 0,
@@ -101,7 +103,15 @@ impl Earning {
             self.relapses = MAX_RELAPSES.min((self.relapses + 1) * u32::from(is_relapse));
         }
         self.level = (self.level + factor.log2()).max(BENCHED);
-        (self.doubling, self.cut) = (REGROWTH * (1 << self.relapses), Some((now, commits)));
+        self.cut = Some((now, commits));
+    }
+
+    fn doubling(&self) -> Duration {
+        match self.cut {
+            None => self.first_doubling,
+            Some(_) if self.level < LOWEST => REGROWTH * (1 << self.relapses),
+            Some(_) => REGROWTH,
+        }
     }
 }
 
@@ -169,8 +179,8 @@ impl NodeRegistry {
         }
         if earning.is_on_probation() && !has_room {
             earning.level = 0.0;
-        } else if pace.tick_cost < even_cost.max(COMFORTABLE) {
-            let gained = (now - since.max(earning.attached)).div_duration_f64(earning.doubling);
+        } else if earning.cut.is_none() || pace.tick_cost < even_cost.max(COMFORTABLE) {
+            let gained = (now - since.max(earning.attached)).div_duration_f64(earning.doubling());
             (earning.level, earning.is_growing) = ((earning.level + gained).min(0.0), true);
         }
         false

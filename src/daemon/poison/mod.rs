@@ -8,11 +8,11 @@ mod rerun;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::nodes::{Death, NodeRegistry};
+use super::nodes::{Death, Ending, NodeRegistry};
 use crate::handoff::Handoffs;
 use crate::model::{EntityId, Mail};
 use crate::transport::Endpoint;
-use crate::wire::mesh::{Suspect, Work};
+use crate::wire::mesh::{Failure, Suspect, Work};
 use crate::world::{Cause, Item, World};
 
 use rerun::{Case, Culprit, Rerun, Verdict};
@@ -20,7 +20,7 @@ use rerun::{Case, Culprit, Rerun, Verdict};
 /// So many suspects within `MEMORY_SECONDS` mean a bad build, and the search stops for as long.
 const MAX_SUSPECTS: usize = 16;
 const MEMORY_SECONDS: u64 = 300;
-/// For how long after a silent death the recovered entities are doubted, in ticks.
+/// For how long after a death with no name the recovered entities are doubted, in ticks.
 const DOUBT_TICKS: u64 = 200;
 /// Deaths belong to one chain while they come within so many seconds of each other.
 const CHAIN_SECONDS: u64 = 60;
@@ -68,7 +68,7 @@ impl PoisonSearch {
         let is_own = |id: &EntityId| world.entities.owner_of(*id) == Some(death.node);
         death.suspects.retain(|suspect| is_own(&suspect.entity));
         death.recovered.retain(is_own);
-        if death.was_silent || death.suspects.is_empty() {
+        if !matches!(death.ending, Ending::Failed(Failure(Some(_)))) {
             nodes.doubt_recovered(world.tick() + DOUBT_TICKS);
         }
         // This reads what the node was given, which the world forgets with the node.
@@ -202,24 +202,19 @@ impl PoisonSearch {
             self.has_changed = true;
         }
         if self.rerun.is_none()
-            && let Some(case) = self.cases.pop_front()
+            && let Some(mut case) = self.cases.pop_front()
         {
-            self.begin(case, (world, nodes), mesh);
+            case.refresh(world);
+            match case.choose_node(world, nodes) {
+                Some(node) => {
+                    let rerun = Rerun::begin(case, node, (world, nodes), mesh);
+                    (self.rerun, self.has_changed) = (Some(rerun), true);
+                }
+                None if case.has_lapsed(world.tick()) => self.has_changed = true,
+                None => self.cases.push_front(case),
+            }
         }
         self.isolate(world, handoffs);
-    }
-
-    fn begin(
-        &mut self,
-        case: Case,
-        (world, nodes): (&mut World, &NodeRegistry),
-        mesh: &mut Endpoint,
-    ) {
-        match Rerun::begin(case, (world, nodes), mesh) {
-            Ok(rerun) => (self.rerun, self.has_changed) = (Some(rerun), true),
-            Err(case) if case.has_lapsed(world.tick()) => self.has_changed = true,
-            Err(case) => self.cases.push_front(case),
-        }
     }
 
     fn isolate(&mut self, world: &mut World, handoffs: &mut Handoffs) {

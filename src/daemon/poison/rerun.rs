@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::daemon::nodes::{Death, Node, NodeRegistry};
+use crate::daemon::nodes::{Death, Ending, Node, NodeRegistry};
 use crate::model::{EntityId, Mail, NodeId, Tick};
 use crate::transport::Endpoint;
 use crate::wire::mesh::{Suspect, Work};
@@ -24,6 +24,8 @@ const LONE_STEPS: u64 = 25;
 const MAX_SINGLE_PIECES: usize = 64;
 /// Unnamed suspects are named one by one once they are this few.
 const MAX_SCRUTINISED: usize = 64;
+/// So few are tried singly. That takes more reruns than halving, and fewer deaths.
+const MAX_SINGLY: usize = 16;
 /// Suspects go free if no node can rerun them, or finishes that, within so many ticks.
 const PATIENCE_TICKS: u64 = 400;
 /// A death with no name counts 2 if it came within a step, and 1 if not. So many convict.
@@ -114,9 +116,26 @@ impl Case {
         self.roots.is_empty() || now.since(self.opened) > PATIENCE_TICKS
     }
 
+    /// Lets go of those that have been parked or destroyed while they waited.
+    pub fn refresh(&mut self, world: &World) {
+        let table = world.table();
+        self.roots.retain(|root| {
+            let row = table.find(*root).map(|slot| table.row(slot));
+            row.is_some_and(|row| row.owner().is_none() && !row.parked && !row.attached)
+        });
+    }
+
+    fn first_batch(&self) -> usize {
+        match self.roots.len() {
+            all if self.is_named => all,
+            ..=MAX_SINGLY => 1,
+            all => all.div_ceil(2),
+        }
+    }
+
     /// Best is a node that was there before the death, as the dead one's successor may share its
     /// fault. Then the one whose region holds the neighbours, and then the one with least to lose.
-    fn choose_node(&self, world: &World, nodes: &NodeRegistry) -> Option<NodeId> {
+    pub fn choose_node(&self, world: &World, nodes: &NodeRegistry) -> Option<NodeId> {
         let (entities, first) = (&world.entities, *self.roots.first()?);
         let waited = world.tick().since(self.opened);
         let spot = world.table().row(world.table().find(first)?).spot();
@@ -179,26 +198,13 @@ pub(super) struct Verdict {
 }
 
 impl Rerun {
-    /// Gives the case back if no node can take it yet.
     pub fn begin(
         mut case: Case,
+        node: NodeId,
         (world, nodes): (&mut World, &NodeRegistry),
         mesh: &mut Endpoint,
-    ) -> Result<Self, Case> {
-        let table = world.table();
-        case.roots.retain(|root| {
-            let row = table.find(*root).map(|slot| table.row(slot));
-            row.is_some_and(|row| row.owner().is_none() && !row.parked && !row.attached)
-        });
-        let Some(node) = case.choose_node(world, nodes) else {
-            return Err(case);
-        };
-        let count = case.roots.len();
-        let mut rest = (case.roots).split_off(if case.is_named {
-            count
-        } else {
-            count.div_ceil(2)
-        });
+    ) -> Self {
+        let mut rest = case.roots.split_off(case.first_batch());
         let is_foreign = |root: &mut EntityId| !world.owners.can_own(&world.entities, node, *root);
         rest.extend(case.roots.extract_if(.., is_foreign));
         let groups = case
@@ -215,13 +221,13 @@ impl Rerun {
         }
         case.opened = world.tick();
         let stage = Stage::Arriving;
-        Ok(Self {
+        Self {
             node,
             case,
             rest,
             members,
             stage,
-        })
+        }
     }
 
     /// Each root, and the node that it is to be on.
@@ -276,7 +282,7 @@ impl Rerun {
             self.stage = Stage::Piecemeal(left - 1);
         } else {
             world.mailboxes.rations.clear();
-            let more = if self.is_alone() {
+            let more = if self.is_alone() && self.case.is_named {
                 LONE_STEPS
             } else {
                 self.case.steps
@@ -335,10 +341,14 @@ impl Rerun {
             [only] if only.work != Work::Unsure || self.is_alone() => Some(only),
             _ => None,
         };
+        // A step that only takes too long ends on whichever entity the game touched last.
+        let is_stall = death.ending == Ending::Overdue;
         let points = self.case.points
             + match sure {
-                Some(_) if self.case.is_named => CONVICTING_POINTS,
-                _ if !self.is_alone() => 0,
+                Some(it) if self.case.is_named && (it.work != Work::Unsure || !is_stall) => {
+                    CONVICTING_POINTS
+                }
+                _ if !self.is_alone() || (is_stall && death.was_slow) => 0,
                 _ => 1 + u32::from(death.was_in_step && !is_another),
             };
         if points >= CONVICTING_POINTS {
@@ -346,20 +356,26 @@ impl Rerun {
         }
         // The other half goes free: if it has poison too, the next deaths will show that.
         if verdict.culprit.is_none() {
-            let is_narrower = sure.is_some() || inside.len() < self.members.len();
-            let named = Case::named(world, &inside).filter(|_| is_narrower);
-            let case = named.unwrap_or_else(|| {
-                let is_named = self.case.is_named && self.is_alone();
-                again(Case {
-                    is_named,
-                    mail: None,
-                    ..self.case.clone()
-                })
-            });
-            let points = points.min(CONVICTING_POINTS - 1) * u32::from(sure.is_none());
-            verdict.cases.push(Case { points, ..case });
+            verdict.cases = self.narrow(world, &inside, points.min(CONVICTING_POINTS - 1));
         }
         verdict
+    }
+
+    /// What to try after a death that has convicted nothing: what it `named`, and then the rest.
+    fn narrow(&self, world: &World, named: &[Suspect], points: u32) -> Vec<Case> {
+        let is_narrower = named.len() == 1 || named.len() < self.members.len();
+        let named = Case::named(world, named).filter(|_| is_narrower);
+        let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
+        let rest = Case {
+            roots: self.case.roots().filter(is_other).collect(),
+            is_named: self.case.is_named && self.is_alone(),
+            mail: None,
+            opened: world.tick(),
+            ..self.case.clone()
+        };
+        let cases = named.into_iter().chain([rest]);
+        let cases = cases.filter(|case| !case.roots.is_empty());
+        cases.map(|case| Case { points, ..case }).collect()
     }
 
     /// `None` if several pieces of mail could be it.

@@ -12,11 +12,13 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(130);
 
 impl Trial {
     pub(super) fn settle(&mut self) {
-        let (nodes, players) = (self.nodes.iter().flatten(), self.players.iter().flatten());
-        nodes.for_each(|(_, dials)| dials.calm.set(true));
+        let players = self.players.iter().flatten();
         players.for_each(|(_, dials)| dials.calm.set(true));
         let end = self.stage.time() + PATIENCE;
         loop {
+            // A node that poison has killed may be replaced only now.
+            let nodes = self.nodes.iter().flatten();
+            nodes.for_each(|(_, dials)| dials.calm.set(true));
             for id in Vec::from_iter(self.stage.world().quarantine.items().keys().copied()) {
                 self.stage.daemon_mut().release(id);
             }

@@ -123,7 +123,7 @@ impl Trial {
         let owned = self.stage.world().entities.count() as u32;
         // Ten times over budget, if it had the whole world.
         self.stage.node_mut(node).entity_time = SECOND / 2 / owned;
-        self.run_to(self.stage.time() + RECOVERY);
+        self.run_to(self.stage.time() + 3 * SECOND);
         self.await_progress("beside a slow node");
         assert_eq!(deaths(&self.stage), before, "a slow node was dropped");
         self.stage.node_mut(node).entity_time = Duration::ZERO;

@@ -22,7 +22,7 @@ pub fn log_later(job: impl FnOnce() + Send + 'static) {
     }
 }
 
-/// Tells a game's developer of a refused call that has no error to return. A game with no
+/// Tells a game's developer of a refusal that no call can return. A game with no
 /// `tracing` subscriber would never hear of it, so that one is told on stderr.
 #[cold]
 pub fn report_refusal(call: &str, why: impl Display) {
