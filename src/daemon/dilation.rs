@@ -44,13 +44,19 @@ impl Dilation {
 
     /// `limits` are the least rate that is allowed, and the most that the daemon itself can keep.
     /// Returns whether the nodes need a rate below the least.
-    pub fn update(&mut self, now: Instant, nodes: &mut [NodePace], limits: [f64; 2]) -> bool {
+    pub fn update(
+        &mut self,
+        now: Instant,
+        (nodes, last_cut): (&mut [NodePace], Option<Instant>),
+        limits: [f64; 2],
+    ) -> bool {
         let passed = self
             .updated
             .replace(now)
             .map_or(INTERVAL, |last| now - last);
         let is_unrelieved = self.is_unrelieved();
-        let is_strained = |node: &NodePace| match is_unrelieved {
+        let is_moving = last_cut.is_some_and(|cut| now - cut < 2 * LULL);
+        let is_strained = |node: &NodePace| match is_unrelieved || is_moving {
             true => node.sustainable_rate() < 1.0,
             // A node that keeps up by covering several ticks in a step has a cost of about 1.
             false => node.tick_cost > 1.3 || node.behind > 2 * MAX_DUE_TICKS,

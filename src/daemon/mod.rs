@@ -203,7 +203,9 @@ impl Daemon {
                 &mut self.nodes.paces(entities),
                 [min_rate, overload.max_rate()],
             );
-            let is_too_much = self.dilation.update(now, paces, limits);
+            let is_too_much = self
+                .dilation
+                .update(now, (paces, self.nodes.last_cut()), limits);
             overload.remedies = Remedies {
                 rate: self.clock.rate().get(),
                 min_rate,

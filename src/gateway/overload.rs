@@ -14,6 +14,8 @@ const STRAIN: Duration = Duration::from_millis(80);
 const STRAINED_BUSY: f64 = 0.85;
 /// The clock is slowed until the process is this busy.
 const TARGET_BUSY: f64 = 0.75;
+/// It may do well at more than that, so each window with no loss tries a little more.
+const PROBE: f64 = 1.02;
 /// Strained windows in a row that raise the level, and calm ones that lower it.
 const WINDOWS_UP: u32 = 2;
 const WINDOWS_DOWN: u32 = 5;
@@ -122,7 +124,8 @@ impl Overload {
             let kept = TARGET_BUSY * (1.0 - lost).max(0.1);
             (self.max_rate, self.streak.1) = (Some((rate * kept).max(min_rate)), 0);
         } else if !is_strained && let Some(before) = self.max_rate {
-            let possible = before.max(rate * TARGET_BUSY / busy);
+            let probe = if lost == 0.0 { PROBE } else { 1.0 };
+            let possible = (before * probe).max(rate * TARGET_BUSY / busy);
             self.max_rate = Some(possible).filter(|rate| *rate < 1.0);
         }
         let highest = REFUSING - usize::from(!self.remedies.refusing_helps);
@@ -174,6 +177,25 @@ mod tests {
     fn pauses_of_an_idle_process_are_no_overload() {
         let seconds = std::iter::repeat_n((150, 160), 10);
         assert_eq!(levels(Overload::default(), seconds), "0000000000");
+    }
+
+    #[test]
+    fn a_daemon_that_did_well_when_busy_is_back_at_the_full_rate_after_a_spike() {
+        let (start, mut overload) = (Instant::now(), Overload::default());
+        overload.remedies.min_rate = 0.1;
+        let rates = (0..40).map(|second| {
+            let (lost, busy) = if second < 7 {
+                (200, 1.0)
+            } else {
+                (0, 0.8 * overload.max_rate())
+            };
+            overload.remedies.rate = overload.max_rate();
+            overload.note_work(WINDOW.mul_f64(busy));
+            overload.observe(start + WINDOW * second, Duration::from_millis(lost));
+            overload.max_rate()
+        });
+        let rates: Vec<_> = rates.collect();
+        assert!(rates[6] < 0.5 && rates[15] == 1.0, "{rates:?}");
     }
 
     #[test]

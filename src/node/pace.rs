@@ -69,7 +69,9 @@ impl Pace {
         if ticks > 0.0 {
             // Rounding up lets it grow for a game whose time does not depend on the ticks.
             let fitting = (ticks * self.longest_step.div_duration_f32(busy)).ceil();
-            self.max_due = (fitting as u64).clamp(1, MAX_DUE_TICKS);
+            // With one tick a step nothing is ever made up, so that is the last resort.
+            let least = 1 + u64::from(busy.div_f32(ticks.max(1.0)) < 2 * self.longest_step);
+            self.max_due = (fitting as u64).clamp(least, MAX_DUE_TICKS);
         }
     }
 

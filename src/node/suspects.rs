@@ -14,8 +14,9 @@ use super::{CommitSink, NodeState};
 use crate::model::{EntityId, Handle};
 use crate::wire::mesh::{Suspect, Work};
 
-/// How many doubted entities are named at once.
+/// Doubted entities are named so many at a time, or more if that would take so many messages.
 const WINDOW: usize = 64;
+const MAX_WINDOWS: usize = 8;
 /// How long a step waits in all for the daemon's answers. It then names all that are left at once.
 /// Every recovery from a silent death has doubted entities, and must not be slowed.
 const DOUBT_BUDGET: Duration = Duration::from_millis(25);
@@ -180,6 +181,7 @@ impl NodeState {
             Next::Unknown => Box::new(std::iter::empty()),
         };
         let doubted = following.filter(|id| self.suspects.doubted.contains(id));
-        doubted.take(WINDOW - 1).chain([first]).collect()
+        let size = WINDOW.max(self.suspects.doubted.len().div_ceil(MAX_WINDOWS));
+        doubted.take(size - 1).chain([first]).collect()
     }
 }

@@ -103,9 +103,10 @@ impl World {
             return Ok(false);
         }
         self.kick(name, "your player was erased")?;
-        // An avatar leaves the quarantine when it is evicted.
-        self.quarantine
-            .take_where(|item| is_theirs(item) && item.mail().is_some());
+        // An avatar leaves the quarantine when it is evicted. A message may carry gold, and stays.
+        let is_private = |mail: &Mail| !mail.is_message();
+        (self.quarantine).take_where(|item| is_theirs(item) && item.mail().is_some_and(is_private));
+        self.quarantine.forget_player(name, |_| true);
         let avatar = self.players.erase(name);
         if let Some(slot) = avatar.and_then(|avatar| self.table().find(avatar)) {
             self.set_player(slot, None);
@@ -126,6 +127,7 @@ impl World {
             self.bind_player(other, None);
         }
         if let Some(slot) = from {
+            (self.quarantine).forget_player(&name, |item| item.mail().is_none());
             self.wake(self.entities.id(slot));
             self.set_player(slot, None);
         }

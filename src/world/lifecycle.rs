@@ -209,9 +209,16 @@ impl World {
 
     /// Whether an entity has had so much mail set aside that the fault is more likely its own.
     pub fn has_failed_on_much_mail(&self, entity: EntityId) -> bool {
-        let items = self.quarantine.items().values();
-        let own = items.filter(|item| item.entity == entity && item.player.is_none());
-        entity != EntityId::WORLD && own.count() + 1 >= MAX_PIECES_EACH
+        let items = self
+            .quarantine
+            .items()
+            .values()
+            .filter(|item| item.entity == entity);
+        let mut senders = Vec::from_iter(items.map(|item| item.player.as_ref()));
+        // One player counts once, or they could have another's avatar set aside.
+        senders.sort();
+        senders.dedup_by(|a, b| a.is_some() && a == b);
+        entity != EntityId::WORLD && senders.len() + 1 >= MAX_PIECES_EACH
     }
 
     /// Parks an entity with its avatar or else its root, so that nothing that it belongs to
@@ -240,6 +247,7 @@ impl World {
         let player = match &mail {
             Mail::Join { player, .. } => Some(player.as_str().into()),
             Mail::Spectator(command) => Some(command.0.clone()),
+            Mail::Message { from, .. } => mailer.entities.player_of(*from),
             Mail::Proposal(proposal) => sender(proposal.session),
             Mail::Command { .. } | Mail::Input { .. } | Mail::Presence(..) => own_player,
             _ => None,
@@ -283,12 +291,21 @@ impl World {
         // The rest of what they sent is likely more of the same.
         let slot = self.table().find(top.unwrap_or(item.entity));
         let is_theirs = |mail: &Mail| match mail {
-            Mail::Input { .. } => true,
+            Mail::Input { session: own, .. } => top.is_some() || Some(*own) == session,
             _ => top.is_none() && mail.command().is_some_and(|it| Some(it.0) == session),
         };
         let unread = slot.map(|slot| self.mailer().take_where(slot, is_theirs));
-        self.return_mail(item.entity, unread.unwrap_or_default());
         let (players, mut mailer) = self.players_and_mailer();
+        for mail in unread.into_iter().flatten() {
+            if let Some(command) = mail.command() {
+                players.answer(&mut mailer, command, Err(why.detail.clone()));
+            } else if let Mail::Input {
+                session, number, ..
+            } = mail
+            {
+                players.input_applied(session, number);
+            }
+        }
         players.end_session_of(&mut mailer, name, why.kind, &why.detail);
         top.inspect(|top| players.note_parked(*top));
         if let Some(Mail::Join { avatar, .. }) = item.mail() {

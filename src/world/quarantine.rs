@@ -22,7 +22,7 @@ pub struct Item {
     /// The one that makes the game fail, or whose mail does.
     pub entity: EntityId,
     pub content: Content,
-    /// Whose avatar it is, or who sent the mail.
+    /// Whose avatar it is, or who sent the mail, themselves or by their avatar.
     pub player: Option<Arc<str>>,
     pub tick: Tick,
     pub unix_seconds: u64,
@@ -136,6 +136,15 @@ impl Quarantine {
         let taken: Vec<_> = taken.map(|(_, item)| item).collect();
         self.page.take_if(|_| !taken.is_empty());
         taken
+    }
+
+    /// The items that `picks` are that player's no longer.
+    pub(super) fn forget_player(&mut self, name: &str, picks: impl Fn(&Item) -> bool) {
+        for item in self.items.values_mut() {
+            if item.player.as_deref() == Some(name) && picks(item) {
+                (item.player, self.page) = (None, None);
+            }
+        }
     }
 
     /// A world that has never set anything aside has no such page.

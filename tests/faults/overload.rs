@@ -115,7 +115,8 @@ fn a_slow_node_is_relieved_within_seconds_stays_so_and_earns_its_load_back_when_
     for times in [1.5, 10.0, 40.0] {
         let (mut stage, [slow, ..]) = fleet::<3>();
         stage.node_mut(slow).entity_time = TICK.mul_f64(times) / (WANDERERS / 3);
-        stage.run_for(8 * SECOND);
+        // Each of its steps takes seconds at the highest.
+        stage.run_for(SECOND.mul_f64(6.0 + times / 8.0));
         let first = stage.world().tick();
         let mut stalled = 0;
         for _ in 0..300 {
@@ -151,6 +152,34 @@ fn a_slow_node_whose_load_no_other_may_take_sets_the_pace_and_catches_up() {
     scene.run_for(120 * SECOND);
     assert!(lag(&scene) <= 3, "{} ticks behind", lag(&scene));
     assert!((0.18..=0.2).contains(&status(&scene).time_rate) && deaths(&scene) == 0);
+}
+
+#[test]
+fn load_that_is_a_little_too_much_for_any_node_is_not_passed_round_for_ever() {
+    let (mut stage, nodes) = fleet::<3>();
+    let heavy = stage.all::<sandbox::Wanderer>()[0].0;
+    let run = |stage: &mut Stage, seconds: u32| {
+        let before = stage.daemon().report().counters.cell_moves;
+        for _ in 0..20 * seconds {
+            let owner = stage.owner(heavy);
+            for node in nodes {
+                stage.node_mut(node).tick_time =
+                    TICK.mul_f64(1.15) * u32::from(owner == Some(node));
+            }
+            stage.run_for(TICK);
+        }
+        stage.daemon().report().counters.cell_moves - before
+    };
+    let (at_first, later) = (run(&mut stage, 30), run(&mut stage, 120));
+    let status = status(&stage);
+    assert!(
+        later < 3 * at_first,
+        "{at_first} moves, then {later}; {status:?}"
+    );
+    assert!(
+        status.max_lag_ticks <= 30 && deaths(&stage) == 0,
+        "{status:?}"
+    );
 }
 
 #[test]

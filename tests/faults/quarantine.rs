@@ -131,6 +131,12 @@ struct Farm {
 
 impl Farm {
     fn new(nodes: usize, demise: Demise, style: Style) -> Self {
+        Self::at(20, nodes, demise, style)
+    }
+
+    fn at(tick_hz: u32, nodes: usize, demise: Demise, style: Style) -> Self {
+        let mut settings = settings();
+        settings.rules.tick_hz = tick_hz;
         let bug = Bug {
             demise,
             style,
@@ -139,7 +145,7 @@ impl Farm {
             survived: Cell::new(0),
         };
         let mut farm = Self {
-            stage: Stage::new(std::time::Instant::now(), 1, settings()),
+            stage: Stage::new(std::time::Instant::now(), 1, settings),
             bug: Rc::new(bug),
             nodes: Vec::new(),
             started: 0,
@@ -477,6 +483,56 @@ fn an_entity_that_fails_only_now_and_then_is_found_too() {
         farm.curse(&[thing]);
         assert_eq!((farm.await_item().1, farm.deaths()), (thing, 2), "{ticks}");
     }
+}
+
+#[test]
+fn an_avatar_that_fails_only_now_and_then_has_none_of_its_inputs_blamed() {
+    let mut farm = Farm::new(3, Demise::Panic, Style::Every(20));
+    let (_, avatar) = farm.play("ann");
+    farm.curse(&[avatar]);
+    farm.await_item();
+    assert_eq!((farm.kinds(), farm.deaths()), (vec!["entity"], 2));
+}
+
+#[test]
+fn a_command_that_hangs_the_game_is_found_at_a_high_tick_rate_too() {
+    let mut farm = Farm::at(120, 3, Demise::Hang, Style::Due);
+    let (client, _) = farm.play("ann");
+    farm.stage.send_command(client, [POISON]);
+    farm.await_item();
+    assert_eq!((farm.kinds(), farm.deaths()), (vec!["command"], 2));
+}
+
+#[test]
+fn a_player_whose_avatar_sends_poison_is_kept_out_and_not_the_one_who_gets_it() {
+    let mut farm = Farm::new(2, Demise::Panic, Style::Due);
+    let ((ann, from), (bob, to)) = (farm.play("ann"), farm.play("bob"));
+    (farm.stage).change(from, move |it| {
+        (0..3).try_for_each(|_| it.send(to, &[POISON]))
+    });
+    farm.run_until("three items", |farm| farm.kinds().len() == 3);
+    farm.assert_kept_out(ann);
+    farm.stage.daemon_mut().erase("ann").unwrap();
+    farm.await_calm();
+    assert_eq!(farm.kinds(), ["message"; 3]);
+    assert_eq!(*farm.stage.connection(bob).state(), State::Embarked);
+}
+
+#[test]
+fn a_node_that_fails_on_whatever_it_is_given_gets_nothing_set_aside_in_minutes() {
+    let mut farm = Farm::new(2, Demise::Panic, Style::Due);
+    let options = node::Options::new("broken").class::<Thing>();
+    farm.stage
+        .start_node(&options, |step| match step.next_due() {
+            Some(_) => Err(Demise::Panic.error()),
+            None => Ok(()),
+        });
+    farm.run_for(240 * SECOND);
+    let (kinds, deaths) = (farm.kinds(), farm.deaths());
+    assert!(
+        kinds.is_empty() && (8..20).contains(&deaths),
+        "{kinds:?} after {deaths} deaths"
+    );
 }
 
 #[test]

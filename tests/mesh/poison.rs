@@ -41,7 +41,12 @@ fn be_a_node_if_asked(fail: fn()) {
             }
             sandbox::handle(&mut step, event).unwrap();
         }
-        let check = |id| Ok((Some(id) == victim).then(fail).unwrap_or_default());
+        let check = |id| {
+            if Some(id) == victim {
+                fail();
+            }
+            Ok(())
+        };
         sandbox::step_checked_entities(&mut step, check).unwrap();
         step.commit();
     }

@@ -135,6 +135,7 @@ fn a_prediction_refuses_such_a_number_too() {
         needles: Vec::new(),
     };
     let id = spawn(&mut stage, node, gauge, START);
+    stage.run_ticks(3);
     let (world, mut catalog) = (stage.world(), Catalog::new(vec![Gauge::spec()]));
     catalog.bind(world.entities.schema().clone());
     let class = world.dump(Some(id)).entities[0].class;

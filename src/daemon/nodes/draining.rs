@@ -34,7 +34,7 @@ impl NodeRegistry {
             let Some(among) = node.retiring_among.filter(|_| !node.draining) else {
                 return false;
             };
-            let counts = |other: &NodeId| !self.nodes[other].earning.is_on_probation();
+            let counts = |other: &NodeId| self.nodes[other].earning.is_proven();
             let others = self.working().filter(|other| other != *id && counts(other));
             let others = others.count();
             // A fleet that is held below the wanted number is still replaced one for one.

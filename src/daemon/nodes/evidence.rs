@@ -64,7 +64,7 @@ impl Evidence {
 #[derive(Debug)]
 pub struct Death {
     pub node: NodeId,
-    /// How many it had committed.
+    /// How many it had committed with any entity in them.
     pub steps: u64,
     pub was_in_step: bool,
     /// Whether its steps before the last took more than a tick.

@@ -57,6 +57,8 @@ impl NodePace {
 pub(super) struct Health {
     timings: VecDeque<(Instant, Timing)>,
     pub commits: u64,
+    /// Those in which it stepped any entity.
+    pub loaded_commits: u64,
     pub behind: u64,
     /// The recent rate of packet loss, and the counts from which the next is measured.
     pub loss: f64,
@@ -96,6 +98,7 @@ impl Health {
 
     /// A commit has come. The game was `busy` with so many `ticks` of so many `entities`.
     pub fn time_step(&mut self, now: Instant, (busy, ticks): (Duration, f32), entities: usize) {
+        self.loaded_commits += u64::from(ticks > 0.0 && entities > 0);
         let ticks = Some(f64::from(ticks)).filter(|ticks| *ticks > 1.0);
         let ticks = ticks.map_or(1.0, |ticks| ticks.min(MAX_DUE_TICKS as f64));
         let timing = Timing {
@@ -121,9 +124,9 @@ impl Health {
 }
 
 impl NodeRegistry {
-    /// Those of the nodes that own anything.
+    /// Those of the nodes that own anything. A node of capacity 0 never sets the world's pace.
     pub fn paces(&self, entities: &Entities) -> Vec<NodePace> {
-        let nodes = self.nodes.iter();
+        let nodes = self.nodes.iter().filter(|node| node.1.capacity > 0.0);
         let paces = nodes.map(|(id, node)| node.health.pace(entities, *id));
         paces.filter(|pace| pace.entities > 0).collect()
     }

@@ -300,7 +300,7 @@ impl NodeRegistry {
                 let is_slow = node.health.pace(entities, id).sustainable_rate() < 1.0;
                 Some(
                     node.evidence
-                        .into_death(ending, (id, node.health.commits, is_slow)),
+                        .into_death(ending, (id, node.health.loaded_commits, is_slow)),
                 )
             }
         };

@@ -93,8 +93,13 @@ impl Earning {
     }
 
     /// Whether it is still new, and has not earned all.
-    pub fn is_on_probation(&self) -> bool {
+    fn is_on_probation(&self) -> bool {
         self.level < 0.0 && self.cut.is_none()
+    }
+
+    /// Whether it can take the place of a node that retires.
+    pub fn is_proven(&self) -> bool {
+        !self.is_on_probation() && self.share() >= 0.5
     }
 
     fn cut_by(&mut self, factor: f64, now: Instant, commits: u64) {
@@ -140,6 +145,11 @@ impl NodeRegistry {
             }
             self.normalise(&zone);
         }
+    }
+
+    /// When any node was last cut.
+    pub fn last_cut(&self) -> Option<Instant> {
+        self.history.last_cut
     }
 
     /// Returns whether it has cut the node.

@@ -20,11 +20,11 @@ use rerun::{Case, Culprit, Rerun, Verdict};
 /// So many suspects within `MEMORY_SECONDS` mean a bad build, and the search stops for as long.
 const MAX_SUSPECTS: usize = 16;
 const MEMORY_SECONDS: u64 = 300;
-/// For how long after a death with no name the recovered entities are doubted, in ticks.
-const DOUBT_TICKS: u64 = 200;
+/// For how long after a death with no name the recovered entities are doubted.
+const DOUBT_SECONDS: u64 = 10;
 /// Deaths belong to one chain while they come within so many seconds of each other.
 const CHAIN_SECONDS: u64 = 60;
-/// A node that has stepped so often does not fail on just anything that it is given.
+/// A node that has stepped entities so often does not fail on just anything that it is given.
 const ESTABLISHED_STEPS: u64 = 200;
 /// Entities that are remembered as having been named once.
 const MAX_NAMED: usize = 1024;
@@ -69,7 +69,8 @@ impl PoisonSearch {
         death.suspects.retain(|suspect| is_own(&suspect.entity));
         death.recovered.retain(is_own);
         if !matches!(death.ending, Ending::Failed(Failure(Some(_)))) {
-            nodes.doubt_recovered(world.tick() + DOUBT_TICKS);
+            let ticks = DOUBT_SECONDS * u64::from(world.rules().tick_hz);
+            nodes.doubt_recovered(world.tick() + ticks);
         }
         // This reads what the node was given, which the world forgets with the node.
         let culprit = (!self.is_halted(world)).then(|| self.examine(world, &death, &cause));
@@ -123,7 +124,10 @@ impl PoisonSearch {
             if self.chain.0 >= needed {
                 let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
                 let roots = death.recovered.iter().copied().filter(is_other);
-                self.cases.extend(Case::unnamed(world, roots, self.chain.0));
+                if let Some(mut case) = Case::unnamed(world, roots, self.chain.0) {
+                    self.cases.iter_mut().for_each(|it| it.absorb(&mut case));
+                    self.cases.extend(Some(case).filter(|it| !it.is_empty()));
+                }
             }
         }
         let at = self.cases.iter().take_while(|case| case.is_named()).count();
@@ -185,6 +189,7 @@ impl PoisonSearch {
         }
         if self.is_halted(world) {
             self.cases.clear();
+            self.has_changed = true;
         }
     }
 
@@ -206,11 +211,11 @@ impl PoisonSearch {
         {
             case.refresh(world);
             match case.choose_node(world, nodes) {
+                _ if case.has_lapsed(world, world.tick()) => self.has_changed = true,
                 Some(node) => {
                     let rerun = Rerun::begin(case, node, (world, nodes), mesh);
                     (self.rerun, self.has_changed) = (Some(rerun), true);
                 }
-                None if case.has_lapsed(world.tick()) => self.has_changed = true,
                 None => self.cases.push_front(case),
             }
         }

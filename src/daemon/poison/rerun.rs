@@ -18,16 +18,16 @@ const CONTROL_STEPS: u64 = 10;
 const QUIET_TICKS: u64 = 4;
 /// Suspects must survive so many steps without their mail, and then with it.
 const BARE_STEPS: u64 = 2;
-/// One that is alone gets longer, in case the game looks at it only once a second.
-const LONE_STEPS: u64 = 25;
 /// Pieces of mail that are given one by one.
 const MAX_SINGLE_PIECES: usize = 64;
-/// Unnamed suspects are named one by one once they are this few.
+/// The most suspects that a node names one by one. Each costs its step a round trip or two.
 const MAX_SCRUTINISED: usize = 64;
 /// So few are tried singly. That takes more reruns than halving, and fewer deaths.
 const MAX_SINGLY: usize = 16;
-/// Suspects go free if no node can rerun them, or finishes that, within so many ticks.
-const PATIENCE_TICKS: u64 = 400;
+/// So many halves that survive mean that there is probably no poison, and the rest go together.
+const HARMLESS_HALVES: u32 = 2;
+/// Suspects go free if they wait for a rerun, or its node works on it, for so long.
+const PATIENCE_SECONDS: u64 = 20;
 /// A death with no name counts 2 if it came within a step, and 1 if not. So many convict.
 const CONVICTING_POINTS: u32 = 4;
 
@@ -49,7 +49,14 @@ pub(super) struct Case {
     points: u32,
     /// How many steps they must survive with their mail.
     steps: u64,
+    /// How many of its halves have survived, unless a node has died in a rerun of it.
+    survivals: Option<u32>,
     opened: Tick,
+}
+
+/// How long a suspect is tried if the game may look at it only once a second.
+fn longest_steps(world: &World) -> u64 {
+    u64::from(world.rules().tick_hz) * 5 / 4 + BARE_STEPS
 }
 
 impl Case {
@@ -63,6 +70,7 @@ impl Case {
             mail: None,
             points: 0,
             steps: BARE_STEPS,
+            survivals: Some(0),
             opened: world.tick(),
         })
     }
@@ -95,7 +103,7 @@ impl Case {
     ) -> Option<Self> {
         Some(Self {
             is_named: false,
-            steps: LONE_STEPS.min(BARE_STEPS << deaths.min(8)),
+            steps: longest_steps(world).min(BARE_STEPS << deaths.min(8)),
             ..Self::new(world, roots)?
         })
     }
@@ -112,8 +120,23 @@ impl Case {
         self.roots.iter().copied()
     }
 
-    pub fn has_lapsed(&self, now: Tick) -> bool {
-        self.roots.is_empty() || now.since(self.opened) > PATIENCE_TICKS
+    /// Takes in the suspects of a later death, unless either case has more against it than that.
+    pub fn absorb(&mut self, other: &mut Self) {
+        if [&*self, other]
+            .iter()
+            .all(|it| !it.is_named && it.survivals.is_some())
+        {
+            self.roots.append(&mut other.roots);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.roots.is_empty()
+    }
+
+    pub fn has_lapsed(&self, world: &World, now: Tick) -> bool {
+        let patience = PATIENCE_SECONDS * u64::from(world.rules().tick_hz);
+        self.is_empty() || now.since(self.opened) > patience
     }
 
     /// Lets go of those that have been parked or destroyed while they waited.
@@ -127,8 +150,9 @@ impl Case {
 
     fn first_batch(&self) -> usize {
         match self.roots.len() {
-            all if self.is_named => all,
+            all if self.is_named => all.min(MAX_SCRUTINISED),
             ..=MAX_SINGLY => 1,
+            all if self.survivals == Some(HARMLESS_HALVES) => all,
             all => all.div_ceil(2),
         }
     }
@@ -216,7 +240,7 @@ impl Rerun {
         if let Some((entity, input @ Mail::Input { .. })) = &case.mail {
             world.mailer().postpone(*entity, |mail| mail == input);
         }
-        if case.is_named || case.roots.len() <= MAX_SCRUTINISED {
+        if case.roots.len() <= MAX_SCRUTINISED {
             nodes.scrutinise(mesh, node, members.iter().copied().collect());
         }
         case.opened = world.tick();
@@ -246,12 +270,17 @@ impl Rerun {
         let Some(steps) = node.map(Node::steps) else {
             return true;
         };
+        // An entity that fails only now and then must not have its mail blamed.
+        let is_lone_entity = self.is_alone() && self.case.is_named && self.case.mail.is_none();
+        let bare = if is_lone_entity {
+            longest_steps(world)
+        } else {
+            BARE_STEPS
+        };
         let (entities, mailboxes) = (&world.entities, &mut world.mailboxes);
         let waiting = |id: &EntityId| mailboxes.waiting(entities, *id).count();
         let next = match self.stage {
-            Stage::Arriving if self.has_arrived(entities.table()) => {
-                Stage::Bare(steps + BARE_STEPS)
-            }
+            Stage::Arriving if self.has_arrived(entities.table()) => Stage::Bare(steps + bare),
             Stage::Bare(until) if until <= steps => {
                 let is_piecemeal = self.is_alone() && self.case.mail.is_none();
                 let pieces = self.members.iter().map(waiting).sum::<usize>();
@@ -267,7 +296,9 @@ impl Rerun {
         {
             self.give_piece(world, left, steps);
         }
-        self.case.has_lapsed(world.tick())
+        // A node that hangs must be waited for, however long it takes to be dropped.
+        self.case
+            .has_lapsed(world, world.entities.node_tick(self.node))
     }
 
     fn has_arrived(&self, table: &Table) -> bool {
@@ -282,10 +313,10 @@ impl Rerun {
             self.stage = Stage::Piecemeal(left - 1);
         } else {
             world.mailboxes.rations.clear();
-            let more = if self.is_alone() && self.case.is_named {
-                LONE_STEPS
-            } else {
-                self.case.steps
+            // A game that leaves mail unread may take a while to come to the piece.
+            let more = match self.case.mail {
+                Some(_) => longest_steps(world),
+                None => self.case.steps,
             };
             self.stage = Stage::Open(steps + more);
         }
@@ -310,6 +341,7 @@ impl Rerun {
     fn other_half(&self) -> Option<Case> {
         (!self.rest.is_empty()).then(|| Case {
             roots: self.rest.clone(),
+            survivals: self.case.survivals.map(|before| before + 1),
             ..self.case.clone()
         })
     }
@@ -370,6 +402,7 @@ impl Rerun {
             roots: self.case.roots().filter(is_other).collect(),
             is_named: self.case.is_named && self.is_alone(),
             mail: None,
+            survivals: None,
             opened: world.tick(),
             ..self.case.clone()
         };

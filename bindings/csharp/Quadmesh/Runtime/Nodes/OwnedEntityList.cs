@@ -35,11 +35,13 @@ namespace Quadmesh
                 if (isOutermost)
                 {
                     step.WorkOn(default);
+                    isOutermost = false;
                 }
             }
             finally
             {
                 step.OpenLoops--;
+                step.HasLeftLoop |= isOutermost;
             }
         }
 

@@ -29,7 +29,25 @@ namespace Quadmesh
             }
         }
 
-        internal QmNode* Handle => (QmNode*)WhileOpen(node);
+        /// <summary>
+        /// Whether a loop over owned entities has ended early, by an exception or by a break. The next call to the step
+        /// shows that the game has gone on, so the loop's last entity is then blamed no longer.
+        /// </summary>
+        internal bool HasLeftLoop { get; set; }
+
+        internal QmNode* Handle
+        {
+            get
+            {
+                var open = (QmNode*)WhileOpen(node);
+                if (HasLeftLoop)
+                {
+                    HasLeftLoop = false;
+                    Check(Native.qm_node_work_on(open, 0));
+                }
+                return open;
+            }
+        }
 
         /// <summary>An entity to change. Doing so throws unless this node owns it.</summary>
         public OwnedEntity Owned(EntityId id) => new OwnedEntity(this, id);
@@ -202,6 +220,7 @@ namespace Quadmesh
         /// <summary>Blames an entity for a failure from now on. The default ID blames none.</summary>
         internal void WorkOn(EntityId id)
         {
+            HasLeftLoop = false;
             if (!IsOver)
             {
                 Check(Native.qm_node_work_on(node, id.Value));
