@@ -215,7 +215,7 @@ impl World {
             .values()
             .filter(|item| item.entity == entity);
         let mut senders = Vec::from_iter(items.map(|item| item.player.as_ref()));
-        // One player counts once, or they could have another's avatar set aside.
+        // Each player counts once, since what they send is held against them.
         senders.sort();
         senders.dedup_by(|a, b| a.is_some() && a == b);
         entity != EntityId::WORLD && senders.len() + 1 >= MAX_PIECES_EACH
@@ -247,7 +247,8 @@ impl World {
         let player = match &mail {
             Mail::Join { player, .. } => Some(player.as_str().into()),
             Mail::Spectator(command) => Some(command.0.clone()),
-            Mail::Message { from, .. } => mailer.entities.player_of(*from),
+            // Or one player could have another's avatar set aside, by sending it messages.
+            Mail::Message { from, .. } => own_player.and(mailer.entities.player_of(*from)),
             Mail::Proposal(proposal) => sender(proposal.session),
             Mail::Command { .. } | Mail::Input { .. } | Mail::Presence(..) => own_player,
             _ => None,

@@ -22,7 +22,7 @@ pub struct Item {
     /// The one that makes the game fail, or whose mail does.
     pub entity: EntityId,
     pub content: Content,
-    /// Whose avatar it is, or who sent the mail, themselves or by their avatar.
+    /// Whose avatar it is, or who sent the mail: themselves, or by their avatar to another's.
     pub player: Option<Arc<str>>,
     pub tick: Tick,
     pub unix_seconds: u64,

@@ -40,6 +40,8 @@ pub(super) struct PoisonSearch {
     named: BTreeMap<EntityId, u64>,
     /// How many nodes in a row have died right after they took over entities, and when the last.
     chain: (u32, u64),
+    /// Searches by halving that have found nothing in that chain.
+    acquittals: u32,
     convictions: VecDeque<u64>,
     halted_until: Option<u64>,
 }
@@ -112,6 +114,7 @@ impl PoisonSearch {
         if !death.recovered.is_empty() {
             let is_linked = now - self.chain.1 <= CHAIN_SECONDS;
             self.chain = (1 + self.chain.0 * u32::from(is_linked), now);
+            self.acquittals *= u32::from(self.chain.0 > 1);
             // Two nodes may well be killed together, and a name is more likely right than not.
             let needed = match (
                 sure.is_some() || death.suspects.len() > 1,
@@ -124,7 +127,7 @@ impl PoisonSearch {
             if self.chain.0 >= needed {
                 let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
                 let roots = death.recovered.iter().copied().filter(is_other);
-                if let Some(mut case) = Case::unnamed(world, roots, self.chain.0) {
+                if let Some(mut case) = Case::unnamed(world, roots, self.acquittals) {
                     self.cases.iter_mut().for_each(|it| it.absorb(&mut case));
                     self.cases.extend(Some(case).filter(|it| !it.is_empty()));
                 }
@@ -202,6 +205,7 @@ impl PoisonSearch {
         self.halted_until
             .take_if(|until| *until <= world.clocks.uptime);
         if let Some(rerun) = self.rerun.take_if(|rerun| rerun.advance(world, nodes)) {
+            self.acquittals = self.acquittals.saturating_add(rerun.ends_halving().into());
             let rest = rerun.end(nodes, mesh);
             rest.into_iter().for_each(|it| self.cases.push_front(it));
             self.has_changed = true;

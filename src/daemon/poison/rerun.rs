@@ -22,7 +22,7 @@ const BARE_STEPS: u64 = 2;
 const MAX_SINGLE_PIECES: usize = 64;
 /// The most suspects that a node names one by one. Each costs its step a round trip or two.
 const MAX_SCRUTINISED: usize = 64;
-/// So few are tried singly. That takes more reruns than halving, and fewer deaths.
+/// So few are tried singly, once a node has died of them. That takes more reruns than halving, and fewer deaths.
 const MAX_SINGLY: usize = 16;
 /// So many halves that survive mean that there is probably no poison, and the rest go together.
 const HARMLESS_HALVES: u32 = 2;
@@ -95,15 +95,15 @@ impl Case {
         Some(Self { mail, ..case })
     }
 
-    /// The more `deaths` there have been with no culprit, the longer each half is tried.
+    /// The more such cases have ended in `acquittals`, the longer each half is tried.
     pub fn unnamed(
         world: &World,
         roots: impl Iterator<Item = EntityId>,
-        deaths: u32,
+        acquittals: u32,
     ) -> Option<Self> {
         Some(Self {
             is_named: false,
-            steps: longest_steps(world).min(BARE_STEPS << deaths.min(8)),
+            steps: longest_steps(world).min(BARE_STEPS << (2 * acquittals.min(4))),
             ..Self::new(world, roots)?
         })
     }
@@ -151,7 +151,7 @@ impl Case {
     fn first_batch(&self) -> usize {
         match self.roots.len() {
             all if self.is_named => all.min(MAX_SCRUTINISED),
-            ..=MAX_SINGLY => 1,
+            ..=MAX_SINGLY if self.survivals.is_none() => 1,
             all if self.survivals == Some(HARMLESS_HALVES) => all,
             all => all.div_ceil(2),
         }
@@ -258,6 +258,11 @@ impl Rerun {
     pub fn placements(&self) -> impl Iterator<Item = (EntityId, Option<NodeId>)> {
         let running = self.case.roots().map(|root| (root, Some(self.node)));
         running.chain(self.rest.iter().map(|root| (*root, None)))
+    }
+
+    /// Whether it is the last of a search by halving.
+    pub fn ends_halving(&self) -> bool {
+        !self.case.is_named && self.rest.is_empty()
     }
 
     fn is_alone(&self) -> bool {

@@ -123,6 +123,7 @@ impl Trial {
         let owned = self.stage.world().entities.count() as u32;
         // Ten times over budget, if it had the whole world.
         self.stage.node_mut(node).entity_time = SECOND / 2 / owned;
+        // If it has most of the world, the clock is slowed until it is relieved.
         self.run_to(self.stage.time() + 3 * SECOND);
         self.await_progress("beside a slow node");
         assert_eq!(deaths(&self.stage), before, "a slow node was dropped");
@@ -158,7 +159,7 @@ impl Trial {
 
     /// Waits until all that is simulated keeps up with the full rate, for a whole second.
     fn await_progress(&mut self, when: &str) {
-        let (end, mut good) = (self.stage.time() + RECOVERY / 2, 0);
+        let (end, mut good) = (self.stage.time() + RECOVERY, 0);
         while good < 10 {
             self.run_to(self.stage.time() + SECOND / 10);
             let (lag, rate) = (lags(&self.stage).pop().unwrap_or(0), time_rate(&self.stage));
