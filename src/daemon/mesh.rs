@@ -52,7 +52,7 @@ impl Daemon {
             (Some(node), FromNode::Drain) => self.nodes.start_drain(node),
             (Some(node), FromNode::Retire) => self.nodes.retire(node),
             (Some(node), FromNode::Recall(links)) => self.nodes.recall(node, links)?,
-            (Some(node), FromNode::Behind(ticks)) => self.nodes.note_behind(node, ticks),
+            (Some(node), FromNode::Behind(ticks)) => self.nodes.note_behind(now, node, ticks),
             (Some(node), FromNode::Suspects(suspects)) => {
                 (self.nodes).note_suspects(&self.world.entities, &mut self.mesh, node, suspects);
             }

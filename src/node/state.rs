@@ -107,12 +107,23 @@ impl NodeState {
             Ok(()) => {
                 (self.max_due, self.suspects.current) = (batch.max_due, batch.current);
                 self.ghosts.drop_faded(&mut self.table);
+                self.hurry_releases();
                 self.run_hooks(outlet);
                 return true;
             }
         };
         outlet.abandon(batch.link, fault);
         false
+    }
+
+    /// A slow node that is losing most of its entities leaves the catching up to their next owners.
+    fn hurry_releases(&mut self) {
+        if self.max_due < MAX_DUE_TICKS {
+            let owned = self.table.rows.iter().filter(|row| row.role == Role::Owned);
+            if 2 * self.draft.asked.len() > owned.count() {
+                self.max_due = 1;
+            }
+        }
     }
 
     /// Whether it has a cell or an entity.

@@ -86,6 +86,22 @@ fn with_all_nodes_up_to_ten_times_over_budget_none_is_dropped_and_the_lag_stays_
 }
 
 #[test]
+fn nodes_that_slow_down_at_nearly_the_same_time_keep_their_shares() {
+    let (mut stage, nodes) = fleet::<3>();
+    for (node, times) in nodes.into_iter().zip([9, 4, 3]) {
+        stage.node_mut(node).step_time = times * TICK;
+        stage.run_for(2 * TICK);
+    }
+    for _ in 0..100 {
+        stage.run_for(SECOND / 10);
+        assert_eq!(
+            ["a", "b", "c"].map(|name| report(&stage, name).share),
+            [1.0; 3]
+        );
+    }
+}
+
+#[test]
 fn past_the_least_rate_entities_fall_behind_as_the_status_says_and_still_no_node_is_dropped() {
     let (mut stage, nodes) = fleet::<2>();
     let mut forbidden = settings();
@@ -112,11 +128,10 @@ fn past_the_least_rate_entities_fall_behind_as_the_status_says_and_still_no_node
 
 #[test]
 fn a_slow_node_is_relieved_within_seconds_stays_so_and_earns_its_load_back_when_it_is_well() {
-    for times in [1.5, 10.0, 40.0] {
+    for times in [1.5, 10.0, 22.0, 30.0] {
         let (mut stage, [slow, ..]) = fleet::<3>();
         stage.node_mut(slow).entity_time = TICK.mul_f64(times) / (WANDERERS / 3);
-        // Each of its steps takes seconds at the highest.
-        stage.run_for(SECOND.mul_f64(6.0 + times / 8.0));
+        stage.run_for(7 * SECOND);
         let first = stage.world().tick();
         let mut stalled = 0;
         for _ in 0..300 {

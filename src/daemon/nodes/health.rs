@@ -17,6 +17,8 @@ use crate::world::{Entities, World};
 /// Long steps give few commits, and only those of the last `TIMED_SPAN` count then.
 const TIMED_COMMITS: RangeInclusive<usize> = 3..=15;
 const TIMED_SPAN: Duration = Duration::from_millis(1500);
+/// If a step this long is followed by another, that is no hitch, and there is no time for a median.
+const LONG_STEP: Duration = Duration::from_millis(250);
 /// A slowed clock leaves a node this busy.
 const TARGET_COST: f64 = 0.8;
 
@@ -41,6 +43,9 @@ pub struct NodePace {
     pub step_cost: f64,
     /// The ticks that its game has not had the time to step.
     pub behind: u64,
+    /// `tick_cost` in its last step alone, and whether that and the one under way are both long.
+    pub last_tick_cost: f64,
+    pub is_stalling: bool,
 }
 
 impl NodePace {
@@ -59,7 +64,9 @@ pub(super) struct Health {
     pub commits: u64,
     /// Those in which it stepped any entity.
     pub loaded_commits: u64,
-    pub behind: u64,
+    behind: u64,
+    /// Whether its last step was long, and it is in a long one again.
+    is_stalling: bool,
     /// The recent rate of packet loss, and the counts from which the next is measured.
     pub loss: f64,
     stats: LinkStats,
@@ -93,6 +100,8 @@ impl Health {
             tick_cost: timing.tick_seconds * tick_hz,
             step_cost: timing.step_seconds * tick_hz,
             behind: self.behind,
+            last_tick_cost: self.timings.back().map_or(0.0, |it| it.1.tick_seconds) * tick_hz,
+            is_stalling: self.is_stalling,
         }
     }
 
@@ -110,6 +119,7 @@ impl Health {
         while self.timings.len() > *TIMED_COMMITS.start() && now - self.timings[0].0 > TIMED_SPAN {
             self.timings.pop_front();
         }
+        self.is_stalling &= busy >= LONG_STEP;
         self.commits += 1;
     }
 
@@ -131,8 +141,13 @@ impl NodeRegistry {
         paces.filter(|pace| pace.entities > 0).collect()
     }
 
-    pub fn note_behind(&mut self, id: NodeId, ticks: u64) {
-        self.node(id).health.behind = ticks;
+    pub fn note_behind(&mut self, now: Instant, id: NodeId, ticks: u64) {
+        let health = &mut self.node(id).health;
+        let is_second = |(at, last): &(Instant, Timing)| {
+            last.step_seconds >= LONG_STEP.as_secs_f64() && now - *at >= LONG_STEP
+        };
+        health.is_stalling |= ticks > health.behind && health.timings.back().is_some_and(is_second);
+        health.behind = ticks;
     }
 
     /// The entities on the nodes that are at least so many ticks behind, and on all nodes.

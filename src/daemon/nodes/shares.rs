@@ -35,11 +35,12 @@ const CUT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_sec
 // Times are shares of a tick.
 /// A node has room while it takes less than this, and is within this much of `node_load`.
 const ROOMY: [f64; 2] = [0.7, 0.8];
-/// A node is cut if it takes this many times what each would with the load spread by speed.
-const FAR_SLOWER: f64 = 1.5;
-/// If each would take less than this, it loses all. Its steps are long, so each further cut would
-/// take seconds to show.
-const PLENTY_OF_ROOM: f64 = 0.45;
+/// A node that cannot keep up loses all if, with the load spread by speed, each would take less
+/// than the first. Its steps are long, so a series of smaller cuts would take too long. It loses
+/// a part if each would take less than the second.
+const ROOM: [f64; 2] = [0.45, 0.8];
+/// With no room, moving load is itself more load. A node must then take this many times as long.
+const FAR_SLOWER: f64 = 4.0;
 /// A node that was cut grows while it takes less than this. Its time is measured late, and its
 /// share has grown further by then.
 const COMFORTABLE: f64 = 0.4;
@@ -168,10 +169,14 @@ impl NodeRegistry {
         if earning.cut.is_some_and(is_fresh) {
             return false;
         }
-        let is_slow = pace.sustainable_rate() < 1.0 && pace.tick_cost > FAR_SLOWER * even_cost;
+        let cost = match pace.is_stalling && even_cost < ROOM[0] {
+            true => Some(pace.last_tick_cost).filter(|cost| *cost > 1.0),
+            false => (pace.sustainable_rate() < 1.0).then_some(pace.tick_cost),
+        };
+        let is_slow = cost.is_some_and(|cost| even_cost < ROOM[1] || cost > FAR_SLOWER * even_cost);
         if is_slow && may_cut && earning.level > BENCHED {
             let is_first = earning.is_growing;
-            let kept = if even_cost < PLENTY_OF_ROOM {
+            let kept = if even_cost < ROOM[0] {
                 0.0
             } else {
                 even_cost / pace.tick_cost
@@ -227,9 +232,14 @@ impl NodeRegistry {
 /// The time that a tick would take each node, if the load were spread by their speeds.
 fn even_cost(zone: &[(NodeId, NodePace)]) -> f64 {
     let paces = zone.iter().map(|node| node.1);
+    // When all slow down together, their medians do not show it at the same time.
+    let cost = |pace: NodePace| {
+        let least = if pace.behind > 0 { 1.0 } else { 1e-3 };
+        pace.tick_cost.max(pace.last_tick_cost).max(least)
+    };
     let speeds = paces
         .clone()
-        .map(|pace| pace.timed_entities as f64 / pace.tick_cost.max(1e-3));
+        .map(|pace| pace.timed_entities as f64 / cost(pace));
     let entities = paces.map(|pace| pace.entities).sum::<usize>() as f64;
     entities / speeds.sum::<f64>().max(f64::MIN_POSITIVE)
 }
