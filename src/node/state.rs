@@ -19,6 +19,9 @@ use crate::model::{Attachments, Catalog, EntityId, Grid, Mail, Rect, Rules, Spac
 use crate::wire::mesh::{Ack, Award, Frame, ToNode};
 use crate::wire::{Cursor, Malformed, UpdateReader, fields_in};
 
+/// The most ticks in a step that takes over entities which are behind.
+const FIRST_DUE_TICKS: u64 = 6;
+
 #[derive(Debug)]
 pub struct NodeState {
     pub(super) link: u64,
@@ -107,7 +110,7 @@ impl NodeState {
             Ok(()) => {
                 (self.max_due, self.suspects.current) = (batch.max_due, batch.current);
                 self.ghosts.drop_faded(&mut self.table);
-                self.hurry_releases();
+                self.shorten_step();
                 self.run_hooks(outlet);
                 return true;
             }
@@ -116,8 +119,18 @@ impl NodeState {
         false
     }
 
-    /// A slow node that is losing most of its entities leaves the catching up to their next owners.
-    fn hurry_releases(&mut self) {
+    fn shorten_step(&mut self) {
+        // What this node has measured says nothing of the entities that have just come.
+        let mut new = self
+            .draft
+            .commit
+            .acks
+            .iter()
+            .map(|it| self.table.row(it.handle));
+        if new.any(|row| self.due(row) > FIRST_DUE_TICKS) {
+            self.max_due = FIRST_DUE_TICKS;
+        }
+        // A slow node that loses most of its entities leaves the catching up to their next owners.
         if self.max_due < MAX_DUE_TICKS {
             let owned = self.table.rows.iter().filter(|row| row.role == Role::Owned);
             if 2 * self.draft.asked.len() > owned.count() {

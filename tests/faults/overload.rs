@@ -75,7 +75,14 @@ fn with_all_nodes_up_to_ten_times_over_budget_none_is_dropped_and_the_lag_stays_
         assert!(slowed.wanted_nodes as f64 >= 3.0 * times, "{case}");
 
         slow(&mut stage, Duration::ZERO);
-        stage.run_for(9 * SECOND);
+        for _ in 0..18 {
+            stage.run_for(SECOND / 2);
+            assert_eq!(
+                ["a", "b", "c"].map(|name| report(&stage, name).share),
+                [1.0; 3],
+                "{case}"
+            );
+        }
         let calm = status(&stage);
         assert_eq!(
             (calm.time_rate, calm.wanted_nodes, deaths(&stage)),

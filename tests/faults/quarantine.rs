@@ -9,7 +9,7 @@ use quadmesh::node::{self, BounceReason, Error, Event, Step};
 use quadmesh::sim::{Demise, Peer, Stage};
 use quadmesh::{EntityId, Position, RefusalKind, Simulated, Target};
 
-use crate::scene::{SECOND, SIDE, Thing, at, change, settings};
+use crate::scene::{SECOND, SIDE, Thing, at, change, owned_by, settings};
 
 const THINGS: u32 = 400;
 /// A body that the game fails on, and a health.
@@ -363,12 +363,13 @@ fn a_message_in_quarantine_still_counts_and_goes_back_once_when_it_is_deleted() 
 
 #[test]
 fn a_command_that_leaves_its_avatar_deadly_is_blamed_and_is_answered_only_once() {
-    for demise in [Demise::Panic, Demise::Hang] {
+    for demise in Demise::ALL {
         let mut farm = Farm::new(2, demise, Style::Due);
         let (client, avatar) = farm.play("ann");
         farm.stage.send_command(client, [CURSE]);
         let (id, _) = farm.await_item();
-        assert_eq!((farm.kinds(), farm.deaths()), (vec!["command"], 2));
+        let deaths = 2 + u64::from(demise == Demise::Abort);
+        assert_eq!((farm.kinds(), farm.deaths()), (vec!["command"], deaths));
 
         farm.bug.is_fixed.set(true);
         farm.stage.daemon_mut().release(id);
@@ -557,6 +558,27 @@ fn nodes_that_are_killed_at_any_interval_get_nothing_set_aside() {
         }
         farm.await_calm();
         assert_eq!(farm.kinds(), [""; 0], "{nodes} nodes, every {millis} ms");
+    }
+}
+
+#[test]
+fn killing_the_fullest_node_again_and_again_sets_nothing_aside_and_holds_nothing_back_for_long() {
+    for (millis, slowness) in [(1250, 0), (1400, 0), (1600, 0), (3000, 6), (2200, 3)] {
+        let mut farm = Farm::new(3, Demise::Abort, Style::Due);
+        let entity_time = Duration::from_millis(50) * slowness / (THINGS / 3);
+        for _ in 0..40 {
+            for &node in &farm.nodes {
+                farm.stage.node_mut(node).entity_time = entity_time;
+            }
+            farm.run_for(Duration::from_millis(millis));
+            let fullest = (0..3).max_by_key(|seat| owned_by(&farm.stage, farm.nodes[*seat]));
+            let seat = fullest.unwrap();
+            farm.stage.crash(farm.nodes[seat]);
+            farm.nodes[seat] = farm.start();
+        }
+        farm.run_for(22 * SECOND);
+        let unowned = farm.stage.daemon().report().status.unowned;
+        assert_eq!((farm.kinds(), unowned), (vec![], 0), "every {millis} ms");
     }
 }
 

@@ -286,11 +286,11 @@ impl NodeRegistry {
     ) -> Option<(NodeId, String, Option<Death>)> {
         self.greeted.remove(&link);
         let (id, node) = self.nodes.remove_entry(&self.by_link.remove(&link)?)?;
-        match entities.owned_by(id) {
-            entities @ 1.. if !matches!(ending, Ending::DaemonStops) => {
-                tracing::warn!(node = node.name, entities, reason, "lost a node");
+        match (entities.owned_by(id), ending) {
+            (_, Ending::DaemonStops) | (0, Ending::NodeLeaves) => {
+                tracing::info!(node = node.name, reason, "a node has left");
             }
-            _ => tracing::info!(node = node.name, reason, "a node has left"),
+            (entities, _) => tracing::warn!(node = node.name, entities, reason, "lost a node"),
         }
         self.have_changed = true;
         let death = match ending {

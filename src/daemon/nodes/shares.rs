@@ -31,6 +31,8 @@ const MAX_RELAPSES: u32 = 3;
 /// the fleet, it is tried only seldom.
 const COMMITS_TO_RETIME: u64 = 3;
 const CUT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+/// No node is cut for this long after an overload of all has ended.
+const EASING: Duration = Duration::from_secs(3);
 
 // Times are shares of a tick.
 /// A node has room while it takes less than this, and is within this much of `node_load`.
@@ -63,6 +65,8 @@ pub(super) struct FleetHistory {
     deaths: VecDeque<Instant>,
     last_round: Option<Instant>,
     last_cut: Option<Instant>,
+    /// When the nodes of some area last had no room.
+    last_crowded: Option<Instant>,
 }
 
 impl FleetHistory {
@@ -139,6 +143,11 @@ impl NodeRegistry {
             let zone =
                 Vec::from_iter(zone.map(|id| (id, self.nodes[&id].health.pace(entities, id))));
             let (has_room, level) = (self.has_room(&zone, now, node_load), even_cost(&zone));
+            // When all get well together, one of them is the last to show it.
+            let is_crowded = level >= ROOM[1];
+            let is_easing = (self.history.last_crowded).is_some_and(|it| now - it < EASING);
+            self.history.last_crowded = is_crowded.then_some(now).or(self.history.last_crowded);
+            let may_cut = may_cut && (is_crowded || !is_easing);
             for (id, pace) in &zone {
                 if self.earn(*id, pace, (since, now), (level, has_room, may_cut)) {
                     self.history.last_cut = Some(now);
@@ -183,10 +192,10 @@ impl NodeRegistry {
             };
             earning.cut_by(kept, now, commits);
             if is_first {
-                let tick_seconds = node.health.tick_seconds();
+                let times_over_budget = cost.map(f64::round);
                 tracing::warn!(
                     node = node.name,
-                    tick_seconds,
+                    times_over_budget,
                     "a node is slow, and loses load"
                 );
             }

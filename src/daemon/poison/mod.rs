@@ -98,6 +98,15 @@ impl PoisonSearch {
                 return culprit;
             }
         }
+        // Such a death says nothing of what the node was doing.
+        let is_vague = death.ending == Ending::Lost && (death.was_slow || !death.was_in_step);
+        let waiting = self.cases.len();
+        self.cases
+            .retain(|case| !(is_vague && case.is_circumstantial()));
+        if self.cases.len() < waiting {
+            self.chain.0 = 0;
+            return None;
+        }
         let now = world.clocks.uptime;
         let sure = match death.suspects[..] {
             [only] => Some(only).filter(|only| only.work != Work::Unsure),
@@ -110,7 +119,9 @@ impl PoisonSearch {
         if let Some(culprit) = sure.and_then(|sure| self.named_before(world, death, sure)) {
             return Some(culprit);
         }
-        let named = Case::named(world, &death.suspects);
+        // Whenever a slow node is killed, it has just named some.
+        let is_telling = !is_vague || self.chain.0 >= 2;
+        let named = Case::named(world, &death.suspects).filter(|_| is_telling);
         if !death.recovered.is_empty() {
             let is_linked = now - self.chain.1 <= CHAIN_SECONDS;
             self.chain = (1 + self.chain.0 * u32::from(is_linked), now);
@@ -124,7 +135,7 @@ impl PoisonSearch {
                 (false, false) => 2,
                 (false, true) => 1,
             };
-            if self.chain.0 >= needed {
+            if self.chain.0 >= needed + 2 * u32::from(is_vague && death.was_slow) {
                 let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
                 let roots = death.recovered.iter().copied().filter(is_other);
                 if let Some(mut case) = Case::unnamed(world, roots, self.acquittals) {
@@ -215,7 +226,7 @@ impl PoisonSearch {
         {
             case.refresh(world);
             match case.choose_node(world, nodes) {
-                _ if case.has_lapsed(world, world.tick()) => self.has_changed = true,
+                _ if case.has_lapsed(world) => self.has_changed = true,
                 Some(node) => {
                     let rerun = Rerun::begin(case, node, (world, nodes), mesh);
                     (self.rerun, self.has_changed) = (Some(rerun), true);

@@ -11,8 +11,7 @@ use crate::transport::Endpoint;
 use crate::wire::mesh::{Suspect, Work};
 use crate::world::{Table, World};
 
-/// A node must have survived so many steps without the suspects. Each death in a rerun that
-/// proved nothing doubles that, so a node that is killed at intervals convicts nothing.
+/// A node must have survived so many steps without the suspects.
 const CONTROL_STEPS: u64 = 10;
 /// It must also have stepped all else that it has taken over, for so many ticks.
 const QUIET_TICKS: u64 = 4;
@@ -26,7 +25,7 @@ const MAX_SCRUTINISED: usize = 64;
 const MAX_SINGLY: usize = 16;
 /// So many halves that survive mean that there is probably no poison, and the rest go together.
 const HARMLESS_HALVES: u32 = 2;
-/// Suspects go free if they wait for a rerun, or its node works on it, for so long.
+/// Suspects go free so long after the last death that pointed to them, in wall time.
 const PATIENCE_SECONDS: u64 = 20;
 /// A death with no name counts 2 if it came within a step, and 1 if not. So many convict.
 const CONVICTING_POINTS: u32 = 4;
@@ -52,6 +51,8 @@ pub(super) struct Case {
     /// How many of its halves have survived, unless a node has died in a rerun of it.
     survivals: Option<u32>,
     opened: Tick,
+    /// The world's uptime at which they go free.
+    lapses: u64,
 }
 
 /// How long a suspect is tried if the game may look at it only once a second.
@@ -71,6 +72,7 @@ impl Case {
             points: 0,
             steps: BARE_STEPS,
             survivals: Some(0),
+            lapses: world.clocks.uptime + PATIENCE_SECONDS,
             opened: world.tick(),
         })
     }
@@ -134,9 +136,20 @@ impl Case {
         self.roots.is_empty()
     }
 
-    pub fn has_lapsed(&self, world: &World, now: Tick) -> bool {
-        let patience = PATIENCE_SECONDS * u64::from(world.rules().tick_hz);
-        self.is_empty() || now.since(self.opened) > patience
+    pub fn has_lapsed(&self, world: &World) -> bool {
+        self.is_empty() || world.clocks.uptime > self.lapses
+    }
+
+    /// For how many ticks no node must die before the next rerun. It grows fourfold with each
+    /// point, so nodes that are killed at intervals convict nothing.
+    fn control_ticks(&self, world: &World) -> u64 {
+        let fifth = u64::from(world.rules().tick_hz) << (2 * self.points);
+        QUIET_TICKS.max(fifth / 5 * u64::from(self.points > 0))
+    }
+
+    /// Whether another node's death, while these are kept from all nodes, clears them.
+    pub fn is_circumstantial(&self) -> bool {
+        !self.is_named || self.points > 0
     }
 
     /// Lets go of those that have been parked or destroyed while they waited.
@@ -173,7 +186,7 @@ impl Case {
         let is_fit = |(id, node): &(&NodeId, &Node)| {
             node.is_working()
                 && is_busy(id) == any_is_busy
-                && node.steps() >= CONTROL_STEPS << self.points
+                && node.steps() >= CONTROL_STEPS
                 && entities.node_tick(**id).since(node.last_recovery()) >= QUIET_TICKS
                 && world.tick().since(entities.node_tick(**id)) <= CONTROL_STEPS
                 && world.owners.can_own(entities, **id, first)
@@ -186,7 +199,8 @@ impl Case {
                 entities.owned_by(**id),
             )
         });
-        best.map(|node| *node.0).filter(|_| waited > QUIET_TICKS)
+        best.map(|node| *node.0)
+            .filter(|_| waited > self.control_ticks(world))
     }
 }
 
@@ -209,6 +223,8 @@ pub(super) struct Rerun {
     /// Those of the case's groups.
     members: BTreeSet<EntityId>,
     stage: Stage,
+    /// Those that the node had committed at the last frame.
+    steps: u64,
 }
 
 /// What a death during a rerun means.
@@ -251,6 +267,7 @@ impl Rerun {
             rest,
             members,
             stage,
+            steps: nodes.all()[&node].steps(),
         }
     }
 
@@ -302,8 +319,7 @@ impl Rerun {
             self.give_piece(world, left, steps);
         }
         // A node that hangs must be waited for, however long it takes to be dropped.
-        self.case
-            .has_lapsed(world, world.entities.node_tick(self.node))
+        std::mem::replace(&mut self.steps, steps) != steps && self.case.has_lapsed(world)
     }
 
     fn has_arrived(&self, table: &Table) -> bool {
@@ -378,15 +394,18 @@ impl Rerun {
             [only] if only.work != Work::Unsure || self.is_alone() => Some(only),
             _ => None,
         };
-        // A step that only takes too long ends on whichever entity the game touched last.
+        // A step that only takes too long ends on whichever entity the game touched last. And a
+        // slow node is always in a step, on some entity, when it is killed.
         let is_stall = death.ending == Ending::Overdue;
+        let is_vague = death.was_slow && death.ending == Ending::Lost;
         let points = self.case.points
             + match sure {
+                Some(_) if is_vague => CONVICTING_POINTS / 2,
                 Some(it) if self.case.is_named && (it.work != Work::Unsure || !is_stall) => {
                     CONVICTING_POINTS
                 }
                 _ if !self.is_alone() || (is_stall && death.was_slow) => 0,
-                _ => 1 + u32::from(death.was_in_step && !is_another),
+                _ => 1 + u32::from(death.was_in_step && !is_another && !is_vague),
             };
         if points >= CONVICTING_POINTS {
             verdict.culprit = self.culprit(world, sure);
@@ -408,6 +427,7 @@ impl Rerun {
             is_named: self.case.is_named && self.is_alone(),
             mail: None,
             survivals: None,
+            lapses: world.clocks.uptime + PATIENCE_SECONDS,
             opened: world.tick(),
             ..self.case.clone()
         };
@@ -420,6 +440,8 @@ impl Rerun {
     fn culprit(&self, world: &World, named: Option<Suspect>) -> Option<Culprit> {
         let entity = named.map_or(self.case.roots[0], |named| named.entity);
         let is_input = |mail: &Mail| matches!(mail, Mail::Input { .. });
+        let mail = world.mailboxes.given(&world.entities, entity).enumerate();
+        let mut others = mail.filter(|(_, mail)| !is_input(mail)).map(|(at, _)| at);
         let mut given = self.given(world);
         let (entity, piece) = match (named.map(|named| named.work), self.stage) {
             (Some(Work::Mail(at)), _) => {
@@ -435,6 +457,11 @@ impl Rerun {
                 )
             }
             (_, Stage::Piecemeal(_)) if let Some((reader, _)) = given.next() => (reader, Some(0)),
+            // It has survived without its mail, so a single piece that has come since is the cause.
+            (Some(_), _) => match (others.next(), others.next()) {
+                (piece, None) => (entity, piece),
+                _ => return None,
+            },
             _ if given.all(|(_, mail)| is_input(mail)) => (entity, None),
             _ => return None,
         };
