@@ -37,6 +37,11 @@ impl Dilation {
         self.updated.is_none_or(|last| now - last >= INTERVAL)
     }
 
+    /// Whether the measured times have slowed the clock.
+    pub fn is_slowed(&self) -> bool {
+        self.measured.is_some()
+    }
+
     /// Whether moving load has failed to make some node keep up.
     pub fn is_unrelieved(&self) -> bool {
         (self.strain).is_some_and(|(since, until)| until - since >= RELIEF)

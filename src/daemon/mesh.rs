@@ -168,7 +168,9 @@ impl Daemon {
     fn lose_node(&mut self, now: Instant, link: LinkId, reason: String, ending: Ending) {
         let (world, nodes, handoffs) = (&mut self.world, &mut self.nodes, &mut self.handoffs);
         match nodes.remove((now, &world.entities), link, (&reason, ending)) {
-            Some((_, node, Some(death))) => {
+            Some((_, node, Some(mut death))) => {
+                // A node that is new, or has just taken load over, has not been timed with it.
+                death.was_slow |= self.dilation.is_slowed();
                 let (cause, counters) = (Cause { node, reason }, &mut self.telemetry.counters);
                 counters.node_deaths += 1;
                 if let Some(kind) =

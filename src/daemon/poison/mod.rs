@@ -116,7 +116,8 @@ impl PoisonSearch {
             let mail = matches!(work, Work::Mail(_));
             tracing::warn!(node = cause.node, %entity, mail, "a node died while it worked on an entity");
         }
-        if let Some(culprit) = sure.and_then(|sure| self.named_before(world, death, sure)) {
+        let telling = sure.filter(|_| !is_vague);
+        if let Some(culprit) = telling.and_then(|it| self.named_before(world, death, it)) {
             return Some(culprit);
         }
         // Whenever a slow node is killed, it has just named some.
