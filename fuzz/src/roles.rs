@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use quadmesh::bots::{Behaviour, Bot, Route};
 use quadmesh::client::DialedConnection;
-use quadmesh::daemon::{Daemon, Settings};
+use quadmesh::daemon::{Daemon, LastSave, Settings, Written};
 use quadmesh::gateway::{ExtraGateway, Now};
 use quadmesh::node::{Link, NodeState};
 use quadmesh::sandbox::Pattern;
 use quadmesh::transport::{Claims, Machine, Profile};
-use quadmesh::world::{LoadError, Pages, World};
+use quadmesh::world::{self, Image, JournalRecord, LoadError, Pages, World};
 use quadmesh::{Position, wire};
 
 use crate::game::{self, Deer, Frontier, Pioneer};
@@ -47,6 +47,8 @@ pub trait Role {
 pub struct DaemonRole {
     pub daemon: Daemon,
     pub saved: Pages,
+    /// From the record of that checkpoint on.
+    pub journal: Vec<JournalRecord>,
     mesh: Puppet,
     clients: Puppet,
 }
@@ -56,7 +58,7 @@ pub fn hasty_settings() -> Settings {
     let mut settings = quadmesh::sim::small_world(SIDE, 32.0, 2.0);
     settings.clients.grace = 4 * TURN;
     settings.balancing.interval = 8 * TURN;
-    settings.checkpoint_interval = 12 * TURN;
+    settings.saving.checkpoint_interval = 12 * TURN;
     (settings.handoff.min_stay, settings.handoff.force_every) = (1, Some(12));
     settings
 }
@@ -67,6 +69,7 @@ impl DaemonRole {
         Ok(Self {
             daemon: Daemon::open(hasty_settings(), secret(), &saved, 1, now, seed)?,
             saved,
+            journal: Vec::new(),
             mesh: Puppet::dialling(Profile::Mesh, &[NODES[0], NODES[1], GATEWAY]),
             clients: Puppet::dialling(Profile::Client, &[PLAYERS[0], PLAYERS[1]]),
         })
@@ -80,21 +83,42 @@ impl DaemonRole {
     pub fn check(&mut self) {
         let daemon = &mut self.daemon;
         std::hint::black_box((daemon.report(), daemon.players("", "", 10)));
-        let checkpoint = daemon.checkpoint(at_turn(0).instant);
-        checkpoint.apply_to(&mut self.saved);
+        daemon.end_saving(LastSave::Record);
+        self.save(at_turn(0).instant);
+        let position = world::Position::of(&self.saved)
+            .unwrap()
+            .expect("it has a journal");
+        let mut image = Image::new(&self.saved, position).expect("its checkpoint is sound");
+        let replayed = self
+            .journal
+            .iter()
+            .try_for_each(|record| image.apply(record));
+        let pages = replayed
+            .and_then(|()| image.into_pages())
+            .expect("its journal fits");
         let settings = hasty_settings();
-        let opened = World::open((settings.rules, settings.tile_side()), &self.saved, 1, 1);
+        let opened = World::open((settings.rules, settings.tile_side()), &pages, 1, 1);
         opened.expect("what the daemon saved opens");
+    }
+
+    fn save(&mut self, now: std::time::Instant) {
+        let Some(save) = self.daemon.poll_save(now, 0) else {
+            return;
+        };
+        self.daemon.written(now, Written::Record(save.number));
+        if let Some(checkpoint) = save.checkpoint {
+            checkpoint.apply_to(&mut self.saved);
+            self.journal.clear();
+            self.daemon.written(now, Written::Checkpoint(save.number));
+        }
+        self.journal.extend(save.record.map(|(_, record)| record));
     }
 }
 
 impl Role for DaemonRole {
     fn turn(&mut self, now: Now, records: &[Record]) -> Vec<Record> {
+        self.save(now.instant);
         let (daemon, instant) = (&mut self.daemon, now.instant);
-        if let Some(checkpoint) = daemon.poll_checkpoint(instant) {
-            checkpoint.apply_to(&mut self.saved);
-            daemon.checkpoint_saved(instant);
-        }
         self.mesh.say(instant, records, &mut daemon.mesh);
         self.clients.say(instant, records, daemon.clients());
         daemon.advance(now);

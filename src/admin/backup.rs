@@ -17,9 +17,8 @@ use crate::store::backup::encode;
 pub async fn backup(State(api): Shared, upload: Upload) -> Result<impl IntoResponse, Problem> {
     no_body(upload)?;
     let download = Download::wait_for_turn(&api).await?;
-    let coming = api.ask(Query::Backup).await?;
-    let pages = coming.await.map_err(|_| Problem::stopping())?;
-    let body = download.start(encode(pages.map_err(Problem::unavailable)?))?;
+    let pages = api.confirmed_if_possible(api.ask(Query::Backup)).await?;
+    let body = download.start(encode(pages))?;
     tracing::info!("an operator took a backup");
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body))
 }

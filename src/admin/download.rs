@@ -1,4 +1,4 @@
-//! Large bodies: dumps and backups.
+//! Large bodies and slow searches: dumps, backups and the history.
 //!
 //! Each is written on a thread of its own, which gives way to the tick thread and works only as
 //! fast as the reader takes it. One that ends early breaks the connection, so that a reader cannot
@@ -8,7 +8,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::problem::Problem;
 use super::state::ApiState;
@@ -31,6 +31,27 @@ impl Download {
         })
     }
 
+    /// Does slow work that gives one answer, such as reading the store.
+    pub async fn compute<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (reply, answer) = oneshot::channel();
+        self.spawn(move || drop(reply.send(work())))?;
+        answer.await.map_err(|_| Problem::stopping())
+    }
+
+    fn spawn(self, work: impl FnOnce() + Send + 'static) -> Result<(), Problem> {
+        let thread = std::thread::Builder::new().name("download".into());
+        let spawned = thread.spawn(move || {
+            let _place = self.place;
+            give_way();
+            work();
+        });
+        let no_thread = |cause| Problem::unavailable(format!("cannot start a thread: {cause}"));
+        spawned.map(drop).map_err(no_thread)
+    }
+
     pub fn start(
         self,
         pieces: impl Iterator<Item = Bytes> + Send + 'static,
@@ -38,18 +59,13 @@ impl Download {
         let deadline = Instant::now() + self.time_limit;
         // `None` marks the end.
         let (sender, mut receiver) = mpsc::channel(PIECES_AHEAD);
-        let write = move || {
-            let _place = self.place;
-            give_way();
+        self.spawn(move || {
             for piece in pieces.map(Some).chain([None]) {
                 if Instant::now() > deadline || sender.blocking_send(piece).is_err() {
                     break;
                 }
             }
-        };
-        let thread = std::thread::Builder::new().name("download".into());
-        let no_thread = |cause| Problem::unavailable(format!("cannot start a thread: {cause}"));
-        thread.spawn(write).map_err(no_thread)?;
+        })?;
         let body = futures_util::stream::poll_fn(move |cx| {
             receiver.poll_recv(cx).map(|received| match received {
                 Some(piece) => piece.map(Ok),

@@ -20,7 +20,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 )]
 pub async fn world(State(api): Shared) -> Result<impl IntoResponse, Problem> {
     let download = Download::wait_for_turn(&api).await?;
-    let mut dump = api.ask(Query::World).await?;
+    let mut dump = api.confirmed(api.ask(Query::World)).await?;
     let body = download.start(std::iter::from_fn(move || next_chunk(&mut *dump)))?;
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], body))
 }
@@ -32,7 +32,9 @@ pub async fn world(State(api): Shared) -> Result<impl IntoResponse, Problem> {
 )]
 pub async fn entity(State(api): Shared, id: Name) -> Result<impl IntoResponse, Problem> {
     let id = entity_id(&id?)?;
-    let dump = api.ask(|reply| Query::Entity(id, reply)).await?;
+    let dump = api
+        .confirmed(api.ask(|reply| Query::Entity(id, reply)))
+        .await?;
     let mut line = Vec::new();
     if dump.is_some_and(|mut dump| dump.next_line(&mut line)) {
         Ok(([(CONTENT_TYPE, "application/json")], line))

@@ -141,7 +141,7 @@ impl Serialize for Fields<'_> {
     }
 }
 
-struct Typed<'a>(&'a Type, &'a Value);
+pub(super) struct Typed<'a>(pub &'a Type, pub &'a Value);
 
 impl Serialize for Typed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

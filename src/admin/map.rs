@@ -108,7 +108,9 @@ pub async fn picture(
     let viewport = viewport?;
     let space = SpaceId(viewport.space);
     let area = viewport.area.as_deref().map(parse_area).transpose()?;
-    let map = api.ask(|reply| Query::Map { space, area, reply }).await?;
+    let map = api
+        .confirmed_if_possible(api.ask(|reply| Query::Map { space, area, reply }))
+        .await?;
     let map = map.ok_or_else(|| spaces::missing(space))?;
     let report = Arc::unwrap_or_clone(api.report().await?);
     let (ticks, tick_time) = api.context.metrics.tick_totals();

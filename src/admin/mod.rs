@@ -10,6 +10,8 @@ mod backup;
 mod connections;
 mod download;
 mod dump;
+mod handover;
+mod history;
 mod json_lines;
 mod letters;
 mod limits;
@@ -36,7 +38,7 @@ use std::thread::JoinHandle;
 
 use bytes::Bytes;
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 pub use json_lines::JsonLines;
 pub use limits::Limits;
@@ -45,12 +47,13 @@ pub use probes::Probes;
 pub use quarantine::not_in_quarantine;
 pub use request::MAX_PAGE;
 pub use routes::description;
-pub use saved::{Changed, Mark};
+pub use saved::{Mark, Saved};
 
 use crate::daemon::PlayerReport;
 use crate::daemon::report::{CellReport, MapReport, QuarantineItem, Report, SpaceList};
 use crate::metrics::Metrics;
 use crate::model::{EntityId, SpaceId, Target};
+use crate::store::Location;
 use crate::transport::Secret;
 use crate::world::{KicksFull, Pages, PostError, Posted, WorldDump};
 
@@ -87,34 +90,27 @@ pub enum Query {
     Kick {
         player: String,
         reason: String,
-        reply: Changed<Result<bool, KicksFull>>,
+        reply: oneshot::Sender<Result<bool, KicksFull>>,
     },
     /// The answer is whether the world knew that player.
-    Erase(String, Changed<Result<bool, KicksFull>>),
+    Erase(String, oneshot::Sender<Result<bool, KicksFull>>),
     Quarantine(oneshot::Sender<Vec<QuarantineItem>>),
     /// The cut holds the item's entity.
     QuarantineItem(u64, oneshot::Sender<Option<(QuarantineItem, WorldDump)>>),
     /// The answer to these two is whether the quarantine had that item.
-    Release(u64, Changed<bool>),
-    Discard(u64, Changed<bool>),
+    Release(u64, oneshot::Sender<bool>),
+    Discard(u64, oneshot::Sender<bool>),
     Post {
         key: String,
         to: Target,
         body: Bytes,
-        reply: Changed<Result<Posted, PostError>>,
+        reply: oneshot::Sender<Result<Posted, PostError>>,
     },
-    /// Whether a change is saved yet. The reply is dropped if it was made in another term.
-    Saved {
-        mark: Mark,
-        /// Whether to cut a checkpoint that is not due.
-        hurry: bool,
-        reply: oneshot::Sender<bool>,
-    },
-    Backup(oneshot::Sender<ComingPages>),
+    Mark(oneshot::Sender<Mark>),
+    Backup(oneshot::Sender<Pages>),
+    /// Answered once another daemon has the lease, or with the reason why none has.
+    Handover(oneshot::Sender<Result<(), String>>),
 }
-
-/// A checkpoint's pages, or why there are none. They come from the store's thread, in its time.
-pub type ComingPages = oneshot::Receiver<Result<Pages, String>>;
 
 /// An immutable cut of the world, which is turned into text off the tick thread.
 pub trait Dump: Send {
@@ -131,6 +127,10 @@ pub struct Context {
     pub metrics: Metrics,
     /// What `/ready` tells.
     pub ready: Arc<AtomicBool>,
+    pub saved: watch::Receiver<Saved>,
+    /// Whether reading the world waits for its save too, as changing it does.
+    pub confirms: bool,
+    pub store: Location,
 }
 
 /// A bound listener that does not serve yet.

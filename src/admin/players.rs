@@ -54,7 +54,7 @@ pub async fn list(
         limit: size + 1,
         reply,
     };
-    let mut players = api.ask(query).await?;
+    let mut players = api.confirmed(api.ask(query)).await?;
     let next = (players.len() > size).then(|| players[size - 1].name.clone());
     players.truncate(size);
     Ok(Json(PlayerList { players, next }))
@@ -71,7 +71,9 @@ pub fn no_such_player(name: &str) -> String {
 )]
 pub async fn show(State(api): Shared, name: Name) -> Result<Json<PlayerReport>, Problem> {
     let Path(name) = name?;
-    let found = api.ask(|reply| Query::Player(name.clone(), reply)).await?;
+    let found = api
+        .confirmed(api.ask(|reply| Query::Player(name.clone(), reply)))
+        .await?;
     let missing = || Problem::not_found(no_such_player(&name));
     found.map(Json).ok_or_else(missing)
 }
@@ -111,11 +113,11 @@ pub async fn kick(State(api): Shared, name: Name, body: Upload) -> Result<Json<K
     let known = api.ask(|reply| Query::Player(name.clone(), reply)).await?;
     let player = name.clone();
     let had_session = api
-        .change(|reply| Query::Kick {
+        .change(api.ask(|reply| Query::Kick {
             player,
             reason,
             reply,
-        })
+        }))
         .await?
         .map_err(|full| Problem::unavailable(full.to_string()))?;
     let existed = had_session || known.is_some();
@@ -143,7 +145,7 @@ pub async fn erase(State(api): Shared, name: Name, body: Upload) -> Result<Json<
     let name = checked_name("a player's name", name?.0)?;
     tracing::info!(player = name, "an operator erases a player");
     let existed = api
-        .change(|reply| Query::Erase(name.clone(), reply))
+        .change(api.ask(|reply| Query::Erase(name.clone(), reply)))
         .await?
         .map_err(|full| Problem::unavailable(full.to_string()))?;
     Ok(Json(Erased {

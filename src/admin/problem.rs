@@ -35,6 +35,12 @@ impl Problem {
         Self(StatusCode::METHOD_NOT_ALLOWED, message.into())
     }
 
+    pub fn no_world() -> Self {
+        Self::unavailable(
+            "the daemon is the standby, is stopping, or has changed its term; try again",
+        )
+    }
+
     pub fn stopping() -> Self {
         Self::unavailable("the daemon is stopping")
     }

@@ -4,12 +4,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
+use super::Query;
 use super::json_lines::Fields;
 use super::problem::Problem;
 use super::request::{Name, Shared, Upload, no_body};
-use super::{Changed, Query};
 use crate::daemon::report::{QuarantineItem, QuarantineList};
 
 /// All that is in quarantine, oldest first.
@@ -18,7 +19,7 @@ use crate::daemon::report::{QuarantineItem, QuarantineList};
     responses((status = OK, body = QuarantineList)),
 )]
 pub async fn list(State(api): Shared) -> Result<Json<QuarantineList>, Problem> {
-    let items = api.ask(Query::Quarantine).await?;
+    let items = api.confirmed(api.ask(Query::Quarantine)).await?;
     Ok(Json(QuarantineList { items }))
 }
 
@@ -38,7 +39,9 @@ struct InspectedItem<'a> {
 )]
 pub async fn show(State(api): Shared, id: Name) -> Result<Response, Problem> {
     let id = item_id(id)?;
-    let found = api.ask(|reply| Query::QuarantineItem(id, reply)).await?;
+    let found = api
+        .confirmed(api.ask(|reply| Query::QuarantineItem(id, reply)))
+        .await?;
     let (item, cut) = found.ok_or_else(|| Problem::not_found(not_in_quarantine(id)))?;
     let fields = cut.entities.first().map(|entity| Fields::of(&cut, entity));
     Ok(Json(InspectedItem { item, fields }).into_response())
@@ -79,11 +82,11 @@ async fn resolve(
     State(api): Shared,
     id: Name,
     body: Upload,
-    query: fn(u64, Changed<bool>) -> Query,
+    query: fn(u64, oneshot::Sender<bool>) -> Query,
 ) -> Result<u64, Problem> {
     let id = item_id(id)?;
     no_body(body)?;
-    let existed = api.change(|reply| query(id, reply)).await?;
+    let existed = api.change(api.ask(|reply| query(id, reply))).await?;
     let missing = || Problem::not_found(not_in_quarantine(id));
     existed.then_some(id).ok_or_else(missing)
 }

@@ -55,9 +55,14 @@ pub fn bytes_of(value: &RawValue) -> Result<Vec<u8>, Problem> {
 
 /// Refuses query parameters, unless the route is one of `takers`, which check their own.
 pub fn check_query(uri: &Uri, takers: &[&str]) -> Result<(), Problem> {
+    let is_taker = |taker: &&str| {
+        let fits = |(own, asked): (&str, &str)| own == asked || own.starts_with('{');
+        let (own, asked) = (taker.split('/'), uri.path().split('/'));
+        own.clone().count() == asked.clone().count() && own.zip(asked).all(fits)
+    };
     let mut given = uri.query().unwrap_or_default().split(['&', '=']);
     match given.find(|name| !name.is_empty()) {
-        Some(name) if !takers.contains(&uri.path()) => Err(Problem::bad_request(format!(
+        Some(name) if !takers.iter().any(is_taker) => Err(Problem::bad_request(format!(
             "this route takes no query parameters, so remove `{name}`; \
              /v1/openapi.json says what each route takes"
         ))),

@@ -18,14 +18,16 @@ use super::problem::Problem;
 use super::request::{Name, Shared, Upload, check_query, no_body};
 use super::state::ApiState;
 use super::{
-    Limits, Query, access, agones, backup, dump, letters, map, players, quarantine, spaces, tokens,
+    Limits, Query, access, agones, backup, dump, handover, history, letters, map, players,
+    quarantine, spaces, tokens,
 };
 use crate::daemon::report::{NodeReport, Status};
 use crate::gateway::Versions;
 use crate::metrics::MEDIA_TYPE;
 
 /// The routes that take query parameters. Any other refuses them.
-const TAKE_PARAMETERS: [&str; 5] = [
+const TAKE_PARAMETERS: [&str; 6] = [
+    history::PATH,
     "/v1/spaces",
     "/v1/cells",
     "/v1/map",
@@ -48,6 +50,7 @@ fn described_routes(limits: &Limits) -> OpenApiRouter<Arc<ApiState>> {
         .routes(routes!(map::picture))
         .routes(routes!(dump::world))
         .routes(routes!(dump::entity))
+        .routes(routes!(history::of_entity))
         .routes(routes!(players::list))
         .routes(routes!(players::show, players::erase))
         .routes(routes!(drain))
@@ -58,6 +61,7 @@ fn described_routes(limits: &Limits) -> OpenApiRouter<Arc<ApiState>> {
         .routes(routes!(letters::post).layer(DefaultBodyLimit::max(limits.letter_bytes)))
         .routes(routes!(tokens::mint))
         .routes(routes!(backup::backup))
+        .routes(routes!(handover::hand_over))
         .routes(routes!(agones::scale))
 }
 
@@ -133,7 +137,8 @@ async fn openapi() -> impl IntoResponse {
 /// The world in a few numbers.
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Status)))]
 async fn status(State(api): Shared) -> Result<Json<Status>, Problem> {
-    Ok(Json(api.report().await?.status.clone()))
+    let report = api.confirmed_if_possible(api.report()).await?;
+    Ok(Json(report.status.clone()))
 }
 
 #[derive(Serialize, ToSchema)]

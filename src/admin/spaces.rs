@@ -36,12 +36,12 @@ pub async fn list(
     let Search { find, after, limit } = search?.0;
     let (after, limit) = (after.map(SpaceId), page_size(limit)?);
     Ok(Json(
-        api.ask(|reply| Query::Spaces {
+        api.confirmed_if_possible(api.ask(|reply| Query::Spaces {
             find,
             after,
             limit,
             reply,
-        })
+        }))
         .await?,
     ))
 }

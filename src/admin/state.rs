@@ -1,5 +1,5 @@
 //! The way to the tick thread. Each kind of query has its own line, and each line has one query
-//! out at a time. So a probe is behind at most one query of each kind, whatever crowd is waiting.
+//! out at a time. So a probe is behind only a few queries, whatever crowd is waiting.
 
 use std::sync::Arc;
 
@@ -9,8 +9,11 @@ use tokio::time::timeout;
 
 use super::pacing::{Line, SharedLine};
 use super::problem::Problem;
-use super::{Context, Limits, Query};
+use super::{Context, Limits, Mark, Query};
 use crate::daemon::report::Report;
+
+/// Letters are cheap and many, so several are out at a time.
+const LETTERS_AT_ONCE: usize = 32;
 
 /// What all requests share.
 pub struct ApiState {
@@ -24,7 +27,8 @@ pub struct ApiState {
     world: Line,
     map: Line,
     lists: Line,
-    saved: Line,
+    marks: SharedLine<Result<Mark, Problem>>,
+    letters: Semaphore,
     others: Line,
 }
 
@@ -40,7 +44,8 @@ impl ApiState {
             world: Line::new(limits.world_gap),
             map: Line::new(limits.map_gap),
             lists: Line::new(limits.list_gap),
-            saved: Line::new(limits.query_gap),
+            marks: SharedLine::new(limits.query_gap),
+            letters: Semaphore::new(LETTERS_AT_ONCE),
             others: Line::new(limits.query_gap),
         })
     }
@@ -52,6 +57,13 @@ impl ApiState {
             report.map(Arc::new)
         };
         self.in_time(self.reports.run(fetch)).await
+    }
+
+    /// Names the world as it is now, and has that saved soon.
+    pub async fn mark(&self) -> Result<Mark, Problem> {
+        let (reply, answer) = oneshot::channel();
+        let fetch = self.exchange(Query::Mark(reply), answer);
+        self.in_time(self.marks.run(fetch)).await
     }
 
     /// The body of `/metrics`.
@@ -76,7 +88,11 @@ impl ApiState {
             | Query::Spaces { .. }
             | Query::Players { .. }
             | Query::Quarantine(_) => &self.lists,
-            Query::Saved { .. } => &self.saved,
+            Query::Post { .. } => {
+                let _turn = self.letters.acquire().await;
+                return self.in_time(self.exchange(query, answer)).await;
+            }
+            Query::Handover(_) => return self.exchange(query, answer).await,
             _ => &self.others,
         };
         line.run(self.in_time(self.exchange(query, answer))).await
@@ -85,11 +101,7 @@ impl ApiState {
     async fn exchange<T>(&self, query: Query, answer: oneshot::Receiver<T>) -> Result<T, Problem> {
         // A query that cannot be sent is dropped, and its reply with it.
         let _ = self.context.queries.send(query).await;
-        answer.await.map_err(|_| {
-            Problem::unavailable(
-                "the daemon is the standby, is stopping, or has changed its term; try again",
-            )
-        })
+        answer.await.map_err(|_| Problem::no_world())
     }
 
     async fn in_time<T>(

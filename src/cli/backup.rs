@@ -7,8 +7,10 @@ use super::remote::{Remote, Where};
 use super::{Failure, print, printable, stop_signal};
 use crate::config::Config;
 use crate::daemon::lease::{Answer, Request};
-use crate::store::{self, Database, Fault, Lessor, Postgres, StoreError, backup};
-use crate::world::Pages;
+use crate::store::{
+    Database, EmbeddedReader, Fault, Lessor, Location, Postgres, StoreError, backup, recover,
+};
+use crate::world::{POSITION, Pages};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,6 +25,10 @@ pub struct Args {
     /// Also replace a backup that is of another world, later than this one, or cannot be read
     #[arg(long)]
     force: bool,
+    /// Read the store's last checkpoint and not its journal, as when that is damaged or lost.
+    /// What happened after the checkpoint is left out
+    #[arg(long, conflicts_with = "http")]
+    checkpoint_only: bool,
     #[command(flatten)]
     daemon: Where,
 }
@@ -31,24 +37,37 @@ pub fn run(
     Args {
         file,
         force,
+        checkpoint_only,
         daemon,
     }: Args,
     config: &Config,
 ) -> Result<(), Failure> {
     // A signal lets it finish, which leaves no part of a file behind.
     stop_signal();
-    let pages = match &config.store.url {
+    let mut pages = match &config.store.url {
+        _ if checkpoint_only => last_checkpoint(config)?,
         _ if daemon.is_given() => download(&daemon.find(Ok(config))?)?,
         Some(url) => from_database(config, &Database::parse(url)?)?,
         None => from_folder(config)?,
     };
+    pages.remove(&POSITION);
     let bytes = backup::write(&file, pages, force)?;
     let file = printable(&file.to_string_lossy());
     print(format!("wrote {file} ({bytes} bytes)"))
 }
 
+fn last_checkpoint(config: &Config) -> Result<Pages, Failure> {
+    let mut store = Location::of(&config.store)?.reader();
+    some_world(store.load()?, &store.name())
+}
+
+fn some_world(pages: Pages, store: &str) -> Result<Pages, Failure> {
+    let pages = Some(pages).filter(|pages| !pages.is_empty());
+    pages.ok_or_else(|| Failure::failed(format!("{store} holds no world")))
+}
+
 fn from_folder(config: &Config) -> Result<Pages, Failure> {
-    match store::read(&config.store) {
+    match recover(&mut EmbeddedReader::new(&config.store.path)) {
         Ok(pages) if !pages.is_empty() => Ok(pages),
         // The daemon may be on another machine.
         Ok(_) => download(&Remote::new(config)).map_err(|failure| {
@@ -60,13 +79,13 @@ fn from_folder(config: &Config) -> Result<Pages, Failure> {
     }
 }
 
-/// The active daemon has a later world than its database, and has it through an outage too. But
-/// the one at `listen.http` may be the standby.
+/// The active daemon has the world through an outage of its database too. But the one
+/// at `listen.http` may be the standby.
 fn from_database(config: &Config, database: &Database) -> Result<Pages, Failure> {
     match Lessor::new(database, config.store.lease, None).ask(Request::Look) {
         Ok(Answer::Held) => match download(&Remote::new(config)) {
             Ok(pages) => return Ok(pages),
-            Err(reason) => tracing::info!(%reason, "taking the last checkpoint from the database"),
+            Err(reason) => tracing::info!(%reason, "taking the world from the database"),
         },
         Err(error) if matches!(error.fault, Fault::Unavailable(_)) => {
             return download(&Remote::new(config))
@@ -74,8 +93,7 @@ fn from_database(config: &Config, database: &Database) -> Result<Pages, Failure>
         }
         _ => {}
     }
-    let pages = Some(Postgres::read(database)?).filter(|pages| !pages.is_empty());
-    pages.ok_or_else(|| Failure::failed(format!("{} holds no world", database.name)))
+    some_world(recover(&mut Postgres::new(database, 0))?, &database.name)
 }
 
 fn download(daemon: &Remote) -> Result<Pages, Failure> {

@@ -13,6 +13,7 @@ mod drain;
 mod erase;
 mod failure;
 mod gateway;
+mod handover;
 mod keygen;
 mod kick;
 mod logging;
@@ -102,8 +103,10 @@ enum Command {
     Quarantine(quarantine::Args),
     /// Copy the world to a file, from a running daemon or a stopped one
     Backup(backup::Args),
-    /// Put a backup into an empty store
+    /// Put a backup, or the world as it was at an earlier time, into an empty store
     Restore(restore::Args),
+    /// Move the world to the standby daemon, as for an upgrade
+    Handover(handover::Args),
     /// Make the secret that the daemon, its nodes and its tokens share
     Keygen(keygen::Args),
     /// Print a connect token for a player, or a bearer token for the HTTP API
@@ -156,6 +159,7 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Quarantine(args) => quarantine::run(args, config().as_ref()),
         Command::Backup(args) => backup::run(args, &config()?),
         Command::Restore(args) => restore::run(args, &config()?),
+        Command::Handover(args) => handover::run(args, config().as_ref()),
         Command::Keygen(args) => keygen::run(args, &config()?),
         Command::Token(args) => token::run(args, &config()?),
         Command::Check(args) => check::run(args, &config()?),

@@ -1,31 +1,104 @@
-//! `quadmesh restore`: a backup, into an empty store.
+//! `quadmesh restore`: a backup, or a moment of another store's history, into an empty store.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use chrono::DateTime;
 
 use super::{Failure, print, printable, stop_signal};
-use crate::config::Config;
-use crate::runtime::unix_seconds;
-use crate::store::{self, Database, Postgres, backup};
-use crate::world::{Checkpoint, reidentify};
+use crate::config::{Config, StoreUrl};
+use crate::runtime::{unix_millis, unix_seconds};
+use crate::store::history::{PastError, world_at};
+use crate::store::{self, Database, Location, Postgres, Reader, backup};
+use crate::world::{Checkpoint, Pages, reidentify};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   mv data/world.redb old.redb && quadmesh restore world.backup
+  QUADMESH_STORE__PATH=mended quadmesh restore --at 2031-03-14T20:05:00Z data
 
-The store must hold no world. The restored one gets a new identity, so players log in afresh,
-and its backups replace those of the old world only with --force.")]
+The configured store must hold no world. The restored one gets a new identity, so players log in
+afresh, and its backups replace those of the old world only with --force.")]
 pub struct Args {
-    /// A file that `quadmesh backup` wrote
+    /// A file that `quadmesh backup` wrote. With --at, the old store: its folder, or its
+    /// postgres:// URL. The old store is only read
+    #[arg(value_name = "FILE")]
     file: PathBuf,
+    /// Take the world as it was at this time, within the old store's store.history: a date with
+    /// its zone, such as 2031-03-14T20:05:00Z, or a span, such as "5m ago". Players who were
+    /// erased since stay erased
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    at: Option<u64>,
 }
 
-pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
+/// In Unix milliseconds.
+fn moment(text: &str) -> Result<u64, String> {
+    let (text, now) = (text.trim(), unix_millis());
+    let millis = match text
+        .strip_suffix("ago")
+        .map(|span| humantime::parse_duration(span.trim()))
+    {
+        Some(span) => span
+            .ok()
+            .and_then(|span| now.checked_sub(span.as_millis().try_into().ok()?)),
+        None => (DateTime::parse_from_rfc3339(text).ok())
+            .and_then(|it| it.timestamp_millis().try_into().ok()),
+    };
+    match millis {
+        Some(millis) if millis <= now => Ok(millis),
+        Some(_) => Err(format!("that is in the future; it is now {}", date(now))),
+        None => Err(format!(
+            "give a date with seconds and a zone, such as {}, or a span, such as \"5m ago\"",
+            date(now)
+        )),
+    }
+}
+
+fn date(unix_millis: u64) -> impl std::fmt::Display {
+    // Later years cannot be written so.
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_millis.min(1 << 47)))
+}
+
+/// The pages, and what to tell of them.
+fn from_history(source: &Path, at: u64) -> Result<(Pages, String), Failure> {
+    let location = match source.to_str().and_then(StoreUrl::parse) {
+        Some(url) => Location::Database(Database::parse(&url)?.into()),
+        None if source.is_dir() => Location::Folder(source.into()),
+        None => Err(Failure::usage(
+            "with --at, name the old store's folder or its postgres:// URL; a backup has no history",
+        ))?,
+    };
+    let mut store = location.reader();
+    let past = world_at(&mut *store, at).map_err(|error| match (error, store.name()) {
+        (PastError::Store(error), _) => error.into(),
+        (PastError::Empty, name) => Failure::usage(format!("{name} has no history")),
+        (PastError::TooEarly(first), name) => {
+            Failure::usage(format!("the history of {name} begins at {}", date(first)))
+        }
+    })?;
+    let erased = match past.erased {
+        0 => String::new(),
+        count => format!(", less the players who were erased since ({count}),"),
+    };
+    Ok((
+        past.pages,
+        format!(" as of {}{erased}", date(past.unix_millis)),
+    ))
+}
+
+pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
     // A signal lets it finish.
     stop_signal();
-    let mut pages = backup::read(&file).map_err(Failure::usage)?;
+    let ((mut pages, which), source) = match at {
+        Some(at) => (from_history(&file, at)?, "the history".into()),
+        None => (
+            (backup::read(&file).map_err(Failure::usage)?, String::new()),
+            backup::name(&file),
+        ),
+    };
     reidentify(&mut pages, store::random_identity(), unix_seconds())
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", backup::name(&file))))?;
+        .map_err(|cause| Failure::usage(format!("{source}: {cause}")))?;
     let taken = |name: String| {
         Failure::usage(format!(
             "{name} is not empty; move its world.redb away, drop its quadmesh_ tables, or choose another store"
@@ -33,7 +106,7 @@ pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
     };
     // Taking a lapsed lease would depose a daemon that is only paused.
     if let Some(database) = config.store.url.as_ref().map(Database::parse).transpose()?
-        && !Postgres::read(&database)?.is_empty()
+        && !Postgres::new(&database, 0).load()?.is_empty()
     {
         return Err(taken(database.name));
     }
@@ -47,7 +120,7 @@ pub fn run(Args { file }: Args, config: &Config) -> Result<(), Failure> {
         pages: pages.into_iter().collect(),
     })?;
     print(printable(&format!(
-        "restored the world into {name}; it has a new identity, so take its first backup with \
+        "restored the world{which} into {name}; it has a new identity, so take its first backup with \
          another name or with --force"
     )))?;
     // This is a new world, and `run` makes no secret for one that exists.

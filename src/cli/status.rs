@@ -89,11 +89,8 @@ fn summary(status: &Status) -> String {
         ..
     } = status;
     let role = printable(role);
-    let pause = if status.paused {
-        ", PAUSED until the store can write"
-    } else {
-        ""
-    };
+    let pause = status.pause_reason.as_deref().map(printable);
+    let pause = pause.map_or(String::new(), |why| format!(", PAUSED: {why}"));
     format!(
         "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick}){pause}\n\
          entities  {entities} ({parked} parked, {unowned} without an owner)\n\

@@ -3,8 +3,8 @@
 use toml::Value;
 
 use super::values::{
-    Advertised, Choice, Corner, DatabaseUrl, FilePath, Kind, Listener, Number, Optional, Span,
-    Text, Texts, WebAddress, Weights, Whole,
+    Advertised, Choice, Corner, DatabaseUrl, FilePath, Flag, Kind, Listener, Number, Optional,
+    Span, Text, Texts, WebAddress, Weights, Whole,
 };
 use super::{Config, LogFormat, LogLevel, Policy};
 
@@ -101,6 +101,9 @@ pub const KEYS: &[Key] = keys! {
     listen.advertise_mesh, FIXED, Advertised;
     store.path, FIXED, FilePath;
     store.url, FIXED, Optional(DatabaseUrl);
+    store.confirm, FIXED, Flag;
+    store.history, FIXED, Span::from_millis(0);
+    store.history_bytes, FIXED, Whole(1 << 26, 1 << 50);
     store.checkpoint_interval, FIXED, Span::from_millis(10);
     store.lease, FIXED, Span::from_millis(500);
     security.key_file, FIXED, FilePath;

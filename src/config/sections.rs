@@ -88,7 +88,10 @@ section!(Listen {
 section!(Store {
     path: PathBuf = "data".into(),
     url: Option<StoreUrl> = None,
-    checkpoint_interval: Duration = Duration::from_secs(1),
+    confirm: bool = true,
+    history: Duration = Duration::from_secs(600),
+    history_bytes: u64 = 1 << 30,
+    checkpoint_interval: Duration = Duration::from_secs(10),
     lease: Duration = Duration::from_secs(2),
 });
 
@@ -122,6 +125,14 @@ pub enum LogFormat {
 pub struct StoreUrl(pub(super) String);
 
 impl StoreUrl {
+    /// `None` unless it is a URL of PostgreSQL's.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_ours = ["postgres://", "postgresql://"]
+            .iter()
+            .any(|it| text.starts_with(it));
+        is_ours.then(|| Self(text.into()))
+    }
+
     /// With its password, to log in with and for nothing else.
     pub fn reveal(&self) -> &str {
         &self.0

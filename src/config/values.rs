@@ -65,6 +65,21 @@ fn text(value: &Value) -> Result<&str, String> {
     }
 }
 
+pub struct Flag;
+
+impl Kind for Flag {
+    type Held = bool;
+
+    fn read(&self, value: &Value) -> Result<bool, String> {
+        let hint = quoting_hint(value);
+        (value.as_bool()).ok_or_else(|| format!("be true or false{hint}"))
+    }
+
+    fn write(&self, held: &bool) -> Option<Value> {
+        Some((*held).into())
+    }
+}
+
 /// An integer between two bounds, both included.
 pub struct Whole<T>(pub T, pub T);
 
@@ -362,11 +377,7 @@ impl Kind for DatabaseUrl {
     type Held = StoreUrl;
 
     fn read(&self, value: &Value) -> Result<StoreUrl, String> {
-        let url = text(value)?;
-        match url.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Ok(StoreUrl(url.to_owned())),
-            _ => Err("start with postgres://".into()),
-        }
+        StoreUrl::parse(text(value)?).ok_or_else(|| "start with postgres://".into())
     }
 
     fn write(&self, held: &StoreUrl) -> Option<Value> {

@@ -1,13 +1,17 @@
 //! The daemon's side towards clients: the built-in gateway, the extra ones, and the router that
 //! joins them all to the world's sessions.
+//!
+//! All that they are sent of the world passes through [`Held`].
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::MESSAGE_BYTES;
+use super::held::{GatewayMessage, Held};
 use super::unacked::UnackedFrames;
 use crate::gateway::GatewayId::{BuiltIn, Extra};
 use crate::gateway::protocol::{Frame, FromGateway, ToGateway};
+use crate::gateway::requests::GatewayEvent;
 use crate::gateway::{Feed, Gateway, Now, Overload, SessionRouter, Settings, SilenceTimer, Term};
 use crate::model::{Tick, TimeRate};
 use crate::replication::SlotSet;
@@ -23,6 +27,11 @@ pub(super) struct ClientFrontend {
     built_in: Gateway,
     extras: BTreeMap<LinkId, ExtraLink>,
     router: SessionRouter,
+    /// Whether everything waits until it is durable, and not only the news that it is.
+    confirms: bool,
+    held: Held,
+    /// The last frame that was sent.
+    released: Tick,
     /// The entity updates that extra gateways have sent their clients.
     relayed_updates: u64,
     scratch: SlotSet,
@@ -35,10 +44,14 @@ struct ExtraLink {
     silence: SilenceTimer,
 }
 
+fn next_save(world: &World) -> u64 {
+    world.persistence.saves().cut + 1
+}
+
 impl ClientFrontend {
     pub fn new(
         world: &World,
-        settings: &Settings,
+        (settings, confirms): (&Settings, bool),
         secret: &Secret,
         seed: Option<[u8; 32]>,
     ) -> Self {
@@ -51,6 +64,9 @@ impl ClientFrontend {
             built_in,
             extras: BTreeMap::new(),
             router: SessionRouter::new(settings.clone()),
+            confirms,
+            held: Held::default(),
+            released: world.published(),
             relayed_updates: 0,
             scratch: SlotSet::default(),
         }
@@ -72,10 +88,6 @@ impl ClientFrontend {
     /// By all gateways.
     pub fn updates_sent(&self) -> u64 {
         (self.relayed_updates).saturating_add(self.built_in.updates_sent)
-    }
-
-    pub fn has_waiting_logins(&self) -> bool {
-        self.router.has_waiting_logins()
     }
 
     pub fn has_gateway(&self, link: LinkId) -> bool {
@@ -111,17 +123,26 @@ impl ClientFrontend {
         self.tell_gateways(mesh, &ToGateway::TimeRate(rate));
     }
 
+    /// The last save that any output or login waits for.
+    pub fn awaited_save(&self, world: &World) -> u64 {
+        match self.router.has_waiting_logins() {
+            true => next_save(world),
+            false => self.held.awaited(),
+        }
+    }
+
     /// Acts on all that the built-in gateway's clients have sent.
     pub fn receive(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) {
         self.router.admit_waiting(world, &self.built_in.overload);
         // A link that is let in may have more to say at once.
         loop {
+            self.release(now, world, mesh);
             self.built_in.receive(now, &world.entities);
             let has_requests = !self.built_in.batch.requests.is_empty();
             self.take_batch(world);
-            self.pass_events(now, world, mesh);
+            self.hold_events(world);
             if !has_requests {
-                break;
+                return self.release(now, world, mesh);
             }
         }
     }
@@ -132,45 +153,82 @@ impl ClientFrontend {
         taken.expect("the built-in gateway makes no mistake");
     }
 
-    fn pass_events(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) {
-        self.router.close_ended(world);
-        let events = self.router.take_events(BuiltIn);
-        self.built_in.handle_events(now, &world.entities, events);
-        self.pass_events_to_gateways(mesh);
+    /// The save that what is shown of the world as it is now must wait for.
+    fn confirming_save(&self, world: &World) -> u64 {
+        if self.confirms { next_save(world) } else { 0 }
     }
 
-    fn pass_events_to_gateways(&mut self, mesh: &mut Endpoint) {
-        for &link in self.extras.keys() {
-            let events = self.router.take_events(Extra(link));
-            if !events.is_empty() {
-                mesh.send(link, &wire::encode(&ToGateway::Events(events)));
+    fn hold_events(&mut self, world: &mut World) {
+        self.router.close_ended(world);
+        let gateways = Vec::from_iter(self.gateway_links().map(Extra));
+        for gateway in gateways.into_iter().chain([BuiltIn]) {
+            let mut events = self.router.take_events(gateway);
+            let waits =
+                |(_, event): &mut _| self.confirms || matches!(event, GatewayEvent::Durable(_));
+            let held = Vec::from_iter(events.extract_if(.., waits));
+            for (save, events) in [(0, events), (next_save(world), held)] {
+                match gateway {
+                    _ if events.is_empty() => {}
+                    BuiltIn => self.held.until(save).events.extend(events),
+                    Extra(link) => self.held.until(save).messages.push(GatewayMessage {
+                        link,
+                        bytes: wire::encode(&ToGateway::Events(events)),
+                        frame: None,
+                    }),
+                }
             }
         }
     }
 
-    /// Sends each client the frame that the world has just published, and then its notices.
-    pub fn serve(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) {
-        self.pass_events(now, world, mesh);
-        self.router.gather_announcements(world);
-        self.serve_gateways(world, mesh);
-        self.built_in
-            .apply_deltas(self.router.deltas(world, BuiltIn));
-        self.built_in.serve(now.instant, &world.entities);
-        self.announce(world);
-        self.send_notices(world, mesh);
-        self.pass_events(now, world, mesh);
+    /// Sends all that no crash can undo any more.
+    pub fn release(&mut self, now: Now, world: &World, mesh: &mut Endpoint) {
+        while let Some(mut output) = self.held.pop(world.persistence.saves().saved) {
+            (self.built_in).handle_events(now, &world.entities, output.events);
+            output.snapshots.send(&mut self.built_in.endpoint);
+            self.held.recycle(output.snapshots);
+            for GatewayMessage { link, bytes, frame } in output.messages {
+                if let Some((extra, frame)) = self.extras.get_mut(&link).zip(frame) {
+                    extra.unacked.sent(frame, bytes.len());
+                }
+                mesh.send(link, &bytes);
+            }
+            self.released = output.frame.unwrap_or(self.released);
+        }
     }
 
-    fn serve_gateways(&mut self, world: &World, mesh: &mut Endpoint) {
+    /// Encodes for each client the frame that the world has just published, and then its notices.
+    pub fn serve(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) {
+        self.hold_events(world);
+        self.release(now, world, mesh);
+        self.router.gather_announcements(world);
+        let has_room = !self.held.is_full();
+        if has_room {
+            self.serve_gateways(world, mesh);
+            self.built_in
+                .apply_deltas(self.router.deltas(world, BuiltIn));
+            let output = self.held.until(self.confirming_save(world));
+            output.frame = Some(world.published());
+            (self.built_in).serve(now.instant, &world.entities, &mut output.snapshots);
+        }
+        self.announce(world);
+        self.queue_notices(world, mesh);
+        self.hold_events(world);
+        self.release(now, world, mesh);
+    }
+
+    fn serve_gateways(&mut self, world: &World, mesh: &Endpoint) {
+        let (output, frame) = (
+            self.held.until(self.confirming_save(world)),
+            world.published(),
+        );
         for (&link, ExtraLink { feed, unacked, .. }) in &mut self.extras {
-            if unacked.is_congested(world.tick(), mesh.backlog(link)) {
+            if unacked.is_congested(self.released + 1, mesh.backlog(link)) {
                 continue;
             }
             let deltas = self.router.deltas(world, Extra(link));
             let mut send = |message: ToGateway| {
-                let message = wire::encode(&message);
-                unacked.sent(world.published(), message.len());
-                mesh.send(link, &message);
+                let (bytes, frame) = (wire::encode(&message), Some(frame));
+                output.messages.push(GatewayMessage { link, bytes, frame });
             };
             feed.frame(
                 (&world.entities, &self.built_in.settings),
@@ -180,7 +238,7 @@ impl ClientFrontend {
             );
             let events = self.router.ask(Extra(link));
             send(ToGateway::Frame(Frame {
-                number: world.published(),
+                number: frame,
                 owners: world.owners.ticks(&world.entities),
                 deltas,
                 announced: events.map(|event| event.entity).collect(),
@@ -195,26 +253,38 @@ impl ClientFrontend {
         self.take_batch(world);
     }
 
-    /// Has clients told of their answers and events, and of which of their commands are saved.
-    pub fn send_notices(&mut self, world: &World, mesh: &mut Endpoint) {
+    /// Has clients told of their answers and events.
+    fn queue_notices(&mut self, world: &World, mesh: &Endpoint) {
         let (router, players) = (&mut self.router, &world.players);
         router.queue_notices(players, BuiltIn, usize::MAX);
         for (&link, extra) in &self.extras {
-            if !extra.unacked.is_congested(world.tick(), mesh.backlog(link)) {
+            if !extra
+                .unacked
+                .is_congested(self.released + 1, mesh.backlog(link))
+            {
                 router.queue_notices(players, Extra(link), MESSAGE_BYTES);
             }
         }
-        self.pass_events_to_gateways(mesh);
+    }
+
+    /// In place of a frame, while the clock stands still.
+    pub fn send_notices(&mut self, world: &mut World, mesh: &Endpoint) {
+        self.queue_notices(world, mesh);
+        self.hold_events(world);
     }
 
     pub fn sweep_clients(&mut self, now: Now, listened: Duration) {
         self.built_in.sweep(now, listened);
     }
 
-    pub fn close_clients(&mut self, now: Instant, world: &mut World, refusal: &Refusal) {
-        // Events that wait for the frame are not yet in any outbox.
+    /// For events that wait for a frame which will not come, and are not yet in any outbox.
+    pub fn announce_now(&mut self, world: &mut World) {
         self.router.gather_announcements(world);
         self.announce(world);
+    }
+
+    pub fn close_clients(&mut self, now: Instant, world: &mut World, refusal: &Refusal) {
+        self.announce_now(world);
         self.built_in.close_all(now, refusal);
         self.take_batch(world);
     }

@@ -25,8 +25,9 @@ impl Daemon {
             overload_level: self.frontend.built_in().overload.level(),
             mail_waiting: self.world.mailboxes.counters().waiting,
             deepest_mailbox: self.world.mailboxes.deepest(),
-            checkpoint_duration: self.checkpointer.took(),
-            checkpoint_age: self.checkpointer.age(self.sweeps.last),
+            checkpoint_duration: self.saver.checkpoint_took,
+            journal_delay: self.saver.record_took,
+            checkpoint_age: self.saver.checkpoint_age(self.sweeps.last),
             is_standby_blocked: false,
         }
     }
@@ -42,8 +43,9 @@ impl Daemon {
             role: "active".into(),
             term: self.term(),
             tick: world.tick().0,
-            durable_tick: self.checkpointer.durable_tick().0,
+            durable_tick: self.saver.durable_tick().0,
             paused: self.is_paused(),
+            pause_reason: None,
             held_back: self.nodes.held_back().to_vec(),
             nodes: nodes.len(),
             spaces: world.regions.trees().count(),

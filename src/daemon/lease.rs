@@ -2,8 +2,8 @@
 //!
 //! The store keeps the lease by its own clock, and gives each taker a new term, which fences that
 //! daemon's writes. A holder counts its time from before it asked, and stops short of the end, so
-//! it has paused before anyone else can take over. It goes on from memory only if the store still
-//! has its term.
+//! it has paused before its lease runs out. It goes on from memory only if the store still has its
+//! term.
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 /// if they miss one such part, and between two they look for a daemon that has taken over.
 const PAUSED_PERIOD: Duration = Duration::from_millis(2500);
 const PAUSED_SENDING: Duration = Duration::from_millis(300);
+
+/// A takeover waits for the standby's next look.
+const MAX_PAUSE: Duration = Duration::from_millis(20);
 
 /// What a daemon asks of the store. Each is one atomic step there, as [`Record::answer`] shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +32,7 @@ pub enum Answer {
     Granted(u64),
     /// It is, or has been, another's.
     Held,
-    /// Its holder has not renewed it in time.
+    /// Its holder has not renewed it in time, or has lost every connection to the store.
     Lapsed,
     /// It was released, or never taken.
     Free,
@@ -66,6 +69,8 @@ pub struct Lease {
     outage_began: Instant,
     /// After an outage every lease has lapsed. Until then, it is left for its holder to renew.
     defers_until: Instant,
+    /// After a handover, it is left for a standby until then.
+    yields_until: Instant,
 }
 
 impl Lease {
@@ -78,6 +83,7 @@ impl Lease {
             last_answered: now,
             outage_began: now,
             defers_until: now,
+            yields_until: now,
         }
     }
 
@@ -129,6 +135,13 @@ impl Lease {
                 (State::Holding { term, until }, asked + self.length / 6)
             }
             (State::Holding { .. }, Answer::Failed) => (self.state, now + self.pause()),
+            (State::Watching, Answer::Held) => {
+                self.yields_until = now;
+                (State::Watching, now + self.pause())
+            }
+            (State::Watching, _) if now < self.yields_until => {
+                (State::Watching, now + self.pause())
+            }
             (State::Watching, Answer::Free) => (State::Taking, now),
             (State::Watching, Answer::Lapsed) if self.defers_until <= now => (State::Taking, now),
             _ => (State::Watching, now + self.pause()),
@@ -138,6 +151,17 @@ impl Lease {
     /// Becomes the standby, as when the store has refused a write of this term.
     pub fn resign(&mut self) {
         self.state = State::Watching;
+    }
+
+    /// Ends its term, and leaves the lease to others for two lengths. Gives the request to send;
+    /// `None` if it holds no lease, or has a request out.
+    pub fn hand_over(&mut self, now: Instant) -> Option<Request> {
+        let (State::Holding { term, .. }, None) = (self.state, self.asked) else {
+            return None;
+        };
+        (self.state, self.asked) = (State::Watching, Some(now));
+        self.yields_until = now + 2 * self.length;
+        Some(Request::Release(term))
     }
 
     fn note_outage(&mut self, now: Instant, answer: Answer) {
@@ -154,7 +178,7 @@ impl Lease {
 
     /// Between two looks, and before a failed renewal is tried again.
     fn pause(&self) -> Duration {
-        self.length / 30
+        MAX_PAUSE.min(self.length / 30)
     }
 }
 
@@ -185,6 +209,13 @@ impl Record {
         }
         self.expires = Some(now + length);
         Answer::Granted(self.term)
+    }
+
+    /// The holder of that term has lost every connection, as when its process is killed.
+    pub fn disconnect(&mut self, now: Instant, term: u64) {
+        if self.admits(term) {
+            self.expires = self.expires.map(|expires| expires.min(now));
+        }
     }
 
     /// The fence: whether a write of that term may take effect.

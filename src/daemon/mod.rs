@@ -3,10 +3,10 @@
 //! This file is the order of a tick: it begins, nodes commit, the frame is published, and then
 //! come handoffs, ghosts, snapshots and balancing. Each decision belongs to one of the parts.
 
-mod checkpointer;
 mod clock;
 mod dilation;
 mod frontend;
+mod held;
 mod inspect;
 mod instances;
 pub mod lease;
@@ -16,6 +16,8 @@ mod nodes;
 mod poison;
 mod rebalancer;
 pub mod report;
+mod saver;
+mod saving;
 mod settings;
 mod telemetry;
 mod unacked;
@@ -30,18 +32,19 @@ use crate::handoff::Handoffs;
 use crate::model::Target;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
-use crate::world::{Checkpoint, KicksFull, LoadError, Pages, PostError, Posted, World};
+use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World};
 
 pub use report::PlayerReport;
-pub use settings::{Balancing, Settings};
+pub use saver::{LastSave, Save, Written};
+pub use settings::{Balancing, Saving, Settings};
 
-use checkpointer::Checkpointer;
 use clock::Clock;
 use dilation::Dilation;
 use frontend::{ClientFrontend, MAX_GATEWAYS};
 use nodes::NodeRegistry;
 use poison::PoisonSearch;
 use rebalancer::Rebalancer;
+use saver::Saver;
 use telemetry::Telemetry;
 
 /// Entities, mail and notices go over the mesh in messages of about this size.
@@ -62,7 +65,9 @@ pub struct Daemon {
     handoffs: Handoffs,
     frontend: ClientFrontend,
     rebalancer: Rebalancer,
-    checkpointer: Checkpointer,
+    saver: Saver,
+    /// The last save that a caller of [`Self::mark`] waits for.
+    marked: u64,
     telemetry: Telemetry,
     poison: PoisonSearch,
     clock: Clock,
@@ -73,7 +78,7 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Opens a saved world in a new term, or makes one of that `identity` if `saved` is empty.
+    /// Opens a saved world in a new term, or makes one if `saved` is empty. `identity` is random.
     /// It serves nobody until its first checkpoint is saved. `seed` is for simulations alone.
     pub fn open(
         settings: Settings,
@@ -86,7 +91,10 @@ impl Daemon {
         let grace = settings.rules.ticks(settings.clients.grace);
         let layout = (settings.rules, settings.tile_side());
         let world = World::open(layout, saved, identity, grace)?;
-        Ok(Self::serving(world, settings, secret, now, seed))
+        Ok(Self {
+            saver: Saver::new(identity as u64),
+            ..Self::serving(world, settings, secret, now, seed)
+        })
     }
 
     /// Like [`Self::open`], on a world that is at hand.
@@ -106,12 +114,18 @@ impl Daemon {
         let other_seed = seed.map(|seed| seed.map(|byte| !byte));
         Self {
             mesh: Endpoint::server(&secret, transport),
-            frontend: ClientFrontend::new(&world, &settings.clients, &secret, other_seed),
+            frontend: ClientFrontend::new(
+                &world,
+                (&settings.clients, settings.saving.confirm),
+                &secret,
+                other_seed,
+            ),
             world,
             nodes: NodeRegistry::default(),
             handoffs: Handoffs::new(settings.handoff),
             rebalancer: Rebalancer::default(),
-            checkpointer: Checkpointer::default(),
+            saver: Saver::new(0),
+            marked: 0,
             telemetry: Telemetry::default(),
             clock: Clock::new(settings.rules.tick_length(), now),
             poison: PoisonSearch::default(),
@@ -144,12 +158,16 @@ impl Daemon {
         &self.handoffs
     }
 
-    /// Takes new settings, but for the world's rules.
+    /// Takes new settings, but for the world's rules and the way of saving.
     pub fn reconfigure(&mut self, settings: Settings) {
         self.frontend.reconfigure(&mut self.mesh, &settings.clients);
         self.handoffs.settings = settings.handoff;
-        let rules = self.settings.rules;
-        self.settings = Settings { rules, ..settings };
+        let Settings { rules, saving, .. } = self.settings;
+        self.settings = Settings {
+            rules,
+            saving,
+            ..settings
+        };
     }
 
     /// Acts on the datagrams that both endpoints were given, and on the time.
@@ -157,7 +175,7 @@ impl Daemon {
         let instant = now.instant;
         let running = instant.saturating_duration_since(self.began);
         self.world.clocks.set(now.unix_seconds, running);
-        if !self.checkpointer.has_begun() {
+        if !self.saver.has_begun() {
             self.sweeps.last = instant;
             return;
         }
@@ -165,6 +183,9 @@ impl Daemon {
         self.frontend.receive(now, &mut self.world, &mut self.mesh);
         if let Some(listened) = self.sweeps.poll(instant) {
             self.sweep(now, listened);
+            if !self.has_nodes() {
+                self.frontend.send_notices(&mut self.world, &self.mesh);
+            }
         }
         if self.nodes.have_changed() {
             self.rebalance(instant);
@@ -287,11 +308,12 @@ impl Daemon {
 
     /// When to call [`Self::advance`] at the latest.
     pub fn deadline(&mut self) -> Instant {
-        if !self.checkpointer.has_begun() {
+        if !self.saver.has_begun() {
             return self.sweeps.deadline();
         }
         let is_frame_open = self.world.published() < self.world.tick();
         let timers = [
+            self.save_deadline(),
             self.clock.deadline(is_frame_open),
             self.mesh.poll_timeout(),
             self.clients().poll_timeout(),
@@ -300,69 +322,13 @@ impl Daemon {
         timers.fold(self.sweeps.deadline(), Instant::min)
     }
 
-    /// A checkpoint to write, if one is due. Answer it with [`Self::checkpoint_saved`] or
-    /// [`Self::checkpoint_failed`].
-    pub fn poll_checkpoint(&mut self, now: Instant) -> Option<Checkpoint> {
-        let (interval, is_awaited) = (
-            self.settings.checkpoint_interval,
-            self.frontend.has_waiting_logins(),
-        );
-        let is_due = self
-            .checkpointer
-            .is_due(now, &self.world.entities, interval, is_awaited);
-        is_due.then(|| self.checkpoint(now))
-    }
-
-    /// A checkpoint of the world as it is. No other may be on its way to the store.
-    pub fn checkpoint(&mut self, now: Instant) -> Checkpoint {
-        let reports = self.nodes.commit_reports(&self.world);
-        self.checkpointer.begin(now, &self.world.entities, reports);
-        self.world.checkpoint()
-    }
-
-    pub fn checkpoint_saved(&mut self, now: Instant) {
-        if let Some(reports) = self.checkpointer.finish(now) {
-            self.world.checkpoint_saved();
-            self.telemetry.counters.checkpoints += 1;
-            self.nodes.report_saved(&mut self.mesh, reports);
-            self.frontend.send_notices(&self.world, &mut self.mesh);
-        }
-    }
-
-    pub fn checkpoint_failed(&mut self) {
-        self.world.persistence.checkpoint_failed();
-        self.telemetry.counters.checkpoint_failures += 1;
-        self.checkpointer.fail();
-    }
-
-    /// Names the world as it is now, for [`Self::is_saved`] of this same daemon.
-    pub fn mark(&self) -> u64 {
-        self.world.persistence.checkpoints().cut
-    }
-
-    /// Whether all that happened before a [`Self::mark`] is saved.
-    pub fn is_saved(&self, mark: u64) -> bool {
-        self.world.persistence.checkpoints().saved > mark
-    }
-
-    /// Whether the store keeps up.
-    pub fn is_saving(&self) -> bool {
-        self.checkpointer.is_working() && !self.is_paused()
-    }
-
-    fn is_paused(&self) -> bool {
-        let interval = self.settings.checkpoint_interval;
-        self.checkpointer
-            .is_too_far_behind(&self.world.entities, interval)
-    }
-
     /// Starts moving everything off a node. Returns whether one of that name is attached.
     pub fn drain(&mut self, name: &str) -> bool {
         let node = self.nodes.named(name);
         node.inspect(|node| self.nodes.start_drain(*node)).is_some()
     }
 
-    /// See [`World::kick`]. A crash undoes this, an erasure or a letter until [`Self::is_saved`].
+    /// See [`World::kick`]. A crash undoes this, an erasure or a letter until it is saved.
     pub fn kick(&mut self, player: &str, reason: &str) -> Result<bool, KicksFull> {
         self.world.kick(player, reason)
     }

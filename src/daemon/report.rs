@@ -37,6 +37,8 @@ pub struct Status {
     pub overloaded_cells: usize,
     /// Whether the clock stands still because the store is too far behind.
     pub paused: bool,
+    /// What is wrong with the store, while the world is paused.
+    pub pause_reason: Option<String>,
     pub held_back: Vec<HeldBack>,
     /// How fast the clock runs: 1, or less while overload has slowed it.
     pub time_rate: f64,
@@ -175,6 +177,8 @@ pub struct Counters {
     pub commits: u64,
     pub checkpoints: u64,
     pub checkpoint_failures: u64,
+    pub journal_bytes: u64,
+    pub journal_syncs: u64,
     /// Ticks that began a whole tick late or more, because the daemon was busy.
     pub missed_ticks: u64,
     pub entity_updates_sent: u64,
@@ -208,6 +212,7 @@ pub struct Report {
     /// `None` while nothing has been saved.
     pub checkpoint_age: Option<Duration>,
     pub checkpoint_duration: Duration,
+    pub journal_delay: Duration,
     /// Whether it is a standby that cannot reach its database, or log in to it.
     pub is_standby_blocked: bool,
 }

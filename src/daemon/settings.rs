@@ -18,6 +18,16 @@ pub struct Settings {
     pub silence_timeout: Duration,
     /// So is one that owes a commit, a release or an ack for this long.
     pub commit_timeout: Duration,
+    pub saving: Saving,
+}
+
+/// These hold for a whole term.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Saving {
+    /// Whether clients and gateways are shown only what is durable.
+    pub confirm: bool,
+    /// Whether each frame is saved as a record. Confirming needs it.
+    pub journal: bool,
     pub checkpoint_interval: Duration,
 }
 
@@ -59,7 +69,11 @@ impl Settings {
             max_nodes: 256,
             silence_timeout: Duration::from_secs(1),
             commit_timeout: Duration::from_secs(5),
-            checkpoint_interval: Duration::from_secs(1),
+            saving: Saving {
+                confirm: true,
+                journal: true,
+                checkpoint_interval: Duration::from_secs(10),
+            },
         }
     }
 

@@ -70,8 +70,8 @@ impl SessionBinding {
         }
     }
 
-    /// Tells of the answers and events that wait, while there is `room`, and of how far its
-    /// answers are saved.
+    /// Tells of the answers and events that wait, while there is `room`. The caller must hold a
+    /// [`GatewayEvent::Durable`] back until the world as it is now is saved.
     pub fn queue_notices(
         &mut self,
         players: &Players,
@@ -90,8 +90,8 @@ impl SessionBinding {
             tell(GatewayEvent::Notice { number, notice });
             self.notices_sent = number;
         }
-        if session.answers.saved > self.durable_sent {
-            self.durable_sent = session.answers.saved;
+        if session.last_answer > self.durable_sent {
+            self.durable_sent = session.last_answer;
             tell(GatewayEvent::Durable(self.durable_sent));
         }
     }

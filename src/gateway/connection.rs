@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::admission::Tickets;
 use super::requests::{Batch, GatewayRequest};
-use super::{InterestRequest, InterestSpec, Settings, SilenceTimer};
+use super::{InterestRequest, InterestSpec, Settings, SilenceTimer, Snapshots};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Allowance, EntityId, SessionId, Tick};
 use crate::replication::{Carrier, Encoder, FirstView, View, serving_key};
@@ -151,7 +151,7 @@ impl ClientConnection {
         entities: &Entities,
         settings: &Settings,
         encoder: &mut Encoder,
-        endpoint: &mut Endpoint,
+        (endpoint, out): (&Endpoint, &mut Snapshots),
     ) -> Result<usize, Refusal> {
         let (link, waited) = (self.link, entities.published().since(self.last_frame));
         let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
@@ -167,16 +167,16 @@ impl ClientConnection {
             .avatar
             .map_or(0, |avatar| serving_key(entities, avatar));
         let emit = |carrier, snapshot: &[u8]| match carrier {
-            Carrier::Datagram => endpoint.send_datagram(link, snapshot),
+            Carrier::Datagram => out.push_datagram(link, snapshot),
             Carrier::Stream => {
                 let message = ToClient::Snapshot(Bytes::copy_from_slice(snapshot));
-                endpoint.send(link, &wire::encode(&message));
+                out.push_message(link, &wire::encode(&message));
             }
         };
         let updates = encoder.serve(entities, &mut self.view, &viewer, emit);
         match self.view.first_view() {
             FirstView::Complete if !std::mem::replace(&mut self.complete_sent, true) => {
-                endpoint.send(link, &wire::encode(&ToClient::ViewComplete));
+                out.push_message(link, &wire::encode(&ToClient::ViewComplete));
             }
             FirstView::Stalled => {
                 let detail = "the client did not acknowledge its first view in time";

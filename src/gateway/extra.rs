@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::protocol::{Frame, FromGateway, ToGateway};
-use super::{Gateway, Now, Settings, Sweeps, Term};
+use super::{Gateway, Now, Settings, Snapshots, Sweeps, Term};
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::model::{Tick, TimeRate};
 use crate::transport::{
@@ -28,6 +28,7 @@ pub struct ExtraGateway {
     dialer: Dialer,
     hello: Hello,
     gateway: Gateway,
+    snapshots: Snapshots,
     attachment: Option<Attachment>,
     sweeps: Sweeps,
     last_turn: Instant,
@@ -91,6 +92,7 @@ impl ExtraGateway {
                 game_version: String::new(),
             },
             gateway: Gateway::new(Settings::default(), (name, secret), seed),
+            snapshots: Snapshots::default(),
             attachment: None,
             sweeps: Sweeps { last: now },
             last_turn: now,
@@ -140,7 +142,8 @@ impl ExtraGateway {
         self.audible_until = instant + DOUBT.saturating_sub(self.dialer.silence(instant));
         self.gateway.receive(now, entities);
         if std::mem::replace(&mut attachment.served, entities.published()) != entities.published() {
-            self.gateway.serve(instant, entities);
+            self.gateway.serve(instant, entities, &mut self.snapshots);
+            self.snapshots.send(&mut self.gateway.endpoint);
             self.gateway.witness(attachment.subjects.drain(..));
         }
         if let Some(listened) = listened {

@@ -15,6 +15,7 @@ mod overload;
 pub mod protocol;
 pub mod requests;
 mod router;
+mod snapshots;
 mod sweeps;
 mod versions;
 
@@ -44,6 +45,7 @@ use requests::{
     Batch, ConnectionId, Credential, GatewayEvent, GatewayRequest, LoginRequest, SessionDeltas,
 };
 pub use router::{GatewayId, SessionRouter};
+pub use snapshots::Snapshots;
 pub use sweeps::{SilenceTimer, Sweeps};
 pub use versions::{MAX_URL_BYTES, MAX_VERSION_BYTES, Versions};
 
@@ -278,8 +280,8 @@ impl Gateway {
         }
     }
 
-    /// Sends each client the world's last frame, whose deltas it has been given.
-    pub fn serve(&mut self, now: Instant, entities: &Entities) {
+    /// Encodes for each client the world's last frame, whose deltas it has been given.
+    pub fn serve(&mut self, now: Instant, entities: &Entities, out: &mut Snapshots) {
         let mut stalled = Vec::new();
         // Neighbours see the same rows, which are then still in the cache.
         let mut connections: Vec<_> = self
@@ -299,10 +301,7 @@ impl Gateway {
                 self.endpoint.prefetch_link(link);
             }
             ahead(2).inspect(|(_, connection)| connection.prefetch(entities));
-            if let Some((link, connection)) = ahead(1) {
-                connection.view.prefetch_further(entities);
-                self.endpoint.prefetch_key(link);
-            }
+            ahead(1).inspect(|(_, connection)| connection.view.prefetch_further(entities));
             let (_, (link, connection)) = &mut connections[at];
             connection
                 .view
@@ -311,7 +310,7 @@ impl Gateway {
                 entities,
                 &self.settings,
                 &mut self.encoder,
-                &mut self.endpoint,
+                (&self.endpoint, out),
             ) {
                 Ok(updates) => self.updates_sent += updates as u64,
                 Err(refusal) => stalled.push((**link, refusal)),

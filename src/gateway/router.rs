@@ -43,7 +43,7 @@ pub struct SessionRouter {
     pub settings: Settings,
     gateways: BTreeMap<GatewayId, GatewayState>,
     links: BTreeMap<SessionId, (GatewayId, ConnectionId)>,
-    /// The checkpoint after which the waiting logins were last tried.
+    /// The save after which the waiting logins were last tried.
     last_saved: u64,
 }
 

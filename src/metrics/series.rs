@@ -40,6 +40,7 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("quarantine_halted", "1 while nothing more is set aside: too many things make the game fail.", |r| f64::from(r.status.quarantine_halted)),
     ("overload_level", OVERLOAD_HELP, |r| r.overload_level as f64),
     ("last_checkpoint_duration_seconds", "From the last checkpoint's cut to its saving.", |r| r.checkpoint_duration.as_secs_f64()),
+    ("journal_delay_seconds", "From the cut of the journal's last durable record to its sync.", |r| r.journal_delay.as_secs_f64()),
     ("mail_waiting", "Mail that waits in all mailboxes.", |r| r.mail_waiting as f64),
     ("mailbox_depth_max", "Mail that waits in the fullest mailbox.", |r| r.deepest_mailbox as f64),
 ];
@@ -72,7 +73,9 @@ const COUNTERS: &[Series<Counters, u64>] = &[
     ("bounces_total", "Messages that went back to their senders.", |c| c.bounces),
     ("dead_letters_total", "Bounces whose senders were gone too.", |c| c.dead_letters),
     ("checkpoints_total", "Checkpoints that were saved.", |c| c.checkpoints),
-    ("checkpoint_failures_total", "Checkpoints that the store could not write.", |c| c.checkpoint_failures),
+    ("checkpoint_failures_total", "Checkpoints and records that the store could not write.", |c| c.checkpoint_failures),
+    ("journal_bytes_total", "Bytes of the journal's records.", |c| c.journal_bytes),
+    ("journal_syncs_total", "Writes to the journal. Each has one record or more.", |c| c.journal_syncs),
 ];
 
 /// A counter with one label.

@@ -16,7 +16,12 @@ impl Ticker {
             Box::new(JsonLines::new(cut, daemon.node_names(), term)) as Box<dyn Dump>
         };
         match query {
-            Query::Report(reply) => drop(reply.send(daemon.report())),
+            Query::Report(reply) => {
+                let mut report = daemon.report();
+                report.status.pause_reason = self.io.saved.borrow().pause_reason.clone();
+                report.status.paused = report.status.pause_reason.is_some();
+                drop(reply.send(report));
+            }
             Query::Cells(space, reply) => drop(reply.send(daemon.cells(space))),
             Query::Spaces {
                 find,
@@ -39,7 +44,7 @@ impl Ticker {
                 player,
                 reason,
                 reply,
-            } => drop(reply.send((daemon.kick(&player, &reason), mark(daemon)))),
+            } => drop(reply.send(daemon.kick(&player, &reason))),
             Query::Players {
                 prefix,
                 after,
@@ -47,33 +52,24 @@ impl Ticker {
                 reply,
             } => drop(reply.send(daemon.players(&prefix, &after, limit))),
             Query::Player(name, reply) => drop(reply.send(daemon.player(&name))),
-            Query::Erase(name, reply) => drop(reply.send((daemon.erase(&name), mark(daemon)))),
+            Query::Erase(name, reply) => drop(reply.send(daemon.erase(&name))),
             Query::Quarantine(reply) => drop(reply.send(daemon.quarantine())),
             Query::QuarantineItem(id, reply) => drop(reply.send(daemon.quarantine_item(id))),
-            Query::Release(id, reply) => drop(reply.send((daemon.release(id), mark(daemon)))),
-            Query::Discard(id, reply) => drop(reply.send((daemon.discard(id), mark(daemon)))),
+            Query::Release(id, reply) => drop(reply.send(daemon.release(id))),
+            Query::Discard(id, reply) => drop(reply.send(daemon.discard(id))),
             Query::Post {
                 key,
                 to,
                 body,
                 reply,
-            } => drop(reply.send((daemon.post_letter(&key, to, body), mark(daemon)))),
-            Query::Saved { mark, .. } if mark.term != daemon.term() => {}
-            Query::Saved { mark, hurry, reply } => {
-                if hurry && daemon.mark() == mark.checkpoints && daemon.is_saving() {
-                    self.saving.save_now(daemon, Instant::now());
-                }
-                let _ = reply.send(daemon.is_saved(mark.checkpoints));
+            } => drop(reply.send(daemon.post_letter(&key, to, body))),
+            Query::Mark(reply) => {
+                let (term, save) = (daemon.term(), daemon.mark());
+                _ = reply.send(Mark { term, save });
             }
-            Query::Backup(reply) => drop(reply.send(self.saving.backup())),
+            Query::Backup(reply) => drop(reply.send(daemon.backup())),
+            Query::Handover(reply) => self.handover = Some(reply),
         }
-    }
-}
-
-fn mark(daemon: &Daemon) -> Mark {
-    Mark {
-        term: daemon.term(),
-        checkpoints: daemon.mark(),
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Leasing {
     has_worked: bool,
     /// Whether another daemon has been seen to hold it.
     pub has_stood_by: bool,
+    /// Whether the last answer said that another daemon holds it.
+    pub is_anothers: bool,
 }
 
 impl Leasing {
@@ -49,6 +51,7 @@ impl Leasing {
             trouble: None,
             has_worked: false,
             has_stood_by: false,
+            is_anothers: false,
         })
     }
 
@@ -77,7 +80,8 @@ impl Leasing {
     fn hear(&mut self, now: Instant, answer: Result<Answer, StoreError>) {
         let heard = *answer.as_ref().unwrap_or(&Answer::Failed);
         self.lease.answer(now, heard);
-        self.has_stood_by |= heard == Answer::Held;
+        self.is_anothers = heard == Answer::Held;
+        self.has_stood_by |= self.is_anothers;
         match answer {
             // It may yet refuse to write.
             Ok(Answer::Free | Answer::Lapsed) => {}
@@ -109,23 +113,27 @@ impl Leasing {
         matches!(error.fault, Fault::OtherSecret) || !self.has_worked && is_refusal(error)
     }
 
-    /// Hands the lease over, if it has it.
-    pub fn release(mut self) {
+    /// Lets go of the lease, once no request is out. Returns true when all that is done.
+    pub fn release(&mut self, now: Instant) -> bool {
+        if let Ok(answer) = self.answers.try_recv() {
+            self.hear(now, answer);
+        }
+        if let Some(request) = self.lease.hand_over(now) {
+            tracing::info!("releasing the lease");
+            let _ = self.requests.try_send(request);
+        }
+        self.lease.deadline().is_some()
+    }
+
+    /// Blocks until that is done, or for too long. The request that is out may be one that takes it.
+    pub fn finish(mut self) {
         let until = Instant::now() + RELEASE_PATIENCE;
-        let left = || until.saturating_duration_since(Instant::now());
-        // The request that is out may be one that takes it.
-        if self.lease.deadline().is_none() {
-            let Ok(answer) = self.answers.recv_timeout(left()) else {
+        while !self.release(Instant::now()) {
+            let left = until.saturating_duration_since(Instant::now());
+            let Ok(answer) = self.answers.recv_timeout(left) else {
                 return;
             };
-            let heard = answer.unwrap_or(Answer::Failed);
-            self.lease.answer(Instant::now(), heard);
-        }
-        if let LeaseRole::Active(term) | LeaseRole::Paused(term) = self.lease.role(until)
-            && self.requests.try_send(Request::Release(term)).is_ok()
-            && let Ok(Ok(Answer::Free)) = self.answers.recv_timeout(left())
-        {
-            tracing::info!("released the lease");
+            self.hear(Instant::now(), answer);
         }
     }
 }

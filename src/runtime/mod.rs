@@ -1,6 +1,8 @@
 //! Real sockets, threads and clocks for the daemon, the sample node and the bots.
 
 mod answers;
+mod ending;
+mod following;
 mod gateway;
 mod leasing;
 mod sample_node;
@@ -49,6 +51,10 @@ fn spawn<T: Send + 'static>(
 }
 
 pub(crate) fn unix_seconds() -> u64 {
+    unix_millis() / 1000
+}
+
+pub(crate) fn unix_millis() -> u64 {
     let since_epoch = std::time::UNIX_EPOCH.elapsed();
-    since_epoch.unwrap_or_default().as_secs()
+    since_epoch.unwrap_or_default().as_millis() as u64
 }

@@ -1,86 +1,104 @@
-//! Carries checkpoints from the daemon to the store's thread, and their outcomes back.
+//! Carries saves from the daemon to the store's threads, and their outcomes back.
 
+use std::io;
 use std::time::Instant;
 
-use crate::admin::ComingPages;
-use crate::daemon::Daemon;
-use crate::store::{Fault, StoreError, Writer};
+use super::unix_millis;
+use crate::daemon::{Daemon, Written};
+use crate::store::{Fault, Outcome, Retention, Store, StoreError, Writer};
 
 pub struct Saving {
     writer: Writer,
-    is_failing: bool,
+    /// How messages name the store.
+    name: String,
+    /// Why the last write failed, until a checkpoint is saved again.
+    trouble: Option<StoreError>,
     /// Whether the store has said that another daemon has it.
     pub is_fenced: bool,
 }
 
 impl Saving {
-    pub fn new(writer: Writer) -> Self {
-        Self {
-            writer,
-            is_failing: false,
+    /// `daemon` has just been opened from `store`.
+    pub fn start(store: Box<dyn Store>, retention: Retention, daemon: &Daemon) -> io::Result<Self> {
+        Ok(Self {
+            name: store.name(),
+            writer: Writer::spawn(store, retention, daemon.world().persistence.position)?,
+            trouble: None,
             is_fenced: false,
+        })
+    }
+
+    /// Waits for the next outcome, which must then be given to [`Self::hear`].
+    pub async fn next_outcome(&mut self) -> Outcome {
+        match self.writer.outcomes.recv().await {
+            Some(outcome) => outcome,
+            None => std::future::pending().await,
         }
     }
 
-    /// Call it after each advance of the daemon. One that is held cuts only for a backup.
-    pub fn turn(&mut self, daemon: &mut Daemon, now: Instant, is_held: bool) {
-        if is_held {
-            self.report(daemon, now);
-        } else {
-            self.poll(daemon, now);
-        }
-        if self.writer.has_backups() {
-            self.save_now(daemon, now);
-        } else if !is_held && let Some(checkpoint) = daemon.poll_checkpoint(now) {
-            self.writer.save(checkpoint);
-        }
-    }
-
-    /// Cuts a checkpoint whether or not one is due. Returns false if one is still being written.
-    pub fn save_now(&mut self, daemon: &mut Daemon, now: Instant) -> bool {
-        let is_free = !self.writer.is_busy();
-        if is_free {
-            self.writer.save(daemon.checkpoint(now));
-        }
-        is_free
-    }
-
-    /// The outcome of a save that has just ended. A first failure is followed at once by a whole
-    /// checkpoint, whose outcome counts instead: that mends a replaced file or a closed connection,
-    /// and a daemon that is stopping has no later checkpoint.
-    pub fn poll(&mut self, daemon: &mut Daemon, now: Instant) -> Option<Result<(), StoreError>> {
-        let was_failing = self.is_failing;
-        let outcome = self.report(daemon, now)?;
-        if outcome.is_err() && !was_failing && !self.is_fenced {
-            self.save_now(daemon, now);
-            return None;
-        }
-        Some(outcome)
-    }
-
-    /// Tells the daemon and the log of a save that has just ended.
-    fn report(&mut self, daemon: &mut Daemon, now: Instant) -> Option<Result<(), StoreError>> {
-        let outcome = self.writer.poll()?;
-        match &outcome {
-            Ok(()) => daemon.checkpoint_saved(now),
-            Err(error) => {
+    /// Tells the daemon and the log.
+    pub fn hear(&mut self, daemon: &mut Daemon, outcome: Outcome) {
+        let failures = daemon.failed_saves();
+        let failed = |(save, _): &(u64, _)| Written::Failed(*save);
+        daemon.written(
+            Instant::now(),
+            outcome.as_ref().map_or_else(failed, |it| *it),
+        );
+        match outcome {
+            Ok(_) if failures > 0 && daemon.failed_saves() == 0 => {
+                self.trouble = None;
+                tracing::info!("the world is saved again");
+            }
+            Ok(_) => {}
+            Err((_, error)) => {
                 self.is_fenced |= matches!(error.fault, Fault::Fenced);
-                daemon.checkpoint_failed();
+                // A term's first save is tried again by whoever opens the world, or ends it.
+                if failures == 0 && daemon.saved_mark() > 0 {
+                    tracing::error!(%error, "a save failed, so the whole world is written again");
+                }
+                self.trouble = Some(error).filter(|_| daemon.failed_saves() > 0);
             }
         }
-        let was_failing = std::mem::replace(&mut self.is_failing, outcome.is_err());
-        match &outcome {
-            Ok(()) if was_failing => tracing::info!("checkpoints are saved again"),
-            Err(error) if !was_failing => {
-                tracing::error!(%error, "a checkpoint failed, so the whole world is written again");
-            }
-            _ => {}
-        }
-        Some(outcome)
     }
 
-    /// The world as of a checkpoint that is cut after this call.
-    pub fn backup(&mut self) -> ComingPages {
-        self.writer.backup()
+    /// Hears the outcomes that have come.
+    pub fn listen(&mut self, daemon: &mut Daemon) {
+        while let Ok(outcome) = self.writer.outcomes.try_recv() {
+            self.hear(daemon, outcome);
+        }
+    }
+
+    /// Has a save written, if one is due. Call it after each advance of the daemon.
+    pub fn write(&mut self, daemon: &mut Daemon, now: Instant) {
+        if let Some(save) = daemon.poll_save(now, unix_millis()) {
+            self.writer.write(save);
+        }
+    }
+
+    /// The error, once writes have failed that often in a row. One failure proves little: the
+    /// whole checkpoint that follows it mends a replaced file or a closed connection.
+    pub fn give_up(&mut self, daemon: &Daemon, failures: u32) -> Result<(), StoreError> {
+        let is_final = self.is_fenced || daemon.failed_saves() >= failures.max(2);
+        self.trouble.take_if(|_| is_final).map_or(Ok(()), Err)
+    }
+
+    /// Blocks until the term's first checkpoint is saved.
+    pub fn begin_term(&mut self, daemon: &mut Daemon) -> Result<(), StoreError> {
+        while !daemon.is_saving() {
+            self.write(daemon, Instant::now());
+            let died = || Fault::Write(io::Error::other("its thread has died")).of(&self.name);
+            let outcome = self.writer.outcomes.blocking_recv().ok_or_else(died)?;
+            self.hear(daemon, outcome);
+            self.give_up(daemon, 2)?;
+        }
+        Ok(())
+    }
+
+    /// What keeps the world from being saved.
+    pub fn describe_trouble(&self) -> String {
+        let slow = || format!("{} is slow or does not answer", self.name);
+        self.trouble
+            .as_ref()
+            .map_or_else(slow, StoreError::to_string)
     }
 }

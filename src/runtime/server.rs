@@ -93,8 +93,8 @@ impl Server {
         tasks.is_some_and(|tasks| !tasks.is_closed())
     }
 
-    /// Closes every link, and saves last. An error means that what came after the checkpoint
-    /// before is lost, as in a crash.
+    /// Closes every link, and saves last. An error means that what was not durable yet is
+    /// lost, as in a crash.
     pub fn stop(mut self) -> Result<(), String> {
         self.startup.stop().map_err(|error| match error {
             startup::Error::Failed { cause, .. } => format!("the last save failed: {cause}"),

@@ -1,8 +1,9 @@
 //! A config, as the daemon's settings.
 
 use crate::config::Config;
-use crate::daemon::{Balancing, Settings};
+use crate::daemon::{Balancing, Saving, Settings};
 use crate::model::Rules;
+use crate::store::Retention;
 use crate::{gateway, handoff};
 
 pub fn daemon_settings(config: &Config) -> Settings {
@@ -12,6 +13,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
         nodes,
         handoff,
         balancer,
+        store,
         ..
     } = config;
     let grid = config.grid();
@@ -53,7 +55,18 @@ pub fn daemon_settings(config: &Config) -> Settings {
         max_nodes: nodes.max,
         silence_timeout: nodes.silence_timeout,
         commit_timeout: nodes.commit_timeout,
-        checkpoint_interval: config.store.checkpoint_interval,
+        saving: Saving {
+            confirm: store.confirm,
+            journal: store.confirm || !store.history.is_zero(),
+            checkpoint_interval: store.checkpoint_interval,
+        },
+    }
+}
+
+pub fn retention(config: &Config) -> Retention {
+    Retention {
+        time: config.store.history,
+        bytes: config.store.history_bytes,
     }
 }
 

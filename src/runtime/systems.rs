@@ -12,21 +12,24 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
+use super::following::Opened;
 use super::leasing::Leasing;
 use super::saving::Saving;
+use super::settings::retention;
 use super::standby::Standby;
 use super::ticker::{Ending, Inbox, Task, TickIo, Ticker};
 use super::{StartError, bind, daemon_settings, spawn};
-use crate::admin::{self, Query};
+use crate::admin::{self, Query, Saved};
 use crate::config::Config;
 use crate::daemon::{Daemon, Settings};
 use crate::metrics::Metrics;
 use crate::sdk::socket::Socket;
 use crate::sdk::startup::{Cause, System};
-use crate::store::{self, Database, Lessor, Store, Writer};
+use crate::store::{self, Database, Lessor, Location, Retention, Store};
 use crate::transport::Secret;
+use crate::world::Pages;
 
 /// For a large world to be read from, or written to, a slow disk.
 const STORE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -49,18 +52,15 @@ pub fn order(config: &Config) -> Vec<System<Parts>> {
         let store = store.start(Parts::read_url);
         return vec![store, sockets, http, tick.start(Parts::stand_by)];
     }
-    let load = slow("load").start(Parts::load);
     let world = slow("world")
-        .subsystem(load.until_ready(Parts::is_loaded))
-        .subsystem(slow("term").until_ready(Parts::is_term_saved));
+        .start(Parts::load)
+        .until_ready(Parts::is_loaded);
     let (store, tick) = (
         store.start(Parts::lock_store),
         tick.start(Parts::start_ticking),
     );
     vec![store, sockets, http, world, tick]
 }
-
-type Loaded = (Box<dyn Store>, Daemon);
 
 /// What each system leaves for those after it.
 pub struct Parts {
@@ -69,12 +69,13 @@ pub struct Parts {
     secret: Secret,
     metrics: Metrics,
     ready: Arc<AtomicBool>,
+    saved: watch::Sender<Saved>,
     store: Option<Box<dyn Store>>,
     database: Option<Database>,
     sockets: Option<(Runtime, Socket, Socket)>,
     http: Option<admin::Handle>,
     queries: Option<mpsc::Receiver<Query>>,
-    loading: Option<JoinHandle<Result<Loaded, StartError>>>,
+    loading: Option<JoinHandle<Opened>>,
     world: Option<(Daemon, Saving)>,
     pub tasks: Option<mpsc::Sender<Task>>,
     ticking: Option<JoinHandle<Result<(), StartError>>>,
@@ -88,6 +89,7 @@ impl Parts {
             secret,
             metrics: Metrics::new(),
             ready: Arc::default(),
+            saved: watch::Sender::default(),
             store: None,
             database: None,
             sockets: None,
@@ -144,6 +146,12 @@ impl Parts {
             queries,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
+            saved: self.saved.subscribe(),
+            confirms: self.config.store.confirm,
+            store: match self.database.clone() {
+                Some(database) => Location::Database(database.into()),
+                None => Location::Folder(self.config.store.path.clone()),
+            },
         }));
         Ok(())
     }
@@ -155,27 +163,19 @@ impl Parts {
 
     fn load(&mut self) -> Result<(), Cause> {
         let mut store = earlier(self.store.take());
-        let (settings, secret) = (daemon_settings(&self.config), self.secret.clone());
-        self.loading = Some(spawn("load", move || {
-            let daemon = open_world(&mut *store, settings, secret)?;
-            Ok((store, daemon))
-        })?);
+        let opening = Opening {
+            settings: daemon_settings(&self.config),
+            retention: retention(&self.config),
+            secret: self.secret.clone(),
+        };
+        let load = move || open_world(store::recover(&mut *store)?, store, opening);
+        self.loading = Some(spawn("load", load)?);
         Ok(())
     }
 
     fn is_loaded(&mut self) -> Result<bool, Cause> {
-        let Some((store, daemon)) = outcome(&mut self.loading)? else {
-            return Ok(false);
-        };
-        self.world = Some((daemon, Saving::new(Writer::spawn(store)?)));
-        Ok(true)
-    }
-
-    fn is_term_saved(&mut self) -> Result<bool, Cause> {
-        let ((daemon, saving), now) = (earlier(self.world.as_mut()), Instant::now());
-        saving.save_now(daemon, now);
-        let saved = saving.poll(daemon, now).transpose();
-        Ok(saved.map_err(StartError::Store)?.is_some())
+        self.world = outcome(&mut self.loading)?;
+        Ok(self.world.is_some())
     }
 
     fn start_ticking(&mut self) -> Result<(), Cause> {
@@ -185,7 +185,7 @@ impl Parts {
         self.ready.store(true, Ordering::Release);
         let run = move || match runtime.block_on(ticker.run(&mut inbox, None)) {
             Ending::Stopped(saved) => Ok(saved?),
-            Ending::Deposed => unreachable!("it has no lease to lose"),
+            Ending::Deposed | Ending::HandedOver(_) => unreachable!("it has no lease to lose"),
         };
         self.ticking = Some(spawn("tick", run)?);
         Ok(())
@@ -198,6 +198,7 @@ impl Parts {
             database,
             leasing: Leasing::spawn(lessor, length)?,
             settings: self.settings.clone(),
+            retention: retention(&self.config),
             secret: self.secret.clone(),
         };
         let (runtime, io, inbox) = self.hand_over();
@@ -214,6 +215,7 @@ impl Parts {
             clients,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
+            saved: self.saved.clone(),
         };
         let (sender, tasks) = mpsc::channel(MAX_QUERIES);
         self.tasks = Some(sender);
@@ -232,16 +234,26 @@ impl Parts {
     }
 }
 
-/// The store's world in a new term, or a new world.
-pub fn open_world(
-    store: &mut dyn Store,
-    settings: Settings,
-    secret: Secret,
-) -> Result<Daemon, StartError> {
-    let (pages, identity) = (store.load()?, store::random_identity());
+/// What a new term needs beside its store.
+pub struct Opening {
+    pub settings: Settings,
+    pub retention: Retention,
+    pub secret: Secret,
+}
+
+/// Opens the store's `pages` in a new term, or makes a new world, and saves that term.
+pub fn open_world(pages: Pages, store: Box<dyn Store>, opening: Opening) -> Opened {
+    let (
+        Opening {
+            settings,
+            retention,
+            secret,
+        },
+        identity,
+    ) = (opening, store::random_identity());
     let opened = Daemon::open(settings, secret, &pages, identity, Instant::now(), None);
     let name = store.name();
-    let daemon = opened.map_err(|cause| StartError::World {
+    let mut daemon = opened.map_err(|cause| StartError::World {
         store: name.clone(),
         cause,
     })?;
@@ -252,7 +264,10 @@ pub fn open_world(
         let (entities, tick) = (status.entities, status.tick);
         tracing::info!(entities, tick, "opened the world in {name}");
     }
-    Ok(daemon)
+    drop(pages);
+    let mut saving = Saving::start(store, retention, &daemon)?;
+    saving.begin_term(&mut daemon)?;
+    Ok((daemon, saving))
 }
 
 fn earlier<T>(part: Option<T>) -> T {

@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::leasing::Leasing;
 use super::saving::Saving;
-use super::{CLIENT_POLL, FAREWELL, spawn, unix_seconds};
-use crate::admin::Query;
+use super::{CLIENT_POLL, spawn, unix_seconds};
+use crate::admin::{Mark, Query, Saved};
 use crate::daemon::Daemon;
 use crate::daemon::lease::LeaseRole;
 use crate::gateway::Now;
@@ -21,6 +21,9 @@ use crate::world::WorldDump;
 
 /// So many datagrams from the mesh at once are a good part of a link's window.
 const BUSY_DATAGRAMS: usize = 64;
+
+/// The longest that it takes letters before its next turn.
+const LETTER_TIME: Duration = Duration::from_micros(500);
 
 pub type Task = Box<dyn FnOnce(&mut Daemon) + Send>;
 
@@ -37,6 +40,7 @@ pub struct TickIo {
     pub metrics: Metrics,
     /// What `/ready` tells.
     pub ready: Arc<AtomicBool>,
+    pub saved: watch::Sender<Saved>,
 }
 
 impl TickIo {
@@ -48,36 +52,42 @@ impl TickIo {
     }
 }
 
+pub type HandoverReply = oneshot::Sender<Result<(), String>>;
+
 pub enum Ending {
     /// With the outcome of the last save.
     Stopped(Result<(), StoreError>),
     /// Another daemon has taken the lease.
     Deposed,
+    /// It has saved all and released the lease, for a standby to take.
+    HandedOver(HandoverReply),
 }
 
 /// The active daemon, for one term.
 pub struct Ticker {
     pub daemon: Daemon,
     pub saving: Saving,
-    io: TickIo,
+    pub io: TickIo,
     /// The work done in the current tick.
     busy: Duration,
-    /// Whether it stands still because its lease may have lapsed.
-    is_held: bool,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
     pub last_dump: Option<(Instant, Weak<WorldDump>)>,
+    /// Set when an operator has asked for one.
+    pub handover: Option<HandoverReply>,
 }
 
 impl Ticker {
     pub fn new(daemon: Daemon, saving: Saving, io: TickIo) -> Self {
-        Self {
+        let ticker = Self {
             daemon,
             saving,
             io,
             busy: Duration::ZERO,
-            is_held: false,
             last_dump: None,
-        }
+            handover: None,
+        };
+        ticker.tell_saved(None);
+        ticker
     }
 
     /// Only a shared store has a lease.
@@ -90,7 +100,7 @@ impl Ticker {
             {
                 Some((role, lease)) if role == LeaseRole::Standby || self.saving.is_fenced => {
                     lease.resign();
-                    self.say_farewell().await;
+                    self.say_farewell(None).await;
                     return Ending::Deposed;
                 }
                 Some((LeaseRole::Paused(_), lease)) => self.hold(now, lease.is_quiet(now)),
@@ -98,11 +108,18 @@ impl Ticker {
             };
             tokio::select! {
                 () = rest(&self.io.mesh, deadline) => {}
-                Some(query) = inbox.queries.recv() => self.take(query),
+                outcome = self.saving.next_outcome() => self.saving.hear(&mut self.daemon, outcome),
+                Some(query) = inbox.queries.recv() => self.take(query, &mut inbox.queries),
                 task = inbox.tasks.recv() => match task {
                     Some(task) => task(&mut self.daemon),
                     None => return Ending::Stopped(self.stop(leasing).await),
                 },
+            }
+            if let Some((reply, leasing)) = self.handover.take().zip(leasing.as_deref_mut()) {
+                match self.hand_over(leasing).await {
+                    Ok(()) => return Ending::HandedOver(reply),
+                    Err(why) => drop(reply.send(Err(why))),
+                }
             }
         }
     }
@@ -112,18 +129,17 @@ impl Ticker {
         let saving = self.saving;
         // Without a thread, it is dropped here.
         let _ = spawn("retire", move || drop(saving));
+        self.io.saved.send_replace(Saved::default());
         self.io
     }
 
-    fn take(&mut self, query: Query) {
-        let began = Instant::now();
-        match query {
-            Query::Report(reply) if self.is_held => {
-                let mut report = self.daemon.report();
-                report.status.paused = true;
-                drop(reply.send(report));
-            }
-            query => self.answer(query),
+    /// Letters come in crowds, and a turn for each would cost more than the letter.
+    fn take(&mut self, first: Query, queries: &mut mpsc::Receiver<Query>) {
+        let (began, mut next) = (Instant::now(), Some(first));
+        while let Some(query) = next {
+            let goes_on = matches!(query, Query::Post { .. }) && began.elapsed() < LETTER_TIME;
+            self.answer(query);
+            next = goes_on.then(|| queries.try_recv().ok()).flatten();
         }
         self.note_work(began.elapsed());
     }
@@ -133,58 +149,39 @@ impl Ticker {
         self.daemon.note_work(took);
     }
 
-    /// The world is not advanced any more, so the last checkpoint holds all that anyone saw.
-    async fn stop(&mut self, mut leasing: Option<&mut Leasing>) -> Result<(), StoreError> {
-        let until = Instant::now() + FAREWELL;
-        let (mut is_cut, mut saved) = (false, None);
-        loop {
-            let now = self.close_links();
-            if let Some(leasing) = &mut leasing {
-                leasing.turn(now);
+    /// Tells HTTP callers what is saved, and the log when the world pauses or goes on.
+    pub fn tell_saved(&self, pause_reason: Option<String>) {
+        let (term, save) = (self.daemon.term(), self.daemon.saved_mark());
+        let new = Saved {
+            mark: Mark { term, save },
+            pause_reason,
+        };
+        self.io.saved.send_if_modified(|old| {
+            match (&old.pause_reason, &new.pause_reason) {
+                (None, Some(why)) => tracing::warn!("{why}, so the world is paused"),
+                (Some(_), None) => tracing::info!("the world goes on"),
+                _ => {}
             }
-            let outcome = self.saving.poll(&mut self.daemon, now);
-            saved = saved.or(outcome.filter(|_| is_cut));
-            is_cut = is_cut || self.saving.save_now(&mut self.daemon, now);
-            if let Some(outcome) = saved.take_if(|_| until <= now) {
-                return outcome;
-            }
-            rest(&self.io.mesh, now + CLIENT_POLL).await;
-        }
-    }
-
-    async fn say_farewell(&mut self) {
-        let until = Instant::now() + FAREWELL;
-        while self.close_links() < until {
-            rest(&self.io.mesh, Instant::now() + CLIENT_POLL).await;
-        }
-    }
-
-    /// Returns the time.
-    fn close_links(&mut self) -> Instant {
-        let now = Instant::now();
-        self.io.ready.store(false, Ordering::Release);
-        self.receive(now);
-        self.daemon.stop(now);
-        self.transmit();
-        now
+            std::mem::replace(old, new.clone()) != new
+        });
     }
 
     /// Returns when the next turn is due.
     fn turn(&mut self, now: Instant) -> Instant {
-        if std::mem::take(&mut self.is_held) {
-            tracing::info!("the lease is renewed, and the world goes on");
-        }
         let tick = self.daemon.world().tick();
         // Acks go ahead of a long turn, so that nodes send on meanwhile and not a window a turn.
         if self.receive(now) >= BUSY_DATAGRAMS {
             self.io.mesh.transmit(now, &mut self.daemon.mesh);
         }
+        self.saving.listen(&mut self.daemon);
         self.daemon.advance(Now {
             instant: now,
             unix_seconds: unix_seconds(),
         });
         self.transmit();
-        self.saving.turn(&mut self.daemon, now, false);
+        self.saving.write(&mut self.daemon, now);
+        let is_paused = self.daemon.is_paused();
+        self.tell_saved(is_paused.then(|| self.saving.describe_trouble()));
         let TickIo { metrics, ready, .. } = &self.io;
         ready.store(self.daemon.is_saving(), Ordering::Release);
         self.daemon
@@ -204,27 +201,24 @@ impl Ticker {
 
     /// A turn in which the links are kept, and nothing else happens.
     fn hold(&mut self, now: Instant, is_quiet: bool) -> Instant {
-        if !std::mem::replace(&mut self.is_held, true) {
-            tracing::warn!("the lease was not renewed in time, so the world is paused");
-        }
+        self.tell_saved(Some("the lease was not renewed in time".into()));
         self.io.ready.store(false, Ordering::Release);
         self.receive(now);
         self.daemon.hold(now);
         if !is_quiet {
             self.transmit();
         }
-        self.saving.turn(&mut self.daemon, now, true);
         self.busy = Duration::ZERO;
         now + CLIENT_POLL
     }
 
     /// Returns how many datagrams came from the mesh.
-    fn receive(&mut self, now: Instant) -> usize {
+    pub fn receive(&mut self, now: Instant) -> usize {
         self.io.clients.receive(now, self.daemon.clients());
         self.io.mesh.receive(now, &mut self.daemon.mesh)
     }
 
-    fn transmit(&mut self) {
+    pub fn transmit(&mut self) {
         let now = Instant::now();
         self.io.mesh.transmit(now, &mut self.daemon.mesh);
         self.io.clients.transmit(now, self.daemon.clients());

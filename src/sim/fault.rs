@@ -59,7 +59,10 @@ faults! {
     DaemonCrash "daemon_crash",
     DaemonCrashInCheckpoint "daemon_crash_in_checkpoint",
     DaemonSlow "daemon_slow",
+    PowerCut "power_cut",
     StoreFull "store_full",
+    StoreSlow "store_slow",
+    StoreHang "store_hang",
     GatewayCrash "gateway_crash",
     GatewayStop "gateway_stop",
     GatewayFreeze "gateway_freeze",
@@ -67,6 +70,8 @@ faults! {
     GatewayPartition "gateway_partition",
     CrashFailover "failover_after_crash",
     FreezeFailover "failover_after_freeze",
+    Handover "handover",
+    StoreDisconnect "daemon_loses_its_connections",
     StorePartition "daemon_cut_from_store",
     StoreOutage "store_outage",
 }
@@ -191,6 +196,35 @@ impl Fault {
             Self::DaemonStop | Self::DaemonCrash | Self::DaemonCrashInCheckpoint => {
                 end_daemon(trial, self)
             }
+            Self::PowerCut => {
+                let end = trial.stage.time() + Duration::from_millis(100);
+                trial.run_while(end, |stage| !stage.is_appending());
+                trial
+                    .stage
+                    .is_appending()
+                    .then(|| end_daemon(trial, self))?
+            }
+            Self::Handover => trial.stage.hand_over().then(|| {
+                trial.excuse(trial.stage.leader());
+                remedy(|_| {})
+            })?,
+            Self::StoreDisconnect => {
+                let leader = trial.stage.leader();
+                (trial.stage.daemons().len() > 1).then_some(())?;
+                trial.excuse(leader);
+                trial.stage.disconnect_from_store(leader);
+                remedy(|_| {})
+            }
+            Self::StoreSlow => {
+                // Another of these may be under way, so each adds its own part.
+                let more = millis(600);
+                trial.stage.store.sync_time += more;
+                remedy(move |trial| trial.stage.store.sync_time -= more)
+            }
+            Self::StoreHang => {
+                trial.stage.store.is_hung = true;
+                remedy(|trial| trial.stage.store.is_hung = false)
+            }
             Self::StoreFull => {
                 trial.stage.store.is_full = true;
                 remedy(|trial| trial.stage.store.is_full = false)
@@ -242,13 +276,17 @@ fn slow_down(trial: &mut Trial, server: Peer, share: f64) -> Option<Remedy> {
 fn end_daemon(trial: &mut Trial, how: Fault) -> Option<Remedy> {
     let (stage, stops) = (&mut trial.stage, how == Fault::DaemonStop);
     let (leader, in_checkpoint) = (stage.leader(), how == Fault::DaemonCrashInCheckpoint);
-    if stage.has_crashed(leader) || (!stops && stage.is_writing() != in_checkpoint) {
+    let is_timely = stops || how == Fault::PowerCut || stage.is_writing() == in_checkpoint;
+    if stage.has_crashed(leader) || !is_timely {
         return None;
     }
     if stops {
         stage.stop_daemon();
     } else {
         stage.crash(leader);
+    }
+    if how == Fault::DaemonCrash {
+        stage.disconnect_from_store(leader);
     }
     trial.excuse(leader);
     remedy(move |trial| trial.stage.restart(leader))

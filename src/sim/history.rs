@@ -54,6 +54,11 @@ impl History {
                 || contents(&before.world) == contents(&after),
             "a clean stop changed the world"
         );
+        let is_same = |saved| touches_transients(saved) || contents(saved) == contents(&after);
+        assert!(
+            before.saved.as_ref().is_none_or(is_same),
+            "the world that opens is not the one that was saved"
+        );
         self.ended.clone_from(&self.seen);
         self.ended.retain(|id| world.table().find(*id).is_none());
     }

@@ -22,7 +22,7 @@ pub use fault::Fault;
 pub use referee::Referee;
 pub use simulation::Simulation;
 pub use stage::{
-    Client, Conditions, Datagram, Demise, Line, Node, Peer, Predecessor, Stage, Store, Way,
+    Client, Conditions, Datagram, Demise, Disk, Line, Node, Peer, Predecessor, Stage, Store, Way,
     small_world,
 };
 pub use trial::{Outcome, play};

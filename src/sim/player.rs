@@ -28,7 +28,7 @@ pub struct Dials {
     pub calm: Cell<bool>,
     /// Its own line has failed, or may have, so it may have to reconnect.
     pub excused: Cell<bool>,
-    /// The daemon has restarted under it, and dropped its inputs in flight.
+    /// The daemon has restarted under it, and may have undone what it had shown.
     pub restarted: Cell<bool>,
     /// Only the world's rate changes, so its clock must stay smooth and near the frames.
     pub is_timed: Cell<bool>,

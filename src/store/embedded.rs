@@ -1,4 +1,5 @@
-//! The store that needs nothing installed: one redb file in a folder.
+//! The store that needs nothing installed: a redb file for the checkpoint, and a folder for the
+//! journal.
 //!
 //! The file gets its name only once it holds a checkpoint. So a file that is there but empty is
 //! damage, and never taken for a new world.
@@ -11,6 +12,7 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use redb::backends::FileBackend;
@@ -19,10 +21,13 @@ use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use super::guarded::{GuardedFile, is_named, try_lock};
+use super::journal_folder::{Appender, JournalFolder};
 use super::tables::{self, read_fault, write_fault};
 use super::untouched::Untouched;
-use super::{Fault, Store, StoreError, folder_of, sync_name};
-use crate::world::{Checkpoint, Pages, identify};
+use super::{
+    Fault, Journal, Period, Place, Reader, Store, StoreError, TakeRecord, folder_of, sync_name,
+};
+use crate::world::{Checkpoint, JournalRecord, Pages, Position, identify};
 
 pub const FILE_NAME: &str = "world.redb";
 /// Locked before the store's own file exists, and while that is being replaced.
@@ -31,7 +36,7 @@ const NEW_NAME: &str = "world.new";
 /// A daemon that was just killed may take a moment to let go.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 const LOCK_POLL: Duration = Duration::from_millis(10);
-/// The world is in memory already, and pages are read only at a start or for a backup.
+/// The world is in memory already, and pages are read only at a start or for a base.
 const CACHE_BYTES: usize = 2 << 20;
 
 pub struct Embedded {
@@ -40,7 +45,10 @@ pub struct Embedded {
     database: Option<Database>,
     /// Open from the first save on.
     file: Option<GuardedFile>,
+    /// The same as of the last save, for the journal's thread to watch.
+    saved_file: Arc<Mutex<Option<GuardedFile>>>,
     lock: Handle,
+    reader: EmbeddedReader,
 }
 
 impl Embedded {
@@ -51,18 +59,10 @@ impl Embedded {
             lock: lock(folder).map_err(|fault| fault.of(name(&path)))?,
             database: None,
             file: None,
+            saved_file: Arc::default(),
+            reader: EmbeddedReader::new(folder),
             path,
         })
-    }
-
-    /// The pages in `folder`, which may be read-only or missing.
-    pub fn read(folder: &Path) -> Result<Pages, StoreError> {
-        let (path, lock) = (folder.join(FILE_NAME), File::open(folder.join(LOCK_NAME)));
-        let pages = match lock.as_ref().map(File::try_lock_shared) {
-            Ok(Err(TryLockError::WouldBlock)) => Err(Fault::Locked),
-            _ => read_file(&path),
-        };
-        pages.map_err(|fault| fault.of(name(&path)))
     }
 
     /// Whether `folder` has a store's file, sound or not.
@@ -142,9 +142,9 @@ impl Embedded {
     }
 }
 
-impl Store for Embedded {
+impl Reader for Embedded {
     fn name(&self) -> String {
-        name(&self.path)
+        self.reader.name()
     }
 
     fn load(&mut self) -> Result<Pages, StoreError> {
@@ -155,8 +155,121 @@ impl Store for Embedded {
         pages.map_err(|fault| fault.of(self.name()))
     }
 
+    fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError> {
+        self.reader.records(from, take)
+    }
+
+    fn bases(&mut self) -> Result<Vec<Place>, StoreError> {
+        self.reader.bases()
+    }
+
+    fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
+        self.reader.base(place)
+    }
+}
+
+impl Store for Embedded {
     fn save(&mut self, checkpoint: &Checkpoint) -> Result<(), StoreError> {
-        without_panic(|| self.write(checkpoint)).map_err(|fault| fault.of(self.name()))
+        let outcome = without_panic(|| self.write(checkpoint));
+        (self
+            .saved_file
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner))
+        .clone_from(&self.file);
+        outcome.map_err(|fault| fault.of(self.name()))
+    }
+
+    fn journal(&mut self) -> Box<dyn Journal> {
+        Box::new(EmbeddedJournal {
+            appender: Appender::new(self.reader.journal.clone()),
+            path: self.path.clone(),
+            saved_file: self.saved_file.clone(),
+        })
+    }
+
+    fn add_base(&mut self, position: Position) -> Result<(), StoreError> {
+        let pages = self.load()?;
+        self.reader.in_journal(|it| it.add_base(position, pages))
+    }
+
+    fn history(&mut self) -> Result<Vec<Period>, StoreError> {
+        self.reader.in_journal(JournalFolder::history)
+    }
+
+    fn trim(&mut self, before: Place) -> Result<(), StoreError> {
+        self.reader.in_journal(|it| it.trim(before))
+    }
+}
+
+struct EmbeddedJournal {
+    appender: Appender,
+    path: PathBuf,
+    saved_file: Arc<Mutex<Option<GuardedFile>>>,
+}
+
+impl Journal for EmbeddedJournal {
+    fn append(&mut self, chain: u64, records: &[JournalRecord]) -> Result<(), StoreError> {
+        let appended = self.appender.append(chain, records).and_then(|()| {
+            // Records are worth nothing without their checkpoint.
+            let file = self
+                .saved_file
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone();
+            let begins_chain = records.first().is_none_or(|first| first.number == 0);
+            let is_kept = begins_chain || file.is_some_and(|file| file.is_intact_at(&self.path));
+            is_kept.then_some(()).ok_or(Fault::Replaced)
+        });
+        appended.map_err(|fault| fault.of(name(&self.path)))
+    }
+}
+
+/// A store that this process has not locked. Its folder may be read-only or missing.
+pub struct EmbeddedReader {
+    path: PathBuf,
+    journal: JournalFolder,
+}
+
+impl EmbeddedReader {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            path: folder.join(FILE_NAME),
+            journal: JournalFolder::of(folder),
+        }
+    }
+
+    fn in_journal<T>(
+        &self,
+        work: impl FnOnce(&JournalFolder) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        work(&self.journal).map_err(|fault| fault.of(self.name()))
+    }
+}
+
+impl Reader for EmbeddedReader {
+    fn name(&self) -> String {
+        name(&self.path)
+    }
+
+    fn load(&mut self) -> Result<Pages, StoreError> {
+        let lock = File::open(self.path.with_file_name(LOCK_NAME));
+        let pages = match lock.as_ref().map(File::try_lock_shared) {
+            Ok(Err(TryLockError::WouldBlock)) => Err(Fault::Locked),
+            _ => read_file(&self.path),
+        };
+        pages.map_err(|fault| fault.of(self.name()))
+    }
+
+    fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError> {
+        self.in_journal(|it| it.records(from, take))
+    }
+
+    fn bases(&mut self) -> Result<Vec<Place>, StoreError> {
+        self.in_journal(JournalFolder::bases)
+    }
+
+    fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
+        self.in_journal(|it| it.base(place))
     }
 }
 
@@ -181,7 +294,7 @@ fn builder() -> Builder {
     builder
 }
 
-fn owner_only() -> OpenOptions {
+pub(super) fn owner_only() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true).create(true);
     #[cfg(unix)]

@@ -1,39 +1,88 @@
-//! Where checkpoints are kept.
+//! Where checkpoints and the journal are kept.
 //!
-//! A store holds the pages of one checkpoint, and does not know what is in them. A save takes
-//! effect whole or not at all. Until its first save, opening and loading change no byte of it, so
+//! A store holds the pages of one checkpoint, the journal's records, and *bases*: copies of earlier
+//! checkpoints, from which the history starts. A save takes effect whole or not at all. Until its first save, opening and loading change no byte of it, so
 //! a store that is refused, here or by the world, is left as it was found.
 
 pub mod backup;
 mod directory;
 mod embedded;
 mod guarded;
+pub mod history;
+mod journal_folder;
 mod postgres;
+mod recovery;
+mod retention;
 pub mod tables;
 mod untouched;
 mod writer;
 
 use std::io;
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
-pub use embedded::{Embedded, FILE_NAME};
+pub use embedded::{Embedded, EmbeddedReader, FILE_NAME};
+pub use journal_folder::JournalFolder;
 pub use postgres::{Database, Lessor, Postgres};
-pub use writer::Writer;
+pub use recovery::{Follower, recover};
+pub use retention::Retention;
+pub use writer::{Outcome, Writer};
 
 use crate::config;
-use crate::world::{Checkpoint, Pages, STORE_FORMAT};
+use crate::world::{Checkpoint, JournalRecord, LoadError, Pages, Place, Position, STORE_FORMAT};
 
-/// One world's pages, which only this process may write while it holds them.
-pub trait Store: Send {
+/// What [`Reader::records`] hands each record to.
+pub type TakeRecord<'a> = &'a mut dyn FnMut(JournalRecord) -> ControlFlow<()>;
+
+/// Reads a store, and changes nothing.
+pub trait Reader: Send {
     /// How messages name it.
     fn name(&self) -> String;
 
     /// The last checkpoint that was saved; no pages if there never was one.
     fn load(&mut self) -> Result<Pages, StoreError>;
 
+    /// The records of that chain from `from` on, in order. A torn tail is left out.
+    fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError>;
+
+    /// In order.
+    fn bases(&mut self) -> Result<Vec<Place>, StoreError>;
+
+    /// `None` if it has been trimmed since it was listed.
+    fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError>;
+}
+
+/// One world's store, which only this process may write while it holds it.
+pub trait Store: Reader {
     /// Returns once the checkpoint would outlast a power cut. After an error the store holds this
     /// checkpoint or the one before it, so the next must be whole.
     fn save(&mut self, checkpoint: &Checkpoint) -> Result<(), StoreError>;
+
+    /// For another thread, so that no record waits for a checkpoint.
+    fn journal(&mut self) -> Box<dyn Journal>;
+
+    /// Keeps a copy of the checkpoint that was saved last, which has that position.
+    fn add_base(&mut self, position: Position) -> Result<(), StoreError>;
+
+    /// Every base, in order.
+    fn history(&mut self) -> Result<Vec<Period>, StoreError>;
+
+    /// Deletes the bases and records before that place, or most of the records.
+    fn trim(&mut self, before: Place) -> Result<(), StoreError>;
+}
+
+pub trait Journal: Send {
+    /// One write and one sync. The first record is number 0, or follows the last one that was
+    /// appended. It fails if the store no longer has what they build on.
+    fn append(&mut self, chain: u64, records: &[JournalRecord]) -> Result<(), StoreError>;
+}
+
+/// A base, and the records from it up to the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Period {
+    pub place: Place,
+    pub unix_millis: u64,
+    pub bytes: u64,
 }
 
 /// Takes the configured store for this process alone.
@@ -44,11 +93,27 @@ pub fn open(config: &config::Store) -> Result<Box<dyn Store>, StoreError> {
     })
 }
 
-/// The last checkpoint in the configured store, unless a daemon has locked it. Writes nothing.
-pub fn read(config: &config::Store) -> Result<Pages, StoreError> {
-    match &config.url {
-        Some(url) => Postgres::read(&Database::parse(url)?),
-        None => Embedded::read(&config.path),
+/// Where a store is, for those who only read it.
+#[derive(Clone)]
+pub enum Location {
+    Folder(PathBuf),
+    Database(Box<Database>),
+}
+
+impl Location {
+    pub fn of(config: &config::Store) -> Result<Self, StoreError> {
+        Ok(match &config.url {
+            Some(url) => Self::Database(Box::new(Database::parse(url)?)),
+            None => Self::Folder(config.path.clone()),
+        })
+    }
+
+    /// An embedded store gives no checkpoint while a daemon has it, but it gives its history.
+    pub fn reader(&self) -> Box<dyn Reader> {
+        match self {
+            Self::Folder(folder) => Box::new(EmbeddedReader::new(folder)),
+            Self::Database(database) => Box::new(Postgres::new(database, 0)),
+        }
     }
 }
 
@@ -83,7 +148,7 @@ pub enum Fault {
     #[error("has passed to another daemon")]
     Fenced,
     /// Only a whole checkpoint can be saved.
-    #[error("no longer holds the last checkpoint: it was removed, replaced or overwritten")]
+    #[error("no longer holds the last save: it was removed, replaced or overwritten")]
     Replaced,
     #[error(
         "is held by a daemon that has another secret, whose nodes and clients would refuse this \
@@ -117,6 +182,15 @@ impl Fault {
         StoreError {
             name: name.into(),
             fault: self,
+        }
+    }
+}
+
+impl From<LoadError> for Fault {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Newer(format) => Self::Newer(format),
+            LoadError::Damaged(why) | LoadError::Setting(why) => Self::Damaged(why),
         }
     }
 }

@@ -1,178 +1,171 @@
-//! The thread that writes checkpoints, so that no tick waits for a disk.
+//! The two threads that write saves, so that no tick waits for a disk.
 //!
-//! It has one checkpoint at a time. Nothing queues: the next is cut only once this one is done.
+//! One appends records: all that have come while it was busy, with one sync. It passes each
+//! checkpoint on to the other once its record is durable. The daemon bounds what queues here, by
+//! pausing the world.
 
-use std::io;
-use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
+use std::io::{self, ErrorKind};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 
-use tokio::sync::oneshot;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Fault, Store, StoreError};
-use crate::world::{Checkpoint, Pages};
+use super::retention::Keeper;
+use super::{Fault, Journal, Retention, Store, StoreError};
+use crate::daemon::{Save, Written};
+use crate::world::{Checkpoint, POSITION, Pages, Position};
 
-/// Where the pages for a backup go, or the reason why there are none.
-type BackupReply = oneshot::Sender<Result<Pages, String>>;
+/// One write takes no further records once it has this many bytes.
+const BATCH_BYTES: usize = 32 << 20;
 
-type Job = (Checkpoint, Vec<BackupReply>);
-/// With the backups that it could not serve.
-type Outcome = (Result<(), StoreError>, Vec<BackupReply>);
+/// A failure comes with the number of its save.
+pub type Outcome = Result<Written, (u64, StoreError)>;
+
+enum Job {
+    Save(u64, Checkpoint),
+    MakeRoom,
+}
 
 /// Dropping it finishes what is being written, and closes the store.
 pub struct Writer {
-    name: String,
-    jobs: Option<SyncSender<Job>>,
-    outcomes: Receiver<Outcome>,
-    /// They wait for the next checkpoint. The HTTP server lets in only a few at a time.
-    backups: Vec<BackupReply>,
-    is_busy: bool,
-    thread: Option<JoinHandle<()>>,
+    saves: Option<Sender<Save>>,
+    pub outcomes: UnboundedReceiver<Outcome>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl Writer {
-    pub fn spawn(mut store: Box<dyn Store>) -> io::Result<Self> {
-        let name = store.name();
-        let (jobs, queue) = mpsc::sync_channel::<Job>(1);
-        let (done, outcomes) = mpsc::sync_channel(1);
-        let work = move || {
-            for (checkpoint, mut backups) in queue {
-                let outcome = store.save(&checkpoint);
-                // After a failure, nobody knows what the store has under a partial checkpoint.
-                if checkpoint.whole || outcome.is_ok() {
-                    answer_backups(&mut *store, &checkpoint, std::mem::take(&mut backups));
-                }
-                // A writer that is being dropped has no use for it.
-                let _ = done.send((outcome, backups));
-            }
-        };
-        let thread = std::thread::Builder::new().name("store".into());
+    /// `stored` is the position of the checkpoint that the store holds.
+    pub fn spawn(
+        mut store: Box<dyn Store>,
+        retention: Retention,
+        stored: Option<Position>,
+    ) -> io::Result<Self> {
+        let ((saves, waiting), (jobs, checkpoints)) = (mpsc::channel(), mpsc::channel());
+        let (done, outcomes) = unbounded_channel();
+        let (mut journal, also_done) = (store.journal(), done.clone());
+        let append = move || append_records(&mut *journal, &waiting, &jobs, &done);
+        let keeper = Keeper::new(retention, stored);
+        let save = move || save_checkpoints(&mut *store, keeper, &checkpoints, &also_done);
+        let thread = |name: &str| std::thread::Builder::new().name(name.into());
         Ok(Self {
-            name,
-            jobs: Some(jobs),
+            saves: Some(saves),
             outcomes,
-            backups: Vec::new(),
-            is_busy: false,
-            thread: Some(thread.spawn(work)?),
+            threads: vec![
+                thread("journal").spawn(append)?,
+                thread("store").spawn(save)?,
+            ],
         })
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.is_busy
-    }
-
-    /// The world as of a checkpoint that is yet to be cut, even if the store takes none.
-    pub fn backup(&mut self) -> oneshot::Receiver<Result<Pages, String>> {
-        let (reply, pages) = oneshot::channel();
-        self.backups.retain(|earlier| !earlier.is_closed());
-        self.backups.push(reply);
-        pages
-    }
-
-    /// Whether a backup waits for a checkpoint.
-    pub fn has_backups(&self) -> bool {
-        !self.backups.is_empty()
-    }
-
-    /// Starts saving.
-    pub fn save(&mut self, checkpoint: Checkpoint) {
-        assert!(!self.is_busy, "one checkpoint is written at a time");
-        self.is_busy = true;
-        if let Some(jobs) = &self.jobs {
-            // If the thread has died, `poll` says so.
-            let _ = jobs.send((checkpoint, std::mem::take(&mut self.backups)));
-        }
-    }
-
-    /// How the save went, once it is over.
-    pub fn poll(&mut self) -> Option<Result<(), StoreError>> {
-        let outcome = match self.is_busy.then(|| self.outcomes.try_recv())? {
-            Ok((outcome, unserved)) => {
-                self.backups.extend(unserved);
-                outcome
-            }
-            Err(TryRecvError::Empty) => return None,
-            Err(TryRecvError::Disconnected) => {
-                Err(Fault::Write(io::Error::other("its thread has died")).of(&self.name))
-            }
-        };
-        self.is_busy = false;
-        Some(outcome)
+    /// If a thread has died, no outcome comes, and the world pauses.
+    pub fn write(&self, save: Save) {
+        self.saves.as_ref().map(|saves| saves.send(save));
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.jobs = None;
-        if let Some(thread) = self.thread.take() {
+        self.saves = None;
+        for thread in self.threads.drain(..) {
             // A panic there has been printed already.
             let _ = thread.join();
         }
     }
 }
 
-/// A checkpoint that is not whole must have been saved. It is not laid over what is read back,
-/// which in a shared store may by then be a successor's.
-fn answer_backups(store: &mut dyn Store, checkpoint: &Checkpoint, backups: Vec<BackupReply>) {
-    if backups.is_empty() {
-        return;
-    }
-    let pages = if checkpoint.whole {
-        let mut pages = Pages::new();
-        checkpoint.apply_to(&mut pages);
-        Ok(pages)
-    } else {
-        store.load().map_err(|error| error.to_string())
-    };
-    for reply in backups {
-        // Its caller may have given up.
-        let _ = reply.send(pages.clone());
+/// Nobody may be listening any more, so what cannot be sent on is dropped.
+fn append_records(
+    journal: &mut dyn Journal,
+    saves: &Receiver<Save>,
+    jobs: &Sender<Job>,
+    done: &UnboundedSender<Outcome>,
+) {
+    let (mut next, mut is_broken) = (None, false);
+    while let Some(first) = next.take().or_else(|| saves.recv().ok()) {
+        let (mut batch, mut bytes) = (vec![first], 0);
+        while bytes < BATCH_BYTES
+            && let Ok(save) = saves.try_recv()
+        {
+            match &save.record {
+                Some((_, record)) if record.number > 0 => bytes += record.effects.len(),
+                _ => {
+                    next = Some(save);
+                    break;
+                }
+            }
+            batch.push(save);
+        }
+        let records = batch.iter_mut().filter_map(|save| save.record.take());
+        let (chains, records): (Vec<_>, Vec<_>) = records.unzip();
+        if let Some((chain, first)) = chains.first().zip(records.first()) {
+            // What was cut before the daemon heard of a failure builds on the records that failed.
+            if is_broken && first.number > 0 {
+                continue;
+            }
+            let outcome = journal.append(*chain, &records);
+            is_broken = outcome.is_err();
+            if outcome.as_ref().is_err_and(is_out_of_room) {
+                _ = jobs.send(Job::MakeRoom);
+            }
+            let last = batch[batch.len() - 1].number;
+            _ = done.send(
+                outcome
+                    .map(|()| Written::Record(last))
+                    .map_err(|error| (last, error)),
+            );
+        }
+        for save in batch.into_iter().filter(|_| !is_broken) {
+            save.checkpoint
+                .map(|it| jobs.send(Job::Save(save.number, it)));
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A store in which another daemon has saved, before this one's save or right after it.
-    struct TakenOver {
-        is_fenced: bool,
-    }
-
-    impl Store for TakenOver {
-        fn name(&self) -> String {
-            "the store".into()
-        }
-
-        fn load(&mut self) -> Result<Pages, StoreError> {
-            Ok(world("theirs"))
-        }
-
-        fn save(&mut self, _: &Checkpoint) -> Result<(), StoreError> {
-            match self.is_fenced {
-                true => Err(Fault::Fenced.of(self.name())),
-                false => Ok(()),
-            }
-        }
-    }
-
-    fn world(page: &'static str) -> Pages {
-        Pages::from([(1, page.into()), (2, page.into())])
-    }
-
-    #[test]
-    fn a_backup_during_a_takeover_never_mixes_the_pages_of_two_daemons() {
-        for (is_fenced, expected) in [(true, "ours"), (false, "theirs")] {
-            let mut writer = Writer::spawn(Box::new(TakenOver { is_fenced })).unwrap();
-            let mut backup = writer.backup();
-            for (whole, count) in [(false, 1), (true, 2)] {
-                let pages = world("ours").into_iter().take(count).collect();
-                writer.save(Checkpoint { whole, pages });
-                while writer.poll().is_none() {
-                    std::thread::yield_now();
+fn save_checkpoints(
+    store: &mut dyn Store,
+    mut keeper: Keeper,
+    jobs: &Receiver<Job>,
+    done: &UnboundedSender<Outcome>,
+) {
+    let (mut is_broken, mut has_warned) = (false, false);
+    for job in jobs {
+        let upkeep = match job {
+            Job::MakeRoom => keeper.make_room(store),
+            Job::Save(_, checkpoint) if is_broken && !checkpoint.whole => continue,
+            Job::Save(number, checkpoint) => {
+                let outcome = store.save(&checkpoint);
+                let lacks_room = outcome.as_ref().is_err_and(is_out_of_room);
+                is_broken = outcome.is_err();
+                _ = done.send(
+                    outcome
+                        .map(|()| Written::Checkpoint(number))
+                        .map_err(|error| (number, error)),
+                );
+                match (is_broken, lacks_room) {
+                    (false, _) => keeper.saved(store, position_of(checkpoint)),
+                    (true, true) => keeper.make_room(store),
+                    (true, false) => continue,
                 }
-                assert_eq!(writer.has_backups(), is_fenced && !whole);
             }
-            assert_eq!(backup.try_recv(), Ok(Ok(world(expected))));
+        };
+        if !std::mem::replace(&mut has_warned, upkeep.is_err())
+            && let Err(error) = upkeep
+        {
+            tracing::warn!(%error, "the history could not be extended or trimmed");
         }
     }
+}
+
+/// Every checkpoint that has a position writes it anew.
+fn position_of(checkpoint: Checkpoint) -> Option<Position> {
+    let own = checkpoint
+        .pages
+        .into_iter()
+        .filter(|page| page.0 == POSITION);
+    Position::of(&Pages::from_iter(own)).ok()?
+}
+
+fn is_out_of_room(error: &StoreError) -> bool {
+    let kinds = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+    matches!(&error.fault, Fault::Write(cause) if kinds.contains(&cause.kind()))
 }

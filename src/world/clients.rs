@@ -19,9 +19,9 @@ impl World {
         player: &str,
         client: u64,
     ) -> Result<Claim, Refusal> {
-        let (clocks, checkpoints) = (self.clocks, self.persistence.checkpoints());
+        let (clocks, saves) = (self.clocks, self.persistence.saves());
         self.players
-            .claim_token(token, (player, client), clocks, checkpoints)
+            .claim_token(token, (player, client), clocks, saves)
     }
 
     /// Opens or resumes a session, and wakes its avatar.
@@ -103,6 +103,7 @@ impl World {
             return Ok(false);
         }
         self.kick(name, "your player was erased")?;
+        (self.players).note_erasure(name, (self.clocks.uptime, self.entities.tick()));
         // An avatar leaves the quarantine when it is evicted. A message may carry gold, and stays.
         let is_private = |mail: &Mail| !mail.is_message();
         (self.quarantine).take_where(|item| is_theirs(item) && item.mail().is_some_and(is_private));

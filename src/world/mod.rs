@@ -28,7 +28,11 @@ use crate::model::{ClassId, ClassSpec, EntityId, Mail, NodeId, Rules, SchemaErro
 pub use commit::{Applied, CommitError};
 pub use entities::{DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, WorldDump};
 pub use mailboxes::{MailCounters, PostError, Posted};
-pub use persistence::{Checkpoint, Game, LoadError, Pages, STORE_FORMAT, identify, reidentify};
+pub use persistence::{
+    Checkpoint, EntityChange, EntityState, EntityTrace, Game, Image, JournalRecord, LoadError,
+    POSITION, Pages, Place, Position, STORE_FORMAT, SavePoint, identify, keep_erasures, reidentify,
+    segment,
+};
 pub use players::{Announcement, Claim, KicksFull, Login, Players, Session};
 pub use quarantine::{Cause, Item};
 

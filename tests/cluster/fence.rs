@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use quadmesh::daemon::lease::{Answer, Record, Request};
-use quadmesh::store::{self, Fault, Lessor, Store};
+use quadmesh::store::{self, Fault, Lessor, Reader, Store};
 use quadmesh::world::{Checkpoint, Pages};
 
 use crate::cable::Cable;
@@ -26,7 +26,9 @@ fn take(server: &Database) -> u64 {
 }
 
 fn stored(server: &Database) -> Pages {
-    store::Postgres::read(&database(&server.url())).unwrap()
+    store::Postgres::new(&database(&server.url()), 0)
+        .load()
+        .unwrap()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use quadmesh::store::{self, Fault};
+use quadmesh::store::{self, Fault, Reader};
 
 use crate::cable::Cable;
 use crate::harness::{Mesh, PASSWORD, Postgres, Process, wait_for};
@@ -78,7 +78,7 @@ fn each_sslmode_checks_what_it_does_in_libpq() {
         format!("{}?{query}", server.url_at(address))
     };
     let expect = |host, query, refusal: Option<&str>| {
-        let read = store::Postgres::read(&database(&url(host, query)));
+        let read = store::Postgres::new(&database(&url(host, query)), 0).load();
         match (read.map_err(|error| error.fault), refusal) {
             (Ok(_), None) => {}
             (Err(Fault::Unusable(why)), Some(refusal)) if why.contains(refusal) => {}
@@ -161,7 +161,12 @@ fn a_direct_handshake_names_the_protocol_that_the_server_demands() {
     let url = server.url_at(direct_tls::in_front_of(&postgres));
     for query in ["sslmode=require&", ""] {
         let url = format!("{url}?{query}sslnegotiation=direct");
-        assert!(store::Postgres::read(&database(&url)).unwrap().is_empty());
+        assert!(
+            store::Postgres::new(&database(&url), 0)
+                .load()
+                .unwrap()
+                .is_empty()
+        );
     }
 }
 
@@ -178,7 +183,7 @@ fn hosts_that_accept_and_hang_do_not_keep_the_last_from_its_turn() {
     mesh.start_daemon().stop().expect_success();
 
     let url = format!("{}?connect_timeout=1", server.url_at(hosts));
-    let said = store::Postgres::read(&database(&url)).unwrap_err();
+    let said = store::Postgres::new(&database(&url), 0).load().unwrap_err();
     for cable in &hung {
         let reason = format!("{}: no answer in 1.0s", cable.address);
         assert!(said.to_string().contains(&reason), "{said}");

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use quadmesh::daemon::Daemon;
+use quadmesh::daemon::{Daemon, Written};
 use quadmesh::gateway::Now;
 use quadmesh::node::{Link, Options};
 use quadmesh::transport::{Endpoint, Machine};
@@ -44,8 +44,8 @@ fn a_node_learns_of_a_stop_though_the_first_farewell_is_lost_or_it_dials_only_th
         let mut node = Link::new(&Options::new("a"), vec![address()], &secret, None);
         let settings = sim::small_world(256.0, 32.0, 4.0);
         let mut daemon = Daemon::open(settings, secret, &Pages::new(), 1, now, None).unwrap();
-        daemon.checkpoint(now);
-        daemon.checkpoint_saved(now);
+        let first = daemon.poll_save(now, 0).unwrap();
+        daemon.written(now, Written::Checkpoint(first.number));
         if was_attached {
             run(&mut now, &mut daemon, &mut node, |daemon, instant| {
                 let unix_seconds = 0;

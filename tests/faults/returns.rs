@@ -68,9 +68,6 @@ fn no_dead_letter_is_dropped_and_a_full_world_mailbox_refuses_more_at_the_call()
     const AT_ONCE: usize = 100_000;
     let mut stage = stage();
     stage.referee = None;
-    stage.store.settings.checkpoint_interval = 60 * SECOND;
-    let settings = stage.store.settings.clone();
-    stage.daemon_mut().reconfigure(settings);
     let options = quadmesh::node::Options::new("deaf").class::<Thing>();
     let node = stage.start_node(&options, |_| Ok(()));
     let flood = |step: &mut quadmesh::node::Step<'_>| {

@@ -142,8 +142,8 @@ impl Land {
     }
 
     pub fn wait_until_saved(&mut self) {
-        let mark = self.daemon().mark();
-        self.run_until("a checkpoint", |stage| stage.daemon().is_saved(mark));
+        let mark = self.daemon_mut().mark();
+        self.run_until("a save", |stage| stage.daemon().saved_mark() >= mark);
     }
 
     /// Crashes the daemon, and waits until each entity has a node again.

@@ -152,7 +152,8 @@ fn an_arrow_is_never_stored_and_mail_for_it_comes_back() {
     land.run_ticks(2);
     land.wait_until_saved();
     assert!(land.read::<Arrow>(quiet).is_some());
-    let mut stored = land.store.pages.values().flat_map(|page| page.windows(8));
+    let pages = land.store.disk.recover();
+    let mut stored = pages.values().flat_map(|page| page.windows(8));
     assert!(!stored.any(|bytes| bytes == quiet.0.to_le_bytes()));
 
     land.crash(Peer::DAEMON);

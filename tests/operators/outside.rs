@@ -130,7 +130,7 @@ fn a_kicked_player_is_told_why_and_stays_out_and_an_erased_one_is_gone() {
 }
 
 #[test]
-fn a_change_is_not_answered_until_it_is_saved() {
+fn no_change_or_reading_of_the_world_is_answered_until_it_is_saved() {
     let daemon = StandIn::start(Limits::default());
     daemon.script.lock().unwrap().cannot_save = true;
     let admin = daemon.admin.with_header("Idempotency-Key", "k");
@@ -145,12 +145,17 @@ fn a_change_is_not_answered_until_it_is_saved() {
             let admin = admin.clone();
             scope.spawn(move || admin.post(path, &body).status)
         });
-        let asked = || daemon.script.lock().unwrap().asked_if_saved;
-        wait_for("all to wait", || {
-            daemon.changes().len() == 3 && asked() > 30
+        let reads = ["/v1/world", "/v1/players", "/v1/quarantine"].map(|path| {
+            let admin = admin.clone();
+            scope.spawn(move || admin.get(path).status)
         });
-        assert!(calls.iter().all(|call| !call.is_finished()));
+        wait_for("all to arrive", || daemon.changes().len() == 3);
+        // The status comes unsaved, but only after waiting for a second.
+        assert_eq!(admin.get("/v1/status").status, 200);
+        assert!(calls.iter().chain(&reads).all(|call| !call.is_finished()));
         daemon.script.lock().unwrap().cannot_save = false;
+        daemon.script.lock().unwrap().save();
+        assert_eq!(reads.map(|read| read.join().unwrap()), [200; 3]);
         assert_eq!(calls.map(|call| call.join().unwrap()), [200; 3]);
     });
     let posted = r#"post k to Key("camp"): b"{\"gold\":5}""#;

@@ -8,11 +8,12 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use quadmesh::EntityId;
-use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Server};
+use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Saved, Server};
 use quadmesh::daemon::report::{
     CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, QuarantineItem, Report,
 };
 use quadmesh::metrics::Metrics;
+use quadmesh::store::Location;
 use quadmesh::transport::Secret;
 use quadmesh::world::Posted;
 use rustix::process::getpriority_process;
@@ -44,7 +45,8 @@ pub struct Script {
     /// Whether its clock is slowed, its node's share is cut, and its quarantine has halted.
     pub troubled: bool,
     pub cannot_save: bool,
-    pub asked_if_saved: usize,
+    pub marks: u64,
+    pub saved: tokio::sync::watch::Sender<Saved>,
     pub world_lines: u64,
     pub lines: Lines,
     pub cuts: Vec<Instant>,
@@ -90,6 +92,9 @@ impl StandIn {
             queries,
             metrics: Metrics::new(),
             ready: ready.clone(),
+            saved: script.lock().unwrap().saved.subscribe(),
+            confirms: true,
+            store: Location::Folder(Default::default()),
         };
         Self {
             _server: server.with_limits(limits).spawn(context),
@@ -150,17 +155,17 @@ impl Script {
             Query::Player(_, reply) => drop(reply.send(None)),
             Query::Erase(player, reply) => {
                 self.changes.push(format!("erase {player}"));
-                let _ = reply.send((Ok(true), Mark::default()));
+                let _ = reply.send(Ok(true));
             }
             Query::Quarantine(reply) => drop(reply.send(vec![item()])),
             Query::QuarantineItem(_, reply) => drop(reply.send(None)),
             Query::Release(id, reply) => {
                 self.changes.push(format!("release {id}"));
-                let _ = reply.send((id == item().id, Mark::default()));
+                let _ = reply.send(id == item().id);
             }
             Query::Discard(id, reply) => {
                 self.changes.push(format!("discard {id}"));
-                let _ = reply.send((id == item().id, Mark::default()));
+                let _ = reply.send(id == item().id);
             }
             Query::Post {
                 key,
@@ -170,12 +175,17 @@ impl Script {
             } => {
                 self.changes.push(format!("post {key} to {to:?}: {body:?}"));
                 let (entity, is_new) = (EntityId(7), true);
-                let _ = reply.send((Ok(Posted { entity, is_new }), Mark::default()));
+                let _ = reply.send(Ok(Posted { entity, is_new }));
             }
-            Query::Saved { reply, .. } => {
-                self.asked_if_saved += 1;
-                let _ = reply.send(!self.cannot_save);
+            Query::Mark(reply) => {
+                self.marks += 1;
+                self.save();
+                let _ = reply.send(Mark {
+                    term: 0,
+                    save: self.marks,
+                });
             }
+            Query::Handover(reply) => drop(reply.send(Ok(()))),
             Query::World(reply) => {
                 self.cuts.push(Instant::now());
                 drop(reply.send(Box::new(Countdown {
@@ -195,12 +205,15 @@ impl Script {
                 reply,
             } => {
                 self.changes.push(format!("kick {player}: {reason}"));
-                let _ = reply.send((Ok(player == "ada"), Mark::default()));
+                let _ = reply.send(Ok(player == "ada"));
             }
-            Query::Backup(reply) => {
-                let (pages, coming) = tokio::sync::oneshot::channel();
-                let _ = (pages.send(Ok(Default::default())), reply.send(coming));
-            }
+            Query::Backup(reply) => drop(reply.send(Default::default())),
+        }
+    }
+
+    pub fn save(&self) {
+        if !self.cannot_save {
+            self.saved.send_modify(|saved| saved.mark.save = self.marks);
         }
     }
 

@@ -53,11 +53,11 @@ fn a_store_that_goes_back_past_a_durable_command_ends_the_session_with_the_reaso
     let (client, _) = embark(&mut stage, "ann", 50.0);
     let (idle, _) = embark(&mut stage, "bob", 50.0);
     await_checkpoint(&mut stage);
-    let replica = stage.store.pages.clone();
+    let replica = stage.store.disk.clone();
     stage.send_command(client, b"buy");
     stage.run_until("it to be durable", |stage| durables(stage, client) == 1);
     stage.crash(Peer::DAEMON);
-    stage.store.pages = replica;
+    stage.store.go_back(replica);
     stage.restart_daemon();
 
     let why = stage.refusal(client);
@@ -111,7 +111,7 @@ fn a_token_is_used_up_for_good_before_its_client_is_let_in() {
 #[test]
 fn a_login_does_not_wait_out_a_long_checkpoint_interval() {
     let mut settings = settings();
-    settings.checkpoint_interval = 600 * SECOND;
+    settings.saving.checkpoint_interval = 600 * SECOND;
     let (mut stage, _) = one_node(settings);
     let began = stage.time();
     embark(&mut stage, "ann", 50.0);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use quadmesh::store::{Embedded, Fault, Store};
+use quadmesh::store::{Embedded, Fault, Reader, Store};
 use quadmesh::world::Checkpoint;
 
 use crate::harness::{Mesh, Process, wait_for};

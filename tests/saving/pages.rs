@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use quadmesh::config::{self, Config};
-use quadmesh::store::{self, Embedded, FILE_NAME, Fault, Store, tables};
+use quadmesh::store::{
+    self, Embedded, EmbeddedReader, FILE_NAME, Fault, Location, Reader, Store, tables,
+};
 use quadmesh::world::{Checkpoint, Pages};
 use redb::backends::FileBackend;
 use redb::{BackendError, Database, StorageBackend, TableDefinition, WriteTransaction};
@@ -101,7 +103,12 @@ pub fn a_page_that_is_stale_missing_or_extra_is_found_out() {
         store.save(&checkpoint(2, false, 3..8)).unwrap();
         drop(store);
         replace_page(&mesh, key, page.as_deref());
-        let said = store::read(&settings(&mesh)).unwrap_err().to_string();
+        let said = Location::of(&settings(&mesh))
+            .unwrap()
+            .reader()
+            .load()
+            .unwrap_err()
+            .to_string();
         assert!(
             said.contains("damaged") && said.contains(&format!("page {key} ")),
             "{said}"
@@ -123,7 +130,10 @@ fn a_file_with_any_byte_altered_is_refused_or_still_right() {
             |at: &usize| *at < 320 || good[*at] != 0 && (at % 4096 < 12 || at.is_multiple_of(997));
         for at in (0..good.len()).filter(is_tried) {
             file.write_all_at(&[!good[at]], at as u64).unwrap();
-            match Embedded::read(folder.path()).map_err(|error| error.fault) {
+            match EmbeddedReader::new(folder.path())
+                .load()
+                .map_err(|error| error.fault)
+            {
                 Ok(read) => assert!(read == pages, "byte {at} gave another world"),
                 Err(Fault::Damaged(why)) if !why.contains("cannot make sense") => refused += 1,
                 Err(other) => panic!("byte {at}: {other}"),

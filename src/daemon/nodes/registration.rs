@@ -46,6 +46,7 @@ impl NodeRegistry {
         let id = id.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
         world.persistence.game = game;
         let Registration { name, capacity, .. } = registration;
+        world.owners[id].name.clone_from(&name);
         tracing::info!(node = name, capacity, "a node has attached");
         let node = Node {
             peer: Peer::new(name, capacity, terrain),

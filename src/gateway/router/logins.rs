@@ -21,16 +21,16 @@ enum Verdict {
 }
 
 impl SessionRouter {
-    /// Whether any login waits for the next checkpoint.
+    /// Whether any login waits for the next save.
     pub fn has_waiting_logins(&self) -> bool {
         self.gateways
             .values()
             .any(|state| !state.waiting.is_empty())
     }
 
-    /// Tries the waiting logins again, if a checkpoint has been saved since the last call.
+    /// Tries the waiting logins again, if a save has become durable since the last call.
     pub fn admit_waiting(&mut self, world: &mut World, overload: &Overload) {
-        let saved = world.persistence.checkpoints().saved;
+        let saved = world.persistence.saves().saved;
         if std::mem::replace(&mut self.last_saved, saved) == saved {
             return;
         }

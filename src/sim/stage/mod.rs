@@ -6,6 +6,7 @@
 mod cast;
 mod client;
 mod clock;
+mod disk;
 mod host;
 mod inspect;
 mod network;
@@ -14,6 +15,7 @@ mod server;
 mod store;
 mod succession;
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
@@ -22,11 +24,12 @@ use rustc_hash::FxHasher;
 
 use super::Referee;
 use crate::daemon::{Daemon, Settings};
-use crate::model::{Grid, Rules};
+use crate::model::{Grid, Rules, Tick};
 use crate::transport::Secret;
 use crate::world::{Start, World};
 
 pub use client::Client;
+pub use disk::Disk;
 pub use network::{Conditions, Datagram, Line, Way};
 pub use node::{Demise, Node};
 pub use store::Store;
@@ -74,6 +77,8 @@ pub struct Stage {
     pub doors: Vec<Peer>,
     leader: Peer,
     predecessor: Option<Predecessor>,
+    /// By term: the last frame of it that the next term opened with.
+    kept_frames: BTreeMap<u64, Tick>,
     epoch: Instant,
     now: Duration,
     hosts: Vec<Host>,
@@ -96,6 +101,7 @@ impl Stage {
             doors: vec![Peer::DAEMON],
             leader: Peer::DAEMON,
             predecessor: None,
+            kept_frames: BTreeMap::new(),
             epoch,
             now: Duration::ZERO,
             hosts: Vec::new(),
@@ -185,6 +191,7 @@ impl Stage {
         let (unix_seconds, referee) = (self.unix_seconds(), self.referee.as_ref());
         let output = self.hosts[peer.0].run(self.now, unix_seconds, referee);
         self.dispatch(peer, output);
+        self.check_seen(peer);
         if let Some(mut referee) = self.referee.take_if(|_| peer == self.leader) {
             referee.watch_daemon(self.daemon());
             self.referee = Some(referee);
@@ -242,7 +249,7 @@ impl Stage {
     pub fn crash(&mut self, peer: Peer) {
         self.hosts[peer.0].health = Health::Crashed;
         if matches!(self.hosts[peer.0].role, Role::Daemon(_)) {
-            self.cut_write_short(peer);
+            self.cut_writes_short(peer);
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use super::store::Writes;
 use crate::daemon::Daemon;
 use crate::daemon::lease::{Answer, Lease, LeaseRole};
 use crate::gateway::Now;
-use crate::world::Checkpoint;
 
 /// How often a paused daemon takes a turn.
 const PAUSED_TURN: Duration = Duration::from_millis(20);
@@ -19,8 +19,11 @@ pub(super) struct Server {
     pub lease: Option<Lease>,
     /// The store's answer about the lease, and when it arrives.
     pub answer: Option<(Duration, Answer)>,
-    /// The write under way: when it ends, and the term that it is fenced by.
-    pub writing: Option<(Duration, u64, Checkpoint)>,
+    pub writes: Writes,
+    /// The lease's term that they are fenced by.
+    pub fence: u64,
+    /// Whether the store has seen its connections close, and so lets another take over early.
+    pub was_disconnected: bool,
     /// Whether it has stopped cleanly.
     pub has_stopped: bool,
     /// Its last frame and its count of commits when another daemon took over.

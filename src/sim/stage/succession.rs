@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::disk::position;
 use super::server::Server;
 use super::{Health, Peer, Role, Stage};
-use crate::daemon::Daemon;
 use crate::daemon::lease::{Answer, Lease, LeaseRole, Request};
+use crate::daemon::{Daemon, LastSave};
+use crate::gateway::Now;
+use crate::model::Tick;
 use crate::sim::Referee;
 use crate::world::WorldDump;
 
@@ -17,6 +20,8 @@ const LEASE_TIMEOUT: Duration = Duration::from_millis(600);
 /// What a daemon had when the next one loaded the world.
 pub struct Predecessor {
     pub world: WorldDump,
+    /// Its world as of the record that the next one opened at, if there is a journal.
+    pub saved: Option<WorldDump>,
     /// The last frame that it called saved.
     pub durable_tick: u64,
     pub stopped_cleanly: bool,
@@ -57,8 +62,7 @@ impl Stage {
                 unreachable!("the lease was free")
             };
             let server = self.server_mut(leader);
-            (server.lease, server.term) = (Some(lease), Some(term));
-            server.writing.iter_mut().for_each(|write| write.1 = term);
+            (server.lease, server.term, server.fence) = (Some(lease), Some(term), term);
         }
         let standby = self.enter_with_door(Role::Daemon(Box::default()));
         self.server_mut(standby).lease = Some(Lease::new(LEASE, self.instant(standby)));
@@ -114,23 +118,32 @@ impl Stage {
     fn load(&mut self, peer: Peer, term: u64) {
         let (now, entropy) = (self.instant(peer), self.entropy());
         let (settings, secret) = (self.store.settings.clone(), self.secret.clone());
-        let daemon = Daemon::open(settings, secret, &self.store.pages, 0, now, entropy);
-        self.crown(peer, daemon.expect("the saved world opens"), term);
+        let pages = self.store.disk.recover();
+        let daemon = Daemon::open(settings, secret, &pages, 0, now, entropy);
+        let daemon = daemon.expect("the saved world opens");
+        let cut = position(&pages).and_then(|it| self.store.cuts.get(&it.place()).cloned());
+        if let Some((frame, _)) = cut.as_ref().filter(|_| self.store.settings.saving.confirm) {
+            self.kept_frames.entry(daemon.term() - 1).or_insert(*frame);
+        }
+        self.crown(peer, daemon, term, cut.map(|it| it.1));
+        (0..self.hosts.len()).for_each(|host| self.check_seen(Peer(host)));
     }
 
-    fn crown(&mut self, peer: Peer, daemon: Daemon, term: u64) {
+    fn crown(&mut self, peer: Peer, daemon: Daemon, term: u64, saved: Option<WorldDump>) {
         let report = self.daemon().report();
         self.predecessor = Some(Predecessor {
             world: self.world().dump(None),
+            saved,
             durable_tick: report.status.durable_tick,
             stopped_cleanly: self.server(self.leader).has_stopped,
             handoffs: report.counters.handoffs,
         });
         let deposed = self.server_mut(self.leader);
-        deposed.deposed_at = deposed.progress();
+        deposed.deposed_at = deposed.progress().filter(|_| !deposed.was_disconnected);
         let server = self.server_mut(peer);
         *server = Server {
             term: Some(term),
+            fence: term,
             lease: server.lease.take(),
             answer: server.answer.take(),
             ..Server::of(daemon)
@@ -139,25 +152,72 @@ impl Stage {
         self.referee.iter_mut().for_each(Referee::forget);
     }
 
+    /// No client or gateway may have a frame that the next term opened without.
+    pub(super) fn check_seen(&self, peer: Peer) {
+        let (term, frame) = match &self.hosts[peer.0].role {
+            Role::Client(client) => (client.connection().term(), client.connection().frame()),
+            Role::Gateway(gateway) if !self.kept_frames.is_empty() => {
+                let report = gateway.report();
+                (report.term, Tick(report.frame))
+            }
+            _ => return,
+        };
+        if let Some(kept) = self.kept_frames.get(&term) {
+            assert!(
+                frame <= *kept,
+                "frame {frame} was shown, but the world opened at frame {kept}"
+            );
+        }
+    }
+
     /// Stops the leading daemon cleanly: it tells its peers, saves last and lets go of the lease.
     pub fn stop_daemon(&mut self) {
-        let (peer, now) = (self.leader, self.instant(self.leader));
-        if let Some(term) = self.server(peer).term {
-            if let Some((_, term, checkpoint)) = self.server_mut(peer).writing.take() {
-                match self.write(peer, term, checkpoint) {
-                    true => self.daemon_mut().checkpoint_saved(now),
-                    false => self.daemon_mut().checkpoint_failed(),
-                }
-            }
+        let peer = self.leader;
+        if self.server(peer).term.is_some() {
             self.step_down(peer);
-            let last = self.daemon_mut().checkpoint(now);
-            let is_saved = self.write(peer, term, last);
+            self.daemon_mut().end_saving(LastSave::Checkpoint);
+            let is_saved = self.finish_writes(peer);
             self.server_mut(peer).has_stopped = is_saved;
             if is_saved && self.server(peer).lease.is_some() {
-                self.ask_store(Request::Release(term));
+                self.ask_store(Request::Release(self.server(peer).fence));
             }
         }
         self.crash(peer);
+    }
+
+    /// Has the leading daemon save its last record and become the standby. Returns false, and goes
+    /// on, if it cannot.
+    pub fn hand_over(&mut self) -> bool {
+        let (peer, instant) = (self.leader, self.instant(self.leader));
+        let server = self.server(peer);
+        let is_free =
+            server.lease.is_some() && server.answer.is_none() && server.is_active(instant);
+        if !is_free || self.hosts[peer.0].health != Health::Running {
+            return false;
+        }
+        self.daemon_mut().end_saving(LastSave::Record);
+        if !self.finish_writes(peer) {
+            self.daemon_mut().resume_saving();
+            return false;
+        }
+        let (unix_seconds, time) = (self.unix_seconds(), self.now);
+        self.daemon_mut().release_output(Now {
+            instant,
+            unix_seconds,
+        });
+        self.step_down(peer);
+        let lease = self.server_mut(peer).lease.as_mut();
+        if let Some(request) = lease.and_then(|lease| lease.hand_over(instant)) {
+            self.server_mut(peer).answer = Some((time, self.ask_store(request)));
+        }
+        true
+    }
+
+    /// The store sees every connection of a daemon close, as when its process is killed.
+    pub fn disconnect_from_store(&mut self, peer: Peer) {
+        let (now, term) = (self.epoch + self.now, self.server(peer).fence);
+        self.store.lease.disconnect(now, term);
+        self.server_mut(peer).was_disconnected = true;
     }
 
     /// Starts a daemon on what the store holds, in place of the leader that has crashed or stopped.

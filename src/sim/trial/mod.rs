@@ -13,6 +13,7 @@ use super::game::{self, NODE_NAMES};
 use super::history::History;
 use super::script::{OwnGame, Script};
 use super::{Peer, Stage, player};
+use crate::daemon::Saving;
 use crate::model::Tick;
 use crate::world::Start;
 
@@ -82,7 +83,12 @@ impl Trial {
         settings.clients.grace = Duration::from_millis(rng.u64(..1000));
         settings.clients.bytes_per_second = [6000, 128_000][rng.usize(..2)];
         settings.commit_timeout = Duration::from_secs(rng.u64(1..=5));
-        settings.checkpoint_interval = Duration::from_millis(rng.u64(200..1500));
+        let way_of_saving = rng.u8(..8);
+        settings.saving = Saving {
+            confirm: way_of_saving > 1,
+            journal: way_of_saving > 0,
+            checkpoint_interval: Duration::from_millis(rng.u64(200..1500)),
+        };
         let near_a_wrap = [0, u64::from(u16::MAX) - 100, u64::from(u32::MAX) - 100];
         let start = Start {
             tick: Tick(near_a_wrap[rng.usize(..3)]),
@@ -102,6 +108,7 @@ impl Trial {
             handoffs: BTreeMap::new(),
         };
         trial.stage.store.write_time = Duration::from_millis(trial.rng.u64(..200));
+        trial.stage.store.sync_time = Duration::from_millis(trial.rng.u64(..20));
         if trial.rng.bool() {
             let standby = trial.stage.add_standby();
             trial.stage.doors.push(standby);
@@ -189,8 +196,11 @@ impl Trial {
             return;
         };
         self.excuse(self.stage.leader());
-        let players = self.players.iter().flatten();
-        players.for_each(|(_, dials)| dials.restarted.set(true));
+        let (players, saving) = (
+            self.players.iter().flatten(),
+            self.stage.store.settings.saving,
+        );
+        players.for_each(|(_, dials)| dials.restarted.set(!saving.confirm));
         self.history.restarted(&before, self.stage.world());
         self.script.audit(self.stage.world());
         self.count_handoffs(before.handoffs);

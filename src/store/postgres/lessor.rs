@@ -1,6 +1,10 @@
 //! The lease, as the database keeps it by its own clock.
 //!
-//! Each request is one statement, so a daemon that freezes or is cut off holds no lock.
+//! Each request is one statement, so a daemon that freezes or is cut off holds up nobody.
+//!
+//! A holder's connections each share an advisory lock on its term. When its process dies, they
+//! close and the lock is free, so its lease counts as lapsed at once. That is safe, since the next
+//! term fences whatever it may still write. A daemon of store format 1 takes no such lock.
 
 use std::time::Duration;
 
@@ -31,19 +35,37 @@ const CREATE: &str = "
     CREATE TABLE IF NOT EXISTS quadmesh_pages (key bigint PRIMARY KEY, page bytea NOT NULL);
     ALTER TABLE quadmesh_pages ALTER page SET STORAGE EXTERNAL";
 
-const LOOK: &str = "SELECT expires > clock_timestamp(), pin FROM quadmesh_lease";
+/// Whether the lease is in force. It is null if the lease is free.
+macro_rules! is_held {
+    () => {
+        "(lease.expires > clock_timestamp() AND CASE
+            WHEN EXISTS (SELECT FROM quadmesh_world WHERE term = lease.term AND format > 1)
+            THEN NOT pg_try_advisory_xact_lock(lease.term) ELSE true END)"
+    };
+}
+
+const LOOK: &str = concat!("SELECT ", is_held!(), ", pin FROM quadmesh_lease AS lease");
+
+/// A standby that follows the journal shares the advisory lock on this pair of keys.
+pub const STAND_BY: &str = "SELECT pg_advisory_lock_shared(hashtext('quadmesh'), 1)";
+pub const STAND_DOWN: &str = "SELECT pg_advisory_unlock_all()";
+const HAS_STANDBY: &str = "SELECT NOT pg_try_advisory_xact_lock(hashtext('quadmesh'), 1)";
 
 /// A term follows the clock, so that none is given twice even by a database that was put back to
 /// an earlier state, as when a replica takes over.
-const TAKE: &str = "
+const TAKE: &str = concat!(
+    "
     INSERT INTO quadmesh_lease AS lease (term, expires, pin)
     VALUES (extract(epoch FROM clock_timestamp()) * 1e6, clock_timestamp() + $1 * interval '1s', $2)
     ON CONFLICT (one) DO UPDATE
     SET term = greatest(lease.term + 1, excluded.term),
         expires = clock_timestamp() + $1 * interval '1s',
         pin = excluded.pin
-    WHERE lease.expires IS NULL OR lease.expires <= clock_timestamp()
-    RETURNING term";
+    WHERE ",
+    is_held!(),
+    " IS NOT TRUE
+    RETURNING term, pg_try_advisory_lock_shared(term)"
+);
 
 /// Succeeds once in a database's life, and leaves the lease free.
 const CLAIM: &str = "
@@ -52,7 +74,7 @@ const CLAIM: &str = "
 
 const RENEW: &str = "
     UPDATE quadmesh_lease SET expires = clock_timestamp() + $1 * interval '1s'
-    WHERE term = $2 RETURNING term";
+    WHERE term = $2 RETURNING term, pg_try_advisory_lock_shared(term)";
 
 const RELEASE: &str =
     "UPDATE quadmesh_lease SET term = term + 1, expires = NULL WHERE term = $1 RETURNING term";
@@ -102,6 +124,15 @@ impl Lessor {
             return Err(Fault::OtherSecret.of(&self.session.database.name));
         }
         Ok(answer)
+    }
+
+    /// Whether any daemon follows the journal, and could take over.
+    pub fn has_standby(&mut self) -> Result<bool, StoreError> {
+        let found = self.session.run(async |client| {
+            let row = within(PATIENCE, client.query_typed_one(HAS_STANDBY, &[])).await?;
+            Ok(row.try_get(0)?)
+        });
+        found.map_err(|fault| fault.of(&self.session.database.name))
     }
 
     /// Whether this is the first daemon ever to use the database.

@@ -1,10 +1,11 @@
-//! The store that several daemons share: three tables in PostgreSQL.
+//! The store that several daemons share: five tables in PostgreSQL.
 //!
 //! A save is one statement, which takes effect only if the lease still has the saver's term, and
 //! keeps anyone from taking the lease until it has committed. So whoever takes over loads the last
 //! save that will ever be made of an earlier term.
 
 mod database;
+mod journal;
 mod lessor;
 mod login;
 mod passfile;
@@ -23,9 +24,9 @@ pub use database::Database;
 pub use lessor::Lessor;
 
 use super::directory::Directory;
-use super::{Fault, Store, StoreError, check_format};
+use super::{Fault, Journal, Period, Place, Reader, Store, StoreError, TakeRecord, check_format};
 use crate::daemon::lease::{Answer, Request};
-use crate::world::{Checkpoint, Pages, STORE_FORMAT};
+use crate::world::{Checkpoint, POSITION, Pages, Position, STORE_FORMAT};
 use session::{Session, Trouble, lacks_tables, within};
 
 /// How long a load may wait for its next page, and a save beyond what its size allows it.
@@ -39,6 +40,10 @@ const COMMAND_LEASE: Duration = Duration::from_secs(30);
 const LOAD: &str = "
     SELECT NULL::bigint, directory, format, term, save FROM quadmesh_world
     UNION ALL SELECT key, page, NULL, NULL, NULL FROM quadmesh_pages";
+
+const LAST_SAVE: &str = "SELECT save FROM quadmesh_world";
+
+const PAGE: &str = "SELECT page FROM quadmesh_pages WHERE key = $1";
 
 /// A save that was given up may still be on its way. So `head` also demands that no save has come
 /// between this statement's snapshot and its lock, and that none of this term is later.
@@ -73,6 +78,7 @@ pub struct Postgres {
     term: u64,
     /// The number of the last save that was tried.
     saves: i64,
+    has_saved: bool,
     head: Head,
     /// Set if it took the lease itself, and so releases it.
     lessor: Option<Lessor>,
@@ -85,6 +91,7 @@ impl Postgres {
             session: Session::new(database, LONGEST_STATEMENT),
             term,
             saves: 0,
+            has_saved: false,
             head: Head::default(),
             lessor: None,
         }
@@ -101,9 +108,37 @@ impl Postgres {
         Ok(store)
     }
 
-    /// The last checkpoint, whoever has the lease. Writes nothing.
-    pub fn read(database: &Database) -> Result<Pages, StoreError> {
-        Self::new(database, 0).load()
+    /// The same connection, for the holder of the lease in `term`.
+    pub(super) fn in_term(mut self, term: u64) -> Self {
+        self.term = term;
+        self
+    }
+
+    fn with_session<T>(
+        &mut self,
+        work: impl FnOnce(&mut Session) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        work(&mut self.session).map_err(|fault| fault.of(self.name()))
+    }
+
+    /// That of the checkpoint, which is not read.
+    pub(super) fn position(&mut self) -> Result<Option<Position>, StoreError> {
+        self.with_session(|session| {
+            let rows = journal::query(session, PAGE, &[POSITION], PATIENCE)?;
+            let page = |row| Ok((POSITION, journal::bytes(row, 0)?));
+            let pages = rows.iter().map(page).collect::<Result<_, Fault>>()?;
+            Ok(Position::of(&pages)?)
+        })
+    }
+
+    /// Says that this connection is that of a standby which could take over, or is no longer.
+    pub(super) fn announce_standby(&mut self, is_ready: bool) -> Result<(), StoreError> {
+        let statement = if is_ready {
+            lessor::STAND_BY
+        } else {
+            lessor::STAND_DOWN
+        };
+        self.with_session(|session| journal::query(session, statement, &[], PATIENCE).map(drop))
     }
 
     fn read_checked(&mut self) -> Result<(Head, Pages), Fault> {
@@ -124,6 +159,15 @@ impl Postgres {
     }
 
     fn write(&mut self, checkpoint: &Checkpoint) -> Result<(), Fault> {
+        // An earlier try at opening this term may have saved.
+        if !std::mem::replace(&mut self.has_saved, true) {
+            let rows = journal::query(&mut self.session, LAST_SAVE, &[], PATIENCE);
+            let rows = rows.inspect_err(|_| self.has_saved = false)?;
+            self.saves = rows
+                .first()
+                .and_then(|row| row.try_get(0).ok())
+                .unwrap_or(0);
+        }
         self.saves += 1;
         let mut head = Head {
             term: self.term.cast_signed(),
@@ -146,24 +190,59 @@ impl Postgres {
     }
 }
 
-impl Store for Postgres {
+impl Reader for Postgres {
     fn name(&self) -> String {
         self.session.database.name.clone()
     }
 
     fn load(&mut self) -> Result<Pages, StoreError> {
         let (head, pages) = self.read_checked().map_err(|fault| fault.of(self.name()))?;
-        // A later load is for a backup. What it finds must not become the ground of the next save.
-        if self.saves == 0 {
-            // An earlier try at opening this term may have saved.
-            (self.saves, self.head) = (head.save, head);
+        // What a later load finds must not become the ground of the next save.
+        if !self.has_saved {
+            self.head = head;
         }
         Ok(pages)
     }
 
+    fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError> {
+        self.with_session(|session| journal::records(session, from, take))
+    }
+
+    fn bases(&mut self) -> Result<Vec<Place>, StoreError> {
+        self.with_session(journal::bases)
+    }
+
+    fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
+        self.with_session(|session| journal::base(session, place))
+    }
+}
+
+impl Store for Postgres {
     fn save(&mut self, checkpoint: &Checkpoint) -> Result<(), StoreError> {
         self.write(checkpoint)
             .map_err(|fault| fault.of(self.name()))
+    }
+
+    fn journal(&mut self) -> Box<dyn Journal> {
+        let session = Session::new(&self.session.database, LONGEST_STATEMENT);
+        Box::new(journal::Appender {
+            session,
+            term: self.term,
+        })
+    }
+
+    fn add_base(&mut self, position: Position) -> Result<(), StoreError> {
+        let save = [self.head.term, self.head.save];
+        self.with_session(|session| journal::add_base(session, position.place(), save))
+    }
+
+    fn history(&mut self) -> Result<Vec<Period>, StoreError> {
+        self.with_session(journal::history)
+    }
+
+    fn trim(&mut self, before: Place) -> Result<(), StoreError> {
+        let term = self.term;
+        self.with_session(|session| journal::trim(session, before, term))
     }
 }
 
@@ -174,6 +253,11 @@ impl Drop for Postgres {
             let _ = lessor.ask(Request::Release(self.term));
         }
     }
+}
+
+/// For a statement that writes so many bytes.
+fn time_limit(bytes: usize) -> Duration {
+    PATIENCE + Duration::from_secs((bytes as f64 / SLOWEST_BYTES_PER_SECOND) as u64)
 }
 
 /// The head with its format, and the pages.
@@ -222,8 +306,7 @@ async fn put(
         (&keys, Type::INT8_ARRAY),
         (&pages, Type::BYTEA_ARRAY),
     ];
-    let bytes: usize = pages.iter().map(|page| page.len()).sum();
-    let limit = PATIENCE + Duration::from_secs((bytes as f64 / SLOWEST_BYTES_PER_SECOND) as u64);
+    let limit = time_limit(pages.iter().map(|page| page.len()).sum());
     let row = within(limit, client.query_typed_one(SAVE, &values)).await?;
     Ok((row.try_get(0)?, row.try_get(1)?))
 }

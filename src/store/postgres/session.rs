@@ -117,6 +117,9 @@ pub fn fault(trouble: Trouble) -> Fault {
         SqlState::INSUFFICIENT_PRIVILEGE,
     ];
     let why = describe(&error);
+    if error.code() == Some(&SqlState::DISK_FULL) {
+        return Fault::Write(io::Error::new(io::ErrorKind::StorageFull, why));
+    }
     let is_refusal = error.code().is_some_and(|code| refusals.contains(code))
         || is_tls_refusal(&error)
         // This has no type of its own.

@@ -32,6 +32,8 @@ impl World {
     pub fn commit(&mut self, node: NodeId, commit: Commit) -> Result<Applied, CommitError> {
         let mut checked = std::mem::take(&mut self.checked);
         checked.clear();
+        let author = (self.owners[node].name.as_str(), commit.tick);
+        (self.persistence.recorder).set_author(&mut self.entities, Some(author));
         let outcome = check(
             &mut self.entities,
             (node, &self.owners[node]),
@@ -39,6 +41,7 @@ impl World {
             &mut checked,
         );
         let applied = outcome.map(|()| self.apply(node, commit, &mut checked));
+        (self.persistence.recorder).set_author(&mut self.entities, None);
         self.checked = checked;
         applied
     }
@@ -55,7 +58,9 @@ impl World {
         for (child, _) in &commit.attachments {
             self.entities.restamp_parent(self.owned(node, *child));
         }
-        checked.apply(&mut self.entities, node);
+        let mut log = self.persistence.recorder.begin_updates(&mut self.entities);
+        checked.apply(&mut self.entities, node, log.as_mut());
+        self.persistence.recorder.end_updates(log);
         self.apply_rare_changes(node, &mut commit);
         self.prefetch_mail(node, &commit);
         self.apply_consumed(node, &mut commit);

@@ -10,6 +10,7 @@ use crate::model::{Change, ClassId, Handle, NodeId, Point, Value, prefetch};
 use crate::wire::{Cursor, UpdateReader, fields_in};
 use crate::world::entities::{RowIndex, RowOrder};
 use crate::world::owners::EdgeDistance;
+use crate::world::persistence::UpdateLog;
 use crate::world::{Entities, Slot, Table};
 
 /// How many updates take about as long as a miss.
@@ -43,7 +44,12 @@ impl Checked {
     }
 
     #[inline(never)]
-    pub(super) fn apply(&mut self, entities: &mut Entities, node: NodeId) {
+    pub(super) fn apply(
+        &mut self,
+        entities: &mut Entities,
+        node: NodeId,
+        mut log: Option<&mut UpdateLog>,
+    ) {
         let mut longest = 0;
         for at in 0..self.sorted.len() {
             self.look_ahead(entities.table(), at);
@@ -53,6 +59,14 @@ impl Checked {
                 update.fields,
                 &mut self.values[update.first_value as usize..],
             );
+            if let Some(log) = &mut log {
+                log.put(
+                    entities,
+                    (update.slot, index),
+                    update.step,
+                    (values.0, values.1),
+                );
+            }
             longest = longest.max(entities.update((update.slot, index), update.step, values));
         }
         entities.add_displacement(node, longest);

@@ -115,6 +115,8 @@ impl Entities {
     /// For an entity that is new in this frame, and so is sent whole anyway.
     pub(in crate::world) fn set_first_player(&mut self, slot: Slot, player: Option<Arc<str>>) {
         self.table.record_mut(slot).player = player;
+        // An avatar is stored even if its class is transient.
+        self.table.edit_whole(slot);
     }
 
     pub(in crate::world) fn change_player(&mut self, slot: Slot, player: Option<Arc<str>>) {

@@ -20,10 +20,8 @@ use crate::wire::mirror::Pace;
 
 pub use dump::{DumpedEntity, WorldDump};
 pub use mirror::Mirror;
-#[cfg(test)]
-pub(super) use table::PAGE;
+pub(super) use table::{Edit, Edits, PAGE, RowIndex, RowOrder};
 pub use table::{Record, Row, Slot, Table};
-pub(super) use table::{RowIndex, RowOrder};
 
 use motion::MotionBounds;
 use tiles::{Stale, TileOwners};
@@ -242,7 +240,16 @@ impl Entities {
     /// A mailbox lies in its entity's record, so that both are in one page of a checkpoint.
     #[inline]
     pub(super) fn mailbox_mut(&mut self, slot: Slot) -> &mut Option<Box<Mailbox>> {
-        &mut self.table.record_mut(slot).mailbox
+        self.table.mailbox_mut(slot)
+    }
+
+    pub(super) fn edits(&mut self) -> &mut Edits {
+        &mut self.table.edits
+    }
+
+    /// How much of the front of a mailbox the journal has. It is then taken to have all.
+    pub(super) fn take_logged_mail(&mut self, slot: Slot) -> usize {
+        self.table.take_logged_mail(slot)
     }
 
     /// The numbers of the table's pages that changed since the last call, or of all of them.
@@ -264,6 +271,12 @@ impl Entities {
     }
 
     pub(super) fn set_schema(&mut self, schema: Schema) {
+        let mut classes = self.schema.classes().iter().zip(schema.classes());
+        if classes.any(|(old, new)| old.transient != new.transient) {
+            for slot in Vec::from_iter(self.table.slots()) {
+                self.table.edit_whole(slot);
+            }
+        }
         self.schema = schema;
     }
 

@@ -4,6 +4,7 @@
 //! The rest is in its [`Record`], at the same slot. A slot is an entity's for life, while its
 //! row and record move about in memory, to lie beside those of its neighbours.
 
+mod edits;
 mod order;
 mod prefetch;
 mod row;
@@ -19,6 +20,7 @@ use crate::model::{
 };
 use crate::world::mailboxes::Mailbox;
 
+pub use edits::{Edit, Edits};
 pub use order::{RowIndex, RowOrder};
 use row::{NOWHERE, RESTRICTED};
 pub use row::{Row, Stamped};
@@ -69,6 +71,7 @@ pub struct Table {
     free: Vec<Slot>,
     /// For each page of rows, whether it may have changed since the last checkpoint.
     pub(super) unsaved: Vec<bool>,
+    pub(super) edits: Edits,
     pub(super) sweep: order::Sweep,
 }
 
@@ -83,7 +86,29 @@ impl Table {
     pub(super) fn edit(&mut self, slot: Slot) -> usize {
         let index = self.index(slot);
         self.unsaved[index / PAGE] = true;
+        self.edits.note(slot, Edit::Header);
         index
+    }
+
+    /// What is stored of the entity's fields has changed, and not by an update.
+    pub(super) fn edit_whole(&mut self, slot: Slot) {
+        self.edit(slot);
+        self.edits.note(slot, Edit::Whole);
+    }
+
+    #[inline]
+    pub(super) fn mailbox_mut(&mut self, slot: Slot) -> &mut Option<Box<Mailbox>> {
+        let index = self.index(slot);
+        self.unsaved[index / PAGE] = true;
+        self.edits.note_mail(slot);
+        &mut self.records[index].mailbox
+    }
+
+    /// Tells a mailbox that the journal has all of its mail. Returns how much of it that had.
+    pub(super) fn take_logged_mail(&mut self, slot: Slot) -> usize {
+        let index = self.index(slot);
+        let mailbox = self.records[index].mailbox.as_mut();
+        mailbox.map_or(0, |mailbox| mailbox.note_logged())
     }
 
     #[inline]
@@ -109,7 +134,7 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn row_index(&self, slot: Slot) -> RowIndex {
+    pub(in crate::world) fn row_index(&self, slot: Slot) -> RowIndex {
         RowIndex(self.indices[slot as usize])
     }
 
@@ -204,6 +229,7 @@ impl Table {
             ..Row::default()
         };
         self.record_mut(slot).id = id;
+        self.edit_whole(slot);
         self.sweep.note_creation();
         self.stamp_placement(slot, stamp);
         slot
@@ -212,6 +238,7 @@ impl Table {
     pub(super) fn remove(&mut self, slot: Slot) {
         let record = std::mem::take(self.record_mut(slot));
         self.by_id.remove(&record.id);
+        self.edit_whole(slot);
         let row = self.row_mut(slot);
         let generation = row.generation.wrapping_add(1);
         *row = Row {
@@ -258,6 +285,7 @@ impl Table {
         let row = self.row_mut(slot);
         (row.class, row.fields) = (class, values.into_iter().map(stamped).collect());
         self.record_mut(slot).slot_stamps = None;
+        self.edit_whole(slot);
         self.reshape(slot, stamp);
     }
 

@@ -180,7 +180,8 @@ impl Entities {
     fn cross(&mut self, slot: Slot, x: i32, y: i32, z: i32) {
         let (stamp, point) = (self.stamp(), Point::new(x, y, z));
         self.unlist(slot);
-        self.table.row_mut(slot).move_to(point, stamp);
+        let index = self.table.row_index(slot);
+        self.table.row_at_mut(index).move_to(point, stamp);
         self.enter_tile(slot);
         self.table.sweep.note_crossing();
     }

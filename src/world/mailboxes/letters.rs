@@ -1,6 +1,6 @@
 //! Mail from outside the world.
 //!
-//! A letter and its receipt are in the same checkpoints, so a crash keeps both or neither, and a
+//! A letter and its receipt are saved together, so a crash keeps both or neither, and a
 //! sender who repeats it until it is saved has it arrive once.
 
 use bytes::Bytes;
@@ -105,7 +105,7 @@ impl Mailboxes {
         self.receipts.sweep(has_lapsed);
     }
 
-    /// For a checkpoint. The mail itself is stored with its entities.
+    /// For saving. The mail itself is stored with its entities.
     pub(in crate::world) fn receipts(&mut self) -> &mut PagedMap<Receipt> {
         &mut self.receipts
     }

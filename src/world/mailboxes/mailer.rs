@@ -158,7 +158,11 @@ impl Mailer<'_> {
             && let Some(at) = (mailbox.waiting.range(mailbox.given..))
                 .rposition(|earlier| discriminant(earlier) == discriminant(&mail))
         {
-            mailbox.waiting.remove(mailbox.given + at);
+            let at = mailbox.given + at;
+            mailbox.waiting.remove(at);
+            if at < mailbox.logged {
+                mailbox.logged = 0;
+            }
             self.state.counters.waiting -= 1;
         }
         self.enqueue(slot, mail);
@@ -212,6 +216,7 @@ impl Mailer<'_> {
         let mailbox = place.as_mut().expect("it was checked");
         let mail = mailbox.waiting.pop_front().expect("it was checked");
         mailbox.given -= 1;
+        mailbox.logged = mailbox.logged.saturating_sub(1);
         *self.state.unread.entry(node).or_default() -= 1;
         self.state.counters.waiting -= 1;
         if let Some(mut empty) = place.take_if(|mailbox| mailbox.waiting.is_empty())

@@ -14,6 +14,7 @@ use super::paged_map::PagedMap;
 use super::{Entities, Slot, Table};
 use crate::model::{EntityId, Mail, NodeId, Tick, prefetch, prefetch_at};
 
+pub(super) use letters::Receipt;
 pub use letters::{PostError, Posted};
 pub use mailer::Mailer;
 
@@ -22,6 +23,8 @@ pub struct Mailbox {
     waiting: VecDeque<Mail>,
     /// How much of the front its owner has been given.
     given: usize,
+    /// How much of the front the journal has.
+    logged: usize,
     /// Whether it is in [`Mailboxes::outgoing`].
     queued: bool,
     /// Its entry in [`Mailboxes::alarms`].
@@ -36,6 +39,11 @@ impl Mailbox {
 
     pub(super) fn waiting(&self) -> &VecDeque<Mail> {
         &self.waiting
+    }
+
+    /// The journal now has all of it. Returns how much it had.
+    pub(super) fn note_logged(&mut self) -> usize {
+        std::mem::replace(&mut self.logged, self.waiting.len())
     }
 
     pub fn messages(&self) -> usize {
@@ -70,6 +78,11 @@ pub struct Mailboxes {
     receipts: PagedMap<letters::Receipt>,
 }
 
+fn mailbox_of(entities: &Entities, id: EntityId) -> Option<&Mailbox> {
+    let slot = entities.table().find(id)?;
+    entities.table().record(slot).mailbox.as_deref()
+}
+
 impl Mailboxes {
     pub fn counters(&self) -> MailCounters {
         self.counters
@@ -91,9 +104,8 @@ impl Mailboxes {
         entities: &'a Entities,
         id: EntityId,
     ) -> impl Iterator<Item = &'a Mail> + use<'a> {
-        let slot = entities.table().find(id);
-        let mailbox = slot.and_then(|slot| entities.table().record(slot).mailbox.as_ref());
-        mailbox.into_iter().flat_map(|mailbox| &mailbox.waiting)
+        let mailbox = mailbox_of(entities, id).into_iter();
+        mailbox.flat_map(|mailbox| &mailbox.waiting)
     }
 
     /// The front of that: what its owner has been given, and has not consumed.
@@ -102,10 +114,8 @@ impl Mailboxes {
         entities: &'a Entities,
         id: EntityId,
     ) -> impl Iterator<Item = &'a Mail> + use<'a> {
-        let slot = entities.table().find(id);
-        let mailbox = slot.and_then(|slot| entities.table().record(slot).mailbox.as_ref());
-        let given = mailbox.map_or(0, |mailbox| mailbox.given);
-        self.waiting(entities, id).take(given)
+        let mailbox = mailbox_of(entities, id).into_iter();
+        mailbox.flat_map(|mailbox| mailbox.waiting.range(..mailbox.given))
     }
 
     /// Prefetches all that it takes to give each of these entities mail.

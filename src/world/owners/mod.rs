@@ -47,6 +47,8 @@ impl Binding {
 
 #[derive(Debug, Default)]
 pub struct Owner {
+    /// What the journal calls the node.
+    pub name: String,
     /// Names its link for ever.
     link: u64,
     handles: Vec<Binding>,
@@ -186,6 +188,7 @@ pub struct Owners {
     by_id: Vec<Option<Owner>>,
     last: u16,
     history: LinkHistory,
+    have_changed: bool,
 }
 
 impl Owners {
@@ -199,20 +202,33 @@ impl Owners {
         owners.filter_map(|(node, owner)| Some((node, owner.as_ref()?)))
     }
 
-    /// The history as it would be if every link closed now.
-    pub(super) fn final_history(&self, entities: &Entities) -> LinkHistory {
-        let mut history = self.history.clone();
+    pub(super) fn closed_links(&self) -> &LinkHistory {
+        &self.history
+    }
+
+    /// What would be added to those if every link closed now.
+    pub(super) fn open_links(&self, entities: &Entities) -> LinkHistory {
+        let mut history = LinkHistory::default();
         for (node, owner) in self.iter() {
             history.close(owner.link, entities.node_tick(node));
         }
         history
     }
 
-    pub(super) fn restore(history: LinkHistory) -> Self {
+    pub(super) fn restore(mut history: LinkHistory, open: LinkHistory) -> Self {
+        history.forgotten_up_to = history.forgotten_up_to.max(open.forgotten_up_to);
+        for (link, last_commit) in open.last_commits {
+            history.close(link, last_commit);
+        }
         Self {
             history,
             ..Self::default()
         }
+    }
+
+    /// Whether a node has attached or gone since the last call.
+    pub(super) fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.have_changed)
     }
 
     /// The tick of each node's last commit.
@@ -250,6 +266,7 @@ impl Owners {
     pub(super) fn detach(&mut self, entities: &Entities, node: NodeId) {
         if let Some(owner) = self.by_id[usize::from(node.0)].take() {
             self.history.close(owner.link, entities.node_tick(node));
+            self.have_changed = true;
         }
     }
 
@@ -341,7 +358,7 @@ impl Owners {
         self.by_id
             .resize_with(self.by_id.len().max(index + 1), || None);
         self.by_id[index] = Some(owner);
-        self.last = node.0;
+        (self.last, self.have_changed) = (node.0, true);
         node
     }
 }

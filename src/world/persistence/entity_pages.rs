@@ -1,15 +1,19 @@
 //! How an entity is written into a page, and read back.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
-use super::load::read_each;
-use super::{ENTITIES, Head};
+use super::load::{LoadError, damaged, read_each};
+use super::{ENTITIES, Pages, SESSIONS};
 use crate::model::{
     ClassId, EntityId, Epoch, Mail, NodeId, Point, SpaceId, Spot, Tick, Value, Visibility, prefetch,
 };
+use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed, put_value, put_varint};
+use crate::world::entities::{Edit, PAGE};
 use crate::world::{Entities, Record, Row};
 
 // The bits of an entity's first byte.
@@ -20,7 +24,9 @@ const OWN_TICK: u8 = 4;
 const TIES: u8 = 8;
 const MAIL: u8 = 16;
 /// The one byte that stands for a transient entity, so that the pages still add up.
-pub const TRANSIENT: u8 = 32;
+const TRANSIENT: u8 = 32;
+/// The same for a row that holds none, so that each entity's place in its page is that of its row.
+const FREE: u8 = 64;
 
 /// Appends the pages that changed, or all of them.
 pub fn save(entities: &mut Entities, whole: bool, out: &mut Vec<(u64, Bytes)>) {
@@ -30,44 +36,45 @@ pub fn save(entities: &mut Entities, whole: bool, out: &mut Vec<(u64, Bytes)>) {
         let (rows, records) = entities.table().page(page);
         for (at, (row, record)) in rows.iter().zip(records).enumerate() {
             look_ahead(rows, records, at);
-            put_entity(entities, row, record, &mut scratch);
+            put_row(entities, (row, record), Edit::Whole, &mut scratch);
         }
         out.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
     }
 }
 
-#[inline]
-fn put_entity(entities: &Entities, row: &Row, record: &Record, out: &mut Vec<u8>) {
+/// Writes what [`StoredRow::read`] reads. With [`Edit::Header`], it has no fields and no mail.
+#[inline(always)]
+pub fn put_row(entities: &Entities, (row, record): (&Row, &Record), part: Edit, out: &mut Vec<u8>) {
     if !row.is_live() {
-        return;
+        return out.push(FREE);
     }
-    let (spot, owner) = (row.spot(), row.pacer());
-    // One that has mail is written after all, so that its messages can bounce.
-    if entities.is_transient_row(row, record) && record.mailbox.is_none() {
+    // One that has mail is written after all, so that its messages can bounce. Its position and
+    // its fields are not, since the journal leaves out their changes.
+    let is_transient = entities.is_transient_row(row, record);
+    if is_transient && record.mailbox.is_none() {
         return out.push(TRANSIENT);
     }
+    let (fields, mailbox) = match part {
+        Edit::Whole if is_transient => (&[][..], record.mailbox.as_ref()),
+        Edit::Whole => (&row.fields[..], record.mailbox.as_ref()),
+        Edit::Header | Edit::Nothing => (&[][..], None),
+    };
+    let (spot, owner) = (row.spot().filter(|_| !is_transient), row.pacer());
     let tied = row.attached
         || record.player.is_some()
         || record.key.is_some()
         || record.visibility.is_some();
-    let flag = |set: bool, bit: u8| if set { bit } else { 0 };
-    let flags = flag(spot.is_some(), PLACED)
-        | flag(row.parked, PARKED)
-        | flag(owner.is_none(), OWN_TICK)
-        | flag(tied, TIES)
-        | flag(record.mailbox.is_some(), MAIL);
+    let flags = flags([
+        spot.is_some(),
+        row.parked,
+        owner.is_none(),
+        tied,
+        mailbox.is_some(),
+    ]);
     let time = owner.map_or_else(|| record.tick.0, |node| node.0.into());
     let numbers = [row.class.0.into(), record.epoch.0, time];
-    put_start(
-        out,
-        (flags, record.id),
-        numbers,
-        spot,
-        row.fields.len() as u8,
-    );
-    row.fields
-        .iter()
-        .for_each(|field| put_value(out, &field.value));
+    put_start(out, (flags, record.id), numbers, spot, fields.len() as u8);
+    fields.iter().for_each(|field| put_value(out, &field.value));
     if tied {
         let parent = |id: &EntityId| entities.attachments().parent(*id);
         let mut ancestors = std::iter::successors(parent(&record.id), parent);
@@ -82,9 +89,19 @@ fn put_entity(entities: &Entities, row: &Row, record: &Record, out: &mut Vec<u8>
             &(parent, &record.player, &record.key, &record.visibility),
         );
     }
-    if let Some(mailbox) = &record.mailbox {
+    if let Some(mailbox) = mailbox {
         wire::put_message(out, mailbox.waiting());
     }
+}
+
+#[inline(always)]
+fn flags([placed, parked, own_tick, ties, mail]: [bool; 5]) -> u8 {
+    let flag = |set: bool, bit: u8| if set { bit } else { 0 };
+    flag(placed, PLACED)
+        | flag(parked, PARKED)
+        | flag(own_tick, OWN_TICK)
+        | flag(ties, TIES)
+        | flag(mail, MAIL)
 }
 
 /// Asks for the entities after `at`, each a step further along its pointers as its turn nears.
@@ -144,38 +161,80 @@ fn put_start(
     out.push(fields);
 }
 
-/// Its parent, player, key and visibility.
-pub type Ties = (
-    Option<EntityId>,
-    Option<Arc<str>>,
-    Option<Arc<str>>,
-    Option<Box<Visibility>>,
-);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ties {
+    pub parent: Option<EntityId>,
+    pub player: Option<Arc<str>>,
+    pub key: Option<Arc<str>>,
+    pub visibility: Option<Box<Visibility>>,
+}
 
+/// One row of the table, as pages and the journal hold it.
+#[derive(Clone, Debug, Default)]
+pub enum StoredRow {
+    #[default]
+    Free,
+    Transient,
+    Entity(Stored),
+}
+
+#[derive(Clone, Debug)]
 pub struct Stored {
     pub id: EntityId,
     pub class: ClassId,
     pub epoch: Epoch,
-    pub tick: Tick,
+    pub pace: Pace,
     pub spot: Option<Spot>,
     pub parked: bool,
     pub values: Vec<Value>,
     pub ties: Ties,
-    pub mail: Vec<Mail>,
+    pub mail: VecDeque<Mail>,
+}
+
+/// Calls `take` with each stored row and its index, in order.
+pub fn read_rows(pages: &Pages, mut take: impl FnMut(usize, StoredRow)) -> Result<(), LoadError> {
+    for (key, page) in pages.range(ENTITIES..SESSIONS) {
+        let unreadable = || damaged(format!("page {key} cannot be read"));
+        let number = usize::try_from(key - ENTITIES).ok();
+        let first = number.and_then(|number| number.checked_mul(PAGE));
+        let (mut cursor, mut index) = (Cursor(page), first.ok_or_else(unreadable)?);
+        while !cursor.is_empty() {
+            take(
+                index,
+                StoredRow::read(&mut cursor).map_err(|_| unreadable())?,
+            );
+            index = index.saturating_add(1);
+        }
+    }
+    Ok(())
+}
+
+impl StoredRow {
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        match cursor.byte()? {
+            FREE => Ok(Self::Free),
+            TRANSIENT => Ok(Self::Transient),
+            flags => Stored::read(cursor, flags).map(Self::Entity),
+        }
+    }
+
+    pub fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Free => out.push(FREE),
+            Self::Transient => out.push(TRANSIENT),
+            Self::Entity(entity) => entity.put(out),
+        }
+    }
 }
 
 impl Stored {
-    pub fn read(cursor: &mut Cursor<'_>, head: &Head) -> Result<Self, Malformed> {
-        let flags = cursor.byte()?;
+    fn read(cursor: &mut Cursor<'_>, flags: u8) -> Result<Self, Malformed> {
         let has = |bit: u8| flags & bit != 0;
         let id = EntityId(u64::from_le_bytes(cursor.array()?));
         let (class, epoch) = (ClassId(cursor.narrow()?), Epoch(cursor.varint()?));
-        let tick = match has(OWN_TICK) {
-            true => Tick(cursor.varint()?),
-            false => *head
-                .owner_ticks
-                .get(&NodeId(cursor.narrow()?))
-                .ok_or(Malformed)?,
+        let pace = match has(OWN_TICK) {
+            true => Pace::At(Tick(cursor.varint()?)),
+            false => Pace::With(NodeId(cursor.narrow()?)),
         };
         let mut spot = None;
         if has(PLACED) {
@@ -189,26 +248,36 @@ impl Stored {
         let values = (0..cursor.byte()?)
             .map(|_| cursor.value())
             .collect::<Result<_, _>>()?;
-        let ties = if has(TIES) {
-            cursor.message()?
-        } else {
-            Ties::default()
-        };
-        let mail = if has(MAIL) {
-            read_each(cursor)?
-        } else {
-            Vec::new()
-        };
+        let ties = has(TIES).then(|| cursor.message()).transpose()?;
+        let mail = has(MAIL).then(|| read_each(cursor)).transpose()?;
         Ok(Self {
             id,
             class,
             epoch,
-            tick,
+            pace,
             spot,
             parked: has(PARKED),
             values,
-            ties,
-            mail,
+            ties: ties.unwrap_or_default(),
+            mail: mail.unwrap_or_default(),
         })
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        let (own_tick, time) = match self.pace {
+            Pace::At(tick) => (true, tick.0),
+            Pace::With(node) => (false, node.0.into()),
+        };
+        let (tied, has_mail) = (self.ties != Ties::default(), !self.mail.is_empty());
+        let flags = flags([self.spot.is_some(), self.parked, own_tick, tied, has_mail]);
+        let (numbers, count) = ([self.class.0.into(), self.epoch.0, time], self.values.len());
+        put_start(out, (flags, self.id), numbers, self.spot, count as u8);
+        self.values.iter().for_each(|value| put_value(out, value));
+        if tied {
+            wire::put_message(out, &self.ties);
+        }
+        if has_mail {
+            wire::put_message(out, &self.mail);
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Counter {
     next: u64,
-    /// The ceiling in the checkpoint that this is part of, or that is being written.
+    /// The ceiling in the save that this is part of, or that is being written.
     asked: u64,
     #[serde(skip)]
     saved: u64,
@@ -35,7 +35,7 @@ impl Counter {
         Some(taken)
     }
 
-    /// For a counter whose headroom cannot be used up between two checkpoints.
+    /// For a counter whose headroom cannot be used up between two saves.
     pub fn take_anyway(&mut self) -> u64 {
         self.next += 1;
         self.next - 1
@@ -70,7 +70,7 @@ impl Ids {
         }
     }
 
-    /// Raises the ceilings that the next checkpoint will hold.
+    /// Raises the ceilings that the next save will hold.
     pub fn ask(&mut self) {
         let counters = [
             (&mut self.entities, 1 << 28),
@@ -90,15 +90,12 @@ impl Ids {
         self.entities.asked = self.entities.asked.saturating_add(skipped);
     }
 
-    pub fn saved(&mut self) {
-        for counter in [
-            &mut self.entities,
-            &mut self.sessions,
-            &mut self.links,
-            &mut self.spaces,
-        ] {
-            counter.saved = counter.asked;
-        }
+    /// The ceilings of `saved`, an earlier copy, are in the store.
+    pub fn saved(&mut self, saved: &Self) {
+        self.entities.saved = saved.entities.asked;
+        self.sessions.saved = saved.sessions.asked;
+        self.links.saved = saved.links.asked;
+        self.spaces.saved = saved.spaces.asked;
     }
 }
 
@@ -112,7 +109,7 @@ mod tests {
         let mut ids = Ids::new(2);
         ids.ask();
         let stored = wire::encode(&ids);
-        ids.saved();
+        ids.saved(&{ ids });
         let last = std::iter::from_fn(|| ids.sessions.take(1000))
             .last()
             .unwrap();
@@ -125,7 +122,7 @@ mod tests {
             "nothing is given out before the term is saved"
         );
         ids.ask();
-        ids.saved();
+        ids.saved(&{ ids });
         assert!(ids.sessions.take(1).unwrap().start >= last.end);
     }
 }

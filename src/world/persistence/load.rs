@@ -8,18 +8,20 @@ mod tests;
 
 use serde::de::DeserializeOwned;
 
-use super::entity_pages::{Stored, TRANSIENT};
+use super::entity_pages::{Stored, StoredRow, Ties, read_rows};
 use super::migration::upgrade;
 use super::{
-    CELLS, Counter, ENTITIES, GAME, HEAD, Head, MAX_COUNT, Pages, QUARANTINE, RECEIPTS, SCHEMA,
-    SESSIONS, SPACES, STORE_FORMAT,
+    CELLS, CLOSED_LINKS, Counter, GAME, HEAD, Head, KICKS, MAX_COUNT, POSITION, Pages, Position,
+    QUARANTINE, RECEIPTS, SCHEMA, SPACES, STORE_FORMAT,
 };
 use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Tick};
 use crate::quadtree::{Quadtree, Shape};
+use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed};
 use crate::world::clocks::Clocks;
 use crate::world::mailboxes::Mailboxes;
 use crate::world::owners::Owners;
+use crate::world::paged_map::PagedMap;
 use crate::world::players::{Kick, Players, Sessions};
 use crate::world::quarantine::Quarantine;
 use crate::world::regions::Regions;
@@ -84,14 +86,42 @@ pub fn reidentify(pages: &mut Pages, identity: u128, unix_seconds: u64) -> Resul
         // Later than any date, which makes it the start of the next term.
         uptime: u64::MAX,
         reason: "the token was made before the world was restored".into(),
+        erased: None,
     });
     pages.insert(HEAD, wire::encode(&head).into());
+    pages.remove(&POSITION);
     // Sessions that fit no player end as the world opens, which returns their unread notices.
     let mut sessions = load_sessions(pages)?;
-    sessions.open.values_mut().for_each(|it| it.player = None);
+    let open = sessions.open.untracked().values_mut();
+    open.for_each(|it| it.player = None);
     (sessions.lost, sessions.revived) = Default::default();
     sessions.replace_in(pages);
     Ok(())
+}
+
+/// The world in `pages` without the players who were erased on its way to `later`, and how many
+/// those are.
+pub fn keep_erasures(pages: &Pages, later: &Pages) -> Result<(Pages, usize), LoadError> {
+    let [head, later_head]: [Head; 2] = [page(pages, HEAD)?, page(later, HEAD)?];
+    let kicks = PagedMap::load(later, KICKS, later_head.map_lengths[1]);
+    let kicks = kicks.map_err(|_| damaged("its kicks cannot be read"))?;
+    // Nothing is stepped or sent, so only the grid matters.
+    let (grid, side) = (head.grid, 1 << 16);
+    let rules = Rules {
+        grid,
+        tick_hz: 1,
+        ghost_radius: side,
+        handoff_margin: 0,
+    };
+    let mut world = load((rules, side), pages, 0)?;
+    let names = world.players.erased_before(&kicks);
+    for name in &names {
+        world.erase(name).map_err(damaged)?;
+    }
+    for avatar in world.players.erased().clone() {
+        world.evict(avatar);
+    }
+    Ok((world.pages(), names.len()))
 }
 
 fn load_sessions(pages: &Pages) -> Result<Sessions, LoadError> {
@@ -138,7 +168,8 @@ pub(super) fn load(
     players.restart(&mut mailer, term, head.ids.sessions.restart());
     let persistence = &mut world.persistence;
     (persistence.identity, persistence.term, persistence.ids) = (head.identity, term, head.ids);
-    world.owners = Owners::restore(head.links);
+    world.owners = Owners::restore(page(pages, CLOSED_LINKS)?, head.open_links);
+    world.persistence.position = Position::of(pages)?;
     if pages.contains_key(&QUARANTINE) {
         world.quarantine = read_page(pages, QUARANTINE, Quarantine::load)?;
         tidy_quarantine(&mut world);
@@ -194,17 +225,11 @@ fn load_entities(
     park_at: Tick,
 ) -> Result<(), LoadError> {
     let (mut entities, mut left_out) = (Vec::new(), 0);
-    for (key, page) in pages.range(ENTITIES..SESSIONS) {
-        let mut cursor = Cursor(page);
-        while !cursor.is_empty() {
-            if let Some(rest) = cursor.0.strip_prefix(&[TRANSIENT]) {
-                (cursor.0, left_out) = (rest, left_out + 1);
-                continue;
-            }
-            let stored = Stored::read(&mut cursor, head);
-            entities.push(stored.map_err(|_| damaged(format!("page {key} cannot be read")))?);
-        }
-    }
+    read_rows(pages, |_, row| match row {
+        StoredRow::Entity(stored) => entities.push(stored),
+        StoredRow::Transient => left_out += 1,
+        StoredRow::Free => {}
+    })?;
     if entities.len() as u64 + left_out != head.entities {
         return Err(damaged(format!(
             "it has {} of its {} entities",
@@ -222,8 +247,8 @@ fn load_entities(
     });
     let mut attachments = Vec::new();
     for stored in entities {
-        attachments.extend(stored.ties.0.map(|parent| (stored.id, parent)));
-        load_entity(world, stored, park_at)?;
+        attachments.extend(stored.ties.parent.map(|parent| (stored.id, parent)));
+        load_entity(world, stored, head, park_at)?;
     }
     for (child, parent) in attachments {
         let (slot, other) = (world.table().find(child), world.table().find(parent));
@@ -266,23 +291,37 @@ fn check_mailbox(world: &World) -> Result<(), LoadError> {
         .ok_or_else(|| damaged("the world's mailbox is stored as an ordinary entity"))
 }
 
-fn load_entity(world: &mut World, stored: Stored, park_at: Tick) -> Result<(), LoadError> {
+fn load_entity(
+    world: &mut World,
+    stored: Stored,
+    head: &Head,
+    park_at: Tick,
+) -> Result<(), LoadError> {
     let Stored {
         id,
         class,
         spot,
         parked,
-        ties: (_, player, key, visibility),
+        ties:
+            Ties {
+                player,
+                key,
+                visibility,
+                ..
+            },
         ..
     } = stored;
+    let tick = match stored.pace {
+        Pace::At(tick) => Some(tick),
+        Pace::With(node) => head.owner_ticks.get(&node).copied(),
+    };
     let sound = id != EntityId::NONE
         && world.table().find(id).is_none()
         && world.entities.schema().fits(class, &stored.values)
-        && stored.tick <= world.tick()
         && spot.is_none_or(|spot| world.rules().grid.holds(spot));
-    if !sound {
+    let Some(tick) = tick.filter(|tick| sound && *tick <= world.tick()) else {
         return Err(damaged(format!("entity {id} does not fit the world")));
-    }
+    };
     let slot = world.entities.create(id, class, spot, stored.values);
     if key.is_some_and(|key| !world.entities.give_key(slot, key)) {
         return Err(damaged(format!("entity {id} has another's key")));
@@ -297,7 +336,7 @@ fn load_entity(world: &mut World, stored: Stored, park_at: Tick) -> Result<(), L
             .add(name.clone(), Some(id), Some(park_at).filter(|_| !parked));
     }
     world.entities.set_epoch(slot, stored.epoch);
-    world.entities.keep_own_tick(slot, stored.tick);
+    world.entities.keep_own_tick(slot, tick);
     world.entities.set_first_player(slot, player);
     for mail in stored.mail {
         if let Mail::Join { player, avatar, .. } = &mail

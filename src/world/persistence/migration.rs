@@ -10,11 +10,14 @@ use bytes::Bytes;
 use serde::Deserialize;
 
 use super::load::{LoadError, damaged, page, read_each};
-use super::{FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages, SCHEMA, STORE_FORMAT};
+use super::{
+    CLOSED_LINKS, FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages, SCHEMA, STORE_FORMAT,
+};
 use crate::model::{EntityId, SAMPLE_GAME, Schema, SessionId, Tick};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
 use crate::wire::{self, Cursor, Malformed};
+use crate::world::owners::LinkHistory;
 use crate::world::paged_map::PagedMap;
 use crate::world::players::{Entry, Kick, Readers, Session, Sessions};
 
@@ -38,6 +41,8 @@ fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
     let [_, kick_count, _] = wire::decode::<Head>(&head)?.map_lengths;
     pages.insert(HEAD, head.into());
     pages.insert(FORMAT, wire::encode(&STORE_FORMAT).into());
+    // The head has the closed links among the open ones, which comes to the same.
+    pages.insert(CLOSED_LINKS, wire::encode(&LinkHistory::default()).into());
     pages.insert(GAME, wire::encode(&game_of(&wire::decode(&schema)?)).into());
 
     // Receipts were dated by the wall clock, so the uptime goes on from that.
@@ -48,6 +53,7 @@ fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
             unix_seconds: *unix_seconds,
             uptime: *unix_seconds,
             reason: reason.clone(),
+            erased: None,
         };
         kicks.insert(name.clone(), kick);
     }

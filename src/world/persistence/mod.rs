@@ -1,11 +1,13 @@
-//! Checkpoints: the world at one instant, as the pages that changed since the last one.
+//! What is stored of the world: checkpoints, and the [journal] of what changed after them.
 //!
-//! A store need not look into a page. An entity that rests does not dirty its page, since its
-//! tick is written as "its owner's", and the owners' ticks are in the head.
+//! A checkpoint is the world at one instant, as the pages that changed since the last one. An
+//! entity that rests does not dirty its page, since its tick is written as "its owner's", and the
+//! owners' ticks are in the head.
 
 mod entity_pages;
 mod game;
 mod ids;
+mod journal;
 mod load;
 mod migration;
 
@@ -22,11 +24,16 @@ use crate::wire;
 
 pub use game::Game;
 pub(super) use ids::{Counter, Ids};
-pub use load::{LoadError, identify, reidentify};
+pub use journal::{
+    EntityChange, EntityState, EntityTrace, Image, JournalRecord, Place, Position, segment,
+};
+pub(super) use journal::{RecordWriter, UpdateLog};
+pub use load::{LoadError, identify, keep_erasures, reidentify};
 
-/// Raise it with any change to what a page holds, and migrate the format before it.
+/// Raise it with any change to what a page or a record of the journal holds, and migrate the format
+/// before it. A crash can leave records of that format, so they must stay readable too.
 ///
-/// Pages hold `Mail`, `Notice`, `Visibility`, `Schema` and `Grid` as the wire does, so a new field
+/// They hold `Mail`, `Notice`, `Visibility`, `Schema`, `Grid` and updates as the wire does, so a new field
 /// in one of those is such a change. A store's own note of the format only keeps older builds out:
 /// `backup` passes pages on unread. So the pages name their format themselves, at [`FORMAT`]. A
 /// term's first checkpoint is whole, so no store mixes two formats.
@@ -44,6 +51,9 @@ pub(super) const SPACES: u64 = 4;
 pub(super) const FORMAT: u64 = 5;
 pub(super) const GAME: u64 = 6;
 pub(super) const QUARANTINE: u64 = 7;
+/// Where in the journal the checkpoint was cut. Pages without this one need no journal.
+pub const POSITION: u64 = 8;
+pub(super) const CLOSED_LINKS: u64 = 9;
 /// The first page of each paged map.
 pub(super) const GROUPS: u64 = 1 << 16;
 pub(super) const KICKS: u64 = 2 << 16;
@@ -91,17 +101,24 @@ pub(super) struct Head {
     pub map_lengths: [u64; 3],
     pub ids: Ids,
     pub owner_ticks: BTreeMap<NodeId, Tick>,
-    pub links: LinkHistory,
+    pub open_links: LinkHistory,
     /// The entries in the map of used tokens.
     pub tokens: u64,
     pub restored: Option<Kick>,
 }
 
-/// How many checkpoints this term has cut, and which of them is the last that was saved.
+/// How many saves this term has cut, and up to which of them all is durable.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct CheckpointCounts {
+pub struct SaveCounts {
     pub cut: u64,
     pub saved: u64,
+}
+
+/// What [`Persistence::saved`] must be told when a save is durable.
+#[derive(Clone, Copy, Debug)]
+pub struct SavePoint {
+    pub number: u64,
+    ids: Ids,
 }
 
 /// Which world this is, and what must outlast a term.
@@ -113,7 +130,10 @@ pub struct Persistence {
     ids: Ids,
     /// What the store is believed to hold of the pages that are encoded anew each time.
     written: Pages,
-    checkpoints: CheckpointCounts,
+    saves: SaveCounts,
+    /// For the next checkpoint. A world that was loaded has that of its pages.
+    pub position: Option<Position>,
+    pub(super) recorder: journal::Recorder,
 }
 
 impl Persistence {
@@ -124,7 +144,9 @@ impl Persistence {
             game: Game::default(),
             ids: Ids::new(first_id),
             written: Pages::new(),
-            checkpoints: CheckpointCounts::default(),
+            saves: SaveCounts::default(),
+            position: None,
+            recorder: journal::Recorder::default(),
         }
     }
 
@@ -137,16 +159,30 @@ impl Persistence {
         self.term
     }
 
-    pub fn checkpoints(&self) -> CheckpointCounts {
-        self.checkpoints
+    pub fn saves(&self) -> SaveCounts {
+        self.saves
+    }
+
+    /// Call it before cutting a save's record or checkpoint.
+    pub fn begin_save(&mut self) -> SavePoint {
+        self.saves.cut += 1;
+        self.ids.ask();
+        let (number, ids) = (self.saves.cut, self.ids);
+        SavePoint { number, ids }
+    }
+
+    /// That save is durable, with all before it.
+    pub fn saved(&mut self, point: SavePoint) {
+        self.ids.saved(&point.ids);
+        self.saves.saved = point.number;
     }
 
     pub(super) fn ids(&mut self) -> &mut Ids {
         &mut self.ids
     }
 
-    /// The last checkpoint may or may not be in the store, so the next is whole.
-    pub fn checkpoint_failed(&mut self) {
+    /// For when the last one may not be in the store.
+    pub fn make_next_checkpoint_whole(&mut self) {
         self.written.clear();
     }
 
@@ -184,36 +220,58 @@ impl World {
     /// All that changed since the last one; or everything, for a term's first and after a failure.
     pub fn checkpoint(&mut self) -> Checkpoint {
         let (whole, mut tracked) = (self.persistence.written.is_empty(), Vec::new());
-        self.persistence.checkpoints.cut += 1;
         self.persistence.ids.ask();
         let sessions = self.players.save(whole, &mut tracked);
         self.mailboxes
             .receipts()
             .save(RECEIPTS, whole, &mut tracked);
         entity_pages::save(&mut self.entities, whole, &mut tracked);
-        let head = self.head();
-        let (tree, spaces) = self.regions.stored();
         let small = [
-            (HEAD, wire::encode(&head)),
-            (SCHEMA, wire::encode(self.entities.schema())),
-            (CELLS, wire::encode(&tree.shape())),
-            (SPACES, wire::encode(&(spaces, self.players.erased()))),
-            (FORMAT, wire::encode(&STORE_FORMAT)),
-            (GAME, wire::encode(&self.persistence.game)),
+            HEAD,
+            SCHEMA,
+            CELLS,
+            SPACES,
+            FORMAT,
+            GAME,
+            QUARANTINE,
+            POSITION,
+            CLOSED_LINKS,
         ];
-        let small = small.into_iter().chain(sessions);
-        let small = small.map(|(key, page)| (key, Bytes::from(page)));
-        let small = small.chain(self.quarantine.page().map(|page| (QUARANTINE, page)));
-        let mut pages = self.persistence.changes(small.collect());
+        let small = small.map(|key| Some((key, self.small_page(key)?)));
+        let sessions = sessions.map(|(key, page)| (key, Bytes::from(page)));
+        let fresh = small.into_iter().flatten().chain(sessions).collect();
+        let mut pages = self.persistence.changes(fresh);
         pages.append(&mut tracked);
         Checkpoint { whole, pages }
     }
 
-    /// The last checkpoint is in the store.
-    pub fn checkpoint_saved(&mut self) {
-        self.players.saved();
-        self.persistence.ids.saved();
-        self.persistence.checkpoints.saved = self.persistence.checkpoints.cut;
+    /// The whole world as it is now, for a backup. No store is involved.
+    pub fn pages(&mut self) -> Pages {
+        let mut pages = Pages::new();
+        self.persistence.make_next_checkpoint_whole();
+        self.checkpoint().apply_to(&mut pages);
+        // The store gets none of this one, which has used up the notes of what changed.
+        self.persistence.make_next_checkpoint_whole();
+        pages.remove(&POSITION);
+        pages
+    }
+
+    /// One of the pages that are encoded in one piece.
+    fn small_page(&mut self, key: u64) -> Option<Bytes> {
+        let (tree, spaces) = self.regions.stored();
+        let page = match key {
+            HEAD => wire::encode(&self.head()),
+            SCHEMA => wire::encode(self.entities.schema()),
+            CELLS => wire::encode(&tree.shape()),
+            SPACES => wire::encode(&(spaces, self.players.erased())),
+            FORMAT => wire::encode(&STORE_FORMAT),
+            GAME => wire::encode(&self.persistence.game),
+            QUARANTINE => return self.quarantine.page(),
+            POSITION => wire::encode(&self.persistence.position?),
+            CLOSED_LINKS => wire::encode(self.owners.closed_links()),
+            _ => return None,
+        };
+        Some(page.into())
     }
 
     fn head(&mut self) -> Head {
@@ -227,7 +285,7 @@ impl World {
             map_lengths: [groups, kicks, self.mailboxes.receipts().len() as u64],
             ids: self.persistence.ids,
             owner_ticks: self.owners.ticks(&self.entities),
-            links: self.owners.final_history(&self.entities),
+            open_links: self.owners.open_links(&self.entities),
             tokens,
             restored: self.players.restored(),
         }

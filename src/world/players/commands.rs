@@ -27,7 +27,7 @@ impl Players {
         if number <= session.last_command {
             return Ok(());
         }
-        // After a restart, a client may not know of those that were open at the checkpoint.
+        // After a restart, a client may not know of those that were open at the last save.
         if number - session.last_command > 1 || session.open_commands >= 2 * MAX_OPEN_COMMANDS {
             let detail = "a command is out of order, or too many wait for an answer";
             return Err(Refusal::new(RefusalKind::Malformed, detail));
@@ -167,7 +167,7 @@ impl Players {
     ) {
         if let Some(session) = self.sessions.open.get_mut(&id) {
             session.open_commands = session.open_commands.saturating_sub(1);
-            session.answers.last = session.last_notice() + 1;
+            session.last_answer = session.last_notice() + 1;
             self.notify(mailer, Readers::One(id), outcome);
         }
     }

@@ -1,10 +1,12 @@
 //! Putting a player out, and voiding the credentials that were made before.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Players;
+use crate::model::Tick;
 use crate::model::limits::{MAX_STORED_NAMES, MAX_TOKEN_SECONDS, short_reason};
 use crate::wire::{Refusal, RefusalKind};
 use crate::world::clocks::Clocks;
@@ -20,6 +22,9 @@ pub struct Kick {
     pub unix_seconds: u64,
     pub uptime: u64,
     pub reason: String,
+    /// The uptime and the tick at which the player was last erased. A restore to an earlier moment
+    /// repeats the erasure.
+    pub erased: Option<(u64, Tick)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,9 +92,25 @@ impl Players {
             unix_seconds: clocks.unix_seconds,
             uptime: clocks.uptime,
             reason,
+            erased: self.kicks.by_player.get(name).and_then(|it| it.erased),
         };
         self.kicks.by_player.insert(name.into(), kick);
         Ok(had_session)
+    }
+
+    /// The player has just been kicked.
+    pub(in crate::world) fn note_erasure(&mut self, name: &str, when: (u64, Tick)) {
+        if let Some(kick) = self.kicks.by_player.get_mut(name) {
+            kick.erased = Some(when);
+        }
+    }
+
+    /// The players who were erased between this state of a world and a `later` one.
+    pub(in crate::world) fn erased_before(&self, later: &PagedMap<Kick>) -> Vec<Arc<str>> {
+        let known = |name| self.kicks.by_player.get(name).and_then(|it| it.erased);
+        let erased = later.iter().filter(|(_, kick)| kick.erased.is_some());
+        let new = erased.filter(|(name, kick)| kick.erased != known(name));
+        new.map(|(name, _)| name.clone()).collect()
     }
 }
 

@@ -8,6 +8,7 @@ mod groups;
 mod kicks;
 mod notice_log;
 mod notices;
+mod open_sessions;
 mod sessions;
 mod stored;
 mod tokens;
@@ -33,6 +34,7 @@ pub use notices::Announcement;
 pub(super) use sessions::Sessions;
 pub use sessions::{Login, Session};
 pub use tokens::Claim;
+pub(super) use tokens::UsedToken;
 
 #[derive(Debug, Default)]
 pub struct Players {

@@ -78,6 +78,8 @@ pub struct NoticeLog {
     segments: BTreeMap<u64, Segment>,
     last_written: u64,
     to_rewrite: BTreeSet<u64>,
+    /// The journal has those up to this serial.
+    last_logged: u64,
 }
 
 impl NoticeLog {
@@ -150,6 +152,16 @@ impl NoticeLog {
             out.push((first_key + first, page));
             self.last_written = last;
         }
+    }
+
+    /// The notices that are new since the last call, as a segment with its first serial.
+    pub fn take_new(&mut self) -> Option<(u64, Vec<u8>)> {
+        let first = std::mem::replace(&mut self.last_logged, self.last_serial) + 1;
+        let mut page = Vec::new();
+        for new in self.entries.range(first..) {
+            wire::put_message(&mut page, &new);
+        }
+        (!page.is_empty()).then_some((first, page))
     }
 
     /// Returns the page, which is empty if nothing is left of the segment, and its last serial.

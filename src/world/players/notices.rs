@@ -212,12 +212,13 @@ impl super::Sessions {
         };
         if let Some(ids) = entry.readers.listed() {
             for id in ids {
-                if let Some(session) = self.open.get_mut(id) {
+                if let Some(session) = self.open.untracked().get_mut(id) {
                     put(*id, session);
                 }
             }
         } else {
-            let players = self.open.iter_mut().filter(|it| it.1.player.is_some());
+            let all = self.open.untracked().iter_mut();
+            let players = all.filter(|it| it.1.player.is_some());
             players.for_each(|(id, session)| put(*id, session));
         }
         self.log.insert(serial, entry, references);

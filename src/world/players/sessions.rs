@@ -3,7 +3,7 @@
 //! A player has at most one avatar and one session. A session outlives its link for a while, so
 //! that a client can resume it with each command still run exactly once.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notice_log::NoticeLog;
 use super::notices::Outbox;
+use super::open_sessions::OpenSessions;
 use super::{Players, full};
 use crate::model::{EntityId, Presence, Returned, SessionId, Tick, prefetch};
 use crate::wire::client::Restart;
@@ -48,8 +49,10 @@ pub struct Session {
     pub avatar: Option<EntityId>,
     pub last_command: u64,
     pub(in crate::world) open_commands: u64,
+    /// The number of its newest notice that is an answer. A command is durable once its answer is:
+    /// one that is saved unanswered runs after a crash, perhaps to another outcome.
     #[serde(skip)]
-    pub answers: Answers,
+    pub last_answer: u64,
     pub inputs: Inputs,
     pub(in crate::world) waiting_inputs: u64,
     /// It may send the inputs for the ticks after this one.
@@ -64,25 +67,17 @@ pub struct Session {
     pub(in crate::world) away_since: Option<Tick>,
 }
 
-/// How far a session's answers are saved, by the numbers of their notices. A command is durable
-/// once its answer is: one that is saved unanswered runs after a crash, perhaps to another outcome.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Answers {
-    pub(super) last: u64,
-    /// The last in the checkpoint that is being written.
-    pub(super) saving: u64,
-    pub saved: u64,
-}
-
 /// What a checkpoint holds of the sessions.
 #[derive(Debug, Default)]
 pub struct Sessions {
-    pub open: BTreeMap<SessionId, Session>,
+    pub open: OpenSessions,
     pub log: NoticeLog,
-    /// The IDs that earlier terms may have given out after their last checkpoints.
+    /// The IDs that earlier terms may have given out after their last saves.
     pub lost: VecDeque<Range<u64>>,
     /// Those of them that have begun again, which each may do once.
     pub revived: BTreeSet<SessionId>,
+    /// Whether the journal lacks one of those.
+    pub(super) has_revived: bool,
 }
 
 impl Players {
@@ -168,6 +163,7 @@ impl Players {
         self.open_session(id, Some(name), avatar, now);
         if let Some(revived) = resumes.and_then(|id| self.sessions.open.get_mut(&id)) {
             revived.restarts.push(Restart { term, notices: 0 });
+            self.sessions.has_revived = true;
         }
         for (avatar, body) in unread.into_iter().flatten() {
             self.tell_addressee(mailer, id, avatar, body);

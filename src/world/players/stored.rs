@@ -1,4 +1,4 @@
-//! The players in a checkpoint, and how their sessions begin a new term.
+//! The players in checkpoints and in the journal, and how their sessions begin a new term.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -9,6 +9,7 @@ use super::groups::Groups;
 use super::kicks::{Kick, Kicks};
 use super::notice_log::{NoticeLog, read_segment};
 use super::notices::MAX_NOTICE_BYTES;
+use super::open_sessions::OpenSessions;
 use super::tokens::UsedTokens;
 use super::{Players, Session, Sessions};
 use crate::model::{EntityId, SessionId, Tick};
@@ -17,7 +18,7 @@ use crate::wire::{self, Cursor, Malformed};
 use crate::world::mailboxes::Mailer;
 use crate::world::paged_map::PagedMap;
 use crate::world::persistence::{
-    GROUPS, KICKS, LOST_SESSIONS, MAX_COUNT, NOTICES, Pages, SESSIONS, TOKENS,
+    GROUPS, KICKS, LOST_SESSIONS, MAX_COUNT, NOTICES, Pages, RecordWriter, SESSIONS, TOKENS,
 };
 
 /// Sessions with neighbouring IDs share a page.
@@ -28,11 +29,14 @@ const MAX_LOST_TERMS: usize = 16;
 const MAX_RESTARTS: usize = 16;
 
 impl Sessions {
+    fn lost_page(&self) -> Vec<u8> {
+        wire::encode(&(&self.lost, &self.revived))
+    }
+
     /// All pages but those of the notices.
     pub fn pages(&self) -> impl Iterator<Item = (u64, Vec<u8>)> + use<> {
-        let lost = wire::encode(&(&self.lost, &self.revived));
-        let mut pages = BTreeMap::from([(LOST_SESSIONS, lost)]);
-        for (id, session) in &self.open {
+        let mut pages = BTreeMap::from([(LOST_SESSIONS, self.lost_page())]);
+        for (id, session) in self.open.iter() {
             let page = pages.entry(SESSIONS + id.0 / IDS_PER_PAGE).or_default();
             wire::put_message(page, &(id, session));
         }
@@ -49,13 +53,27 @@ impl Sessions {
     }
 
     pub fn load(pages: &Pages) -> Result<Self, Malformed> {
+        Self::load_with(pages, BTreeMap::new())
+    }
+
+    /// `changes` are the journal's, with `None` for a session that has ended.
+    pub fn load_with(
+        pages: &Pages,
+        changes: BTreeMap<SessionId, Option<Session>>,
+    ) -> Result<Self, Malformed> {
         let (lost, revived) = wire::decode(pages.get(&LOST_SESSIONS).ok_or(Malformed)?)?;
-        let mut open = BTreeMap::new();
+        let mut open = OpenSessions::default();
         for (_, page) in pages.range(SESSIONS..NOTICES) {
             let mut cursor = Cursor(page);
             while !cursor.is_empty() {
                 let (id, session): (SessionId, Session) = cursor.message()?;
                 open.insert(id, session);
+            }
+        }
+        for (id, session) in changes {
+            match session {
+                Some(session) => open.insert(id, session),
+                None => drop(open.remove(&id)),
             }
         }
         let last_read = open.values().map(|session| session.read_serial).max();
@@ -64,6 +82,7 @@ impl Sessions {
             log: NoticeLog::after(last_read.unwrap_or(0)),
             lost,
             revived,
+            has_revived: false,
         };
         let (mut last_serial, mut stored_bytes) = (0, 0);
         for (_, page) in pages.range(NOTICES..) {
@@ -105,9 +124,6 @@ impl Players {
         whole: bool,
         out: &mut Vec<(u64, Bytes)>,
     ) -> impl Iterator<Item = (u64, Vec<u8>)> + use<> {
-        for session in self.sessions.open.values_mut() {
-            session.answers.saving = session.answers.last;
-        }
         self.sessions.log.save(NOTICES, whole, out);
         self.tokens.0.save(TOKENS, whole, out);
         self.groups.by_player.save(GROUPS, whole, out);
@@ -115,10 +131,20 @@ impl Players {
         self.sessions.pages()
     }
 
-    /// What [`Self::save`] last gave is in the store.
-    pub(in crate::world) fn saved(&mut self) {
-        for session in self.sessions.open.values_mut() {
-            session.answers.saved = session.answers.saving;
+    /// Writes all that changed since the last call into a record of the journal.
+    pub(in crate::world) fn log(&mut self, record: &mut RecordWriter) {
+        record.put_entries(TOKENS, &mut self.tokens.0);
+        record.put_entries(GROUPS, &mut self.groups.by_player);
+        record.put_entries(KICKS, &mut self.kicks.by_player);
+        let sessions = &mut self.sessions;
+        for (id, session) in sessions.open.take_changes() {
+            record.put_session(id, session);
+        }
+        if let Some((first, segment)) = sessions.log.take_new() {
+            record.put_page(NOTICES + first, &segment);
+        }
+        if std::mem::take(&mut sessions.has_revived) {
+            record.put_page(LOST_SESSIONS, &sessions.lost_page());
         }
     }
 
@@ -161,7 +187,7 @@ impl Players {
     /// that fit no player. `lost` are the IDs that the last term may have given out unsaved.
     pub(in crate::world) fn restart(&mut self, mailer: &mut Mailer, term: u64, lost: Range<u64>) {
         let (sessions, mut orphans) = (&mut self.sessions, Vec::new());
-        for (id, session) in &mut sessions.open {
+        for (id, session) in sessions.open.untracked() {
             if let Some(name) = session.player.as_ref().filter(|_| session.avatar.is_none()) {
                 self.by_name.entry(name.clone()).or_default();
             }
@@ -213,7 +239,7 @@ impl Session {
     fn restart(&mut self, term: u64, now: Tick) {
         let notices = self.last_notice();
         self.away_since.get_or_insert(now);
-        self.answers.last = notices;
+        self.last_answer = notices;
         self.restarts.pop_if(|last| last.notices == notices);
         self.restarts.push(Restart { term, notices });
         // With the lower count, a client gets some notices twice rather than miss any.

@@ -14,7 +14,7 @@ use crate::model::limits::MAX_STORED_NAMES;
 use crate::wire::{Refusal, RefusalKind};
 use crate::world::clocks::Clocks;
 use crate::world::paged_map::PagedMap;
-use crate::world::persistence::CheckpointCounts;
+use crate::world::persistence::SaveCounts;
 
 /// How long a token is remembered past its expiry, in case the wall clock is set back.
 const MARGIN_SECONDS: u64 = 3600;
@@ -27,14 +27,14 @@ pub struct UsedToken {
     /// When it was claimed, by the world's uptime, and how much longer it was valid then.
     pub(super) uptime: u64,
     seconds_left: u64,
-    /// How many checkpoints of this term had been cut when it was claimed.
+    /// How many saves of this term had been cut when it was claimed.
     #[serde(skip)]
-    checkpoints: u64,
+    saves: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {
-    /// Ask again after the next checkpoint.
+    /// Ask again after the next save.
     Unsaved,
     /// The client may log in. Tell [`UsedTokens::opened`] of its session.
     Saved,
@@ -55,7 +55,7 @@ impl Players {
         (token, valid): (u128, &Range<u64>),
         (player, client): (&str, u64),
         clocks: Clocks,
-        checkpoints: CheckpointCounts,
+        saves: SaveCounts,
     ) -> Result<Claim, Refusal> {
         self.kicks.check(player, valid, clocks)?;
         let key = key(token);
@@ -68,15 +68,13 @@ impl Players {
                 session: None,
                 uptime: clocks.uptime,
                 seconds_left: valid.end.saturating_sub(clocks.unix_seconds),
-                checkpoints: checkpoints.cut,
+                saves: saves.cut,
             };
             self.tokens.0.insert(key.into(), used);
             return Ok(Claim::Unsaved);
         };
         match used.session {
-            None if used.client == client && used.checkpoints < checkpoints.saved => {
-                Ok(Claim::Saved)
-            }
+            None if used.client == client && used.saves < saves.saved => Ok(Claim::Saved),
             None if used.client == client => Ok(Claim::Unsaved),
             Some(id) if used.client == client && self.session_of(player) == Some(id) => {
                 Ok(Claim::Opened(id))

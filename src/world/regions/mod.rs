@@ -42,6 +42,8 @@ pub struct Regions {
     /// That of the world's own space.
     tree: Quadtree,
     spaces: Spaces,
+    /// Whether the journal lacks a change to the spaces.
+    has_changed: bool,
 }
 
 impl Regions {
@@ -58,7 +60,13 @@ impl Regions {
             bounds,
             tree,
             spaces,
+            has_changed: false,
         }
+    }
+
+    /// Whether a space was made, destroyed or forgotten since the last call.
+    pub(super) fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
     }
 
     /// What [`Self::restore`] needs.
@@ -117,6 +125,7 @@ impl Regions {
             parked: BTreeSet::new(),
         };
         self.spaces.insert(id, space);
+        self.has_changed = true;
     }
 
     pub(super) fn destroy(&mut self, entities: &mut Entities, id: SpaceId) {
@@ -128,6 +137,7 @@ impl Regions {
             self.note_parked(entities, avatar);
         }
         entities.region_changed(id, self.bounds);
+        self.has_changed = true;
     }
 
     /// Forgets the spaces that were destroyed long ago and are empty.
@@ -140,6 +150,7 @@ impl Regions {
                 let is_old = |destroyed| entities.tick().since(destroyed) > linger;
                 !space.destroyed.is_some_and(is_old) || inhabited.contains(id)
             });
+            self.has_changed = true;
         }
     }
 

@@ -38,6 +38,15 @@ pub struct UpdateWriter {
 }
 
 impl UpdateWriter {
+    /// Writes behind what `bytes` holds.
+    pub fn appending(bytes: Vec<u8>) -> Self {
+        Self { bytes, next: 0 }
+    }
+
+    pub fn into_vec(self) -> Vec<u8> {
+        self.bytes
+    }
+
     /// Returns where to put the changes of the update's fields.
     #[inline(always)]
     pub fn put(&mut self, update: Update) -> &mut Vec<u8> {

@@ -3,7 +3,7 @@
 //! A sweep goes round the tiles twice. It brings forward first the entities that are changing and
 //! then those that rest, so these do not share checkpoint pages. It does a little in each frame,
 //! and only as much as entities have been created or have changed tiles.
-//! Nothing but speed depends on it.
+//! Only speed depends on the order. The journal names entities by their rows, and so records it.
 
 use super::{PAGE, Slot, Table};
 use crate::model::{Tick, TileKey, Tiles};
@@ -110,14 +110,15 @@ impl Table {
         self.slots.swap(here, there);
         for index in [here, there] {
             self.indices[self.slots[index] as usize] = index as u32;
-            self.unsaved[index / PAGE] |= here / PAGE != there / PAGE;
+            self.unsaved[index / PAGE] = true;
         }
+        self.edits.note_swap([here, there]);
     }
 }
 
 /// Where a row is, until the next frame is published.
 #[derive(Clone, Copy, Debug)]
-pub struct RowIndex(pub(super) u32);
+pub struct RowIndex(pub(in crate::world) u32);
 
 /// Sorts slots by their rows, in time that follows their number.
 #[derive(Debug, Default)]

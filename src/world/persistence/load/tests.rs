@@ -36,7 +36,7 @@ fn set_parent(world: &mut World, child: EntityId, parent: EntityId) {
 
 fn open_session(world: &mut World, id: u64) -> &mut Session {
     let (sessions, ..) = world.players.edit_for_tests();
-    sessions.open.entry(SessionId(id)).or_default()
+    sessions.open.untracked().entry(SessionId(id)).or_default()
 }
 
 fn reopen(change: fn(&mut World)) -> Result<World, LoadError> {

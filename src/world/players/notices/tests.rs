@@ -65,7 +65,7 @@ fn the_store_gives_each_session_back_just_what_it_had_not_read() {
             }
         }
         match rng.u8(..20) {
-            0 => world.persistence.checkpoint_failed(),
+            0 => world.persistence.make_next_checkpoint_whole(),
             _ => world.checkpoint().apply_to(&mut pages),
         }
         world.checkpoint().apply_to(&mut pages);

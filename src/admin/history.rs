@@ -1,0 +1,199 @@
+//! One entity's past, from the journal.
+
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as JsonValue};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Query;
+use super::download::Download;
+use super::json_lines::Typed;
+use super::problem::Problem;
+use super::request::{Name, Parameters, Shared, entity_id, page_size};
+use crate::model::{FieldSpec, Grid, Schema, Value};
+use crate::store::history::{self, ChangeId, DatedChange};
+use crate::world::{EntityChange, EntityState};
+
+pub const PATH: &str = "/v1/entities/{id}/history";
+/// A search that has not filled its page by then gives what it has.
+const SEARCH_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// Only the changes of this field.
+    field: Option<String>,
+    /// The `next` of the page before.
+    after: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct History {
+    /// Newest first.
+    changes: Vec<Change>,
+    /// Pass it as `after` for the next page, if there is one.
+    next: Option<String>,
+}
+
+/// What one commit, or the daemon, did to an entity. All but `fields` is as that left it.
+#[derive(Serialize, ToSchema)]
+struct Change {
+    tick: u64,
+    /// When it was saved, in RFC 3339.
+    time: String,
+    /// Whose commit it was. Null for the daemon's own changes, such as parking.
+    node: Option<String>,
+    /// `spawned`, `changed` or `destroyed`.
+    event: &'static str,
+    class: String,
+    space: Option<u32>,
+    #[schema(min_items = 3, max_items = 3)]
+    position: Option<[f64; 3]>,
+    parent: Option<String>,
+    player: Option<String>,
+    parked: bool,
+    /// The new value of each field that changed. For a spawn or a destruction, all of them.
+    #[schema(value_type = Object)]
+    fields: Map<String, JsonValue>,
+}
+
+/// A page of an entity's changes within `store.history`, also of one that has been destroyed.
+#[utoipa::path(
+    get, path = "/v1/entities/{id}/history", operation_id = "history",
+    params(("id" = String, Path), Search), responses((status = OK, body = History)),
+)]
+pub async fn of_entity(
+    State(api): Shared,
+    id: Name,
+    search: Parameters<Search>,
+) -> Result<Json<History>, Problem> {
+    let (
+        entity,
+        Search {
+            field,
+            after,
+            limit,
+        },
+    ) = (entity_id(&id?)?, search?.0);
+    let (limit, before) = (
+        page_size(limit)?,
+        after.as_deref().map(read_cursor).transpose()?,
+    );
+    // So that the page has every change up to the request.
+    api.change(async { Ok(()) }).await?;
+    let (store, name) = (api.context.store.clone(), field.clone());
+    let find = move || {
+        let wanted = |change: &EntityChange, schema: &Schema| {
+            let is_changed =
+                |name: &String| changed_fields(change, schema).any(|it| it.0.name == *name);
+            name.as_ref().is_none_or(is_changed)
+        };
+        let (wanted, deadline) = (&wanted, Instant::now() + SEARCH_TIME);
+        let search = history::Search {
+            entity,
+            before,
+            limit,
+            wanted,
+            deadline,
+        };
+        history::of_entity(&mut *store.reader(), &search)
+    };
+    // The store can be read before it is synced.
+    let found = api
+        .confirmed(Download::wait_for_turn(&api).await?.compute(find))
+        .await?;
+    let found = found.map_err(|error| Problem::unavailable(error.to_string()))?;
+    let Some((grid, schema)) = &found.meaning else {
+        return match before {
+            Some(_) => Ok(Json(History {
+                changes: Vec::new(),
+                next: None,
+            })),
+            None => Err(Problem::not_found(
+                "this world keeps no history: see store.history and store.history_bytes",
+            )),
+        };
+    };
+    let mut specs = schema.classes().iter().flat_map(|class| &class.fields);
+    if let Some(field) = field.filter(|field| specs.all(|spec| spec.name != *field)) {
+        return Err(Problem::bad_request(format!(
+            "no class has a field named {field:?}"
+        )));
+    }
+    if !found.was_seen && before.is_none() && found.next.is_none() {
+        let dump = api.ask(|reply| Query::Entity(entity, reply)).await?;
+        if !dump.is_some_and(|mut dump| dump.next_line(&mut Vec::new())) {
+            let message = format!("there is no entity {entity}, and the history has none");
+            return Err(Problem::not_found(message));
+        }
+    }
+    let changes = found
+        .changes
+        .iter()
+        .filter_map(|it| describe(it, grid, schema));
+    let cursor = |((chain, number), at): ChangeId| format!("{chain}-{number}-{at}");
+    Ok(Json(History {
+        changes: changes.collect(),
+        next: found.next.map(cursor),
+    }))
+}
+
+fn read_cursor(text: &str) -> Result<ChangeId, Problem> {
+    let numbers: Option<Vec<u64>> = text.split('-').map(|part| part.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[chain, number, at]) => Ok(((chain, number), at as usize)),
+        _ => Err(Problem::bad_request(
+            "after must be the `next` of an earlier page",
+        )),
+    }
+}
+
+fn changed_fields<'a>(
+    change: &'a EntityChange,
+    schema: &'a Schema,
+) -> impl Iterator<Item = (&'a FieldSpec, &'a Value)> {
+    let value = |state: &'a EntityState, at| state.values.get(at).unwrap_or(&Value::Unset);
+    let (before, after) = (change.before.as_ref(), change.after.as_ref());
+    let base = before.filter(|before| after.is_some_and(|after| after.class == before.class));
+    after.or(before).into_iter().flat_map(move |state| {
+        let specs = schema.fields(state.class).iter().enumerate();
+        let changed =
+            specs.filter(move |(at, _)| base.is_none_or(|it| value(it, *at) != value(state, *at)));
+        changed.map(move |(at, spec)| (spec, value(state, at)))
+    })
+}
+
+fn describe(dated: &DatedChange, grid: &Grid, schema: &Schema) -> Option<Change> {
+    let change = &dated.change;
+    let (event, state) = match (&change.before, &change.after) {
+        (None, after) => ("spawned", after.as_ref()?),
+        (Some(_), Some(after)) => ("changed", after),
+        (Some(before), None) => ("destroyed", before),
+    };
+    let field = |(spec, value): (&FieldSpec, _)| {
+        let json = serde_json::to_value(Typed(&spec.kind, value));
+        (spec.name.clone(), json.unwrap_or_default())
+    };
+    // Later years cannot be written so.
+    let time = UNIX_EPOCH + Duration::from_millis(dated.unix_millis.min(1 << 47));
+    let position = state.spot.map(|spot| grid.position(spot.point));
+    Some(Change {
+        tick: change.tick.0,
+        time: humantime::format_rfc3339_millis(time).to_string(),
+        node: change.node.clone(),
+        event,
+        class: schema.class(state.class)?.name.clone(),
+        space: state.spot.map(|spot| spot.space.0),
+        position: position.map(|at| [at.x, at.y, at.z]),
+        parent: state.parent.map(|parent| parent.to_string()),
+        player: state.player.as_deref().map(str::to_owned),
+        parked: state.parked,
+        fields: changed_fields(change, schema).map(field).collect(),
+    })
+}

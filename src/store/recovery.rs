@@ -1,0 +1,119 @@
+//! The world as of its last durable record: the checkpoint, with the journal replayed onto it.
+
+use std::ops::ControlFlow;
+
+use super::{Fault, Postgres, Reader, StoreError};
+use crate::world::{Image, JournalRecord, Pages, Position};
+
+const ADVICE: &str =
+    "`quadmesh backup --checkpoint-only` saves the world as of its last checkpoint";
+
+/// No pages if the store holds no world.
+pub fn recover(store: &mut dyn Reader) -> Result<Pages, StoreError> {
+    let pages = store.load()?;
+    match image_of(&pages).map_err(|fault| fault.of(store.name()))? {
+        Some(image) => finish(store, image),
+        None => Ok(pages),
+    }
+}
+
+/// `None` if the checkpoint has no journal after it.
+fn image_of(pages: &Pages) -> Result<Option<Image>, Fault> {
+    let position = Position::of(pages)?.filter(|it| !it.is_last);
+    Ok(position.map(|it| Image::new(pages, it)).transpose()?)
+}
+
+fn finish(store: &mut dyn Reader, mut image: Image) -> Result<Pages, StoreError> {
+    let pages = replay(store, &mut image, |_| true).and_then(|()| {
+        image
+            .into_pages()
+            .map_err(|cause| Fault::from(cause).of(store.name()))
+    });
+    pages.map_err(|mut error| {
+        if let Fault::Damaged(why) = &mut error.fault {
+            *why = format!("{why}; {ADVICE}");
+        }
+        error
+    })
+}
+
+/// Applies the records that the image lacks, for as long as `wanted` holds of them.
+pub(super) fn replay(
+    store: &mut dyn Reader,
+    image: &mut Image,
+    wanted: impl Fn(&JournalRecord) -> bool,
+) -> Result<(), StoreError> {
+    let mut outcome = Ok(());
+    store.records(image.next_place(), &mut |record| {
+        match wanted(&record).then(|| image.apply(&record)) {
+            Some(Ok(())) => return ControlFlow::Continue(()),
+            Some(Err(cause)) => outcome = Err(Fault::from(cause)),
+            None => {}
+        }
+        ControlFlow::Break(())
+    })?;
+    outcome.map_err(|fault| fault.of(store.name()))
+}
+
+/// A standby's copy of the world in a database.
+pub struct Follower {
+    store: Postgres,
+    /// `None` unless the checkpoint has a journal after it.
+    image: Option<Image>,
+    /// Whether it has shown that this build can read the store.
+    has_loaded: bool,
+}
+
+impl Follower {
+    pub fn new(store: Postgres) -> Self {
+        Self {
+            store,
+            image: None,
+            has_loaded: false,
+        }
+    }
+
+    /// Takes in all that is durable by now.
+    pub fn catch_up(&mut self) -> Result<(), StoreError> {
+        let mut image = self.follow()?;
+        if image.is_none() && (!self.has_loaded || self.checkpoint()?.is_some()) {
+            image = image_of(&self.store.load()?).map_err(|fault| fault.of(self.store.name()))?;
+            if let Some(image) = &mut image {
+                replay(&mut self.store, image, |_| true)?;
+            }
+        }
+        (self.image, self.has_loaded) = (image, true);
+        Ok(())
+    }
+
+    fn checkpoint(&mut self) -> Result<Option<Position>, StoreError> {
+        Ok(self.store.position()?.filter(|it| !it.is_last))
+    }
+
+    /// The image, brought up to date. It is given up if another chain has begun, or if it was left
+    /// behind for longer than records are kept.
+    fn follow(&mut self) -> Result<Option<Image>, StoreError> {
+        let Some((checkpoint, mut image)) = self.checkpoint()?.zip(self.image.take()) else {
+            return Ok(None);
+        };
+        let is_current = checkpoint.chain == image.position().chain
+            && replay(&mut self.store, &mut image, |_| true).is_ok()
+            && checkpoint.number <= image.position().number;
+        Ok(is_current.then_some(image))
+    }
+
+    /// Tells the active daemon whether this one could take over.
+    pub fn announce(&mut self, is_ready: bool) -> Result<(), StoreError> {
+        self.store.announce_standby(is_ready)
+    }
+
+    /// For the holder of the lease in `term`: the world, and the store to save it in.
+    pub fn take_over(mut self, term: u64) -> Result<(Pages, Postgres), StoreError> {
+        // A connection that was idle may have been closed, or its credentials replaced.
+        let pages = match self.announce(false).and_then(|()| self.follow()) {
+            Ok(Some(image)) => finish(&mut self.store, image)?,
+            Ok(None) | Err(_) => recover(&mut self.store)?,
+        };
+        Ok((pages, self.store.in_term(term)))
+    }
+}
