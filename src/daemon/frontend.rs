@@ -46,6 +46,7 @@ impl ClientFrontend {
         built_in.term = Term {
             identity: world.persistence.identity(),
             number: world.persistence.term(),
+            opened: world.published(),
         };
         Self {
             built_in,
@@ -243,6 +244,7 @@ impl ClientFrontend {
             tile_side: world.entities.tiles().side(),
             identity: self.built_in.term.identity,
             term: self.built_in.term.number,
+            opened: self.built_in.term.opened,
             settings: self.built_in.settings.clone(),
             schema: world.entities.schema().clone(),
         };

@@ -6,7 +6,7 @@ use super::requests::{Credential, LoginRequest};
 use super::{Now, Versions};
 use crate::model::SessionId;
 use crate::transport::{Claims, Secret};
-use crate::wire::{Hello, Refusal, RefusalKind, Role};
+use crate::wire::{Attempt, Hello, Refusal, RefusalKind, Role};
 
 /// In seconds. A ticket is worth nothing once its session has ended, so it can live long.
 const TICKET_LIFE: u64 = 3600;
@@ -59,20 +59,42 @@ pub fn check(
 pub struct Tickets {
     player: String,
     data: Vec<u8>,
+    /// That of the link's hello.
+    attempt: Attempt,
     /// In Unix seconds.
     issued: u64,
 }
 
 impl Tickets {
     pub fn of(login: &LoginRequest) -> Option<Self> {
-        let LoginRequest::Player { name, data, .. } = login else {
+        let LoginRequest::Player {
+            name,
+            data,
+            attempt,
+            ..
+        } = login
+        else {
             return None;
         };
         Some(Self {
             player: name.clone(),
             data: data.clone(),
+            attempt: *attempt,
             issued: 0,
         })
+    }
+
+    /// The login that the last ticket would make. With the link's own attempt, it cannot take the
+    /// session from a link that the client has dialled since.
+    pub fn login(&self, world: u128, session: SessionId) -> LoginRequest {
+        LoginRequest::Player {
+            name: self.player.clone(),
+            data: self.data.clone(),
+            valid: self.issued..self.issued + TICKET_LIFE,
+            pass: Credential::Ticket { world, session },
+            attempt: self.attempt,
+            after: session,
+        }
     }
 
     pub fn is_due(&self, now: Now) -> bool {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::admission::Tickets;
 use super::requests::{Batch, GatewayRequest};
+use super::resumption::Resumption;
 use super::{InterestRequest, InterestSpec, Settings, SilenceTimer};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Allowance, EntityId, SessionId, Tick};
@@ -28,6 +29,9 @@ pub struct ClientConnection {
     /// Once the daemon has let it in.
     pub session: Option<SessionId>,
     pub tickets: Option<Tickets>,
+    pub resumption: Resumption,
+    /// As the client last sent them.
+    wishes: InterestRequest,
     pub interest: Option<InterestSpec>,
     pub inputs: Inputs,
     pub view: View,
@@ -48,6 +52,8 @@ impl ClientConnection {
             link,
             session: None,
             tickets,
+            resumption: Resumption::default(),
+            wishes: InterestRequest::default(),
             interest: None,
             inputs: Inputs::default(),
             view: View::default(),
@@ -59,6 +65,21 @@ impl ClientConnection {
             messages: Allowance::default(),
             input_packets: Allowance::default(),
         }
+    }
+
+    /// Forgets what the daemon knew of it, and returns the requests that have the next daemon of
+    /// that `world` admit it. `None` if its link cannot be kept.
+    pub fn suspend(&mut self, world: u128) -> Option<[GatewayRequest; 2]> {
+        // A daemon that comes and goes must not hold a client that is never served.
+        let session = self.session.filter(|_| self.resumption.is_live())?;
+        let login = self.tickets.as_ref()?.login(world, session);
+        self.resumption = Resumption::Suspended;
+        (self.interest, self.inputs, self.notices_read) = (None, Inputs::default(), None);
+        // Without its focus, the first frame would empty the view.
+        Some([
+            GatewayRequest::Admit(self.link.0, login),
+            GatewayRequest::Interest(self.link.0, self.wishes),
+        ])
     }
 
     pub fn receive(
@@ -78,6 +99,8 @@ impl ClientConnection {
             FromClient::Command { request, .. } if request.body().len() > MAX_BODY_BYTES => {
                 Err(Malformed)?
             }
+            // The client sends it again once it is welcomed.
+            FromClient::Command { .. } if !self.resumption.is_live() => {}
             FromClient::Command { number, request } => {
                 let in_view = match request {
                     Request::Proposal {
@@ -94,12 +117,14 @@ impl ClientConnection {
                 });
             }
             FromClient::Interest { focus, rate } => {
-                batch.requests.push(GatewayRequest::Interest(
-                    connection,
-                    InterestRequest { focus, rate },
-                ));
+                self.wishes = InterestRequest { focus, rate };
+                if self.resumption.is_live() {
+                    let request = GatewayRequest::Interest(connection, self.wishes);
+                    batch.requests.push(request);
+                }
             }
             FromClient::Applied(snapshot) => self.view.applied(snapshot),
+            FromClient::Resumed => self.resumption.confirm(self.view.next_snapshot())?,
         }
         Ok(())
     }
@@ -126,6 +151,9 @@ impl ClientConnection {
         let mut cursor = Cursor(datagram);
         let input_packet = InputPacket::read(&mut cursor)?;
         self.view.acknowledge(&input_packet, entities.published());
+        if !self.resumption.passes(&input_packet) {
+            return Ok(());
+        }
         let read = Some(input_packet.notices_read);
         if std::mem::replace(&mut self.notices_read, read) != read || !cursor.is_empty() {
             put_varint(&mut batch.input_packets, self.link.0);
@@ -155,7 +183,7 @@ impl ClientConnection {
     ) -> Result<usize, Refusal> {
         let (link, waited) = (self.link, entities.published().since(self.last_frame));
         let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
-        let interest = self.interest.as_ref();
+        let interest = self.interest.as_ref().filter(|_| self.resumption.is_live());
         let viewer = interest
             .filter(|interest| waited >= interest.interval.into())
             .and_then(|interest| interest.viewer(entities, settings, self.inputs, can_stream));

@@ -1,7 +1,8 @@
 //! A gateway in a process of its own, as a state machine with no I/O.
 //!
-//! It holds nothing that cannot be lost. When its link to the daemon ends, so do its clients'
-//! links, and it starts afresh with whichever daemon it finds next.
+//! It holds nothing that cannot be lost. When its link to the daemon ends, it keeps its players'
+//! links and its mirror for a few seconds. If it then finds a daemon whose world goes on from the
+//! mirror's last frame, they play on. Otherwise it closes their links, and starts afresh.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::protocol::{Frame, FromGateway, ToGateway};
 use super::{Gateway, Now, Settings, Sweeps, Term};
 use crate::model::limits::MAX_MESH_MESSAGE;
-use crate::model::{Tick, TimeRate};
+use crate::model::{Rules, Tick, TimeRate};
 use crate::transport::{
     self, Addresses, Counters, Dialed, Dialer, Disconnect, Endpoint, Profile, Secret,
 };
@@ -29,6 +30,8 @@ pub struct ExtraGateway {
     hello: Hello,
     gateway: Gateway,
     attachment: Option<Attachment>,
+    /// Only while there is no attachment.
+    outage: Option<Outage>,
     sweeps: Sweeps,
     last_turn: Instant,
     audible_until: Instant,
@@ -48,6 +51,14 @@ struct Attachment {
     heard: Tick,
     updates_sent: u64,
     next_batch: Instant,
+    /// When the daemon last sent anything.
+    last_word: Instant,
+}
+
+/// What is kept for the players between two links to the daemon. Their views name its slots.
+struct Outage {
+    mirror: Mirror,
+    until: Instant,
 }
 
 /// What a gateway tells the outside about itself.
@@ -92,6 +103,7 @@ impl ExtraGateway {
             },
             gateway: Gateway::new(Settings::default(), (name, secret), seed),
             attachment: None,
+            outage: None,
             sweeps: Sweeps { last: now },
             last_turn: now,
             audible_until: now,
@@ -132,12 +144,14 @@ impl ExtraGateway {
         let listened = self.sweeps.poll(instant);
         let Some(attachment) = &mut self.attachment else {
             self.gateway.overload.observe(instant, Duration::ZERO);
-            return self.gateway.turn_away(instant, &no_daemon());
+            return self.wait_for_daemon(now);
         };
         let entities = attachment.mirror.entities();
         let lost = gap.saturating_sub(entities.rules().tick_length());
         self.gateway.overload.observe(instant, lost);
-        self.audible_until = instant + DOUBT.saturating_sub(self.dialer.silence(instant));
+        let silence = self.dialer.silence(instant);
+        self.audible_until = instant + DOUBT.saturating_sub(silence);
+        attachment.last_word = instant.checked_sub(silence).unwrap_or(attachment.last_word);
         self.gateway.receive(now, entities);
         if std::mem::replace(&mut attachment.served, entities.published()) != entities.published() {
             self.gateway.serve(instant, entities);
@@ -148,6 +162,23 @@ impl ExtraGateway {
         }
         if self.batch_due().is_some_and(|due| due <= instant) {
             self.send_batch(instant);
+        }
+    }
+
+    fn wait_for_daemon(&mut self, now: Now) {
+        if self
+            .outage
+            .as_ref()
+            .is_some_and(|it| it.until <= now.instant)
+        {
+            self.start_afresh(now.instant, "no daemon came in time");
+        }
+        let refusal = no_daemon();
+        match &self.outage {
+            Some(Outage { mirror, .. }) => {
+                (self.gateway).receive_or_refuse(now, mirror.entities(), Some(&refusal));
+            }
+            None => self.gateway.turn_away(now.instant, &refusal),
         }
     }
 
@@ -200,6 +231,8 @@ impl ExtraGateway {
                     if let Err(malformed) = self.receive(now, &message) {
                         self.dialer.redial(now.instant, &malformed.into());
                         self.detach(now.instant, Disconnect::Lost(malformed.to_string()));
+                        // The mirror may hold half a frame.
+                        self.start_afresh(now.instant, "the daemon sent a malformed message");
                     }
                 }
                 Dialed::Datagram(_) => {}
@@ -217,27 +250,32 @@ impl ExtraGateway {
                     tile_side,
                     identity,
                     term,
+                    opened,
                     settings,
                     schema,
                 },
                 None,
             ) if rules.are_sound() => {
                 tracing::info!(term, "attached to the daemon");
-                let mut mirror = Mirror::new(rules, tile_side);
-                self.gateway.term = Term {
+                let term = Term {
                     identity,
                     number: term,
+                    opened,
                 };
+                let mut mirror = self.mirror_for(now.instant, term, (rules, tile_side));
+                let frame = mirror.entities().published();
                 mirror.set_schema(schema);
+                self.gateway.term = term;
                 (self.gateway.settings, self.disconnect) = (settings, None);
                 self.attachment = Some(Attachment {
                     mirror,
                     changes: Vec::new(),
                     subjects: Vec::new(),
-                    served: Tick::default(),
-                    heard: Tick::default(),
+                    served: frame,
+                    heard: frame,
                     updates_sent: self.gateway.updates_sent,
                     next_batch: now.instant,
+                    last_word: now.instant,
                 });
             }
             (ToGateway::Welcome { .. }, _) | (_, None) => return Err(Malformed),
@@ -260,13 +298,48 @@ impl ExtraGateway {
         Ok(())
     }
 
+    /// The mirror that was kept, if the players can go on with it in `term`. Otherwise a new one.
+    fn mirror_for(&mut self, now: Instant, term: Term, (rules, tile_side): (Rules, i32)) -> Mirror {
+        let before = self.gateway.term;
+        let fits = |outage: &mut Outage| {
+            let kept = outage.mirror.entities();
+            (*kept.rules(), kept.tiles().side()) == (rules, tile_side)
+                && term.continues(before, kept.published())
+        };
+        let Some(Outage { mut mirror, .. }) = self.outage.take_if(fits) else {
+            self.start_afresh(now, "the world has gone back, or is another");
+            return Mirror::new(rules, tile_side);
+        };
+        mirror.begin_feed();
+        if term != before {
+            mirror.begin_term();
+        }
+        mirror
+    }
+
     fn detach(&mut self, now: Instant, why: Disconnect) {
-        if self.attachment.take().is_some() {
+        if let Some(attachment) = self.attachment.take() {
             tracing::warn!(reason = %why, clients = self.gateway.clients(), "lost the daemon");
+            self.gateway.suspend(now, &no_daemon());
+            self.outage = Some(Outage {
+                mirror: attachment.mirror,
+                until: attachment.last_word + PATIENCE,
+            });
         } else if self.disconnect.as_ref() != Some(&why) && !why.is_final() {
             tracing::info!(reason = %why, "waiting for a daemon");
         }
+        if why.is_final() {
+            self.start_afresh(now, "the gateway was turned away");
+        }
         self.disconnect = Some(why);
+    }
+
+    /// Gives up the links and the mirror that were kept through an outage.
+    fn start_afresh(&mut self, now: Instant, reason: &str) {
+        let clients = self.gateway.clients();
+        if self.outage.take().is_some() && clients > 0 {
+            tracing::warn!(reason, clients, "closed the clients' links");
+        }
         self.gateway.close_all(now, &no_daemon());
         self.gateway.batch = Default::default();
     }
@@ -275,7 +348,7 @@ impl ExtraGateway {
     pub fn stop(&mut self, now: Instant) {
         let why = Refusal::new(RefusalKind::Stopping, "the gateway is stopping");
         self.gateway.close_all(now, &why);
-        self.attachment = None;
+        (self.attachment, self.outage) = (None, None);
         self.dialer.stop(now, &why);
     }
 

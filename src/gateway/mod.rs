@@ -14,6 +14,7 @@ mod interest;
 mod overload;
 pub mod protocol;
 pub mod requests;
+mod resumption;
 mod router;
 mod sweeps;
 mod versions;
@@ -24,7 +25,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{SessionId, TimeRate, prefetch};
+use crate::model::{SessionId, Tick, TimeRate, prefetch};
 use crate::replication::Encoder;
 use crate::transport::{
     self, Close, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS,
@@ -71,11 +72,22 @@ pub struct Now {
 }
 
 /// One run of a daemon.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Term {
     /// That of the world.
     pub identity: u128,
     pub number: u64,
+    /// The frame at which its world was opened.
+    pub opened: Tick,
+}
+
+impl Term {
+    /// Whether its world goes on from `frame` of the term `before`, with nothing up to there undone.
+    fn continues(self, before: Self, frame: Tick) -> bool {
+        // A term in between may have gone back, and then run past that frame.
+        let is_next = before.number.checked_add(1) == Some(self.number);
+        self == before || (self.identity == before.identity && is_next && self.opened >= frame)
+    }
 }
 
 pub struct Gateway {
@@ -131,11 +143,19 @@ impl Gateway {
 
     /// Acts on all that clients have sent.
     pub fn receive(&mut self, now: Now, entities: &Entities) {
+        self.receive_or_refuse(now, entities, None);
+    }
+
+    /// With `closed`, newcomers are refused for that reason.
+    fn receive_or_refuse(&mut self, now: Now, entities: &Entities, closed: Option<&Refusal>) {
         self.endpoint.handle_timeout(now.instant);
         while let Some(event) = self.endpoint.poll_event() {
             let (link, batch) = (event.link(), &mut self.batch);
             let outcome = match (event, self.connections.get_mut(&link)) {
-                (Event::Message(_, hello), None) => self.apply(now, link, &hello),
+                (Event::Message(_, hello), None) => match closed {
+                    Some(refusal) => Err(refusal.clone()),
+                    None => self.apply(now, link, &hello),
+                },
                 (Event::Message(_, message), Some(connection)) => match connection.session {
                     Some(_) => connection.receive(now.instant, entities, &message, batch),
                     None => Err(Malformed.into()),
@@ -178,6 +198,25 @@ impl Gateway {
         }
     }
 
+    /// The daemon is lost. Keeps the players' links, closes the others, and starts the batch anew
+    /// with the requests that have the players admitted again.
+    fn suspend(&mut self, now: Instant, refusal: &Refusal) {
+        let (mut requests, mut others) = (Vec::new(), Vec::new());
+        for (link, connection) in &mut self.connections {
+            match connection.suspend(self.term.identity) {
+                Some(admission) => requests.extend(admission),
+                None => others.push(*link),
+            }
+        }
+        for link in others {
+            self.refuse(now, link, refusal);
+        }
+        self.batch = Batch {
+            requests,
+            ..Batch::default()
+        };
+    }
+
     /// Asks the daemon to let the sender of a hello in, if its credential is good.
     fn apply(&mut self, now: Now, link: LinkId, hello: &[u8]) -> Result<(), Refusal> {
         let hello = (hello, self.newest_session.1);
@@ -212,6 +251,7 @@ impl Gateway {
             let message = match event {
                 GatewayEvent::Admitted { session, progress } => {
                     connection.session = Some(session);
+                    connection.resumption.welcome();
                     let issue =
                         |t: &mut Tickets| t.issue(&self.secret, now, self.term.identity, session);
                     let welcome = ToClient::Welcome(Welcome {
@@ -356,6 +396,7 @@ impl Gateway {
                 silent.push(*link);
             } else if let Some((session, tickets)) =
                 connection.session.zip(connection.tickets.as_mut())
+                && connection.resumption.is_live()
                 && tickets.is_due(now)
             {
                 let ticket = tickets.issue(&self.secret, now, self.term.identity, session);

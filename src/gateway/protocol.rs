@@ -18,6 +18,8 @@ pub enum ToGateway {
         tile_side: i32,
         identity: u128,
         term: u64,
+        /// The frame at which the term's world was opened. All its frames are above that.
+        opened: Tick,
         settings: Settings,
         schema: Schema,
     },

@@ -134,6 +134,10 @@ impl View {
         self.near.set_far_interval(frames);
     }
 
+    pub fn next_snapshot(&self) -> u64 {
+        self.last_snapshot + 1
+    }
+
     pub fn first_view(&self) -> FirstView {
         self.first_view
     }

@@ -8,6 +8,7 @@ mod failover;
 mod features;
 mod game;
 mod mirrors;
+mod outages;
 mod overload;
 #[cfg(all(feature = "server", unix))]
 mod processes;

@@ -38,6 +38,7 @@ impl Acks {
     /// A daemon that has crashed reuses the numbers of the notices that it had not saved.
     pub fn forget_notices_after(&mut self, kept: u64) {
         self.last_notice = self.last_notice.min(kept);
+        self.packet.notices_read = self.packet.notices_read.min(kept);
     }
 
     /// Acks wait a little over a tick, in case an input can carry them.

@@ -77,8 +77,11 @@ impl Clock {
         })
     }
 
-    pub fn start_inputs(&mut self, frame: Tick) {
-        self.input_tick = frame;
+    /// Inputs go on from `frame`. Up to `pending` earlier ones keep the ticks that they were for,
+    /// if a world that stood still has yet to reach those. It takes one input a tick, so sending
+    /// more meanwhile would delay every later input by as much.
+    pub fn start_inputs(&mut self, frame: Tick, pending: u64) {
+        self.input_tick = frame + self.input_tick.since(frame).min(pending);
     }
 
     pub fn count_input(&mut self) {

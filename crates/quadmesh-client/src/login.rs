@@ -17,6 +17,8 @@ pub(super) struct Login {
     rules: Option<Rules>,
     session: SessionId,
     term: u64,
+    /// Whether a snapshot has shown, since the last welcome, what avatar the player has, if any.
+    knows_avatar: bool,
 }
 
 impl Login {
@@ -28,6 +30,7 @@ impl Login {
             rules: None,
             session: SessionId::default(),
             term: 0,
+            knows_avatar: false,
         }
     }
 
@@ -56,9 +59,10 @@ impl Login {
         )
     }
 
-    /// A player's commands wait until the game has given it an avatar, or chosen not to.
-    pub fn may_send_commands(&self) -> bool {
-        self.state != State::Joined || self.hello.role == Role::Admin
+    /// After each welcome, a player's commands and inputs wait until a snapshot shows its avatar,
+    /// or that the game has given it none. That snapshot also tells which inputs the world has.
+    pub fn may_send(&self) -> bool {
+        self.knows_avatar || self.hello.role == Role::Admin
     }
 
     /// The first message of a new link.
@@ -67,8 +71,12 @@ impl Login {
         self.hello.encode_attempt(self.attempt)
     }
 
+    /// A second welcome on a link leaves the state as it is.
     pub fn join(&mut self, welcome: &Welcome) {
-        (self.state, self.rules) = (State::Joined, Some(welcome.rules));
+        if !self.is_linked() {
+            self.state = State::Joined;
+        }
+        (self.rules, self.knows_avatar) = (Some(welcome.rules), false);
         (self.session, self.term) = (welcome.session, welcome.term);
         self.set_ticket(welcome.ticket.clone());
     }
@@ -79,11 +87,13 @@ impl Login {
 
     /// Returns false if it was playing already.
     pub fn embark(&mut self) -> bool {
+        self.knows_avatar = true;
         std::mem::replace(&mut self.state, State::Embarked) != State::Embarked
     }
 
     /// Returns false if it was spectating already.
     pub fn spectate(&mut self) -> bool {
+        self.knows_avatar = true;
         std::mem::replace(&mut self.state, State::Spectating) != State::Spectating
     }
 

@@ -158,14 +158,23 @@ impl Prediction {
         self.pending.iter().for_each(prefetch);
     }
 
-    /// Forgets the inputs that were on their way to a daemon that is gone.
-    pub fn restart(&mut self) {
-        self.pending.clear();
-        self.replayed = 0;
+    /// How many inputs no snapshot has shown yet.
+    pub fn pending(&self) -> u64 {
+        self.pending.len() as u64
+    }
+
+    /// How many more inputs a snapshot shows than the last. If it shows fewer, a crash has set the
+    /// world back, and the pending ones are forgotten: they follow inputs that are lost.
+    fn newly_shown(&mut self, inputs: Inputs) -> usize {
+        if inputs.applied < self.known.applied {
+            self.pending.clear();
+            self.replayed = 0;
+        }
+        inputs.applied.saturating_sub(self.known.applied) as usize
     }
 
     pub fn last_input(&self) -> u64 {
-        self.known.applied.saturating_add(self.pending.len() as u64)
+        self.known.applied.saturating_add(self.pending())
     }
 
     pub fn first_unreceived(&self) -> u64 {
@@ -173,7 +182,7 @@ impl Prediction {
     }
 
     pub fn is_full(&self) -> bool {
-        self.pending.len() as u64 >= MAX_WAITING_INPUTS
+        self.pending() >= MAX_WAITING_INPUTS
     }
 
     pub fn push(&mut self, (body, shown): (&[u8], f64), catalog: &Catalog, rules: &Rules) {
@@ -225,7 +234,7 @@ impl Prediction {
         catalog: &Catalog,
         rules: &Rules,
     ) -> bool {
-        let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
+        let shown = self.newly_shown(inputs);
         let (mut expected, mut written) = (None, 0);
         for pending in self.pending.drain(..shown.min(self.pending.len())) {
             written |= pending.after.as_ref().map_or(0, |after| after.written);
@@ -260,7 +269,7 @@ impl Prediction {
 
     /// Lets go of the inputs that the world has dealt with, while there is nothing to move.
     pub fn skip(&mut self, inputs: Inputs) {
-        let shown = inputs.applied.saturating_sub(self.known.applied) as usize;
+        let shown = self.newly_shown(inputs);
         self.pending.drain(..shown.min(self.pending.len()));
         self.replayed = self.replayed.saturating_sub(shown);
         (self.known, self.journey) = (inputs, None);

@@ -30,6 +30,10 @@ pub struct Referee {
     /// Peers that are still on an earlier one are not judged.
     term: u64,
     frames: BTreeMap<Tick, Picture>,
+    /// The frame at which this term's world was opened. No client is sent it in this term.
+    opened: Option<Tick>,
+    /// The frames of the last term up to that one. A view that outlasts a term still shows them.
+    earlier: BTreeMap<Tick, Picture>,
     /// The world as each tick began.
     starts: BTreeMap<Tick, Picture>,
     audits: Vec<Audit>,
@@ -48,13 +52,20 @@ impl Referee {
 
     /// Another daemon has taken over, and its world may be an earlier one.
     pub(super) fn forget(&mut self) {
-        self.frames.clear();
+        self.earlier = std::mem::take(&mut self.frames);
+        if let Some(opened) = self.opened.take() {
+            self.earlier.remove(&opened);
+        }
         self.starts.clear();
     }
 
     pub(super) fn watch_daemon(&mut self, daemon: &Daemon) {
         let world = daemon.world();
         self.term = daemon.term();
+        if self.opened.is_none() {
+            self.opened = Some(world.published());
+            self.earlier.retain(|frame, _| *frame <= world.published());
+        }
         if !self.frames.contains_key(&world.published()) {
             let picture = Picture::of(daemon);
             picture.check_groups();
@@ -67,6 +78,14 @@ impl Referee {
         }
         if !self.starts.contains_key(&world.tick()) {
             keep(&mut self.starts, world.tick(), Picture::of(daemon));
+        }
+    }
+
+    /// The picture that a client of this term was sent as `frame`.
+    fn sent_as(&self, frame: Tick) -> Option<&Picture> {
+        match Some(frame) <= self.opened {
+            true => self.earlier.get(&frame),
+            false => self.frames.get(&frame),
         }
     }
 

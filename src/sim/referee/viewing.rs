@@ -70,7 +70,9 @@ impl Viewing {
         }
         for event in events {
             if let Event::Left { entity, .. } | Event::Despawned { entity, .. } = event {
-                let mut frames = referee.frames.range(since.min(self.frame)..=self.frame);
+                let span = since.min(self.frame)..=self.frame;
+                let earlier = referee.earlier.range(span.clone());
+                let mut frames = earlier.chain(referee.frames.range(span));
                 assert!(
                     !frames.all(|(_, frame)| is_within(frame, radius, avatar, *entity)),
                     "entity {entity} left the view of {avatar} while in focus"
@@ -118,7 +120,7 @@ fn check_truth(referee: &Referee, client: &Connection, player: &str) {
         .filter(|seen| !client.is_guessed(seen.id()))
     {
         let (id, frame) = (seen.id(), seen.frame());
-        let Some(picture) = referee.frames.get(&frame) else {
+        let Some(picture) = referee.sent_as(frame) else {
             continue;
         };
         let is_true = picture.get(id).is_some_and(|entity| {

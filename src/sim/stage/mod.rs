@@ -274,6 +274,11 @@ impl Stage {
         self.hosts[peer.0].address
     }
 
+    /// Where clients dial a daemon or a gateway.
+    pub fn door(&self, peer: Peer) -> Option<SocketAddr> {
+        self.hosts[peer.0].door
+    }
+
     /// Moves a peer to a new address, or to that of one that came before it.
     pub fn rebind(&mut self, peer: Peer, address: Option<SocketAddr>) {
         self.hosts[peer.0].address = address.unwrap_or_else(|| self.new_address());

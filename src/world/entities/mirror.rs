@@ -26,6 +26,9 @@ pub struct Mirror {
     departures: VecDeque<(Tick, Slot)>,
     /// Made once all the frame's old attachments are undone, so that no loop is ever seen.
     parents: Vec<(EntityId, EntityId)>,
+    /// Each entity's teleports in earlier terms, if it had any. A daemon counts from 0 in each
+    /// term, and a client takes any change of the count for a teleport.
+    earlier_teleports: FxHashMap<Slot, u8>,
 }
 
 impl Mirror {
@@ -36,6 +39,7 @@ impl Mirror {
             parked: FxHashMap::default(),
             departures: VecDeque::new(),
             parents: Vec::new(),
+            earlier_teleports: FxHashMap::default(),
         }
     }
 
@@ -50,6 +54,22 @@ impl Mirror {
 
     pub fn set_schema(&mut self, schema: Schema) {
         self.entities.schema = schema;
+    }
+
+    /// Parks every entity, for a new feed that sends them whole under handles of its own. Each
+    /// then comes back in its slot, so views go on holding it.
+    pub fn begin_feed(&mut self) {
+        for (slot, _) in std::mem::take(&mut self.handles).into_iter().flatten() {
+            self.take_out(slot);
+            self.park(slot);
+        }
+    }
+
+    /// The next frame is of another term than the last.
+    pub fn begin_term(&mut self) {
+        let table = &self.entities.table;
+        let counts = table.slots().map(|it| (it, table.record(it).teleports));
+        self.earlier_teleports = counts.filter(|(_, count)| *count != 0).collect();
     }
 
     /// Makes the mirror that of `frame`. After an error it is of no more use.
@@ -86,13 +106,11 @@ impl Mirror {
     fn apply(&mut self, changes: Changes) -> Result<(), Malformed> {
         for handle in changes.left {
             let slot = self.unbind(handle)?;
-            self.entities.table.row_mut(slot).parked = true;
-            self.parked.insert(slot, self.entities.tick);
-            self.departures.push_back((self.entities.tick, slot));
+            self.park(slot);
         }
         for handle in changes.destroyed {
             let slot = self.unbind(handle)?;
-            self.entities.table.remove(slot);
+            self.remove(slot);
         }
         self.update(&changes.updates)?;
         for (handle, placement) in changes.placed {
@@ -115,10 +133,26 @@ impl Mirror {
     fn unbind(&mut self, handle: Handle) -> Result<Slot, Malformed> {
         let slot = self.entity(handle)?.0;
         self.handles[handle.index()] = None;
+        self.take_out(slot);
+        Ok(slot)
+    }
+
+    /// Takes an entity out of its tile, and off its parent.
+    fn take_out(&mut self, slot: Slot) {
         self.entities.unlist(slot);
         let id = self.entities.table.record(slot).id;
         self.entities.attachments.detach(id);
-        Ok(slot)
+    }
+
+    fn park(&mut self, slot: Slot) {
+        self.entities.table.row_mut(slot).parked = true;
+        self.parked.insert(slot, self.entities.tick);
+        self.departures.push_back((self.entities.tick, slot));
+    }
+
+    fn remove(&mut self, slot: Slot) {
+        self.earlier_teleports.remove(&slot);
+        self.entities.table.remove(slot);
     }
 
     fn update(&mut self, updates: &[u8]) -> Result<(), Malformed> {
@@ -148,7 +182,10 @@ impl Mirror {
     fn place(&mut self, slot: Slot, placement: Placement) {
         let (stamp, table) = (self.entities.stamp(), &mut self.entities.table);
         let id = table.record(slot).id;
-        table.record_mut(slot).last_owner = placement.last_owner;
+        // A new term names no node until it has awarded the entity, and that is no change of owner.
+        if placement.last_owner != NodeId::default() {
+            table.record_mut(slot).last_owner = placement.last_owner;
+        }
         table.row_mut(slot).attached = placement.parent.is_some();
         table.stamp_placement(slot, stamp);
         self.entities.attachments.detach(id);
@@ -188,7 +225,8 @@ impl Mirror {
             _ => return Err(Malformed),
         };
         entities.table.set_visibility(slot, whole.visibility, stamp);
-        entities.table.record_mut(slot).teleports = whole.teleports;
+        let earlier = self.earlier_teleports.get(&slot).copied().unwrap_or(0);
+        entities.table.record_mut(slot).teleports = whole.teleports.wrapping_add(earlier);
         self.handles[handle.index()] = Some((slot, whole.pace));
         self.place(slot, whole.placement);
         Ok(())
@@ -200,7 +238,7 @@ impl Mirror {
         while let Some((since, slot)) = self.departures.pop_front_if(is_old) {
             if self.parked.get(&slot) == Some(&since) {
                 self.parked.remove(&slot);
-                self.entities.table.remove(slot);
+                self.remove(slot);
             }
         }
     }

@@ -68,7 +68,9 @@ impl Connection {
             self.send_messages(now, &rules);
             if self.acks.take_due(now) {
                 let mut datagram = self.encode_acks();
-                self.prediction.put_unreceived(&mut datagram, max_datagram);
+                if self.login.may_send() {
+                    self.prediction.put_unreceived(&mut datagram, max_datagram);
+                }
                 self.output.push_back(Output::Datagram(datagram));
             }
         }
@@ -156,13 +158,17 @@ impl Connection {
         if welcome.protocol != wire::PROTOCOL_VERSION || !welcome.rules.are_sound() {
             return Err(Malformed);
         }
+        let is_same_link = self.login.is_linked();
+        let known = (self.login.session(), self.login.rules());
+        if is_same_link && known != (welcome.session, Some(&welcome.rules)) {
+            return Err(Malformed);
+        }
         self.stats.reconnects += u64::from(*self.state() == State::Away);
         let (progress, last_term) = (&welcome.progress, self.term());
         self.login.join(welcome);
         if last_term != welcome.term {
             let kept = progress.notices_kept(last_term).unwrap_or(u64::MAX);
             self.acks.forget_notices_after(kept);
-            self.prediction.restart();
         }
         let last_notice = self.acks.last_notice();
         if !self.commands.resume(progress.last_command, last_notice)
@@ -174,10 +180,14 @@ impl Connection {
             self.handle_lost(Disconnect::Refused(why));
             return Ok(());
         }
-        self.acks.reset();
         self.interest.resend();
-        self.view.clear(&welcome.rules.grid, &mut self.events);
-        self.events.push(Event::Joined);
+        if is_same_link {
+            self.send(&FromClient::Resumed);
+        } else {
+            self.acks.reset();
+            self.view.clear(&welcome.rules.grid, &mut self.events);
+            self.events.push(Event::Joined);
+        }
         Ok(())
     }
 
@@ -273,9 +283,10 @@ impl Connection {
             .reconcile(driven, inputs, &self.catalog, rules);
         self.stats.corrections += u64::from(wrong);
         let is_another = self.interest.follow(avatar, &rules.grid);
+        let is_first = !self.login.may_send();
         let has_embarked = self.login.embark();
-        if has_embarked {
-            self.clock.start_inputs(header.frame);
+        if is_first || has_embarked {
+            (self.clock).start_inputs(header.frame, self.prediction.pending());
         }
         if has_embarked || is_another {
             self.events.push(Event::Embarked(avatar.id));
@@ -303,7 +314,7 @@ impl Connection {
         if let Some(interest) = self.interest.take_change(&rules.grid) {
             self.send(&interest);
         }
-        if self.login.may_send_commands() {
+        if self.login.may_send() {
             while let Some(command) = self.commands.next(now) {
                 self.send(&command);
             }

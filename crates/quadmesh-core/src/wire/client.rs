@@ -20,6 +20,8 @@ pub enum FromClient {
     Interest { focus: Option<Focus>, rate: u32 },
     /// Acknowledges a snapshot that came on the stream.
     Applied(u64),
+    /// Answers each welcome but the first on a link.
+    Resumed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +48,7 @@ impl Request {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToClient {
+    /// It comes again if an extra gateway has kept the link while it had no daemon.
     Welcome(Welcome),
     Schema(Schema),
     /// Replaces the ticket before it.
