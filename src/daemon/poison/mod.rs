@@ -38,12 +38,27 @@ pub(super) struct PoisonSearch {
     has_changed: bool,
     /// For an entity that fails only now and then, and so passes its rerun.
     named: BTreeMap<EntityId, u64>,
-    /// How many nodes in a row have died right after they took over entities, and when the last.
-    chain: (u32, u64),
-    /// Searches by halving that have found nothing in that chain.
-    acquittals: u32,
+    chain: DeathChain,
     convictions: VecDeque<u64>,
     halted_until: Option<u64>,
+}
+
+/// The nodes that have died in a row, each right after it took over entities.
+#[derive(Debug, Default)]
+struct DeathChain {
+    deaths: u32,
+    last_at: u64,
+    /// Searches by halving that have found nothing in this chain.
+    acquittals: u32,
+}
+
+impl DeathChain {
+    fn add_death(&mut self, now: u64) {
+        if self.deaths == 0 || now - self.last_at > CHAIN_SECONDS {
+            *self = Self::default();
+        }
+        (self.deaths, self.last_at) = (self.deaths + 1, now);
+    }
 }
 
 impl PoisonSearch {
@@ -98,16 +113,25 @@ impl PoisonSearch {
                 return culprit;
             }
         }
-        // Such a death says nothing of what the node was doing.
-        let is_vague = death.ending == Ending::Lost && (death.was_slow || !death.was_in_step);
-        let waiting = self.cases.len();
-        self.cases
-            .retain(|case| !(is_vague && case.is_circumstantial()));
-        if self.cases.len() < waiting {
-            self.chain.0 = 0;
+        if is_vague(death) && self.clear_circumstantial() {
             return None;
         }
-        let now = world.clocks.uptime;
+        self.follow_suspects(world, death, cause)
+    }
+
+    /// Returns whether any case was cleared.
+    fn clear_circumstantial(&mut self) -> bool {
+        let waiting = self.cases.len();
+        self.cases.retain(|case| !case.is_circumstantial());
+        let has_cleared = self.cases.len() < waiting;
+        if has_cleared {
+            self.chain.deaths = 0;
+        }
+        has_cleared
+    }
+
+    /// Opens cases for a death that no rerun explains. Returns an entity that was named before.
+    fn follow_suspects(&mut self, world: &World, death: &Death, cause: &Cause) -> Option<Culprit> {
         let sure = match death.suspects[..] {
             [only] => Some(only).filter(|only| only.work != Work::Unsure),
             _ => None,
@@ -116,33 +140,18 @@ impl PoisonSearch {
             let mail = matches!(work, Work::Mail(_));
             tracing::warn!(node = cause.node, %entity, mail, "a node died while it worked on an entity");
         }
-        let telling = sure.filter(|_| !is_vague);
+        let telling = sure.filter(|_| !is_vague(death));
         if let Some(culprit) = telling.and_then(|it| self.named_before(world, death, it)) {
             return Some(culprit);
         }
         // Whenever a slow node is killed, it has just named some.
-        let is_telling = !is_vague || self.chain.0 >= 2;
+        let is_telling = !is_vague(death) || self.chain.deaths >= 2;
         let named = Case::named(world, &death.suspects).filter(|_| is_telling);
         if !death.recovered.is_empty() {
-            let is_linked = now - self.chain.1 <= CHAIN_SECONDS;
-            self.chain = (1 + self.chain.0 * u32::from(is_linked), now);
-            self.acquittals *= u32::from(self.chain.0 > 1);
-            // Two nodes may well be killed together, and a name is more likely right than not.
-            let needed = match (
-                sure.is_some() || death.suspects.len() > 1,
-                death.was_in_step,
-            ) {
-                (true, _) => 3,
-                (false, false) => 2,
-                (false, true) => 1,
-            };
-            if self.chain.0 >= needed + 2 * u32::from(is_vague && death.was_slow) {
-                let is_other = |root: &EntityId| named.as_ref().is_none_or(|it| !it.has(*root));
-                let roots = death.recovered.iter().copied().filter(is_other);
-                if let Some(mut case) = Case::unnamed(world, roots, self.acquittals) {
-                    self.cases.iter_mut().for_each(|it| it.absorb(&mut case));
-                    self.cases.extend(Some(case).filter(|it| !it.is_empty()));
-                }
+            self.chain.add_death(world.clocks.uptime);
+            let has_names = sure.is_some() || death.suspects.len() > 1;
+            if self.chain.deaths >= deaths_before_halving(death, has_names) {
+                self.suspect_recovered(world, death, named.as_ref());
             }
         }
         let at = self.cases.iter().take_while(|case| case.is_named()).count();
@@ -150,10 +159,20 @@ impl PoisonSearch {
         None
     }
 
+    /// Has what the dead node had taken over halved, but for what it `named`.
+    fn suspect_recovered(&mut self, world: &World, death: &Death, named: Option<&Case>) {
+        let is_other = |root: &EntityId| named.is_none_or(|it| !it.has(*root));
+        let roots = death.recovered.iter().copied().filter(is_other);
+        if let Some(mut case) = Case::unnamed(world, roots, self.chain.acquittals) {
+            self.cases.iter_mut().for_each(|it| it.absorb(&mut case));
+            self.cases.extend(Some(case).filter(|it| !it.is_empty()));
+        }
+    }
+
     fn named_before(&mut self, world: &World, death: &Death, suspect: Suspect) -> Option<Culprit> {
         let (now, entity) = (world.clocks.uptime, suspect.entity);
         let mut mail = world.mailboxes.given(&world.entities, entity);
-        let is_alone = mail.all(|mail| matches!(mail, Mail::Input { .. }));
+        let is_alone = mail.all(Mail::is_input);
         self.named.retain(|_, at| now - *at <= MEMORY_SECONDS);
         if suspect.work != Work::Entity || !is_alone || death.steps < ESTABLISHED_STEPS {
             return None;
@@ -183,7 +202,7 @@ impl PoisonSearch {
         self.named.remove(&entity);
         self.convictions.push_back(world.clocks.uptime);
         self.cases.retain(Case::is_named);
-        self.chain.0 = 0;
+        self.chain.deaths = 0;
         if world.quarantine.is_full() {
             tracing::error!("the quarantine is full, so nothing more is set aside");
         }
@@ -217,7 +236,8 @@ impl PoisonSearch {
         self.halted_until
             .take_if(|until| *until <= world.clocks.uptime);
         if let Some(rerun) = self.rerun.take_if(|rerun| rerun.advance(world, nodes)) {
-            self.acquittals = self.acquittals.saturating_add(rerun.ends_halving().into());
+            let acquittals = &mut self.chain.acquittals;
+            *acquittals = acquittals.saturating_add(rerun.ends_halving().into());
             let rest = rerun.end(nodes, mesh);
             rest.into_iter().for_each(|it| self.cases.push_front(it));
             self.has_changed = true;
@@ -248,4 +268,20 @@ impl PoisonSearch {
             }
         }
     }
+}
+
+/// Whether a death says nothing of what the node was doing.
+fn is_vague(death: &Death) -> bool {
+    death.ending == Ending::Lost && (death.was_slow || !death.was_in_step)
+}
+
+/// How long a chain that ends in `death` must be before the recovered entities are suspected.
+fn deaths_before_halving(death: &Death, has_names: bool) -> u32 {
+    // Two nodes may well be killed together, and a name is more likely right than not.
+    let needed = match (has_names, death.was_in_step) {
+        (true, _) => 3,
+        (false, false) => 2,
+        (false, true) => 1,
+    };
+    needed + 2 * u32::from(is_vague(death) && death.was_slow)
 }

@@ -328,7 +328,8 @@ impl Rerun {
     }
 
     fn give_piece(&mut self, world: &mut World, left: usize, steps: u64) {
-        let has_mail = |id: &&EntityId| world.mailboxes.waiting(&world.entities, **id).count() > 0;
+        let (entities, mailboxes) = (&world.entities, &world.mailboxes);
+        let has_mail = |id: &&EntityId| mailboxes.waiting(entities, **id).next().is_some();
         if let Some(&next) = self.members.iter().find(has_mail).filter(|_| left > 0) {
             world.mailboxes.rations.insert(next, 1);
             self.stage = Stage::Piecemeal(left - 1);
@@ -369,20 +370,17 @@ impl Rerun {
 
     /// The node has died. The world still holds what it owned and was given.
     pub fn fail(self, world: &World, death: &Death) -> Verdict {
-        let again = |case: Case| Case {
-            opened: world.tick(),
-            ..case
-        };
         let is_there = |root| world.entities.owner_of(root) == Some(self.node);
         let inside = death.suspects.iter().copied();
         let inside = Vec::from_iter(inside.filter(|it| self.members.contains(&it.entity)));
         let is_another = matches!(death.suspects[..], [it] if it.work != Work::Unsure);
         if !self.case.roots().any(is_there) {
-            let cases = [again(self.case.clone())]
-                .into_iter()
-                .chain(self.other_half());
+            let again = Case {
+                opened: world.tick(),
+                ..self.case.clone()
+            };
             return Verdict {
-                cases: cases.collect(),
+                cases: [again].into_iter().chain(self.other_half()).collect(),
                 ..Verdict::default()
             };
         }
@@ -439,9 +437,8 @@ impl Rerun {
     /// `None` if several pieces of mail could be it.
     fn culprit(&self, world: &World, named: Option<Suspect>) -> Option<Culprit> {
         let entity = named.map_or(self.case.roots[0], |named| named.entity);
-        let is_input = |mail: &Mail| matches!(mail, Mail::Input { .. });
         let mail = world.mailboxes.given(&world.entities, entity).enumerate();
-        let mut others = mail.filter(|(_, mail)| !is_input(mail)).map(|(at, _)| at);
+        let mut others = mail.filter(|(_, mail)| !mail.is_input()).map(|(at, _)| at);
         let mut given = self.given(world);
         let (entity, piece) = match (named.map(|named| named.work), self.stage) {
             (Some(Work::Mail(at)), _) => {
@@ -450,10 +447,10 @@ impl Rerun {
                     .given(&world.entities, entity)
                     .nth(at as usize)?;
                 let first = self.case.mail.as_ref().map(|first| &first.1);
-                let is_second = first.is_some_and(|it| is_input(it) && it != piece);
+                let is_second = first.is_some_and(|it| it.is_input() && it != piece);
                 (
                     entity,
-                    Some(at as usize).filter(|_| !(is_second && is_input(piece))),
+                    Some(at as usize).filter(|_| !(is_second && piece.is_input())),
                 )
             }
             (_, Stage::Piecemeal(_)) if let Some((reader, _)) = given.next() => (reader, Some(0)),
@@ -462,7 +459,7 @@ impl Rerun {
                 (piece, None) => (entity, piece),
                 _ => return None,
             },
-            _ if given.all(|(_, mail)| is_input(mail)) => (entity, None),
+            _ if given.all(|(_, mail)| mail.is_input()) => (entity, None),
             _ => return None,
         };
         (entity != EntityId::WORLD || piece.is_some()).then_some(Culprit { entity, piece })

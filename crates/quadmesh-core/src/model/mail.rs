@@ -183,6 +183,10 @@ impl Mail {
         matches!(self, Self::Message { .. } | Self::Bounce { .. })
     }
 
+    pub fn is_input(&self) -> bool {
+        matches!(self, Self::Input { .. })
+    }
+
     /// The session and the command that wait for an answer to it.
     pub fn command(&self) -> Option<(SessionId, u64)> {
         match self {
