@@ -48,3 +48,33 @@ impl Resumption {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_input_packet_written_after_the_second_welcome_passes() {
+        let acknowledging = |snapshot| InputPacket {
+            snapshot,
+            ..InputPacket::default()
+        };
+        assert!(Resumption::default().passes(&acknowledging(0)));
+        let mut resumption = Resumption::Suspended;
+        assert!(!resumption.passes(&acknowledging(7)));
+        resumption.welcome();
+        assert!(!resumption.passes(&acknowledging(7)));
+        resumption.confirm(8).unwrap();
+        assert!(resumption.passes(&acknowledging(8)));
+        assert!(!resumption.passes(&acknowledging(7)), "a late one");
+    }
+
+    #[test]
+    fn an_answer_to_no_second_welcome_is_malformed() {
+        let mut first = Resumption::default();
+        first.welcome();
+        for mut resumption in [first, Resumption::Suspended] {
+            assert!(resumption.confirm(1).is_err());
+        }
+    }
+}

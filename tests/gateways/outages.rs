@@ -195,11 +195,13 @@ fn a_player_plays_through_a_lost_link_to_the_same_daemon_and_gets_each_notice_on
     notify(&mut scene, b"before");
     scene.cut_gateway();
     notify(&mut scene, b"meanwhile");
+    (scene.stage).change(scene.rock, |rock| rock.set(Thing::label, "new".into()));
     scene.mend_gateway();
     scene.play(20);
     scene.expect_seamless(25);
     assert_eq!(scene.stage.notices(scene.client), ["before", "meanwhile"]);
-    assert_eq!(scene.stage.daemon().term(), 1);
+    let label = (scene.stage).seen_field(scene.client, scene.rock, Thing::label);
+    assert_eq!((label.as_str(), scene.stage.daemon().term()), ("new", 1));
 }
 
 #[test]

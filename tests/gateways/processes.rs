@@ -64,6 +64,24 @@ impl Player {
     }
 }
 
+fn log_in(mesh: &Mesh, addresses: &[String]) -> Vec<Player> {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    (0..PLAYERS)
+        .map(|number| {
+            let name = format!("player-{number}");
+            let token = mesh
+                .secret()
+                .connect_token_at(addresses, &name, &[], now..now + 600);
+            let token: ConnectToken = token.unwrap();
+            Player {
+                client: Client::connect(client_options(), &token).unwrap(),
+                sent: 0,
+                answers: Vec::new(),
+            }
+        })
+        .collect()
+}
+
 fn play_until(players: &mut [Player], answered: u8) {
     wait_for("answers", || {
         let counts = players.iter_mut().map(|player| player.press_on(COMMANDS));
@@ -81,21 +99,7 @@ fn killing_a_gateway_under_load_loses_no_command_and_repeats_none() {
         gateway.wait_for_status("/ready", 200);
         gateway.address.to_string()
     });
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let mut players: Vec<_> = (0..PLAYERS)
-        .map(|number| {
-            let name = format!("player-{number}");
-            let token = mesh
-                .secret()
-                .connect_token_at(&addresses, &name, &[], now..now + 600);
-            let token: ConnectToken = token.unwrap();
-            Player {
-                client: Client::connect(client_options(), &token).unwrap(),
-                sent: 0,
-                answers: Vec::new(),
-            }
-        })
-        .collect();
+    let mut players = log_in(&mesh, &addresses);
 
     play_until(&mut players, 8);
     wait_for("clients at the gateway", || killed.clients() > 0);
@@ -130,6 +134,26 @@ fn killing_a_gateway_under_load_loses_no_command_and_repeats_none() {
         last.clients() == PLAYERS
     });
     assert_eq!(mesh.status()["clients"], PLAYERS);
+}
+
+#[test]
+fn restarting_the_daemon_under_load_costs_no_player_behind_a_gateway_their_link() {
+    let (_turn, mesh) = (take_turn(), Mesh::new(PATIENT));
+    let mut daemon = mesh.start_daemon();
+    let _node = ThreadNode::start(&mesh, node_options("only"), play);
+    let gateway = Gateway::start(&mesh);
+    gateway.wait_for_status("/ready", 200);
+    let mut players = log_in(&mesh, &[gateway.address.to_string()]);
+
+    play_until(&mut players, 8);
+    daemon.stop().expect_success();
+    let _daemon = mesh.start_daemon();
+    play_until(&mut players, COMMANDS);
+    for player in &mut players {
+        assert_eq!(player.answers, (1..=COMMANDS).collect::<Vec<_>>());
+        let connection = player.client.lock();
+        assert_eq!((connection.term(), connection.stats().reconnects), (2, 0));
+    }
 }
 
 #[test]
