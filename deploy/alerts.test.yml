@@ -67,6 +67,22 @@ tests:
   - interval: 1m
     input_series:
       - *daemon
+      - { series: 'quadmesh_journal_delay_seconds{instance="well"}', values: 0.002+0x10 }
+      - { series: 'quadmesh_journal_delay_seconds{instance="idle"}', values: 0.3+0x10 }
+      - { series: 'quadmesh_journal_delay_seconds{instance="sick"}', values: 0.3+0x10 }
+      - { series: 'quadmesh_journal_syncs_total{instance="well"}', values: 0+1200x10 }
+      - { series: 'quadmesh_journal_syncs_total{instance="idle"}', values: 50+0x10 }
+      - { series: 'quadmesh_journal_syncs_total{instance="sick"}', values: 0+200x10 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshJournalSlow",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - *daemon
       - { series: 'quadmesh_wanted_nodes{instance="well"}', values: 2+0x10 }
       - { series: 'quadmesh_wanted_nodes{instance="sick"}', values: 3+0x10 }
       - { series: 'quadmesh_nodes{instance="well"}', values: 2+0x10 }

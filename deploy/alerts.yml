@@ -46,13 +46,25 @@ groups:
           summary: The daemon misses ticks.
           action: Give it a core of its own, or lower world.tick_hz or clients.max_view_radius.
 
+      # Keep the threshold above store.checkpoint_interval. A hung journal stops checkpoints too.
       - alert: QuadmeshCheckpointStale
         expr: quadmesh_checkpoint_age_seconds > 30
         for: 1m
         labels: { severity: page }
         annotations:
-          summary: The world is not being saved.
-          action: Check the store's disk or database for space and errors, and do not restart the daemon before that.
+          summary: No checkpoint is being saved, so the world is paused or its journal keeps growing.
+          action: Run `quadmesh status`. Check the store's disk or database for space and errors, and do not restart the daemon before that.
+
+      # The delay is that of the last record, so it counts only while records are written.
+      - alert: QuadmeshJournalSlow
+        expr: >-
+          avg_over_time(quadmesh_journal_delay_seconds[2m]) > 0.1
+          and rate(quadmesh_journal_syncs_total[2m]) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A frame takes over 100 ms to be saved. With store.confirm, players wait that long to see it.
+          action: Give the store a faster disk or one of its own, or move the database nearer to the daemon.
 
       - alert: QuadmeshShortOfNodes
         expr: quadmesh_wanted_nodes > quadmesh_nodes
@@ -193,7 +205,7 @@ groups:
         for: 2m
         labels: { severity: ticket }
         annotations:
-          summary: A standby cannot reach its database or log in to it, so it could not take over.
+          summary: A standby cannot reach its database, log in to it or read the journal, so it could not take over.
           action: Its log says why. After a rotation, give it the new password or certificate; it needs no restart.
 
       # The times are those of the job that writes the file: the daemon cannot know whether it did.

@@ -21,7 +21,7 @@ pub struct CommitId {
 pub enum Durability {
     /// A crash of the daemon could still undo it, or its outcome has not been heard yet.
     Pending,
-    /// It is in a saved checkpoint.
+    /// It is saved, so no crash can undo it.
     Durable,
     /// It never took effect, or a crash undid it.
     Lost,

@@ -254,7 +254,7 @@ enum QmDurability
   QM_DURABILITY_UNKNOWN = 0,
   // A crash of the daemon could still undo it.
   QM_DURABILITY_PENDING,
-  // It is in a saved checkpoint.
+  // It is saved, so no crash can undo it.
   QM_DURABILITY_DURABLE,
   // It never took effect, or a crash undid it.
   QM_DURABILITY_LOST,

@@ -1,6 +1,7 @@
 //! Commands from when the game sends them until the world has saved them.
 //!
-//! A crash of the daemon can undo a command that was already answered. It is then sent again.
+//! With `store.confirm` off, a crash of the daemon can undo a command that was already answered.
+//! It is then sent again.
 
 use std::collections::BTreeMap;
 

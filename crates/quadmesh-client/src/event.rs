@@ -53,8 +53,8 @@ pub enum Event {
     /// A command has been answered, and the world has saved that: no crash can undo the command
     /// or change its answer now.
     Durable(CommandId),
-    /// The answer to a command or a proposal. If a crash of the daemon undoes one, it runs again,
-    /// and a second answer comes only if the outcome differs.
+    /// The answer to a command or a proposal. It is final unless `store.confirm` is off. Then a
+    /// crash of the daemon can make it run again, and a second answer comes if the outcome differs.
     #[non_exhaustive]
     Answer {
         /// What the call that sent it returned.

@@ -26,8 +26,9 @@ postgres:
   caSecret: ""                # a Secret to mount at /etc/quadmesh/postgres, for sslrootcert
 
 daemon:
-  standbys: 1                 # with postgres only
-  storage: { size: 10Gi, className: "" }   # without postgres only
+  standbys: 1                 # with postgres only; each holds the world in memory
+  # Without postgres only. It must hold the world, and store.history_bytes (1 GiB by default).
+  storage: { size: 10Gi, className: "" }
   resources:
     requests: { cpu: "1", memory: 512Mi }
   placement: {}               # nodeSelector, tolerations, affinity, priorityClassName

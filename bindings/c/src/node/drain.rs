@@ -29,7 +29,7 @@ pub enum QmDurability {
     Unknown = 0,
     /// A crash of the daemon could still undo it.
     Pending,
-    /// It is in a saved checkpoint.
+    /// It is saved, so no crash can undo it.
     Durable,
     /// It never took effect, or a crash undid it.
     Lost,

@@ -66,7 +66,7 @@ namespace Quadmesh
         Unknown = 0,
         /// <summary> A crash of the daemon could still undo it. </summary>
         Pending,
-        /// <summary> It is in a saved checkpoint. </summary>
+        /// <summary> It is saved, so no crash can undo it. </summary>
         Durable,
         /// <summary> It never took effect, or a crash undid it. </summary>
         Lost,

@@ -128,7 +128,7 @@ impl Session {
     fn interpolate_to(&self, entity: EntityId, to: Position) -> Position {
         let since = self.time.get();
         let drawn = |interpolation: Interpolation| {
-            // The clock goes back if the daemon restarts from a checkpoint.
+            // The clock goes back if a crash of the daemon undoes frames.
             let ticks = (since - interpolation.since).abs();
             let mix = |from: f64, to: f64| to + (from - to) * (1.0 - ticks).max(0.0);
             let (from, to) = (interpolation.from, interpolation.to);

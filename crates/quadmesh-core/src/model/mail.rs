@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClassId, EntityId, Point, SessionId, Target, Tick};
 
-/// Checkpoints hold it as it is, so variants are only ever appended.
+/// The store holds it as it is, so variants are only ever appended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Mail {
     Message {

@@ -90,7 +90,7 @@ pub struct Progress {
     pub restarts: Vec<Restart>,
 }
 
-/// The daemon began `term` from a checkpoint in which the session had had so many notices. Any
+/// The daemon began `term` from a saved world in which the session had had so many notices. Any
 /// later ones that the client read in an earlier term are undone, and their numbers are used again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Restart {
@@ -102,12 +102,12 @@ impl Progress {
     /// How many notices are left of those that a client read up to `term`, if a restart followed.
     pub fn notices_kept(&self, term: u64) -> Option<u64> {
         let next = self.restarts.iter().find(|restart| restart.term > term);
-        // A store that has lost checkpoints counts the same terms again.
+        // A store that has lost writes counts the same terms again.
         next.or(self.restarts.last()).map(|restart| restart.notices)
     }
 }
 
-/// Checkpoints hold it as it is, so variants are only ever appended.
+/// The store holds it as it is, so variants are only ever appended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
     /// `frame` is the first that shows what the command did.
