@@ -11,6 +11,7 @@ mod datagrams;
 #[allow(dead_code, unused_imports, reason = "it serves the example too")]
 #[path = "../../examples/frontier/game/mod.rs"]
 mod game;
+mod journal;
 mod links;
 mod mutation;
 mod puppet;
@@ -27,6 +28,7 @@ use std::path::PathBuf;
 
 pub use commits::COMMITS;
 pub use datagrams::DATAGRAMS;
+pub use journal::JOURNAL;
 pub use links::{SNAPSHOTS, TO_DAEMON, TO_GATEWAY, TO_NODE};
 pub use mutation::ByteMutator;
 pub use store::STORE;

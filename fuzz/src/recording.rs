@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use quadmesh::Target;
-use quadmesh::world::Pages;
+use quadmesh::world::{JournalRecord, Pages};
 
 use crate::roles::{
     DaemonRole, GATEWAY, GatewayRole, NODES, NodeRole, PLAYERS, PlayerRole, Role, at_turn,
@@ -21,6 +21,8 @@ pub struct Recording {
     /// To nodes and players, on all their lanes.
     pub to_peers: Vec<Record>,
     pub stores: Vec<Pages>,
+    /// Each checkpoint, with the records from its own up to the next.
+    pub journals: Vec<(Pages, Vec<JournalRecord>)>,
 }
 
 fn record() -> Recording {
@@ -51,15 +53,17 @@ fn record() -> Recording {
         }
         if recording.stores.last() != Some(&daemon.saved) {
             recording.stores.push(daemon.saved.clone());
+            recording.journals.push((daemon.saved.clone(), Vec::new()));
         }
+        recording.journals.last_mut().unwrap().1 = daemon.journal.clone();
     }
     // What only an operator can put into a world.
     daemon.daemon.kick("bot-0", "testing").unwrap();
     let posted =
         (daemon.daemon).post_letter("gift", Target::Player("bot-1".into()), "flint".into());
     posted.expect("the player has an avatar");
-    daemon.check();
-    recording.stores.push(daemon.saved);
+    recording.stores.push(daemon.check());
+    recording.journals.last_mut().unwrap().1 = daemon.journal;
     recording
 }
 

@@ -80,7 +80,7 @@ impl DaemonRole {
     }
 
     /// Whatever the daemon has taken in, it must be able to report and to load again.
-    pub fn check(&mut self) {
+    pub fn check(&mut self) -> Pages {
         let daemon = &mut self.daemon;
         std::hint::black_box((daemon.report(), daemon.players("", "", 10)));
         daemon.end_saving(LastSave::Record);
@@ -99,6 +99,7 @@ impl DaemonRole {
         let settings = hasty_settings();
         let opened = World::open((settings.rules, settings.tile_side()), &pages, 1, 1);
         opened.expect("what the daemon saved opens");
+        pages
     }
 
     fn save(&mut self, now: std::time::Instant) {

@@ -5,7 +5,7 @@ use crate::script::{self, Kind};
 use crate::*;
 
 /// Each with the least that its deepest seed must count.
-const TARGETS: [(&str, Target, u64); 9] = [
+const TARGETS: [(&str, Target, u64); 10] = [
     ("commits", COMMITS, 4),
     ("datagrams", DATAGRAMS, 1),
     ("to_daemon", TO_DAEMON, 70),
@@ -15,6 +15,7 @@ const TARGETS: [(&str, Target, u64); 9] = [
     ("tokens", TOKENS, 1),
     ("traces", TRACES, 3),
     ("store", STORE, 5),
+    ("journal", JOURNAL, 5),
 ];
 
 #[test]

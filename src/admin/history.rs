@@ -86,7 +86,7 @@ pub async fn of_entity(
         after.as_deref().map(read_cursor).transpose()?,
     );
     // So that the page has every change up to the request.
-    api.change(async { Ok(()) }).await?;
+    api.catch_up().await?;
     let (store, name) = (api.context.store.clone(), field.clone());
     let find = move || {
         let wanted = |change: &EntityChange, schema: &Schema| {

@@ -61,6 +61,12 @@ impl ApiState {
         Ok(found)
     }
 
+    /// Waits until the store has the world as it is now. A paused world gives an error.
+    pub async fn catch_up(&self) -> Result<(), Problem> {
+        let term = self.context.saved.borrow().mark.term;
+        self.until_saved(term, true).await
+    }
+
     /// Until the world as it is now is saved in that term.
     async fn until_saved(&self, term: u64, minds_pause: bool) -> Result<(), Problem> {
         let (Mark { term: now, save }, mut saved) =

@@ -1,8 +1,9 @@
 //! Where checkpoints and the journal are kept.
 //!
 //! A store holds the pages of one checkpoint, the journal's records, and *bases*: copies of earlier
-//! checkpoints, from which the history starts. A save takes effect whole or not at all. Until its first save, opening and loading change no byte of it, so
-//! a store that is refused, here or by the world, is left as it was found.
+//! checkpoints, from which the history starts. A save takes effect whole or not at all. Until its
+//! first save, opening and loading change no byte of it, so a store that is refused, here or by
+//! the world, is left as it was found.
 
 pub mod backup;
 mod directory;

@@ -74,7 +74,11 @@ impl Keeper {
         let Some(needed) = self.checkpoints[1].map(|it| it.place()) else {
             return Ok(());
         };
-        let second = store.history()?.get(1).map(|period| period.place);
+        let periods = store.history()?;
+        if !periods.is_empty() {
+            tracing::warn!("the disk is full, so the oldest part of the history is deleted");
+        }
+        let second = periods.get(1).map(|period| period.place);
         store.trim(second.map_or(needed, |second| second.min(needed)))
     }
 }

@@ -5,17 +5,18 @@ use crate::pair::{BOTS, Pair};
 
 #[test]
 #[ignore = "needs PostgreSQL; scripts/test runs it"]
-fn after_a_kill_the_standby_serves_the_last_checkpoint_and_the_dead_one_returns_as_its_standby() {
-    let mut pair = Pair::start(&Postgres::shared().database(), "2s");
+fn after_a_kill_the_standby_serves_all_that_was_shown_and_the_dead_one_returns_as_its_standby() {
+    // The takeover does not wait for this lease to run out.
+    let mut pair = Pair::start(&Postgres::shared().database(), "1m");
     let [first, second] = &mut pair.sides;
     second.wait_until_standby();
     let said = second.mesh.run(&["status"]).expect_success().stdout;
     assert!(said.contains("standby"), "{said}");
     assert_eq!(second.mesh.metric("quadmesh_time_rate"), 1.0);
-    let (term, durable_tick) = (first.count("term"), first.count("durable_tick"));
+    let (term, shown) = (first.count("term"), first.mesh.world().tick);
     first.daemon.kill();
     wait_for("the standby to take over", || second.mesh.is_ready());
-    assert!(second.count("term") == term + 1 && second.count("tick") >= durable_tick);
+    assert!(second.count("term") == term + 1 && second.count("tick") >= shown);
     second.wait_until_serving();
 
     first.daemon = first.mesh.spawn(&["run"]);
@@ -27,7 +28,55 @@ fn after_a_kill_the_standby_serves_the_last_checkpoint_and_the_dead_one_returns_
     let backup = |from| first.mesh.run_line(&format!("backup copy --http {from}"));
     backup(format!("{standby},{active}")).expect_success();
     backup(standby.to_string()).expect_code(1);
-    assert_eq!(pair.finish()["reconnects"], BOTS);
+    let bots = pair.finish();
+    assert_eq!([&bots["reconnects"], &bots["corrections"]], [BOTS, 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; scripts/test runs it"]
+fn a_handover_moves_the_world_there_and_back_and_is_refused_without_a_standby() {
+    let mut pair = Pair::start(&Postgres::shared().database(), "20s");
+    let [first, second] = &mut pair.sides;
+    let said = second.mesh.run(&["handover"]).expect_code(1).stderr;
+    assert!(said.contains("is the standby"), "{said}");
+    for (from, to) in [(&first, &second), (&second, &first)] {
+        let shown = from.mesh.world().tick;
+        wait_for("the standby to have caught up", || {
+            from.mesh.run(&["handover"]).code == Some(0)
+        });
+        to.wait_until_serving();
+        from.wait_until_standby();
+        assert!(to.count("tick") > shown);
+    }
+    second.daemon.stop().expect_success();
+    first
+        .mesh
+        .run(&["handover"])
+        .expect_failure(1, "no standby");
+    first.wait_until_serving();
+    assert_eq!(first.count("term"), 3);
+    assert_eq!(pair.finish()["corrections"], 0);
+
+    let alone = Mesh::new("");
+    let _daemon = alone.start_daemon();
+    alone.run(&["handover"]).expect_failure(1, "PostgreSQL");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; scripts/test runs it"]
+fn a_database_that_loses_the_end_of_its_journal_is_given_the_whole_world_again() {
+    let database = Postgres::shared().database();
+    let mut pair = Pair::start(&database, "2s");
+    let [first, second] = &mut pair.sides;
+    // As when a replica that was behind takes over.
+    database.sql("BEGIN; LOCK quadmesh_journal; DELETE FROM quadmesh_journal; COMMIT");
+    first.daemon.wait_for_log("the world is saved again");
+    let shown = first.mesh.world().tick;
+    first.daemon.kill();
+    wait_for("the standby to take over", || second.mesh.is_ready());
+    assert!(second.daemon.tick_at_opening() >= shown);
+    second.wait_until_serving();
+    pair.finish();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use quadmesh::daemon::lease::{Answer, Record, Request};
 use quadmesh::store::{self, Fault, Lessor, Reader, Store};
-use quadmesh::world::{Checkpoint, Pages};
+use quadmesh::world::{Checkpoint, JournalRecord, Pages};
 
 use crate::cable::Cable;
 use crate::database;
@@ -16,6 +16,14 @@ const LAPSE: &str = "UPDATE quadmesh_lease SET expires = expires - interval '1 d
 fn checkpoint(whole: bool, key: u64, page: &'static str) -> Checkpoint {
     let pages = vec![(key, page.into())];
     Checkpoint { whole, pages }
+}
+
+fn record_number(number: u64) -> JournalRecord {
+    JournalRecord {
+        number,
+        unix_millis: 1,
+        effects: "effects".into(),
+    }
 }
 
 fn take(server: &Database) -> u64 {
@@ -42,6 +50,8 @@ fn the_database_answers_and_fences_as_the_simulators_record_does() {
     let (mut now, mut random) = (Instant::now(), fastrand::Rng::with_seed(3));
     // Each term as the database numbers it, and as the record does.
     let mut terms = vec![(take(&server), 1)];
+    // The holder keeps a connection, or its lease would lapse.
+    lessor.ask(Request::Renew(terms[0].0)).unwrap();
     record.answer(now, LENGTH, Request::Take);
     for step in 0..120 {
         let (term, number) = terms[terms.len() - 1 - random.usize(..terms.len().min(2))];
@@ -58,21 +68,32 @@ fn the_database_answers_and_fences_as_the_simulators_record_does() {
             _ => {
                 let (mut store, before) = (store::Postgres::new(&real, term), stored(&server));
                 store.load().unwrap();
-                match store.save(&checkpoint(true, step, "page")) {
-                    Ok(()) => assert!(record.admits(number), "step {step}"),
-                    Err(error) => {
-                        assert!(matches!(error.fault, Fault::Fenced), "{error}");
-                        assert!(!record.admits(number) && stored(&server) == before);
+                let appended = store.journal().append(step, &[record_number(0)]);
+                for outcome in [appended, store.save(&checkpoint(true, step, "page"))] {
+                    match outcome {
+                        Ok(()) => assert!(record.admits(number), "step {step}"),
+                        Err(error) => {
+                            assert!(matches!(error.fault, Fault::Fenced), "{error}");
+                            assert!(!record.admits(number) && stored(&server) == before);
+                        }
                     }
                 }
+                let rows = format!("SELECT count(*) FROM quadmesh_journal WHERE chain = {step}");
+                assert_eq!(server.sql(&rows) == "1", record.admits(number));
                 continue;
             }
         };
+        let mut other = Lessor::new(&real, LENGTH, None);
+        let asker = match asked {
+            Request::Look | Request::Take => &mut other,
+            Request::Renew(_) | Request::Release(_) => &mut lessor,
+        };
         match (
-            lessor.ask(asked).unwrap(),
+            asker.ask(asked).unwrap(),
             record.answer(now, LENGTH, modelled),
         ) {
             (Answer::Granted(new), Answer::Granted(number)) if asked == Request::Take => {
+                lessor = other;
                 assert!(terms.iter().all(|(earlier, _)| *earlier < new));
                 terms.push((new, number));
             }
@@ -156,4 +177,20 @@ fn a_database_that_has_lost_its_last_save_takes_only_a_whole_checkpoint() {
     assert_eq!(stored(&server), Pages::from([(1, "first".into())]));
     store.save(&checkpoint(true, 4, "whole")).unwrap();
     assert_eq!(stored(&server), Pages::from([(4, "whole".into())]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; scripts/test runs it"]
+fn a_lease_lapses_once_its_holder_has_lost_every_connection() {
+    let server = Postgres::shared().database();
+    let (real, term) = (database(&server.url()), take(&server));
+    let mut store = store::Postgres::new(&real, term);
+    let mut journal = store.journal();
+    journal.append(1, &[record_number(0)]).unwrap();
+    store.save(&checkpoint(true, 1, "first")).unwrap();
+    let look = || Lessor::new(&real, LENGTH, None).ask(Request::Look).unwrap();
+    drop(store);
+    assert_eq!(look(), Answer::Held);
+    drop(journal);
+    wait_for("the lease to lapse", || look() == Answer::Lapsed);
 }

@@ -106,15 +106,8 @@ impl Scene {
         assert_eq!(stage.reconnects(client), 1);
     }
 
-    /// Crashes the daemon once it has saved all that the gateway has seen.
-    fn crash_with_nothing_undone(&mut self) {
-        let (stage, gateway) = (&mut self.stage, self.gateway);
-        stage.line(gateway).down = Conditions::CUT;
-        stage.run_until("a checkpoint", |stage| {
-            stage.daemon().report().status.durable_tick > stage.gateway(gateway).report().frame + 1
-        });
-        stage.crash(stage.leader());
-        *stage.line(gateway) = Line::CLEAR;
+    fn crash(&mut self) {
+        self.stage.crash(self.stage.leader());
     }
 
     /// Has the daemon drop the gateway, which learns of that at once but cannot dial.
@@ -160,10 +153,7 @@ fn a_player_on_a_bad_line_plays_through_one_restart_after_another() {
 
 #[test]
 fn a_player_plays_through_a_takeover_from_a_daemon_that_stops_or_crashes() {
-    let faults = [
-        |scene: &mut Scene| scene.stage.stop_daemon(),
-        Scene::crash_with_nothing_undone,
-    ];
+    let faults = [|scene: &mut Scene| scene.stage.stop_daemon(), Scene::crash];
     for fault in faults {
         let mut scene = Scene::with_standby();
         scene.play(5);
@@ -175,10 +165,10 @@ fn a_player_plays_through_a_takeover_from_a_daemon_that_stops_or_crashes() {
 }
 
 #[test]
-fn a_player_plays_through_a_crash_that_undoes_nothing_the_gateway_saw() {
+fn a_player_plays_through_a_crash_and_a_restart() {
     let mut scene = Scene::new();
     scene.play(5);
-    scene.crash_with_nothing_undone();
+    scene.crash();
     scene.stage.restart_daemon();
     scene.play(30);
     scene.expect_seamless(35);
@@ -264,7 +254,9 @@ fn inputs_that_waited_out_a_restart_delay_no_later_ones() {
 #[test]
 fn a_player_gets_a_new_link_if_the_world_has_gone_back_even_once_it_has_caught_up() {
     for wait in [Duration::ZERO, 3 * SECOND] {
-        let mut scene = Scene::new();
+        let mut settings = settings();
+        settings.saving.confirm = false;
+        let mut scene = Scene::on(Stage::new(Instant::now(), 5, settings));
         scene.stage.store.is_full = true;
         scene.play(10);
         *scene.stage.line(scene.gateway) = Line::CUT;

@@ -180,7 +180,15 @@ impl Database {
     pub fn digest(&self) -> Option<String> {
         let digest = "SELECT term, save, md5(directory) FROM quadmesh_world;
                       SELECT key, md5(page) FROM quadmesh_pages ORDER BY key";
-        (!self.sql("SELECT to_regclass('quadmesh_world')").is_empty()).then(|| self.sql(digest))
+        let journal = "SELECT chain, number, md5(effects) FROM quadmesh_journal ORDER BY 1, 2";
+        let read = |table: &str, rows| {
+            let exists = !self
+                .sql(&format!("SELECT to_regclass('{table}')"))
+                .is_empty();
+            exists.then(|| self.sql(rows))
+        };
+        let journal = read("quadmesh_journal", journal).unwrap_or_default();
+        read("quadmesh_world", digest).map(|pages| pages + &journal)
     }
 }
 

@@ -113,6 +113,16 @@ impl Process {
     }
 
     /// Waits for the process to end by itself.
+    /// What a daemon has logged as the tick of the last world that it found.
+    #[track_caller]
+    pub fn tick_at_opening(&self) -> u64 {
+        self.wait_for_log("opened the world");
+        let log = self.stderr();
+        let line = log.lines().rfind(|it| it.contains("opened the world"));
+        let (_, tick) = line.unwrap().rsplit_once("tick=").unwrap();
+        tick.trim().parse().unwrap()
+    }
+
     #[track_caller]
     pub fn wait(&mut self) -> Output {
         self.wait_up_to(PATIENCE)

@@ -16,7 +16,7 @@ fn await_checkpoint(stage: &mut Stage) {
 
 #[test]
 fn a_command_that_was_saved_unanswered_is_not_durable_until_its_answer_is() {
-    let mut settings = settings();
+    let mut settings = unconfirmed();
     settings.silence_timeout = 4 * SECOND;
     let mut stage = Stage::new(std::time::Instant::now(), 1, settings);
     // Each command is answered with the term, so one that runs again has another outcome.

@@ -169,6 +169,13 @@ pub fn settings() -> Settings {
     small_world(2048.0, 64.0, 16.0)
 }
 
+/// Clients are shown what is not yet saved.
+pub fn unconfirmed() -> Settings {
+    let mut settings = settings();
+    settings.saving.confirm = false;
+    settings
+}
+
 /// One node has the whole world.
 pub fn one_node(settings: Settings) -> (Stage, Peer) {
     let mut stage = Stage::new(Instant::now(), 1, settings);

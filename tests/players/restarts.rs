@@ -20,7 +20,7 @@ fn lose<T>(stage: &mut Stage, meanwhile: impl FnOnce(&mut Stage) -> T) -> T {
 
 #[test]
 fn a_command_that_a_crash_undoes_runs_again_once_and_later_events_still_come() {
-    let (mut stage, node) = one_node(settings());
+    let (mut stage, node) = one_node(unconfirmed());
     let (client, hero) = embark(&mut stage, "ann", 50.0);
     stage.send_command(client, b"saved");
     lose(&mut stage, |stage| {
@@ -43,7 +43,7 @@ fn a_command_that_a_crash_undoes_runs_again_once_and_later_events_still_come() {
 
 #[test]
 fn a_player_whose_first_join_a_crash_undoes_comes_back_under_a_new_id() {
-    let (mut stage, _) = one_node(settings());
+    let (mut stage, _) = one_node(unconfirmed());
     stage.run_for(2 * SECOND);
     let client = stage.add_player("ann", &[], client_options());
     // A login waits for its token to be saved as used, so the store fails only after that.
@@ -95,6 +95,41 @@ fn the_world_pauses_while_it_cannot_be_saved_and_goes_on_when_it_can() {
     stage.store.is_full = false;
     stage.run_for(3 * SECOND);
     assert!(stage.daemon().is_saving() && stage.world().tick().0 > status.tick + 30);
+    assert_eq!(stage.node(node).disconnects.len(), 0);
+    assert_eq!(stage.reconnects(client), 0);
+}
+
+#[test]
+fn a_slow_store_delays_what_is_shown_and_keeps_the_tick_rate() {
+    let (mut stage, _) = one_node(settings());
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    stage.store.sync_time = SECOND / 2;
+    stage.run_for(2 * SECOND);
+    let (tick, frame) = (stage.world().tick(), stage.connection(client).frame());
+    stage.run_for(10 * SECOND);
+    assert_eq!(stage.world().tick().since(tick), 200);
+    assert!(stage.connection(client).frame().since(frame) >= 190);
+    stage.send_command(client, b"buy");
+    let waited = stage.run_until("its answer", |stage| answers(stage, client).len() == 1);
+    assert!((SECOND / 2..SECOND * 5 / 4).contains(&waited), "{waited:?}");
+    assert_eq!(stage.reconnects(client), 0);
+}
+
+#[test]
+fn a_hung_store_shows_nothing_new_and_pauses_the_world_until_it_answers() {
+    let (mut stage, node) = one_node(settings());
+    let (client, _) = embark(&mut stage, "ann", 50.0);
+    stage.store.is_hung = true;
+    stage.send_command(client, b"buy");
+    stage.run_for(30 * SECOND);
+    let status = stage.daemon().report().status;
+    assert!(status.paused && answers(&stage, client).is_empty());
+    assert!(stage.connection(client).frame().0 <= status.durable_tick);
+
+    stage.store.is_hung = false;
+    stage.run_for(3 * SECOND);
+    assert!(stage.connection(client).frame().0 > status.tick + 30);
+    assert_eq!(answers(&stage, client), [Ok(vec![1])]);
     assert_eq!(stage.node(node).disconnects.len(), 0);
     assert_eq!(stage.reconnects(client), 0);
 }

@@ -1,4 +1,4 @@
-//! A crash goes back to the last checkpoint, whole.
+//! A crash goes back to the last save, whole.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use quadmesh::{EntityId, client};
 use crate::game::{Hero, START, Village};
 use crate::harness::{Mesh, World, take_turn, wait_for};
 use crate::hosted::{Game, Hosted};
-use crate::{RARE_CHECKPOINTS, TOWN, start_town, wait_for_more};
+use crate::{JOURNAL_OFF, TOWN, start_town, wait_for_more};
 
 const BOTS: u64 = 8;
 
@@ -51,7 +51,9 @@ fn has(world: &World, id: EntityId) -> bool {
 pub fn after_each_of_many_kills_under_load_the_audits_hold_and_nothing_durable_is_lost() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
-    mesh.configure("[store]\ncheckpoint_interval = '200ms'");
+    // With the journal, hardly a commit would be lost.
+    mesh.configure(JOURNAL_OFF);
+    mesh.configure("store.checkpoint_interval = '200ms'");
     let [mut daemon, mut node] = start_town(&mesh, 1500);
     let own = Hosted::<Sample>::start(&mesh, "b");
     let clients = BOTS.to_string();
@@ -106,7 +108,7 @@ pub fn after_each_of_many_kills_under_load_the_audits_hold_and_nothing_durable_i
 
 #[test]
 pub fn a_command_that_a_crash_undid_runs_again_and_one_that_was_saved_does_not() {
-    let mesh = Mesh::new(RARE_CHECKPOINTS);
+    let mesh = Mesh::new(JOURNAL_OFF);
     let mut daemon = mesh.start_daemon();
     let _node = Hosted::<Village>::start(&mesh, "village");
     let mut ada = Village::log_in(&mesh, "ada");

@@ -8,7 +8,10 @@ mod crashes;
 mod faults;
 mod formats;
 mod game;
+mod history;
 mod hosted;
+mod journal;
+mod kills;
 mod objects;
 mod pages;
 mod patches;
@@ -16,7 +19,7 @@ mod postgres;
 mod restarts;
 mod startup;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use harness::{Mesh, Process, World, wait_for};
@@ -24,8 +27,10 @@ use serde_json::{Value, json};
 
 /// Small enough that wanderers have neighbours to pay.
 const TOWN: &str = "[world]\nmax = [1024, 1024]\n[store]\ncheckpoint_interval = '100ms'";
-/// Only a stop, a backup or a want of IDs saves.
+/// Only the journal holds what happens.
 const RARE_CHECKPOINTS: &str = "[store]\ncheckpoint_interval = '1m'";
+/// Only a stop, a login, a change by HTTP or a want of IDs saves.
+const JOURNAL_OFF: &str = "store = { confirm = false, history = '0s', checkpoint_interval = '1m' }";
 
 fn store_file(mesh: &Mesh) -> PathBuf {
     mesh.path("data/world.redb")
@@ -35,7 +40,13 @@ fn store_file(mesh: &Mesh) -> PathBuf {
 fn stored(mesh: &Mesh) -> Option<Vec<u8>> {
     match &mesh.database {
         Some(database) => database.digest().map(String::into_bytes),
-        None => std::fs::read(store_file(mesh)).ok(),
+        None => {
+            let journal = std::fs::read_dir(mesh.path("data/journal"));
+            let journal = journal.into_iter().flatten().map(|it| it.unwrap().path());
+            let files = BTreeSet::from_iter(journal.chain([store_file(mesh)]));
+            let files = files.iter().map(|file| std::fs::read(file).ok());
+            Some(files.collect::<Option<Vec<_>>>()?.concat())
+        }
     }
 }
 

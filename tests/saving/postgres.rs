@@ -1,7 +1,7 @@
 //! The tests of the embedded store that are about no file, again on PostgreSQL.
 
 use crate::harness::{Mesh, Postgres};
-use crate::{TOWN, backups, crashes, faults, formats, pages, restarts};
+use crate::{TOWN, backups, crashes, faults, formats, history, journal, kills, pages, restarts};
 use crate::{freeze, lasting, start_town};
 
 macro_rules! on_postgres {
@@ -26,6 +26,12 @@ on_postgres! {
     faults::the_log_says_whether_the_world_is_new_and_where_it_is,
     faults::a_world_whose_secret_is_missing_is_refused_and_no_secret_is_made,
     formats::the_files_of_every_format_so_far_open_whole,
+    history::an_entitys_changes_are_told_with_their_nodes_through_crashes_and_its_end,
+    history::a_restore_to_an_earlier_time_undoes_what_followed_but_for_erasures,
+    history::what_is_older_than_the_history_is_deleted,
+    journal::a_row_that_is_changed_or_gone_is_refused_by_name_and_no_row_changes,
+    kills::no_snapshot_answer_or_dump_is_undone_by_kills_at_random_moments,
+    kills::no_player_who_predicts_is_corrected_after_kills_at_random_moments,
     pages::a_store_holds_what_its_checkpoints_add_up_to,
     pages::a_page_that_is_stale_missing_or_extra_is_found_out,
     restarts::across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail,
