@@ -1,27 +1,30 @@
-//! Checkpoints of 100,000 moving entities, and a start from them.
+//! What a checkpoint of 100,000 moving entities costs, with the journal on.
 //!
-//! The sample game runs on a real node. This thread is the daemon's tick thread and its store
-//! thread by turns, so that it can time each.
+//! The sample game runs on a real node. This thread is the daemon's tick thread and its store's
+//! threads by turns, so that it can time each.
 
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use quadmesh::config::Config;
-use quadmesh::daemon::Daemon;
+use quadmesh::daemon::{Daemon, Save, Written};
 use quadmesh::gateway::Now;
-use quadmesh::runtime::{Server, daemon_settings};
+use quadmesh::runtime::daemon_settings;
 use quadmesh::sandbox::{self, Pattern, STARTING_GOLD, Wanderer};
 use quadmesh::sdk::socket::Socket;
-use quadmesh::store::{Embedded, FILE_NAME, Store};
+use quadmesh::store::{Embedded, FILE_NAME, Journal, Store};
 use quadmesh::world::Pages;
 use quadmesh::{Node, Position, Secret};
 
-use crate::measuring::{process_cpu, report, thread_cpu};
+use crate::measuring::{median_and_most, millis, report, thread_cpu};
 
 const ENTITIES: usize = 100_000;
 const SPAWNS_A_TICK: usize = 10_000;
 const CHECKPOINTS: usize = 40;
+/// Every entity moves in every tick, so a checkpoint is as large as at the default interval.
+const INTERVAL: Duration = Duration::from_millis(250);
 
 /// One checkpoint, in milliseconds of CPU and in megabytes.
 struct Sample {
@@ -31,45 +34,55 @@ struct Sample {
     file: f64,
 }
 
-fn millis(time: Duration) -> f64 {
-    time.as_secs_f64() * 1e3
-}
-
-fn config(folder: &Path) -> Config {
+fn config() -> Config {
     let mut config = Config::default();
-    config.store.path = folder.into();
+    config.store.checkpoint_interval = INTERVAL;
     // A busy machine must not cost the node its entities.
     config.nodes.silence_timeout = Duration::from_secs(60);
     config.nodes.commit_timeout = Duration::from_secs(60);
-    let listen = &mut config.listen;
-    for address in [&mut listen.mesh, &mut listen.clients, &mut listen.http] {
-        address.set_port(0);
-    }
+    config.listen.mesh = (Ipv4Addr::LOCALHOST, 0).into();
     config
 }
 
+/// Writes a save, and tells the daemon. Gives the bytes of its checkpoint, if it has one.
+fn write(
+    save: Save,
+    daemon: &mut Daemon,
+    journal: &mut dyn Journal,
+    store: &mut Embedded,
+) -> Option<usize> {
+    if let Some((chain, record)) = save.record {
+        journal.append(chain, &[record]).unwrap();
+        daemon.written(Instant::now(), Written::Record(save.number));
+    }
+    let checkpoint = save.checkpoint?;
+    store.save(&checkpoint).unwrap();
+    daemon.written(Instant::now(), Written::Checkpoint(save.number));
+    Some(checkpoint.pages.iter().map(|(_, page)| page.len()).sum())
+}
+
 /// Runs the daemon until the full world has been saved often enough.
-fn serve(mut daemon: Daemon, mesh: &Socket, store: &mut Embedded, file: &Path) -> Vec<Sample> {
-    let (mut samples, mut commits) = (Vec::new(), 0);
+fn serve(mut daemon: Daemon, mesh: &Socket, folder: &Path) -> Vec<Sample> {
+    let (mut store, file) = (Embedded::open(folder).unwrap(), folder.join(FILE_NAME));
+    let (mut journal, mut samples, mut commits) = (store.journal(), Vec::new(), 0);
     while samples.len() < CHECKPOINTS {
         let instant = Instant::now();
         mesh.receive(instant, &mut daemon.mesh);
-        let unix_seconds = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        let unix_time = std::time::UNIX_EPOCH.elapsed().unwrap();
         daemon.advance(Now {
             instant,
-            unix_seconds,
+            unix_seconds: unix_time.as_secs(),
         });
         mesh.transmit(instant, &mut daemon.mesh);
-        let due = thread_cpu(|| daemon.poll_checkpoint(instant));
-        let (Some(checkpoint), cut) = due else {
+        let due = thread_cpu(|| daemon.poll_save(instant, unix_time.as_millis() as u64));
+        let (Some(save), cut) = due else {
             std::thread::sleep(Duration::from_millis(1));
             continue;
         };
-        let bytes: usize = checkpoint.pages.iter().map(|(_, page)| page.len()).sum();
-        let ((), write) = thread_cpu(|| {
-            store.save(&{ checkpoint }).unwrap();
-            daemon.checkpoint_saved(Instant::now());
-        });
+        let written = thread_cpu(|| write(save, &mut daemon, &mut *journal, &mut store));
+        let (Some(bytes), write) = written else {
+            continue;
+        };
         let report = daemon.report();
         let has_moved = std::mem::replace(&mut commits, report.counters.commits) < commits;
         if has_moved && report.status.entities == ENTITIES {
@@ -110,57 +123,33 @@ fn simulate(mut node: Node, stop: &AtomicBool) {
     }
 }
 
-fn play(folder: &Path, store: &mut Embedded, secret: &Secret) -> Vec<Sample> {
-    let (config, stop) = (config(folder), AtomicBool::new(false));
+fn play(folder: &Path, secret: &Secret) -> Vec<Sample> {
+    let (config, stop) = (config(), AtomicBool::new(false));
     let (settings, now) = (daemon_settings(&config), Instant::now());
     let daemon = Daemon::open(settings, secret.clone(), &Pages::new(), 1, now, None).unwrap();
     let mesh = Socket::bind_polled(config.listen.mesh).unwrap();
     let node = Node::connect(sandbox::node_options("a"), mesh.local_addr(), secret).unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| simulate(node, &stop));
-        let samples = serve(daemon, &mesh, store, &folder.join(FILE_NAME));
+        let samples = serve(daemon, &mesh, folder);
         stop.store(true, Ordering::Relaxed);
         samples
     })
 }
 
-/// Milliseconds until the daemon is ready: of CPU, and by the clock.
-fn start(folder: &Path, secret: &Secret) -> [f64; 2] {
-    let (began, start) = (Instant::now(), || {
-        Server::start(config(folder), secret.clone())
-    });
-    let (server, cpu) = process_cpu(start);
-    let wall = began.elapsed();
-    let report = server.unwrap().with_daemon(|daemon| daemon.report());
-    assert_eq!(report.unwrap().status.entities, ENTITIES);
-    [cpu, wall].map(millis)
-}
-
-fn median_and_most(samples: &[Sample], figure: fn(&Sample) -> f64) -> [f64; 2] {
-    let mut figures: Vec<_> = samples.iter().map(figure).collect();
-    figures.sort_by(f64::total_cmp);
-    [figures[figures.len() / 2], figures[figures.len() - 1]]
-}
-
 pub fn saving() -> Vec<bool> {
-    let [stopped, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let (stopped, crashed, secret) = (stopped.path(), crashed.path(), Secret::generate());
-    let mut store = Embedded::open(stopped).unwrap();
-    let samples = play(stopped, &mut store, &secret);
-    // A file that was never closed is what a crash leaves.
-    std::fs::copy(stopped.join(FILE_NAME), crashed.join(FILE_NAME)).unwrap();
-    drop(store);
-
-    let [cut, longest_cut] = median_and_most(&samples, |sample| sample.cut);
-    let [whole, longest] = median_and_most(&samples, |sample| sample.cut + sample.write);
+    let folder = tempfile::tempdir().unwrap();
+    let samples = play(folder.path(), &Secret::generate());
+    let [cut, longest_cut] = median_and_most(samples.iter().map(|it| it.cut));
+    let [whole, longest] = median_and_most(samples.iter().map(|it| it.cut + it.write));
     println!(
         "the longest cut took {longest_cut:.2} ms of CPU, and the longest in all {longest:.1} ms"
     );
-    let [pages, _] = median_and_most(&samples, |sample| sample.pages);
+    let [pages, _] = median_and_most(samples.iter().map(|it| it.pages));
     let (early, late) = samples.split_at(CHECKPOINTS / 2);
-    let [early, late] = [early, late].map(|half| median_and_most(half, |sample| sample.file)[1]);
+    let [early, late] = [early, late].map(|half| median_and_most(half.iter().map(|it| it.file))[1]);
     println!("the file had at most {early:.1} MB, then {late:.1} MB, for {pages:.1} MB of pages");
-    let mut met = vec![
+    vec![
         report(
             "a checkpoint: median ms of CPU on the tick thread",
             cut,
@@ -172,14 +161,5 @@ pub fn saving() -> Vec<bool> {
             late - early,
             0.0,
         ),
-    ];
-    for (after, folder) in [("a stop", stopped), ("a crash", crashed)] {
-        for (ms, of) in start(folder, &secret)
-            .into_iter()
-            .zip(["of CPU", "by the clock"])
-        {
-            met.push(report(&format!("ready after {after}: ms {of}"), ms, 1000.0));
-        }
-    }
-    met
+    ]
 }

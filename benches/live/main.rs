@@ -6,12 +6,18 @@
 //! | Case | Measures |
 //! |---|---|
 //! | `recovery`, `balance` | How fast it recovers, drains and balances. These run if none is named. |
-//! | `store` | Checkpoints of 100,000 entities, and a start from them. |
+//! | `store` | A start with 100,000 entities after a crash and after a stop, and their checkpoints. |
+//! | `journal` | What the journal costs W2, in four spans of 20 s: off, on, on and off. |
+//! | `letters` | Letters a second over HTTP, for 5 s with the journal on and 5 s with it off. |
+//! | `failover` | On PostgreSQL: its log's growth in 10 s, then five kills and five handovers. |
+//! | `postgres` | The largest world that PostgreSQL carries, for 10 s at each size. |
 //! | `gateway` | What an extra gateway saves the daemon, in three spans of 10 s. |
 //! | `w1`, `w2` | CPU, bytes and latency under a workload, for 20 s and 300 s. A line of JSON. |
 //! | `w2-default-buffers` | W2 with the socket buffers that Linux grants by default. |
 //! | `floor` | What W1's datagrams cost on bare sockets, for 5 s. A line of JSON. |
 
+mod checkpoints;
+mod failover;
 mod floor;
 mod gateway;
 #[path = "../../tests/harness/mod.rs"]
@@ -19,9 +25,12 @@ mod harness;
 #[cfg(target_os = "linux")]
 #[path = "../../tests/transport/host.rs"]
 mod host;
+mod journal;
+mod letters;
 #[path = "../measuring/mod.rs"]
 mod measuring;
-mod store;
+mod postgres;
+mod restart;
 mod upheavals;
 mod viewer;
 mod workloads;
@@ -32,10 +41,16 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 8] = [
+const CASES: [(&str, Case); 12] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
-    ("store", |_| store::saving()),
+    ("store", |_| {
+        [restart::opening(), checkpoints::saving()].concat()
+    }),
+    ("journal", journal::cost),
+    ("letters", letters::posting),
+    ("failover", failover::taking_over),
+    ("postgres", postgres::largest_world),
     ("gateway", gateway::relaying),
     ("w1", workloads::w1),
     ("w2", workloads::w2),

@@ -16,13 +16,13 @@ use serde_json::json;
 
 use crate::TICK_HZ;
 use crate::harness::{Mesh, Process, World, metric, wait_for};
-use crate::measuring::{Usage, report};
+use crate::measuring::{Usage, millis, report};
 use crate::viewer::{Board, Viewer};
 
 /// The daemon's time includes writing out the world for each audit.
 const AUDIT_SECONDS: u64 = 60;
 
-struct Workload {
+pub struct Workload {
     name: &'static str,
     side: f64,
     wanderers: u32,
@@ -32,6 +32,8 @@ struct Workload {
     warm_up: Duration,
     seconds: u64,
     has_default_buffers: bool,
+    /// More of the config, in TOML.
+    settings: &'static str,
 }
 
 pub fn w1(seconds: Option<u64>) -> Vec<bool> {
@@ -45,6 +47,7 @@ pub fn w1(seconds: Option<u64>) -> Vec<bool> {
         warm_up: Duration::from_secs(3),
         seconds: seconds.unwrap_or(20),
         has_default_buffers: false,
+        settings: "",
     };
     let (figure, mut met) = workload.run();
     met.extend([
@@ -77,14 +80,8 @@ pub fn w2_default_buffers(seconds: Option<u64>) -> Vec<bool> {
 
 fn w2_with(seconds: Option<u64>, has_default_buffers: bool) -> Vec<bool> {
     let workload = Workload {
-        name: "w2",
-        side: 8192.0,
-        wanderers: 100_000,
-        clients: 1000,
-        nodes: 4,
-        warm_up: Duration::from_secs(10),
-        seconds: seconds.unwrap_or(300),
         has_default_buffers,
+        ..Workload::w2(seconds.unwrap_or(300), "")
     };
     let (figure, mut met) = workload.run();
     met.extend([
@@ -118,6 +115,8 @@ struct Reading {
     metrics: String,
     /// Of the daemon, the nodes and the bots.
     cpu: [Duration; 3],
+    /// By the daemon.
+    written_bytes: f64,
 }
 
 struct Scene {
@@ -128,8 +127,22 @@ struct Scene {
 }
 
 impl Workload {
+    pub fn w2(seconds: u64, settings: &'static str) -> Self {
+        Self {
+            name: "w2",
+            side: 8192.0,
+            wanderers: 100_000,
+            clients: 1000,
+            nodes: 4,
+            warm_up: Duration::from_secs(10),
+            seconds,
+            has_default_buffers: false,
+            settings,
+        }
+    }
+
     /// Prints its figures, and gives them by name, with the checks that every workload must pass.
-    fn run(&self) -> (impl Fn(&str) -> f64 + use<>, Vec<bool>) {
+    pub fn run(&self) -> (impl Fn(&str) -> f64 + use<>, Vec<bool>) {
         let mut scene = self.start();
         std::thread::sleep(self.warm_up);
         let before = scene.read();
@@ -176,6 +189,10 @@ impl Workload {
             "daemon_megabytes": megabytes,
             "node_cores": nodes / seconds,
             "bot_cores": bots / seconds,
+            "journal_bytes": rise("quadmesh_journal_bytes_total"),
+            "journal_syncs": rise("quadmesh_journal_syncs_total"),
+            "written_bytes": after.written_bytes - before.written_bytes,
+            "input_ms_p50": millis(tally.latency(0.5)),
             "input_ticks_p99": tally.latency(0.99).as_secs_f64() * TICK_HZ as f64,
             "handoffs": rise("quadmesh_handoff_duration_seconds_count"),
             "handoff_ticks_max": slowest_handoff(&after.metrics, rise) * TICK_HZ as f64,
@@ -226,6 +243,7 @@ impl Workload {
 
     fn start(&self) -> Scene {
         let mesh = Mesh::new(&format!("world.max = [{0}, {0}]", self.side));
+        mesh.configure(self.settings);
         let daemon = mesh.start_daemon();
         let names = (0..self.nodes).map(|index| format!("node-{index}"));
         let nodes: Vec<_> = names.map(|name| mesh.start_node(&name)).collect();
@@ -296,6 +314,7 @@ impl Scene {
                 self.nodes.iter().map(cpu).sum(),
                 self.players.usage.cpu(),
             ],
+            written_bytes: Usage::of_process(self.daemon.id()).written_bytes(),
         }
     }
 

@@ -7,9 +7,18 @@ pub type Case = fn(Option<u64>) -> Vec<bool>;
 
 /// Shows a figure on stderr, and returns whether it met its target.
 pub fn report(what: &str, figure: f64, target: f64) -> bool {
-    let verdict = if figure <= target { "ok" } else { "MISSED" };
-    eprintln!("{what:<62} {figure:>8.3}   at most {target:<5} {verdict}");
-    figure <= target
+    judge(what, figure, "at most", target, figure <= target)
+}
+
+/// The same for a figure that is to be high.
+pub fn report_at_least(what: &str, figure: f64, target: f64) -> bool {
+    judge(what, figure, "at least", target, figure >= target)
+}
+
+fn judge(what: &str, figure: f64, bound: &str, target: f64, is_met: bool) -> bool {
+    let verdict = if is_met { "ok" } else { "MISSED" };
+    eprintln!("{what:<62} {figure:>8.3}   {bound} {target:<5} {verdict}");
+    is_met
 }
 
 /// Runs the named cases in the order of the list, or else its first `by_default`.

@@ -3,7 +3,9 @@
 #![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
 
 mod cases;
+mod figures;
 mod usage;
 
-pub use cases::{Case, report, run};
-pub use usage::{Usage, process_cpu, thread_cpu};
+pub use cases::{Case, report, report_at_least, run};
+pub use figures::{gigabytes_a_day, median_and_most, millis};
+pub use usage::{Usage, thread_cpu};

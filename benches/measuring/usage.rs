@@ -1,4 +1,4 @@
-//! CPU time, which is always user and system time together, and memory.
+//! CPU time, which is always user and system time together, memory, and bytes written.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,22 +11,14 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// What some work gives, and what it costs this thread.
 pub fn thread_cpu<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    timed(ClockId::ThreadCPUTime, work)
-}
-
-/// The same for work that starts threads.
-pub fn process_cpu<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    timed(ClockId::ProcessCPUTime, work)
+    let now = || clock_gettime(ClockId::ThreadCPUTime);
+    let (before, result, after) = (now(), work(), now());
+    (result, (after - before).try_into().unwrap())
 }
 
 /// What this process has used since it began.
 pub fn process_cpu_total() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap()
-}
-
-fn timed<T>(clock: ClockId, work: impl FnOnce() -> T) -> (T, Duration) {
-    let (before, result, after) = (clock_gettime(clock), work(), clock_gettime(clock));
-    (result, (after - before).try_into().unwrap())
 }
 
 /// A process or a thread as any other can see it, in Linux's `/proc`.
@@ -57,6 +49,15 @@ impl Usage {
     /// The most that were ever resident.
     pub fn peak_bytes(&self) -> f64 {
         self.bytes("VmHWM:")
+    }
+
+    /// What it has caused to be written to disks since it began, in whole pages.
+    pub fn written_bytes(&self) -> f64 {
+        let io = self.read("io");
+        let line = io
+            .lines()
+            .find_map(|line| line.strip_prefix("write_bytes: "));
+        line.unwrap().parse().unwrap()
     }
 
     fn bytes(&self, label: &str) -> f64 {
