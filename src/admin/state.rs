@@ -1,5 +1,6 @@
-//! The way to the tick thread. Each kind of query has its own line, and each line has one query
-//! out at a time. So a probe is behind only a few queries, whatever crowd is waiting.
+//! The way to the tick thread. Each kind of query has its own line, and each line but the
+//! letters' has one query out at a time. So a probe is behind only a few queries, whatever crowd is
+//! waiting.
 
 use std::sync::Arc;
 

@@ -124,11 +124,13 @@ impl ClientFrontend {
         self.tell_gateways(mesh, &ToGateway::TimeRate(rate));
     }
 
-    /// The last save that any output or login waits for.
+    /// The last save that a login or a confirmed output waits for. Word that a command is durable
+    /// hurries none: without a journal, each command would cost a checkpoint.
     pub fn awaited_save(&self, world: &World) -> u64 {
         match self.router.has_waiting_logins() {
             true => next_save(world),
-            false => self.held.awaited(),
+            false if self.confirms => self.held.awaited(),
+            false => 0,
         }
     }
 

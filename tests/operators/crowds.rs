@@ -69,9 +69,9 @@ fn silent_slow_and_kept_connections_make_room_for_a_probe_the_oldest_first() {
 fn waiting_letters_and_a_dump_keep_their_connections_and_one_more_is_refused_at_once() {
     let daemon = patient(8, 4);
     let script = || daemon.script.lock().unwrap();
-    script().cannot_save = true;
     script().world_lines = u64::MAX;
     let mut dump = stalled_reader(daemon.address, &daemon.secret);
+    script().cannot_save = true;
     let mut letters = [(); 3].map(|()| send_letter(&daemon));
     wait_for("the letters to wait", || daemon.changes().len() == 3);
 
@@ -82,6 +82,7 @@ fn waiting_letters_and_a_dump_keep_their_connections_and_one_more_is_refused_at_
     assert_eq!(daemon.changes().len(), 3);
 
     script().cannot_save = false;
+    script().save();
     assert_eq!(letters.each_mut().map(status), ["200"; 3]);
     assert_eq!(daemon.admin.get("/v1/status").status, 200);
     // More than the buffers on its way can have held.
@@ -89,14 +90,14 @@ fn waiting_letters_and_a_dump_keep_their_connections_and_one_more_is_refused_at_
 }
 
 #[test]
-fn a_probe_is_behind_one_letter_at_the_tick_thread_however_many_wait() {
+fn a_probe_is_behind_32_letters_at_the_tick_thread_however_many_wait() {
     let daemon = patient(100, 50);
     let script = || daemon.script.lock().unwrap();
     script().only_reports = true;
     let _letters = [(); 40].map(|()| send_letter(&daemon));
-    wait_for("a letter", || !script().unanswered.is_empty());
+    wait_for("the letters", || script().unanswered.len() >= 32);
     (0..10).for_each(|_| expect_probes_answered(&daemon.http));
-    assert_eq!(script().unanswered.len(), 1);
+    assert_eq!(script().unanswered.len(), 32);
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn a_route_with_parameters_knows_those_described_and_refuses_a_misspelt_one() {
             let all = DESCRIPTION["paths"][path][method]["parameters"].as_array();
             let in_query = all.into_iter().flatten().filter(|it| it["in"] == "query");
             for name in in_query.map(|it| it["name"].as_str().unwrap()) {
-                let url = format!("{path}?{name}s=1");
+                let url = format!("{}?{name}s=1", path.replace("{id}", "1"));
                 let message = bad_request(&daemon, method, &url);
                 assert!(message.contains(&format!("`{name}`")), "{url}: {message}");
             }

@@ -76,9 +76,9 @@ fn every_answer_of_a_busy_daemon_fits_the_openapi_description() {
     }
     let admin = mesh.http.with_token(&mesh.admin_token());
     let admin = admin.with_header("Idempotency-Key", "1");
-    // A backup is not text.
+    // A backup is not text, and a handover needs a standby.
     let posts = paths("post").into_iter().filter(is_served);
-    for path in posts.filter(|&path| path != "/v1/backup") {
+    for path in posts.filter(|&path| !["/v1/backup", "/v1/handover"].contains(&path)) {
         let body = match path {
             "/v1/tokens" => json!({ "player": "ada" }),
             "/v1/mail" => json!({ "entity": id, "body": "" }),

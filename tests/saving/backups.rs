@@ -150,7 +150,7 @@ pub fn only_force_replaces_a_backup_that_holds_what_the_new_one_does_not() {
 fn a_store_that_has_gone_back_does_not_replace_a_later_backup_of_its_world() {
     let mesh = Mesh::new(TOWN);
     mesh.start_daemon().stop().expect_success();
-    let earlier = stored(&mesh).unwrap();
+    let earlier = fs::read(store_file(&mesh)).unwrap();
     let [mut daemon, _node] = start_town(&mesh, 20);
     mesh.run(&["backup", "nightly"]).expect_success();
     daemon.stop().expect_success();

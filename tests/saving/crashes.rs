@@ -113,8 +113,8 @@ pub fn a_command_that_a_crash_undid_runs_again_and_one_that_was_saved_does_not()
     let _node = Hosted::<Village>::start(&mesh, "village");
     let mut ada = Village::log_in(&mesh, "ada");
     let (sword, _) = ada.ask("take sword");
-    // A backup saves at once.
-    mesh.run(&["backup", "first"]).expect_success();
+    // A login saves at once.
+    Village::log_in(&mesh, "bob").embark();
     ada.wait_for_event("the sword to be durable", |event| {
         (event == client::Event::Durable(sword)).then_some(())
     });

@@ -43,8 +43,10 @@ fn stored(mesh: &Mesh) -> Option<Vec<u8>> {
         None => {
             let journal = std::fs::read_dir(mesh.path("data/journal"));
             let journal = journal.into_iter().flatten().map(|it| it.unwrap().path());
-            let files = BTreeSet::from_iter(journal.chain([store_file(mesh)]));
-            let files = files.iter().map(|file| std::fs::read(file).ok());
+            let files = [store_file(mesh)]
+                .into_iter()
+                .chain(BTreeSet::from_iter(journal));
+            let files = files.map(|file| std::fs::read(file).ok());
             Some(files.collect::<Option<Vec<_>>>()?.concat())
         }
     }

@@ -82,7 +82,7 @@ fn open_join_embark_leave_and_close_ten_times_and_all_is_as_it_was() {
 pub fn across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail() {
     let _turn = take_turn();
     let mesh = Mesh::new(TOWN);
-    mesh.configure(RARE_CHECKPOINTS);
+    mesh.configure(crate::JOURNAL_OFF);
     let [mut daemon, node] = start_town(&mesh, 2500);
     let played = mesh.run(&["bots", "--clients", "5", "--seconds", "1"]);
     played.expect_success();

@@ -39,6 +39,11 @@ pub(super) struct Writes {
     checkpoint_ends: Option<Duration>,
 }
 
+/// Whether its record builds on the one before.
+fn follows(save: &mut Save) -> bool {
+    save.record.as_ref().is_some_and(|it| it.1.number > 0)
+}
+
 impl Store {
     pub(super) fn new(settings: Settings) -> Self {
         Self {
@@ -118,7 +123,6 @@ impl Stage {
         if writes.appending.is_none()
             && let Some(first) = writes.waiting.pop_front()
         {
-            let follows = |save: &mut Save| save.record.as_ref().is_some_and(|it| it.1.number > 0);
             let rest = std::iter::from_fn(|| writes.waiting.pop_front_if(follows));
             writes.appending = Some((synced, [first].into_iter().chain(rest).collect()));
         }
@@ -143,7 +147,8 @@ impl Stage {
         };
         let last = saves[saves.len() - 1].number;
         if !self.append(peer, &saves, false) {
-            self.server_mut(peer).writes.waiting.clear();
+            let waiting = &mut self.server_mut(peer).writes.waiting;
+            while waiting.pop_front_if(follows).is_some() {}
             return self.report(peer, Written::Failed(last));
         }
         let checkpoints = saves

@@ -245,6 +245,15 @@ impl World {
         Checkpoint { whole, pages }
     }
 
+    /// All that changed since the last call; no bytes if nothing did. What the first call gives is
+    /// of no use, since nothing was recorded before it.
+    pub fn cut_record(&mut self) -> Bytes {
+        let mut recorder = std::mem::take(&mut self.persistence.recorder);
+        let effects = recorder.cut(self);
+        self.persistence.recorder = recorder;
+        effects
+    }
+
     /// The whole world as it is now, for a backup. No store is involved.
     pub fn pages(&mut self) -> Pages {
         let mut pages = Pages::new();

@@ -60,6 +60,46 @@ impl Recorder {
             record.end_updates(log.start);
         }
     }
+
+    pub fn cut(&mut self, world: &mut World) -> Bytes {
+        world.persistence.ids.ask();
+        let mut record = self.record.take().unwrap_or_default();
+        world.entities.edits().start();
+        put_edits(&mut record, &mut world.entities);
+        put_mailboxes(&mut record, &mut world.entities);
+        record.put_entries(RECEIPTS, world.mailboxes.receipts());
+        world.players.log(&mut record);
+        self.put_small_pages(world, &mut record);
+        // A record may wait long for a slow disk, and so has no room to spare.
+        let effects = Bytes::copy_from_slice(&record.0);
+        record.0.clear();
+        record.0.shrink_to(4 * effects.len().max(1 << 20));
+        self.record = Some(record);
+        effects
+    }
+
+    /// The cells are left out, as a new term deals them anew.
+    fn put_small_pages(&mut self, world: &mut World, record: &mut RecordWriter) {
+        let mut keys = vec![HEAD, QUARANTINE];
+        if world.owners.take_changed() {
+            keys.extend([SCHEMA, GAME, CLOSED_LINKS]);
+        }
+        let (erased, logged) = (world.players.erased(), &mut self.erased);
+        if world.regions.take_changed() || erased != logged {
+            logged.clone_from(erased);
+            keys.push(SPACES);
+        }
+        for key in keys {
+            let Some(page) = world.small_page(key) else {
+                continue;
+            };
+            let before = self.pages.insert(key, page.clone());
+            // The quarantine's page may be large, and is the same buffer until it changes.
+            if !before.is_some_and(|before| before.as_ptr() == page.as_ptr() || before == page) {
+                record.put_page(key, &page);
+            }
+        }
+    }
 }
 
 impl UpdateLog {
@@ -122,50 +162,6 @@ fn put_mailboxes(record: &mut RecordWriter, entities: &mut Entities) {
             let (mailbox, empty) = (table.record(slot).mailbox.as_ref(), VecDeque::new());
             let waiting = mailbox.map_or(&empty, |mailbox| mailbox.waiting());
             record.put_mail(table.row_index(slot).0, kept, waiting);
-        }
-    }
-}
-
-impl World {
-    /// All that changed since the last call; no bytes if nothing did. What the first call gives is
-    /// of no use, since nothing was recorded before it.
-    pub fn cut_record(&mut self) -> Bytes {
-        self.persistence.ids.ask();
-        let mut record = self.persistence.recorder.record.take().unwrap_or_default();
-        self.entities.edits().start();
-        put_edits(&mut record, &mut self.entities);
-        put_mailboxes(&mut record, &mut self.entities);
-        record.put_entries(RECEIPTS, self.mailboxes.receipts());
-        self.players.log(&mut record);
-        self.put_small_pages(&mut record);
-        // A record may wait long for a slow disk, and so has no room to spare.
-        let effects = Bytes::copy_from_slice(&record.0);
-        record.0.clear();
-        record.0.shrink_to(4 * effects.len().max(1 << 20));
-        self.persistence.recorder.record = Some(record);
-        effects
-    }
-
-    /// The cells are left out, as a new term deals them anew.
-    fn put_small_pages(&mut self, record: &mut RecordWriter) {
-        let mut keys = vec![HEAD, QUARANTINE];
-        if self.owners.take_changed() {
-            keys.extend([SCHEMA, GAME, CLOSED_LINKS]);
-        }
-        let (erased, logged) = (self.players.erased(), &mut self.persistence.recorder.erased);
-        if self.regions.take_changed() || erased != logged {
-            logged.clone_from(erased);
-            keys.push(SPACES);
-        }
-        for key in keys {
-            let Some(page) = self.small_page(key) else {
-                continue;
-            };
-            let before = self.persistence.recorder.pages.insert(key, page.clone());
-            // The quarantine's page may be large, and is the same buffer until it changes.
-            if !before.is_some_and(|before| before.as_ptr() == page.as_ptr() || before == page) {
-                record.put_page(key, &page);
-            }
         }
     }
 }
