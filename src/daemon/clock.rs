@@ -11,6 +11,8 @@ use crate::model::{Tick, TimeRate};
 
 /// The most ticks that pass at once.
 const MAX_CATCH_UP: u32 = 5;
+/// How many of a term's first ticks may end early. They make up for the time without a daemon.
+const MAX_HURRIED: u64 = 10;
 /// How many frames back it knows when each was published.
 const HISTORY: usize = 256;
 /// How many late or slow turns it remembers.
@@ -79,6 +81,15 @@ impl Clock {
             TimeRate::FULL => self.full_length,
             rate => self.full_length.div_f64(rate.get()),
         }
+    }
+
+    pub fn may_hurry(&self) -> bool {
+        self.turns <= MAX_HURRIED
+    }
+
+    /// Makes the next tick due.
+    pub fn hurry(&mut self, now: Instant) {
+        self.next = self.next.map(|next| next.min(now));
     }
 
     pub fn advance(&mut self, now: Instant, running: bool) -> Option<Ticks> {

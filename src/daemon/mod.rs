@@ -197,6 +197,13 @@ impl Daemon {
             self.publish(now);
         }
         self.set_time_rate(instant);
+        // A node takes only so many entities in a tick, and a new term has all of them to give.
+        if self.clock.may_hurry()
+            && self.nodes.have_committed(&self.world.entities)
+            && (self.handoffs.ledger()).recovery_awaits_tick(self.world.tick())
+        {
+            self.clock.hurry(instant);
+        }
         let ticks = self.clock.advance(instant, running);
         let missed = ticks.map_or(0, |ticks| ticks.missed);
         self.telemetry.counters.missed_ticks += missed;

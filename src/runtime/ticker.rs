@@ -93,7 +93,7 @@ impl Ticker {
     /// Only a shared store has a lease.
     pub async fn run(&mut self, inbox: &mut Inbox, mut leasing: Option<&mut Leasing>) -> Ending {
         loop {
-            let now = Instant::now();
+            let (now, frame) = (Instant::now(), self.daemon.world().published());
             let deadline = match leasing
                 .as_deref_mut()
                 .map(|it| (it.turn(now), &mut it.lease))
@@ -106,6 +106,16 @@ impl Ticker {
                 Some((LeaseRole::Paused(_), lease)) => self.hold(now, lease.is_quiet(now)),
                 _ => self.turn(now),
             };
+            // Right after a frame no step is under way, and the longest rest is ahead.
+            let is_calm = self.daemon.world().published() > frame
+                || !(self.daemon.has_nodes() && self.io.ready.load(Ordering::Acquire));
+            let handover = self.handover.take_if(|_| is_calm);
+            if let Some((reply, leasing)) = handover.zip(leasing.as_deref_mut()) {
+                match self.hand_over(leasing).await {
+                    Ok(()) => return Ending::HandedOver(reply),
+                    Err(why) => drop(reply.send(Err(why))),
+                }
+            }
             tokio::select! {
                 () = rest(&self.io.mesh, deadline) => {}
                 outcome = self.saving.next_outcome() => self.saving.hear(&mut self.daemon, outcome),
@@ -114,12 +124,6 @@ impl Ticker {
                     Some(task) => task(&mut self.daemon),
                     None => return Ending::Stopped(self.stop(leasing).await),
                 },
-            }
-            if let Some((reply, leasing)) = self.handover.take().zip(leasing.as_deref_mut()) {
-                match self.hand_over(leasing).await {
-                    Ok(()) => return Ending::HandedOver(reply),
-                    Err(why) => drop(reply.send(Err(why))),
-                }
             }
         }
     }
