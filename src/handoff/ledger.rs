@@ -80,7 +80,8 @@ impl Ledger {
     /// Whether entities that had no owner wait for nothing but the tick after `now`.
     pub fn recovery_awaits_tick(&self, now: Tick) -> bool {
         let recent = self.transfers.values();
-        let mut recent = recent.filter(|it| it.reason == HandoffReason::Recovery && it.began == now);
+        let mut recent =
+            recent.filter(|it| it.reason == HandoffReason::Recovery && it.began == now);
         let is_awarded = |it: &Transfer| matches!(it.stage, Stage::Awarded { .. });
         recent.next().is_some_and(is_awarded) && recent.all(is_awarded)
     }

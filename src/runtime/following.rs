@@ -16,6 +16,9 @@ use crate::store::{Database, Follower, Postgres};
 /// The pause between two looks at the journal, and after a look that has failed.
 const POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
+/// The pause before the first look. A daemon that has just handed over would otherwise load the
+/// whole world from the database while its successor needs that most.
+const FIRST_PAUSE: Duration = Duration::from_millis(300);
 /// A look can fail once for no fault of the store's: if its records are trimmed as it reads.
 const FAILURES_TO_REPORT: u32 = 3;
 
@@ -75,9 +78,9 @@ fn follow(
     orders: &Receiver<(u64, Opening)>,
     is_failing: &AtomicBool,
 ) -> Option<(u64, Opening)> {
-    let mut failures = 0;
+    let (mut failures, mut pause) = (0, FIRST_PAUSE);
     loop {
-        match orders.recv_timeout(if failures == 0 { POLL } else { RETRY }) {
+        match orders.recv_timeout(pause) {
             Err(RecvTimeoutError::Timeout) => {}
             order => return order.ok(),
         }
@@ -92,6 +95,7 @@ fn follow(
                 }
             }
         }
+        pause = if failures == 0 { POLL } else { RETRY };
         is_failing.store(failures >= FAILURES_TO_REPORT, Ordering::Relaxed);
     }
 }

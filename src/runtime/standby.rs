@@ -19,8 +19,9 @@ use crate::daemon::{Daemon, Settings};
 use crate::store::{Database, Fault, Retention, StoreError};
 use crate::transport::Secret;
 
-/// How often a standby looks at its lease, and at the world that it is opening.
+/// How often a standby looks for an answer about its lease, and then at the world that it is opening.
 const POLL: Duration = Duration::from_millis(4);
+const OPENING_POLL: Duration = Duration::from_millis(1);
 /// The pause before an opening that failed is tried again.
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -117,7 +118,7 @@ impl Standby {
                 (following, is_opening) = (Following::spawn(&self.database)?, false);
             }
             tokio::select! {
-                () = tokio::time::sleep(POLL) => {}
+                () = tokio::time::sleep(if is_opening { OPENING_POLL } else { POLL }) => {}
                 Some(query) = inbox.queries.recv() => self.answer(query, &following),
                 task = inbox.tasks.recv() => if task.is_none() {
                     return Ok(None);

@@ -75,31 +75,16 @@ impl Follower {
 
     /// Takes in all that is durable by now.
     pub fn catch_up(&mut self) -> Result<(), StoreError> {
-        let mut image = self.follow()?;
-        if image.is_none() && (!self.has_loaded || self.checkpoint()?.is_some()) {
-            image = image_of(&self.store.load()?).map_err(|fault| fault.of(self.store.name()))?;
+        let store = &mut self.store;
+        let mut image = follow(store, self.image.take())?;
+        if image.is_none() && (!self.has_loaded || checkpoint(store)?.is_some()) {
+            image = image_of(&store.load()?).map_err(|fault| fault.of(store.name()))?;
             if let Some(image) = &mut image {
-                replay(&mut self.store, image, |_| true)?;
+                replay(store, image, |_| true)?;
             }
         }
         (self.image, self.has_loaded) = (image, true);
         Ok(())
-    }
-
-    fn checkpoint(&mut self) -> Result<Option<Position>, StoreError> {
-        Ok(self.store.position()?.filter(|it| !it.is_last))
-    }
-
-    /// The image, brought up to date. It is given up if another chain has begun, or if it was left
-    /// behind for longer than records are kept.
-    fn follow(&mut self) -> Result<Option<Image>, StoreError> {
-        let Some((checkpoint, mut image)) = self.checkpoint()?.zip(self.image.take()) else {
-            return Ok(None);
-        };
-        let is_current = checkpoint.chain == image.position().chain
-            && replay(&mut self.store, &mut image, |_| true).is_ok()
-            && checkpoint.number <= image.position().number;
-        Ok(is_current.then_some(image))
     }
 
     /// Tells the active daemon whether this one could take over.
@@ -109,11 +94,29 @@ impl Follower {
 
     /// For the holder of the lease in `term`: the world, and the store to save it in.
     pub fn take_over(mut self, term: u64) -> Result<(Pages, Postgres), StoreError> {
-        // A connection that was idle may have been closed, or its credentials replaced.
-        let pages = match self.announce(false).and_then(|()| self.follow()) {
-            Ok(Some(image)) => finish(&mut self.store, image)?,
-            Ok(None) | Err(_) => recover(&mut self.store)?,
-        };
-        Ok((pages, self.store.in_term(term)))
+        let pages = self.store.enter_term(term, |store| {
+            // A connection that was idle may have been closed, or its credentials replaced.
+            match (store.announce_standby(false)).and_then(|()| follow(store, self.image)) {
+                Ok(Some(image)) => finish(store, image),
+                Ok(None) | Err(_) => recover(store),
+            }
+        });
+        Ok((pages?, self.store))
     }
+}
+
+fn checkpoint(store: &mut Postgres) -> Result<Option<Position>, StoreError> {
+    Ok(store.position()?.filter(|it| !it.is_last))
+}
+
+/// The image, brought up to date. It is given up if another chain has begun, or if it was left
+/// behind for longer than records are kept.
+fn follow(store: &mut Postgres, image: Option<Image>) -> Result<Option<Image>, StoreError> {
+    let Some((checkpoint, mut image)) = checkpoint(store)?.zip(image) else {
+        return Ok(None);
+    };
+    let is_current = checkpoint.chain == image.position().chain
+        && replay(store, &mut image, |_| true).is_ok()
+        && checkpoint.number <= image.position().number;
+    Ok(is_current.then_some(image))
 }

@@ -75,6 +75,8 @@ struct Head {
 
 pub struct Postgres {
     session: Session,
+    /// For the journal, if that has logged in ahead.
+    journal_session: Option<Session>,
     term: u64,
     /// The number of the last save that was tried.
     saves: i64,
@@ -89,6 +91,7 @@ impl Postgres {
     pub fn new(database: &Database, term: u64) -> Self {
         Self {
             session: Session::new(database, LONGEST_STATEMENT),
+            journal_session: None,
             term,
             saves: 0,
             has_saved: false,
@@ -108,10 +111,18 @@ impl Postgres {
         Ok(store)
     }
 
-    /// The same connection, for the holder of the lease in `term`.
-    pub(super) fn in_term(mut self, term: u64) -> Self {
-        self.term = term;
-        self
+    /// Makes this the store of the lease's holder in `term`. The journal logs in while `meanwhile`
+    /// runs, since the world stands still for both.
+    pub(super) fn enter_term<T>(&mut self, term: u64, meanwhile: impl FnOnce(&mut Self) -> T) -> T {
+        let mut session = Session::new(&self.session.database, LONGEST_STATEMENT);
+        let outcome = std::thread::scope(|scope| {
+            // If either fails, the first append logs in, and says why it cannot.
+            let log_in = || drop(session.run(async |_| Ok(())));
+            drop(std::thread::Builder::new().spawn_scoped(scope, log_in));
+            meanwhile(self)
+        });
+        (self.term, self.journal_session) = (term, Some(session));
+        outcome
     }
 
     fn with_session<T>(
@@ -224,9 +235,9 @@ impl Store for Postgres {
     }
 
     fn journal(&mut self) -> Box<dyn Journal> {
-        let session = Session::new(&self.session.database, LONGEST_STATEMENT);
+        let new = || Session::new(&self.session.database, LONGEST_STATEMENT);
         Box::new(journal::Appender {
-            session,
+            session: self.journal_session.take().unwrap_or_else(new),
             term: self.term,
         })
     }
