@@ -1,6 +1,6 @@
 //! Moving the world to the standby.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
@@ -12,14 +12,28 @@ use super::Query;
 use super::download::Download;
 use super::problem::Problem;
 use super::request::{Shared, Upload, no_body};
-use crate::store::{Lessor, Location};
+use crate::store::{Lessor, Location, StoreError};
 
 /// It bounds how long the database may take over the question.
 const LEASE: Duration = Duration::from_secs(10);
+/// How long a standby has to catch up, as after it has just handed over itself.
+const PATIENCE: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Serialize, ToSchema)]
 pub struct HandedOver {
     handed_over: bool,
+}
+
+fn wait_for_standby(mut lessor: Lessor) -> Result<bool, StoreError> {
+    let began = Instant::now();
+    while !lessor.has_standby()? {
+        if began.elapsed() > PATIENCE {
+            return Ok(false);
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(true)
 }
 
 /// Make the standby the active daemon, and this one its standby.
@@ -36,7 +50,7 @@ pub async fn hand_over(State(api): Shared, upload: Upload) -> Result<Json<Handed
         ));
     };
     api.mark().await?;
-    let ask = move || Lessor::new(&database, LEASE, None).has_standby();
+    let ask = move || wait_for_standby(Lessor::new(&database, LEASE, None));
     let has_standby = Download::wait_for_turn(&api).await?.compute(ask).await?;
     if !has_standby.map_err(|error| Problem::unavailable(error.to_string()))? {
         return Err(refuse(

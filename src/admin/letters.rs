@@ -69,20 +69,17 @@ pub async fn post(
         Target::Player(_) => "`quadmesh players` lists the players and their avatars",
         _ => "/v1/world lists the entities, each with its ID and key",
     };
-    let post = async {
-        let posted = api.ask(|reply| Query::Post {
-            key,
-            to,
-            body,
-            reply,
-        });
-        posted.await?.map_err(|error| match error {
-            PostError::Missing => Problem::not_found(format!("{error}; {advice}")),
-            _ => error.into(),
-        })
-    };
-    // A repeat waits too, as the first may not be saved yet.
-    let posted = api.change(post).await?;
+    let post = api.ask(|reply| Query::Post {
+        key,
+        to,
+        body,
+        reply,
+    });
+    // A repeat and a refusal wait too, as what they rest on may not be saved yet.
+    let posted = api.change(post).await?.map_err(|error| match error {
+        PostError::Missing => Problem::not_found(format!("{error}; {advice}")),
+        _ => error.into(),
+    })?;
     Ok(Json(Sent {
         entity: posted.entity.to_string(),
         repeated: !posted.is_new,

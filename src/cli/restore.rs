@@ -9,7 +9,7 @@ use super::{Failure, print, printable, stop_signal};
 use crate::config::{Config, StoreUrl};
 use crate::runtime::{unix_millis, unix_seconds};
 use crate::store::history::{PastError, world_at};
-use crate::store::{self, Database, Location, Postgres, Reader, backup};
+use crate::store::{self, Database, JournalFolder, Location, Postgres, Reader, backup};
 use crate::world::{Checkpoint, Pages, reidentify};
 
 #[derive(clap::Args)]
@@ -64,10 +64,16 @@ fn date(unix_millis: u64) -> impl std::fmt::Display {
 fn from_history(source: &Path, at: u64) -> Result<(Pages, String), Failure> {
     let location = match source.to_str().and_then(StoreUrl::parse) {
         Some(url) => Location::Database(Database::parse(&url)?.into()),
-        None if source.is_dir() => Location::Folder(source.into()),
-        None => Err(Failure::usage(
-            "with --at, name the old store's folder or its postgres:// URL; a backup has no history",
-        ))?,
+        None if JournalFolder::of(source).exists() => Location::Folder(source.into()),
+        None => Err(Failure::usage(format!(
+            "{} {}; with --at, name the old store's store.path or store.url",
+            std::path::absolute(source).unwrap_or_default().display(),
+            match (source.exists(), source.is_dir()) {
+                (false, _) => "does not exist",
+                (true, false) => "is a file, and has no history",
+                (true, true) => "has no folder named journal",
+            }
+        )))?,
     };
     let mut store = location.reader();
     let past = world_at(&mut *store, at).map_err(|error| match (error, store.name()) {
@@ -77,6 +83,11 @@ fn from_history(source: &Path, at: u64) -> Result<(Pages, String), Failure> {
             Failure::usage(format!("the history of {name} begins at {}", date(first)))
         }
     })?;
+    if !past.knows_all_erasures {
+        tracing::warn!(
+            "a later part of the history is damaged or missing; repeat any erasures since that time"
+        );
+    }
     let erased = match past.erased {
         0 => String::new(),
         count => format!(", less the players who were erased since ({count}),"),
@@ -92,6 +103,9 @@ pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
     stop_signal();
     let ((mut pages, which), source) = match at {
         Some(at) => (from_history(&file, at)?, "the history".into()),
+        None if file.is_dir() => Err(Failure::usage(
+            "that is a folder, not a backup; to restore from a store's history, add --at TIME",
+        ))?,
         None => (
             (backup::read(&file).map_err(Failure::usage)?, String::new()),
             backup::name(&file),
@@ -100,9 +114,13 @@ pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
     reidentify(&mut pages, store::random_identity(), unix_seconds())
         .map_err(|cause| Failure::usage(format!("{source}: {cause}")))?;
     let taken = |name: String| {
-        Failure::usage(format!(
-            "{name} is not empty; move its world.redb away, drop its quadmesh_ tables, or choose another store"
-        ))
+        let advice = match (at, &config.store.url) {
+            (Some(_), None) => "set store.path to a new folder",
+            (Some(_), Some(_)) => "set store.url to a new database",
+            (None, None) => "move its world.redb away, or choose another store",
+            (None, Some(_)) => "drop its quadmesh_ tables, or choose another store",
+        };
+        Failure::usage(format!("{name} is not empty; {advice}"))
     };
     // Taking a lapsed lease would depose a daemon that is only paused.
     if let Some(database) = config.store.url.as_ref().map(Database::parse).transpose()?

@@ -1,7 +1,7 @@
 //! The daemon's side towards clients: the built-in gateway, the extra ones, and the router that
 //! joins them all to the world's sessions.
 //!
-//! All that they are sent of the world passes through [`Held`].
+//! All that they are sent of the world passes through [`Held`], but for its schema and its rate.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -156,20 +156,24 @@ impl ClientFrontend {
         taken.expect("the built-in gateway makes no mistake");
     }
 
-    /// The save that what is shown of the world as it is now must wait for.
-    fn confirming_save(&self, world: &World) -> u64 {
-        if self.confirms { next_save(world) } else { 0 }
+    /// What to wait for before showing that which `save` holds.
+    fn confirming(&self, save: u64) -> u64 {
+        if self.confirms { save } else { 0 }
     }
 
     fn hold_events(&mut self, world: &mut World) {
         self.router.close_ended(world);
+        self.hold_events_until(next_save(world));
+    }
+
+    fn hold_events_until(&mut self, save: u64) {
         let gateways = Vec::from_iter(self.gateway_links().map(Extra));
         for gateway in gateways.into_iter().chain([BuiltIn]) {
             let mut events = self.router.take_events(gateway);
             let waits =
                 |(_, event): &mut _| self.confirms || matches!(event, GatewayEvent::Durable(_));
             let held = Vec::from_iter(events.extract_if(.., waits));
-            for (save, events) in [(0, events), (next_save(world), held)] {
+            for (save, events) in [(0, events), (save, held)] {
                 match gateway {
                     _ if events.is_empty() => {}
                     BuiltIn => self.held.until(save).events.extend(events),
@@ -199,31 +203,38 @@ impl ClientFrontend {
         }
     }
 
-    /// Encodes for each client the frame that the world has just published, and then its notices.
-    pub fn serve(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) {
+    /// Call it when the world has published a frame. Gives the save that will hold it.
+    pub fn prepare(&mut self, now: Now, world: &mut World, mesh: &mut Endpoint) -> u64 {
+        self.take_batch(world);
         self.hold_events(world);
         self.release(now, world, mesh);
         self.router.gather_announcements(world);
+        next_save(world)
+    }
+
+    /// Encodes that frame for each client, and then its notices. The world must be as
+    /// [`Self::prepare`] left it, but `save` may have been cut.
+    pub fn serve(&mut self, now: Now, (world, save): (&mut World, u64), mesh: &mut Endpoint) {
         let has_room = !self.held.is_full();
         if has_room {
-            self.serve_gateways(world, mesh);
+            self.serve_gateways((world, save), mesh);
             self.built_in
                 .apply_deltas(self.router.deltas(world, BuiltIn));
-            let output = self.held.until(self.confirming_save(world));
+            let output = self.held.until(self.confirming(save));
             output.frame = Some(world.published());
             (self.built_in).serve(now.instant, &world.entities, &mut output.snapshots);
         }
-        self.announce(world);
+        let has_changed = self.announce(world);
         self.queue_notices(world, mesh);
-        self.hold_events(world);
+        match has_changed {
+            true => self.hold_events(world),
+            false => self.hold_events_until(save),
+        }
         self.release(now, world, mesh);
     }
 
-    fn serve_gateways(&mut self, world: &World, mesh: &Endpoint) {
-        let (output, frame) = (
-            self.held.until(self.confirming_save(world)),
-            world.published(),
-        );
+    fn serve_gateways(&mut self, (world, save): (&World, u64), mesh: &Endpoint) {
+        let (output, frame) = (self.held.until(self.confirming(save)), world.published());
         for (&link, ExtraLink { feed, unacked, .. }) in &mut self.extras {
             if unacked.is_congested(self.released + 1, mesh.backlog(link)) {
                 continue;
@@ -249,11 +260,19 @@ impl ClientFrontend {
         }
     }
 
-    /// Puts each event for an entity's viewers into their outboxes.
-    fn announce(&mut self, world: &mut World) {
+    /// Puts each event for an entity's viewers into their outboxes. Returns whether the world may
+    /// have changed.
+    fn announce(&mut self, world: &mut World) -> bool {
         let events = self.router.ask(BuiltIn);
         (self.built_in).witness(events.map(|event| Some((event.slot, event.generation))));
+        let has_requests = !self.built_in.batch.requests.is_empty();
         self.take_batch(world);
+        has_requests
+    }
+
+    /// Whether an extra gateway has yet to say who saw an event.
+    pub fn awaits_witnesses(&self) -> bool {
+        (self.gateway_links()).any(|link| self.router.announced(Extra(link)) > 0)
     }
 
     /// Has clients told of their answers and events.

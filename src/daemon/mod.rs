@@ -172,6 +172,12 @@ impl Daemon {
 
     /// Acts on the datagrams that both endpoints were given, and on the time.
     pub fn advance(&mut self, now: Now) {
+        self.advance_saving(now, |_| {});
+    }
+
+    /// The same, but `save` is called between publishing a frame and encoding it for clients. A save
+    /// that it cuts is then written meanwhile. It must change nothing else.
+    pub fn advance_saving(&mut self, now: Now, save: impl FnOnce(&mut Self)) {
         let instant = now.instant;
         let running = instant.saturating_duration_since(self.began);
         self.world.clocks.set(now.unix_seconds, running);
@@ -194,7 +200,7 @@ impl Daemon {
         if self.world.published() < self.world.tick()
             && (self.clock.frame_is_due(instant) || self.nodes.have_committed(&self.world.entities))
         {
-            self.publish(now);
+            self.publish(now, save);
         }
         self.set_time_rate(instant);
         // A node takes only so many entities in a tick, and a new term has all of them to give.
@@ -258,7 +264,7 @@ impl Daemon {
         nodes.send_tick(world, &mut self.mesh, self.handoffs.ledger());
     }
 
-    fn publish(&mut self, now: Now) {
+    fn publish(&mut self, now: Now, cut: impl FnOnce(&mut Self)) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         world.publish();
         self.clock.published(world.tick(), now.instant);
@@ -267,7 +273,9 @@ impl Daemon {
         // Only for the tiles in which the survey has awarded, parked or evicted something.
         world.refresh_tiles();
         nodes.serve(world, &mut self.mesh, true);
-        self.frontend.serve(now, world, &mut self.mesh);
+        let save = self.frontend.prepare(now, world, &mut self.mesh);
+        cut(self);
+        (self.frontend).serve(now, (&mut self.world, save), &mut self.mesh);
         if self
             .rebalancer
             .is_due(now.instant, &self.settings.balancing)

@@ -127,6 +127,10 @@ impl Saver {
         self.has_begun() && self.failures == 0
     }
 
+    pub fn is_writing_checkpoint(&self) -> bool {
+        self.writing.is_some()
+    }
+
     pub fn failures(&self) -> u32 {
         self.failures
     }
@@ -168,8 +172,8 @@ impl Saver {
     }
 
     pub fn has_ended(&self) -> bool {
-        let is_done = |(how, is_cut)| is_cut && (how == LastSave::Record || self.writing.is_none());
-        self.ending.is_some_and(is_done) && self.pending.is_empty()
+        let is_cut = self.ending.is_some_and(|(_, is_cut)| is_cut);
+        is_cut && self.writing.is_none() && self.pending.is_empty()
     }
 
     /// When to cut a save that no frame brings. `is_awaited` is whether anyone waits for one.

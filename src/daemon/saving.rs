@@ -76,6 +76,13 @@ impl Daemon {
         self.saver.end(how);
     }
 
+    /// Whether a handover would now be quick, and would lose no notice.
+    pub fn is_calm(&self) -> bool {
+        self.world.published() == self.world.tick()
+            && !self.saver.is_writing_checkpoint()
+            && !self.frontend.awaits_witnesses()
+    }
+
     /// Takes back an end with [`LastSave::Record`].
     pub fn resume_saving(&mut self) {
         self.saver.go_on();

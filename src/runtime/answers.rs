@@ -68,7 +68,7 @@ impl Ticker {
                 _ = reply.send(Mark { term, save });
             }
             Query::Backup(reply) => drop(reply.send(daemon.backup())),
-            Query::Handover(reply) => self.handover = Some(reply),
+            Query::Handover(reply) => self.ask_for_handover(reply),
         }
     }
 }

@@ -4,17 +4,55 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::leasing::Leasing;
-use super::ticker::Ticker;
+use super::ticker::{HandoverReply, Ticker};
 use super::{CLIENT_POLL, FAREWELL, unix_seconds};
 use crate::daemon::LastSave;
 use crate::gateway::Now;
+use crate::model::Tick;
 use crate::sdk::driver::rest;
 use crate::store::StoreError;
 
 /// The world stands still while a handover waits for its last save, so it does not wait long.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(1);
+/// How long a handover waits for a calm moment, while the world goes on.
+const CALM_PATIENCE: Duration = Duration::from_secs(5);
+
+/// One that has been asked for.
+pub struct Handover {
+    reply: HandoverReply,
+    asked: Instant,
+    /// The last one before that.
+    frame: Tick,
+}
 
 impl Ticker {
+    pub(super) fn ask_for_handover(&mut self, reply: HandoverReply) {
+        self.handover = Some(Handover {
+            reply,
+            asked: Instant::now(),
+            frame: self.daemon.world().published(),
+        });
+    }
+
+    /// Right after a frame no step is under way, and the longest rest is ahead. Gives the caller's
+    /// reply once the lease is released.
+    pub(super) async fn hand_over_if_due(
+        &mut self,
+        leasing: &mut Leasing,
+    ) -> Option<HandoverReply> {
+        let daemon = &self.daemon;
+        let is_due = |it: &mut Handover| {
+            let is_resting = daemon.world().published() > it.frame || !daemon.has_nodes();
+            (is_resting && daemon.is_calm()) || it.asked.elapsed() > CALM_PATIENCE
+        };
+        let Handover { reply, .. } = self.handover.take_if(is_due)?;
+        match self.hand_over(leasing).await {
+            Ok(()) => return Some(reply),
+            Err(why) => drop(reply.send(Err(why))),
+        }
+        None
+    }
+
     /// The world is not advanced any more, so the last checkpoint holds all that anyone saw.
     pub(super) async fn stop(
         &mut self,
@@ -34,7 +72,7 @@ impl Ticker {
     }
 
     /// Saves a last record and releases the lease. After an error the world goes on here.
-    pub(super) async fn hand_over(&mut self, leasing: &mut Leasing) -> Result<(), String> {
+    async fn hand_over(&mut self, leasing: &mut Leasing) -> Result<(), String> {
         let until = Instant::now() + HANDOVER_PATIENCE;
         self.daemon.end_saving(LastSave::Record);
         while !self.daemon.has_saved_last() {

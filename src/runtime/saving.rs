@@ -61,11 +61,13 @@ impl Saving {
         }
     }
 
-    /// Hears the outcomes that have come.
-    pub fn listen(&mut self, daemon: &mut Daemon) {
+    /// Hears the outcomes that have come. Returns whether there were any.
+    pub fn listen(&mut self, daemon: &mut Daemon) -> bool {
+        let has_any = !self.writer.outcomes.is_empty();
         while let Ok(outcome) = self.writer.outcomes.try_recv() {
             self.hear(daemon, outcome);
         }
+        has_any
     }
 
     /// Has a save written, if one is due. Call it after each advance of the daemon.

@@ -242,15 +242,12 @@ pub struct Opening {
 }
 
 /// Opens the store's `pages` in a new term, or makes a new world, and saves that term.
-pub fn open_world(pages: Pages, store: Box<dyn Store>, opening: Opening) -> Opened {
-    let (
-        Opening {
-            settings,
-            retention,
-            secret,
-        },
-        identity,
-    ) = (opening, store::random_identity());
+pub fn open_world(pages: Pages, mut store: Box<dyn Store>, opening: Opening) -> Opened {
+    if pages.is_empty() {
+        store::check_unused(&mut *store)?;
+    }
+    let (settings, secret) = (opening.settings, opening.secret);
+    let identity = store::random_identity();
     let opened = Daemon::open(settings, secret, &pages, identity, Instant::now(), None);
     let name = store.name();
     let mut daemon = opened.map_err(|cause| StartError::World {
@@ -265,7 +262,7 @@ pub fn open_world(pages: Pages, store: Box<dyn Store>, opening: Opening) -> Open
         tracing::info!(entities, tick, "opened the world in {name}");
     }
     drop(pages);
-    let mut saving = Saving::start(store, retention, &daemon)?;
+    let mut saving = Saving::start(store, opening.retention, &daemon)?;
     saving.begin_term(&mut daemon)?;
     Ok((daemon, saving))
 }

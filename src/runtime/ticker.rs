@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::ending::Handover;
 use super::leasing::Leasing;
 use super::saving::Saving;
 use super::{CLIENT_POLL, spawn, unix_seconds};
@@ -73,7 +74,7 @@ pub struct Ticker {
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
     pub last_dump: Option<(Instant, Weak<WorldDump>)>,
     /// Set when an operator has asked for one.
-    pub handover: Option<HandoverReply>,
+    pub handover: Option<Handover>,
 }
 
 impl Ticker {
@@ -93,7 +94,7 @@ impl Ticker {
     /// Only a shared store has a lease.
     pub async fn run(&mut self, inbox: &mut Inbox, mut leasing: Option<&mut Leasing>) -> Ending {
         loop {
-            let (now, frame) = (Instant::now(), self.daemon.world().published());
+            let now = Instant::now();
             let deadline = match leasing
                 .as_deref_mut()
                 .map(|it| (it.turn(now), &mut it.lease))
@@ -106,15 +107,10 @@ impl Ticker {
                 Some((LeaseRole::Paused(_), lease)) => self.hold(now, lease.is_quiet(now)),
                 _ => self.turn(now),
             };
-            // Right after a frame no step is under way, and the longest rest is ahead.
-            let is_calm = self.daemon.world().published() > frame
-                || !(self.daemon.has_nodes() && self.io.ready.load(Ordering::Acquire));
-            let handover = self.handover.take_if(|_| is_calm);
-            if let Some((reply, leasing)) = handover.zip(leasing.as_deref_mut()) {
-                match self.hand_over(leasing).await {
-                    Ok(()) => return Ending::HandedOver(reply),
-                    Err(why) => drop(reply.send(Err(why))),
-                }
+            if let Some(leasing) = leasing.as_deref_mut()
+                && let Some(reply) = self.hand_over_if_due(leasing).await
+            {
+                return Ending::HandedOver(reply);
             }
             tokio::select! {
                 () = rest(&self.io.mesh, deadline) => {}
@@ -178,10 +174,15 @@ impl Ticker {
             self.io.mesh.transmit(now, &mut self.daemon.mesh);
         }
         self.saving.listen(&mut self.daemon);
-        self.daemon.advance(Now {
+        let (saving, unix_seconds) = (&mut self.saving, unix_seconds());
+        let both_clocks = Now {
             instant: now,
-            unix_seconds: unix_seconds(),
-        });
+            unix_seconds,
+        };
+        (self.daemon).advance_saving(both_clocks, |daemon| saving.write(daemon, now));
+        if self.saving.listen(&mut self.daemon) {
+            self.daemon.release_output(both_clocks);
+        }
         self.transmit();
         self.saving.write(&mut self.daemon, now);
         let is_paused = self.daemon.is_paused();

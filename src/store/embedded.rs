@@ -159,6 +159,10 @@ impl Reader for Embedded {
         self.reader.records(from, take)
     }
 
+    fn last_chain(&mut self) -> Result<Option<u64>, StoreError> {
+        self.reader.last_chain()
+    }
+
     fn bases(&mut self) -> Result<Vec<Place>, StoreError> {
         self.reader.bases()
     }
@@ -262,6 +266,10 @@ impl Reader for EmbeddedReader {
 
     fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError> {
         self.in_journal(|it| it.records(from, take))
+    }
+
+    fn last_chain(&mut self) -> Result<Option<u64>, StoreError> {
+        self.in_journal(JournalFolder::last_chain)
     }
 
     fn bases(&mut self) -> Result<Vec<Place>, StoreError> {

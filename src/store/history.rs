@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use super::recovery::replay;
+use super::recovery::{recover, replay};
 use super::{Fault, Place, Reader, StoreError};
 use crate::model::{EntityId, Grid, Schema};
 use crate::world::{EntityChange, EntityTrace, Image, Pages, Position, identify, keep_erasures};
@@ -50,8 +50,29 @@ struct Bases {
 
 struct Base {
     pages: Pages,
+    identity: u128,
     position: Position,
     end: Place,
+}
+
+impl Base {
+    /// `None` if it has been trimmed since it was listed.
+    fn read(store: &mut dyn Reader, place: Place, end: Place) -> Result<Option<Self>, StoreError> {
+        let Some(pages) = store.base(place)? else {
+            return Ok(None);
+        };
+        let named = |cause| Fault::from(cause).of(store.name());
+        let (identity, _) = identify(&pages).map_err(named)?;
+        let position = Position::of(&pages).map_err(named)?;
+        let position = position.filter(|it| it.place() == place);
+        let misplaced = || Fault::damaged("a base is in another's place").of(store.name());
+        Ok(Some(Self {
+            position: position.ok_or_else(misplaced)?,
+            pages,
+            identity,
+            end,
+        }))
+    }
 }
 
 impl Bases {
@@ -71,21 +92,11 @@ impl Bases {
             if place > latest && self.identity.is_some() {
                 continue;
             }
-            let Some(pages) = store.base(place)? else {
+            let Some(base) = Base::read(store, place, end)? else {
                 break;
             };
-            let named = |cause| Fault::from(cause).of(store.name());
-            let (identity, _) = identify(&pages).map_err(named)?;
-            let position = Position::of(&pages).map_err(named)?;
-            let position = position.filter(|it| it.place() == place);
-            let misplaced = || Fault::damaged("a base is in another's place").of(store.name());
-            let position = position.ok_or_else(misplaced)?;
-            if *self.identity.get_or_insert(identity) == identity && place <= latest {
-                return Ok(Some(Base {
-                    pages,
-                    position,
-                    end,
-                }));
+            if *self.identity.get_or_insert(base.identity) == base.identity && place <= latest {
+                return Ok(Some(base));
             }
         }
         Ok(None)
@@ -164,6 +175,8 @@ pub struct PastWorld {
     pub unix_millis: u64,
     /// The players who were erased later, and are erased from it too.
     pub erased: usize,
+    /// False if damage hides a part of what happened later.
+    pub knows_all_erasures: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -177,23 +190,63 @@ pub enum PastError {
     TooEarly(u64),
 }
 
-/// The world after the last record that was cut at or before that time.
+/// The world that the store held at that time, after the last record that was cut by then.
 pub fn world_at(store: &mut dyn Reader, unix_millis: u64) -> Result<PastWorld, PastError> {
-    let (mut bases, all) = (Bases::of(store)?, (u64::MAX, u64::MAX));
-    let mut base = bases.next(store, all)?.ok_or(PastError::Empty)?;
-    let (latest, _) = replay_until(store, &base, u64::MAX)?;
-    while base.position.unix_millis > unix_millis {
-        let too_early = PastError::TooEarly(base.position.unix_millis);
-        base = bases.next(store, all)?.ok_or(too_early)?;
+    let (mut places, mut later) = (store.bases()?, Later::default());
+    if store.last_chain()? > places.last().map(|place| place.0) && !places.is_empty() {
+        later.add(recover(store))?;
     }
+    let (mut identity, mut missed) = (None, PastError::Empty);
+    let base = loop {
+        let base = places.pop().map(|place| Base::read(store, place, place));
+        let Some(base) = base.transpose()?.flatten() else {
+            return Err(missed);
+        };
+        if identity.replace(base.identity) != Some(base.identity) {
+            let last = replay_until(store, &base, u64::MAX);
+            if !later.add(last.map(|it| it.0))? {
+                later.worlds.push(base.pages.clone());
+            }
+        }
+        if base.position.unix_millis <= unix_millis {
+            break base;
+        }
+        missed = PastError::TooEarly(base.position.unix_millis);
+    };
     let (pages, position) = replay_until(store, &base, unix_millis)?;
-    let kept = keep_erasures(&pages, &latest);
-    let (pages, erased) = kept.map_err(|cause| Fault::from(cause).of(store.name()))?;
-    Ok(PastWorld {
+    let mut past = PastWorld {
         pages,
         unix_millis: position.unix_millis,
-        erased,
-    })
+        erased: 0,
+        knows_all_erasures: !later.has_gaps,
+    };
+    for world in &later.worlds {
+        let kept = keep_erasures(&past.pages, world);
+        let (pages, erased) = kept.map_err(|cause| Fault::from(cause).of(store.name()))?;
+        (past.pages, past.erased) = (pages, past.erased + erased);
+    }
+    Ok(past)
+}
+
+/// The last state of each world that a store has held since some time. They know who was erased.
+#[derive(Default)]
+struct Later {
+    worlds: Vec<Pages>,
+    has_gaps: bool,
+}
+
+impl Later {
+    /// Returns whether it could be read.
+    fn add(&mut self, world: Result<Pages, StoreError>) -> Result<bool, StoreError> {
+        let world = match world {
+            Err(error) if matches!(error.fault, Fault::Damaged(_)) => None,
+            world => Some(world?).filter(|pages| !pages.is_empty()),
+        };
+        let is_read = world.is_some();
+        self.has_gaps |= !is_read;
+        self.worlds.extend(world);
+        Ok(is_read)
+    }
 }
 
 fn replay_until(

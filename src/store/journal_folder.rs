@@ -32,6 +32,10 @@ impl JournalFolder {
         Self(store.join(FOLDER))
     }
 
+    pub fn exists(&self) -> bool {
+        self.0.is_dir()
+    }
+
     fn file(&self, (chain, number): Place, kind: &str) -> PathBuf {
         self.0.join(format!("{chain:016x}-{number:016x}.{kind}"))
     }
@@ -63,7 +67,7 @@ impl JournalFolder {
         kind: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<File> {
-        if !self.0.is_dir() {
+        if !self.exists() {
             fs::create_dir_all(&self.0)?;
             sync_name(&self.0)?;
         }
@@ -107,16 +111,22 @@ impl JournalFolder {
         Ok(())
     }
 
+    pub fn last_chain(&self) -> Result<Option<u64>, Fault> {
+        Ok(self.list(SEGMENT)?.last().map(|segment| segment.0))
+    }
+
     pub fn bases(&self) -> Result<Vec<Place>, Fault> {
         self.list(BASE)
     }
 
     pub fn base(&self, place: Place) -> Result<Option<Pages>, Fault> {
-        match backup::read(&self.file(place, BASE)) {
+        let path = self.file(place, BASE);
+        match backup::read(&path) {
             Ok(pages) => Ok(Some(pages)),
             Err(error) => match error.fault {
                 Fault::Read(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-                _ => Err(Fault::damaged(error)),
+                Fault::Damaged(why) => Err(Fault::Damaged(format!("{}: {why}", path.display()))),
+                fault => Err(fault),
             },
         }
     }
@@ -249,6 +259,10 @@ impl Appender {
         let file = open.file.as_file_mut();
         let written = file.write_all(&self.block).and_then(|()| file.sync_data());
         written.map_err(Fault::Write)?;
+        // Records are seldom read again. Left in the kernel's cache they would crowd out all else,
+        // and each write would need fresh pages, which cost more than the rest of it.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&*file, 0, None, rustix::fs::Advice::DontNeed);
         open.len += self.block.len() as u64;
         open.is_intact().then_some(open).ok_or(Fault::Replaced)
     }

@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 pub use embedded::{Embedded, EmbeddedReader, FILE_NAME};
 pub use journal_folder::JournalFolder;
 pub use postgres::{Database, Lessor, Postgres};
-pub use recovery::{Follower, recover};
+pub use recovery::{Follower, check_unused, recover};
 pub use retention::Retention;
 pub use writer::{Outcome, Writer};
 
@@ -45,6 +45,9 @@ pub trait Reader: Send {
 
     /// The records of that chain from `from` on, in order. A torn tail is left out.
     fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError>;
+
+    /// The latest that has any record.
+    fn last_chain(&mut self) -> Result<Option<u64>, StoreError>;
 
     /// In order.
     fn bases(&mut self) -> Result<Vec<Place>, StoreError>;
@@ -149,7 +152,9 @@ pub enum Fault {
     #[error("has passed to another daemon")]
     Fenced,
     /// Only a whole checkpoint can be saved.
-    #[error("no longer holds the last save: it was removed, replaced or overwritten")]
+    #[error(
+        "no longer holds the last save: it or its journal was removed, replaced or overwritten"
+    )]
     Replaced,
     #[error(
         "is held by a daemon that has another secret, whose nodes and clients would refuse this \

@@ -5,8 +5,11 @@ use std::ops::ControlFlow;
 use super::{Fault, Postgres, Reader, StoreError};
 use crate::world::{Image, JournalRecord, Pages, Position};
 
-const ADVICE: &str =
-    "`quadmesh backup --checkpoint-only` saves the world as of its last checkpoint";
+const ADVICE: &str = "`quadmesh restore --at` with a time before the damage saves most of the \
+                      world, and `quadmesh backup --checkpoint-only` its last checkpoint";
+const ONLY_HISTORY: &str = "it holds no world, but the history of one; get that back with \
+    `quadmesh restore --at \"0s ago\"` and this store's folder or URL. For a new world, first \
+    remove the folder `journal`, or drop every quadmesh_ table";
 
 /// No pages if the store holds no world.
 pub fn recover(store: &mut dyn Reader) -> Result<Pages, StoreError> {
@@ -14,6 +17,14 @@ pub fn recover(store: &mut dyn Reader) -> Result<Pages, StoreError> {
     match image_of(&pages).map_err(|fault| fault.of(store.name()))? {
         Some(image) => finish(store, image),
         None => Ok(pages),
+    }
+}
+
+/// Fails if a new world in this store would come to delete the only copy of an older one.
+pub fn check_unused(store: &mut dyn Reader) -> Result<(), StoreError> {
+    match store.bases()?.is_empty() {
+        true => Ok(()),
+        false => Err(Fault::damaged(ONLY_HISTORY).of(store.name())),
     }
 }
 
@@ -82,6 +93,11 @@ impl Follower {
             if let Some(image) = &mut image {
                 replay(store, image, |_| true)?;
             }
+        }
+        if let Some(image) = &image {
+            image
+                .check_begun()
+                .map_err(|cause| Fault::from(cause).of(store.name()))?;
         }
         (self.image, self.has_loaded) = (image, true);
         Ok(())

@@ -25,15 +25,18 @@ pub(super) struct Keeper {
     /// loaded the older one still finds its records.
     checkpoints: [Option<Position>; 2],
     last_base: Option<Position>,
+    has_saved: bool,
 }
 
 impl Keeper {
-    /// `stored` is the position of the checkpoint that the store holds.
-    pub fn new(limits: Retention, stored: Option<Position>) -> Self {
+    /// `opened` is where the world was opened. The store's checkpoint is somewhere before that, in
+    /// the same chain.
+    pub fn new(limits: Retention, opened: Option<Position>) -> Self {
         Self {
             limits,
-            checkpoints: [stored; 2],
+            checkpoints: [opened.map(|it| Position { number: 0, ..it }); 2],
             last_base: None,
+            has_saved: false,
         }
     }
 
@@ -44,20 +47,22 @@ impl Keeper {
         position: Option<Position>,
     ) -> Result<(), StoreError> {
         let before = std::mem::replace(&mut self.checkpoints[1], position);
-        self.checkpoints[0] = before;
+        (self.checkpoints[0], self.has_saved) = (before, true);
         let Some(position) = position else {
             return store.trim((u64::MAX >> 1, 0));
         };
-        let mut keep_from = position.place();
+        let (mut keep_from, mut added) = (position.place(), Ok(()));
         if !self.limits.time.is_zero() {
+            // The limits hold even if this fails.
             if self.is_base_due(position) {
-                store.add_base(position)?;
-                self.last_base = Some(position);
+                added = store.add_base(position);
+                self.last_base = added.is_ok().then_some(position);
             }
             let oldest = oldest_to_keep(&store.history()?, self.limits, position.unix_millis);
             keep_from = oldest.map_or(keep_from, |oldest| oldest.min(keep_from));
         }
-        store.trim(before.map_or(keep_from, |it| it.place().min(keep_from)))
+        store.trim(before.map_or(keep_from, |it| it.place().min(keep_from)))?;
+        added
     }
 
     fn is_base_due(&self, now: Position) -> bool {
@@ -69,13 +74,14 @@ impl Keeper {
             || now.bytes - last.bytes >= MAX_PERIOD_BYTES.min(self.limits.bytes / PERIODS)
     }
 
-    /// Gives up the oldest period, since the world needs the room more than its history does.
+    /// Gives up the oldest period, since a running world needs the room more than its history does.
+    /// One that cannot even start costs no history.
     pub fn make_room(&mut self, store: &mut dyn Store) -> Result<(), StoreError> {
-        let Some(needed) = self.checkpoints[1].map(|it| it.place()) else {
+        let Some(needed) = self.checkpoints[1].filter(|_| self.has_saved) else {
             return Ok(());
         };
-        let periods = store.history()?;
-        if !periods.is_empty() {
+        let (needed, periods) = (needed.place(), store.history()?);
+        if periods.first().is_some_and(|oldest| oldest.place < needed) {
             tracing::warn!("the disk is full, so the oldest part of the history is deleted");
         }
         let second = periods.get(1).map(|period| period.place);
@@ -101,6 +107,92 @@ fn oldest_to_keep(periods: &[Period], limits: Retention, now: u64) -> Option<Pla
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::{Fault, Journal, Reader, TakeRecord};
+    use crate::world::{Checkpoint, Pages};
+
+    const LIMITS: Retention = Retention {
+        time: Duration::from_secs(60),
+        bytes: 8000,
+    };
+
+    /// It takes no base, and notes what is trimmed.
+    #[derive(Default)]
+    struct FullStore {
+        periods: Vec<Period>,
+        trimmed: Vec<Place>,
+    }
+
+    #[rustfmt::skip]
+    impl Reader for FullStore {
+        fn name(&self) -> String { "the store".into() }
+        fn load(&mut self) -> Result<Pages, StoreError> { unreachable!() }
+        fn records(&mut self, _: Place, _: TakeRecord<'_>) -> Result<(), StoreError> { unreachable!() }
+        fn last_chain(&mut self) -> Result<Option<u64>, StoreError> { unreachable!() }
+        fn bases(&mut self) -> Result<Vec<Place>, StoreError> { unreachable!() }
+        fn base(&mut self, _: Place) -> Result<Option<Pages>, StoreError> { unreachable!() }
+    }
+
+    impl Store for FullStore {
+        fn save(&mut self, _: &Checkpoint) -> Result<(), StoreError> {
+            unreachable!()
+        }
+
+        fn journal(&mut self) -> Box<dyn Journal> {
+            unreachable!()
+        }
+
+        fn add_base(&mut self, _: Position) -> Result<(), StoreError> {
+            Err(Fault::Write(std::io::ErrorKind::StorageFull.into()).of(self.name()))
+        }
+
+        fn history(&mut self) -> Result<Vec<Period>, StoreError> {
+            Ok(self.periods.clone())
+        }
+
+        fn trim(&mut self, before: Place) -> Result<(), StoreError> {
+            self.trimmed.push(before);
+            Ok(())
+        }
+    }
+
+    fn at(chain: u64, number: u64) -> Option<Position> {
+        Some(Position {
+            chain,
+            number,
+            ..Position::default()
+        })
+    }
+
+    fn period(place: Place, bytes: u64) -> Period {
+        Period {
+            place,
+            unix_millis: 0,
+            bytes,
+        }
+    }
+
+    #[test]
+    fn room_is_made_a_period_at_a_time_and_never_from_records_that_a_start_needs() {
+        let (mut keeper, mut store) = (Keeper::new(LIMITS, at(5, 90)), FullStore::default());
+        keeper.make_room(&mut store).unwrap();
+        assert_eq!(store.trimmed, []);
+        drop(keeper.saved(&mut store, at(6, 0)));
+        for bases in [&[][..], &[(6, 0), (6, 70)], &[(3, 0), (4, 7), (5, 0)]] {
+            store.periods = bases.iter().map(|place| period(*place, 1)).collect();
+            keeper.make_room(&mut store).unwrap();
+        }
+        assert_eq!(store.trimmed, [(5, 0), (6, 0), (6, 0), (4, 7)]);
+    }
+
+    #[test]
+    fn a_store_that_takes_no_base_is_trimmed_all_the_same() {
+        let (mut keeper, mut store) = (Keeper::new(LIMITS, None), FullStore::default());
+        store.periods = vec![period((5, 0), LIMITS.bytes)];
+        for number in [10, 20, 30] {
+            assert!(keeper.saved(&mut store, at(5, number)).is_err());
+        }
+        assert_eq!(store.trimmed, [(5, 10), (5, 10), (5, 20)]);
+    }
 
     #[test]
     fn the_history_reaches_back_as_far_as_asked_unless_its_bytes_run_out() {

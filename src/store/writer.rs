@@ -34,17 +34,17 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// `stored` is the position of the checkpoint that the store holds.
+    /// `opened` is where in its journal the store's world was opened.
     pub fn spawn(
         mut store: Box<dyn Store>,
         retention: Retention,
-        stored: Option<Position>,
+        opened: Option<Position>,
     ) -> io::Result<Self> {
         let ((saves, waiting), (jobs, checkpoints)) = (mpsc::channel(), mpsc::channel());
         let (done, outcomes) = unbounded_channel();
         let (mut journal, also_done) = (store.journal(), done.clone());
         let append = move || append_records(&mut *journal, &waiting, &jobs, &done);
-        let keeper = Keeper::new(retention, stored);
+        let keeper = Keeper::new(retention, opened);
         let save = move || save_checkpoints(&mut *store, keeper, &checkpoints, &also_done);
         let thread = |name: &str| std::thread::Builder::new().name(name.into());
         Ok(Self {
@@ -127,26 +127,26 @@ fn save_checkpoints(
     jobs: &Receiver<Job>,
     done: &UnboundedSender<Outcome>,
 ) {
-    let (mut is_broken, mut has_warned) = (false, false);
+    let mut has_warned = false;
     for job in jobs {
         let upkeep = match job {
             Job::MakeRoom => keeper.make_room(store),
-            Job::Save(_, checkpoint) if is_broken && !checkpoint.whole => continue,
-            Job::Save(number, checkpoint) => {
-                let outcome = store.save(&checkpoint);
-                let lacks_room = outcome.as_ref().is_err_and(is_out_of_room);
-                is_broken = outcome.is_err();
-                _ = done.send(
-                    outcome
-                        .map(|()| Written::Checkpoint(number))
-                        .map_err(|error| (number, error)),
-                );
-                match (is_broken, lacks_room) {
-                    (false, _) => keeper.saved(store, position_of(checkpoint)),
-                    (true, true) => keeper.make_room(store),
-                    (true, false) => continue,
+            Job::Save(number, checkpoint) => match store.save(&checkpoint) {
+                Ok(()) => {
+                    _ = done.send(Ok(Written::Checkpoint(number)));
+                    match keeper.saved(store, position_of(checkpoint)) {
+                        Err(error) if is_out_of_room(&error) => {
+                            keeper.make_room(store).and(Err(error))
+                        }
+                        kept => kept,
+                    }
                 }
-            }
+                Err(error) => {
+                    let made = is_out_of_room(&error).then(|| keeper.make_room(store));
+                    _ = done.send(Err((number, error)));
+                    made.unwrap_or(Ok(()))
+                }
+            },
         };
         if !std::mem::replace(&mut has_warned, upkeep.is_err())
             && let Err(error) = upkeep

@@ -96,12 +96,10 @@ impl World {
     /// Returns whether the world knew of them.
     pub fn erase(&mut self, name: &str) -> Result<bool, KicksFull> {
         let is_theirs = |item: &Item| item.player.as_deref() == Some(name);
-        if !self.players.has(name)
-            && self.players.groups.of(name).is_empty()
-            && !self.quarantine.items().values().any(is_theirs)
-        {
-            return Ok(false);
-        }
+        let is_known = self.players.has(name)
+            || !self.players.groups.of(name).is_empty()
+            || self.quarantine.items().values().any(is_theirs);
+        // One who is unknown by now may still be in the history.
         self.kick(name, "your player was erased")?;
         (self.players).note_erasure(name, (self.clocks.uptime, self.entities.tick()));
         // An avatar leaves the quarantine when it is evicted. A message may carry gold, and stays.
@@ -112,7 +110,7 @@ impl World {
         if let Some(slot) = avatar.and_then(|avatar| self.table().find(avatar)) {
             self.set_player(slot, None);
         }
-        Ok(true)
+        Ok(is_known)
     }
 
     /// Makes `to` the player's avatar. Mail that waits for the one before stays with it.

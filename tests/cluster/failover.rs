@@ -41,9 +41,7 @@ fn a_handover_moves_the_world_there_and_back_and_is_refused_without_a_standby() 
     assert!(said.contains("is the standby"), "{said}");
     for (from, to) in [(&first, &second), (&second, &first)] {
         let shown = from.mesh.world().tick;
-        wait_for("the standby to have caught up", || {
-            from.mesh.run(&["handover"]).code == Some(0)
-        });
+        from.mesh.run(&["handover"]).expect_success();
         to.wait_until_serving();
         from.wait_until_standby();
         assert!(to.count("tick") > shown);

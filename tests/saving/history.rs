@@ -118,6 +118,64 @@ pub fn a_restore_to_an_earlier_time_undoes_what_followed_but_for_erasures() {
     }
 }
 
+#[test]
+fn an_erasure_is_kept_though_its_term_has_no_base() {
+    let mesh = Mesh::new("");
+    let mut daemon = mesh.start_daemon();
+    let _node = Hosted::<Village>::start(&mesh, "village");
+    let id = Village::log_in(&mesh, "bob").embark().to_string();
+    let at = history(&mesh, &id, "limit=9")[0]["time"].clone();
+    daemon.stop().expect_success();
+    // A base is written under this name first.
+    fs::create_dir(mesh.path("data/journal/new.base")).unwrap();
+    let mut daemon = mesh.start_daemon();
+    mesh.run_line("erase bob").expect_success();
+    let (mended, source) = (Mesh::new(""), mesh.path("data"));
+    let restore = [
+        "restore",
+        "--at",
+        at.as_str().unwrap(),
+        source.to_str().unwrap(),
+    ];
+    mended.run(&restore).expect_failure(1, "is locked");
+    daemon.stop().expect_success();
+    let said = mended.run(&restore).expect_success().stdout;
+    assert!(said.contains("erased since (1)"), "{said}");
+}
+
+#[test]
+fn the_history_of_a_world_that_a_backup_replaced_is_still_there_with_the_erasures_of_both() {
+    let mesh = Mesh::new("");
+    let mut daemon = mesh.start_daemon();
+    let _node = Hosted::<Village>::start(&mesh, "village");
+    let mut players = ["ada", "bob", "cy"].map(|name| Village::log_in(&mesh, name));
+    let [id, ..] = players.each_mut().map(|player| player.embark().to_string());
+    mesh.run_line("backup early").expect_success();
+    players[0].ask("take sword").1.unwrap();
+    let at = history(&mesh, &id, "field=health")[1]["time"].clone();
+    wait_for_more(&mesh, "durable_tick", 1);
+    mesh.run_line("erase bob").expect_success();
+    daemon.stop().expect_success();
+    fs::remove_file(crate::store_file(&mesh)).unwrap();
+    mesh.run_line("restore early").expect_success();
+    let mut daemon = mesh.start_daemon();
+    mesh.run_line("erase cy").expect_success();
+    daemon.stop().expect_success();
+
+    let (mended, source) = (Mesh::new(""), mesh.path("data"));
+    let restore = [
+        "restore",
+        "--at",
+        at.as_str().unwrap(),
+        source.to_str().unwrap(),
+    ];
+    mended.run(&restore).expect_success();
+    let _daemon = mended.start_daemon();
+    let world = mended.world();
+    assert_eq!(world.avatar("ada").unwrap().fields["health"], 99);
+    assert_eq!(world.of_class("hero").count(), 1);
+}
+
 /// The bytes of all records and bases.
 fn kept_bytes(mesh: &Mesh) -> u64 {
     let Some(database) = &mesh.database else {

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::backups::restored;
 use crate::harness::{Mesh, World};
-use crate::{RARE_CHECKPOINTS, TOWN, freeze, lasting, refusal, start_town};
+use crate::{RARE_CHECKPOINTS, TOWN, freeze, lasting, refusal, start_town, store_file};
 
 /// A world of which only the journal holds anything, as a crash leaves it.
 fn crashed() -> (Mesh, World) {
@@ -101,6 +102,52 @@ fn a_journal_that_is_removed_under_a_daemon_is_begun_anew_and_nothing_shown_is_l
     daemon.wait_for_log("the world is saved again");
     let world = freeze(&mesh, node);
     daemon.kill();
+    let _daemon = mesh.start_daemon();
+    assert_eq!(lasting(&mesh.world()), lasting(&world));
+}
+
+#[test]
+fn the_world_from_before_the_damage_can_be_restored() {
+    let (mesh, _) = crashed();
+    let (path, source) = (last_segment(&mesh), mesh.path("data"));
+    let mut segment = fs::read(&path).unwrap();
+    // Not in the last block, which would be a torn tail.
+    let blocks = (0..segment.len()).filter(|at| segment[*at..].starts_with(b"qmj\n"));
+    let [.., good, _, bad, _] = Vec::from_iter(blocks)[..] else {
+        panic!("too few blocks");
+    };
+    let millis = u64::from_le_bytes(segment[good + 20..][..8].try_into().unwrap());
+    segment[bad + 25] ^= 1;
+    fs::write(&path, segment).unwrap();
+    let at = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis));
+    let mended = Mesh::new(TOWN);
+    let output = mended.run(&["restore", "--at", &at.to_string(), source.to_str().unwrap()]);
+    assert!(
+        output
+            .expect_success()
+            .stderr
+            .contains("repeat any erasures")
+    );
+    let _daemon = mended.start_daemon();
+    assert_eq!(mended.count("entities"), 50);
+}
+
+#[test]
+pub fn no_new_world_is_made_beside_the_history_of_a_lost_one_which_can_be_restored_in_place() {
+    let (mesh, world) = crashed();
+    let source = match &mesh.database {
+        Some(database) => {
+            database.sql("TRUNCATE quadmesh_world, quadmesh_pages");
+            database.url()
+        }
+        None => {
+            fs::remove_file(store_file(&mesh)).unwrap();
+            "data".into()
+        }
+    };
+    assert!(refusal(&mesh, &["run"], 2).contains("restore --at"));
+    let restore = ["restore", "--at", "0s ago", &source];
+    mesh.run(&restore).expect_success();
     let _daemon = mesh.start_daemon();
     assert_eq!(lasting(&mesh.world()), lasting(&world));
 }

@@ -30,6 +30,7 @@ on_postgres! {
     history::a_restore_to_an_earlier_time_undoes_what_followed_but_for_erasures,
     history::what_is_older_than_the_history_is_deleted,
     journal::a_row_that_is_changed_or_gone_is_refused_by_name_and_no_row_changes,
+    journal::no_new_world_is_made_beside_the_history_of_a_lost_one_which_can_be_restored_in_place,
     kills::no_snapshot_answer_or_dump_is_undone_by_kills_at_random_moments,
     kills::no_player_who_predicts_is_corrected_after_kills_at_random_moments,
     pages::a_store_holds_what_its_checkpoints_add_up_to,

@@ -130,7 +130,7 @@ impl Host {
                     take_in(&mut daemon.mesh, false);
                     take_in(daemon.clients(), true);
                 }
-                server.advance(both_clocks);
+                server.advance(both_clocks, referee.is_some());
                 let daemon = server.serving().into_iter();
                 daemon.for_each(|daemon| daemon.note_work(self.turn_time));
             }

@@ -61,9 +61,12 @@ impl Server {
         ))
     }
 
-    pub fn advance(&mut self, now: Now) {
-        match (self.is_active(now.instant), self.serving()) {
-            (true, Some(daemon)) => daemon.advance(now),
+    pub fn advance(&mut self, now: Now, is_watched: bool) {
+        let (is_active, writes) = (self.is_active(now.instant), &mut self.writes);
+        match (is_active, self.term.and(self.daemon.as_mut())) {
+            (true, Some(daemon)) => {
+                daemon.advance_saving(now, |daemon| writes.take_save(daemon, now, is_watched));
+            }
             (false, Some(daemon)) => daemon.hold(now.instant),
             (_, None) => return,
         }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::disk::{Disk, tear};
-use super::{Peer, Stage, UNIX_START};
+use super::{Peer, Stage};
 use crate::daemon::lease::Record;
-use crate::daemon::{Save, Settings, Written};
+use crate::daemon::{Daemon, Save, Settings, Written};
+use crate::gateway::Now;
 use crate::model::Tick;
 use crate::world::{Checkpoint, Place, WorldDump};
 
@@ -37,6 +38,21 @@ pub(super) struct Writes {
     appending: Option<(Duration, Vec<Save>)>,
     checkpoints: VecDeque<(u64, Checkpoint)>,
     checkpoint_ends: Option<Duration>,
+    /// For [`Store::cuts`].
+    cuts: Vec<(Place, (Tick, WorldDump))>,
+}
+
+impl Writes {
+    pub fn take_save(&mut self, daemon: &mut Daemon, now: Now, is_watched: bool) {
+        let Some(save) = daemon.poll_save(now.instant, now.unix_seconds * 1000) else {
+            return;
+        };
+        if let Some((chain, record)) = save.record.as_ref().filter(|_| is_watched) {
+            let cut = (daemon.world().published(), daemon.world().dump(None));
+            self.cuts.push(((*chain, record.number), cut));
+        }
+        self.waiting.push_back(save);
+    }
 }
 
 /// Whether its record builds on the one before.
@@ -98,22 +114,19 @@ impl Stage {
     }
 
     fn take_save(&mut self, peer: Peer) {
-        let (instant, millis) = (
-            self.instant(peer),
-            UNIX_START * 1000 + self.now.as_millis() as u64,
-        );
-        let is_watched = self.referee.is_some() && peer == self.leader;
-        let Some(daemon) = self.server_mut(peer).daemon.as_mut() else {
-            return;
+        let now = Now {
+            instant: self.instant(peer),
+            unix_seconds: self.unix_seconds(),
         };
-        let Some(save) = daemon.poll_save(instant, millis) else {
-            return;
-        };
-        if let Some((chain, record)) = save.record.as_ref().filter(|_| is_watched) {
-            let cut = (daemon.world().published(), daemon.world().dump(None));
-            self.store.cuts.insert((*chain, record.number), cut);
+        let is_watched = self.referee.is_some();
+        let server = self.server_mut(peer);
+        if let Some(daemon) = &mut server.daemon {
+            server.writes.take_save(daemon, now, is_watched);
         }
-        self.server_mut(peer).writes.waiting.push_back(save);
+        let cuts = std::mem::take(&mut server.writes.cuts);
+        if peer == self.leader {
+            self.store.cuts.extend(cuts);
+        }
     }
 
     fn begin_writes(&mut self, peer: Peer) {

@@ -51,6 +51,8 @@ const RECORDS: &str = "
     WHERE chain = $1 AND number >= $2 ORDER BY number LIMIT $3";
 const RECORDS_AT_ONCE: i64 = 64;
 
+const LAST_CHAIN: &str = "SELECT chain FROM quadmesh_journal ORDER BY chain DESC LIMIT 1";
+
 const BASES: &str = "SELECT chain, number FROM quadmesh_bases WHERE key = -1 ORDER BY 1, 2";
 
 const BASE: &str = "SELECT key, page FROM quadmesh_bases WHERE chain = $1 AND number = $2";
@@ -217,6 +219,11 @@ pub fn records(
             return Ok(());
         }
     }
+}
+
+pub fn last_chain(session: &mut Session) -> Result<Option<u64>, Fault> {
+    let rows = query(session, LAST_CHAIN, &[], PATIENCE)?;
+    rows.first().map(|row| number(row, 0)).transpose()
 }
 
 pub fn bases(session: &mut Session) -> Result<Vec<Place>, Fault> {

@@ -48,7 +48,8 @@ const PAGE: &str = "SELECT page FROM quadmesh_pages WHERE key = $1";
 /// A save that was given up may still be on its way. So `head` also demands that no save has come
 /// between this statement's snapshot and its lock, and that none of this term is later.
 const SAVE: &str = "
-    WITH fence AS (SELECT FROM quadmesh_lease WHERE term = $1 FOR KEY SHARE),
+    WITH fence AS (
+        SELECT pg_try_advisory_lock_shared(term) FROM quadmesh_lease WHERE term = $1 FOR KEY SHARE),
     earlier AS (SELECT term, save FROM quadmesh_world),
     head AS (
         INSERT INTO quadmesh_world AS world (term, save, format, directory)
@@ -217,6 +218,10 @@ impl Reader for Postgres {
 
     fn records(&mut self, from: Place, take: TakeRecord<'_>) -> Result<(), StoreError> {
         self.with_session(|session| journal::records(session, from, take))
+    }
+
+    fn last_chain(&mut self) -> Result<Option<u64>, StoreError> {
+        self.with_session(journal::last_chain)
     }
 
     fn bases(&mut self) -> Result<Vec<Place>, StoreError> {

@@ -179,11 +179,17 @@ impl Image {
         Ok(())
     }
 
+    /// Fails unless it was given its checkpoint's own record, without which the journal is lost.
+    pub fn check_begun(&self) -> Result<(), LoadError> {
+        match self.has_own_record {
+            true => Ok(()),
+            false => Err(self.lacks_next()),
+        }
+    }
+
     /// What a whole checkpoint would have held after the last record.
     pub fn into_pages(mut self) -> Result<Pages, LoadError> {
-        if !self.has_own_record {
-            return Err(self.lacks_next());
-        }
+        self.check_begun()?;
         self.fold()?;
         for (key, rows) in (ENTITIES..).zip(self.rows.chunks(PAGE)) {
             let mut page = Vec::new();
