@@ -236,10 +236,11 @@ impl Saver {
         reports: Vec<CommitReport>,
     ) -> Option<Save> {
         let (point, frame) = (world.persistence.begin_save(), world.published());
-        self.last_cut = Some((now, frame));
+        let last = self.last_cut.replace((now, frame));
+        // Each frame has a record, even if an earlier one holds all that it shows.
+        let is_needed = has_checkpoint || last.is_none_or(|(_, last)| last < frame);
         self.ending = self.ending.map(|(how, _)| (how, true));
-        let record =
-            (settings.journal).then(|| self.cut_record(unix_millis, world, has_checkpoint));
+        let record = (settings.journal).then(|| self.cut_record(unix_millis, world, is_needed));
         let record = record.flatten();
         let number = point.number;
         let checkpoint = has_checkpoint.then(|| self.cut_checkpoint(now, world, number));

@@ -17,6 +17,9 @@ fn level(stage: &Stage, server: Peer) -> usize {
 
 /// In how many of the client's next eight frames each entity is updated.
 fn updates(stage: &mut Stage, client: Peer, ids: [EntityId; 2]) -> [usize; 2] {
+    // Those that wait for the journal were encoded earlier.
+    let encoded = stage.world().published();
+    stage.run_until("a new frame", |it| it.connection(client).frame() >= encoded);
     let mut seen = ids.map(|_| Vec::new());
     for _ in 0..=8 {
         let last = stage.connection(client).frame();
