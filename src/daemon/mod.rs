@@ -176,7 +176,7 @@ impl Daemon {
     }
 
     /// The same, but `save` is called between publishing a frame and encoding it for clients. A save
-    /// that it cuts is then written meanwhile. It must change nothing else.
+    /// that it cuts is then written meanwhile. It must not change the world.
     pub fn advance_saving(&mut self, now: Now, save: impl FnOnce(&mut Self)) {
         let instant = now.instant;
         let running = instant.saturating_duration_since(self.began);
