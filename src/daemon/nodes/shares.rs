@@ -14,7 +14,7 @@ use crate::world::Entities;
 
 /// A share is two to the power of its level, and none below this level.
 const LOWEST: f64 = -6.0;
-/// The level to which a node can be cut, and at which it starts after several deaths.
+/// The level to which a node can be cut, and at which it starts after two deaths.
 const BENCHED: f64 = -8.0;
 /// How long a new node takes to earn all. Each recent death doubles that, up to `MAX_DEATHS`.
 const PROBATION: Duration = Duration::from_secs(2);
@@ -77,7 +77,11 @@ impl FleetHistory {
     pub fn newcomer(&self, now: Instant) -> Earning {
         let deaths = self.deaths.iter().filter(|died| now - **died < MEMORY);
         let deaths = deaths.count();
-        let level = if deaths < 2 { LOWEST } else { BENCHED };
+        let level = match deaths {
+            0..2 => LOWEST,
+            2 => BENCHED,
+            _ => BENCHED - 1.0,
+        };
         Earning {
             level,
             first_doubling: (PROBATION * (1 << deaths)).div_f64(-level),
@@ -146,7 +150,10 @@ impl NodeRegistry {
             // When all get well together, one of them is the last to show it.
             let is_crowded = level >= ROOM[1];
             let is_easing = (self.history.last_crowded).is_some_and(|it| now - it < EASING);
-            self.history.last_crowded = is_crowded.then_some(now).or(self.history.last_crowded);
+            // One slow node beside idle ones is no overload of all.
+            if is_crowded && zone.iter().filter(|it| it.1.timed_entities > 0).count() > 1 {
+                self.history.last_crowded = Some(now);
+            }
             let may_cut = may_cut && (is_crowded || !is_easing);
             for (id, pace) in &zone {
                 if self.earn(*id, pace, (since, now), (level, has_room, may_cut)) {
@@ -229,7 +236,7 @@ impl NodeRegistry {
     /// Shares count only against each other, so the largest is always whole.
     fn normalise(&mut self, zone: &[(NodeId, NodePace)]) {
         let levels = zone.iter().map(|(id, _)| self.nodes[id].earning.level);
-        let highest = levels.fold(BENCHED, f64::max);
+        let highest = levels.fold(f64::MIN, f64::max);
         for (id, _) in zone {
             let node = self.node(*id);
             node.earning.level -= highest;
