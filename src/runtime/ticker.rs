@@ -179,11 +179,7 @@ impl Ticker {
             instant: now,
             unix_seconds,
         };
-        self.daemon.advance_saving(both_clocks, |daemon| {
-            // Nodes need not wait for the frame to be saved and encoded.
-            self.io.mesh.transmit(now, &mut daemon.mesh);
-            saving.write(daemon, now);
-        });
+        (self.daemon).advance_saving(both_clocks, |daemon| saving.write(daemon, now));
         if self.saving.listen(&mut self.daemon) {
             self.daemon.release_output(both_clocks);
         }
