@@ -1,6 +1,6 @@
 //! One entity's past, from the journal.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
@@ -180,12 +180,10 @@ fn describe(dated: &DatedChange, grid: &Grid, schema: &Schema) -> Option<Change>
         let json = serde_json::to_value(Typed(&spec.kind, value));
         (spec.name.clone(), json.unwrap_or_default())
     };
-    // Later years cannot be written so.
-    let time = UNIX_EPOCH + Duration::from_millis(dated.unix_millis.min(1 << 47));
     let position = state.spot.map(|spot| grid.position(spot.point));
     Some(Change {
         tick: change.tick.0,
-        time: humantime::format_rfc3339_millis(time).to_string(),
+        time: history::date(dated.unix_millis).to_string(),
         node: change.node.clone(),
         event,
         class: schema.class(state.class)?.name.clone(),

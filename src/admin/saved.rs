@@ -30,7 +30,7 @@ impl ApiState {
         &self,
         change: impl Future<Output = Result<T, Problem>>,
     ) -> Result<T, Problem> {
-        let term = self.context.saved.borrow().mark.term;
+        let term = self.term();
         let outcome = change.await?;
         self.until_saved(term, false).await.map(|()| outcome)
     }
@@ -40,7 +40,7 @@ impl ApiState {
         &self,
         read: impl Future<Output = Result<T, Problem>>,
     ) -> Result<T, Problem> {
-        let term = self.context.saved.borrow().mark.term;
+        let term = self.term();
         let found = read.await?;
         if self.context.confirms {
             self.until_saved(term, true).await?;
@@ -53,7 +53,7 @@ impl ApiState {
         &self,
         read: impl Future<Output = Result<T, Problem>>,
     ) -> Result<T, Problem> {
-        let term = self.context.saved.borrow().mark.term;
+        let term = self.term();
         let found = read.await?;
         if self.context.confirms {
             _ = timeout(PATIENCE, self.until_saved(term, true)).await;
@@ -63,8 +63,11 @@ impl ApiState {
 
     /// Waits until the store has the world as it is now. A paused world gives an error.
     pub async fn catch_up(&self) -> Result<(), Problem> {
-        let term = self.context.saved.borrow().mark.term;
-        self.until_saved(term, true).await
+        self.until_saved(self.term(), true).await
+    }
+
+    fn term(&self) -> u64 {
+        self.context.saved.borrow().mark.term
     }
 
     /// Until the world as it is now is saved in that term.

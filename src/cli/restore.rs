@@ -1,14 +1,13 @@
 //! `quadmesh restore`: a backup, or a moment of another store's history, into an empty store.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use chrono::DateTime;
 
 use super::{Failure, print, printable, stop_signal};
 use crate::config::{Config, StoreUrl};
 use crate::runtime::{unix_millis, unix_seconds};
-use crate::store::history::{PastError, world_at};
+use crate::store::history::{PastError, date, world_at};
 use crate::store::{self, Database, JournalFolder, Location, Postgres, Reader, backup};
 use crate::world::{Checkpoint, Pages, reidentify};
 
@@ -53,11 +52,6 @@ fn moment(text: &str) -> Result<u64, String> {
             date(now)
         )),
     }
-}
-
-fn date(unix_millis: u64) -> impl std::fmt::Display {
-    // Later years cannot be written so.
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_millis.min(1 << 47)))
 }
 
 /// The pages, and what to tell of them.

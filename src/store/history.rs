@@ -2,12 +2,18 @@
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::recovery::{recover, replay};
 use super::{Fault, Place, Reader, StoreError};
 use crate::model::{EntityId, Grid, Schema};
 use crate::world::{EntityChange, EntityTrace, Image, Pages, Position, identify, keep_erasures};
+
+/// A record's time in RFC 3339, as `restore --at` takes it.
+pub fn date(unix_millis: u64) -> impl std::fmt::Display {
+    // Later years cannot be written so.
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_millis.min(1 << 47)))
+}
 
 /// Names a change by its record, and by its place among that record's changes of the entity.
 pub type ChangeId = (Place, usize);

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::game::Village;
-use crate::harness::{Mesh, wait_for};
+use crate::harness::{Mesh, Output, wait_for};
 use crate::hosted::Hosted;
 use crate::{TOWN, start_town, wait_for_more};
 
@@ -20,6 +20,12 @@ fn history(mesh: &Mesh, id: &str, query: &str) -> Vec<Value> {
         };
         after = format!("&after={next}");
     }
+}
+
+/// From the folder of `source`, at the `time` of a change.
+fn restore_at(into: &Mesh, time: &Value, source: &Mesh) -> Output {
+    let (time, folder) = (time.as_str().unwrap(), source.path("data"));
+    into.run(&["restore", "--at", time, folder.to_str().unwrap()])
 }
 
 fn column(changes: &[Value], pointer: &str) -> Value {
@@ -130,16 +136,10 @@ fn an_erasure_is_kept_though_its_term_has_no_base() {
     fs::create_dir(mesh.path("data/journal/new.base")).unwrap();
     let mut daemon = mesh.start_daemon();
     mesh.run_line("erase bob").expect_success();
-    let (mended, source) = (Mesh::new(""), mesh.path("data"));
-    let restore = [
-        "restore",
-        "--at",
-        at.as_str().unwrap(),
-        source.to_str().unwrap(),
-    ];
-    mended.run(&restore).expect_failure(1, "is locked");
+    let mended = Mesh::new("");
+    restore_at(&mended, &at, &mesh).expect_failure(1, "is locked");
     daemon.stop().expect_success();
-    let said = mended.run(&restore).expect_success().stdout;
+    let said = restore_at(&mended, &at, &mesh).expect_success().stdout;
     assert!(said.contains("erased since (1)"), "{said}");
 }
 
@@ -162,14 +162,8 @@ fn the_history_of_a_world_that_a_backup_replaced_is_still_there_with_the_erasure
     mesh.run_line("erase cy").expect_success();
     daemon.stop().expect_success();
 
-    let (mended, source) = (Mesh::new(""), mesh.path("data"));
-    let restore = [
-        "restore",
-        "--at",
-        at.as_str().unwrap(),
-        source.to_str().unwrap(),
-    ];
-    mended.run(&restore).expect_success();
+    let mended = Mesh::new("");
+    restore_at(&mended, &at, &mesh).expect_success();
     let _daemon = mended.start_daemon();
     let world = mended.world();
     assert_eq!(world.avatar("ada").unwrap().fields["health"], 99);
