@@ -194,11 +194,19 @@ pub fn what_is_older_than_the_history_is_deleted() {
             .unwrap()
     };
     let (began, tick) = (kept_bytes(&mesh), mesh.count("tick"));
-    wait_for("the history to move on", || oldest() > tick + 20);
-    let full = kept_bytes(&mesh);
+    let mut peak = 0;
+    wait_for("the history to move on", || {
+        peak = peak.max(kept_bytes(&mesh));
+        oldest() > tick + 20
+    });
+    // Rows go with each checkpoint, so their sum stays level. Files go whole, so theirs falls.
+    let limit = match mesh.database {
+        Some(_) => 2 * kept_bytes(&mesh),
+        None => peak,
+    };
     wait_for_more(&mesh, "tick", 100);
     let later = kept_bytes(&mesh);
-    assert!(later < 2 * full, "{began}, {full} and {later} bytes");
+    assert!(later < limit, "{began}, {limit} and {later} bytes");
     assert!(oldest() > tick + 100);
 }
 
