@@ -11,6 +11,8 @@
 pub use quadmesh_core::{model, wire};
 
 #[doc(hidden)]
+pub mod pool;
+#[doc(hidden)]
 pub mod quadtree;
 
 #[doc(hidden)]

@@ -127,7 +127,7 @@ fn play(folder: &Path, secret: &Secret) -> Vec<Sample> {
     let (config, stop) = (config(), AtomicBool::new(false));
     let (settings, now) = (daemon_settings(&config), Instant::now());
     let daemon = Daemon::open(settings, secret.clone(), &Pages::new(), 1, now, None).unwrap();
-    let mesh = Socket::bind_polled(config.listen.mesh).unwrap();
+    let mesh = Socket::bind_polled(config.listen.mesh, 0).unwrap();
     let node = Node::connect(sandbox::node_options("a"), mesh.local_addr(), secret).unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| simulate(node, &stop));

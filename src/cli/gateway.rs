@@ -16,6 +16,7 @@ Examples:
   quadmesh gateway --listen 0.0.0.0:7401 --http 0.0.0.0:7402 --connect 10.0.0.5:7400,10.0.0.6:7400
 
 It needs the daemon's secret, and takes all other settings for clients from the daemon.
+daemon.threads in its own config says how many threads it uses.
 List it in listen.advertise, so that tokens name it.
 SIGINT and SIGTERM send its clients on to the other gateways, and then stop it.")]
 pub struct Args {
@@ -36,7 +37,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     };
     let daemons = args.connect.or(config.daemons());
     let listen = (args.listen, args.http);
-    let server = GatewayServer::bind(listen, resolve(&daemons), &secret)?;
+    let server = GatewayServer::bind(listen, resolve(&daemons), &secret, config.threads())?;
     let turned_away = |why| Failure::failed(format!("turned away: {why}"));
     server.run(&stop).map_err(turned_away)
 }

@@ -1,8 +1,9 @@
 //! `quadmesh sim`.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::panic;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread;
 use std::time::Instant;
@@ -12,6 +13,8 @@ use serde_json::json;
 
 use super::{Failure, print, set_log_level, stop_signal};
 use crate::config::{Config, LogLevel};
+use crate::pool::{MAX_THREADS, Pool};
+use crate::runtime::start_pool;
 use crate::sim::{self, Fault, Outcome};
 
 const EXAMPLES: &str = "\
@@ -33,9 +36,22 @@ pub struct Args {
     #[arg(long, value_name = "K", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_SEEDS))]
     seeds: u64,
+    /// Split the ticks of each daemon and gateway among N threads; the digest stays the same
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS as i64))]
+    threads: u16,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+}
+
+impl Args {
+    fn replay(&self, seed: u64) -> String {
+        match self.threads {
+            1 => format!("quadmesh sim --seed {seed}"),
+            threads => format!("quadmesh sim --seed {seed} --threads {threads}"),
+        }
+    }
 }
 
 /// The sum of any number of seeds, in any order.
@@ -62,11 +78,13 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     if !matches!(config.log.level, LogLevel::Debug | LogLevel::Trace) {
         set_log_level(LogLevel::Error);
     }
-    let total = play_all(&args, &stop_signal());
+    let pool = start_pool(args.threads.into()).map_err(Failure::failed)?;
+    let total = play_all(&args, &pool, &stop_signal());
     report(&total, &args)?;
     match total.failed.first_key_value() {
         Some((seed, why)) => Err(Failure::failed(format!(
-            "seed {seed}: {why}; to replay it: quadmesh sim --seed {seed}"
+            "seed {seed}: {why}; to replay it: {}",
+            args.replay(*seed)
         ))),
         None if total.seeds < args.seeds => Err(Failure::failed(format!(
             "stopped after {} of {} seeds",
@@ -76,7 +94,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     }
 }
 
-fn play_all(args: &Args, stop: &AtomicBool) -> Total {
+fn play_all(args: &Args, pool: &Pool, stop: &AtomicBool) -> Total {
     let usual_hook = panic::take_hook();
     panic::set_hook(Box::new(|panic| {
         let message = panic.payload_as_str().unwrap_or("a panic");
@@ -89,9 +107,10 @@ fn play_all(args: &Args, stop: &AtomicBool) -> Total {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for index in indices.take_while(|at| *at < args.seeds && !stop.load(Ordering::Relaxed)) {
             let seed = args.seed + index;
-            let outcome = panic::catch_unwind(|| sim::play(Instant::now(), seed));
+            let play = || sim::play(Instant::now(), seed, pool.clone());
+            let outcome = panic::catch_unwind(AssertUnwindSafe(play));
             let mut total = total.lock().expect("no seed panics with the lock held");
-            total.add(seed, outcome.map_err(|_| LAST_PANIC.take()));
+            total.add(seed, outcome.map_err(|panic| describe(&*panic)));
             progress.inc(1);
         }
     };
@@ -106,6 +125,18 @@ fn play_all(args: &Args, stop: &AtomicBool) -> Total {
     total
         .into_inner()
         .expect("no seed panics with the lock held")
+}
+
+/// The hook has noted a panic of this thread. One of the pool's comes with only its message.
+fn describe(panic: &(dyn Any + Send)) -> String {
+    let noted = Some(LAST_PANIC.take()).filter(|it| !it.is_empty());
+    let message = noted.or_else(|| panic.downcast_ref::<String>().cloned());
+    message.unwrap_or_else(|| {
+        panic
+            .downcast_ref::<&str>()
+            .unwrap_or(&"a panic")
+            .to_string()
+    })
 }
 
 impl Total {
@@ -147,7 +178,7 @@ fn report(total: &Total, args: &Args) -> Result<(), Failure> {
         print(format_args!("{count:>9}  {}", kind.replace('_', " ")))?;
     }
     for (seed, why) in failed {
-        print(format_args!("failed: quadmesh sim --seed {seed}  # {why}"))?;
+        print(format_args!("failed: {}  # {why}", args.replay(*seed)))?;
     }
     let (passed, handoffs) = (
         seeds - failed.len() as u64,

@@ -72,6 +72,7 @@ pub const KEYS: &[Key] = keys! {
     world.ghost_radius, FIXED, LENGTH;
     world.handoff_margin, FIXED, Number::From(0.0, 1e9);
     world.resolution, FIXED, Whole(1, 1 << 20);
+    daemon.threads, FIXED, Optional(Whole(1, crate::pool::MAX_THREADS));
     clients.max, RELOADS, Whole(0, crate::gateway::MAX_CLIENTS);
     clients.view_radius, FIXED, LENGTH;
     clients.max_view_radius, RELOADS, LENGTH;

@@ -24,6 +24,7 @@ pub use variables::ADMIN_TOKEN;
 
 use crate::balancer;
 use crate::model::Grid;
+use crate::pool::MAX_THREADS;
 use crate::transport::Address;
 
 /// Why a config, or the secret that it names, cannot be used.
@@ -35,6 +36,7 @@ pub struct ConfigError(String);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub world: World,
+    pub daemon: Daemon,
     pub clients: Clients,
     pub nodes: Nodes,
     pub handoff: Handoff,
@@ -107,6 +109,12 @@ impl Config {
     pub fn grid(&self) -> Grid {
         Grid::new(self.world.min, self.world.max, self.world.resolution)
             .expect("loading checked the world's bounds")
+    }
+
+    /// How many threads share the work of a tick.
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.daemon.threads.unwrap_or_else(cores).min(MAX_THREADS)
     }
 
     /// Where a node on this machine finds the daemon.

@@ -36,6 +36,11 @@ section!(World {
     resolution: u32 = 256,
 });
 
+section!(Daemon {
+    /// Unset for the default, which [`super::Config::threads`] fills in.
+    threads: Option<usize> = None,
+});
+
 section!(Clients {
     max: usize = 10_000,
     view_radius: f64 = 145.0,

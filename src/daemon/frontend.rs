@@ -14,6 +14,7 @@ use crate::gateway::protocol::{Frame, FromGateway, ToGateway};
 use crate::gateway::requests::GatewayEvent;
 use crate::gateway::{Feed, Gateway, Now, Overload, SessionRouter, Settings, SilenceTimer, Term};
 use crate::model::{Tick, TimeRate};
+use crate::pool::Pool;
 use crate::replication::SlotSet;
 use crate::transport::{Endpoint, LinkId, Secret};
 use crate::wire::{self, Refusal, RefusalKind};
@@ -75,6 +76,10 @@ impl ClientFrontend {
 
     pub fn built_in(&self) -> &Gateway {
         &self.built_in
+    }
+
+    pub fn set_pool(&mut self, pool: Pool) {
+        self.built_in.pool = pool;
     }
 
     pub fn endpoint(&mut self) -> &mut Endpoint {

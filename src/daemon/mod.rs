@@ -31,6 +31,7 @@ use crate::gateway::{Now, Remedies, Sweeps};
 use crate::handoff::Handoffs;
 use crate::model::Target;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
+use crate::pool::Pool;
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World};
 
@@ -135,6 +136,11 @@ impl Daemon {
             settings,
             secret,
         }
+    }
+
+    /// Until this is called, the caller's thread does all the work.
+    pub fn set_pool(&mut self, pool: Pool) {
+        self.frontend.set_pool(pool);
     }
 
     /// The clients' endpoint.

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::admission::Tickets;
 use super::requests::{Batch, GatewayRequest};
 use super::resumption::Resumption;
-use super::{InterestRequest, InterestSpec, Settings, SilenceTimer, Snapshots};
+use super::snapshots::SnapshotBuffer;
+use super::{InterestRequest, InterestSpec, Settings, SilenceTimer};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Allowance, EntityId, SessionId, Tick};
 use crate::replication::{Carrier, Encoder, FirstView, View, serving_key};
@@ -23,6 +24,8 @@ const MAX_STREAM_BACKLOG: usize = 256 << 10;
 const BURST: Duration = Duration::from_secs(8);
 /// Datagrams that a client may send for each tick; more are dropped.
 const INPUT_PACKETS_PER_TICK: u32 = 4;
+/// A client with an empty view costs about as much as this many entities in a view.
+const WORK_PER_CLIENT: usize = 24;
 
 pub struct ClientConnection {
     link: LinkId,
@@ -38,6 +41,8 @@ pub struct ClientConnection {
     pub quiet: SilenceTimer,
     /// Its place in the order of serving, as of its last frame.
     pub place: u64,
+    /// About what its last frame cost, in entities in view.
+    pub work: usize,
     /// As the daemon was last told.
     notices_read: Option<u64>,
     complete_sent: bool,
@@ -59,6 +64,7 @@ impl ClientConnection {
             view: View::default(),
             quiet: SilenceTimer::default(),
             place: 0,
+            work: WORK_PER_CLIENT,
             notices_read: None,
             complete_sent: false,
             last_frame: Tick::default(),
@@ -179,7 +185,7 @@ impl ClientConnection {
         entities: &Entities,
         settings: &Settings,
         encoder: &mut Encoder,
-        (endpoint, out): (&Endpoint, &mut Snapshots),
+        (endpoint, out): (&Endpoint, &mut SnapshotBuffer),
     ) -> Result<usize, Refusal> {
         let (link, waited) = (self.link, entities.published().since(self.last_frame));
         let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
@@ -202,6 +208,7 @@ impl ClientConnection {
             }
         };
         let updates = encoder.serve(entities, &mut self.view, &viewer, emit);
+        self.work = WORK_PER_CLIENT + self.view.seats();
         match self.view.first_view() {
             FirstView::Complete if !std::mem::replace(&mut self.complete_sent, true) => {
                 out.push_message(link, &wire::encode(&ToClient::ViewComplete));

@@ -11,6 +11,7 @@ use super::protocol::{Frame, FromGateway, ToGateway};
 use super::{Gateway, Now, Settings, Snapshots, Sweeps, Term};
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::model::{Rules, Tick, TimeRate};
+use crate::pool::Pool;
 use crate::transport::{
     self, Addresses, Counters, Dialed, Dialer, Disconnect, Endpoint, Profile, Secret,
 };
@@ -111,6 +112,10 @@ impl ExtraGateway {
             audible_until: now,
             disconnect: None,
         }
+    }
+
+    pub fn set_pool(&mut self, pool: Pool) {
+        self.gateway.pool = pool;
     }
 
     /// The endpoint of its link to the daemon.

@@ -16,6 +16,7 @@ pub mod protocol;
 pub mod requests;
 mod resumption;
 mod router;
+mod serving;
 mod snapshots;
 mod sweeps;
 mod versions;
@@ -26,7 +27,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{SessionId, Tick, TimeRate, prefetch};
+use crate::model::{SessionId, Tick, TimeRate};
+use crate::pool::Pool;
 use crate::replication::Encoder;
 use crate::transport::{
     self, Close, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS,
@@ -46,6 +48,7 @@ use requests::{
     Batch, ConnectionId, Credential, GatewayEvent, GatewayRequest, LoginRequest, SessionDeltas,
 };
 pub use router::{GatewayId, SessionRouter};
+use serving::{Queued, Serving};
 pub use snapshots::Snapshots;
 pub use sweeps::{SilenceTimer, Sweeps};
 pub use versions::{MAX_URL_BYTES, MAX_VERSION_BYTES, Versions};
@@ -106,7 +109,9 @@ pub struct Gateway {
     newest_session: (SessionId, SessionId),
     secret: Secret,
     connections: BTreeMap<LinkId, ClientConnection>,
-    encoder: Encoder,
+    pub pool: Pool,
+    /// One for each thread that has served.
+    encoders: Vec<Encoder>,
     pub updates_sent: u64,
     pub refusals: BTreeMap<&'static str, u64>,
 }
@@ -133,7 +138,8 @@ impl Gateway {
             newest_session: Default::default(),
             secret: secret.clone(),
             connections: BTreeMap::new(),
-            encoder: Encoder::new(MAX_DATAGRAM_PAYLOAD),
+            pool: Pool::default(),
+            encoders: Vec::new(),
             updates_sent: 0,
             refusals: BTreeMap::new(),
         }
@@ -322,42 +328,26 @@ impl Gateway {
 
     /// Encodes for each client the world's last frame, whose deltas it has been given.
     pub fn serve(&mut self, now: Instant, entities: &Entities, out: &mut Snapshots) {
-        let mut stalled = Vec::new();
+        let connections = self.connections.iter_mut();
+        let mut clients = Vec::from_iter(connections.map(|(link, it)| Queued::new(*link, it)));
         // Neighbours see the same rows, which are then still in the cache.
-        let mut connections: Vec<_> = self
-            .connections
-            .iter_mut()
-            .map(|g| (g.1.place, g))
-            .collect();
-        connections.sort_unstable_by_key(|(place, (link, _))| (*place, **link));
-        for at in 0..connections.len() {
-            let ahead = |by: usize| {
-                connections
-                    .get(at + by)
-                    .map(|(_, (link, connection))| (**link, &**connection))
-            };
-            if let Some((link, connection)) = ahead(3) {
-                prefetch(connection);
-                self.endpoint.prefetch_link(link);
+        clients.sort_unstable_by_key(|client| (client.place, client.link));
+        let runs = (self.pool).split(&mut clients, serving::GRAIN, |client| client.work);
+        let (buffers, encoders) = (out.append(runs.len()), runs.len().max(self.encoders.len()));
+        (self.encoders).resize_with(encoders, || Encoder::new(MAX_DATAGRAM_PAYLOAD));
+        let serving = Serving {
+            entities,
+            settings: &self.settings,
+            endpoint: &self.endpoint,
+            far_interval: self.overload.far_interval(),
+        };
+        let jobs = runs.into_iter().zip(&mut self.encoders).zip(buffers);
+        let serve = |((clients, encoder), buffer)| serving.serve(clients, encoder, buffer);
+        for served in self.pool.map(jobs, serve) {
+            self.updates_sent += served.updates;
+            for (link, refusal) in served.stalled {
+                self.refuse(now, link, &refusal);
             }
-            ahead(2).inspect(|(_, connection)| connection.prefetch(entities));
-            ahead(1).inspect(|(_, connection)| connection.view.prefetch_further(entities));
-            let (_, (link, connection)) = &mut connections[at];
-            connection
-                .view
-                .set_far_interval(self.overload.far_interval());
-            match connection.serve(
-                entities,
-                &self.settings,
-                &mut self.encoder,
-                (&self.endpoint, out),
-            ) {
-                Ok(updates) => self.updates_sent += updates as u64,
-                Err(refusal) => stalled.push((**link, refusal)),
-            }
-        }
-        for (link, refusal) in stalled {
-            self.refuse(now, link, &refusal);
         }
     }
 

@@ -6,6 +6,15 @@ use crate::transport::{Endpoint, LinkId};
 
 #[derive(Debug, Default)]
 pub struct Snapshots {
+    /// In the order of sending. Those from `used` on are empty, and kept for their memory.
+    buffers: Vec<SnapshotBuffer>,
+    used: usize,
+}
+
+/// What one thread has encoded of one frame. It shares no cache line with another thread's.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub(super) struct SnapshotBuffer {
     bytes: Vec<u8>,
     parts: Vec<Part>,
 }
@@ -19,14 +28,32 @@ struct Part {
 
 impl Snapshots {
     pub fn bytes(&self) -> usize {
-        self.bytes.len()
+        self.buffers.iter().map(|buffer| buffer.bytes.len()).sum()
     }
 
-    pub(super) fn push_datagram(&mut self, link: LinkId, datagram: &[u8]) {
+    /// Empty buffers, which are sent after all earlier ones.
+    pub(super) fn append(&mut self, count: usize) -> &mut [SnapshotBuffer] {
+        let start = self.used;
+        self.used += count;
+        let len = self.buffers.len().max(self.used);
+        self.buffers.resize_with(len, SnapshotBuffer::default);
+        &mut self.buffers[start..self.used]
+    }
+
+    /// Leaves it empty. What is for a link that has closed meanwhile is dropped.
+    pub fn send(&mut self, endpoint: &mut Endpoint) {
+        for buffer in &mut self.buffers[..std::mem::take(&mut self.used)] {
+            buffer.send(endpoint);
+        }
+    }
+}
+
+impl SnapshotBuffer {
+    pub fn push_datagram(&mut self, link: LinkId, datagram: &[u8]) {
         self.push(link, datagram, true);
     }
 
-    pub(super) fn push_message(&mut self, link: LinkId, message: &[u8]) {
+    pub fn push_message(&mut self, link: LinkId, message: &[u8]) {
         self.push(link, message, false);
     }
 
@@ -40,8 +67,7 @@ impl Snapshots {
         });
     }
 
-    /// Leaves it empty. What is for a link that has closed meanwhile is dropped.
-    pub fn send(&mut self, endpoint: &mut Endpoint) {
+    fn send(&mut self, endpoint: &mut Endpoint) {
         let mut rest = &self.bytes[..];
         for (at, part) in self.parts.iter().enumerate() {
             if let Some([next, .., far]) = self.parts.get(at + 2..at + 7) {

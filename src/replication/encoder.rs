@@ -48,8 +48,10 @@ pub fn serving_key(entities: &Entities, avatar: Slot) -> u64 {
     tile.map_or(0, |tile| u64::from(tile.space.0) << 40 ^ tile.z_order())
 }
 
-/// Scratch space that serves one client after another.
+/// Scratch space that serves one client after another. It shares no cache line with another
+/// thread's.
 #[derive(Debug)]
+#[repr(align(128))]
 pub struct Encoder {
     datagram_bytes: usize,
     query: FocusQuery,

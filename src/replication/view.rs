@@ -134,6 +134,11 @@ impl View {
         self.near.set_far_interval(frames);
     }
 
+    /// Free ones included.
+    pub fn seats(&self) -> usize {
+        self.seats.len()
+    }
+
     pub fn next_snapshot(&self) -> u64 {
         self.last_snapshot + 1
     }

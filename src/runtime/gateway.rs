@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{CLIENT_POLL, FAREWELL, StartError, bind, unix_seconds};
+use super::{CLIENT_POLL, FAREWELL, StartError, bind, start_pool, unix_seconds};
 use crate::admin::{self, Probes};
 use crate::gateway::{ExtraGateway, Now};
 use crate::sdk::driver::rest;
@@ -27,6 +27,7 @@ impl GatewayServer {
         (listen, http): (SocketAddr, Option<SocketAddr>),
         daemons: Addresses,
         secret: &Secret,
+        threads: usize,
     ) -> Result<Self, StartError> {
         let failed = |cause| StartError::Other(format!("no socket toward the daemon: {cause}"));
         let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -35,7 +36,9 @@ impl GatewayServer {
             let _inside = runtime.enter();
             DialSocket::bind(&daemons, Options::default()).map_err(failed)?
         };
-        let clients = bind("--listen", listen, Socket::bind_polled)?;
+        let clients = bind("--listen", listen, |at| {
+            Socket::bind_polled(at, threads - 1)
+        })?;
         let http = http.map(|at| bind("--http", at, admin::Server::bind));
         let (http, listen) = (http.transpose()?, clients.local_addr());
         let address = http.as_ref().map(admin::Server::local_addr);
@@ -44,7 +47,8 @@ impl GatewayServer {
         // It must outlast a restart, so it cannot be random. Containers have host names of their
         // own.
         let name = format!("{} {listen}", gethostname::gethostname().display());
-        let gateway = ExtraGateway::new((&name, secret), daemons, Instant::now(), None);
+        let mut gateway = ExtraGateway::new((&name, secret), daemons, Instant::now(), None);
+        gateway.set_pool(start_pool(threads)?);
         let probes = Probes::new(gateway.report());
         Ok(Self {
             gateway,

@@ -13,6 +13,7 @@ mod standby;
 mod swarm;
 mod systems;
 mod ticker;
+mod workers;
 
 use std::io;
 use std::net::SocketAddr;
@@ -24,6 +25,7 @@ pub use sample_node::run_sample_node;
 pub use server::{Server, StartError};
 pub use settings::daemon_settings;
 pub use swarm::Swarm;
+pub use workers::start_pool;
 
 /// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
 const CLIENT_POLL: Duration = Duration::from_millis(5);

@@ -20,7 +20,7 @@ use super::saving::Saving;
 use super::settings::retention;
 use super::standby::Standby;
 use super::ticker::{Ending, Inbox, Task, TickIo, Ticker};
-use super::{StartError, bind, daemon_settings, spawn};
+use super::{StartError, bind, daemon_settings, spawn, start_pool};
 use crate::admin::{self, Query, Saved};
 use crate::config::Config;
 use crate::daemon::{Daemon, Settings};
@@ -124,12 +124,15 @@ impl Parts {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
+        let threads = self.config.threads();
         let listen = &mut self.config.listen;
         let mesh = {
             let _inside = runtime.enter();
             bind("listen.mesh", listen.mesh, Socket::bind)?
         };
-        let clients = bind("listen.clients", listen.clients, Socket::bind_polled)?;
+        let clients = bind("listen.clients", listen.clients, |at| {
+            Socket::bind_polled(at, threads - 1)
+        })?;
         (listen.mesh, listen.clients) = (mesh.local_addr(), clients.local_addr());
         self.sockets = Some((runtime, mesh, clients));
         Ok(())
@@ -180,7 +183,7 @@ impl Parts {
 
     fn start_ticking(&mut self) -> Result<(), Cause> {
         let (daemon, saving) = earlier(self.world.take());
-        let (runtime, io, mut inbox) = self.hand_over();
+        let (runtime, io, mut inbox) = self.hand_over()?;
         let mut ticker = Ticker::new(daemon, saving, io);
         self.ready.store(true, Ordering::Release);
         let run = move || match runtime.block_on(ticker.run(&mut inbox, None)) {
@@ -201,18 +204,19 @@ impl Parts {
             retention: retention(&self.config),
             secret: self.secret.clone(),
         };
-        let (runtime, io, inbox) = self.hand_over();
+        let (runtime, io, inbox) = self.hand_over()?;
         let run = move || runtime.block_on(standby.run(io, inbox));
         self.ticking = Some(spawn("tick", run)?);
         Ok(())
     }
 
     /// What the tick thread takes with it.
-    fn hand_over(&mut self) -> (Runtime, TickIo, Inbox) {
+    fn hand_over(&mut self) -> Result<(Runtime, TickIo, Inbox), Cause> {
         let (runtime, mesh, clients) = earlier(self.sockets.take());
         let io = TickIo {
             mesh,
             clients,
+            pool: start_pool(self.config.threads())?,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
             saved: self.saved.clone(),
@@ -220,7 +224,7 @@ impl Parts {
         let (sender, tasks) = mpsc::channel(MAX_QUERIES);
         self.tasks = Some(sender);
         let queries = earlier(self.queries.take());
-        (runtime, io, Inbox { queries, tasks })
+        Ok((runtime, io, Inbox { queries, tasks }))
     }
 
     fn stop_ticking(&mut self) -> Result<(), Cause> {

@@ -15,6 +15,7 @@ use crate::daemon::Daemon;
 use crate::daemon::lease::LeaseRole;
 use crate::gateway::Now;
 use crate::metrics::Metrics;
+use crate::pool::Pool;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
@@ -38,6 +39,7 @@ pub struct Inbox {
 pub struct TickIo {
     pub mesh: Socket,
     pub clients: Socket,
+    pub pool: Pool,
     pub metrics: Metrics,
     /// What `/ready` tells.
     pub ready: Arc<AtomicBool>,
@@ -78,7 +80,8 @@ pub struct Ticker {
 }
 
 impl Ticker {
-    pub fn new(daemon: Daemon, saving: Saving, io: TickIo) -> Self {
+    pub fn new(mut daemon: Daemon, saving: Saving, io: TickIo) -> Self {
+        daemon.set_pool(io.pool.clone());
         let ticker = Self {
             daemon,
             saving,

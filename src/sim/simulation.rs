@@ -10,6 +10,7 @@ use crate::client::{self, Event};
 use crate::daemon::Settings;
 use crate::model::{Grid, Position};
 use crate::node::{self, Step};
+use crate::pool::Pool;
 use crate::sandbox::Pattern;
 use crate::world::World;
 
@@ -104,7 +105,7 @@ impl Simulation {
 
     /// Panics at the first thing that is wrong. `epoch` is any instant.
     pub(crate) fn play(&self, epoch: Instant, seed: u64) -> Outcome {
-        trial::play_script(Rc::new(self.clone()), epoch, seed)
+        trial::play_script(Rc::new(self.clone()), epoch, seed, Pool::default())
     }
 }
 

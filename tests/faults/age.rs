@@ -76,7 +76,13 @@ fn a_clock_that_starts_at_400_days_gives_the_same_ticks_and_snapshots() {
             tick: Tick(20 * age.as_secs()),
             first_id: 0,
         };
-        let stage = Stage::starting_at(Instant::now() + age, 1, settings(), start);
+        let stage = Stage::starting_at(
+            Instant::now() + age,
+            1,
+            settings(),
+            start,
+            Default::default(),
+        );
         let events = Rc::default();
         let (mut scene, a, _) = Scene { stage, events }.halved();
         let (client, _) = scene.join("ann", 120);

@@ -113,7 +113,7 @@ pub fn halves() -> (Scene, Peer, Peer) {
 impl Scene {
     pub fn new(settings: Settings, start: Start) -> Self {
         Self {
-            stage: Stage::starting_at(Instant::now(), 1, settings, start),
+            stage: Stage::starting_at(Instant::now(), 1, settings, start, Default::default()),
             events: Rc::default(),
         }
     }

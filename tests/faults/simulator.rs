@@ -6,9 +6,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-fn sim(seed: u64, seeds: u64) -> Value {
+fn sim(seed: u64, seeds: u64, threads: usize) -> Value {
     let output = Command::new(env!("CARGO_BIN_EXE_quadmesh"))
-        .args(format!("sim --json --seed={seed} --seeds={seeds}").split(' '))
+        .args(format!("sim --json --seed={seed} --seeds={seeds} --threads={threads}").split(' '))
         .output()
         .unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -18,7 +18,7 @@ fn sim(seed: u64, seeds: u64) -> Value {
 
 #[test]
 fn a_slice_of_seeds_passes_and_meets_every_kind_of_fault_and_of_handoff() {
-    let report = sim(1, 40);
+    let report = sim(1, 40, 1);
     assert_eq!(report["ok"], true);
     assert_eq!(report["seeds"], 40);
     assert_eq!(report["failed"], Value::Array(Vec::new()));
@@ -30,9 +30,11 @@ fn a_slice_of_seeds_passes_and_meets_every_kind_of_fault_and_of_handoff() {
     }
 }
 
+/// The simulator splits every job that can be split, however small its world is.
 #[test]
-fn a_seed_gives_the_same_digest_in_another_process_and_another_seed_does_not() {
-    let [first, again, other] = [100, 100, 101].map(|seed| sim(seed, 4)["digest"].clone());
+fn a_seed_gives_the_same_digest_in_another_process_with_more_threads_and_another_seed_does_not() {
+    let digest = |(seed, threads)| sim(seed, 4, threads)["digest"].clone();
+    let [first, again, other] = [(100, 1), (100, 3), (101, 1)].map(digest);
     assert_eq!(first, again);
     assert_ne!(first, other);
 }

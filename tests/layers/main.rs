@@ -15,7 +15,7 @@ use std::process::Command;
 
 const ROWS: [&[&str]; 7] = [
     &["model"],
-    &["quadtree", "wire"],
+    &["pool", "quadtree", "wire"],
     &["world", "balancer", "handoff", "replication", "transport"],
     &["node", "client", "gateway", "daemon"],
     &["sandbox", "bots", "plan", "sim"],
@@ -44,12 +44,13 @@ const NATIVE_PACKAGES: [&str; 8] = [
 const MAX_IMPL_FILES: usize = 5;
 
 /// Runs of path segments that reach a socket, a file, a clock or a thread.
-const IMPURE: [&str; 16] = [
+const IMPURE: [&str; 17] = [
     "std::fs",
     "std::os",
     "std::process",
     "std::thread",
     "tokio",
+    "rayon_core",
     "quinn_udp",
     "laminar::Socket",
     "UdpSocket",
@@ -392,6 +393,7 @@ fn each_planted_fault_is_found() {
         ("#[cfg(test)] use a::{b}; use std::fs;", "use std::fs"),
         ("struct S { #[cfg(test)] a: A, b: TcpStream }", "TcpStream"),
         ("#[cfg(not(test))] use std::fs;", "use std::fs"),
+        ("fn f() { rayon_core::join(g, h) }", "use rayon_core"),
         ("use laminar::Packet;", "name laminar"),
         ("fn f(_: quinn_proto::Side) {}", "name quinn_proto"),
         ("#[cfg(test)] use bincode::config;", "name bincode"),

@@ -110,13 +110,12 @@ impl Socket {
         Self::listen(address, Options::default())
     }
 
-    /// A listener for many clients: polled, with a sender for each core but the caller's.
-    pub fn bind_polled(address: SocketAddr) -> io::Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    /// A listener for many clients: polled, with so many threads for sending.
+    pub fn bind_polled(address: SocketAddr, senders: usize) -> io::Result<Self> {
         let options = Options {
             polled: true,
             plain: false,
-            senders: cores - 1,
+            senders,
         };
         Self::listen(address, options)
     }

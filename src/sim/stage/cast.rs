@@ -50,7 +50,9 @@ impl Stage {
 
     fn new_gateway(&mut self, number: usize, now: Instant) -> Role {
         let (name, entropy) = (format!("gateway {number}"), self.entropy());
-        let gateway = ExtraGateway::new((&name, &self.secret), self.mesh_addresses(), now, entropy);
+        let mut gateway =
+            ExtraGateway::new((&name, &self.secret), self.mesh_addresses(), now, entropy);
+        gateway.set_pool(self.pool.clone());
         Role::Gateway(Box::new(gateway))
     }
 

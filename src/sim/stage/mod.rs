@@ -25,6 +25,7 @@ use rustc_hash::FxHasher;
 use super::Referee;
 use crate::daemon::{Daemon, Settings};
 use crate::model::{Grid, Rules, Tick};
+use crate::pool::Pool;
 use crate::transport::Secret;
 use crate::world::{Start, World};
 
@@ -85,15 +86,23 @@ pub struct Stage {
     network: Network,
     last_port: u16,
     traffic: FxHasher,
+    /// For every daemon and gateway.
+    pool: Pool,
 }
 
 impl Stage {
     /// A daemon with a new world, and nobody else. `epoch` is any instant.
     pub fn new(epoch: Instant, seed: u64, settings: Settings) -> Self {
-        Self::starting_at(epoch, seed, settings, Start::default())
+        Self::starting_at(epoch, seed, settings, Start::default(), Pool::default())
     }
 
-    pub fn starting_at(epoch: Instant, seed: u64, settings: Settings, start: Start) -> Self {
+    pub fn starting_at(
+        epoch: Instant,
+        seed: u64,
+        settings: Settings,
+        start: Start,
+        pool: Pool,
+    ) -> Self {
         let mut stage = Self {
             referee: Some(Referee::default()),
             secret: Secret::from_bytes([7; 32]),
@@ -108,10 +117,12 @@ impl Stage {
             network: Network::new(seed),
             last_port: 0,
             traffic: FxHasher::default(),
+            pool: pool.ignoring_grain(),
         };
         let entropy = stage.entropy();
         let world = World::new(settings.rules, settings.tile_side(), start);
-        let daemon = Daemon::serving(world, settings, stage.secret.clone(), epoch, entropy);
+        let mut daemon = Daemon::serving(world, settings, stage.secret.clone(), epoch, entropy);
+        daemon.set_pool(stage.pool.clone());
         stage.enter_with_door(Role::Daemon(Box::new(Server::of(daemon))));
         stage
     }

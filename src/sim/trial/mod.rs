@@ -15,6 +15,7 @@ use super::script::{OwnGame, Script};
 use super::{Peer, Stage, player};
 use crate::daemon::Saving;
 use crate::model::Tick;
+use crate::pool::Pool;
 use crate::world::Start;
 
 /// How long faults go on.
@@ -53,13 +54,19 @@ pub(super) struct Trial {
     handoffs: BTreeMap<&'static str, u64>,
 }
 
-/// Plays a seed, and panics at the first thing that is wrong. `epoch` is any instant.
-pub fn play(epoch: Instant, seed: u64) -> Outcome {
-    play_script(Rc::new(OwnGame::default()), epoch, seed)
+/// Plays a seed, and panics at the first thing that is wrong. `epoch` is any instant, and
+/// the outcome is the same with any `pool`.
+pub fn play(epoch: Instant, seed: u64, pool: Pool) -> Outcome {
+    play_script(Rc::new(OwnGame::default()), epoch, seed, pool)
 }
 
-pub(super) fn play_script(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> Outcome {
-    let mut trial = Trial::new(script, epoch, seed);
+pub(super) fn play_script(
+    script: Rc<dyn Script>,
+    epoch: Instant,
+    seed: u64,
+    pool: Pool,
+) -> Outcome {
+    let mut trial = Trial::new(script, epoch, seed, pool);
     let mut faults = trial.storm();
     trial.settle();
     if let Some(trouble) = trial.trouble() {
@@ -75,7 +82,7 @@ pub(super) fn play_script(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> 
 }
 
 impl Trial {
-    fn new(script: Rc<dyn Script>, epoch: Instant, seed: u64) -> Self {
+    fn new(script: Rc<dyn Script>, epoch: Instant, seed: u64, pool: Pool) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut settings = script.settings(&mut rng);
         settings.handoff.min_stay = rng.u64(..12);
@@ -95,7 +102,7 @@ impl Trial {
             first_id: near_a_wrap[rng.usize(..3)],
         };
         let mut trial = Self {
-            stage: Stage::starting_at(epoch, rng.u64(..), settings, start),
+            stage: Stage::starting_at(epoch, rng.u64(..), settings, start, pool),
             rng,
             history: History::default(),
             nodes: Vec::new(),
