@@ -47,7 +47,7 @@ impl Draft {
 /// The most that a value takes on the wire.
 #[inline]
 pub fn wire_size(value: &Value) -> usize {
-    12 + if value.is_scalar() {
+    14 + if value.is_scalar() {
         0
     } else {
         3 * value.size()

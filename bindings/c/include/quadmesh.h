@@ -21,6 +21,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Add it to `QM_AUDIENCE_EVERYONE` with `|`, to have clients keep the field current even on the far
+// entities of a crowd. If a class marks no field, that holds for all that everyone can read.
+#define QM_FAR 256
+
 // As a capacity, a weight or a priority: really 0, where 0 itself stands for the default of 1.
 #define QM_NOTHING -1.0
 
@@ -566,7 +570,7 @@ typedef struct QmField {
   // `Vector`, `Rotation`, `String`, `Blob`, `EntityId`, `SpaceId`, `Trail`, `Vec<T>`,
   // `BTreeMap<K, V>`, or a record: `{name: T, other: U}`.
   QmText type;
-  // A `QmAudience`.
+  // A `QmAudience`, and perhaps `QM_FAR`.
   uint32_t audience;
 } QmField;
 
@@ -1316,6 +1320,9 @@ struct QmValue qm_real(double number);
 
 // For a `Vector`.
 struct QmValue qm_vector(float x, float y, float z);
+
+// For a `Vector`, with each part rounded to 1/256. It then takes about half the bytes.
+struct QmValue qm_vector_rounded(float x, float y, float z);
 
 // For a `Rotation`, from a unit quaternion.
 struct QmValue qm_rotation(float x, float y, float z, float w);

@@ -33,6 +33,10 @@ pub enum QmAudience {
     Owner,
 }
 
+/// Add it to `QM_AUDIENCE_EVERYONE` with `|`, to have clients keep the field current even on the far
+/// entities of a crowd. If a class marks no field, that holds for all that everyone can read.
+pub const QM_FAR: u32 = 0x100;
+
 /// One field of a class. Other calls name it by its index among the class's fields.
 #[repr(C)]
 pub struct QmField {
@@ -41,7 +45,7 @@ pub struct QmField {
     /// `Vector`, `Rotation`, `String`, `Blob`, `EntityId`, `SpaceId`, `Trail`, `Vec<T>`,
     /// `BTreeMap<K, V>`, or a record: `{name: T, other: U}`.
     r#type: QmText,
-    /// A `QmAudience`.
+    /// A `QmAudience`, and perhaps `QM_FAR`.
     audience: u32,
 }
 
@@ -196,12 +200,15 @@ impl QmField {
             (QmAudience::Nodes, Audience::Nodes),
             (QmAudience::Owner, Audience::Owner),
         ];
-        let audience = audiences.iter().find(|it| it.0 as u32 == self.audience);
+        let audience = audiences
+            .iter()
+            .find(|it| it.0 as u32 == self.audience & !QM_FAR);
         let unknown = || QmStatus::Invalid.because(format_args!("{name} has no QmAudience"));
         Ok(FieldSpec {
             name: name.to_owned(),
             kind: kind.map_err(|why| why.about(name))?,
             audience: audience.ok_or_else(unknown)?.1,
+            far: self.audience & QM_FAR != 0,
         })
     }
 }

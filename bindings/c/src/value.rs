@@ -111,6 +111,13 @@ pub extern "C" fn qm_vector(x: f32, y: f32, z: f32) -> QmValue {
     QmValue::new(QmKind::Vector, 0, |data| data.parts = [x, y, z, 0.0])
 }
 
+/// For a `Vector`, with each part rounded to 1/256. It then takes about half the bytes.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_vector_rounded(x: f32, y: f32, z: f32) -> QmValue {
+    let [x, y, z] = quadmesh::Vector([x, y, z]).rounded().0;
+    qm_vector(x, y, z)
+}
+
 /// For a `Rotation`, from a unit quaternion.
 #[unsafe(no_mangle)]
 pub extern "C" fn qm_rotation(x: f32, y: f32, z: f32, w: f32) -> QmValue {

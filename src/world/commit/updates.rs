@@ -6,7 +6,7 @@
 
 use super::CommitError;
 use super::check::{Check, Outcome, ensure_size};
-use crate::model::{Change, ClassId, Handle, NodeId, Point, Value, prefetch};
+use crate::model::{Change, ClassId, Handle, NodeId, Point, Type, Value, prefetch};
 use crate::wire::{Cursor, UpdateReader, fields_in};
 use crate::world::entities::{RowIndex, RowOrder};
 use crate::world::owners::EdgeDistance;
@@ -110,19 +110,20 @@ impl Check<'_> {
                 first_value: first_value as u32,
                 fields: update.fields,
             });
-            let (specs, mut is_scalar) = (schema.fields(class), true);
+            let (specs, mut may_grow) = (schema.fields(class), false);
             for number in fields_in(update.fields) {
-                if !reader.cursor.push_integer(&mut out.values)? {
+                let misfit = || CommitError::State(self.entities.id(slot));
+                let kind = &specs.get(number).ok_or_else(misfit)?.kind;
+                if !reader.cursor.push_common(&mut out.values)? {
                     let mut cursor = reader.cursor.clone();
-                    is_scalar &= self.push_change(&mut cursor, (slot, number), &mut out.values)?;
+                    may_grow |=
+                        self.push_change(&mut cursor, (slot, number), kind, &mut out.values)?;
                     reader.cursor = cursor;
-                }
-                let typed = specs.get(number).zip(out.values.last());
-                if !typed.is_some_and(|(spec, value)| spec.kind.fits(value)) {
-                    return Err(CommitError::State(self.entities.id(slot)));
+                } else if !out.values.last().is_some_and(|value| kind.fits(value)) {
+                    return Err(misfit());
                 }
             }
-            if !is_scalar {
+            if may_grow {
                 self.size_after(slot, update.fields, &out.values[first_value..])?;
             }
         }
@@ -164,20 +165,27 @@ impl Check<'_> {
         Ok((slot, class))
     }
 
-    /// Returns whether the new value is a scalar.
+    /// Returns whether the entity's size may grow by it.
     #[inline(never)]
     fn push_change(
         &self,
         cursor: &mut Cursor<'_>,
         (slot, number): (Slot, usize),
+        kind: &Type,
         values: &mut Vec<Value>,
     ) -> Outcome<bool> {
-        let value = match cursor.change()? {
-            Change::Whole(value) => value,
-            patch => (patch.apply(self.entities.table().row(slot).value(number)))
-                .ok_or_else(|| CommitError::State(self.entities.id(slot)))?,
+        let (change, misfit) = (cursor.change()?, || {
+            CommitError::State(self.entities.id(slot))
+        });
+        let (base, fits, may_grow) = match &change {
+            Change::Whole(value) => (&Value::Unset, kind.fits(value), !value.is_scalar()),
+            Change::Slots(patch) => {
+                let base = self.entities.table().row(slot).value(number);
+                (base, kind.fits_patch(patch), patch.may_grow(base))
+            }
         };
-        Ok(values.push_mut(value).is_scalar())
+        values.push(change.apply(base).filter(|_| fits).ok_or_else(misfit)?);
+        Ok(may_grow)
     }
 
     #[inline(never)]

@@ -29,10 +29,11 @@ impl SlotStamps {
             complete_after: old.changed,
             keys: BTreeMap::new(),
         });
-        let keys = patch.set.into_iter().map(|(key, _)| key);
-        let keys = keys.chain(patch.removed);
-        history.keys.extend(keys.map(|key| (key, stamp)));
-        if history.keys.len() > patch.len + MAX_GONE_KEYS {
+        let len = patch.len;
+        history
+            .keys
+            .extend(patch.into_keys().map(|key| (key, stamp)));
+        if history.keys.len() > len + MAX_GONE_KEYS {
             self.0.remove(&number);
         }
     }
@@ -40,18 +41,8 @@ impl SlotStamps {
     /// `None` if the whole value must go, or would be no larger.
     pub fn patch(&self, number: usize, value: &Value, since: Tick) -> Option<Patch> {
         let history = self.0.get(&number).filter(|h| h.complete_after <= since)?;
-        let mut patch = Patch {
-            len: value.items().len() + value.entries().len(),
-            ..Patch::default()
-        };
-        for (key, _) in history.keys.iter().filter(|(_, stamp)| **stamp > since) {
-            match value.slot(key) {
-                Some(slot) => patch.set.push((key.clone(), slot.clone())),
-                None if matches!(value, Value::Map(_)) => patch.removed.push(key.clone()),
-                None => {}
-            }
-        }
-        (patch.set.len() + patch.removed.len() < patch.len).then_some(patch)
+        let changed = history.keys.iter().filter(|(_, stamp)| **stamp > since);
+        Patch::of_keys(value, changed.map(|(key, _)| key.clone()))
     }
 }
 

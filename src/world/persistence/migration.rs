@@ -9,11 +9,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::Deserialize;
 
+use super::entity_pages::StoredRow;
 use super::load::{LoadError, damaged, page, read_each};
 use super::{
-    CLOSED_LINKS, FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages, SCHEMA, STORE_FORMAT,
+    CLOSED_LINKS, ENTITIES, FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages, SCHEMA,
+    SESSIONS, STORE_FORMAT,
 };
-use crate::model::{EntityId, SAMPLE_GAME, Schema, SessionId, Tick};
+use crate::model::{
+    Audience, ClassSpec, EntityId, FieldSpec, SAMPLE_GAME, Schema, SessionId, Tick, Type,
+};
 use crate::wire::client::Notice;
 use crate::wire::snapshot::Inputs;
 use crate::wire::{self, Cursor, Malformed};
@@ -43,7 +47,12 @@ fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
     pages.insert(FORMAT, wire::encode(&STORE_FORMAT).into());
     // The head has the closed links among the open ones, which comes to the same.
     pages.insert(CLOSED_LINKS, wire::encode(&LinkHistory::default()).into());
-    pages.insert(GAME, wire::encode(&game_of(&wire::decode(&schema)?)).into());
+    let schema = schema_of(&schema)?;
+    pages.insert(SCHEMA, wire::encode(&schema).into());
+    pages.insert(GAME, wire::encode(&game_of(&schema)).into());
+    for (_, page) in pages.range_mut(ENTITIES..SESSIONS) {
+        *page = with_inline_geometry(page, &schema)?;
+    }
 
     // Receipts were dated by the wall clock, so the uptime goes on from that.
     let (mut kicks, mut kick_pages) = (PagedMap::default(), Vec::new());
@@ -62,6 +71,58 @@ fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
 
     sessions_of(&sessions)?.replace_in(&mut pages);
     Ok(pages)
+}
+
+/// A class of format 1, whose fields have no marks.
+#[derive(Deserialize)]
+struct OldClass {
+    name: String,
+    version: u32,
+    weight: f32,
+    priority: f32,
+    deterministic: bool,
+    transient: bool,
+    ghost_radius: f32,
+    fields: Vec<(String, Type, Audience)>,
+}
+
+fn schema_of(page: &[u8]) -> Result<Schema, Malformed> {
+    let field = |(name, kind, audience)| FieldSpec {
+        name,
+        kind,
+        audience,
+        far: false,
+    };
+    let class = |old: OldClass| ClassSpec {
+        name: old.name,
+        version: old.version,
+        weight: old.weight,
+        priority: old.priority,
+        deterministic: old.deterministic,
+        transient: old.transient,
+        ghost_radius: old.ghost_radius,
+        fields: old.fields.into_iter().map(field).collect(),
+    };
+    let classes: Vec<OldClass> = wire::decode(page)?;
+    // A schema is stored as the list of its classes.
+    wire::decode(&wire::encode(&Vec::from_iter(
+        classes.into_iter().map(class),
+    )))
+}
+
+/// Format 1 has each vector and rotation as a list.
+fn with_inline_geometry(page: &[u8], schema: &Schema) -> Result<Bytes, Malformed> {
+    let (mut cursor, mut out) = (Cursor(page), Vec::new());
+    while !cursor.is_empty() {
+        let mut row = StoredRow::read(&mut cursor)?;
+        if let StoredRow::Entity(entity) = &mut row {
+            for (value, field) in entity.values.iter_mut().zip(schema.fields(entity.class)) {
+                *value = field.kind.with_inline_geometry(value);
+            }
+        }
+        row.put(&mut out);
+    }
+    Ok(out.into())
 }
 
 fn game_of(schema: &Schema) -> Game {

@@ -40,7 +40,7 @@ fn the_committed_imports_are_what_csbindgen_makes() {
         .csharp_dll_name("quadmesh_c")
         .csharp_dll_name_if("(UNITY_IOS || UNITY_TVOS) && !UNITY_EDITOR", "__Internal")
         .csharp_use_function_pointer(false)
-        .csharp_generate_const_filter(|name| name == "QM_NAME_SIZE");
+        .csharp_generate_const_filter(|name| ["QM_NAME_SIZE", "QM_FAR"].contains(&name));
     // csbindgen reads neither a raw identifier nor an array's length from a constant.
     let code = generate(builder, "Native.g.cs")
         .replace("r#", "")

@@ -54,6 +54,18 @@ namespace Quadmesh
         public override string ToString() => FormattableString.Invariant($"({X}, {Y}, {Z})");
     }
 
+    /// <summary>For vectors that are fields.</summary>
+    public static class Vectors
+    {
+        /// <summary>With each part rounded to 1/256. It then takes about half the bytes.</summary>
+        public static Vector3 Rounded(this Vector3 vector) =>
+            new Vector3(Round(vector.X), Round(vector.Y), Round(vector.Z));
+
+        // Adding zero turns a negative zero, which would travel as a float, into a plain one.
+        private static float Round(float part) =>
+            (float)(Math.Round(part * 256.0, MidpointRounding.AwayFromZero) / 256 + 0.0);
+    }
+
     /// <summary>A position in a space. A bare position is one in the world's own.</summary>
     public readonly struct Place
     {

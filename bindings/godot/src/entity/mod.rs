@@ -46,6 +46,8 @@ pub struct QuadmeshEntity {
     #[export]
     pub for_owner: PackedStringArray,
     #[export]
+    pub far_properties: PackedStringArray,
+    #[export]
     #[init(val = 1.0)]
     pub weight: f64,
     #[export]

@@ -56,6 +56,7 @@ impl Property {
                 name: name.to_owned(),
                 kind: shape.kind(),
                 audience,
+                far: false,
             },
             shape,
             declared,

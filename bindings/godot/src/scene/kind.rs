@@ -55,6 +55,7 @@ impl Kind {
             ];
             (entity.kind.to_string(), options, lists, entity.keeps_trail)
         };
+        let far = handle.bind().far_properties.clone();
         if name.is_empty() {
             return Err("its QuadmeshEntity has no kind".into());
         }
@@ -68,10 +69,16 @@ impl Kind {
                 properties.push(property.map_err(|cause| format!("{entry:?}: {cause}"))?);
             }
         }
+        for name in far.as_slice().iter().map(GString::to_string) {
+            let marked = properties.iter_mut().find(|each| each.field.name == name);
+            let unlisted = || format!("far_properties has {name:?}, which for_everyone lacks");
+            marked.ok_or_else(unlisted)?.field.far = true;
+        }
         let trail = keeps_trail.then(|| FieldSpec {
             name: "trail".into(),
             kind: Type::Plain(Plain::Trail),
             audience: Audience::Nodes,
+            far: false,
         });
         let fields = properties.iter().map(|each| each.field.clone());
         let spec = ClassSpec::new(&name, options, fields.chain(trail).collect());

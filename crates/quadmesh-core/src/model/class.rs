@@ -93,6 +93,12 @@ impl ClassOptions {
     };
 }
 
+/// What may follow a field's audience in [`class!`](crate::class).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Far,
+}
+
 /// Stands for a class in this process, where comparing names on each access would be slow.
 pub(super) const fn class_key(name: &str, version: u32) -> u64 {
     let mut hash = (0xcbf2_9ce4_8422_2325 ^ version as u64).wrapping_mul(0x100_0000_01b3);
@@ -209,12 +215,15 @@ pub trait Simulated: Sealed {
 /// With `ghost_radius`, the owner of such an entity has ghosts that far from it, if the world's
 /// radius is less. With `transient = true`, it is never stored, and stays with its spawner.
 ///
+/// `Everyone + Far` marks a field that clients keep current even on the far entities of a crowd.
+/// If a class marks none, that holds for all of its `Everyone` fields.
+///
 /// ```
 /// # mod quadmesh { pub use quadmesh_core::{model::*, *}; }
 /// quadmesh::class! {
 ///     #[derive(Clone, Debug)]
 ///     pub struct Ship as "ship", weight = 4.0 {
-///         pub hull: u16 => Everyone,
+///         pub hull: u16 => Everyone + Far,
 ///         pub cargo: Vec<String> => Player,
 ///     }
 /// }
@@ -227,7 +236,7 @@ macro_rules! class {
         $vis:vis struct $class:ident as $name:literal $(, $option:ident = $setting:literal)* {
             $(
                 $(#[$field_meta:meta])*
-                $field_vis:vis $field:ident: $kind:ty => $audience:ident
+                $field_vis:vis $field:ident: $kind:ty => $audience:ident $(+ $mark:ident)?
             ),* $(,)?
         }
     ) => {
@@ -260,6 +269,7 @@ macro_rules! class {
                     name: stringify!($field).to_owned(),
                     kind: <$kind as $crate::model::FieldType>::kind(),
                     audience: $crate::model::Audience::$audience,
+                    far: [$($crate::model::Mark::$mark)?].contains(&$crate::model::Mark::Far),
                 }),*];
                 $crate::model::ClassSpec::new($name, Self::OPTIONS, fields)
             }

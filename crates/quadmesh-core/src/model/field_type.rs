@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{EntityId, Plain, SpaceId, Type, Value};
 
 /// A type that a field can have: numbers, `bool`, `String`, [`Blob`], [`EntityId`], [`SpaceId`],
-/// [`Vector`], [`Rotation`], [`Quantised`], [`Trail`](super::Trail), a [`record!`](crate::record),
-/// and `Option`, `Vec` and `BTreeMap` of these. A field that was never set reads as zero or empty.
+/// [`Vector`](super::Vector), [`Rotation`](super::Rotation), [`Quantised`],
+/// [`Trail`](super::Trail), a [`record!`](crate::record), and `Option`, `Vec` and `BTreeMap` of
+/// these. A field that was never set reads as zero or empty.
 pub trait FieldType: Sized {
     #[doc(hidden)]
     fn kind() -> Type;
@@ -68,58 +69,10 @@ plain!(String, Plain::Text, |text| Value::Text(Arc::new(text.clone())),
     Value::Text(text) => text.to_string());
 plain!(Blob, Plain::Bytes, |blob| Value::Bytes(Arc::new(blob.0.clone())),
     Value::Bytes(bytes) => Self(bytes.to_vec()));
-plain!(Vector, Plain::Vector, |v| Value::list(v.0.map(|part| part.to_value())),
-    Value::List(parts) => Self(parts_of(parts, f32::from_value)));
-
-fn parts_of<const N: usize>(parts: &[Value], read: fn(&Value) -> f32) -> [f32; N] {
-    std::array::from_fn(|index| parts.get(index).map_or(0.0, read))
-}
 
 /// Bytes that the mesh does not look into.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Blob(pub Vec<u8>);
-
-/// `x`, `y` and `z`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Vector(pub [f32; 3]);
-
-/// A unit quaternion `x`, `y`, `z`, `w`. Each part is rounded to 1/4096 when it is set.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rotation(pub [f32; 4]);
-
-type Unit = Quantised<{ Rotation::STEPS }>;
-
-impl Rotation {
-    #[doc(hidden)]
-    pub const STEPS: u32 = 4096;
-}
-
-impl FieldType for Rotation {
-    fn kind() -> Type {
-        Type::Plain(Plain::Rotation)
-    }
-
-    fn to_value(&self) -> Value {
-        Value::list(self.0.map(|part| Unit::from(part).to_value()))
-    }
-
-    fn from_value(value: &Value) -> Self {
-        match value {
-            Value::List(parts) => Self(parts_of(parts, |part| Unit::from_value(part).0 as f32)),
-            _ => Self::default(),
-        }
-    }
-
-    fn is_in_range(&self) -> bool {
-        self.0.iter().all(|part| Unit::from(*part).is_in_range())
-    }
-}
-
-impl Default for Rotation {
-    fn default() -> Self {
-        Self([0.0, 0.0, 0.0, 1.0])
-    }
-}
 
 /// A number that is rounded to 1/`STEPS` when it is set, and so takes fewer bytes than a float.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]

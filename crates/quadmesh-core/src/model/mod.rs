@@ -6,6 +6,7 @@ mod catalog;
 mod class;
 mod dynamic;
 mod field_type;
+mod geometry;
 mod grid;
 mod ids;
 pub mod limits;
@@ -30,10 +31,11 @@ pub use allowance::Allowance;
 pub use attachments::{AttachError, Attachments};
 pub use catalog::{Catalog, Lack};
 pub use class::{
-    Class, ClassOptions, Deterministic, EntityError, Field, Fields, Sealed, Simulated,
+    Class, ClassOptions, Deterministic, EntityError, Field, Fields, Mark, Sealed, Simulated,
 };
 pub use dynamic::{DynamicClass, DynamicError, DynamicState};
-pub use field_type::{Blob, FieldType, Quantised, Rotation, Vector};
+pub use field_type::{Blob, FieldType, Quantised};
+pub use geometry::{Rotation, Vector};
 pub use grid::{Grid, Point, Position, Rect, Spot};
 pub use ids::{ClassId, EntityId, Epoch, Handle, NodeId, SessionId, SpaceId, Tick};
 pub use log::{LogJob, log_later, report_refusal, set_log_runner};

@@ -1,6 +1,5 @@
 //! A change to a field: a whole value, or only the slots of a list, map or struct that differ.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Value;
@@ -25,34 +24,70 @@ pub struct Patch {
 impl Patch {
     /// `None` unless both are lists or both are maps.
     pub fn between(old: &Value, new: &Value) -> Option<Self> {
-        let differs = |(key, value): &(Value, Value)| old.slot(key) != Some(value);
+        let mut patch = Self {
+            len: new.slots(),
+            ..Self::default()
+        };
         match (old, new) {
-            (Value::List(_), Value::List(items)) => {
-                let slots = (0..).map(Value::Uint).zip(items.iter().cloned());
-                Some(Self {
-                    len: items.len(),
-                    set: slots.filter(differs).collect(),
-                    removed: Vec::new(),
-                })
+            (Value::List(before), Value::List(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    if before.get(index) != Some(item) {
+                        patch.set.push((Value::Uint(index as u64), item.clone()));
+                    }
+                }
             }
             (Value::Map(before), Value::Map(entries)) => {
-                let keys = before.iter().map(|(key, _)| key);
-                Some(Self {
-                    len: entries.len(),
-                    set: entries
-                        .iter()
-                        .filter(|slot| differs(slot))
-                        .cloned()
-                        .collect(),
-                    removed: keys.filter(|k| new.slot(k).is_none()).cloned().collect(),
-                })
+                let mut before = before.iter().peekable();
+                for entry in entries.iter() {
+                    while let Some((gone, _)) = before.next_if(|old| old.0 < entry.0) {
+                        patch.removed.push(gone.clone());
+                    }
+                    if before.next_if(|old| old.0 == entry.0) != Some(entry) {
+                        patch.set.push(entry.clone());
+                    }
+                }
+                patch.removed.extend(before.map(|(gone, _)| gone.clone()));
             }
-            _ => None,
+            _ => return None,
         }
+        Some(patch)
     }
 
-    fn apply(self, base: &Value) -> Option<Value> {
-        match base {
+    /// What leads to `value` from any version that differs from it only at `keys`, which rise.
+    /// `None` if the whole value would be no larger.
+    pub fn of_keys(value: &Value, keys: impl Iterator<Item = Value>) -> Option<Self> {
+        let mut patch = Self {
+            len: value.slots(),
+            ..Self::default()
+        };
+        for key in keys {
+            match value.slot(&key) {
+                Some(slot) => patch.set.push((key, slot.clone())),
+                None if matches!(value, Value::Map(_)) => patch.removed.push(key),
+                None => {}
+            }
+        }
+        patch.is_partial().then_some(patch)
+    }
+
+    /// The keys of the slots that it sets or removes.
+    pub fn into_keys(self) -> impl Iterator<Item = Value> {
+        self.set.into_iter().map(|(key, _)| key).chain(self.removed)
+    }
+
+    fn is_partial(&self) -> bool {
+        self.set.len() + self.removed.len() < self.len
+    }
+
+    /// Whether the result may have a larger [`Value::size`] than `base`.
+    pub fn may_grow(&self, base: &Value) -> bool {
+        self.set
+            .iter()
+            .any(|(key, new)| (base.slot(key)).is_none_or(|old| old.slot_size() < new.slot_size()))
+    }
+
+    fn apply(mut self, base: &Value) -> Option<Value> {
+        let patched = match base {
             Value::List(items) => {
                 let mut items = items[..self.len.min(items.len())].to_vec();
                 for (key, value) in self.set {
@@ -63,18 +98,27 @@ impl Patch {
                         *items.get_mut(usize::try_from(index).ok()?)? = value;
                     }
                 }
-                (items.len() == self.len).then(|| Value::List(Arc::new(items)))
+                Value::List(Arc::new(items))
             }
             Value::Map(entries) => {
-                let mut entries: BTreeMap<_, _> = entries.iter().cloned().collect();
-                for key in &self.removed {
-                    entries.remove(key);
+                self.removed.sort_unstable();
+                let mut entries = entries.to_vec();
+                entries.retain(|(key, _)| self.removed.binary_search(key).is_err());
+                let kept = entries.len();
+                for entry in self.set {
+                    match entries[..kept].binary_search_by(|old| old.0.cmp(&entry.0)) {
+                        Ok(at) => entries[at] = entry,
+                        Err(_) => entries.push(entry),
+                    }
                 }
-                entries.extend(self.set);
-                (entries.len() == self.len).then(|| Value::map(entries))
+                match entries.len() == kept {
+                    true => Value::Map(Arc::new(entries)),
+                    false => Value::map(entries),
+                }
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        (patched.slots() == self.len).then_some(patched)
     }
 }
 
@@ -82,9 +126,7 @@ impl Change {
     /// The slots that differ, if some are the same; else the whole of `new`.
     pub fn between(old: &Value, new: &Value) -> Self {
         match Patch::between(old, new) {
-            Some(patch) if patch.set.len() + patch.removed.len() < patch.len => {
-                Self::Slots(Box::new(patch))
-            }
+            Some(patch) if patch.is_partial() => Self::Slots(Box::new(patch)),
             _ => Self::Whole(new.clone()),
         }
     }
@@ -118,6 +160,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for round in 0..2000 {
             let [old, new] = [(); 2].map(|()| random(&mut rng, round % 2 == 0));
+            let patch = Patch::between(&old, &new).unwrap();
+            assert!(patch.may_grow(&old) || new.size() <= old.size());
+            assert!(patch.set.iter().all(|(key, it)| old.slot(key) != Some(it)));
             assert_eq!(Change::between(&old, &new).apply(&old), Some(new));
         }
     }

@@ -51,6 +51,9 @@ pub struct FieldSpec {
     pub name: String,
     pub kind: Type,
     pub audience: Audience,
+    /// Whether a crowded view keeps it current on far entities. If a class marks no field, that
+    /// holds for all of its `Everyone` fields.
+    pub far: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +90,8 @@ pub enum SchemaError {
          members or with two whose names collide"
     )]
     Unsound(String),
+    #[error("field {0:?} is marked as far, which only a field for everyone can be")]
+    Far(String),
     #[error(
         "field {0:?} has another type or audience in this world: {1}, not {2}; declare the same, \
          give its class a new version and a migration, or begin a new world"
@@ -152,6 +157,9 @@ impl ClassSpec {
             if !field.kind.is_sound(0) {
                 return Err(SchemaError::Unsound(self.path(field)));
             }
+            if field.far && field.audience != Audience::Everyone {
+                return Err(SchemaError::Far(self.path(field)));
+            }
         }
         Ok(())
     }
@@ -163,6 +171,7 @@ impl ClassSpec {
         self.check_renames(declared, |_| true)?;
         (self.weight, self.priority) = (declared.weight, declared.priority);
         self.ghost_radius = declared.ghost_radius;
+        self.fields.iter_mut().for_each(|known| known.far = false);
         for field in &declared.fields {
             let Some(index) = self.field(&field.name) else {
                 self.fields.push(field.clone());
@@ -172,6 +181,7 @@ impl ClassSpec {
             let kind = known.kind.joined(&field.kind);
             let kind = kind.filter(|_| known.audience == field.audience);
             known.kind = kind.ok_or_else(|| declared.difference(field, known))?;
+            known.far = field.far;
         }
         self.check()
     }
@@ -316,6 +326,24 @@ mod tests {
         let names: Vec<_> = schema.fields(first[0]).iter().map(|f| &f.name).collect();
         assert_eq!(names, ["hull", "sail"]);
         assert_eq!(schema.with(&[First::spec()]).unwrap().0, schema);
+    }
+
+    #[test]
+    fn the_last_build_says_which_fields_are_far_and_only_public_ones_can_be() {
+        crate::class! { struct Sail as "boat" { sail: bool => Everyone + Far, hull: u8 => Everyone } }
+        crate::class! { struct Hull as "boat" { hull: u8 => Everyone + Far } }
+        crate::class! { struct Secret as "spy" { name: u8 => Player + Far } }
+        let mut schema = Schema::default();
+        for (spec, marks) in [
+            (Wider::spec(), [false, false]),
+            (Sail::spec(), [true, false]),
+            (Hull::spec(), [false, true]),
+        ] {
+            schema = schema.with(&[spec]).unwrap().0;
+            assert!(schema.fields(ClassId(1)).iter().map(|it| it.far).eq(marks));
+        }
+        let refusal = SchemaError::Far("spy.name".into());
+        assert_eq!(schema.with(&[Secret::spec()]), Err(refusal));
     }
 
     #[test]

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Value;
 use super::limits::{MAX_DEPTH, MAX_FIELDS, is_name};
+use super::{Patch, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Part>", into = "Vec<Part>")]
@@ -69,14 +69,31 @@ impl Type {
     fn fits_parts(&self, value: &Value) -> bool {
         match (self, value) {
             (Self::List(item), Value::List(items)) => items.iter().all(|each| item.fits(each)),
-            (Self::Map(key, item), Value::Map(entries)) => {
-                entries.iter().all(|(k, v)| key.fits(k) && item.fits(v))
-            }
-            (Self::Struct(members), Value::Map(entries)) => entries.iter().all(|(key, value)| {
+            (_, Value::Map(entries)) => self.fits_entries(entries),
+            _ => false,
+        }
+    }
+
+    fn fits_entries(&self, entries: &[(Value, Value)]) -> bool {
+        match self {
+            Self::Map(key, item) => entries.iter().all(|(k, v)| key.fits(k) && item.fits(v)),
+            Self::Struct(members) => entries.iter().all(|(key, value)| {
                 let mut members = members.iter();
                 members.any(|(name, kind)| member_key(name) == *key && kind.fits(value))
             }),
             _ => false,
+        }
+    }
+
+    /// Whether a value that fits still does after `patch`, which may be told from the patch alone.
+    pub fn fits_patch(&self, patch: &Patch) -> bool {
+        let mut slots = patch.set.iter().map(|(_, slot)| slot);
+        match self {
+            Self::List(item) => slots.all(|slot| item.fits(slot)),
+            Self::Plain(Plain::Rotation) => {
+                patch.len == 4 && slots.all(|part| matches!(part, Value::Int(_)))
+            }
+            _ => self.fits_entries(&patch.set),
         }
     }
 
@@ -260,10 +277,12 @@ impl Plain {
             (Self::Int { bits }, Value::Int(number)) => {
                 bits > 0 && (number ^ (number >> 63)).unbounded_shr(u32::from(bits) - 1) == 0
             }
-            (Self::Vector, _) => all(3, |part| matches!(part, Value::Float(_))),
-            (Self::Rotation, _) => all(4, |part| matches!(part, Value::Int(_))),
+            (Self::Vector, Value::List(_)) => all(3, |part| matches!(part, Value::Float(_))),
+            (Self::Rotation, Value::List(_)) => all(4, |part| matches!(part, Value::Int(_))),
             (Self::Float { .. }, Value::Float(_))
             | (Self::Quantised { .. }, Value::Int(_))
+            | (Self::Vector, Value::Vector(_))
+            | (Self::Rotation, Value::Rotation(_))
             | (Self::Text, Value::Text(_))
             | (Self::Bytes | Self::Trail, Value::Bytes(_))
             | (Self::Entity, Value::Uint(_)) => true,

@@ -14,12 +14,18 @@ pub enum Value {
     Int(i64),
     /// The bits of an `f64`, so that every value equals itself.
     Float(u64),
+    /// The bits of three `f32`s.
+    Vector([u32; 3]),
+    /// In steps of 1/4096. A rotation with a part that does not fit is a `List` of four `Int`s.
+    Rotation([i16; 4]),
     Text(Arc<String>),
     Bytes(Arc<Vec<u8>>),
     List(Arc<Vec<Value>>),
     /// Sorted by key, each key once.
     Map(Arc<Vec<(Value, Value)>>),
 }
+
+const _: () = assert!(size_of::<Value>() == 16);
 
 /// What a list's item, or a map's key or value, counts as beside its own contents.
 const SLOT_BYTES: usize = 4;
@@ -58,7 +64,12 @@ impl Value {
     pub fn is_scalar(&self) -> bool {
         matches!(
             self,
-            Self::Unset | Self::Uint(_) | Self::Int(_) | Self::Float(_)
+            Self::Unset
+                | Self::Uint(_)
+                | Self::Int(_)
+                | Self::Float(_)
+                | Self::Vector(_)
+                | Self::Rotation(_)
         )
     }
 
@@ -72,7 +83,7 @@ impl Value {
 
     /// What it counts toward [`super::limits::MAX_ENTITY_BYTES`].
     pub fn size(&self) -> usize {
-        let slot = |value: &Self| SLOT_BYTES + value.size();
+        let slot = Self::slot_size;
         match self {
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
@@ -80,6 +91,23 @@ impl Value {
             Self::Map(entries) => entries.iter().map(|(k, v)| slot(k) + slot(v)).sum(),
             _ => 0,
         }
+    }
+
+    /// What it adds to the size of a list or a map that holds it.
+    #[inline]
+    pub fn slot_size(&self) -> usize {
+        SLOT_BYTES
+            + match self {
+                Self::Vector(parts) => size_of_val(parts),
+                Self::Rotation(parts) => size_of_val(parts),
+                _ if self.is_scalar() => 0,
+                _ => self.size(),
+            }
+    }
+
+    /// How many items or entries it has.
+    pub fn slots(&self) -> usize {
+        self.items().len() + self.entries().len()
     }
 
     /// A list's items, or none.

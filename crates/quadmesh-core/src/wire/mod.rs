@@ -7,6 +7,7 @@ mod bits;
 pub mod client;
 mod cursor;
 mod disconnect;
+mod geometry;
 mod hello;
 pub mod mesh;
 pub mod mirror;

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::Malformed;
 use super::cursor::{Cursor, put_varint, unzigzag, zigzag};
+use super::geometry::{self, put_rotation, put_vector};
 use crate::model::limits::{MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS};
 use crate::model::{Change, Patch, Value};
 
-const SPECIAL: u8 = 0;
+pub(super) const SPECIAL: u8 = 0;
 const UINT: u8 = 1;
 const INT: u8 = 2;
 const TEXT: u8 = 3;
@@ -26,11 +27,12 @@ const PATCH: u8 = 7;
 const UNSET: u64 = 0;
 const SINGLE: u64 = 1;
 const DOUBLE: u64 = 2;
+// The numbers above these are for vectors and rotations.
 
 const LONG: u8 = 31;
 
 #[inline(always)]
-fn put_head(out: &mut Vec<u8>, kind: u8, number: u64) {
+pub(super) fn put_head(out: &mut Vec<u8>, kind: u8, number: u64) {
     if number < LONG.into() {
         out.push(kind << 5 | number as u8);
     } else {
@@ -44,6 +46,8 @@ pub fn put_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Uint(number) => put_head(out, UINT, *number),
         Value::Int(number) => put_head(out, INT, zigzag(*number)),
+        Value::Vector(bits) => put_vector(out, *bits),
+        Value::Rotation(steps) => put_rotation(out, *steps),
         _ => put_any_value(out, value),
     }
 }
@@ -51,8 +55,9 @@ pub fn put_value(out: &mut Vec<u8>, value: &Value) {
 fn put_any_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Unset => put_head(out, SPECIAL, UNSET),
-        Value::Uint(number) => put_head(out, UINT, *number),
-        Value::Int(number) => put_head(out, INT, zigzag(*number)),
+        Value::Uint(_) | Value::Int(_) | Value::Vector(_) | Value::Rotation(_) => {
+            put_value(out, value);
+        }
         Value::Float(bits) => {
             let single = f64::from_bits(*bits) as f32;
             if f64::from(single).to_bits() == *bits {
@@ -128,7 +133,7 @@ struct Allowance {
 
 impl Allowance {
     fn new() -> Self {
-        // A vector or a rotation is a list, and may be the innermost type.
+        // A vector or a rotation may be a list, and the innermost type.
         Self {
             slots: MAX_ENTITY_BYTES,
             depth: MAX_DEPTH + 1,
@@ -151,13 +156,17 @@ impl Cursor<'_> {
         self.value_within(&mut Allowance::new())
     }
 
-    /// Reads the next change if it is an integer, as most are, and says whether it was. That
-    /// spares passing a [`Change`] through memory.
+    /// Reads the next change if it is an integer, a vector or a rotation, as most are, and says
+    /// whether it was. That spares passing a [`Change`] through memory.
     #[inline(always)]
-    pub fn push_integer(&mut self, out: &mut Vec<Value>) -> Result<bool, Malformed> {
+    pub fn push_common(&mut self, out: &mut Vec<Value>) -> Result<bool, Malformed> {
         match self.0.first().map(|byte| byte >> 5) {
             Some(UINT) => out.push(Value::Uint(self.head()?.1)),
             Some(INT) => out.push(Value::Int(unzigzag(self.head()?.1))),
+            Some(SPECIAL) if u64::from(self.0[0]) >= geometry::FIRST => {
+                let (_, form) = self.head()?;
+                out.push(self.geometry(form)?);
+            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -196,6 +205,7 @@ impl Cursor<'_> {
             (SPECIAL, UNSET) => Value::Unset,
             (SPECIAL, SINGLE) => Value::float(f32::from_le_bytes(self.array()?).into()),
             (SPECIAL, DOUBLE) => Value::Float(u64::from_le_bytes(self.array()?)),
+            (SPECIAL, form) => self.geometry(form)?,
             (UINT, number) => Value::Uint(number),
             (INT, number) => Value::Int(unzigzag(number)),
             (TEXT, len) => {
@@ -267,7 +277,7 @@ mod tests {
 
     fn random(rng: &mut fastrand::Rng, depth: u8) -> Value {
         let len = rng.usize(..40) >> depth;
-        match rng.u8(..if depth < 3 { 9 } else { 7 }) {
+        match rng.u8(..if depth < 3 { 11 } else { 9 }) {
             0 => Value::Unset,
             1 => Value::Uint(rng.u64(..) >> rng.u8(..64)),
             2 => Value::Int(rng.i64(..) >> rng.u8(..64)),
@@ -275,7 +285,9 @@ mod tests {
             4 => Value::float(rng.f32().into()),
             5 => Value::Text(Arc::new((0..len).map(|_| rng.char(..)).collect())),
             6 => Value::Bytes(Arc::new((0..len).map(|_| rng.u8(..)).collect())),
-            7 => Value::list((0..len).map(|_| random(rng, depth + 1))),
+            7 => Value::Vector([(); 3].map(|()| rng.u32(..).unbounded_shl(rng.u32(..40)))),
+            8 => Value::Rotation([(); 4].map(|()| rng.i16(..) * rng.i16(0..2))),
+            9 => Value::list((0..len).map(|_| random(rng, depth + 1))),
             _ => Value::map((0..len).map(|_| (random(rng, 3), random(rng, depth + 1)))),
         }
     }

@@ -52,6 +52,12 @@ namespace Quadmesh
 
         /// <summary>Who can read it.</summary>
         public Audience Audience { get; }
+
+        /// <summary>
+        /// Whether clients keep it current even on the far entities of a crowd. Only an Everyone field can be marked.
+        /// If a class marks none, that holds for all of them.
+        /// </summary>
+        public bool IsFar { get; set; }
     }
 
     /// <summary>

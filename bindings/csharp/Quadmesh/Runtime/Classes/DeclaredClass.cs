@@ -101,7 +101,7 @@ namespace Quadmesh
                     ?? throw new ArgumentException($"{slot.Path} needs a [Field], with its audience.");
                 fields[index].name = arena.Text(slot.Name);
                 fields[index].type = arena.Text(slot.Shape.Text);
-                fields[index].audience = (uint)field.Audience;
+                fields[index].audience = (uint)field.Audience | (field.IsFar ? Native.QM_FAR : 0);
             }
             var options = new QmClassOptions
             {

@@ -17,6 +17,7 @@ namespace Quadmesh.Interop
 #else
         const string __DllName = "quadmesh_c";
 #endif
+        internal const uint QM_FAR = 256;
         internal const nuint QM_NAME_SIZE = 65;
         [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
         internal delegate bool qm_node_simulate_step_delegate(void* user, QmSimulated* entity, QmBytes input);
@@ -230,6 +231,8 @@ namespace Quadmesh.Interop
         internal static extern QmValue qm_real(double number);
         [DllImport(__DllName, EntryPoint = "qm_vector", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern QmValue qm_vector(float x, float y, float z);
+        [DllImport(__DllName, EntryPoint = "qm_vector_rounded", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern QmValue qm_vector_rounded(float x, float y, float z);
         [DllImport(__DllName, EntryPoint = "qm_rotation", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern QmValue qm_rotation(float x, float y, float z, float w);
         [DllImport(__DllName, EntryPoint = "qm_text", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
