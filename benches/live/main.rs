@@ -14,6 +14,8 @@
 //! | `gateway` | What an extra gateway saves the daemon, in three spans of 10 s. |
 //! | `w1`, `w2` | CPU, bytes and latency under a workload, for 20 s and 300 s. A line of JSON. |
 //! | `w2-default-buffers` | W2 with the socket buffers that Linux grants by default. |
+//! | `threads` | Each thread's CPU on W2, in four spans of 20 s: with 1, 8, 8 and 1 threads. |
+//! | `million` | 1,000,000 entities and 10,000 clients on a slowed clock, for 300 s. A line of JSON. |
 //! | `floor` | What W1's datagrams cost on bare sockets, for 5 s. A line of JSON. |
 
 mod checkpoints;
@@ -29,8 +31,10 @@ mod journal;
 mod letters;
 #[path = "../measuring/mod.rs"]
 mod measuring;
+mod million;
 mod postgres;
 mod restart;
+mod threads;
 mod upheavals;
 mod viewer;
 mod workloads;
@@ -41,7 +45,7 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 14] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
@@ -55,6 +59,8 @@ const CASES: [(&str, Case); 12] = [
     ("w1", workloads::w1),
     ("w2", workloads::w2),
     ("w2-default-buffers", workloads::w2_default_buffers),
+    ("threads", threads::spreading),
+    ("million", million::million),
     ("floor", floor::floor),
 ];
 

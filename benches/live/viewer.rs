@@ -27,6 +27,7 @@ pub struct Board {
     pub verified: AtomicU32,
     /// Those whose check also failed when it was given a wrong view.
     pub faults_found: AtomicU32,
+    /// From west to east.
     world: OnceLock<Vec<Placed>>,
 }
 
@@ -38,7 +39,7 @@ impl Board {
             Some((entity.id.parse().unwrap(), [x, y]))
         });
         let mut placed: Vec<Placed> = placed.collect();
-        placed.sort_by_key(|entity| entity.0);
+        placed.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
         self.world.set(placed).unwrap();
     }
 }
@@ -64,6 +65,7 @@ impl Viewer {
         let mut view: Vec<Placed> = seen.collect();
         let (_, eye) = view[0];
         view.sort_by_key(|entity| entity.0);
+        let world = &around(world, eye);
         let count =
             |counter: &AtomicU32, holds: bool| counter.fetch_add(holds.into(), Ordering::SeqCst);
         count(&self.board.verified, is_right(&view, eye, world));
@@ -76,6 +78,15 @@ impl Viewer {
         );
         count(&self.board.checked, true);
     }
+}
+
+/// The part of the board's world that a view from `eye` may hold, in order of ID.
+fn around(world: &[Placed], [x, y]: [f64; 2]) -> Vec<Placed> {
+    let from = world.partition_point(|(_, at)| at[0] < x - EDGE);
+    let strip = world[from..].iter().take_while(|(_, at)| at[0] <= x + EDGE);
+    let mut near = Vec::from_iter(strip.filter(|(_, at)| (at[1] - y).abs() <= EDGE).copied());
+    near.sort_by_key(|entity| entity.0);
+    near
 }
 
 /// Whether a view has all that is in focus and nothing past the edge, each exactly in its place.

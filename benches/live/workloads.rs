@@ -3,6 +3,7 @@
 //! Encryption and the store are on. CPU time is taken while all are playing. Then the nodes are
 //! killed, which stops the world, and each client's view must be exactly its part of that world.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -101,29 +102,31 @@ fn w2_with(seconds: Option<u64>, has_default_buffers: bool) -> Vec<bool> {
 }
 
 /// The bots, playing.
-struct Players {
-    board: Arc<Board>,
+pub struct Players {
+    pub board: Arc<Board>,
     usage: Usage,
     stop: Arc<AtomicBool>,
     thread: JoinHandle<Tally>,
 }
 
 /// All counters at one moment.
-struct Reading {
+pub struct Reading {
     at: Instant,
-    tick: f64,
+    pub tick: f64,
     metrics: String,
     /// Of the daemon, the nodes and the bots.
-    cpu: [Duration; 3],
+    pub cpu: [Duration; 3],
+    /// The daemon's, by name.
+    threads: BTreeMap<String, Duration>,
     /// By the daemon.
     written_bytes: f64,
 }
 
-struct Scene {
-    players: Players,
-    nodes: Vec<Process>,
-    daemon: Process,
-    mesh: Mesh,
+pub struct Scene {
+    pub players: Players,
+    pub nodes: Vec<Process>,
+    pub daemon: Process,
+    pub mesh: Mesh,
 }
 
 impl Workload {
@@ -148,13 +151,12 @@ impl Workload {
         let before = scene.read();
         let (audits, highest_overload) = scene.watch(self.seconds);
         let after = scene.read();
-        scene.check_views(self.clients);
+        scene.check_views(self.clients, |_| {});
         let megabytes = Usage::of_process(scene.daemon.id()).peak_bytes() / 1e6;
-        scene.players.stop.store(true, Ordering::Relaxed);
-        let (board, tally) = (scene.players.board, scene.players.thread.join().unwrap());
+        let (board, tally) = scene.players.stop();
         scene.daemon.stop().expect_success();
 
-        let seconds = (after.at - before.at).as_secs_f64();
+        let seconds = after.seconds_since(&before);
         let rise = |series: &str| after.metric(series) - before.metric(series);
         let [daemon, nodes, bots] =
             [0, 1, 2].map(|who| (after.cpu[who] - before.cpu[who]).as_secs_f64());
@@ -171,6 +173,7 @@ impl Workload {
                 "quadmesh_dropped_packets_total{{reason=\"{why}\"}}"
             ))
         };
+        let threads = after.thread_millis_since(&before, ticks - missed);
         let figures = json!({
             "peer": "quadmesh",
             "case": self.name,
@@ -186,6 +189,9 @@ impl Workload {
             "cpu_us_per_update": daemon * 1e6 / updates,
             "bytes_per_update": tally.payload_bytes as f64 / tally.entity_updates as f64,
             "daemon_cores": daemon / seconds,
+            "daemon_ms": daemon * 1e3 / (ticks - missed),
+            "busiest_thread_ms": threads.values().copied().fold(0.0, f64::max),
+            "thread_ms": threads,
             "daemon_megabytes": megabytes,
             "node_cores": nodes / seconds,
             "bot_cores": bots / seconds,
@@ -255,7 +261,7 @@ impl Workload {
             mesh.metric("quadmesh_imbalance_ratio") <= 1.15
                 && mesh.metric("quadmesh_overload_level") == 0.0
         });
-        let players = self.start_players(&mesh);
+        let players = Players::start(&mesh, self.side, self.clients);
         wait_for("every first view", || {
             players.board.complete_views.load(Ordering::SeqCst) >= self.clients
         });
@@ -276,10 +282,12 @@ impl Workload {
             panic!("only on Linux can the buffers of process {process} be limited");
         }
     }
+}
 
-    fn start_players(&self, mesh: &Mesh) -> Players {
-        let bounds = [0.0, self.side].map(|edge| Position::new(edge, edge, 0.0));
-        let load = Load::pattern(Pattern::Uniform, self.clients, bounds).seconds(f64::INFINITY);
+impl Players {
+    pub fn start(mesh: &Mesh, side: f64, clients: u32) -> Self {
+        let bounds = [0.0, side].map(|edge| Position::new(edge, edge, 0.0));
+        let load = Load::pattern(Pattern::Uniform, clients, bounds).seconds(f64::INFINITY);
         let swarm = Swarm::new(mesh.clients_address, &mesh.secret()).unwrap();
         let (board, stop) = (Arc::<Board>::default(), Arc::<AtomicBool>::default());
         let (shared, (tell, told)) = ((board.clone(), stop.clone()), mpsc::channel());
@@ -293,17 +301,22 @@ impl Workload {
                 |_| {},
             )
         });
-        Players {
+        Self {
             board,
             usage: told.recv().unwrap(),
             stop,
             thread,
         }
     }
+
+    pub fn stop(self) -> (Arc<Board>, Tally) {
+        self.stop.store(true, Ordering::Relaxed);
+        (self.board, self.thread.join().unwrap())
+    }
 }
 
 impl Scene {
-    fn read(&self) -> Reading {
+    pub fn read(&self) -> Reading {
         let cpu = |process: &Process| Usage::of_process(process.id()).cpu();
         Reading {
             tick: self.mesh.status()["tick"].as_f64().unwrap(),
@@ -314,12 +327,13 @@ impl Scene {
                 self.nodes.iter().map(cpu).sum(),
                 self.players.usage.cpu(),
             ],
+            threads: Usage::of_process(self.daemon.id()).cpu_by_thread(),
             written_bytes: Usage::of_process(self.daemon.id()).written_bytes(),
         }
     }
 
     /// Lets it run. Gives the number of audits, which all passed, and the highest overload.
-    fn watch(&self, seconds: u64) -> (u64, f64) {
+    pub fn watch(&self, seconds: u64) -> (u64, f64) {
         let (start, mut audits, mut overload) = (Instant::now(), 0, 0.0_f64);
         for second in 1..=seconds {
             std::thread::sleep(Duration::from_secs(second).saturating_sub(start.elapsed()));
@@ -346,14 +360,15 @@ impl Scene {
         audit.join().unwrap().unwrap();
     }
 
-    fn check_views(&mut self, clients: u32) {
-        let board = &self.players.board;
+    /// `last` is called just before the nodes are killed.
+    pub fn check_views(&mut self, clients: u32, last: fn(&mut Self)) {
+        let board = self.players.board.clone();
         board.is_ending.store(true, Ordering::Relaxed);
-        let count = |name| self.mesh.count(name);
-        let answered = count("tick") + TICK_HZ;
-        wait_for("the last answers", || count("tick") >= answered);
+        let answered = self.mesh.count("tick") + TICK_HZ;
+        wait_for("the last answers", || self.mesh.count("tick") >= answered);
+        last(self);
         self.nodes.clear();
-        wait_for("the world to stop", || count("nodes") == 0);
+        wait_for("the world to stop", || self.mesh.count("nodes") == 0);
         let world = self.mesh.world();
         world.audit().unwrap();
         board.show(&world);
@@ -364,7 +379,21 @@ impl Scene {
 }
 
 impl Reading {
-    fn metric(&self, series: &str) -> f64 {
+    pub fn seconds_since(&self, before: &Self) -> f64 {
+        (self.at - before.at).as_secs_f64()
+    }
+
+    /// The CPU time of each of the daemon's threads for one of so many frames.
+    pub fn thread_millis_since(&self, before: &Self, frames: f64) -> BTreeMap<String, f64> {
+        let each = self.threads.iter().map(|(name, cpu)| {
+            let earlier = before.threads.get(name).copied().unwrap_or_default();
+            let millis = millis(cpu.saturating_sub(earlier)) / frames;
+            (name.clone(), (millis * 100.0).round() / 100.0)
+        });
+        each.filter(|(_, millis)| *millis > 0.0).collect()
+    }
+
+    pub fn metric(&self, series: &str) -> f64 {
         metric(&self.metrics, series).expect(series)
     }
 }

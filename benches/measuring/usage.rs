@@ -1,5 +1,6 @@
 //! CPU time, which is always user and system time together, memory, and bytes written.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -40,6 +41,20 @@ impl Usage {
         let (_, after_name) = stat.rsplit_once(") ").unwrap();
         let times = after_name.split(' ').skip(11).take(2);
         CLOCK_TICK * times.map(|time| time.parse::<u32>().unwrap()).sum()
+    }
+
+    /// A process's living threads, by name. Those that share a name are added up.
+    pub fn cpu_by_thread(&self) -> BTreeMap<String, Duration> {
+        let mut threads = BTreeMap::new();
+        for task in fs::read_dir(self.0.join("task")).unwrap().flatten() {
+            let read = |file| fs::read_to_string(task.path().join(file));
+            // It may have ended meanwhile.
+            if let (Ok(name), Ok(times)) = (read("comm"), read("schedstat")) {
+                let nanos = times.split(' ').next().unwrap().parse().unwrap();
+                *threads.entry(name.trim().into()).or_default() += Duration::from_nanos(nanos);
+            }
+        }
+        threads
     }
 
     pub fn resident_bytes(&self) -> f64 {

@@ -69,7 +69,7 @@ impl Senders {
     fn start(&mut self, port: &Arc<Port>, lane: Lane) -> std::io::Result<()> {
         let (port, (queue, batches)) = (port.clone(), sync_channel::<Arc<Batch>>(MAX_WAITING));
         let send = move || send_batches(&port, lane, &batches);
-        let thread = std::thread::Builder::new().name("send".into());
+        let thread = std::thread::Builder::new().name(format!("send-{}", self.threads.len() + 1));
         self.threads.push((queue, thread.spawn(send)?));
         Ok(())
     }
