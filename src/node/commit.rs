@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::items::Touched;
 use super::table::{Role, Row, Values};
 use super::{Event, NodeState};
 use crate::model::limits::MAX_COMMIT_BYTES;
@@ -20,8 +21,8 @@ pub struct Draft {
     /// How many keyed spawns are among its ops.
     pub keyed: usize,
     pub teleported: std::collections::BTreeSet<Handle>,
-    /// What the daemon has of each list, map or struct that was changed.
-    pub bases: FxHashMap<(Handle, usize), Value>,
+    /// By field. One that has changed and is not here goes whole.
+    pub touched: FxHashMap<(Handle, usize), Touched>,
     pub migrated: Vec<Handle>,
     pub visibility: std::collections::BTreeSet<Handle>,
     /// Each deterministic entity as its own step left it, if clients would get the same.
@@ -70,7 +71,7 @@ impl NodeState {
         let Draft {
             mut commit,
             spawned,
-            bases,
+            touched,
             ..
         } = std::mem::take(&mut self.draft);
         commit.tick = self.tick;
@@ -93,7 +94,7 @@ impl NodeState {
             if !matches!(row.role, Role::Owned | Role::Despawned) {
                 continue;
             }
-            put_update(handle, row, &bases, &mut updates);
+            put_update(handle, row, &touched, &mut updates);
             row.own.tick = row.own.tick + due;
             (stepped, ticks) = (stepped + u64::from(due > 0), ticks + due);
             if row.own.tick < commit.tick {
@@ -203,7 +204,7 @@ impl NodeState {
 fn put_update(
     handle: Handle,
     row: &mut Row,
-    bases: &FxHashMap<(Handle, usize), Value>,
+    touched: &FxHashMap<(Handle, usize), Touched>,
     updates: &mut UpdateWriter,
 ) {
     let point = row.spot.map(|spot| spot.point).unwrap_or_default();
@@ -225,11 +226,9 @@ fn put_update(
     });
     for number in fields_in(fields) {
         let value = &row.values[number];
-        match (!value.is_scalar())
-            .then(|| bases.get(&(handle, number)))
-            .flatten()
-        {
-            Some(base) => put_change(out, &Change::between(base, value)),
+        let patch = || touched.get(&(handle, number))?.patch(value);
+        match (!value.is_scalar()).then(patch).flatten() {
+            Some(patch) => put_change(out, &Change::Slots(Box::new(patch))),
             None => put_value(out, value),
         }
     }

@@ -6,8 +6,8 @@ use super::commit::wire_size;
 use super::{Entity, Error, NodeState};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_ENTITY_BYTES, MAX_NAME_BYTES};
 use crate::model::{
-    EntityError, EntityId, Field, FieldType, Fields, Handle, Point, Position, Sealed, Simulated,
-    Target, Tick, Value,
+    EntityError, EntityId, Field, FieldType, Fields, Handle, Patch, Point, Position, Sealed,
+    Simulated, Target, Tick, Value,
 };
 use crate::wire::mesh::{Send, SendKind};
 
@@ -103,13 +103,21 @@ impl EntityMut<'_> {
         let first = row.own.changed & 1 << number == 0;
         row.own.changed |= 1 << number;
         let old = std::mem::replace(row.value_mut(number), value);
-        if first && !old.is_scalar() {
-            self.node_state
-                .draft
-                .bases
-                .insert((self.handle, number), old);
-        } else {
+        if old.is_scalar() {
             old.discard();
+        } else {
+            self.note_replaced(number, &old, first);
+        }
+    }
+
+    fn note_replaced(&mut self, number: usize, old: &Value, is_first: bool) {
+        let new = &self.node_state.table.row(self.handle).values[number];
+        let (touched, place) = (&mut self.node_state.draft.touched, (self.handle, number));
+        if is_first || touched.contains_key(&place) {
+            match Patch::between(old, new) {
+                Some(difference) => touched.entry(place).or_default().add(difference),
+                None => _ = touched.remove(&place),
+            }
         }
     }
 }

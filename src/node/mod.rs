@@ -17,6 +17,7 @@ mod ghosts;
 mod groups;
 mod hooks;
 mod ids;
+mod items;
 #[doc(hidden)]
 mod link;
 mod options;

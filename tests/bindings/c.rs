@@ -20,6 +20,12 @@ fn misuse_gives_errors_and_touches_no_bad_memory() {
 }
 
 #[test]
+#[ignore = "needs gcc and valgrind"]
+fn lists_and_maps_change_an_item_at_a_time() {
+    play(&mut Program::scenario("items").under_valgrind());
+}
+
+#[test]
 #[ignore = "needs gcc"]
 fn what_cannot_be_done_as_asked_is_refused_and_only_named_fields_are_accepted() {
     play(&mut Program::scenario("refusals").command());

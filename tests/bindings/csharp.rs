@@ -38,6 +38,12 @@ fn each_call_has_its_effect() {
 
 #[test]
 #[ignore = "needs the .NET SDK"]
+fn lists_and_dictionaries_change_an_item_at_a_time() {
+    play(dotnet("Tests").arg("items"));
+}
+
+#[test]
+#[ignore = "needs the .NET SDK"]
 fn misuse_throws_and_nothing_crashes() {
     play(dotnet("Tests").arg("misuse"));
 }

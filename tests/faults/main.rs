@@ -4,6 +4,7 @@ mod admission;
 mod age;
 mod builds;
 mod commits;
+mod items;
 mod ledger;
 mod mail;
 mod overload;

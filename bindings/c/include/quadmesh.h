@@ -1089,6 +1089,55 @@ QmStatus qm_node_create_space(const struct QmNode *node,
 // Destroys a space, from any node, with all in it but avatars and what they carry.
 QmStatus qm_node_destroy_space(const struct QmNode *node, uint32_t space);
 
+// Reads one item of a list or a map, of an owned entity or a ghost. A list's `key` is an index.
+// If there is none, `is_found` is false and `item` is unset.
+QmStatus qm_node_get_item(const struct QmNode *node,
+                          uint64_t id,
+                          const struct QmClass *of_class,
+                          uint32_t field,
+                          struct QmValue key,
+                          struct QmValue *item,
+                          bool *is_found);
+
+// How many items a list or a map has.
+QmStatus qm_node_item_count(const struct QmNode *node,
+                            uint64_t id,
+                            const struct QmClass *of_class,
+                            uint32_t field,
+                            size_t *count);
+
+// Replaces an item of a list, or gives a map's key that item.
+QmStatus qm_node_set_item(const struct QmNode *node,
+                          uint64_t id,
+                          const struct QmClass *of_class,
+                          uint32_t field,
+                          struct QmValue key,
+                          struct QmValue item);
+
+// Adds an item to the end of a list.
+QmStatus qm_node_push_item(const struct QmNode *node,
+                           uint64_t id,
+                           const struct QmClass *of_class,
+                           uint32_t field,
+                           struct QmValue item);
+
+// Puts an item into a list at `index`. Those after it move, and are sent again.
+QmStatus qm_node_insert_item(const struct QmNode *node,
+                             uint64_t id,
+                             const struct QmClass *of_class,
+                             uint32_t field,
+                             size_t index,
+                             struct QmValue item);
+
+// Takes an item out of a list or a map, if it is there. `was_there` may be null. In a list, those
+// after it move, and are sent again.
+QmStatus qm_node_remove_item(const struct QmNode *node,
+                             uint64_t id,
+                             const struct QmClass *of_class,
+                             uint32_t field,
+                             struct QmValue key,
+                             bool *was_there);
+
 // Returns at once. The node connects in the background, waits for a daemon that is not up, and
 // rejoins after any loss. Under Agones, it reports its health and its state, and retires when the
 // fleet asks it to: end the process once its drain is done.

@@ -101,6 +101,7 @@ impl From<EntityError> for Failure {
             EntityError::WrongClass | EntityError::OutOfRange | EntityError::UnknownMember => {
                 QmStatus::WrongType
             }
+            EntityError::NoSuchItem => QmStatus::NotFound,
             EntityError::TooLarge => QmStatus::TooLarge,
             EntityError::CommitFull => QmStatus::Full,
             _ => QmStatus::Invalid,

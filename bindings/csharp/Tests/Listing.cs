@@ -28,7 +28,7 @@ namespace Tests
                 _ => $"{(type.IsAbstract ? "abstract " : type.IsSealed ? "sealed " : "")}class",
             };
             yield return $"{kind} in {type.Namespace}{Constraints(type.GetGenericArguments())}";
-            foreach (Type parent in type.GetInterfaces().Append(type.BaseType).OfType<Type>())
+            foreach (Type parent in type.GetInterfaces().Where(it => it.IsVisible).Append(type.BaseType).OfType<Type>())
             {
                 if (parent.Assembly == type.Assembly || parent == typeof(IDisposable) || parent.IsGenericType)
                 {

@@ -2,6 +2,7 @@
 
 mod drain;
 mod entities;
+mod items;
 mod options;
 mod ownership;
 mod players;

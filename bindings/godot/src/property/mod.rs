@@ -1,5 +1,6 @@
 //! One synchronised property of a scene's root, and the field that it is in the world.
 
+mod reading;
 mod shape;
 mod values;
 
@@ -8,6 +9,7 @@ use godot::prelude::*;
 use quadmesh::model::{Audience, FieldSpec, Spelled, Value};
 
 use crate::arguments::Outcome;
+pub use reading::Reading;
 use shape::Shape;
 
 pub struct Property {
@@ -69,6 +71,13 @@ impl Property {
 
     pub fn encode(&self, value: &Variant) -> Outcome<Value> {
         self.shape.encode(value)
+    }
+
+    /// The same, converting only the items that differ from the `last` reading, which it renews.
+    pub fn encode_again(&self, value: &Variant, last: &mut Option<Reading>) -> Outcome<Value> {
+        *last = Reading::update(last.take(), &self.shape, value);
+        last.as_ref()
+            .map_or_else(|| self.encode(value), |read| Ok(read.value.clone()))
     }
 
     /// It has the property's own type: the engine ignores a `set` with any other.

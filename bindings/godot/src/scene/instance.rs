@@ -14,6 +14,7 @@ use quadmesh::{EntityId, Origin, Place, Position, Simulated, SpaceId};
 use super::{Axes, Kind};
 use crate::arguments::{Outcome, alive, emit};
 use crate::entity::QuadmeshEntity;
+use crate::property::Reading;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -98,6 +99,7 @@ pub struct Instance {
     root: InstanceId,
     handle: InstanceId,
     shown: RefCell<Vec<Value>>,
+    readings: RefCell<Vec<Option<Reading>>>,
     /// Where the node was put: in the world, and in the scene.
     placed: Cell<(Position, [f32; 3])>,
 }
@@ -112,6 +114,7 @@ impl Instance {
             root: root.instance_id(),
             handle: QuadmeshEntity::under(root)?.instance_id(),
             shown: RefCell::new(vec![Value::Unset; kind.properties.len()]),
+            readings: RefCell::new(kind.properties.iter().map(|_| None).collect()),
             placed: Cell::default(),
         })
     }
@@ -171,7 +174,9 @@ impl Instance {
             let may_differ = match mode {
                 ShowMode::Changes => before != *value,
                 ShowMode::Everything => true,
-                ShowMode::Rounding => property.is_rounded(),
+                ShowMode::Rounding => {
+                    property.is_rounded() && self.readings.borrow()[index].is_none()
+                }
             };
             if may_differ {
                 let (has, wanted) = (self.root()?.get(&property.name), property.decode(value));
@@ -222,12 +227,17 @@ impl Instance {
     }
 
     fn values(&self) -> Outcome<Vec<Value>> {
-        let values = self.kind.properties.iter().map(|property| {
-            let named = |cause| format!("{}.{}: {cause}", self.kind.name(), property.name);
-            Ok(property
-                .encode(&self.root()?.get(&property.name))
-                .map_err(named)?)
-        });
+        let values = self
+            .kind
+            .properties
+            .iter()
+            .enumerate()
+            .map(|(index, property)| {
+                let named = |cause| format!("{}.{}: {cause}", self.kind.name(), property.name);
+                let now = self.root()?.get(&property.name);
+                let last = &mut self.readings.borrow_mut()[index];
+                Ok(property.encode_again(&now, last).map_err(named)?)
+            });
         values.collect()
     }
 

@@ -226,10 +226,21 @@ impl Catalog {
         values: &[Value],
         field: Field<T>,
     ) -> Option<T> {
+        self.value(class, values, field).map(T::from_value)
+    }
+
+    /// The same, as it is held.
+    #[inline]
+    pub fn value<'v, T>(
+        &self,
+        class: ClassId,
+        values: &'v [Value],
+        field: Field<T>,
+    ) -> Option<&'v Value> {
         let binding = self.binding(class, field.class)?;
         let number = *binding.numbers.get(field.index)?;
         let is_readable = binding.current || !binding.unreadable.contains(&field.index);
-        is_readable.then(|| T::from_value(value_at(values, number)))
+        is_readable.then(|| value_at(values, number))
     }
 
     /// The numbers of all of a class's declared fields, unless one of them cannot be read.
@@ -264,6 +275,24 @@ impl Catalog {
     ) -> Result<(usize, Value), EntityError> {
         let binding = self.binding_to_set(class, field, value)?;
         self.assign((class, binding), values, field.index, value.to_value())
+    }
+
+    /// The number of a list or a map whose items a game may change.
+    pub fn editable<T>(
+        &self,
+        class: ClassId,
+        values: &[Value],
+        field: Field<T>,
+    ) -> Result<usize, EntityError> {
+        let binding = self.binding(class, field.class);
+        let (number, own) = binding
+            .ok_or(EntityError::WrongClass)?
+            .writable(field.index)?;
+        let wider = &self.schema.fields(class)[number].kind;
+        match own.and_then(|own| own.lacks(wider, value_at(values, Some(number)))) {
+            Some(_) => Err(EntityError::UnknownMember),
+            None => Ok(number),
+        }
     }
 
     /// What a node refuses, a prediction must refuse too.

@@ -181,6 +181,9 @@ pub enum EntityError {
     /// The field holds records with a member that this build does not declare, and would lose.
     #[error("the field holds a record's member that this build does not declare; update the game")]
     UnknownMember,
+    /// The index is past the end of the list.
+    #[error("the index is past the end of the list")]
+    NoSuchItem,
 }
 
 /// It is no public API, so no game implements [`Simulated`], which can therefore gain methods.

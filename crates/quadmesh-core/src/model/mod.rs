@@ -4,6 +4,7 @@ mod allowance;
 mod attachments;
 mod catalog;
 mod class;
+mod collection;
 mod dynamic;
 mod field_type;
 mod geometry;
@@ -33,6 +34,7 @@ pub use catalog::{Catalog, Lack};
 pub use class::{
     Class, ClassOptions, Deterministic, EntityError, Field, Fields, Mark, Sealed, Simulated,
 };
+pub use collection::{Collection, ItemEdit};
 pub use dynamic::{DynamicClass, DynamicError, DynamicState};
 pub use field_type::{Blob, FieldType, Quantised};
 pub use geometry::{Rotation, Vector};

@@ -5,7 +5,8 @@ const Sample := preload("res://tests/sample.gd")
 
 
 func run() -> void:
-	var scene: PackedScene = scene_of(Sample.new(), "sample", {for_everyone = Sample.FIELDS})
+	var options: Dictionary = {for_everyone = Sample.FIELDS, far_properties = ["turn", "small"]}
+	var scene: PackedScene = scene_of(Sample.new(), "sample", options)
 	var west: QuadmeshServer = new_server("west", WEST)
 	var east: QuadmeshServer = new_server("east", EAST)
 	var client: QuadmeshClient = new_client()
@@ -45,6 +46,8 @@ func run() -> void:
 	sample.numbers.append(5)
 	await _agree(sample, id, [east, client])
 
+	await _change_items(sample, id, [east, client])
+
 	var ghost: Sample = east.get_entity(id).get_parent()
 	ghost.whole = 3
 	ghost.numbers.clear()
@@ -61,6 +64,27 @@ func run() -> void:
 	same([ghost.describe(), ghost.position], [before, Vector2(4130, 100)])
 
 	await _check_audiences(west, east, client)
+
+
+## Each change is made in place, at some depth, and a step apart. Together they undo each other.
+func _change_items(sample: Sample, id: int, hosts: Array[Node]) -> void:
+	var changes: Array[Callable] = [
+		func() -> void: sample.numbers.insert(1, 7),
+		func() -> void: sample.numbers.remove_at(1),
+		func() -> void: sample.stock["twine"] = 1,
+		func() -> void: sample.stock["twine"] = 2,
+		func() -> void: sample.stock.erase("twine"),
+		func() -> void: sample.hats[0]["feathers"] = 4,
+		func() -> void: sample.hats.append({owner = "bob"}),
+		func() -> void: sample.hats.assign([sample.hats[0].merged({"feathers": 0}, true)]),
+		func() -> void: sample.grid[1][0] = false,
+		func() -> void: sample.grid[1][0] = true,
+		func() -> void: sample.pages.append(PackedByteArray([1])),
+		func() -> void: sample.pages[0][0] = 2,
+	]
+	for change: Callable in changes:
+		change.call()
+		await _agree(sample, id, hosts)
 
 
 func _agree(sample: Sample, id: int, hosts: Array[Node]) -> void:

@@ -16,6 +16,7 @@ const FIELDS: PackedStringArray = [
 	"names",
 	"path",
 	"cells",
+	"pages",
 	"pose",
 	"anything",
 	"bag",
@@ -44,6 +45,7 @@ var stock: Dictionary[String, int]
 var names: PackedStringArray
 var path: PackedVector2Array
 var cells: Array[Vector2i]
+var pages: Array[PackedByteArray]
 var pose: Transform3D
 var anything: Variant
 var bag: Dictionary

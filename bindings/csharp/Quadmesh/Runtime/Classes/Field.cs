@@ -19,8 +19,21 @@ namespace Quadmesh
         }
     }
 
+    /// <summary>A <see cref="Field{T}"/> of any type, so that a call can ask for any list or any dictionary.</summary>
+    public interface IField<out T>
+    {
+    }
+
+    /// <summary>What the native library needs of a field.</summary>
+    internal interface IDeclaredField
+    {
+        unsafe QmClass* Class { get; }
+        uint Index { get; }
+        Shape Shape { get; }
+    }
+
     /// <summary>One field of an entity class, to get or set without the others.</summary>
-    public sealed unsafe class Field<T>
+    public sealed unsafe class Field<T> : IField<T>, IDeclaredField
     {
         private readonly Shape shape;
 
@@ -33,19 +46,12 @@ namespace Quadmesh
         internal QmClass* Class { get; }
         internal uint Index { get; }
 
+        QmClass* IDeclaredField.Class => Class;
+        uint IDeclaredField.Index => Index;
+        Shape IDeclaredField.Shape => shape;
+
         internal QmValue Write(T value, Arena arena) => shape.Write(value, arena);
 
-        /// <summary>Converts the value that a call has read, and frees it.</summary>
-        internal T Take(QmValue value)
-        {
-            try
-            {
-                return (T)shape.Read(value)!;
-            }
-            finally
-            {
-                Native.qm_values_free(&value, 1);
-            }
-        }
+        internal T Take(QmValue value) => (T)shape.Take(value)!;
     }
 }

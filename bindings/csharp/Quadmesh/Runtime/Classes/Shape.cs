@@ -26,12 +26,29 @@ namespace Quadmesh
 
         public string Text { get; }
 
+        /// <summary>Of a list or a map. A list's keys are its indices.</summary>
+        public (Shape Key, Shape Item)? Items { get; private set; }
+
         public QmValue Write(object? value, Arena arena) => value is null ? default : write(value, arena);
 
         /// <summary>An unset value holds its type's zero, and is read as that.</summary>
         public object? Read(in QmValue value) => read(value);
 
-        public Shape Optional() => new Shape(Text, write, value => value.Kind == QmKind.Unset ? null : read(value));
+        /// <summary>Converts the value that a call has read, and frees it.</summary>
+        public object? Take(QmValue value)
+        {
+            try
+            {
+                return read(value);
+            }
+            finally
+            {
+                Native.qm_values_free(&value, 1);
+            }
+        }
+
+        public Shape Optional() =>
+            new Shape(Text, write, value => value.Kind == QmKind.Unset ? null : read(value)) { Items = Items };
 
         public static Shape Of(Type type, uint steps, int depth)
         {
@@ -161,7 +178,8 @@ namespace Quadmesh
                 return list;
             }
 
-            return new Shape($"Vec<{item.Text}>", WriteList, ReadList);
+            Shape index = Integer("i32", number => (int)number);
+            return new Shape($"Vec<{item.Text}>", WriteList, ReadList) { Items = (index, item) };
         }
 
         private static Shape Map(Type type, Shape key, Shape item)
@@ -190,7 +208,7 @@ namespace Quadmesh
                 return map;
             }
 
-            return new Shape($"BTreeMap<{key.Text}, {item.Text}>", WriteMap, ReadMap);
+            return new Shape($"BTreeMap<{key.Text}, {item.Text}>", WriteMap, ReadMap) { Items = (key, item) };
         }
 
         private static Shape Record(Type type, int depth)

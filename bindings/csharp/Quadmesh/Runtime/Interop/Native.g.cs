@@ -109,6 +109,18 @@ namespace Quadmesh.Interop
         internal static extern Status qm_node_create_space(QmNode* node, byte* label, Position fallback, uint* space);
         [DllImport(__DllName, EntryPoint = "qm_node_destroy_space", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_destroy_space(QmNode* node, uint space);
+        [DllImport(__DllName, EntryPoint = "qm_node_get_item", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_get_item(QmNode* node, ulong id, QmClass* of_class, uint field, QmValue key, QmValue* item, bool* is_found);
+        [DllImport(__DllName, EntryPoint = "qm_node_item_count", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_item_count(QmNode* node, ulong id, QmClass* of_class, uint field, nuint* count);
+        [DllImport(__DllName, EntryPoint = "qm_node_set_item", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_set_item(QmNode* node, ulong id, QmClass* of_class, uint field, QmValue key, QmValue item);
+        [DllImport(__DllName, EntryPoint = "qm_node_push_item", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_push_item(QmNode* node, ulong id, QmClass* of_class, uint field, QmValue item);
+        [DllImport(__DllName, EntryPoint = "qm_node_insert_item", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_insert_item(QmNode* node, ulong id, QmClass* of_class, uint field, nuint index, QmValue item);
+        [DllImport(__DllName, EntryPoint = "qm_node_remove_item", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_remove_item(QmNode* node, ulong id, QmClass* of_class, uint field, QmValue key, bool* was_there);
         [DllImport(__DllName, EntryPoint = "qm_node_free", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_free(QmNode* node);
         [DllImport(__DllName, EntryPoint = "qm_node_view", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]

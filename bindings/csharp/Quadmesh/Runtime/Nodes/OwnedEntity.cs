@@ -6,7 +6,7 @@ using static Quadmesh.QuadmeshException;
 namespace Quadmesh
 {
     /// <summary>An entity that this node owns, until the step ends.</summary>
-    public sealed unsafe class OwnedEntity : Entity, ISimulated
+    public sealed unsafe partial class OwnedEntity : Entity, ISimulated
     {
         private readonly Step step;
 
