@@ -4,6 +4,7 @@
 use quadmesh::model::{
     Change, ClassId, Epoch, Focus, Handle, NodeId, Point, SessionId, Spot, Value, Visibility,
 };
+use quadmesh::sandbox::Soldier;
 use quadmesh::wire::client::Request;
 use quadmesh::wire::mesh::{
     Ack, Answer, Commit, KeyedSpawn, Recipients, Send, SendKind, Spawn, WorldOp,
@@ -23,6 +24,7 @@ const AVATAR: EntityId = EntityId(2);
 const SESSION: SessionId = SessionId(1);
 const SETTLER: ClassId = ClassId(1);
 const CHEST: ClassId = ClassId(2);
+const SOLDIER: ClassId = ClassId(3);
 
 pub const COMMITS: Target = Target {
     seeds: || vec![seed()],
@@ -43,7 +45,7 @@ fn play(script: &[Record]) -> u64 {
     assert_eq!(login, Ok(SESSION));
     for node in NODES {
         assert_eq!(
-            world.attach_node(&[Settler::spec(), Chest::spec()]),
+            world.attach_node(&[Settler::spec(), Chest::spec(), Soldier::spec()]),
             Ok(node)
         );
         world.grant_ids(node);
@@ -100,13 +102,16 @@ fn send(to: quadmesh::Target, deadline: Option<Tick>) -> Send {
     }
 }
 
-/// The first node makes an avatar and three chests, uses them, and hands two to the second.
+/// The first node makes an avatar and three chests, uses them, and hands two to the second. Then
+/// it makes a soldier, and turns it.
 fn seed() -> Vec<Record> {
     let commits = [
         (0, spawning()),
         (0, acting()),
         (0, parting()),
         (1, taking()),
+        (0, enlisting()),
+        (0, marching()),
     ];
     let turn = |(tick, (lane, commit))| {
         let tick = Tick(tick);
@@ -215,6 +220,36 @@ fn taking() -> Commit {
         acks: vec![ack(2, 2, 0), ack(3, 2, 1)],
         attachments: vec![(Handle(1), None)],
         ops: vec![WorldOp::Bind { player, avatar }, kick],
+        ..Commit::default()
+    }
+}
+
+fn enlisting() -> Commit {
+    let wide_heading = Value::list([0, 0, 40_000, 1].map(Value::Int));
+    let spawn = Spawn {
+        entity: EntityId(20),
+        handle: Handle(4),
+        class: SOLDIER,
+        spot: Some(spot(0, 50)),
+        state: State(vec![wide_heading, Value::Vector([1, 0, 2])]),
+    };
+    Commit {
+        spawns: vec![spawn],
+        ..Commit::default()
+    }
+}
+
+fn marching() -> Commit {
+    let mut updates = UpdateWriter::default();
+    let out = updates.put(Update {
+        handle: Handle(4),
+        step: Point::new(3, 4, 1),
+        fields: 0b11,
+    });
+    wire::put_value(out, &Value::Rotation([0, 0, 2896, 2896]));
+    wire::put_value(out, &Value::Vector([3.0, -4.0, 0.5].map(f32::to_bits)));
+    Commit {
+        updates: updates.finish(),
         ..Commit::default()
     }
 }

@@ -6,7 +6,7 @@ use crate::*;
 
 /// Each with the least that its deepest seed must count.
 const TARGETS: [(&str, Target, u64); 10] = [
-    ("commits", COMMITS, 4),
+    ("commits", COMMITS, 6),
     ("datagrams", DATAGRAMS, 1),
     ("to_daemon", TO_DAEMON, 70),
     ("to_gateway", TO_GATEWAY, 50),

@@ -1,14 +1,14 @@
 //! The sample game's two audits, on a cut of the world.
 
 use crate::model::{Class, EntityId, FieldType};
-use crate::sandbox::{Player, STARTING_GOLD, Wanderer};
+use crate::sandbox::{Player, STARTING_GOLD, Soldier, Wanderer};
 use crate::world::{DumpedEntity, WorldDump};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuditError {
     #[error("gold and messages add up to {found}, not to {expected}")]
     Gold { found: i64, expected: i64 },
-    #[error("wanderer {entity} was stepped {steps} times in {age} ticks")]
+    #[error("entity {entity} was stepped {steps} times in {age} ticks")]
     Steps {
         entity: EntityId,
         steps: u64,
@@ -24,7 +24,8 @@ pub fn audit(cut: &WorldDump) -> Result<(), AuditError> {
             .schema
             .class(entity.class)
             .map_or("", |class| &class.name);
-        if class == Wanderer::NAME {
+        let counts_steps = [Wanderer::NAME, Soldier::NAME].contains(&class);
+        if counts_steps {
             let steps = field(cut, entity, "steps");
             let age = entity.tick.0.wrapping_sub(field(cut, entity, "born"));
             if steps != age {
@@ -35,7 +36,7 @@ pub fn audit(cut: &WorldDump) -> Result<(), AuditError> {
                 });
             }
         }
-        if class == Wanderer::NAME || class == Player::NAME {
+        if counts_steps || class == Player::NAME {
             found += field::<i64>(cut, entity, "gold") + i64::from(entity.messages);
             expected += STARTING_GOLD;
         }

@@ -12,7 +12,7 @@ use super::{Failure, print, stop_signal};
 use crate::bots::{self, SampleBehaviour, Tally};
 use crate::config::{Clients, Config};
 use crate::runtime::Swarm;
-use crate::sandbox::Pattern;
+use crate::sandbox::{Npc, Pattern};
 
 const DEFAULT_CLIENTS: u32 = 10;
 const MAX_BOTS: i64 = 100_000;
@@ -24,6 +24,7 @@ const PROGRESS_SECONDS: u64 = 5;
 Examples:
   quadmesh bots --clients 200 --pattern border --seconds 60
   quadmesh bots --clients 0 --npcs 20000 --pattern hotspots
+  quadmesh bots --npcs 5000 --class soldier
   quadmesh bots --trace match.csv --speed 10 --json")]
 pub struct Args {
     #[command(flatten)]
@@ -41,10 +42,13 @@ pub struct Load {
     /// Players, each on a connection of its own [default: 10; 50 in a demo]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOTS))]
     pub clients: Option<u32>,
-    /// Wanderers to add, which stay in the world [default: 0; 5000 in a demo with no trace]
+    /// Entities to add, which stay in the world [default: 0; 5000 in a demo with no trace]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_WANDERERS))]
     pub npcs: Option<u32>,
-    /// How players and wanderers move [default: uniform; hotspots in a demo]
+    /// The class of those entities
+    #[arg(long, value_name = "C", default_value = Npc::default().name(), value_parser = PossibleValuesParser::new(Npc::ALL.map(Npc::name)).try_map(|name| Npc::named(&name).ok_or("no such class")))]
+    class: Npc,
+    /// How players and those entities move [default: uniform; hotspots in a demo]
     #[arg(long, value_name = "P", value_parser = PossibleValuesParser::new(Pattern::NAMES).try_map(|name| name.parse::<Pattern>()))]
     pub pattern: Option<Pattern>,
     /// A CSV of t,id,x,y to play: each mover is a player, in place of --clients
@@ -87,7 +91,7 @@ impl Load {
         Ok(players.seed(self.seed).seconds(seconds))
     }
 
-    /// Adds the wanderers, then has the players play the sample game.
+    /// Adds the entities, then has the players play the sample game.
     pub fn run(
         &self,
         swarm: &Swarm,
@@ -99,14 +103,14 @@ impl Load {
         let (count, pattern) = (self.npcs.unwrap_or(0), self.pattern.unwrap_or_default());
         let added = match count == 0 && players.routes().is_empty() {
             true => Ok(true),
-            false => swarm.add_wanderers(count, pattern, &stop),
+            false => swarm.add_npcs(self.class, count, pattern, &stop),
         };
         let version = clients.version.as_deref().unwrap_or_default();
         let behaviour = |index| SampleBehaviour::new(clients.view_radius, version, index as u64);
         let mut tally = Tally::default();
         match added {
             Ok(true) => tally = swarm.run_until(players, behaviour, &stop, progress),
-            Ok(false) => tracing::info!("stopped before all wanderers were added"),
+            Ok(false) => tracing::info!("stopped before all {}s were added", self.class.name()),
             Err(why) => (tally.clients, tally.failure) = (players.routes().len() as u64, Some(why)),
         }
         tally
@@ -142,7 +146,8 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         print(&tally)?;
         players.reading().map(print).transpose()?;
     } else if tally.verdict().is_ok() && !stop_signal().load(Ordering::Relaxed) {
-        print(format!("added {} wanderers", args.load.npcs.unwrap_or(0)))?;
+        let Load { npcs, class, .. } = args.load;
+        print(format!("added {} {}s", npcs.unwrap_or(0), class.name()))?;
     }
     tally.verdict().map_err(Failure::failed)
 }

@@ -2,8 +2,9 @@
 
 use super::orders::{read_input, read_start};
 use super::pattern::{mix, unit_pair};
-use super::{Mover, Order, Pattern};
-use crate::model::{EntityError, EntityId, Position, SAMPLE_GAME, Simulated, Tick};
+use super::soldier::{fight, march, on_ground};
+use super::{Mover, Npc, Order, Pattern, Soldier};
+use crate::model::{EntityError, EntityId, Field, Position, SAMPLE_GAME, Simulated, Tick};
 use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
 use crate::{client, node};
 
@@ -38,6 +39,7 @@ pub fn node_options(name: &str) -> node::Options {
         .game(SAMPLE_GAME)
         .class::<Wanderer>()
         .class::<Player>()
+        .class::<Soldier>()
 }
 
 pub fn client_options() -> client::Options {
@@ -48,6 +50,7 @@ pub fn client_options() -> client::Options {
     client::Options::new()
         .class::<Wanderer>()
         .class::<Player>()
+        .class::<Soldier>()
         .predict(predict)
 }
 
@@ -105,6 +108,8 @@ pub fn step_checked_entities(
         for tick in entity.due() {
             if entity.as_entity().is::<Wanderer>() {
                 wander(&mut entity, (tick, tick_seconds), bounds)?;
+            } else if entity.as_entity().is::<Soldier>() {
+                patrol(&mut entity, (tick, tick_seconds), bounds)?;
             }
             if mix(id, !tick.0) < odds {
                 pay(&mut entity, radius, mix(id, tick.0))?;
@@ -140,25 +145,48 @@ fn wander(
         pattern,
         ..
     } = entity.as_entity().read().ok_or(EntityError::WrongClass)?;
-    let pattern = Pattern::ALL
-        .get(usize::from(pattern))
-        .copied()
-        .unwrap_or_default();
-    let mover = Mover {
-        pattern,
-        seed: entity.id().0,
-        bounds,
-        speed: WALK_SPEED,
-    };
+    let mover = mover(entity.id(), pattern, bounds);
     let seconds = |ticks: u64| ticks as i64 as f64 * tick_seconds;
     let goal = mover.goal(seconds(tick.0), seconds(tick.since(Tick(born))));
     entity.set_position(mover.advance(entity.position(), goal, entity.tick_hz()))?;
     entity.set(Wanderer::steps, steps + 1)
 }
 
-fn gold_of(entity: &Entity<'_>) -> Option<crate::model::Field<i64>> {
+#[inline(never)]
+fn patrol(
+    entity: &mut EntityMut<'_>,
+    (tick, tick_seconds): (Tick, f64),
+    bounds: [Position; 2],
+) -> Result<(), Error> {
+    let [born, steps] =
+        [Soldier::born, Soldier::steps].map(|it| entity.get(it).unwrap_or_default());
+    let mover = mover(
+        entity.id(),
+        entity.get(Soldier::pattern).unwrap_or_default(),
+        bounds,
+    );
+    let [time, age] = [tick.0, tick.since(Tick(born))].map(|ticks| ticks as f64 * tick_seconds);
+    march(entity, mover.goal(time, age), time)?;
+    fight(entity, tick)?;
+    Ok(entity.set(Soldier::steps, steps + 1)?)
+}
+
+#[inline]
+fn mover(id: EntityId, pattern: u8, bounds: [Position; 2]) -> Mover {
+    let pattern = Pattern::ALL.get(usize::from(pattern));
+    Mover {
+        pattern: pattern.copied().unwrap_or_default(),
+        seed: id.0,
+        bounds,
+        speed: WALK_SPEED,
+    }
+}
+
+fn gold_of(entity: &Entity<'_>) -> Option<Field<i64>> {
     if entity.is::<Wanderer>() {
         Some(Wanderer::gold)
+    } else if entity.is::<Soldier>() {
+        Some(Soldier::gold)
     } else {
         entity.is::<Player>().then_some(Player::gold)
     }
@@ -211,36 +239,45 @@ fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> 
 fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     match Order::decode(&command.body) {
         Some(Order::Greet) => step.accept_command(command, &[]),
-        Some(Order::AddWanderers { count, pattern }) if command.avatar.is_none() => {
-            let (born, bounds) = (step.tick().0, step.bounds());
-            let time = born as f64 / f64::from(step.tick_hz());
-            let wanderer = Wanderer {
-                gold: STARTING_GOLD,
-                born,
-                steps: 0,
-                pattern: pattern as u8,
-            };
+        Some(Order::Add {
+            class,
+            count,
+            pattern,
+        }) if command.avatar.is_none() => {
             let mut added = Vec::new();
             for _ in 0..count {
-                // Its way follows from its ID, which it has only once it exists.
-                let Ok(id) = step.spawn(&wanderer, bounds[0]) else {
+                let Ok(id) = spawn(step, class, pattern) else {
                     // An order that is rejected has added none.
                     added.iter().try_for_each(|id| step.despawn(*id))?;
                     let reason = format!("there was room for only {} more", added.len());
                     return step.reject_command(command, &reason);
                 };
                 added.push(id);
-                let mover = Mover {
-                    pattern,
-                    seed: id.0,
-                    bounds,
-                    speed: WALK_SPEED,
-                };
-                step.entity_mut(id)?.set_position(mover.start(time))?;
+                // Its way follows from its ID, which it has only once it exists.
+                let time = step.tick().0 as f64 / f64::from(step.tick_hz());
+                let start = mover(id, pattern as u8, step.bounds()).start(time);
+                step.entity_mut(id)?.set_position(match class {
+                    Npc::Wanderer => start,
+                    Npc::Soldier => on_ground(start),
+                })?;
             }
             step.accept_command(command, &[])
         }
         Some(_) => step.reject_command(command, "only an admin may do that"),
         None => step.reject_command(command, "that is no command of this game"),
+    }
+}
+
+fn spawn(step: &mut Step<'_>, class: Npc, pattern: Pattern) -> Result<EntityId, Error> {
+    let (born, [corner, _]) = (step.tick(), step.bounds());
+    let wanderer = Wanderer {
+        gold: STARTING_GOLD,
+        born: born.0,
+        steps: 0,
+        pattern: pattern as u8,
+    };
+    match class {
+        Npc::Wanderer => step.spawn(&wanderer, corner),
+        Npc::Soldier => step.spawn(&Soldier::new(born, pattern), corner),
     }
 }

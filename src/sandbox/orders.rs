@@ -1,10 +1,33 @@
 //! The bytes of the game's inputs, commands and token data.
 
-use super::Pattern;
-use crate::model::Position;
+use super::{Pattern, Soldier, Wanderer};
+use crate::model::{Class, Position};
 
-/// The most wanderers that one order adds.
-const MAX_WANDERERS: u32 = 2000;
+/// The most entities that one order adds.
+const MAX_NPCS: u32 = 2000;
+
+/// A class that no player moves. Its number is the first byte of the order that adds some.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Npc {
+    #[default]
+    Wanderer = 1,
+    Soldier = 2,
+}
+
+impl Npc {
+    pub const ALL: [Self; 2] = [Self::Wanderer, Self::Soldier];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wanderer => Wanderer::NAME,
+            Self::Soldier => Soldier::NAME,
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|class| class.name() == name)
+    }
+}
 
 /// A command.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,15 +35,20 @@ pub enum Order {
     /// Does nothing but get an answer.
     Greet,
     /// For an admin alone.
-    AddWanderers { count: u32, pattern: Pattern },
+    Add {
+        class: Npc,
+        count: u32,
+        pattern: Pattern,
+    },
 }
 
 impl Order {
-    /// The orders that together add `count` wanderers.
-    pub fn wanderers(count: u32, pattern: Pattern) -> impl Iterator<Item = Self> {
-        let firsts = (0..count).step_by(MAX_WANDERERS as usize);
-        firsts.map(move |first| Self::AddWanderers {
-            count: MAX_WANDERERS.min(count - first),
+    /// The orders that together add `count` entities.
+    pub fn npcs(class: Npc, count: u32, pattern: Pattern) -> impl Iterator<Item = Self> {
+        let firsts = (0..count).step_by(MAX_NPCS as usize);
+        firsts.map(move |first| Self::Add {
+            class,
+            count: MAX_NPCS.min(count - first),
             pattern,
         })
     }
@@ -28,18 +56,21 @@ impl Order {
     pub fn encode(self) -> Vec<u8> {
         match self {
             Self::Greet => vec![0],
-            Self::AddWanderers { count, pattern } => {
-                [&[1, pattern as u8][..], &count.to_le_bytes()].concat()
-            }
+            Self::Add {
+                class,
+                count,
+                pattern,
+            } => [&[class as u8, pattern as u8][..], &count.to_le_bytes()].concat(),
         }
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0] => Some(Self::Greet),
-            [1, pattern, count @ ..] => Some(Self::AddWanderers {
+            [class, pattern, count @ ..] => Some(Self::Add {
+                class: Npc::ALL.into_iter().find(|it| *it as u8 == *class)?,
                 count: Some(u32::from_le_bytes(count.try_into().ok()?))
-                    .filter(|n| *n <= MAX_WANDERERS)?,
+                    .filter(|n| *n <= MAX_NPCS)?,
                 pattern: *Pattern::ALL.get(usize::from(*pattern))?,
             }),
             _ => None,

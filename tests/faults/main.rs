@@ -15,5 +15,6 @@ mod returns;
 mod scene;
 #[cfg(feature = "server")]
 mod simulator;
+mod soldiers;
 mod transfers;
 mod upgrade;

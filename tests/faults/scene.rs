@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use quadmesh::client;
 use quadmesh::daemon::Settings;
 use quadmesh::node::{self, Error, Event, Step, TransferId, TransferRefusal};
-use quadmesh::sandbox::{self, Order, Pattern};
+use quadmesh::sandbox::{self, Npc, Order, Pattern};
 use quadmesh::sim::{Peer, Stage, small_world};
 use quadmesh::world::Start;
 use quadmesh::{Blob, EntityError, EntityId, Position, Simulated};
@@ -217,6 +217,10 @@ impl DerefMut for Scene {
 
 /// The sample game, with both audits on every frame, once its wanderers are spread over the nodes.
 pub fn sample<const N: usize>(wanderers: u32, pattern: Pattern) -> (Stage, [Peer; N]) {
+    sample_of(Npc::Wanderer, wanderers, pattern)
+}
+
+pub fn sample_of<const N: usize>(class: Npc, count: u32, pattern: Pattern) -> (Stage, [Peer; N]) {
     let mut stage = stage();
     let referee = stage.referee.as_mut().unwrap();
     referee.audit(|cut| quadmesh::bots::audit::audit(cut).unwrap());
@@ -225,11 +229,11 @@ pub fn sample<const N: usize>(wanderers: u32, pattern: Pattern) -> (Stage, [Peer
         stage.start_node(&sandbox::node_options(name), sandbox::play)
     });
     let admin = stage.add_admin();
-    for order in Order::wanderers(wanderers, pattern) {
+    for order in Order::npcs(class, count, pattern) {
         stage.send_command(admin, order.encode());
     }
     stage.run_for(4 * SECOND);
-    assert_eq!(stage.world().entities.count(), wanderers as usize);
+    assert_eq!(stage.world().entities.count(), count as usize);
     (stage, nodes)
 }
 

@@ -47,9 +47,10 @@ impl World {
 
     /// Checks the header's count, that IDs are unique, and that gold and time are conserved.
     pub fn audit(&self) -> Result<(), String> {
+        let mut steppers = self.of_class("wanderer").chain(self.of_class("soldier"));
         self.audit_entities()
             .and_then(|()| self.audit_gold())
-            .and_then(|()| self.of_class("wanderer").try_for_each(Entity::audit_steps))
+            .and_then(|()| steppers.try_for_each(Entity::audit_steps))
             .map_err(|fault| format!("term {}, tick {}: {fault}", self.term, self.tick))
     }
 
@@ -109,8 +110,8 @@ impl Entity {
         let (steps, born) = (self.integer("steps")?, self.integer("born")?);
         if steps != i128::from(self.tick) - born {
             return Err(format!(
-                "wanderer {} took {steps} steps from tick {born} to tick {}",
-                self.id, self.tick
+                "{} {} took {steps} steps from tick {born} to tick {}",
+                self.class, self.id, self.tick
             ));
         }
         Ok(())

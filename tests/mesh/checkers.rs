@@ -4,16 +4,16 @@ use quadmesh::bots::audit::{AuditError, audit};
 use quadmesh::config::Config;
 use quadmesh::node::EntityMut;
 use quadmesh::runtime::Server;
-use quadmesh::sandbox::{self, Wanderer};
+use quadmesh::sandbox::{self, Soldier, Wanderer};
 use quadmesh::{Position, Simulated};
 
 use crate::harness::{Fleet, Mesh, PATIENT, ThreadNode, take_turn, wait_for_value};
 
-/// The sample game, with `fault` done to each wanderer after each step.
+/// The sample game, with `fault` done to each wanderer or soldier after each step.
 fn faulty(mesh: &Mesh, fault: fn(&mut EntityMut<'_>, u64)) -> ThreadNode {
     ThreadNode::start(mesh, sandbox::node_options("faulty"), move |step| {
         sandbox::play(step)?;
-        let wanderers = step.entities().filter(|entity| entity.is::<Wanderer>());
+        let wanderers = step.entities().filter(|entity| entity.player().is_none());
         let tick = step.tick().0;
         for id in wanderers.map(|entity| entity.id()).collect::<Vec<_>>() {
             fault(&mut step.entity_mut(id)?, tick);
@@ -39,13 +39,14 @@ fn bots_count_an_entity_that_blinks_out_of_their_view_and_fail() {
 }
 
 /// What the demo's audit says of a world with that fault. The tests' own audit must fail too.
-fn audit_with(fault: fn(&mut EntityMut<'_>, u64)) -> AuditError {
+fn audit_with(class: &str, fault: fn(&mut EntityMut<'_>, u64)) -> AuditError {
     let (_turn, mesh) = (take_turn(), Mesh::new(PATIENT));
     let config = Config::load(Some(&mesh.config_path())).unwrap();
     let secret = config.secret_or_create().unwrap();
     let server = Server::start(config, secret).unwrap();
     let _node = faulty(&mesh, fault);
-    mesh.add_wanderers(3);
+    let adding = format!("bots --clients 0 --npcs 3 --class {class}");
+    mesh.run_line(&adding).expect_success();
     let error = wait_for_value("the audit to fail", || {
         audit(&server.with_daemon(|daemon| daemon.world().dump(None))?).err()
     });
@@ -55,11 +56,21 @@ fn audit_with(fault: fn(&mut EntityMut<'_>, u64)) -> AuditError {
 
 #[test]
 fn the_demos_audit_finds_a_minted_coin_and_a_tick_run_twice() {
-    let minted = audit_with(|wanderer, _| wanderer.set(Wanderer::gold, 101).unwrap());
+    let minted = audit_with("wanderer", |wanderer, _| {
+        wanderer.set(Wanderer::gold, 101).unwrap()
+    });
     assert!(matches!(minted, AuditError::Gold { expected: 300, .. }));
-    let repeated = audit_with(|wanderer, _| {
+    let repeated = audit_with("wanderer", |wanderer, _| {
         let steps = wanderer.get(Wanderer::steps).unwrap();
         wanderer.set(Wanderer::steps, steps + 1).unwrap();
     });
     assert!(matches!(repeated, AuditError::Steps { steps, age, .. } if steps > age));
+}
+
+#[test]
+fn the_audits_cover_soldiers() {
+    let minted = audit_with("soldier", |it, _| it.set(Soldier::gold, 101).unwrap());
+    assert!(matches!(minted, AuditError::Gold { expected: 300, .. }));
+    let skipped = audit_with("soldier", |it, _| it.set(Soldier::steps, 0).unwrap());
+    assert!(matches!(skipped, AuditError::Steps { steps: 0, .. }));
 }

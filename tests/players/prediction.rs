@@ -34,7 +34,9 @@ fn at_100_ms_and_a_tenth_lost_handoffs_splits_and_merges_go_unnoticed() {
             start_node(&mut stage, name);
         }
         let admin = stage.add_admin();
-        let order = Order::wanderers(150, Pattern::Flash).next().unwrap();
+        let order = Order::npcs(sandbox::Npc::Wanderer, 150, Pattern::Flash)
+            .next()
+            .unwrap();
         stage.send_command(admin, order.encode());
         let bots: Vec<_> = (0..6)
             .map(|index| {

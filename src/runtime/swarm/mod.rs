@@ -11,13 +11,13 @@ use self::run::Run;
 use crate::bots::{Behaviour, Load, Tally};
 use crate::client::{Event, State};
 use crate::model::Schema;
-use crate::sandbox::{Order, Pattern};
+use crate::sandbox::{Npc, Order, Pattern};
 use crate::sdk::{Client, ToAddresses};
 use crate::transport::{Address, Secret};
 
-/// How long the wanderers' orders may go unanswered.
+/// How long the orders for entities may go unanswered.
 const PATIENCE: Duration = Duration::from_secs(15);
-/// Orders for wanderers on their way at once. One node makes them all, and more would swamp it
+/// Orders for entities on their way at once. One node makes them all, and more would swamp it
 /// before the others have taken their shares.
 const OPEN_ORDERS: usize = 1;
 /// How often it looks for their answers.
@@ -73,18 +73,19 @@ impl Swarm {
         Ok(Self { addresses, secret })
     }
 
-    /// Makes sure that the world is the sample game's, and adds exactly `count` wanderers. Returns
+    /// Makes sure that the world is the sample game's, and adds exactly `count` entities. Returns
     /// false if `stop` was set before that was done.
     #[doc(hidden)]
-    pub fn add_wanderers(
+    pub fn add_npcs(
         &self,
+        class: Npc,
         count: u32,
         pattern: Pattern,
         stop: &AtomicBool,
     ) -> Result<bool, String> {
         let client = Client::connect_as_admin(&self.addresses[..], &self.secret);
         let mut client = client.map_err(|cause| format!("cannot open a socket: {cause}"))?;
-        let mut orders = Order::wanderers(count, pattern).peekable();
+        let (mut orders, name) = (Order::npcs(class, count, pattern).peekable(), class.name());
         let (mut open, mut heard, mut problem) = (0, Instant::now(), None);
         let mut is_checked = false;
         while (!is_checked || open > 0 || orders.peek().is_some()) && !stop.load(Ordering::Relaxed)
@@ -94,12 +95,11 @@ impl Swarm {
                 match event {
                     Event::Answer {
                         outcome: Err(why), ..
-                    } => return Err(format!("cannot add wanderers: {why}")),
+                    } => return Err(format!("cannot add {name}s: {why}")),
                     Event::Unanswered(_) => {
-                        return Err(
-                            "cannot add wanderers: the game gave no answer; is it the sample game?"
-                                .into(),
-                        );
+                        return Err(format!(
+                            "cannot add {name}s: the game gave no answer; is it the sample game?"
+                        ));
                     }
                     Event::Answer { .. } => (open, heard) = (open - 1, Instant::now()),
                     Event::Disconnected(why) => problem = Some(why),
@@ -110,7 +110,7 @@ impl Swarm {
             match (connection.state(), &problem) {
                 (State::Closed(why), _) => return Err(format!("cannot connect: {why}")),
                 (State::Joined, _) if overdue => {
-                    return Err("no node adds wanderers; is one attached?".into());
+                    return Err(format!("no node adds {name}s; is one attached?"));
                 }
                 (_, Some(why)) if overdue => return Err(format!("cannot connect: {why}")),
                 _ if overdue => return Err("cannot connect: the daemon does not answer".into()),

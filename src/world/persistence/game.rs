@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::SAMPLE_GAME;
 use crate::wire::mesh::Registration;
 
+/// The sample game's classes that its nodes in other languages do without.
+const SAMPLE_EXTRAS: [&str; 1] = ["soldier"];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Game {
     /// Empty if it has none.
@@ -31,9 +34,11 @@ pub struct OtherGame {
 impl Game {
     pub fn of(node: &Registration) -> Self {
         let classes = node.classes.iter().filter(|_| node.capacity > 0.0);
+        let names = classes.map(|class| class.name.clone());
+        let counts = |name: &String| node.game != SAMPLE_GAME || !SAMPLE_EXTRAS.contains(&&**name);
         Self {
             name: node.game.clone(),
-            classes: classes.map(|class| class.name.clone()).collect(),
+            classes: names.filter(counts).collect(),
         }
     }
 
