@@ -13,6 +13,7 @@
 //! | `postgres` | The largest world that PostgreSQL carries, for 10 s at each size. |
 //! | `gateway` | What an extra gateway saves the daemon, in three spans of 10 s. |
 //! | `w1`, `w2` | CPU, bytes and latency under a workload, for 20 s and 300 s. A line of JSON. |
+//! | `w3` | W1 with soldiers, for 20 s. A line of JSON. |
 //! | `w2-default-buffers` | W2 with the socket buffers that Linux grants by default. |
 //! | `threads` | Each thread's CPU on W2, in four spans of 20 s: with 1, 8, 8 and 1 threads. |
 //! | `million` | 1,000,000 entities and 10,000 clients on a slowed clock, for 300 s. A line of JSON. |
@@ -45,7 +46,7 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 14] = [
+const CASES: [(&str, Case); 15] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
@@ -58,6 +59,7 @@ const CASES: [(&str, Case); 14] = [
     ("gateway", gateway::relaying),
     ("w1", workloads::w1),
     ("w2", workloads::w2),
+    ("w3", workloads::w3),
     ("w2-default-buffers", workloads::w2_default_buffers),
     ("threads", threads::spreading),
     ("million", million::million),

@@ -1,4 +1,4 @@
-//! W1 and W2: the daemon and its nodes as processes, and bots on a thread of this one.
+//! W1, W2 and W3: the daemon and its nodes as processes, and bots on a thread of this one.
 //!
 //! Encryption and the store are on. CPU time is taken while all are playing. Then the nodes are
 //! killed, which stops the world, and each client's view must be exactly its part of that world.
@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 use quadmesh::Position;
 use quadmesh::bots::{Load, Tally};
 use quadmesh::runtime::Swarm;
-use quadmesh::sandbox::Pattern;
+use quadmesh::sandbox::{Npc, Pattern};
 use serde_json::json;
 
 use crate::TICK_HZ;
 use crate::harness::{Mesh, Process, World, metric, wait_for};
-use crate::measuring::{Usage, millis, report};
+use crate::measuring::{Usage, millis, report, report_at_least};
 use crate::viewer::{Board, Viewer};
 
 /// The daemon's time includes writing out the world for each audit.
@@ -26,7 +26,8 @@ const AUDIT_SECONDS: u64 = 60;
 pub struct Workload {
     name: &'static str,
     side: f64,
-    wanderers: u32,
+    class: Npc,
+    npcs: u32,
     clients: u32,
     nodes: usize,
     /// A table takes some hundred ticks to sort itself after a mass spawn.
@@ -38,19 +39,7 @@ pub struct Workload {
 }
 
 pub fn w1(seconds: Option<u64>) -> Vec<bool> {
-    let workload = Workload {
-        name: "w1",
-        side: 2048.0,
-        // With the avatars, 5,000.
-        wanderers: 4800,
-        clients: 200,
-        nodes: 2,
-        warm_up: Duration::from_secs(3),
-        seconds: seconds.unwrap_or(20),
-        has_default_buffers: false,
-        settings: "",
-    };
-    let (figure, mut met) = workload.run();
+    let (figure, mut met) = Workload::w1(seconds).run();
     met.extend([
         report(
             "payload bytes for each update",
@@ -101,6 +90,29 @@ fn w2_with(seconds: Option<u64>, has_default_buffers: bool) -> Vec<bool> {
     met
 }
 
+pub fn w3(seconds: Option<u64>) -> Vec<bool> {
+    let workload = Workload {
+        name: "w3",
+        class: Npc::Soldier,
+        ..Workload::w1(seconds)
+    };
+    let (figure, mut met) = workload.run();
+    met.extend([
+        report(
+            "payload bytes for each update",
+            figure("bytes_per_update"),
+            9.0,
+        ),
+        // One in 100 ticks of each soldier, which 96% of the entities are.
+        report_at_least(
+            "notices for 1,000 updates",
+            figure("notices_per_1000_updates"),
+            9.0,
+        ),
+    ]);
+    met
+}
+
 /// The bots, playing.
 pub struct Players {
     pub board: Arc<Board>,
@@ -130,11 +142,28 @@ pub struct Scene {
 }
 
 impl Workload {
+    fn w1(seconds: Option<u64>) -> Self {
+        Self {
+            name: "w1",
+            side: 2048.0,
+            class: Npc::Wanderer,
+            // With the avatars, 5,000.
+            npcs: 4800,
+            clients: 200,
+            nodes: 2,
+            warm_up: Duration::from_secs(3),
+            seconds: seconds.unwrap_or(20),
+            has_default_buffers: false,
+            settings: "",
+        }
+    }
+
     pub fn w2(seconds: u64, settings: &'static str) -> Self {
         Self {
             name: "w2",
             side: 8192.0,
-            wanderers: 100_000,
+            class: Npc::Wanderer,
+            npcs: 100_000,
             clients: 1000,
             nodes: 4,
             warm_up: Duration::from_secs(10),
@@ -188,6 +217,7 @@ impl Workload {
             "mean_in_view": updates / ticks / f64::from(self.clients),
             "cpu_us_per_update": daemon * 1e6 / updates,
             "bytes_per_update": tally.payload_bytes as f64 / tally.entity_updates as f64,
+            "notices_per_1000_updates": 1e3 * f64::from(board.notices.load(Ordering::SeqCst)) / tally.entity_updates as f64,
             "daemon_cores": daemon / seconds,
             "daemon_ms": daemon * 1e3 / (ticks - missed),
             "busiest_thread_ms": threads.values().copied().fold(0.0, f64::max),
@@ -256,7 +286,9 @@ impl Workload {
         for process in nodes.iter().chain([&daemon]) {
             self.limit_buffers(process.id());
         }
-        mesh.add_wanderers(self.wanderers);
+        let (count, class) = (self.npcs, self.class.name());
+        let adding = format!("bots --clients 0 --npcs {count} --class {class}");
+        mesh.run_line(&adding).expect_success();
         wait_for("the nodes to share the world", || {
             mesh.metric("quadmesh_imbalance_ratio") <= 1.15
                 && mesh.metric("quadmesh_overload_level") == 0.0

@@ -6,8 +6,8 @@ const lines = readFileSync(process.argv[2], "utf8").split("\n");
 const runs = lines.filter((line) => line.startsWith("{")).map((line) => JSON.parse(line));
 
 /** A figure's median over one program's runs. Without a run it is NaN, which meets no target. */
-function medianOf(peer, mode) {
-  const own = runs.filter((run) => run.peer.startsWith(peer) && run.mode === mode);
+function medianOf(peer, mode, isW3 = false) {
+  const own = runs.filter((run) => run.peer.startsWith(peer) && run.mode === mode && (run.case === "w3") === isW3);
   return (name) => {
     const values = own.map((run) => run[name] ?? Number.NaN).sort((a, b) => a - b);
     return (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
@@ -22,23 +22,33 @@ const replicon = medianOf("bevy_replicon", "in-process");
 const oursLive = medianOf("quadmesh", "live");
 const colyseusLive = medianOf("colyseus", "websocket");
 const floor = medianOf("bare sockets", "live");
+const oursW3 = medianOf("quadmesh", "live", true);
+const colyseusW3 = medianOf("colyseus", "websocket", true);
 
 const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 const shown = (figure, digits) => (Number.isNaN(figure) ? "-" : figure.toFixed(digits));
 
-console.log();
-row("W1", "CPU µs per update", "Times ours", "Payload bytes per update");
-console.log("|---|---|---|---|");
-for (const [name, figure, base] of [
+function table(workload, rows) {
+  console.log();
+  row(workload, "CPU µs per update", "Times ours", "Payload bytes per update");
+  console.log("|---|---|---|---|");
+  for (const [name, figure, base] of rows) {
+    row(name, shown(figure(CPU), 3), shown(figure(CPU) / base(CPU), 1), shown(figure(BYTES), 1));
+  }
+}
+
+table("W1", [
   ["quadmesh, no sockets", ours, ours],
   ["Colyseus 0.18, no sockets", colyseus, ours],
   ["bevy_replicon 0.44, no sockets", replicon, ours],
   ["quadmesh, the whole daemon, encrypted and saving", oursLive, oursLive],
   ["Colyseus 0.18, its whole server over WebSocket", colyseusLive, oursLive],
   ["Bare UDP sockets, with no work at all", floor, oursLive],
-]) {
-  row(name, shown(figure(CPU), 3), shown(figure(CPU) / base(CPU), 1), shown(figure(BYTES), 1));
-}
+]);
+table("W3", [
+  ["quadmesh, the whole daemon, encrypted and saving", oursW3, oursW3],
+  ["Colyseus 0.18, its whole server over WebSocket", colyseusW3, oursW3],
+]);
 
 console.log();
 row("Target", "Measured", "Limit", "Met");
@@ -51,6 +61,9 @@ for (const [name, figure, side, limit] of [
   ["Live: payload bytes per update", oursLive(BYTES), "at most", 4],
   ["Live: ticks from an input to its snapshot, at p99", oursLive("input_ticks_p99"), "at most", 2.5],
   ["Live: ticks from offer to ack, at the slowest", oursLive("handoff_ticks_max"), "at most", 4],
+  ["W3 live: the Colyseus server's CPU over the daemon's", colyseusW3(CPU) / oursW3(CPU), "at least", 8],
+  ["W3 live: the daemon's CPU per update over W1's", oursW3(CPU) / oursLive(CPU), "at most", 2.5],
+  ["W3 live: payload bytes per update", oursW3(BYTES), "at most", 9],
 ]) {
   const isMet = side === "at least" ? figure >= limit : figure <= limit;
   row(name, shown(figure, 2), `${side} ${limit}`, isMet ? "yes" : "MISSED");

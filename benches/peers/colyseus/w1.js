@@ -1,4 +1,4 @@
-// Workload W1: the world, its schema, and one server tick. Shared by both benchmarks.
+// Workload W1: the world, its schema, and one server tick. Shared by both benchmarks, and by W3.
 import { Encoder, schema, t } from "@colyseus/schema";
 
 export const WORLD = 2048,
@@ -10,7 +10,7 @@ const CELL = 64,
   SIDE = 32;
 Encoder.BUFFER_SIZE = 4 << 20; // large enough never to resize
 
-const Entity = schema({ x: t.float32(), y: t.float32(), kind: t.uint8() }, "Entity");
+export const Entity = schema({ x: t.float32(), y: t.float32(), kind: t.uint8() }, "Entity");
 const State = schema({ entities: t.map(Entity).view() }, "State");
 
 export const cpuUs = () => {
@@ -21,7 +21,7 @@ export const round = (v, digits = 3) => +v.toFixed(digits);
 const cell = (v) => Math.min(SIDE - 1, Math.max(0, v / CELL) | 0);
 
 let seed = 1; // mulberry32, the same generator and seed as the replicon benchmark
-function random() {
+export function random() {
   seed = (seed + 0x6d2b79f5) | 0;
   let v = Math.imul(seed ^ (seed >>> 15), seed | 1);
   v ^= v + Math.imul(v ^ (v >>> 7), v | 61);
@@ -29,7 +29,6 @@ function random() {
 }
 
 export class World {
-  state = new State();
   entities = [];
   x = new Float64Array(ENTITIES);
   y = new Float64Array(ENTITIES);
@@ -40,19 +39,25 @@ export class World {
   stamp = 0;
   updates = 0; // (client, visible entity) pairs, summed over ticks
 
-  constructor() {
+  constructor(state = new State()) {
+    this.state = state;
     for (let i = 0; i < ENTITIES; i++) {
       this.x[i] = random() * WORLD;
       this.y[i] = random() * WORLD;
       this.heading[i] = random() * 2 * Math.PI;
-      this.entities.push(new Entity({ x: 0, y: 0, kind: i & 255 }));
-      this.state.entities.set(String(i), this.entities[i]);
+      this.entities.push(this.spawn(i));
     }
   }
 
-  move() {
+  spawn(i) {
+    const entity = new Entity({ x: 0, y: 0, kind: i & 255 });
+    this.state.entities.set(String(i), entity);
+    return entity;
+  }
+
+  move(count = ENTITIES) {
     const { x, y, heading } = this;
-    for (let i = 0; i < ENTITIES; i++) {
+    for (let i = 0; i < count; i++) {
       heading[i] += (random() - 0.5) * 0.5;
       x[i] += Math.cos(heading[i]) * STEP;
       y[i] += Math.sin(heading[i]) * STEP;
@@ -97,16 +102,21 @@ export class World {
     for (const [c, i, visible] of changes) visible ? views[c].add(this.entities[i]) : views[c].remove(this.entities[i]);
   }
 
+  // Library: send this tick's messages. W1 has none.
+  notify(_clients) {}
+
+  describe(i) {
+    return `${i}:${Math.fround(this.x[i])}:${Math.fround(this.y[i])}:${i & 255}`;
+  }
+
   expected(c) {
     return this.inView[c]
-      .map((i) => `${i}:${Math.fround(this.x[i])}:${Math.fround(this.y[i])}:${i & 255}`)
+      .map((i) => this.describe(i))
       .sort()
       .join();
   }
 }
 
-export const decoded = (state) =>
-  [...state.entities.entries()]
-    .map(([k, e]) => `${k}:${e.x}:${e.y}:${e.kind}`)
-    .sort()
-    .join();
+export const described = (state) => [...state.entities.entries()].map(([k, e]) => `${k}:${e.x}:${e.y}:${e.kind}`);
+
+export const decoded = (state) => described(state).sort().join();
