@@ -222,7 +222,7 @@ pub fn handing_off(criterion: &mut Criterion) {
 
 pub fn encoding_snapshots(criterion: &mut Criterion) {
     let mut stage = Stage::new();
-    let mut encoder = Encoder::new(1150);
+    let (mut encoder, crowd) = (Encoder::new(1150), Default::default());
     let mut clients: Vec<(View, InputPacket)> = (0..VIEWERS).map(|_| Default::default()).collect();
     let mut serve = |stage: &mut Stage| {
         let (world, entities) = (&stage.world.entities, &stage.entities);
@@ -236,10 +236,11 @@ pub fn encoding_snapshots(criterion: &mut Criterion) {
                 focus: Some(Rect::around(world.table().row(avatar).point, VIEW_RADIUS)),
                 inputs: Inputs::default(),
                 budget: 6400,
+                interval: 1,
                 can_stream: true,
                 relevant: &[],
             };
-            updates += encoder.serve(world, view, &viewer, |_, datagram| {
+            updates += encoder.serve((world, &crowd), view, &viewer, |_, datagram| {
                 black_box(datagram);
                 input_packet.snapshot += 1;
             });

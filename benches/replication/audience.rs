@@ -1,10 +1,10 @@
 //! The clients of a field. What they are sent is kept, and decoded after the run.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use quadmesh::client::Replica;
 use quadmesh::model::{Point, Rect, SpaceId, Value, prefetch};
-use quadmesh::replication::{Encoder, View, Viewer, serving_key};
+use quadmesh::replication::{Crowd, Encoder, View, Viewer, serving_key};
 use quadmesh::transport::MAX_DATAGRAM_PAYLOAD;
 use quadmesh::wire::client::InputPacket;
 use quadmesh::wire::snapshot::{Inputs, Reader};
@@ -44,6 +44,7 @@ pub struct Audience {
     /// Each plays the walker of its index.
     clients: Vec<Client>,
     encoder: Encoder,
+    crowd: Crowd,
     order: Vec<(u64, u32)>,
     batch: Batch,
     /// Each client's last three input packets, the newest first.
@@ -65,6 +66,7 @@ impl Audience {
         Self {
             clients: (0..clients).map(client).collect(),
             encoder: Encoder::new(MAX_DATAGRAM_PAYLOAD),
+            crowd: Crowd::default(),
             order: (0..clients as u32).map(|client| (0, client)).collect(),
             batch: Batch::default(),
             input_packets: vec![[InputPacket::default(); 3].into(); clients],
@@ -88,6 +90,17 @@ impl Audience {
             *key = serving_key(world, self.clients[*client as usize].avatar);
         }
         self.order.sort();
+        let crowded = self
+            .clients
+            .iter()
+            .filter(|client| client.view.is_crowded());
+        let foci = crowded.map(|client| {
+            (
+                SpaceId::WORLD,
+                focus(world.table().row(client.avatar).point),
+            )
+        });
+        self.crowd.refresh(world, foci);
         let Batch { bytes, snapshots } = &mut self.batch;
         bytes.clear();
         snapshots.clear();
@@ -105,12 +118,14 @@ impl Audience {
                 relevant: &[],
                 inputs: Inputs::default(),
                 budget: BUDGET,
+                interval: 1,
                 can_stream: true,
             };
-            self.encoder.serve(world, view, &viewer, |_, snapshot| {
-                bytes.extend_from_slice(snapshot);
-                snapshots.push((index, snapshot.len() as u32));
-            });
+            self.encoder
+                .serve((world, &self.crowd), view, &viewer, |_, snapshot| {
+                    bytes.extend_from_slice(snapshot);
+                    snapshots.push((index, snapshot.len() as u32));
+                });
         }
     }
 
@@ -143,24 +158,55 @@ impl Audience {
         let in_focus = |&(_, client): &(u64, u32)| {
             let area = focus(point(&self.clients[client as usize].avatar));
             let tiles = world.entities.tiles().overlapping(SpaceId::WORLD, area);
-            let around = tiles.flat_map(|tile| &tile.rows);
-            around.filter(|slot| area.contains(point(slot))).count()
+            let inside = tiles.map(|tile| {
+                let ground = world
+                    .entities
+                    .tiles()
+                    .bounds(tile.key)
+                    .intersection(world.rules().grid.bounds);
+                match ground.intersection(area) == ground {
+                    true => tile.rows.len(),
+                    false => tile
+                        .rows
+                        .iter()
+                        .filter(|slot| area.contains(point(slot)))
+                        .count(),
+                }
+            });
+            inside.sum::<usize>()
         };
         self.order.iter().map(in_focus).sum()
     }
 
-    /// Flips a bit of the first client's last move, which [`Self::verify`] must notice.
-    pub fn plant_fault(&mut self) {
-        let last = self.log.last_mut().unwrap();
-        let before = last.snapshots.iter().take_while(|sent| sent.0 != 0);
-        let start: usize = before.map(|sent| sent.1 as usize).sum();
-        let len = last.iter().find(|sent| sent.0 == 0).unwrap().1.len();
-        last.bytes[start + len / 4] ^= 4;
+    pub fn frames(&self) -> usize {
+        self.log.len()
     }
 
-    /// Decodes all that was sent, and counts the clients that end with all that is in their
-    /// focus, nothing far outside it, and each as the node has it.
+    /// Flips a bit among the first client's moves in a frame, which a check after that must notice.
+    pub fn plant_fault(&mut self, frame: usize) {
+        let last = &mut self.log[frame];
+        let before = last.snapshots.iter().take_while(|sent| sent.0 != 0);
+        let start: usize = before.map(|sent| sent.1 as usize).sum();
+        // It is past the header, and among the first moves, which are exact at any level.
+        last.bytes[start + 13] ^= 4;
+    }
+
+    /// Counts the clients that end right.
     pub fn verify(&self, field: &Field) -> usize {
+        self.clients.len() - self.wrong_clients(field, 0, |_, _| true).len()
+    }
+
+    /// Decodes all that was sent. A client must pass `check` after so many frames, and end with all
+    /// that is in its focus, nothing far outside it, and each as the node has it.
+    pub fn wrong_clients(
+        &self,
+        field: &Field,
+        frames: usize,
+        check: impl Fn(usize, &Replica) -> bool,
+    ) -> Vec<usize> {
+        let mut early = vec![0; self.clients.len()];
+        (self.log[..frames].iter().flat_map(Batch::iter))
+            .for_each(|(client, _)| early[client] += 1);
         let mut inboxes = vec![Vec::new(); self.clients.len()];
         for (client, snapshot) in self.log.iter().flat_map(Batch::iter) {
             inboxes[client].push(snapshot);
@@ -169,7 +215,10 @@ impl Audience {
         by_x.sort_unstable_by_key(|(point, _)| point.x);
         let is_right = |(client, inbox): &(usize, Vec<&[u8]>)| {
             let (mut replica, grid) = (Replica::default(), &field.world.rules().grid);
-            let decodes = inbox.iter().all(|sent| replica.apply(sent, grid).is_ok());
+            let (first, rest) = inbox.split_at(early[*client]);
+            let decodes = first.iter().all(|sent| replica.apply(sent, grid).is_ok())
+                && check(*client, &replica)
+                && rest.iter().all(|sent| replica.apply(sent, grid).is_ok());
             let area = focus(field.walkers[*client].point);
             let is_true = replica.entities().all(|(id, point, values)| {
                 let at = field.walkers.binary_search_by_key(&id, |walker| walker.id);
@@ -178,12 +227,12 @@ impl Audience {
                         && area.grown(VIEW_RADIUS / 8).contains(point)
                 })
             });
-            let held: BTreeSet<_> = replica.entities().map(|entity| entity.0).collect();
             let [from, to] = [area.min[0], area.max[0]]
                 .map(|edge| by_x.partition_point(|(point, _)| point.x < edge));
             let mut due = by_x[from..to].iter().filter(|it| area.contains(it.0));
-            decodes && is_true && due.all(|(_, id)| held.contains(id))
+            decodes && is_true && due.all(|(_, id)| replica.entity(*id).is_some())
         };
-        inboxes.into_iter().enumerate().filter(is_right).count()
+        let clients = inboxes.into_iter().enumerate();
+        clients.filter(|it| !is_right(it)).map(|it| it.0).collect()
     }
 }

@@ -49,7 +49,10 @@ pub struct Field {
 
 impl Field {
     pub fn new(entities: usize) -> Self {
-        let side = (AREA_EACH * entities as f64).sqrt().round();
+        Self::with_side(entities, (AREA_EACH * entities as f64).sqrt().round())
+    }
+
+    pub fn with_side(entities: usize, side: f64) -> Self {
         let settings = quadmesh::sim::small_world(side, 64.0, 16.0);
         let mut world = World::new(settings.rules, settings.tile_side(), Start::default());
         let node = world.attach_node(&[Thing::spec()]).unwrap();

@@ -1,10 +1,13 @@
 //! Replication without sockets, on the world and the encoder that the daemon runs.
 //!
-//! `cargo bench --bench replication -- [CASE]...` runs `scale`, `w1`, `resting` and `far`, or those
-//! named. Each prints a line of JSON, and the exit status is 1 if a target is missed or a client
+//! `cargo bench --bench replication -- [CASE]...` runs `scale`, `w1`, `resting`, `far` and `crowd`, or
+//! those named. The last takes 4 GB.
+//!
+//! Each prints a line of JSON, and the exit status is 1 if a target is missed or a client
 //! ends with a wrong state. All times are CPU.
 
 mod audience;
+mod crowd;
 mod field;
 #[path = "../measuring/mod.rs"]
 mod measuring;
@@ -21,11 +24,12 @@ use field::Field;
 use measuring::{Case, Usage, report, thread_cpu};
 
 /// The one that measures memory comes first, before any is freed.
-const CASES: [(&str, Case); 4] = [
+const CASES: [(&str, Case); 5] = [
     ("scale", |_| scale()),
     ("w1", |_| w1()),
     ("resting", |_| resting()),
     ("far", |_| far()),
+    ("crowd", |_| crowd::crowd()),
 ];
 
 fn nanoseconds(work: impl FnOnce()) -> f64 {
@@ -51,6 +55,15 @@ struct Totals {
     serving: f64,
     updates: f64,
     bytes: f64,
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, more: Self) {
+        self.committing += more.committing;
+        self.serving += more.serving;
+        self.updates += more.updates;
+        self.bytes += more.bytes;
+    }
 }
 
 impl Totals {
@@ -79,7 +92,7 @@ fn w1() -> Vec<bool> {
     play(&mut field, &mut audience, entities, 40);
     let totals = play(&mut field, &mut audience, entities, ticks);
     let verified = audience.verify(&field);
-    audience.plant_fault();
+    audience.plant_fault(audience.frames() - 1);
     let fault_found = audience.verify(&field) + 1 == verified;
     let bytes = totals.bytes / totals.updates;
     println!(
@@ -226,9 +239,7 @@ fn far() -> Vec<bool> {
         for (interval, totals) in [(4, &mut thinned), (1, &mut full)] {
             audience.set_far_interval(interval);
             play(&mut field, &mut audience, entities, 4);
-            let turn = play(&mut field, &mut audience, entities, 20);
-            totals.serving += turn.serving;
-            totals.bytes += turn.bytes;
+            *totals += play(&mut field, &mut audience, entities, 20);
         }
     }
     let (ratio, verified) = (thinned.serving / full.serving, audience.verify(&field));
@@ -241,6 +252,10 @@ fn far() -> Vec<bool> {
         report("with far entities thinned: share of the CPU", ratio, 0.75),
     ]
 }
+
+/// As in the `quadmesh` program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     measuring::run(&CASES, CASES.len())

@@ -196,7 +196,7 @@ impl ClientFrontend {
     pub fn release(&mut self, now: Now, world: &World, mesh: &mut Endpoint) {
         while let Some(mut output) = self.held.pop(world.persistence.saves().saved) {
             (self.built_in).handle_events(now, &world.entities, output.events);
-            output.snapshots.send(&mut self.built_in.endpoint);
+            (self.built_in).send(now.instant, output.frame, &mut output.snapshots);
             self.held.recycle(output.snapshots);
             for GatewayMessage { link, bytes, frame } in output.messages {
                 if let Some((extra, frame)) = self.extras.get_mut(&link).zip(frame) {
@@ -269,7 +269,8 @@ impl ClientFrontend {
     /// have changed.
     fn announce(&mut self, world: &mut World) -> bool {
         let events = self.router.ask(BuiltIn);
-        (self.built_in).witness(events.map(|event| Some((event.slot, event.generation))));
+        let subjects = events.map(|event| Some((event.slot, event.generation)));
+        self.built_in.witness(&world.entities, subjects);
         let has_requests = !self.built_in.batch.requests.is_empty();
         self.take_batch(world);
         has_requests

@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 
 use super::admission::Tickets;
+use super::line::{Departures, Line};
 use super::requests::{Batch, GatewayRequest};
 use super::resumption::Resumption;
+use super::serving::Serving;
 use super::snapshots::SnapshotBuffer;
-use super::{InterestRequest, InterestSpec, Settings, SilenceTimer};
+use super::{InterestRequest, InterestSpec, SilenceTimer};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Allowance, EntityId, SessionId, Tick};
-use crate::replication::{Carrier, Encoder, FirstView, View, serving_key};
-use crate::transport::{Endpoint, LinkId};
+use crate::replication::{Carrier, Crowd, Encoder, FirstView, View, serving_key};
+use crate::transport::LinkId;
 use crate::wire::client::{FromClient, InputPacket, Request, ToClient};
 use crate::wire::snapshot::Inputs;
 use crate::wire::{self, Cursor, Malformed, Refusal, RefusalKind, put_varint};
@@ -38,15 +40,19 @@ pub struct ClientConnection {
     pub interest: Option<InterestSpec>,
     pub inputs: Inputs,
     pub view: View,
+    line: Line,
     pub quiet: SilenceTimer,
     /// Its place in the order of serving, as of its last frame.
     pub place: u64,
     /// About what its last frame cost, in entities in view.
     pub work: usize,
+    pub is_crowded: bool,
     /// As the daemon was last told.
     notices_read: Option<u64>,
     complete_sent: bool,
     last_frame: Tick,
+    /// The ticks that its last frame was for.
+    interval: u32,
     messages: Allowance,
     input_packets: Allowance,
 }
@@ -62,12 +68,15 @@ impl ClientConnection {
             interest: None,
             inputs: Inputs::default(),
             view: View::default(),
+            line: Line::default(),
             quiet: SilenceTimer::default(),
             place: 0,
             work: WORK_PER_CLIENT,
+            is_crowded: false,
             notices_read: None,
             complete_sent: false,
             last_frame: Tick::default(),
+            interval: 1,
             messages: Allowance::default(),
             input_packets: Allowance::default(),
         }
@@ -91,7 +100,7 @@ impl ClientConnection {
     pub fn receive(
         &mut self,
         now: Instant,
-        entities: &Entities,
+        (entities, crowd): (&Entities, &Crowd),
         message: &[u8],
         batch: &mut Batch,
     ) -> Result<(), Refusal> {
@@ -112,7 +121,7 @@ impl ClientConnection {
                     Request::Proposal {
                         entity: Some(entity),
                         ..
-                    } => self.sees(entities, entity),
+                    } => self.sees((entities, crowd), entity),
                     _ => false,
                 };
                 batch.requests.push(GatewayRequest::Command {
@@ -135,10 +144,10 @@ impl ClientConnection {
         Ok(())
     }
 
-    fn sees(&self, entities: &Entities, entity: EntityId) -> bool {
+    fn sees(&self, (entities, crowd): (&Entities, &Crowd), entity: EntityId) -> bool {
         entities.table().find(entity).is_some_and(|slot| {
             let wanted = (slot, entities.table().row(slot).generation);
-            self.view.held().any(|held| held == wanted)
+            self.view.holds(crowd, wanted)
         })
     }
 
@@ -146,7 +155,7 @@ impl ClientConnection {
     pub fn input_packet(
         &mut self,
         now: Instant,
-        entities: &Entities,
+        (entities, departures): (&Entities, &Departures),
         datagram: &[u8],
         batch: &mut Batch,
     ) -> Result<(), Refusal> {
@@ -156,7 +165,14 @@ impl ClientConnection {
         }
         let mut cursor = Cursor(datagram);
         let input_packet = InputPacket::read(&mut cursor)?;
-        self.view.acknowledge(&input_packet, entities.published());
+        let delivery = self.view.acknowledge(&input_packet, entities.published());
+        let left = delivery.frame.and_then(|frame| departures.of(frame));
+        let times = left.map(|left| [left, input_packet.arrived]);
+        (self.line).observe(
+            delivery,
+            times,
+            entities.rules().tick_length() * self.interval,
+        );
         if !self.resumption.passes(&input_packet) {
             return Ok(());
         }
@@ -182,20 +198,33 @@ impl ClientConnection {
     /// Sends the frame, if it is to get this one. Returns how many entity updates that took.
     pub fn serve(
         &mut self,
-        entities: &Entities,
-        settings: &Settings,
+        serving: &Serving<'_>,
         encoder: &mut Encoder,
-        (endpoint, out): (&Endpoint, &mut SnapshotBuffer),
+        out: &mut SnapshotBuffer,
     ) -> Result<usize, Refusal> {
-        let (link, waited) = (self.link, entities.published().since(self.last_frame));
-        let can_stream = endpoint.backlog(link) < MAX_STREAM_BACKLOG;
+        let Serving {
+            entities,
+            settings,
+            overload,
+            ..
+        } = *serving;
+        let (link, frame) = (self.link, entities.published());
+        let (waited, ration) = (frame.since(self.last_frame), overload.ration(self.work));
+        // Those who are rationed take turns, or every frame that served any would be a long one.
+        let has_turn = waited >= ration.into() || (frame + link.0).0.is_multiple_of(ration.into());
+        let can_stream = serving.endpoint.backlog(link) < MAX_STREAM_BACKLOG;
         let interest = self.interest.as_ref().filter(|_| self.resumption.is_live());
         let viewer = interest
-            .filter(|interest| waited >= interest.interval.into())
-            .and_then(|interest| interest.viewer(entities, settings, self.inputs, can_stream));
+            .filter(|interest| has_turn && waited >= interest.interval.into())
+            .and_then(|interest| {
+                let rate = self.line.budget(settings.bytes_per_second);
+                interest.viewer(entities, (settings, rate), self.inputs, can_stream)
+            });
         let Some(viewer) = viewer else {
             return Ok(0);
         };
+        self.interval = viewer.interval;
+        (self.view).set_far_interval(overload.far_interval().max(ration));
         self.last_frame = entities.published();
         self.place = viewer
             .avatar
@@ -207,8 +236,8 @@ impl ClientConnection {
                 out.push_message(link, &wire::encode(&message));
             }
         };
-        let updates = encoder.serve(entities, &mut self.view, &viewer, emit);
-        self.work = WORK_PER_CLIENT + self.view.seats();
+        let updates = encoder.serve((entities, serving.crowd), &mut self.view, &viewer, emit);
+        (self.work, self.is_crowded) = (WORK_PER_CLIENT + self.view.work(), self.view.is_crowded());
         match self.view.first_view() {
             FirstView::Complete if !std::mem::replace(&mut self.complete_sent, true) => {
                 out.push_message(link, &wire::encode(&ToClient::ViewComplete));

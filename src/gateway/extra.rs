@@ -162,8 +162,8 @@ impl ExtraGateway {
         self.gateway.receive(now, entities);
         if std::mem::replace(&mut attachment.served, entities.published()) != entities.published() {
             self.gateway.serve(instant, entities, &mut self.snapshots);
-            self.snapshots.send(&mut self.gateway.endpoint);
-            self.gateway.witness(attachment.subjects.drain(..));
+            (self.gateway).send(instant, Some(entities.published()), &mut self.snapshots);
+            (self.gateway).witness(entities, attachment.subjects.drain(..));
         }
         if let Some(listened) = listened {
             self.gateway.sweep(now, listened);

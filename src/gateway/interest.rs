@@ -96,10 +96,11 @@ impl InterestSpec {
         Some(area.intersection(Rect::around(centre, settings.max_view_radius)))
     }
 
+    /// `rate` is its budget, in bytes a second.
     pub fn viewer(
         &self,
         entities: &Entities,
-        settings: &Settings,
+        (settings, rate): (&Settings, u32),
         inputs: Inputs,
         can_stream: bool,
     ) -> Option<Viewer<'_>> {
@@ -107,7 +108,7 @@ impl InterestSpec {
             EntityId::NONE => None,
             avatar => Some(entities.table().find(avatar)?),
         };
-        let per_tick = settings.bytes_per_second / entities.rules().tick_hz;
+        let per_tick = rate / entities.rules().tick_hz;
         Some(Viewer {
             avatar,
             vehicle: self.vehicle.and_then(|id| entities.table().find(id)),
@@ -116,6 +117,7 @@ impl InterestSpec {
             relevant: &self.relevant,
             inputs,
             budget: per_tick.saturating_mul(self.interval) as usize,
+            interval: self.interval,
             can_stream,
         })
     }
@@ -128,15 +130,12 @@ mod tests {
     #[test]
     fn the_budget_of_the_longest_interval_does_not_overflow() {
         let entities = World::for_tests().entities;
-        let settings = Settings {
-            bytes_per_second: 1000,
-            ..Settings::default()
-        };
+        let settings = Settings::default();
         let interest = InterestSpec {
             interval: u32::MAX,
             ..InterestSpec::default()
         };
-        let viewer = interest.viewer(&entities, &settings, Inputs::default(), true);
+        let viewer = interest.viewer(&entities, (&settings, 1000), Inputs::default(), true);
         assert_eq!(viewer.unwrap().budget, u32::MAX as usize);
     }
 }

@@ -11,6 +11,7 @@ mod coverage;
 mod extra;
 mod feed;
 mod interest;
+mod line;
 mod overload;
 pub mod protocol;
 pub mod requests;
@@ -24,12 +25,11 @@ mod versions;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{SessionId, Tick, TimeRate};
 use crate::pool::Pool;
-use crate::replication::Encoder;
+use crate::replication::{Crowd, Encoder, Subjects};
 use crate::transport::{
     self, Close, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS,
     Profile, Secret,
@@ -43,6 +43,8 @@ use connection::ClientConnection;
 pub use extra::{ExtraGateway, Report};
 pub use feed::Feed;
 pub use interest::{InterestRequest, InterestSpec};
+use line::Departures;
+use overload::is_costly;
 pub use overload::{Overload, Remedies};
 use requests::{
     Batch, ConnectionId, Credential, GatewayEvent, GatewayRequest, LoginRequest, SessionDeltas,
@@ -112,6 +114,9 @@ pub struct Gateway {
     pub pool: Pool,
     /// One for each thread that has served.
     encoders: Vec<Encoder>,
+    crowd: Crowd,
+    subjects: Subjects,
+    departures: Departures,
     pub updates_sent: u64,
     pub refusals: BTreeMap<&'static str, u64>,
 }
@@ -140,6 +145,9 @@ impl Gateway {
             connections: BTreeMap::new(),
             pool: Pool::default(),
             encoders: Vec::new(),
+            crowd: Crowd::default(),
+            subjects: Subjects::default(),
+            departures: Departures::default(),
             updates_sent: 0,
             refusals: BTreeMap::new(),
         }
@@ -156,22 +164,24 @@ impl Gateway {
 
     /// With `closed`, newcomers are refused for that reason.
     fn receive_or_refuse(&mut self, now: Now, entities: &Entities, closed: Option<&Refusal>) {
+        self.departures.advance(now.instant);
         self.endpoint.handle_timeout(now.instant);
         while let Some(event) = self.endpoint.poll_event() {
             let (link, batch) = (event.link(), &mut self.batch);
+            let (seen, sent) = ((entities, &self.crowd), (entities, &self.departures));
             let outcome = match (event, self.connections.get_mut(&link)) {
                 (Event::Message(_, hello), None) => match closed {
                     Some(refusal) => Err(refusal.clone()),
                     None => self.apply(now, link, &hello),
                 },
                 (Event::Message(_, message), Some(connection)) => match connection.session {
-                    Some(_) => connection.receive(now.instant, entities, &message, batch),
+                    Some(_) => connection.receive(now.instant, seen, &message, batch),
                     None => Err(Malformed.into()),
                 },
                 (Event::Datagram(_, input_packet), Some(connection))
                     if connection.session.is_some() =>
                 {
-                    connection.input_packet(now.instant, entities, &input_packet, batch)
+                    connection.input_packet(now.instant, sent, &input_packet, batch)
                 }
                 (Event::Closed(_, close), Some(connection)) => {
                     if let Close::ByPeer(reason) = &close
@@ -181,7 +191,7 @@ impl Gateway {
                     {
                         // The link has ended, so an input packet that is malformed has nothing to
                         // close.
-                        _ = connection.input_packet(now.instant, entities, &input_packet, batch);
+                        _ = connection.input_packet(now.instant, sent, &input_packet, batch);
                     }
                     let left = Dialer::refusal(&close).is_some_and(|r| r.kind == RefusalKind::Left);
                     self.part(link, left);
@@ -330,16 +340,26 @@ impl Gateway {
     pub fn serve(&mut self, now: Instant, entities: &Entities, out: &mut Snapshots) {
         let connections = self.connections.iter_mut();
         let mut clients = Vec::from_iter(connections.map(|(link, it)| Queued::new(*link, it)));
-        // Neighbours see the same rows, which are then still in the cache.
-        clients.sort_unstable_by_key(|client| (client.place, client.link));
+        let crowded = clients.iter().filter(|it| it.is_crowded);
+        let foci = crowded.filter_map(|it| {
+            it.connection
+                .interest
+                .as_ref()?
+                .area(entities, &self.settings)
+        });
+        self.crowd.refresh(entities, foci);
+        (self.overload).weigh_clients(clients.iter().map(|it| it.work), entities.table().span());
+        // Neighbours see the same rows, which are then still in the cache. Cheap clients go first.
+        clients.sort_unstable_by_key(|client| (is_costly(client.work), client.place, client.link));
         let runs = (self.pool).split(&mut clients, serving::GRAIN, |client| client.work);
         let (buffers, encoders) = (out.append(runs.len()), runs.len().max(self.encoders.len()));
         (self.encoders).resize_with(encoders, || Encoder::new(MAX_DATAGRAM_PAYLOAD));
         let serving = Serving {
             entities,
+            crowd: &self.crowd,
             settings: &self.settings,
             endpoint: &self.endpoint,
-            far_interval: self.overload.far_interval(),
+            overload: &self.overload,
         };
         let jobs = runs.into_iter().zip(&mut self.encoders).zip(buffers);
         let serve = |((clients, encoder), buffer)| serving.serve(clients, encoder, buffer);
@@ -351,23 +371,24 @@ impl Gateway {
         }
     }
 
+    /// Passes on what [`Self::serve`] encoded of the frames up to `frame`.
+    pub fn send(&mut self, now: Instant, frame: Option<Tick>, snapshots: &mut Snapshots) {
+        snapshots.send(&mut self.endpoint);
+        frame.inspect(|frame| self.departures.note(*frame, now));
+    }
+
     /// Tells the daemon who sees the subject of each event: a slot and its generation, if known.
-    pub fn witness(&mut self, subjects: impl Iterator<Item = Option<(Slot, u16)>>) {
-        let (mut events, mut count) = (FxHashMap::<_, Vec<u32>>::default(), 0);
-        for subject in subjects {
-            events.entry(subject).or_default().push(count as u32);
-            count += 1;
-        }
+    pub fn witness(
+        &mut self,
+        entities: &Entities,
+        subjects: impl Iterator<Item = Option<(Slot, u16)>>,
+    ) {
+        let count = self.subjects.reset((entities, &self.crowd), subjects);
         if count == 0 {
             return;
         }
         let seen = self.connections.iter().filter_map(|(link, connection)| {
-            let held = connection
-                .view
-                .held()
-                .filter_map(|held| events.get(&Some(held)));
-            let mut seen: Vec<_> = held.flatten().copied().collect();
-            seen.sort_unstable();
+            let seen = self.subjects.seen_by(&self.crowd, &connection.view);
             (!seen.is_empty()).then_some((link.0, seen))
         });
         let seen = seen.collect();

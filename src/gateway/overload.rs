@@ -1,6 +1,7 @@
 //! What a process gives up when it cannot keep its tick, and in which order.
 //!
-//! Far entities are updated less often first. Then a daemon slows the clock, and last of all new
+//! If costly clients are most of its work, they alone are sent fewer frames first. Next far
+//! entities are updated less often for all. Then a daemon slows the clock, and last of all new
 //! clients are refused. One hitch changes nothing, nor do pauses of a process that is otherwise
 //! idle. Each step back takes longer than the step in.
 
@@ -21,6 +22,14 @@ const WINDOWS_UP: u32 = 2;
 const WINDOWS_DOWN: u32 = 5;
 /// For each level, the frames from one update of a far entity to the next.
 const FAR_INTERVALS: [u32; 4] = [1, 2, 4, 4];
+/// A client is costly if it takes more than so many entities in view do.
+const COSTLY: usize = 320;
+/// Such a client is sent at least one frame in so many.
+const MAX_RATION: u32 = 4;
+/// They get twice the frames again only if the process is less busy than this.
+const ROOMY_BUSY: f64 = 0.55;
+/// An entity costs a daemon about as much as so many in a view.
+const WORK_PER_ENTITY: usize = 4;
 const REFUSING: usize = FAR_INTERVALS.len() - 1;
 
 /// What the process can do beyond thinning. The default is a gateway's.
@@ -50,6 +59,10 @@ impl Default for Remedies {
 pub struct Overload {
     pub remedies: Remedies,
     level: usize,
+    /// Costly clients are sent one frame in 2 to the power of this.
+    rationing: u32,
+    /// Whether they are at least half of the work.
+    are_costly_most: bool,
     max_rate: Option<f64>,
     window: Option<Window>,
     /// Whether the last window was strained, and how many in a row were like it.
@@ -63,7 +76,28 @@ struct Window {
     busy: Duration,
 }
 
+/// `work` is what a client's frame costs, in entities in view.
+pub(super) fn is_costly(work: usize) -> bool {
+    work > COSTLY
+}
+
 impl Overload {
+    /// Takes the work of each client's frame.
+    pub(super) fn weigh_clients(&mut self, work: impl Iterator<Item = usize>, entities: usize) {
+        let mut sums = [WORK_PER_ENTITY * entities, 0];
+        work.for_each(|work| sums[usize::from(is_costly(work))] += work);
+        self.are_costly_most = sums[1] > sums[0];
+    }
+
+    /// A client whose frames take this work is sent one in so many.
+    pub(super) fn ration(&self, work: usize) -> u32 {
+        if is_costly(work) {
+            1 << self.rationing
+        } else {
+            1
+        }
+    }
+
     /// 0 is none; at 1 and 2 far entities are thinned; at 3 new clients are refused too.
     pub fn level(&self) -> usize {
         match self.remedies.nodes_are_full {
@@ -110,6 +144,27 @@ impl Overload {
         }
     }
 
+    /// Returns whether it did.
+    fn change_rations(&mut self, busy: f64) -> bool {
+        let (is_strained, windows) = self.streak;
+        let has_room = windows >= WINDOWS_DOWN && (busy < ROOMY_BUSY || !self.are_costly_most);
+        if is_strained && self.are_costly_most && 1 << self.rationing < MAX_RATION {
+            self.rationing += 1;
+        } else if !is_strained && has_room && self.level == 0 && self.rationing > 0 {
+            self.rationing -= 1;
+        } else {
+            return false;
+        }
+        match 1 << self.rationing {
+            1 => tracing::info!("players in crowds are sent every frame again"),
+            one_in => tracing::warn!(
+                one_in,
+                "overloaded: players in crowds are sent fewer frames"
+            ),
+        }
+        true
+    }
+
     fn judge(&mut self, is_strained: bool, (lost, busy): (f64, f64)) {
         let Remedies { rate, min_rate, .. } = self.remedies;
         let is_thinned = self.level >= REFUSING - 1;
@@ -120,6 +175,9 @@ impl Overload {
             0
         };
         self.streak = (is_strained, earlier + 1);
+        if self.change_rations(busy) {
+            return self.streak.1 = 0;
+        }
         if is_strained && can_slow {
             let kept = TARGET_BUSY * (1.0 - lost).max(0.1);
             (self.max_rate, self.streak.1) = (Some((rate * kept).max(min_rate)), 0);
@@ -171,6 +229,22 @@ mod tests {
         let seconds = lost.into_iter().chain([0; 15]).map(|lost| (lost, 1000));
         let expected = "00001122333333322222111110";
         assert_eq!(levels(Overload::default(), seconds), expected);
+    }
+
+    #[test]
+    fn costly_clients_give_way_before_anyone_else_if_they_are_most_of_the_work() {
+        for (crowd, expected) in [(300, "1 2 4 4 4/1 4/1"), (10, "1 1 1/1 1/1 1/2 1/2")] {
+            let (start, mut overload) = (Instant::now(), Overload::default());
+            let work = std::iter::repeat_n(450, crowd).chain([120; 200]);
+            overload.weigh_clients(work, 5000);
+            let steps = (0..6).map(|second| {
+                overload.note_work(WINDOW);
+                overload.observe(start + WINDOW * second, STRAIN);
+                assert_eq!(overload.ration(120), 1);
+                format!("{}/{}", overload.ration(450), overload.level()).replace("/0", "")
+            });
+            assert_eq!(Vec::from_iter(steps).join(" "), expected);
+        }
     }
 
     #[test]

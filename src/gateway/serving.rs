@@ -3,11 +3,11 @@
 //! It changes only its own clients, its encoder and its buffer. So what a client is sent does not
 //! depend on which thread serves it.
 
-use super::Settings;
 use super::connection::ClientConnection;
 use super::snapshots::SnapshotBuffer;
+use super::{Overload, Settings};
 use crate::model::prefetch;
-use crate::replication::Encoder;
+use crate::replication::{Crowd, Encoder};
 use crate::transport::{Endpoint, LinkId};
 use crate::wire::Refusal;
 use crate::world::Entities;
@@ -18,9 +18,10 @@ pub(super) const GRAIN: usize = 16_000;
 /// What all threads read.
 pub(super) struct Serving<'a> {
     pub entities: &'a Entities,
+    pub crowd: &'a Crowd,
     pub settings: &'a Settings,
     pub endpoint: &'a Endpoint,
-    pub far_interval: u32,
+    pub overload: &'a Overload,
 }
 
 /// A client, in the order of serving.
@@ -29,6 +30,7 @@ pub(super) struct Queued<'a> {
     pub link: LinkId,
     /// In the unit of [`GRAIN`].
     pub work: usize,
+    pub is_crowded: bool,
     pub connection: &'a mut ClientConnection,
 }
 
@@ -45,6 +47,7 @@ impl<'a> Queued<'a> {
             place: connection.place,
             link,
             work: connection.work,
+            is_crowded: connection.is_crowded,
             connection,
         }
     }
@@ -67,9 +70,7 @@ impl Serving<'_> {
             ahead(2).inspect(|connection| connection.prefetch(entities));
             ahead(1).inspect(|connection| connection.view.prefetch_further(entities));
             let client = &mut clients[at];
-            let connection = &mut *client.connection;
-            connection.view.set_far_interval(self.far_interval);
-            match connection.serve(entities, self.settings, encoder, (self.endpoint, out)) {
+            match client.connection.serve(self, encoder, out) {
                 Ok(updates) => served.updates += updates as u64,
                 Err(refusal) => served.stalled.push((client.link, refusal)),
             }

@@ -41,7 +41,7 @@ impl Snapshots {
     }
 
     /// Leaves it empty. What is for a link that has closed meanwhile is dropped.
-    pub fn send(&mut self, endpoint: &mut Endpoint) {
+    pub(super) fn send(&mut self, endpoint: &mut Endpoint) {
         for buffer in &mut self.buffers[..std::mem::take(&mut self.used)] {
             buffer.send(endpoint);
         }

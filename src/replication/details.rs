@@ -4,70 +4,83 @@
 use super::Viewer;
 use super::pending::PendingUpdate;
 use super::view::Seat;
-use crate::model::Value;
-use crate::wire::snapshot::{Arrival, Placement, Step};
+use crate::model::{Tick, Value};
+use crate::wire::snapshot::{Arrival, Nudges, Placement, Step};
 use crate::wire::{fields_in, put_change, put_value, put_varint};
-use crate::world::Entities;
+use crate::world::{Entities, Record, Row, Slot};
 
-/// Writes the whole bytes of a want. One whose details this client may not see loses its flag.
+/// The fields that a client may see, and that have changed after `since` or else are set.
+#[inline]
+pub(super) fn lacking(
+    entities: &Entities,
+    (row, record): (&Row, &Record),
+    (seat, viewer): (&Seat, &Viewer<'_>),
+    since: Option<Tick>,
+) -> u64 {
+    let visibility = record.visibility.as_deref();
+    let is_member = visibility.is_some_and(|it| viewer.is_in(&it.shared_with));
+    let (specs, mut fields) = (entities.schema().fields(row.class), 0);
+    for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
+        let lacks = since.map_or_else(|| field.value != Value::Unset, |it| field.changed > it);
+        fields |= u64::from(lacks && spec.audience.admits(seat.own, is_member)) << number;
+    }
+    fields & !visibility.filter(|_| !seat.own).map_or(0, |it| it.hidden)
+}
+
+/// Takes out of `fields` the vectors and rotations that have changed little since `baseline`.
+#[inline]
+pub(super) fn take_nudges(row: &Row, fields: &mut u64, baseline: Tick) -> Nudges {
+    let mut nudges = Nudges::default();
+    for number in fields_in(*fields) {
+        let field = &row.fields[number];
+        let is_geometry = matches!(field.value, Value::Vector(_) | Value::Rotation(_));
+        let drift = || field.drift.over(field.changed.since(baseline));
+        *fields ^= u64::from(is_geometry && nudges.add(number, &field.value, drift())) << number;
+    }
+    nudges
+}
+
+/// Writes the whole bytes of a want.
 #[inline]
 pub(super) fn put_details(
     entities: &Entities,
     seat: &Seat,
     viewer: &Viewer<'_>,
-    update: &mut PendingUpdate,
+    update: &PendingUpdate,
     out: &mut Vec<u8>,
 ) {
-    let since = match update.step {
-        Step::Enter => None,
-        Step::Update { detail: true, .. } => Some(seat.baseline),
+    let table = entities.table();
+    let (row, record) = (table.row(seat.slot), table.record(seat.slot));
+    let (since, fields) = match update.step {
+        Step::Update { detail: true, .. } => (Some(seat.baseline), update.fields),
+        Step::Enter => {
+            let arrival = Arrival {
+                entity: record.id,
+                class: row.class,
+                point: row.point,
+            };
+            arrival.put(out);
+            (None, lacking(entities, (row, record), (seat, viewer), None))
+        }
         _ => return,
     };
-    let (row, record) = (
-        entities.table().row(seat.slot),
-        entities.table().record(seat.slot),
-    );
-    let mut fields = 0;
-    let is_member = record
-        .visibility
-        .as_ref()
-        .is_some_and(|it| viewer.is_in(&it.shared_with));
-    let specs = entities.schema().fields(row.class);
-    for (number, (field, spec)) in row.fields.iter().zip(specs).enumerate() {
-        let allowed = spec.audience.admits(seat.own, is_member);
-        let lacking = since.map_or(field.value != Value::Unset, |since| field.changed > since);
-        fields |= u64::from(allowed && lacking) << number;
-    }
-    if let (false, Some(visibility)) = (seat.own, &record.visibility) {
-        fields &= !visibility.hidden;
-    }
-    let placement = since
-        .is_none_or(|since| record.placed > since)
-        .then(|| Placement {
-            node: record.last_owner,
-            space: row.spot().map(|spot| spot.space),
-            parent: entities.parent(seat.slot),
-            teleports: record.teleports,
-        });
-    match &mut update.step {
-        Step::Update { detail, .. } if fields == 0 && placement.is_none() => {
-            *detail = false;
-            return;
-        }
-        Step::Update { .. } => {}
-        _ => Arrival {
-            entity: record.id,
-            class: row.class,
-            point: row.point,
-        }
-        .put(out),
-    }
-    Placement::put(placement, out);
+    let is_placed = since.is_none_or(|since| record.placed > since);
+    Placement::put(is_placed.then(|| placement_of(entities, seat.slot)), out);
     put_varint(out, fields);
     for number in fields_in(fields) {
         match since {
-            Some(since) => put_change(out, &entities.table().change(seat.slot, number, since)),
+            Some(since) => put_change(out, &table.change(seat.slot, number, since)),
             None => put_value(out, row.value(number)),
         }
+    }
+}
+
+pub(super) fn placement_of(entities: &Entities, slot: Slot) -> Placement {
+    let (row, record) = (entities.table().row(slot), entities.table().record(slot));
+    Placement {
+        node: record.last_owner,
+        space: row.spot().map(|spot| spot.space),
+        parent: entities.parent(slot),
+        teleports: record.teleports,
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::crowd::{Crowd, PageCache};
 use super::details::put_details;
 use super::focus::FocusQuery;
 use super::packer::Packer;
 use super::pending::{PendingUpdate, PendingUpdates};
 use super::view::{Phase, View};
-use crate::model::{EntityId, Rect, Tick};
+use crate::model::{EntityId, Rect};
 use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Stride, Writer};
 use crate::world::{Entities, Slot};
 
@@ -29,8 +30,9 @@ pub struct Viewer<'a> {
     /// In view wherever they are in that space, globals too.
     pub relevant: &'a [EntityId],
     pub inputs: Inputs,
-    /// Bytes for this frame.
+    /// Bytes for this frame, and the ticks that they are for.
     pub budget: usize,
+    pub interval: u32,
     /// Whether its reliable stream has room for an entity that no datagram can hold.
     pub can_stream: bool,
 }
@@ -57,6 +59,7 @@ pub struct Encoder {
     query: FocusQuery,
     pending: PendingUpdates,
     details: Vec<u8>,
+    pages: PageCache,
     writer: Writer,
     out: Vec<u8>,
 }
@@ -68,15 +71,16 @@ impl Encoder {
             query: FocusQuery::default(),
             pending: PendingUpdates::default(),
             details: Vec::new(),
+            pages: PageCache::default(),
             writer: Writer::default(),
             out: Vec::new(),
         }
     }
 
-    /// Call it right after [`World::publish`]. Returns how many entities it carried.
+    /// Call it right after [`Crowd::refresh`]. Returns how many entities it carried.
     pub fn serve(
         &mut self,
-        entities: &Entities,
+        (entities, crowd): (&Entities, &Crowd),
         view: &mut View,
         viewer: &Viewer<'_>,
         emit: impl FnMut(Carrier, &[u8]),
@@ -92,8 +96,10 @@ impl Encoder {
         view.credit = (view.credit + budget).min(ceiling);
 
         view.settle_acknowledged();
-        self.pending.list(entities, view, viewer, &mut self.query);
-        if viewer.focus.is_some() {
+        (self.pending).list((entities, crowd), view, viewer, &mut self.query);
+        view.levels.pages.reserve(&mut view.credit);
+        let awaits_survey = view.is_crowded() && self.query.crowded.is_none();
+        if viewer.focus.is_some() && !awaits_survey {
             view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
         }
         if self.all_fit(entities, view, viewer) {
@@ -110,7 +116,7 @@ impl Encoder {
                 .other
                 .sort_unstable_by_key(|update| update.seat);
         }
-        self.write(frame, view, viewer, emit)
+        self.write((entities, crowd), view, viewer, emit)
     }
 
     fn all_fit(&mut self, entities: &Entities, view: &View, viewer: &Viewer<'_>) -> bool {
@@ -138,7 +144,7 @@ impl Encoder {
                 size = self.details.len() - start;
                 update.details = (start as u32, self.details.len() as u32);
             }
-            bits += cost(update.mode.width, size);
+            bits += cost(update.mode.width, size) + update.nudges.bit_len();
             // The first may overdraw, or an entity above the budget would never arrive.
             let first = taken <= own && view.credit > 0;
             if (bits / 8) as i64 > view.credit && !first && !seat(update).own {
@@ -171,7 +177,7 @@ impl Encoder {
                 .map_or(1.0, |class| class.priority);
             update.urgency = match update.step {
                 _ if seat.own => f32::INFINITY,
-                Step::Leave | Step::Destroy => f32::MAX,
+                Step::Leave | Step::Yield | Step::Destroy => f32::MAX,
                 _ => (waited + 1) as f32 * class.max(1e-3) / (1.0 + distance / near),
             };
             // With bytes short, what is on its way is not sent again before its ack is due.
@@ -192,7 +198,7 @@ impl Encoder {
 
     fn write(
         &mut self,
-        frame: Tick,
+        (entities, crowd): (&Entities, &Crowd),
         view: &mut View,
         viewer: &Viewer<'_>,
         emit: impl FnMut(Carrier, &[u8]),
@@ -209,7 +215,7 @@ impl Encoder {
             !is_large && view.seats[usize::from(driven)].phase != Phase::Streaming
         });
         let mut packer = Packer {
-            sent: view.begin_snapshot(frame),
+            sent: view.begin_snapshot(entities.published()),
             view,
             viewer,
             writer: &mut self.writer,
@@ -228,6 +234,12 @@ impl Encoder {
             packer.put(update, &self.details[start as usize..end as usize]);
         }
         packer.put_moves(moves);
+        if !packer.view.levels.pages.is_empty() {
+            let mut pages = std::mem::take(&mut packer.view.levels.pages);
+            let turns = (self.query.kept, packer.view.levels.period());
+            pages.send((entities, crowd, &mut self.pages), turns, &mut packer);
+            packer.view.levels.pages = pages;
+        }
         packer.finish()
     }
 }

@@ -21,8 +21,9 @@ pub(super) struct FastPath {
     /// The first `count` are in use. It is filled as a slice, which can stay in registers.
     moves: Vec<MoveOnly>,
     count: usize,
-    /// The seats that need a closer look.
-    pub others: Vec<u16>,
+    /// The seats that need a closer look. With each that is present and stays, as one that turns or
+    /// climbs does, comes how many ticks it is behind the frame.
+    pub others: Vec<(u16, Option<u8>)>,
 }
 
 impl FastPath {
@@ -67,6 +68,7 @@ impl FastPath {
             let stays = seat.phase == Phase::Present
                 && row.generation == seat.generation
                 && kept.spans(row.point);
+            let mut lag = None;
             if stays && (row.kind() == like.kind || like.learn(entities, kept, row, seat.slot)) {
                 if row.changed <= seat.baseline {
                     seat.baseline = frame;
@@ -89,18 +91,18 @@ impl FastPath {
                     place.carried = (seat, row.into());
                     continue;
                 }
+                lag = (seat.baseline >= oldest).then_some(like.lag);
             }
-            note(&mut self.others, index as u16);
+            note(&mut self.others, (index as u16, lag));
         }
         let unused = places.len();
         self.count = self.moves.len() - unused;
     }
 }
 
-#[cold]
 #[inline(never)]
-fn note(others: &mut Vec<u16>, index: u16) {
-    others.push(index);
+fn note(others: &mut Vec<(u16, Option<u8>)>, other: (u16, Option<u8>)) {
+    others.push(other);
 }
 
 /// The last kind of row that may take the short way. Neighbours are mostly of one.

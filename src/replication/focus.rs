@@ -1,7 +1,8 @@
 //! Where a client looks in one frame, and who is there that it does not hold.
 
+use super::levels::CROWD;
 use super::slot_set::sift;
-use super::view::{FirstView, Phase, Seat, View};
+use super::view::{FirstView, Seat, View};
 use super::{SlotSet, Viewer};
 use crate::model::{EntityId, Point, Rect, SpaceId, prefetch};
 use crate::world::{Entities, Row, Slot};
@@ -33,7 +34,7 @@ impl Area {
     }
 
     /// Half as wide, around the same centre.
-    fn middle(self) -> Self {
+    pub fn middle(self) -> Self {
         Self {
             space: self.space,
             min: [0, 1].map(|axis| self.min[axis].wrapping_add_unsigned(self.size[axis] / 4)),
@@ -45,6 +46,15 @@ impl Area {
     pub fn surrounds(self, inner: Self, distance: u64) -> bool {
         let reach = inner.rect().grown(distance.try_into().unwrap_or(i32::MAX));
         inner.space == self.space && reach.intersection(self.rect()) == reach
+    }
+
+    /// Whether it holds all of `part`, or there is none.
+    pub fn covers(self, space: SpaceId, part: Option<Rect>) -> bool {
+        space == self.space && part.is_none_or(|part| part.intersection(self.rect()) == part)
+    }
+
+    pub fn touches(self, space: SpaceId, part: Rect) -> bool {
+        space == self.space && part.overlaps(self.rect())
     }
 
     /// Whatever the point's space.
@@ -77,11 +87,13 @@ impl Area {
 pub(super) struct FocusQuery {
     /// What is seated stays while it is in here.
     pub kept: Area,
+    /// The focus of a view that was crowded before this frame, and still is.
+    pub crowded: Option<Area>,
     /// What is near or may soon be, in a view that tells near from far.
     pub middle: Option<Area>,
     pub relevant: Vec<Slot>,
     seated: SlotSet,
-    /// Whether this frame looks only at the near seats.
+    /// Whether this frame looks only at some of the seats.
     pub is_thinned: bool,
     /// In such a frame, the entities that are near whatever their seats were.
     come_near: SlotSet,
@@ -100,6 +112,23 @@ impl FocusQuery {
         let margin = focus.map_or(0, |(_, area)| side(area) / EDGE_SHARE);
         let focus = focus.map(|(space, area)| Area::new(space, area));
         self.kept = focus.map(|area| area.grown(margin)).unwrap_or_default();
+        self.list_relevant(entities, viewer, space);
+        self.around.clear();
+        self.crowded = focus.filter(|_| view.levels.is_crowded);
+        if view.levels.is_crowded {
+            let has_moved = focus.is_none_or(|it| !view.levels.surveyed.surrounds(it, 0));
+            if has_moved || view.levels.relevant != self.relevant {
+                view.levels.expire();
+            }
+            if view.levels.is_due(entities.published()) {
+                view.levels.judge(entities, focus, self.kept);
+            }
+            if view.levels.is_crowded {
+                return self.is_thinned = true;
+            }
+            self.crowded = None;
+            view.leave_crowd();
+        }
         let middle = focus.filter(|_| view.near.is_on()).map(Area::middle);
         let may_thin = view.near.lasts(entities) && view.first_view() == FirstView::Complete;
         let only_near = middle.filter(|_| may_thin);
@@ -107,8 +136,6 @@ impl FocusQuery {
         self.is_thinned = only_near.is_some();
         self.looked_at = only_near.or(focus).unwrap_or_default();
 
-        self.list_relevant(entities, viewer, space);
-        self.around.clear();
         let (area, is_thinned) = (self.looked_at, self.is_thinned);
         let is_known = || {
             view.candidates.covers(entities, area)
@@ -128,7 +155,17 @@ impl FocusQuery {
             }
             None => {}
         }
-        if is_thinned && !(self.around.is_empty() && self.relevant.is_empty()) {
+        let is_large = view.seated() > CROWD && view.levels.is_due(entities.published());
+        if is_large || self.around.len() > CROWD {
+            view.levels.judge(entities, focus, self.kept);
+        }
+        if view.levels.is_crowded {
+            // The next frame will have its pages, and survey it.
+            view.candidates = Default::default();
+            view.near.expire();
+            view.levels.expire();
+            self.is_thinned = true;
+        } else if is_thinned && !(self.around.is_empty() && self.relevant.is_empty()) {
             self.bring_near(entities, view);
         }
     }
@@ -178,7 +215,7 @@ impl FocusQuery {
             return;
         }
         let table = entities.table();
-        self.mark_seated(entities, view);
+        view.mark_seated(entities, &mut self.seated);
         self.seated.strike_from(&mut self.around);
         table.prefetch_rows(self.around.iter().copied());
         let relevant = self.relevant.iter().map(|slot| (*slot, true));
@@ -202,22 +239,6 @@ impl FocusQuery {
                     seated(index, &view.seats[usize::from(index)]);
                 }
                 None => view.candidates.add(slot, hint, row.generation),
-            }
-        }
-    }
-
-    fn mark_seated(&mut self, entities: &Entities, view: &View) {
-        let table = entities.table();
-        self.seated.reset(table.span());
-        for seat in &view.seats {
-            let is_seated = match seat.phase {
-                Phase::Empty | Phase::Destroyed => false,
-                Phase::Entering | Phase::Present | Phase::Leaving => true,
-                // Only here can a seat outlast its entity unnoticed.
-                Phase::Streaming => table.row(seat.slot).generation == seat.generation,
-            };
-            if is_seated {
-                self.seated.insert(seat.slot);
             }
         }
     }

@@ -4,19 +4,26 @@
 //! subscriber is sent whatever is newer than what it has, so one that lags is simply coalesced.
 
 mod candidates;
+mod crowd;
 mod details;
 mod encoder;
 mod fast_path;
 mod focus;
 mod ghosts;
+mod levels;
 mod near;
 mod packer;
 mod pending;
 mod rights;
 mod slot_set;
+mod subscriptions;
+mod survey;
 mod view;
+mod witnesses;
 
+pub use crowd::Crowd;
 pub use encoder::{Carrier, Encoder, Viewer, serving_key};
 pub use ghosts::{GhostCandidates, Ghosts, describe};
 pub use slot_set::SlotSet;
-pub use view::{FirstView, View};
+pub use view::{Delivery, FirstView, View};
+pub use witnesses::Subjects;

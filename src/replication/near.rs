@@ -29,6 +29,11 @@ impl Near {
         self.far_interval = frames.min(MAX_FAR_INTERVAL);
     }
 
+    /// How many times as long as usual far entities wait.
+    pub fn slowdown(&self) -> u32 {
+        self.far_interval.max(1)
+    }
+
     pub fn is_on(&self) -> bool {
         self.far_interval > 1
     }

@@ -4,7 +4,7 @@ use super::fast_path::MoveOnly;
 use super::pending::PendingUpdate;
 use super::view::{Phase, Sent, View};
 use super::{Carrier, Viewer};
-use crate::wire::snapshot::{Header, Inputs, Step, Writer};
+use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, PageNews, Step, Writer};
 
 /// It must be given seats in rising order.
 pub(super) struct Packer<'a, E> {
@@ -44,7 +44,7 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
                 detail: false,
             } => return seat.baseline = frame,
             _ if is_large && !self.viewer.can_stream => return,
-            Step::Leave | Step::Destroy => {}
+            Step::Leave | Step::Yield | Step::Destroy => {}
             _ => self.carried += 1,
         }
         if is_large {
@@ -55,9 +55,31 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
             return self.stream(update, details);
         }
         self.make_room(update.seat, details.len());
-        self.writer
-            .put(update.seat.into(), update.step, update.mode, details);
+        let need = (update.mode, &update.nudges);
+        (self.writer).put(update.seat.into(), update.step, need, details);
         self.sent.seats.push((update.seat, update.reading));
+    }
+
+    /// Takes from the view the bytes of this frame that its seats have left.
+    pub fn take_spare_credit(&mut self) -> i64 {
+        let spare = (self.view.credit - (self.writer.byte_len() + MAX_OVERHEAD / 2) as i64).max(0);
+        self.view.credit -= spare;
+        spare
+    }
+
+    /// With its share of the datagrams' headers.
+    pub fn page_cost(bytes: &[u8]) -> i64 {
+        (2 + bytes.len() + bytes.len() / 32) as i64
+    }
+
+    /// Pages come after all seats. Returns what it costs, which the caller must have taken.
+    pub fn put_page(&mut self, page: u16, news: PageNews, bytes: &[u8], carried: usize) -> i64 {
+        self.make_room(u16::MAX, 2 + bytes.len());
+        self.writer.put_page(page, news, bytes);
+        self.sent.pages.push(page);
+        self.carried += carried;
+        self.view.credit += Self::page_cost(bytes);
+        Self::page_cost(bytes)
     }
 
     /// Sends the last datagram, and returns how many entities the frame carried.
@@ -85,21 +107,24 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
         let datagram = std::mem::take(self.writer);
         let mut alone = self.view.begin_snapshot(self.sent.frame);
         alone.seats.push((update.seat, update.reading));
-        self.writer
-            .put(update.seat.into(), update.step, update.mode, details);
+        let need = (update.mode, &update.nudges);
+        (self.writer).put(update.seat.into(), update.step, need, details);
         let inputs = (Some(update.seat) == self.driven()).then_some(self.viewer.inputs);
         self.send(alone, inputs, Carrier::Stream);
         *self.writer = datagram;
     }
 
-    fn send(&mut self, sent: Sent, inputs: Option<Inputs>, carrier: Carrier) {
+    fn send(&mut self, mut sent: Sent, inputs: Option<Inputs>, carrier: Carrier) {
         let header = Header {
             frame: sent.frame,
-            number: self.view.record(sent, carrier == Carrier::Stream),
+            number: self.view.next_snapshot(),
             inputs,
             own: self.view.rights.seats,
+            levels: self.view.levels.told,
         };
         self.writer.finish(header, self.out);
+        sent.bytes = self.out.len();
+        self.view.record(sent, carrier == Carrier::Stream);
         self.view.credit -= self.out.len() as i64;
         (self.emit)(carrier, self.out);
     }

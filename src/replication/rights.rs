@@ -43,6 +43,7 @@ impl View {
             return;
         }
         self.near.expire();
+        self.levels.expire();
         let seats = own.and_then(|[avatar, driven]| {
             let (avatar, driven) = (
                 self.seat_of(entities, avatar)?,
@@ -58,7 +59,7 @@ impl View {
             let is_shared = visibility.is_some_and(|it| it.shared_with.is_some());
             if std::mem::replace(&mut seat.own, is_own) != is_own || (regrouped && is_shared) {
                 match seat.phase {
-                    Phase::Entering | Phase::Present => {
+                    Phase::Entering | Phase::Present | Phase::Yielding => {
                         seat.turn(Phase::Entering, self.last_snapshot + 1);
                     }
                     Phase::Streaming => seat.outdated = true,

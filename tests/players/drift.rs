@@ -151,14 +151,20 @@ impl Player {
             relevant: &[],
             inputs: Inputs::default(),
             budget,
+            interval: 1,
             can_stream: true,
         };
         let world = &crowd.world.entities;
         self.view.acknowledge(&self.input_packet, world.published());
-        Encoder::new(1200).serve(world, &mut self.view, &viewer, |_, snapshot| {
-            let number = self.replica.apply(snapshot, &world.rules().grid);
-            self.input_packet.acknowledge(number.unwrap());
-        });
+        Encoder::new(1200).serve(
+            (world, &Default::default()),
+            &mut self.view,
+            &viewer,
+            |_, snapshot| {
+                let number = self.replica.apply(snapshot, &world.rules().grid);
+                self.input_packet.acknowledge(number.unwrap());
+            },
+        );
     }
 }
 

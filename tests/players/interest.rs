@@ -192,11 +192,17 @@ fn with_a_far_interval_what_is_near_is_in_every_frame_and_what_is_far_catches_up
             relevant: &[],
             inputs: Default::default(),
             budget: 6400,
+            interval: 1,
             can_stream: true,
         };
-        encoder.serve(&world.entities, &mut view, &viewer, |_, snapshot| {
-            input_packet.acknowledge(replica.apply(snapshot, &world.rules().grid).unwrap());
-        });
+        encoder.serve(
+            (&world.entities, &Default::default()),
+            &mut view,
+            &viewer,
+            |_, snapshot| {
+                input_packet.acknowledge(replica.apply(snapshot, &world.rules().grid).unwrap());
+            },
+        );
         view.acknowledge(&input_packet, world.published());
 
         let seen = |id| replica.entities().find(|it| it.0 == id).map(|it| it.1);

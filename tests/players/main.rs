@@ -2,6 +2,7 @@
 
 mod admission;
 mod cases;
+mod crowds;
 mod drift;
 mod durability;
 mod game;
@@ -15,3 +16,4 @@ mod sessions;
 mod slow_links;
 mod snapshots;
 mod spy;
+mod throng;

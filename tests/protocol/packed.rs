@@ -7,7 +7,8 @@ use quadmesh::model::{
 };
 use quadmesh::wire::client::InputPacket;
 use quadmesh::wire::snapshot::{
-    Arrival, Header, Inputs, Mode, OwnSeats, Placement, Reader, Step, Writer,
+    Arrival, Header, Inputs, Levels, Mode, Nudges, OwnSeats, PageNews, PageReader, PageWriter,
+    PlaceStep, Placement, Reader, Step, Writer, put_point,
 };
 use quadmesh::wire::{self, Cursor, Update, UpdateReader, UpdateWriter};
 use quadmesh::{FieldType, Quantised, Rotation, Vector};
@@ -122,6 +123,7 @@ fn an_input_packet_keeps_its_bytes() {
     let mut input_packet = InputPacket {
         notices_read: 4,
         first_input: 41,
+        arrived: 1000,
         ..InputPacket::default()
     };
     for snapshot in [297, 299, 300] {
@@ -152,6 +154,7 @@ fn header(has_inputs: bool, own: Option<[u16; 2]>) -> Header {
             received: 42,
         }),
         own: own.map(|[avatar, driven]| OwnSeats { avatar, driven }),
+        levels: None,
     }
 }
 
@@ -182,11 +185,12 @@ struct Entry {
     detail: Option<Detail>,
 }
 
-fn a_step_of_each_kind() -> [Entry; 6] {
+fn a_step_of_each_kind() -> [Entry; 7] {
     let mode = |width, with_height, lag| Mode {
         width,
         with_height,
         lag,
+        ..Mode::default()
     };
     let update = |moved, detail| Step::Update { moved, detail };
     let entry = |seat, step, detail| Entry {
@@ -221,6 +225,7 @@ fn a_step_of_each_kind() -> [Entry; 6] {
         },
         entry(9, Step::Leave, None),
         entry(10, Step::Destroy, None),
+        entry(11, Step::Yield, None),
     ]
 }
 
@@ -234,7 +239,12 @@ fn each_step_of_a_snapshot_keeps_its_bytes() {
             Placement::put(placement, &mut bytes);
             bytes.extend(wire::encode_fields(field.as_slice()));
         }
-        writer.put(entry.seat, entry.step, entry.mode, &bytes);
+        writer.put(
+            entry.seat,
+            entry.step,
+            (entry.mode, &Nudges::default()),
+            &bytes,
+        );
     }
     let header = header(true, Some([6, 0]));
     writer.finish(header, &mut snapshot);
@@ -250,7 +260,7 @@ fn each_step_of_a_snapshot_keeps_its_bytes() {
                 *moved = moved.map(|low| reader.resolve(low, Point::new(1000, -10, 0)));
             }
             Step::Enter => assert_eq!(Arrival::read(&mut reader.bytes).ok(), entry.arrival),
-            Step::Leave | Step::Destroy => {}
+            Step::Leave | Step::Yield | Step::Destroy => {}
         }
         assert_eq!((seat, step), (entry.seat, entry.step));
         assert_eq!(reader.tick(), Tick(1000 - u64::from(entry.mode.lag)));
@@ -261,4 +271,99 @@ fn each_step_of_a_snapshot_keeps_its_bytes() {
         }
     }
     assert_eq!((reader.step(), reader.bytes.is_empty()), (Ok(None), true));
+}
+
+#[test]
+fn nudges_keep_their_bytes() {
+    let vector = |x: f32| Value::Vector([x.to_bits(), 0, 0]);
+    let after = [Value::Rotation([0, 0, 2900, -2892]), vector(385.0 / 256.0)];
+    let mut turn = Nudges::default();
+    assert!(turn.add(3, &after[0], (0b1100, 20)) && turn.add(4, &after[1], (0b001, 3)));
+    let step = Step::Update {
+        moved: Some(Point::new(1003, -7, 0)),
+        detail: false,
+    };
+    let mode = Mode {
+        width: 5,
+        ..Mode::default()
+    };
+    let (mut writer, mut snapshot) = (Writer::default(), Vec::new());
+    for (seat, nudges) in (0..).zip([turn, Nudges::default(), turn]) {
+        writer.put(seat, step, (mode, &nudges), &[]);
+    }
+    writer.finish(header(false, None), &mut snapshot);
+    let golden = matching("turning-snapshot", &snapshot);
+
+    let mut reader = Reader::new(&golden).unwrap();
+    for turns in [true, false, true] {
+        reader.step().unwrap().unwrap();
+        let mut values = vec![Value::Unset; 3];
+        values.extend([Value::Rotation([0, 0, 2880, -2910]), vector(1.5)]);
+        reader.nudges().inspect(|it| it.apply(&mut values).unwrap());
+        assert_eq!(values[3..] == after, turns);
+    }
+    assert_eq!(reader.step(), Ok(None));
+}
+
+#[test]
+fn pages_keep_their_bytes() {
+    let moved = |x, y, detail| PlaceStep::Move {
+        to: Point::new(x, y, 7),
+        detail,
+    };
+    // Each point is the middle of its cell.
+    let steps = [
+        (0, moved(1101, -1, false)),
+        (3, moved(1001, -7, true)),
+        (4, PlaceStep::Rest),
+        (5, PlaceStep::Enter),
+        (6, PlaceStep::Leave { lingers: true }),
+        (7, PlaceStep::Destroy),
+    ];
+    let (mut writer, mut page) = (PageWriter::default(), Vec::new());
+    writer.begin(Point::new(1000, -8, 7), Point::new(2000, 0, 7));
+    for (place, step) in steps {
+        writer.put(place, step, 2.min(place as u64));
+    }
+    writer.bytes.push(0);
+    writer.bytes.extend(wire::encode_fields(&[(1, FIVE)]));
+    put_point(&mut writer.bytes, Point::new(1, 2, 3));
+    writer.bytes.extend([0, 0]);
+    let arrival = Arrival {
+        entity: EntityId(300),
+        class: ClassId(2),
+        point: Point::new(1, -2, 300),
+    };
+    arrival.put(&mut writer.bytes);
+    writer.bytes.extend([0, 0]);
+    let details = writer.bytes.clone();
+    writer.finish(&mut page);
+
+    let drops =
+        [(6, false), (40, true)].map(|(page, lingers)| (page, PageNews::Dropped { lingers }));
+    let (mut writer, mut snapshot) = (Writer::default(), Vec::new());
+    writer.put_page(5, PageNews::Steps, &page);
+    drops
+        .iter()
+        .for_each(|(page, news)| writer.put_page(*page, *news, &[]));
+    let levels = Some(Levels {
+        period: 10,
+        settled: Tick(975),
+    });
+    let header = Header {
+        levels,
+        ..header(false, None)
+    };
+    writer.finish(header, &mut snapshot);
+    let golden = matching("crowded-snapshot", &snapshot);
+
+    let mut reader = Reader::new(&golden).unwrap();
+    assert_eq!((reader.header, reader.step()), (header, Ok(None)));
+    let bytes = &mut reader.bytes;
+    assert_eq!(PageNews::read(bytes), Ok((5, PageNews::Steps)));
+    let mut page = PageReader::new(bytes).unwrap();
+    assert!(std::iter::from_fn(|| page.step().unwrap()).eq(steps));
+    assert_eq!(page.tick(Tick(1000)), Tick(998));
+    assert_eq!(bytes.bytes(details.len() as u64), Ok(&details[..]));
+    assert_eq!([(); 2].map(|()| PageNews::read(bytes).unwrap()), drops);
 }

@@ -12,6 +12,8 @@ pub(super) struct Acks {
     /// `None` while there is nothing new to acknowledge.
     deadline: Option<Instant>,
     has_new_input: bool,
+    /// What the times of arrival count from.
+    epoch: Option<Instant>,
 }
 
 impl Acks {
@@ -20,7 +22,11 @@ impl Acks {
         self.packet = InputPacket::default();
     }
 
-    pub fn record_snapshot(&mut self, number: u64) {
+    pub fn record_snapshot(&mut self, now: Instant, number: u64) {
+        if number > self.packet.snapshot {
+            let since = now.saturating_duration_since(*self.epoch.get_or_insert(now));
+            self.packet.arrived = since.as_millis() as u16;
+        }
         self.packet.acknowledge(number);
     }
 

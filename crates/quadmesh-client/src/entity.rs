@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::view::Seen;
+use super::seen::Seen;
 use crate::model::{
     Catalog, Class, EntityId, Field, FieldType, Grid, Position, SpaceId, Tick, Value,
 };
@@ -31,15 +31,16 @@ impl<'a> Entity<'a> {
         self.catalog.name(self.seen.class)
     }
 
-    /// Where it is as of [`Self::frame`].
+    /// Where it is as of [`Self::frame`]. It is rounded while the entity moves far off in a crowd.
     pub fn position(&self) -> Position {
         self.grid.position(self.seen.point)
     }
 
     /// Where it was at a time from [`Connection::time`](super::Connection::time), between the
-    /// positions that arrived. Draw others two or three ticks in the past.
+    /// positions that arrived. Draw others two or three ticks in the past. The far entities of a
+    /// crowd are given later than that by themselves, as their positions come less often.
     pub fn position_at(&self, time: f64) -> Position {
-        let then = self.grid.position_at(self.seen.samples(), time);
+        let then = (self.grid).position_along(self.seen.samples(), time, u64::MAX);
         then.unwrap_or_else(|| self.position())
     }
 

@@ -1,6 +1,6 @@
 //! The area of interest and the frame rate that the client asks for.
 
-use super::view::Seen;
+use super::seen::Seen;
 use crate::model::{self, EntityId, Grid, Position, Rect};
 use crate::wire::client::FromClient;
 

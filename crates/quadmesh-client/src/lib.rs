@@ -21,8 +21,11 @@ mod interest;
 mod login;
 mod options;
 mod outdated;
+mod pages;
 mod prediction;
 mod proposals;
+mod roster;
+mod seen;
 mod session;
 mod view;
 

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use super::view::Seen;
+use super::seen::Seen;
 use crate::model::limits::MAX_WAITING_INPUTS;
 use crate::model::{
     Catalog, ClassId, EntityError, EntityId, Field, FieldType, Point, Position, Rules, Simulated,

@@ -4,7 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use super::view::{Seen, View};
+use super::seen::Seen;
+use super::view::View;
 use crate::model::{ClassId, EntityId, Point, Tick, Value, value_mut};
 
 #[derive(Debug)]

@@ -4,6 +4,7 @@
 //! with the frame that will publish it.
 
 mod changes;
+mod drift;
 mod dump;
 mod mirror;
 mod motion;

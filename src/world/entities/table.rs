@@ -159,6 +159,12 @@ impl Table {
         &self.rows[*hint as usize]
     }
 
+    /// The record beside the row that [`Self::row_near`] has just given.
+    #[inline]
+    pub fn record_near(&self, hint: u32) -> &Record {
+        &self.records[hint as usize]
+    }
+
     /// Every row, and the slot of each, by the index that a hint is.
     #[inline]
     pub fn rows(&self) -> (&[Row], &[Slot]) {
@@ -215,10 +221,7 @@ impl Table {
             self.rows.len() as Slot - 1
         });
         assert_eq!(self.by_id.insert(id, slot), None, "an ID is used once");
-        let stamped = |value| Stamped {
-            value,
-            changed: stamp,
-        };
+        let stamped = |value| Stamped::new(value, stamp);
         *self.row_mut(slot) = Row {
             point: spot.map(|spot| spot.point).unwrap_or_default(),
             space: spot.map_or(NOWHERE, |spot| spot.space),
@@ -278,10 +281,7 @@ impl Table {
     }
 
     pub(super) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>, stamp: Tick) {
-        let stamped = |value| Stamped {
-            value,
-            changed: stamp,
-        };
+        let stamped = |value| Stamped::new(value, stamp);
         let row = self.row_mut(slot);
         (row.class, row.fields) = (class, values.into_iter().map(stamped).collect());
         self.record_mut(slot).slot_stamps = None;
@@ -329,6 +329,8 @@ impl Table {
                 let stamps = self.records[index].slot_stamps.get_or_insert_default();
                 stamps.record(number, &row.fields[number], &value, stamp);
             }
+            let field = &mut row.fields[number];
+            (field.drift).record(&field.value, &value, stamp.since(field.changed));
         }
         let field = &mut row.fields[number];
         field.changed = stamp;

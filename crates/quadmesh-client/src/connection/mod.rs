@@ -16,7 +16,8 @@ use super::login::Login;
 use super::outdated::Outdated;
 use super::prediction::{Course, Prediction};
 use super::proposals::Proposals;
-use super::view::{Seen, View};
+use super::seen::Seen;
+use super::view::View;
 use super::{CommandId, Entity, Error, Event, Options, Predicted, State, Stats};
 use crate::model::limits::{MAX_BODY_BYTES, MAX_INPUT_BYTES};
 use crate::model::{

@@ -241,7 +241,7 @@ impl Connection {
             self.clock.observe(now, frame, rules.tick_hz);
         }
         self.apply(&mut reader, snapshot.len())?;
-        self.acks.record_snapshot(reader.header.number);
+        self.acks.record_snapshot(now, reader.header.number);
         self.schedule_acks(now);
         Ok(())
     }
@@ -253,9 +253,7 @@ impl Connection {
         self.stats.payload_bytes += bytes as u64;
         if !self.courses.is_empty() {
             let (frame, known) = (self.view.frame(), (&self.catalog, &rules));
-            self.view
-                .others_mut()
-                .for_each(|seen| follow_course(seen, &self.courses, frame, known));
+            (self.view).for_other_seats(|seen| follow_course(seen, &self.courses, frame, known));
         }
         self.proposals.refresh(&self.view, rules.tick_hz.into());
         self.outdated.look(&self.view, &mut self.events);

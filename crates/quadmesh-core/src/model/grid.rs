@@ -61,6 +61,7 @@ impl Point {
         x.max(y).max(z)
     }
 
+    #[inline]
     pub fn wrapping_add(self, step: Self) -> Self {
         Self::new(
             self.x.wrapping_add(step.x),
@@ -77,6 +78,7 @@ impl Point {
         )
     }
 
+    #[inline]
     pub fn wrapping_sub(self, from: Self) -> Self {
         Self::new(
             self.x.wrapping_sub(from.x),
@@ -116,6 +118,7 @@ impl Rect {
         Self { min, max }
     }
 
+    #[inline]
     pub fn grown(self, by: i32) -> Self {
         Self {
             min: self.min.map(|edge| edge.saturating_sub(by)),
@@ -132,6 +135,7 @@ impl Rect {
     }
 
     /// What both hold, which may be empty.
+    #[inline]
     pub fn intersection(self, other: Self) -> Self {
         Self {
             min: [0, 1].map(|axis| self.min[axis].max(other.min[axis])),
@@ -139,10 +143,12 @@ impl Rect {
         }
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.min[0] >= self.max[0] || self.min[1] >= self.max[1]
     }
 
+    #[inline]
     pub fn overlaps(self, other: Self) -> bool {
         !self.intersection(other).is_empty()
     }
@@ -168,6 +174,7 @@ impl Rect {
     }
 
     /// The nearest point inside, with its height within [`Point::LIMIT`].
+    #[inline]
     pub fn clamp(self, point: Point) -> Point {
         Point::new(
             point.x.min(self.max[0].saturating_sub(1)).max(self.min[0]),

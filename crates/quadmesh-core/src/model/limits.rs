@@ -56,8 +56,10 @@ pub const MAX_HOLD_SECONDS: u64 = 30;
 pub const MAX_RELEVANT: usize = 64;
 /// What a client may send on its stream in a second, each message counting 64 bytes more.
 pub const MAX_CLIENT_BYTES_PER_SECOND: usize = 64 << 10;
-/// Entities in one client's view.
-pub const MAX_VIEW: usize = 8192;
+/// Entities in one client's view, beside those that its pages hold.
+pub const MAX_VIEW: usize = 20_480;
+/// Pages of a crowd in one client's view.
+pub const MAX_PAGES: usize = 1024;
 
 /// Entities and pieces of mail in quarantine; past it, nothing more is set aside.
 pub const MAX_QUARANTINED: usize = 256;

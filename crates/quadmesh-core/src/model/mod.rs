@@ -52,7 +52,7 @@ pub use spelling::{Misspelled, Spelled};
 pub use target::{Sighting, Target};
 pub use tiles::{Tile, TileKey, Tiles};
 pub use time_rate::TimeRate;
-pub use trail::Trail;
+pub use trail::{LONGEST_STRIDE, Trail};
 pub use types::{Plain, Type, member_key};
 pub use value::{Value, value_mut};
 pub use visibility::{Focus, Visibility};

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::{FieldType, Grid, Plain, Point, Position, Tick, Type, Value};
 
 /// After a gap of more ticks than this, an entity is taken to have rested and not to have crept.
-const LONGEST_STRIDE: u64 = 8;
+#[doc(hidden)]
+pub const LONGEST_STRIDE: u64 = 8;
 
 /// A field in which the SDK keeps an entity's positions of the last second, for
 /// `node::Entity::position_at`. Give it the audience `Nodes`, and
@@ -40,6 +41,16 @@ impl Grid {
         samples: impl IntoIterator<Item = (Tick, Point)>,
         time: f64,
     ) -> Option<Position> {
+        self.position_along(samples, time, LONGEST_STRIDE)
+    }
+
+    /// The same, where no way from one sample to the next takes over `longest` ticks.
+    pub fn position_along(
+        &self,
+        samples: impl IntoIterator<Item = (Tick, Point)>,
+        time: f64,
+        longest: u64,
+    ) -> Option<Position> {
         let mut samples = samples.into_iter();
         let mut to = samples.next()?;
         for from in samples {
@@ -47,7 +58,7 @@ impl Grid {
                 break;
             }
             if from.0.0 as f64 <= time {
-                let span = to.0.since(from.0).clamp(1, LONGEST_STRIDE) as f64;
+                let span = to.0.since(from.0).clamp(1, longest) as f64;
                 let share = (1.0 - (to.0.0 as f64 - time) / span).max(0.0);
                 let (from, to) = (self.position(from.1), self.position(to.1));
                 let mix = |from: f64, to: f64| from + (to - from) * share;

@@ -153,6 +153,8 @@ pub struct InputPacket {
     pub snapshot: u64,
     /// Bit `n` says that the snapshot `n + 1` before it was applied too.
     pub earlier: u32,
+    /// When the newest came, in wrapping milliseconds on any clock of the client's.
+    pub arrived: u16,
     pub notices_read: u64,
     pub first_input: u64,
 }
@@ -161,6 +163,7 @@ impl InputPacket {
     pub fn put(&self, out: &mut Vec<u8>) {
         put_varint(out, self.snapshot);
         out.extend(self.earlier.to_le_bytes());
+        out.extend(self.arrived.to_le_bytes());
         put_varint(out, self.notices_read);
         put_varint(out, self.first_input);
     }
@@ -186,6 +189,7 @@ impl InputPacket {
         Ok(Self {
             snapshot: cursor.varint()?,
             earlier: u32::from_le_bytes(cursor.array()?),
+            arrived: u16::from_le_bytes(cursor.array()?),
             notices_read: cursor.varint()?,
             first_input: cursor.varint()?,
         })

@@ -31,11 +31,35 @@ fn bits_of(steps: i32) -> u32 {
     (steps as f32 / Vector::STEPS).to_bits()
 }
 
-pub(super) fn put_vector(out: &mut Vec<u8>, bits: [u32; 3]) {
+#[inline(always)]
+fn vector_steps(bits: [u32; 3]) -> Option<[i32; 3]> {
     let steps = bits.map(|part| (f32::from_bits(part) * Vector::STEPS) as i32);
     let is_exact =
         |at: usize| steps[at].unsigned_abs() < STEP_LIMIT && bits_of(steps[at]) == bits[at];
-    if (0..3).all(is_exact) {
+    (0..3).all(is_exact).then_some(steps)
+}
+
+/// The parts of a rotation, or of a vector that is in whole steps.
+#[inline(always)]
+pub fn steps_of(value: &Value) -> Option<[i32; 4]> {
+    match value {
+        Value::Vector(bits) => vector_steps(*bits).map(|[x, y, z]| [x, y, z, 0]),
+        Value::Rotation(steps) => Some(steps.map(i32::from)),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub(super) fn set_steps(value: &mut Value, steps: [i32; 4]) {
+    match value {
+        Value::Vector(bits) => *bits = [0, 1, 2].map(|at| bits_of(steps[at])),
+        Value::Rotation(parts) => *parts = steps.map(|part| part as i16),
+        _ => {}
+    }
+}
+
+pub(super) fn put_vector(out: &mut Vec<u8>, bits: [u32; 3]) {
+    if let Some(steps) = vector_steps(bits) {
         put_head(out, SPECIAL, VECTOR_IN_STEPS + mask(bits));
         for part in steps.into_iter().filter(|part| *part != 0) {
             put_varint(out, zigzag(part.into()));

@@ -22,6 +22,15 @@ impl Table {
         prefetch_at(self.slots.as_ptr().wrapping_add(hint as usize));
     }
 
+    /// Asks for the record and the first fields of a row that has been read.
+    #[inline(always)]
+    pub fn prefetch_details(&self, hint: u32) {
+        if let Some(row) = self.rows.get(hint as usize) {
+            prefetch(&self.records[hint as usize]);
+            prefetch(&row.fields[..row.fields.len().min(8)]);
+        }
+    }
+
     pub fn prefetch_rows(&self, slots: impl Iterator<Item = Slot>) {
         slots.for_each(|slot| prefetch(self.row(slot)));
     }

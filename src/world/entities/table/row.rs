@@ -1,6 +1,7 @@
 //! What a commit or a snapshot touches of an entity in each tick: one cache line.
 
 use crate::model::{ClassId, NodeId, Point, SpaceId, Spot, Tick, Value};
+use crate::world::entities::drift::Drift;
 
 pub(super) const NOWHERE: SpaceId = SpaceId(u32::MAX);
 const NOBODY: NodeId = NodeId(0);
@@ -39,6 +40,18 @@ pub struct Row {
 pub struct Stamped {
     pub value: Value,
     pub changed: Tick,
+    /// It counts only while the value is a vector or a rotation that others can see.
+    pub drift: Drift,
+}
+
+impl Stamped {
+    pub(super) fn new(value: Value, changed: Tick) -> Self {
+        Self {
+            value,
+            changed,
+            drift: Drift::default(),
+        }
+    }
 }
 
 impl Row {

@@ -5,8 +5,10 @@
 //! which the client may hold for that entity leads to only one answer.
 //!
 //! After the header come the length of the bit-packed steps, the steps, and then the whole bytes
-//! that some steps refer to.
+//! that some steps refer to. In a crowd, pages of far entities follow.
 
+mod nudges;
+mod page;
 mod reader;
 mod writer;
 
@@ -15,13 +17,17 @@ use super::cursor::{unzigzag, zigzag};
 use super::{Cursor, Malformed, put_varint};
 use crate::model::{ClassId, EntityId, NodeId, Point, SpaceId, Tick};
 
+pub use nudges::{Layout, Nudges};
+pub use page::{
+    MAX_PAGE_OVERHEAD, MAX_PLACE_OVERHEAD, PLACES, PageNews, PageReader, PageWriter, PlaceStep,
+};
 pub use reader::Reader;
 pub use writer::Writer;
 
 /// The most that a header, the length of the steps and their end take.
-pub const MAX_OVERHEAD: usize = 44;
-/// The most that one seat's steps take: a skip, a mode and a move.
-pub const MAX_STEP_BYTES: usize = 28;
+pub const MAX_OVERHEAD: usize = 56;
+/// The most that one seat's steps take: a skip, a mode, a move and its nudges.
+pub const MAX_STEP_BYTES: usize = 54;
 
 // A step is a single 1 for a plain move, or a 0 and one of these.
 const END: u32 = 0;
@@ -42,6 +48,16 @@ pub struct Header {
     pub inputs: Option<Inputs>,
     /// It comes with `inputs`, unless the player is a spectator.
     pub own: Option<OwnSeats>,
+    /// Present in a crowd, and for a moment after one.
+    pub levels: Option<Levels>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Levels {
+    /// The frames from one update of a far entity to the next.
+    pub period: u32,
+    /// All that belonged in the view at this frame has been acknowledged, in a seat or a page.
+    pub settled: Tick,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,6 +110,7 @@ pub struct Mode {
     pub with_height: bool,
     /// How many ticks the entity is behind the frame.
     pub lag: u32,
+    pub layout: Layout,
 }
 
 impl Mode {
@@ -111,6 +128,7 @@ impl Mode {
     fn serves(self, need: Self) -> bool {
         self.width.wrapping_sub(need.width) <= Self::SLACK
             && (self.with_height, self.lag) == (need.with_height, need.lag)
+            && self.layout == need.layout
     }
 
     /// The distances whose widths it [serves](Self::serves), if it is a stride's.
@@ -122,7 +140,7 @@ impl Mode {
     /// Whether a plain move has two axes, and fits in one word with its step.
     #[inline]
     fn is_compact(self) -> bool {
-        !self.with_height && 2 * self.width < MAX_WIDTH
+        !self.with_height && self.layout.is_empty() && 2 * self.width < MAX_WIDTH
     }
 }
 
@@ -146,6 +164,7 @@ impl Stride {
             width: Mode::width_for(self.travelled),
             with_height: false,
             lag: self.lag.into(),
+            layout: Layout::default(),
         }
     }
 }
@@ -162,6 +181,8 @@ pub enum Step {
     /// An [`Arrival`] comes next among the bytes, then a detail.
     Enter,
     Leave,
+    /// It leaves its seat and stays in view, as a page has it.
+    Yield,
     Destroy,
 }
 
@@ -176,21 +197,35 @@ impl Arrival {
     pub fn put(&self, out: &mut Vec<u8>) {
         put_varint(out, self.entity.0);
         put_varint(out, self.class.0.into());
-        for axis in [self.point.x, self.point.y, self.point.z] {
-            put_varint(out, zigzag(axis.into()));
-        }
+        put_point(out, self.point);
     }
 
     pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Malformed> {
         let (entity, class) = (EntityId(cursor.varint()?), ClassId(cursor.narrow()?));
-        let mut axis = || i32::try_from(unzigzag(cursor.varint()?)).map_err(|_| Malformed);
-        let point = Point::new(axis()?, axis()?, axis()?);
         Ok(Self {
             entity,
             class,
-            point,
+            point: read_point(cursor)?,
         })
     }
+}
+
+pub fn put_point(out: &mut Vec<u8>, point: Point) {
+    for axis in [point.x, point.y, point.z] {
+        put_varint(out, zigzag(axis.into()));
+    }
+}
+
+/// The bytes that [`put_point`] takes.
+#[inline]
+pub fn point_len(point: Point) -> usize {
+    let len = |axis: i32| 1 + (zigzag(axis.into()) | 1).ilog2() as usize / 7;
+    len(point.x) + len(point.y) + len(point.z)
+}
+
+pub fn read_point(cursor: &mut Cursor<'_>) -> Result<Point, Malformed> {
+    let mut axis = || i32::try_from(unzigzag(cursor.varint()?)).map_err(|_| Malformed);
+    Ok(Point::new(axis()?, axis()?, axis()?))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -261,7 +296,12 @@ mod tests {
                     moved: Some(Point::new(stride.to[0], stride.to[1], 0)),
                     detail: false,
                 };
-                singly.put(stride.seat.into(), step, stride.need(), &[]);
+                singly.put(
+                    stride.seat.into(),
+                    step,
+                    (stride.need(), &Nudges::default()),
+                    &[],
+                );
             }
             let [in_runs, singly] = [in_runs, singly].map(|mut writer| {
                 let mut bytes = Vec::new();
@@ -286,6 +326,7 @@ mod tests {
                 width: Mode::width_for(distance as u32),
                 with_height: rng.bool(),
                 lag: rng.u32(..3),
+                layout: Layout::default(),
             };
             let climb = if need.with_height {
                 rng.i32(-distance..=distance)
@@ -298,7 +339,7 @@ mod tests {
                 detail: false,
             };
             if need.with_height || need.width > 24 {
-                writer.put(seat, step, need, &[]);
+                writer.put(seat, step, (need, &Nudges::default()), &[]);
             } else {
                 let stride = Stride {
                     seat: seat as u16,
@@ -321,6 +362,10 @@ mod tests {
             own: Some(OwnSeats {
                 avatar: 2,
                 driven: 300,
+            }),
+            levels: Some(Levels {
+                period: 10,
+                settled: Tick(70),
             }),
         };
         writer.finish(header, &mut bytes);

@@ -1,7 +1,8 @@
 //! Unpacks the steps of a snapshot.
 
 use super::{
-    DETAIL, END, ENTER, Header, Inputs, LEAVE, MODE, MOVE_AND_DETAIL, Mode, OwnSeats, SKIP, Step,
+    DETAIL, END, ENTER, Header, Inputs, LEAVE, Layout, Levels, MODE, MOVE_AND_DETAIL, Mode, Nudges,
+    OwnSeats, SKIP, Step,
 };
 use crate::model::{Point, Tick};
 use crate::wire::bits::BitReader;
@@ -15,6 +16,9 @@ pub struct Reader<'a> {
     steps: BitReader<'a>,
     seat: u32,
     mode: Mode,
+    /// The last that was given.
+    layout: Layout,
+    nudges: Nudges,
 }
 
 impl<'a> Reader<'a> {
@@ -28,18 +32,26 @@ impl<'a> Reader<'a> {
             inputs = Some(Inputs { applied, received });
             own = OwnSeats::read(&mut bytes)?;
         }
-        let len = bytes.varint()?;
+        let (len, mut levels) = (bytes.varint()?, None);
+        if len & 1 == 1 {
+            let period = bytes.narrow::<u16>()?.into();
+            let settled = Tick(frame.0.saturating_sub(bytes.varint()?));
+            levels = Some(Levels { period, settled });
+        }
         Ok(Self {
             header: Header {
                 number,
                 frame,
                 inputs,
                 own,
+                levels,
             },
-            steps: BitReader::new(bytes.bytes(len)?),
+            steps: BitReader::new(bytes.bytes(len >> 1)?),
             bytes,
             seat: 0,
             mode: Mode::default(),
+            layout: Layout::default(),
+            nudges: Nudges::default(),
         })
     }
 
@@ -67,6 +79,7 @@ impl<'a> Reader<'a> {
                         width: self.steps.take(6)?.min(32),
                         with_height: self.steps.take(1)? == 1,
                         lag: self.steps.take_gamma()? - 1,
+                        layout: self.read_layout()?,
                     }
                 }
                 MOVE_AND_DETAIL => break self.moved(true)?,
@@ -77,6 +90,7 @@ impl<'a> Reader<'a> {
                     };
                 }
                 ENTER => break Step::Enter,
+                LEAVE if self.steps.take(1)? == 1 => break Step::Yield,
                 LEAVE => break Step::Leave,
                 _ => break Step::Destroy,
             }
@@ -86,6 +100,21 @@ impl<'a> Reader<'a> {
         Ok(Some((seat, step)))
     }
 
+    fn read_layout(&mut self) -> Result<Layout, Malformed> {
+        if self.steps.take(1)? == 0 {
+            return Ok(Layout::default());
+        } else if self.steps.take(1)? == 1 {
+            self.layout = Layout::read(&mut self.steps)?;
+        }
+        Ok(self.layout)
+    }
+
+    /// Those of the last step's move, if it had any.
+    #[inline]
+    pub fn nudges(&self) -> Option<&Nudges> {
+        (!self.mode.layout.is_empty()).then_some(&self.nudges)
+    }
+
     #[inline]
     fn moved(&mut self, detail: bool) -> Result<Step, Malformed> {
         let Mode {
@@ -93,6 +122,7 @@ impl<'a> Reader<'a> {
         } = self.mode;
         let (x, y) = (self.steps.take(width)?, self.steps.take(width)?);
         let z = self.steps.take(if with_height { width } else { 0 })?;
+        self.nudges = Nudges::read(&mut self.steps, self.mode.layout)?;
         let moved = Some(Point::new(x as i32, y as i32, z as i32));
         Ok(Step::Update { moved, detail })
     }

@@ -1,8 +1,8 @@
 //! Packs the steps of a snapshot.
 
 use super::{
-    DESTROY, DETAIL, END, ENTER, Header, LEAVE, MODE, MOVE_AND_DETAIL, Mode, OwnSeats, SKIP, Step,
-    Stride,
+    DESTROY, DETAIL, END, ENTER, Header, LEAVE, Layout, MODE, MOVE_AND_DETAIL, Mode, Nudges,
+    OwnSeats, PageNews, SKIP, Step, Stride,
 };
 use crate::wire::bits::{BitWriter, MAX_WIDTH};
 use crate::wire::put_varint;
@@ -13,12 +13,15 @@ pub struct Writer {
     bytes: Vec<u8>,
     seat: u32,
     mode: Mode,
+    /// The last that was not empty. Classes with and without nudges take turns.
+    layout: Layout,
 }
 
 impl Writer {
-    /// Adds a step for a seat above all before it. `need` is the least mode that will do.
+    /// Adds a step for a seat above all before it. `need` is the least mode that will do, whatever
+    /// its layout. Only a move takes the nudges.
     #[inline]
-    pub fn put(&mut self, seat: u32, step: Step, need: Mode, bytes: &[u8]) {
+    pub fn put(&mut self, seat: u32, step: Step, (need, nudges): (Mode, &Nudges), bytes: &[u8]) {
         self.skip_to(seat);
         self.seat = seat + 1;
         match step {
@@ -26,7 +29,8 @@ impl Writer {
                 moved: Some(point),
                 detail,
             } => {
-                self.settle(need);
+                let layout = nudges.layout();
+                self.settle(Mode { layout, ..need });
                 if detail {
                     self.op(MOVE_AND_DETAIL);
                 } else {
@@ -37,6 +41,7 @@ impl Writer {
                 if self.mode.with_height {
                     self.steps.put(point.z as u32, self.mode.width);
                 }
+                nudges.put(&mut self.steps);
             }
             Step::Update { moved: None, .. } | Step::Enter => {
                 self.settle(Mode {
@@ -45,7 +50,10 @@ impl Writer {
                 });
                 self.op(if step == Step::Enter { ENTER } else { DETAIL });
             }
-            Step::Leave => self.op(LEAVE),
+            Step::Leave | Step::Yield => {
+                self.op(LEAVE);
+                self.steps.put((step == Step::Yield).into(), 1);
+            }
             Step::Destroy => self.op(DESTROY),
         }
         if !bytes.is_empty() {
@@ -87,6 +95,13 @@ impl Writer {
         count
     }
 
+    /// Adds news of a page, with its bytes. No step may follow.
+    #[inline]
+    pub fn put_page(&mut self, page: u16, news: PageNews, bytes: &[u8]) {
+        news.put(page, &mut self.bytes);
+        self.bytes.extend_from_slice(bytes);
+    }
+
     #[inline]
     fn skip_to(&mut self, seat: u32) {
         if seat > self.seat {
@@ -104,6 +119,14 @@ impl Writer {
             self.steps.put(need.width, 6);
             self.steps.put(need.with_height.into(), 1);
             self.steps.put_gamma(need.lag.saturating_add(1));
+            self.steps.put((!need.layout.is_empty()).into(), 1);
+            if !need.layout.is_empty() {
+                let is_new = std::mem::replace(&mut self.layout, need.layout) != need.layout;
+                self.steps.put(is_new.into(), 1);
+                if is_new {
+                    need.layout.put(&mut self.steps);
+                }
+            }
         }
     }
 
@@ -130,10 +153,15 @@ impl Writer {
             OwnSeats::put(header.own, out);
         }
         self.op(END);
-        put_varint(out, self.steps.byte_len() as u64);
+        let len = self.steps.byte_len() as u64;
+        put_varint(out, len << 1 | u64::from(header.levels.is_some()));
+        if let Some(levels) = header.levels {
+            put_varint(out, levels.period.into());
+            put_varint(out, header.frame.since(levels.settled));
+        }
         self.steps.drain_into(out);
         out.append(&mut self.bytes);
-        (self.seat, self.mode) = (0, Mode::default());
+        (self.seat, self.mode, self.layout) = Default::default();
     }
 }
 
