@@ -17,9 +17,11 @@
 //! | `w2-default-buffers` | W2 with the socket buffers that Linux grants by default. |
 //! | `threads` | Each thread's CPU on W2, in four spans of 20 s: with 1, 8, 8 and 1 threads. |
 //! | `million` | 1,000,000 entities and 10,000 clients on a slowed clock, for 300 s. A line of JSON. |
+//! | `crowd` | 2,500 clients who all see each other, for 30 s. A line of JSON. |
 //! | `floor` | What W1's datagrams cost on bare sockets, for 5 s. A line of JSON. |
 
 mod checkpoints;
+mod crowd;
 mod failover;
 mod floor;
 mod gateway;
@@ -46,7 +48,7 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 15] = [
+const CASES: [(&str, Case); 16] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
@@ -63,6 +65,7 @@ const CASES: [(&str, Case); 15] = [
     ("w2-default-buffers", workloads::w2_default_buffers),
     ("threads", threads::spreading),
     ("million", million::million),
+    ("crowd", crowd::crowd),
     ("floor", floor::floor),
 ];
 

@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use quadmesh::Position;
-use quadmesh::bots::{Load, Tally};
+use quadmesh::bots::{Behaviour, Load, Tally};
 use quadmesh::runtime::Swarm;
 use quadmesh::sandbox::{Npc, Pattern};
 use serde_json::json;
@@ -318,6 +318,15 @@ impl Workload {
 
 impl Players {
     pub fn start(mesh: &Mesh, side: f64, clients: u32) -> Self {
+        Self::behaving(mesh, (side, clients), |_, viewer| viewer)
+    }
+
+    /// `behaviour` makes each bot from its number and the usual one.
+    pub fn behaving<B: Behaviour + 'static>(
+        mesh: &Mesh,
+        (side, clients): (f64, u32),
+        behaviour: impl Fn(usize, Viewer) -> B + Send + 'static,
+    ) -> Self {
         let bounds = [0.0, side].map(|edge| Position::new(edge, edge, 0.0));
         let load = Load::pattern(Pattern::Uniform, clients, bounds).seconds(f64::INFINITY);
         let swarm = Swarm::new(mesh.clients_address, &mesh.secret()).unwrap();
@@ -328,7 +337,7 @@ impl Players {
             tell.send(Usage::of_this_thread()).unwrap();
             swarm.run_until(
                 &load,
-                |index| Viewer::new(index, board.clone()),
+                |index| behaviour(index, Viewer::new(index, board.clone())),
                 &stop,
                 |_| {},
             )

@@ -22,6 +22,9 @@ const LEAST_QUEUE: Duration = Duration::from_millis(40);
 const CRUISE: f64 = 0.85;
 /// A line with no buffer drops in place of delaying. Fewer lossy rounds in a row may be chance.
 const LOSSY_ROUNDS: u32 = 4;
+/// A queue that outlasts so many cuts is not ours. The budget then grows as after so many calm rounds.
+const UNMOVED_ROUNDS: u32 = 2;
+const UNMOVED_CALM: u32 = 16;
 /// No line is taken to carry fewer bytes a second.
 const MIN_LINE_RATE: f64 = 4000.0;
 /// Frames whose time of sending is kept.
@@ -115,13 +118,9 @@ impl Line {
         match length.filter(|length| *length >= 0) {
             Some(length) if length < ROUND || round.acks < ROUND_ACKS => return,
             Some(length) => {
-                let (queue, seconds) = (self.queue_of(delay), f64::from(length) / 1e3);
-                let is_standing = queue > frame.max(LEAST_QUEUE).as_secs_f64() * 1e3;
-                self.judge(
-                    is_standing.then_some(queue),
-                    self.round.arrived as f64 / seconds,
-                );
-                self.queue = queue;
+                let delivered = self.round.arrived as f64 * 1e3 / f64::from(length);
+                let (queue, frame) = (self.queue_of(delay), frame.max(LEAST_QUEUE));
+                self.judge(queue, queue > frame.as_secs_f64() * 1e3, delivered);
             }
             None => _ = self.queue_of(delay),
         }
@@ -140,25 +139,25 @@ impl Line {
         delay.wrapping_sub(least(self.base[0], recent)).into()
     }
 
-    fn judge(&mut self, queue: Option<f64>, delivered: f64) {
+    fn judge(&mut self, queue: f64, is_standing: bool, delivered: f64) {
         let is_lossy = 2 * self.round.lost > self.round.arrived;
         self.lossy = if is_lossy { self.lossy + 1 } else { 0 };
-        let Some(queue) = queue.or((self.lossy >= LOSSY_ROUNDS).then_some(0.0)) else {
-            (self.calm, self.unmoved) = (self.calm.saturating_add(1), 0);
+        let before = std::mem::replace(&mut self.queue, queue);
+        if (queue - before).abs() > 10.0 + queue / 16.0 || is_lossy {
+            self.unmoved = 0;
+        }
+        if !is_standing && self.lossy < LOSSY_ROUNDS {
+            self.calm = self.calm.saturating_add(1);
             let growth = 1.0 + (1e-3 * f64::from(self.calm).powi(2)).min(1.0);
             self.limit = (self.limit).map(|it| (it * growth).max(CRUISE * self.capacity));
             return;
-        };
+        }
         // A queue of our own drains once we send less, and the line delivers as before meanwhile.
         // One that stands while less arrives is a longer route, or somebody else's.
         let is_less = |limit: f64| delivered <= (1.1 * limit).max(0.9 * self.capacity);
-        let is_unmoved = (queue - self.queue).abs() <= 10.0 + queue / 16.0 && !is_lossy;
-        self.unmoved = match is_unmoved {
-            true => self.unmoved + u32::from(self.limit.is_some_and(is_less)),
-            false => 0,
-        };
-        if self.unmoved == 2 {
-            return *self = Self::default();
+        self.unmoved += u32::from(self.limit.is_some_and(is_less));
+        if self.unmoved > UNMOVED_ROUNDS {
+            return (self.base, self.unmoved, self.calm) = ([None; 2], 0, UNMOVED_CALM);
         }
         // So much less than it delivers that the queue is gone within a second, or as soon as can be.
         let share = (CRUISE - queue / 1e3).max(0.25);
@@ -293,10 +292,18 @@ mod tests {
             ..WIDE
         });
         assert!(frames.iter().all(|it| it[0] == f64::from(MOST)));
-        let frames = run(|frame| Path {
-            delay: if frame < 200 { 20.0 } else { 150.0 },
-            ..WIDE
-        });
-        assert!(frames[260..].iter().all(|it| it[0] == f64::from(MOST)));
+        // The first is just about the least that counts as a queue.
+        for longer in [68.0, 150.0] {
+            let delay = |frame| if frame < 200 { 20.0 } else { longer };
+            let frames = run(|frame| Path {
+                delay: delay(frame),
+                jitter: 10.0,
+                ..WIDE
+            });
+            assert!(
+                frames[340..].iter().all(|it| it[0] == f64::from(MOST)),
+                "{longer}"
+            );
+        }
     }
 }
