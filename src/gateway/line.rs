@@ -22,7 +22,7 @@ const LEAST_QUEUE: Duration = Duration::from_millis(40);
 const CRUISE: f64 = 0.85;
 /// A line with no buffer drops in place of delaying. Fewer lossy rounds in a row may be chance.
 const LOSSY_ROUNDS: u32 = 4;
-/// A queue that outlasts so many cuts is not ours. The budget then grows as after so many calm rounds.
+/// A queue that outlasts so many rounds is not ours. The budget then grows as after so many calm rounds.
 const UNMOVED_ROUNDS: u32 = 2;
 const UNMOVED_CALM: u32 = 16;
 /// No line is taken to carry fewer bytes a second.
@@ -83,12 +83,12 @@ pub struct Line {
     /// The least delay of the rounds before these, and of these; and how many these are.
     base: [Option<u16>; 2],
     rounds: u32,
-    /// The last round's queue, in milliseconds.
-    queue: f64,
+    /// The milliseconds of a queue that caused a cut and is still there, and the rounds since in
+    /// which less arrived.
+    standing: Option<(f64, u32)>,
     /// How many rounds in a row were so.
     calm: u32,
     lossy: u32,
-    unmoved: u32,
 }
 
 /// The earlier of two wrapping times.
@@ -139,12 +139,24 @@ impl Line {
         delay.wrapping_sub(least(self.base[0], recent)).into()
     }
 
+    /// A queue of our own drains once we send less, and the line delivers as before meanwhile. One
+    /// that stands while less arrives is a longer route, or somebody else's.
+    fn is_unmoved(&mut self, queue: f64, delivered: f64) -> bool {
+        let is_less = |limit: f64| delivered <= (1.1 * limit).max(0.9 * self.capacity);
+        let sends_less = self.limit.is_some_and(is_less);
+        self.standing
+            .take_if(|(was, _)| (queue - *was).abs() > 10.0 + *was / 16.0);
+        self.standing.as_mut().is_some_and(|(_, rounds)| {
+            *rounds += u32::from(sends_less);
+            *rounds >= UNMOVED_ROUNDS
+        })
+    }
+
     fn judge(&mut self, queue: f64, is_standing: bool, delivered: f64) {
         let is_lossy = 2 * self.round.lost > self.round.arrived;
         self.lossy = if is_lossy { self.lossy + 1 } else { 0 };
-        let before = std::mem::replace(&mut self.queue, queue);
-        if (queue - before).abs() > 10.0 + queue / 16.0 || is_lossy {
-            self.unmoved = 0;
+        if self.is_unmoved(queue, delivered) && !is_lossy {
+            return (self.base, self.standing, self.calm) = ([None; 2], None, UNMOVED_CALM);
         }
         if !is_standing && self.lossy < LOSSY_ROUNDS {
             self.calm = self.calm.saturating_add(1);
@@ -152,13 +164,7 @@ impl Line {
             self.limit = (self.limit).map(|it| (it * growth).max(CRUISE * self.capacity));
             return;
         }
-        // A queue of our own drains once we send less, and the line delivers as before meanwhile.
-        // One that stands while less arrives is a longer route, or somebody else's.
-        let is_less = |limit: f64| delivered <= (1.1 * limit).max(0.9 * self.capacity);
-        self.unmoved += u32::from(self.limit.is_some_and(is_less));
-        if self.unmoved > UNMOVED_ROUNDS {
-            return (self.base, self.unmoved, self.calm) = ([None; 2], 0, UNMOVED_CALM);
-        }
+        self.standing = self.standing.or(is_standing.then_some((queue, 0)));
         // So much less than it delivers that the queue is gone within a second, or as soon as can be.
         let share = (CRUISE - queue / 1e3).max(0.25);
         self.limit = Some((share * delivered).max(MIN_LINE_RATE));
