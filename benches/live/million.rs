@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::TICK_HZ;
 use crate::harness::{Mesh, Signal, wait_for, wait_up_to};
@@ -14,10 +14,12 @@ use crate::workloads::{Players, Scene};
 
 const WANDERERS: u32 = 1_000_000;
 const CLIENTS: u32 = 10_000;
+/// Each orders a few thousand wanderers at a time.
+const SEEDERS: u32 = 20;
 const NODES: usize = 4;
 const SIDE: f64 = 25_905.0;
 /// The default floor of a tenth is about what two cores give, and at the floor logins are refused.
-const SETTINGS: &str = "world.min_time_rate = 0.02\ndaemon.threads = 8";
+const SETTINGS: &str = "world.min_time_rate = 0.02\ndaemon.threads = 8\nhandoff.per_tick = 20000";
 /// For each stage of the start.
 const PATIENCE: Duration = Duration::from_secs(600);
 /// Enough frames for every view to catch up, though far entities are in only some of them.
@@ -78,16 +80,31 @@ pub fn million(seconds: Option<u64>) -> Vec<bool> {
 fn start() -> Scene {
     let mesh = Mesh::new(&format!("world.max = [{SIDE}, {SIDE}]\n{SETTINGS}"));
     let daemon = mesh.start_daemon();
-    let nodes = Vec::from_iter((0..NODES).map(|index| mesh.start_node(&format!("node-{index}"))));
+    let start_node = |index| mesh.start_node(&format!("node-{index}"));
     let began = Instant::now();
     let wait = |what: &str, is_done: &dyn Fn() -> bool| {
         wait_up_to(PATIENCE, what, || is_done().then_some(()));
         eprintln!("{:.0} s: {what}", began.elapsed().as_secs_f64());
     };
-    let mut seeding = mesh.spawn_line(&format!("bots --clients 0 --npcs {WANDERERS}"));
-    seeding.wait_up_to(PATIENCE).expect_success();
+    // With a second node, each new wanderer would be handed over, with ghosts all around it.
+    let mut first = start_node(NODES);
+    let order = format!("bots --clients 0 --npcs {}", WANDERERS / SEEDERS);
+    for mut seeder in Vec::from_iter((0..SEEDERS).map(|_| mesh.spawn_line(&order))) {
+        seeder.wait_up_to(PATIENCE).expect_success();
+    }
+    wait("the wanderers are there", &|| {
+        mesh.count("entities") == u64::from(WANDERERS)
+    });
+    let nodes = Vec::from_iter((0..NODES).map(start_node));
+    // A drain is much quicker than the balancer's rounds.
+    mesh.run(&["drain", &format!("node-{NODES}")])
+        .expect_success();
+    first.stop().expect_success();
     wait("the nodes share the wanderers", &|| {
-        mesh.metric("quadmesh_imbalance_ratio") <= 1.15
+        let owned = |node: &Value| node["entities"].as_f64().unwrap() / f64::from(WANDERERS);
+        mesh.nodes()
+            .iter()
+            .all(|node| owned(node) * NODES as f64 <= 1.25)
     });
     let players = Players::start(&mesh, SIDE, CLIENTS);
     wait("every client has its first view", &|| {

@@ -195,7 +195,8 @@ impl Bot {
         self.last_disconnect = Some(why);
     }
 
-    fn play(&mut self, now: Instant, tick_hz: u32) {
+    /// `beats` is how many ticks have passed on a clock that is not slowed.
+    fn play(&mut self, now: Instant, tick_hz: u32, beats: f64) {
         for _ in 0..self.connection.inputs_due(now) {
             let Some(from) = self.connection.predicted_position() else {
                 break;
@@ -213,7 +214,7 @@ impl Bot {
                 Err(_) => {}
             }
         }
-        self.tick_progress = self.tick_progress.fract() + self.connection.time_rate();
+        self.tick_progress = self.tick_progress.fract() + beats * self.connection.time_rate();
         let is_in = matches!(self.connection.state(), State::Embarked | State::Spectating);
         if is_in && self.tick_progress >= 1.0 {
             let (behaviour, mut turn) = self.turn(now);
@@ -223,7 +224,9 @@ impl Bot {
 
     fn leave_if_due(&mut self, now: Instant) {
         let tally = &mut self.tally;
-        if tally.connected == 0 && now - self.began > self.patience {
+        // Getting an avatar takes some ticks, however slow the clock is.
+        let waited = (now - self.began).mul_f64(self.connection.time_rate());
+        if tally.connected == 0 && waited > self.patience {
             tally
                 .failure
                 .get_or_insert(match (self.connection.state(), &self.last_disconnect) {
@@ -264,7 +267,7 @@ impl Machine for Bot {
         self.next_tick += passed;
         self.epoch = now.min(self.epoch + passed.mul_f64(1.0 - self.connection.time_rate()));
         if let (None, Some(tick_hz)) = (self.finishing, tick_hz) {
-            self.play(now, tick_hz);
+            self.play(now, tick_hz, missed + 1.0);
         }
         self.leave_if_due(now);
         self.connection.advance(now);

@@ -11,11 +11,15 @@ use crate::sdk::driver::LINGER;
 use crate::sdk::socket::DialSocket;
 use crate::transport::Machine;
 
+/// Well below the time after which a link takes its peer for silent.
+const MAX_SLACK: Duration = Duration::from_millis(200);
+
 pub(super) struct Player {
     pub bot: Bot,
     /// When its route ends, in seconds from the start of the run.
     pub leaves: f64,
     pub has_avatar: bool,
+    pub is_joining: bool,
     socket: DialSocket,
     visited: Instant,
     /// When a datagram last came, or else when it began.
@@ -32,12 +36,22 @@ impl Player {
             bot,
             leaves,
             has_avatar: false,
+            is_joining: true,
             socket,
             visited: now,
             heard: now,
             is_stamped: false,
             gone: None,
         }
+    }
+
+    /// How much longer a tick is for a slowed clock. Visits in between would find nothing to do, and
+    /// take the cores from a mesh that is short of them.
+    fn slack(&self) -> Duration {
+        let connection = &self.bot.connection;
+        let tick = connection.tick_hz().map_or(0.0, |hz| 1.0 / f64::from(hz));
+        let longer = tick * (1.0 / connection.time_rate() - 1.0);
+        Duration::try_from_secs_f64(longer).map_or(MAX_SLACK, |it| it.min(MAX_SLACK))
     }
 
     /// Receives, acts and sends. Says when the next visit is due, unless all is over.
@@ -64,7 +78,7 @@ impl Player {
         }
         let deadline = self.bot.deadline().unwrap_or(now);
         Some(match self.bot.connection.state() {
-            State::Embarked if self.is_stamped => deadline,
+            State::Embarked if self.is_stamped => deadline + self.slack(),
             State::Embarked => now,
             // A login goes quickly, but bots that are kept waiting must not add to the overload.
             _ => deadline.min(now + (now - self.heard)),

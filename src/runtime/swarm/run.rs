@@ -20,7 +20,11 @@ const TOKEN_SECONDS: u64 = 3600;
 /// The thread wakes once in a round, and visits every bot that is due.
 const ROUND: Duration = Duration::from_millis(4);
 /// So that the handshakes do not all come at once.
-const STARTS_PER_ROUND: usize = 4;
+const STARTS_PER_ROUND: u32 = 4;
+/// A round that takes too long counts as up to so many, or a large swarm would hardly grow.
+const MAX_ROUNDS_AT_ONCE: u32 = 8;
+/// Bots that have started and are not yet in. So a slow world sets the pace of the logins.
+const MAX_JOINING: usize = 512;
 /// How long bots that are playing wait for their last answers after an interrupt.
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -39,6 +43,7 @@ pub(super) struct Run<'a> {
     waiting: Vec<usize>,
     visits: BinaryHeap<Reverse<(Instant, usize)>>,
     avatars: HashMap<EntityId, usize>,
+    joining: usize,
     playing: usize,
     tally: Tally,
 }
@@ -63,6 +68,7 @@ impl<'a> Run<'a> {
             waiting,
             visits: BinaryHeap::new(),
             avatars: HashMap::new(),
+            joining: 0,
             playing: 0,
             tally,
         }
@@ -106,14 +112,18 @@ impl<'a> Run<'a> {
 
     fn start_due(&mut self, now: Instant, behaviour: &mut dyn FnMut(usize) -> Box<dyn Behaviour>) {
         let time = (now - self.epoch).as_secs_f64();
-        for _ in 0..STARTS_PER_ROUND {
-            let is_due = |index: &mut usize| self.routes[*index].span()[0] <= time;
+        let rounds = now.elapsed().div_duration_f64(ROUND) as u32;
+        for _ in 0..STARTS_PER_ROUND * rounds.clamp(1, MAX_ROUNDS_AT_ONCE) {
+            let is_due = |index: &mut usize| {
+                self.routes[*index].span()[0] <= time && self.joining < MAX_JOINING
+            };
             let Some(index) = self.waiting.pop_if(is_due) else {
                 return;
             };
             match self.connect(index, behaviour(index)) {
                 Ok(player) => {
                     self.players[index] = Some(Box::new(player));
+                    self.joining += 1;
                     self.visit(index, now);
                 }
                 Err(why) => _ = self.tally.failure.get_or_insert(why),
@@ -164,6 +174,13 @@ impl<'a> Run<'a> {
             player.bot.connection.leave();
         }
         let next = player.visit();
+        let is_in = matches!(
+            player.bot.connection.state(),
+            State::Embarked | State::Spectating
+        );
+        if (is_in || next.is_none()) && std::mem::take(&mut player.is_joining) {
+            self.joining -= 1;
+        }
         let route_of = |avatar| Some(&self.routes[*self.avatars.get(&avatar)?]);
         player.bot.acquit(round, route_of);
         if !player.has_avatar
