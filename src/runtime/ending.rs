@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::leasing::Leasing;
+use super::polling::CLIENT_POLL;
 use super::ticker::{HandoverReply, Ticker};
-use super::{CLIENT_POLL, FAREWELL, unix_seconds};
+use super::{FAREWELL, unix_seconds};
 use crate::daemon::LastSave;
 use crate::gateway::Now;
 use crate::model::Tick;

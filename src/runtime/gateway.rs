@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{CLIENT_POLL, FAREWELL, StartError, bind, start_pool, unix_seconds};
+use super::polling::CLIENT_POLL;
+use super::{FAREWELL, StartError, bind, start_pool, unix_seconds};
 use crate::admin::{self, Probes};
 use crate::gateway::{ExtraGateway, Now};
 use crate::sdk::driver::rest;

@@ -5,6 +5,7 @@ mod ending;
 mod following;
 mod gateway;
 mod leasing;
+mod polling;
 mod sample_node;
 mod saving;
 mod server;
@@ -27,8 +28,6 @@ pub use settings::daemon_settings;
 pub use swarm::Swarm;
 pub use workers::start_pool;
 
-/// How often the clients' socket is read. Waking for each datagram would cost more than the rest.
-const CLIENT_POLL: Duration = Duration::from_millis(5);
 /// How long a stopping daemon or gateway goes on telling its peers so.
 const FAREWELL: Duration = Duration::from_millis(100);
 

@@ -8,8 +8,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::ending::Handover;
 use super::leasing::Leasing;
+use super::polling::{CLIENT_POLL, Polling};
 use super::saving::Saving;
-use super::{CLIENT_POLL, spawn, unix_seconds};
+use super::{spawn, unix_seconds};
 use crate::admin::{Mark, Query, Saved};
 use crate::daemon::Daemon;
 use crate::daemon::lease::LeaseRole;
@@ -71,6 +72,7 @@ pub struct Ticker {
     pub daemon: Daemon,
     pub saving: Saving,
     pub io: TickIo,
+    polling: Polling,
     /// The work done in the current tick.
     busy: Duration,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
@@ -86,6 +88,7 @@ impl Ticker {
             daemon,
             saving,
             io,
+            polling: Polling::default(),
             busy: Duration::ZERO,
             last_dump: None,
             handover: None,
@@ -202,9 +205,8 @@ impl Ticker {
             self.busy = Duration::ZERO;
         }
         let retry = self.io.clients.retry_due();
-        self.daemon
-            .deadline()
-            .min(retry.unwrap_or(now + CLIENT_POLL))
+        let poll = now + self.polling.interval(self.daemon.clients());
+        self.daemon.deadline().min(retry.unwrap_or(poll))
     }
 
     /// A turn in which the links are kept, and nothing else happens.
@@ -222,7 +224,9 @@ impl Ticker {
 
     /// Returns how many datagrams came from the mesh.
     pub fn receive(&mut self, now: Instant) -> usize {
-        self.io.clients.receive(now, self.daemon.clients());
+        let from_clients = self.io.clients.receive(now, self.daemon.clients());
+        let buffer = || self.io.clients.receive_buffer();
+        self.polling.note_read(now, from_clients, buffer);
         self.io.mesh.receive(now, &mut self.daemon.mesh)
     }
 

@@ -186,6 +186,11 @@ impl Socket {
         self.port.address
     }
 
+    /// Its size in bytes, or 0 if the system does not tell.
+    pub fn receive_buffer(&self) -> usize {
+        self.port.io.options().recv_buffer_size().unwrap_or(0)
+    }
+
     /// Waits until `receive` may find something. Cancel-safe.
     pub async fn readable(&self) {
         // This fails only while the runtime shuts down, which also drops the waiting task.

@@ -16,13 +16,19 @@ use crate::transport::{Batch, Endpoint, Lane};
 const MAX_SENDERS: usize = 8;
 /// Fewer datagrams than this are sent sooner than threads are woken.
 pub const MIN_SHARED_BATCH: usize = 128;
+/// A batch wakes one thread for so many of the socket's peers.
+const PEERS_PER_LANE: usize = 64;
 /// Batches that wait for a sender. Past it the caller waits, and so sees that it is overloaded.
 const MAX_WAITING: usize = 8;
+
+type Share = (Arc<Batch>, Lane);
 
 pub(super) struct Senders {
     /// How many are still to be started.
     wanted: usize,
-    threads: Vec<(SyncSender<Arc<Batch>>, JoinHandle<()>)>,
+    threads: Vec<(SyncSender<Share>, JoinHandle<()>)>,
+    /// How many of them have a lane. It changes only while no batch is being sent.
+    lanes: usize,
     /// Each is used again once no thread holds it.
     batches: Vec<Arc<Batch>>,
 }
@@ -32,6 +38,7 @@ impl Senders {
         Self {
             wanted: count.min(MAX_SENDERS),
             threads: Vec::new(),
+            lanes: 0,
             batches: Vec::new(),
         }
     }
@@ -39,20 +46,27 @@ impl Senders {
     /// Whether so many datagrams are for the threads. A few are too, if they would overtake.
     pub fn should_take(&mut self, port: &Arc<Port>, datagrams: usize) -> bool {
         if datagrams < MIN_SHARED_BATCH {
-            let is_being_sent = |batch: &mut Arc<Batch>| Arc::get_mut(batch).is_none();
-            return datagrams > 0 && self.batches.iter_mut().any(is_being_sent);
+            return datagrams > 0 && self.is_sending();
         }
         let count = std::mem::take(&mut self.wanted);
-        if let Err(error) =
-            (0..count).try_for_each(|index| self.start(port, Lane::new(index, count)))
-        {
+        if let Err(error) = (0..count).try_for_each(|_| self.start(port)) {
             tracing::warn!(%error, "cannot start threads for sending, so one thread does it all");
             self.stop();
         }
         !self.threads.is_empty()
     }
 
+    fn is_sending(&mut self) -> bool {
+        let is_being_sent = |batch: &mut Arc<Batch>| Arc::get_mut(batch).is_none();
+        self.batches.iter_mut().any(is_being_sent)
+    }
+
     pub fn take(&mut self, endpoint: &mut Endpoint) {
+        if !self.is_sending() {
+            // A small batch must not leave too few lanes for a frame that comes right behind it.
+            let most = endpoint.link_count().max(endpoint.queued_datagrams());
+            self.lanes = (most / PEERS_PER_LANE).clamp(1, self.threads.len());
+        }
         let is_free = |batch: &mut Arc<Batch>| Arc::get_mut(batch).is_some();
         let free = self.batches.iter_mut().position(is_free);
         let index = free.unwrap_or_else(|| {
@@ -61,14 +75,15 @@ impl Senders {
         });
         let batch = &mut self.batches[index];
         endpoint.take_datagrams(Arc::get_mut(batch).expect("no thread holds it"));
-        for (queue, _) in &self.threads {
-            queue.send(batch.clone()).expect("a sender has panicked");
+        for (index, (queue, _)) in self.threads[..self.lanes].iter().enumerate() {
+            let share = (batch.clone(), Lane::new(index, self.lanes));
+            queue.send(share).expect("a sender has panicked");
         }
     }
 
-    fn start(&mut self, port: &Arc<Port>, lane: Lane) -> std::io::Result<()> {
-        let (port, (queue, batches)) = (port.clone(), sync_channel::<Arc<Batch>>(MAX_WAITING));
-        let send = move || send_batches(&port, lane, &batches);
+    fn start(&mut self, port: &Arc<Port>) -> std::io::Result<()> {
+        let (port, (queue, batches)) = (port.clone(), sync_channel(MAX_WAITING));
+        let send = move || send_batches(&port, &batches);
         let thread = std::thread::Builder::new().name(format!("send-{}", self.threads.len() + 1));
         self.threads.push((queue, thread.spawn(send)?));
         Ok(())
@@ -84,16 +99,16 @@ impl Senders {
 }
 
 /// It goes on taking batches while it waits for room, so a slow network never holds up the caller.
-fn send_batches(port: &Port, lane: Lane, batches: &Receiver<Arc<Batch>>) {
+fn send_batches(port: &Port, batches: &Receiver<Share>) {
     let mut backlog = Backlog::default();
-    while let Ok(mut batch) = batches.recv() {
+    while let Ok((mut batch, lane)) = batches.recv() {
         send_batch(port, lane, &batch, &mut backlog);
         // A batch that is still held keeps the caller from sending later datagrams ahead of it.
         while !backlog.is_empty() {
             let next = batches.recv_timeout(RETRY_INTERVAL);
             backlog.flush(port);
             match next {
-                Ok(next) => {
+                Ok((next, lane)) => {
                     batch = next;
                     send_batch(port, lane, &batch, &mut backlog);
                 }

@@ -146,11 +146,19 @@ impl Endpoint {
     /// A server of many clients always has a timer that is nearly due, so it serves them together.
     pub fn poll_timeout(&mut self) -> Option<Instant> {
         let due = self.links.next_deadline()?;
-        let is_crowded = self.settings.profile == Profile::Client && self.links.len() > FEW_LINKS;
         match self.times {
-            Some((_, now)) if is_crowded => Some(due.max(now + TIMER_SLACK)),
+            Some((_, now)) if self.is_crowded() => Some(due.max(now + TIMER_SLACK)),
             _ => Some(due),
         }
+    }
+
+    /// Whether it serves more than a few clients.
+    pub fn is_crowded(&self) -> bool {
+        self.settings.profile == Profile::Client && self.links.len() > FEW_LINKS
+    }
+
+    pub fn has_untrusted_links(&self) -> bool {
+        self.links.untrusted() > 0
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
