@@ -48,7 +48,7 @@ impl Pool {
 
     /// Into how many jobs to split so much work. `grain` is the least that is worth a job: waking
     /// a thread costs tens of microseconds, so it should take a few hundred.
-    pub fn jobs(&self, work: usize, grain: usize) -> usize {
+    fn jobs(&self, work: usize, grain: usize) -> usize {
         let grain = if self.ignores_grain { 1 } else { grain };
         (work / grain).clamp(1, self.threads())
     }
@@ -103,6 +103,16 @@ impl Pool {
         let results = cells.into_iter().map(|cell| cell.into_inner().ok()?.1);
         results.map(|it| it.expect("each job has run")).collect()
     }
+
+    /// [`Self::split`] and [`Self::map`], for items that all take the same work.
+    pub fn map_runs<T: Send, R: Send>(
+        &self,
+        items: &mut [T],
+        grain: usize,
+        job: impl Fn(&mut [T]) -> R + Sync,
+    ) -> Vec<R> {
+        self.map(self.split(items, grain, |_| 1), job)
+    }
 }
 
 impl fmt::Debug for Pool {
@@ -112,7 +122,7 @@ impl fmt::Debug for Pool {
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
     use super::*;
 
     /// Runs the last job first, on the caller's thread.
@@ -128,7 +138,7 @@ pub(crate) mod tests {
         }
     }
 
-    pub fn backwards(threads: usize) -> Pool {
+    fn backwards(threads: usize) -> Pool {
         Pool::new(Arc::new(Backwards(threads)))
     }
 

@@ -54,7 +54,9 @@ fn play(script: &[Record]) -> u64 {
     world.award(EntityId::WORLD, NODES[0], Tick(0));
     for (tick, records) in (1..).zip(script::turns(script)) {
         world.begin_tick(Tick(tick));
-        world.mailer().deliver(|_, _, _| true);
+        world
+            .mailer()
+            .deliver(&Default::default(), |_, (): &mut (), _| true);
         for record in records {
             let node = NODES[usize::from(record.lane % 2)];
             let commit = wire::decode(&record.bytes).ok();

@@ -23,6 +23,8 @@ use crate::world::{Entities, World};
 pub const MAX_GATEWAYS: usize = 256;
 /// Events for viewers that wait for one gateway's witnesses; past it, its link is closed.
 const MAX_ANNOUNCED: usize = 1 << 20;
+/// The least clients of extra gateways for a thread that feeds those.
+const FEED_GRAIN: usize = 100;
 
 pub(super) struct ClientFrontend {
     built_in: Gateway,
@@ -35,7 +37,8 @@ pub(super) struct ClientFrontend {
     released: Tick,
     /// The entity updates that extra gateways have sent their clients.
     relayed_updates: u64,
-    scratch: SlotSet,
+    /// One for each thread that has fed a gateway.
+    scratch: Vec<SlotSet>,
 }
 
 #[derive(Debug, Default)]
@@ -70,7 +73,7 @@ impl ClientFrontend {
             held: Held::default(),
             released: world.published(),
             relayed_updates: 0,
-            scratch: SlotSet::default(),
+            scratch: Vec::new(),
         }
     }
 
@@ -240,28 +243,40 @@ impl ClientFrontend {
 
     fn serve_gateways(&mut self, (world, save): (&World, u64), mesh: &Endpoint) {
         let (output, frame) = (self.held.until(self.confirming(save)), world.published());
+        let mut due = Vec::new();
         for (&link, ExtraLink { feed, unacked, .. }) in &mut self.extras {
-            if unacked.is_congested(self.released + 1, mesh.backlog(link)) {
-                continue;
+            if !unacked.is_congested(self.released + 1, mesh.backlog(link)) {
+                due.push((
+                    link,
+                    feed,
+                    self.router.deltas(world, Extra(link)),
+                    Vec::new(),
+                ));
             }
-            let deltas = self.router.deltas(world, Extra(link));
-            let mut send = |message: ToGateway| {
-                let (bytes, frame) = (wire::encode(&message), Some(frame));
-                output.messages.push(GatewayMessage { link, bytes, frame });
-            };
-            feed.frame(
-                (&world.entities, &self.built_in.settings),
-                self.router.interests(Extra(link)),
-                &mut self.scratch,
-                |changes| send(ToGateway::Changes(changes)),
-            );
+        }
+        let (router, settings) = (&self.router, &self.built_in.settings);
+        let runs = (world.pool).split(&mut due, FEED_GRAIN, |it| router.clients_at(Extra(it.0)));
+        (self.scratch).resize_with(runs.len().max(self.scratch.len()), SlotSet::default);
+        world
+            .pool
+            .map(runs.into_iter().zip(&mut self.scratch), |(run, scratch)| {
+                for (link, feed, _, messages) in run {
+                    let interests = router.interests(Extra(*link));
+                    feed.frame((&world.entities, settings), interests, scratch, |changes| {
+                        messages.push(wire::encode(&ToGateway::Changes(changes)));
+                    });
+                }
+            });
+        for (link, _, deltas, mut messages) in due {
             let events = self.router.ask(Extra(link));
-            send(ToGateway::Frame(Frame {
+            messages.push(wire::encode(&ToGateway::Frame(Frame {
                 number: frame,
                 owners: world.owners.ticks(&world.entities),
                 deltas,
                 announced: events.map(|event| event.entity).collect(),
-            }));
+            })));
+            let (frame, messages) = (Some(frame), messages.into_iter());
+            (output.messages).extend(messages.map(|bytes| GatewayMessage { link, bytes, frame }));
         }
     }
 

@@ -140,7 +140,8 @@ impl Daemon {
 
     /// Until this is called, the caller's thread does all the work.
     pub fn set_pool(&mut self, pool: Pool) {
-        self.frontend.set_pool(pool);
+        self.frontend.set_pool(pool.clone());
+        self.world.pool = pool;
     }
 
     /// The clients' endpoint.

@@ -17,6 +17,9 @@ use crate::transport::LinkId;
 use crate::wire::{Cursor, Malformed, Refusal};
 use crate::world::{Announcement, Players, World};
 
+/// The least sessions for a thread that looks for what has changed in them.
+const GRAIN: usize = 240;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GatewayId {
     BuiltIn,
@@ -211,9 +214,17 @@ impl SessionRouter {
             newest_session: world.players.newest_session(),
             ..SessionDeltas::default()
         };
-        let bindings = &mut self.state_of(gateway).bindings;
-        for (connection, binding) in bindings {
-            binding.add_deltas(world, *connection, &mut deltas);
+        let mut bindings = Vec::from_iter(&mut self.state_of(gateway).bindings);
+        let parts = world.pool.map_runs(&mut bindings, GRAIN, |bindings| {
+            let mut part = SessionDeltas::default();
+            for (connection, binding) in bindings {
+                binding.add_deltas(world, **connection, &mut part);
+            }
+            part
+        });
+        for part in parts {
+            deltas.interests.extend(part.interests);
+            deltas.inputs.extend(part.inputs);
         }
         deltas
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::handoffs::{Coordinator, Peer, back_off};
 use super::rule;
-use crate::model::{EntityId, HandoffReason, NodeId, Rect, Spot, Tick};
+use crate::model::{EntityId, HandoffReason, NodeId, Rect, Spot, Tick, TileKey, prefetch};
 use crate::world::{Slot, World};
 
 /// An entity's state counts as one more entity against a node's allowance for each so many bytes.
@@ -21,6 +21,10 @@ const REBALANCE_SECONDS: u64 = 5;
 const GLOBALS_SLACK: f64 = 16.0;
 /// The most ticks whose forced handoffs one survey makes up for.
 const MAX_FORCED_TICKS: u64 = 16;
+/// The search for strays stops after so many border tiles, if no node can be offered any more.
+const TILES_AT_ONCE: usize = 8192;
+/// The least of them for a thread.
+const TILE_GRAIN: usize = 400;
 
 struct Survey<'a, 'b, N> {
     handoffs: &'a mut Coordinator<'b, N>,
@@ -163,42 +167,16 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
     }
 
     fn strays(&mut self) {
-        let (world, margin) = (self.world, self.world.rules().handoff_margin);
-        let unsettled = world
-            .entities
-            .border_tiles()
-            .filter(|tile| !tile.data.is_settled());
-        for tile in unsettled {
+        let (world, peers) = (self.world, self.handoffs.peers.iter());
+        let keepers = Vec::from_iter(peers.filter(|it| !it.1.draining).map(|it| *it.0));
+        for tiles in world.entities.border_tiles().chunks_mut(TILES_AT_ONCE) {
             if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
                 return;
             }
-            let Some(tree) = world.regions.tree(tile.key.space) else {
-                continue;
-            };
-            // Most are in a cell of their owner's, and stay unless that node drains.
-            let mut homes = SmallVec::<[(NodeId, Rect); 4]>::new();
-            tree.visit(world.entities.tiles().bounds(tile.key), |cell| {
-                let keeps = |node: &NodeId| {
-                    self.handoffs
-                        .peers
-                        .get(node)
-                        .is_some_and(|peer| !peer.draining)
-                };
-                if homes.len() < homes.inline_size() {
-                    homes.extend(cell.node.filter(keeps).map(|node| (node, cell.bounds)));
-                }
-            });
-            for &slot in &tile.rows {
-                let row = world.table().row(slot);
-                let is_home = |(node, cell): &(NodeId, Rect)| {
-                    row.owner() == Some(*node) && cell.contains(row.point)
-                };
-                if !row.attached && !homes.iter().any(is_home) {
-                    self.place(
-                        slot,
-                        rule::destination(tree, row.point, row.owner(), margin),
-                    );
-                }
+            let find = |tiles: &mut [TileKey]| find_strays(world, &keepers, tiles);
+            let found = world.pool.map_runs(tiles, TILE_GRAIN, find);
+            for (slot, wanted) in found.into_iter().flatten() {
+                self.place(slot, wanted);
             }
         }
     }
@@ -363,4 +341,46 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
             }
         }
     }
+}
+
+/// The roots in these tiles that may need another owner, each with the node that it has strayed to.
+/// `keepers` are the nodes that do not drain, in order.
+fn find_strays(
+    world: &World,
+    keepers: &[NodeId],
+    tiles: &[TileKey],
+) -> Vec<(Slot, Option<NodeId>)> {
+    let (grid, margin) = (world.entities.tiles(), world.rules().handoff_margin);
+    let tiles = tiles.iter().filter_map(|key| grid.get(*key));
+    // In loops of their own, where the misses overlap.
+    let mut tiles = Vec::from_iter(tiles.inspect(|tile| prefetch(*tile)));
+    tiles.retain(|tile| !tile.data.is_settled());
+    (tiles.iter()).for_each(|tile| world.table().prefetch_rows(tile.rows.iter().copied()));
+    let keeps = |node: &NodeId| keepers.binary_search(node).is_ok();
+    let mut strays = Vec::new();
+    for tile in tiles {
+        let Some(tree) = world.regions.tree(tile.key.space) else {
+            continue;
+        };
+        // Most are in a cell of their owner's, and stay unless that node drains.
+        let mut homes = SmallVec::<[(NodeId, Rect); 4]>::new();
+        tree.visit(grid.bounds(tile.key), |cell| {
+            if homes.len() < homes.inline_size() {
+                homes.extend(cell.node.filter(keeps).map(|node| (node, cell.bounds)));
+            }
+        });
+        for &slot in &tile.rows {
+            let row = world.table().row(slot);
+            let is_home = |(node, cell): &(NodeId, Rect)| {
+                row.owner() == Some(*node) && cell.contains(row.point)
+            };
+            if !row.attached && !homes.iter().any(is_home) {
+                let wanted = rule::destination(tree, row.point, row.owner(), margin);
+                if wanted.is_some() || !row.owner().as_ref().is_some_and(keeps) {
+                    strays.push((slot, wanted));
+                }
+            }
+        }
+    }
+    strays
 }

@@ -33,6 +33,9 @@ pub struct Draft {
     bytes: usize,
 }
 
+/// About the most in a commit. They let the daemon share its updates among threads.
+const SEEK_POINTS: u32 = 64;
+
 impl Draft {
     /// Claims room for at most `bytes` more.
     #[inline]
@@ -87,7 +90,13 @@ impl NodeState {
             }
         }));
         let (mut updates, mut stepped, mut ticks) = (UpdateWriter::default(), 0u64, 0);
+        let stride = (self.table.rows.len() as u32 / SEEK_POINTS)
+            .next_power_of_two()
+            .max(4);
         for handle in (0..self.table.rows.len() as u32).map(Handle) {
+            if handle.0 & (stride - 1) == stride - 1 {
+                commit.seek_points.push(updates.seek_point());
+            }
             self.table.prefetch_after(handle);
             let due = self.due(self.table.row(handle));
             let row = self.table.row_mut(handle);
@@ -106,6 +115,7 @@ impl NodeState {
                     .push((handle, std::mem::take(&mut row.own.consumed)));
             }
         }
+        commit.seek_points.dedup();
         commit.updates = updates.finish();
         commit.ticks_stepped = ticks as f32 / stepped.max(1) as f32;
         commit

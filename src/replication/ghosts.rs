@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::SlotSet;
-use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value};
+use crate::model::{Audience, ClassId, EntityId, Handle, NodeId, Point, Tick, Value, prefetch};
 use crate::wire::mesh::{Entity, Frame};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
 use crate::world::{Entities, Row, Slot, World};
+
+/// The least border tiles for a thread.
+const TILE_GRAIN: usize = 500;
 
 /// For each node, what is in the tiles that it watches and that hold another's entities; and what
 /// it has ghosts of beyond those, for its watches and its far-sighted entities.
@@ -20,14 +23,20 @@ impl GhostCandidates {
     pub fn of(world: &World) -> Self {
         let entities = &world.entities;
         let mut lists = Self(world.owners.watched(entities, &world.players).collect());
-        for tile in entities.border_tiles() {
-            for node in tile.data.ghost_receivers() {
-                lists
-                    .0
-                    .entry(node)
-                    .or_default()
-                    .extend_from_slice(&tile.rows);
+        let parts = (world.pool).map_runs(&mut entities.border_tiles(), TILE_GRAIN, |keys| {
+            let tiles = keys.iter().filter_map(|key| entities.tiles().get(*key));
+            // In a loop of its own, where the misses overlap.
+            let tiles = Vec::from_iter(tiles.inspect(|tile| prefetch(*tile)));
+            let mut part = BTreeMap::<_, Vec<_>>::new();
+            for tile in tiles {
+                for node in tile.data.ghost_receivers() {
+                    part.entry(node).or_default().extend_from_slice(&tile.rows);
+                }
             }
+            part
+        });
+        for (node, slots) in parts.into_iter().flatten() {
+            lists.0.entry(node).or_default().extend(slots);
         }
         lists.look_further(entities);
         lists

@@ -2,7 +2,9 @@
 
 use crate::world::Slot;
 
+/// It shares no cache line with another thread's.
 #[derive(Debug, Default)]
+#[repr(align(128))]
 pub struct SlotSet {
     words: Vec<u64>,
     /// Emptying the set costs what was put in, and not the size of the world.

@@ -5,13 +5,12 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::quarantine::{Content, MAX_PIECES_EACH};
 use super::{Cause, Item, Slot, World};
 use crate::model::{
-    BounceReason, EntityId, HandoffReason, Mail, NodeId, Returned, SessionId, Target, Tick,
+    BounceReason, EntityId, HandoffReason, Mail, NodeId, Returned, SessionId, Tick,
 };
 
 impl World {
@@ -124,11 +123,6 @@ impl World {
                 }
             }
         }
-    }
-
-    pub(super) fn send(&mut self, from: EntityId, to: Target, body: Bytes, deadline: Option<Tick>) {
-        let slot = self.find(&to);
-        self.mailer().send(from, (to, slot), body, deadline);
     }
 
     /// What is to be released and then evicted: erased avatars, and the roots in closed spaces.

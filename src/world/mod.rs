@@ -24,6 +24,7 @@ mod tests;
 use std::ops::Range;
 
 use crate::model::{ClassId, ClassSpec, EntityId, Mail, NodeId, Rules, SchemaError, Target, Tick};
+use crate::pool::Pool;
 
 pub use commit::{Applied, CommitError};
 pub use entities::{DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, WorldDump};
@@ -53,6 +54,7 @@ pub struct World {
     pub quarantine: Quarantine,
     pub persistence: Persistence,
     pub clocks: Clocks,
+    pub pool: Pool,
     /// Buffers that one commit after another reuses.
     checked: commit::Checked,
 }
@@ -84,6 +86,7 @@ impl World {
             quarantine: Quarantine::default(),
             persistence: Persistence::new(start.first_id.max(EntityId::WORLD.0 + 1)),
             clocks: Clocks::default(),
+            pool: Pool::default(),
             checked: commit::Checked::default(),
         }
     }

@@ -39,7 +39,8 @@ pub(super) struct NodeRegistry {
     held_back: Vec<HeldBack>,
     history: shares::FleetHistory,
     doubt_until: Tick,
-    scratch: SlotSet,
+    /// One for each thread that has made ghosts' frames.
+    scratch: Vec<SlotSet>,
 }
 
 #[derive(Debug)]

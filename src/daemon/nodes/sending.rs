@@ -3,18 +3,21 @@
 //! An award follows its ghosts, mail follows the award, and a tick follows them all. So a node
 //! that steps on a tick has all that it needs for that step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Node, NodeRegistry};
 use crate::daemon::MESSAGE_BYTES;
 use crate::daemon::unacked::CONGESTED_BYTES;
 use crate::handoff::Ledger;
 use crate::model::{EntityId, HandoffReason, NodeId, Value};
-use crate::replication::{GhostCandidates, describe};
+use crate::replication::{GhostCandidates, SlotSet, describe};
 use crate::transport::Endpoint;
 use crate::wire;
 use crate::wire::mesh::{Award, Entity, Frame, ToNode};
 use crate::world::{Entities, World};
+
+/// The least ghosts for a thread.
+const GHOST_GRAIN: usize = 2500;
 
 impl NodeRegistry {
     /// Has every node step to the world's tick.
@@ -37,9 +40,11 @@ impl NodeRegistry {
 
     /// Sends what waits. Ghosts go at a frame, and otherwise only ahead of awards.
     pub fn serve(&mut self, world: &mut World, mesh: &mut Endpoint, at_frame: bool) {
-        let mut candidates = None;
-        for (&id, node) in &mut self.nodes {
+        for node in self.nodes.values_mut() {
             node.congested = (node.unacked).is_congested(world.tick(), mesh.backlog(node.link));
+        }
+        let mut frames = self.ghost_frames(world, at_frame);
+        for (&id, node) in &mut self.nodes {
             let outbox = std::mem::take(&mut node.outbox);
             let terrain = node
                 .peer
@@ -47,10 +52,8 @@ impl NodeRegistry {
                 .iter_mut()
                 .flat_map(|it| it.outbox.drain(..));
             terrain.for_each(|it| mesh.send(node.link, &wire::encode(&it)));
-            if !outbox.awards.is_empty() || (at_frame && !node.congested) {
-                let candidates = candidates.get_or_insert_with(|| GhostCandidates::of(world));
+            if let Some(frame) = frames.remove(&id) {
                 let entities = &world.entities;
-                let frame = (node.ghosts).frame(entities, id, candidates, &mut self.scratch);
                 let is_doubted = entities.tick() < self.doubt_until;
                 node.note_recovered(entities, mesh, &outbox.awards, is_doubted);
                 node.send_frame(entities, mesh, frame, &outbox.awards);
@@ -72,16 +75,38 @@ impl NodeRegistry {
         self.send_mail(world, mesh);
     }
 
+    fn ghost_frames(&mut self, world: &World, at_frame: bool) -> BTreeMap<NodeId, Frame> {
+        let is_due = |node: &Node| !node.outbox.awards.is_empty() || (at_frame && !node.congested);
+        let due = self.nodes.iter_mut().filter(|(_, node)| is_due(node));
+        let mut due = Vec::from_iter(due.map(|(id, node)| (*id, &mut node.ghosts)));
+        if due.is_empty() {
+            return BTreeMap::new();
+        }
+        let (entities, candidates) = (&world.entities, GhostCandidates::of(world));
+        let runs = (world.pool).split(&mut due, GHOST_GRAIN, |(_, ghosts)| 1 + ghosts.count());
+        (self.scratch).resize_with(runs.len().max(self.scratch.len()), SlotSet::default);
+        let jobs = runs.into_iter().zip(&mut self.scratch);
+        let frames = world.pool.map(jobs, |(run, scratch)| {
+            let each = run.iter_mut();
+            Vec::from_iter(
+                each.map(|(id, it)| (*id, it.frame(entities, *id, &candidates, scratch))),
+            )
+        });
+        frames.into_iter().flatten().collect()
+    }
+
     fn send_mail(&self, world: &mut World, mesh: &mut Endpoint) {
         // Mail that is held back is looked at again each time, so it goes while the link has room.
         let nodes = self.nodes.iter();
         let open = nodes.filter(|(_, node)| mesh.backlog(node.link) <= CONGESTED_BYTES);
-        let mut bags: BTreeMap<_, _> = open.map(|(id, _)| (*id, Vec::new())).collect();
-        world.mailer().deliver(|node, entity, mail| {
-            let bag = bags.get_mut(&node).filter(|bag| bag.len() < MESSAGE_BYTES);
-            bag.map(|bag| wire::put_message(bag, &(entity, mail)))
-                .is_some()
-        });
+        let open = BTreeSet::from_iter(open.map(|(id, _)| *id));
+        let pool = world.pool.clone();
+        let bags = world
+            .mailer()
+            .deliver(&pool, |node, bag: &mut Vec<u8>, mail| {
+                let has_room = bag.len() < MESSAGE_BYTES && open.contains(&node);
+                has_room.then(|| wire::put_message(bag, &mail)).is_some()
+            });
         for (node, bag) in bags.into_iter().filter(|(_, bag)| !bag.is_empty()) {
             self.nodes[&node].send(mesh, &ToNode::Mail(bag.into()));
         }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::check::check;
+use super::tasks::Ends;
 use super::{Checked, CommitError};
 use crate::model::{
     BounceReason, EntityId, Handle, HandoffReason, Mail, NodeId, Returned, Target, Visibility,
@@ -10,8 +11,9 @@ use crate::model::{
 use crate::wire::RefusalKind;
 use crate::wire::client::Notice;
 use crate::wire::mesh::{
-    Commit, KeyedSpawn, Recipients, SendKind, Spawn, TransferRequest, WorldOp,
+    Commit, KeyedSpawn, Recipients, Send, SendKind, Spawn, TransferRequest, WorldOp,
 };
+use crate::world::mailboxes::{Fate, Posting};
 use crate::world::{Slot, World};
 
 /// What a commit means for handoffs.
@@ -31,11 +33,10 @@ impl World {
     /// Applies a node's commit whole, or changes nothing.
     pub fn commit(&mut self, node: NodeId, commit: Commit) -> Result<Applied, CommitError> {
         let mut checked = std::mem::take(&mut self.checked);
-        checked.clear();
         let author = (self.owners[node].name.as_str(), commit.tick);
         (self.persistence.recorder).set_author(&mut self.entities, Some(author));
         let outcome = check(
-            &mut self.entities,
+            (&mut self.entities, &self.pool),
             (node, &self.owners[node]),
             &commit,
             &mut checked,
@@ -58,11 +59,9 @@ impl World {
         for (child, _) in &commit.attachments {
             self.entities.restamp_parent(self.owned(node, *child));
         }
-        let mut log = self.persistence.recorder.begin_updates(&mut self.entities);
-        checked.apply(&mut self.entities, node, log.as_mut());
-        self.persistence.recorder.end_updates(log);
+        let recorder = &mut self.persistence.recorder;
+        checked.apply((&mut self.entities, recorder, &self.pool), node);
         self.apply_rare_changes(node, &mut commit);
-        self.prefetch_mail(node, &commit);
         self.apply_consumed(node, &mut commit);
         let mut applied = Applied::default();
         // A notice still reaches the player whom the same commit takes off that avatar.
@@ -87,22 +86,15 @@ impl World {
                 Recipients::All => players.tell_group(mailer, None, body),
             }
         }
-        let senders: Vec<_> = commit.sends.iter().map(|s| self.id(node, s.from)).collect();
+        for (send, ends) in commit.sends.iter().zip(&mut checked.ends) {
+            ends.from.get_or_insert_with(|| self.id(node, send.from));
+        }
         let despawned = commit
             .despawns
             .iter()
             .map(|h| self.despawn(self.owned(node, *h)));
         let despawned = despawned.collect();
-        for (send, from) in commit.sends.into_iter().zip(senders) {
-            match (send.kind, send.to) {
-                (SendKind::Message { deadline }, to) => self.send(from, to, send.body, deadline),
-                (SendKind::Expired, Target::Entity(sender)) => {
-                    self.mailer()
-                        .bounce(sender, from.into(), send.body, BounceReason::Expired);
-                }
-                (SendKind::Expired, _) => unreachable!("it was checked"),
-            }
-        }
+        self.apply_sends(commit.sends, &checked.ends);
         let released: Vec<_> = commit.releases.iter().map(|h| self.id(node, *h)).collect();
         for root in &released {
             for slot in self
@@ -168,47 +160,76 @@ impl World {
         }
     }
 
-    fn prefetch_mail(&self, node: NodeId, commit: &Commit) {
-        let senders = commit.sends.iter().map(|send| self.owned(node, send.from));
-        self.table().prefetch_records(senders);
-        let targets = commit.sends.iter().filter_map(|send| match send.to {
-            Target::Entity(id) => Some(id),
-            _ => None,
-        });
-        self.mailboxes
-            .prefetch(self.table(), &self.table().find_all(targets.collect()));
-        let readers = commit.consumed.iter().map(|it| self.owned(node, it.0));
-        self.table().prefetch_mail(readers);
-    }
-
     fn apply_consumed(&mut self, node: NodeId, commit: &mut Commit) {
         let answers = commit.answers.drain(..);
         let mut answers: FxHashMap<_, _> = answers
             .map(|a| ((a.session, a.number), a.outcome))
             .collect();
         let mut refusals: FxHashMap<_, _> = commit.refused_joins.drain(..).collect();
-        for &(handle, count) in &commit.consumed {
-            let slot = self.owned(node, handle);
-            let (players, mailer) = &mut self.players_and_mailer();
-            for _ in 0..count {
-                let mail = mailer.consume(node, slot);
-                if let Some(key @ (session, command)) = mail.command() {
-                    match answers.remove(&key) {
-                        Some(outcome) => players.answer(mailer, key, outcome),
-                        None => {
-                            players.close_command(mailer, session, Notice::Unanswered { command })
-                        }
-                    }
+        let counts = commit.consumed.iter();
+        let counts = Vec::from_iter(counts.map(|(it, count)| (self.owned(node, *it), *count)));
+        let (players, mailer) = (
+            &mut self.players,
+            &mut self.mailboxes.with(&mut self.entities),
+        );
+        for mail in mailer.consume(&self.pool, node, &counts) {
+            if let Some(key @ (session, command)) = mail.command() {
+                match answers.remove(&key) {
+                    Some(outcome) => players.answer(mailer, key, outcome),
+                    None => players.close_command(mailer, session, Notice::Unanswered { command }),
                 }
-                match mail {
-                    Mail::Input {
-                        session, number, ..
-                    } => players.input_applied(session, number),
-                    Mail::Join { player, avatar, .. } => {
-                        players.settle_join(mailer, &player, avatar, refusals.remove(&avatar));
-                    }
-                    _ => {}
+            }
+            match mail {
+                Mail::Input {
+                    session, number, ..
+                } => players.input_applied(session, number),
+                Mail::Join { player, avatar, .. } => {
+                    players.settle_join(mailer, &player, avatar, refusals.remove(&avatar));
                 }
+                _ => {}
+            }
+        }
+    }
+
+    /// Messages come first, and then what comes back.
+    fn apply_sends(&mut self, sends: Vec<Send>, ends: &[Ends]) {
+        let (mut postings, mut targets) = (
+            Vec::with_capacity(sends.len()),
+            Vec::with_capacity(sends.len()),
+        );
+        let mut returned = Vec::new();
+        for (Send { to, body, kind, .. }, ends) in sends.into_iter().zip(ends) {
+            let from = ends.from.expect("it was filled in");
+            match (kind, ends.to.or_else(|| self.find(&to))) {
+                (SendKind::Message { deadline }, Some(slot)) => {
+                    targets.push(to);
+                    postings.push(Posting {
+                        to: slot,
+                        from,
+                        body,
+                        deadline,
+                        fate: Fate::Unsent,
+                    });
+                }
+                (kind, _) => returned.push((kind, from, to, body)),
+            }
+        }
+        (self.mailboxes.with(&mut self.entities)).send_most(&self.pool, &mut postings);
+        let all = postings.into_iter().zip(targets);
+        for (posting, to) in all.filter(|it| it.0.fate == Fate::Unsent) {
+            // The commit itself may have destroyed the entity.
+            let slot = self.find(&to);
+            (self.mailer()).send(posting.from, (to, slot), posting.body, posting.deadline);
+        }
+        for (kind, from, to, body) in returned {
+            match (kind, to) {
+                (SendKind::Message { deadline }, to) => {
+                    self.mailer().send(from, (to, None), body, deadline)
+                }
+                (SendKind::Expired, Target::Entity(sender)) => {
+                    (self.mailer()).bounce(sender, from.into(), body, BounceReason::Expired);
+                }
+                (SendKind::Expired, _) => unreachable!("it was checked"),
             }
         }
     }

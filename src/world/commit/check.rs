@@ -2,12 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Checked, CommitError};
+use super::CommitError;
+use super::tasks::{Checked, Consumed, Ends};
 use crate::model::limits::{
     MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_RELEVANT, MAX_SPAWNS,
     MAX_TRANSFER_ENTITIES, is_name,
 };
-use crate::model::{ClassId, EntityId, Handle, Mail, NodeId, Spot, Target, Value};
+use crate::model::{ClassId, EntityId, Handle, NodeId, Spot, Target, Value};
+use crate::pool::Pool;
 use crate::wire::mesh::{Commit, Recipients, SendKind};
 use crate::world::owners::Owner;
 use crate::world::{Entities, Slot};
@@ -33,7 +35,7 @@ pub(super) fn ensure(holds: bool, error: CommitError) -> Outcome {
 
 /// On success the commit's attachments have been made, and nothing else.
 pub(super) fn check(
-    entities: &mut Entities,
+    (entities, pool): (&mut Entities, &Pool),
     (node, owner): (NodeId, &Owner),
     commit: &Commit,
     out: &mut Checked,
@@ -50,14 +52,15 @@ pub(super) fn check(
     let in_time = commit.tick > entities.node_tick(node) && commit.tick <= entities.tick();
     ensure(in_time, CommitError::Tick(commit.tick))?;
     check.acks()?;
-    check.mail()?;
+    ensure_rising(&commit.consumed)?;
+    let consumed = check.run_tasks(pool, out)?;
+    check.mail(consumed)?;
     check.spawns()?;
-    check.updates(out)?;
     check.teleports()?;
     check.reshapes()?;
     check.ticks()?;
     check.ops()?;
-    check.sends()?;
+    check.sends(&out.ends)?;
     let released = check.departures()?;
     let attachments = check.attachments()?;
     try_attachments(entities, &attachments, &released)
@@ -131,30 +134,13 @@ impl Check<'_> {
         Ok(())
     }
 
-    fn mail(&mut self) -> Outcome {
-        let commit = self.commit;
-        ensure_rising(&commit.consumed)?;
-        let readers = commit.consumed.iter();
-        let readers = readers.filter_map(|(handle, _)| self.owner.slot(*handle));
-        self.entities.table().prefetch_mail(readers);
-        let (mut commands, mut timed) = (FxHashSet::default(), 0);
-        for &(handle, count) in &commit.consumed {
-            let mailbox = self
-                .entities
-                .table()
-                .record(self.slot(handle)?)
-                .mailbox
-                .as_ref();
-            let given = mailbox.and_then(|mailbox| mailbox.given(count as usize));
-            for mail in given.ok_or(CommitError::Mail)? {
-                commands.extend(mail.command());
-                match mail {
-                    Mail::Proposal(new) if new.is_new => self.proposed.insert(new.entity),
-                    Mail::Join { avatar, .. } => self.joins.insert(*avatar),
-                    _ => false,
-                };
-                timed += usize::from(mail.deadline().is_some());
-            }
+    fn mail(&mut self, consumed: Vec<Consumed>) -> Outcome {
+        let (commit, mut commands, mut timed) = (self.commit, FxHashSet::default(), 0);
+        for part in consumed {
+            commands.extend(part.commands);
+            self.joins.extend(part.joins);
+            self.proposed.extend(part.proposed);
+            timed += part.timed;
         }
         for answer in &commit.answers {
             ensure(
@@ -274,7 +260,7 @@ impl Check<'_> {
         )
     }
 
-    fn sends(&self) -> Outcome {
+    fn sends(&self, ends: &[Ends]) -> Outcome {
         for (recipients, body) in &self.commit.events {
             match recipients {
                 Recipients::Viewers(handle) => drop(self.entity(*handle)?),
@@ -286,8 +272,9 @@ impl Check<'_> {
                 CommitError::TooLarge("an event"),
             )?;
         }
-        self.commit.sends.iter().try_for_each(|send| {
-            if self.owner.slot(send.from).is_none() {
+        let mut sends = self.commit.sends.iter().zip(ends);
+        sends.try_for_each(|(send, ends)| {
+            if ends.from.is_none() {
                 self.entity(send.from)?;
             }
             let is_sound = match send.kind {

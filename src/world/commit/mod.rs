@@ -4,8 +4,10 @@ mod apply;
 mod check;
 mod error;
 mod ops;
+mod row_updates;
+mod tasks;
 mod updates;
 
 pub use apply::Applied;
 pub use error::CommitError;
-pub use updates::Checked;
+pub use tasks::Checked;

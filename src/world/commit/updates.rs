@@ -1,102 +1,87 @@
-//! A commit's moves and field changes, which are most of the daemon's work.
+//! Checks a commit's moves and field changes, which are most of the daemon's work.
 //!
 //! They are checked as they come, in the order of the node's handles and mostly without a look at
-//! their rows. They are applied in the order of the rows, since memory is read several times
-//! faster in order.
+//! their rows. The commit's seek points let several threads read them at once.
 
 use super::CommitError;
 use super::check::{Check, Outcome, ensure_size};
-use crate::model::{Change, ClassId, Handle, NodeId, Point, Type, Value, prefetch};
-use crate::wire::{Cursor, UpdateReader, fields_in};
-use crate::world::entities::{RowIndex, RowOrder};
+use super::row_updates::Buckets;
+use crate::model::{Change, ClassId, Handle, Point, Type, Value, prefetch};
+use crate::wire::{Cursor, UpdateRun, fields_in};
+use crate::world::entities::RowIndex;
 use crate::world::owners::EdgeDistance;
-use crate::world::persistence::UpdateLog;
-use crate::world::{Entities, Slot, Table};
+use crate::world::{Slot, Table};
 
-/// How many updates take about as long as a miss.
-const AHEAD: usize = 16;
-
-/// The buffers serve one commit after another.
+/// The updates that one thread has checked. It shares no cache line with another's.
 #[derive(Debug, Default)]
-pub struct Checked {
-    /// As they came: each update, and the new values of them all.
-    updates: Vec<Decoded>,
+#[repr(align(128))]
+pub(super) struct Decoded {
+    /// As they came: each update, its entity, and the new values of them all.
+    updates: Vec<DecodedUpdate>,
+    slots: Vec<Slot>,
     values: Vec<Value>,
-    /// The row of each update and its place in `updates`, by rising row.
-    sorted: Vec<(RowIndex, u32)>,
-    order: RowOrder,
+    /// The row of each update and its place in `updates`, by bucket, and where each bucket starts.
+    bucketed: Vec<(RowIndex, u32)>,
+    starts: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
-#[repr(C, packed(4))]
-struct Decoded {
-    slot: Slot,
+struct DecodedUpdate {
     step: Point,
     first_value: u32,
     fields: u64,
 }
 
-impl Checked {
+impl Decoded {
     pub fn clear(&mut self) {
         self.updates.clear();
-        self.sorted.clear();
+        self.slots.clear();
         self.values.drain(..).for_each(Value::discard);
     }
 
+    /// A counting sort.
     #[inline(never)]
-    pub(super) fn apply(
-        &mut self,
-        entities: &mut Entities,
-        node: NodeId,
-        mut log: Option<&mut UpdateLog>,
-    ) {
-        let mut longest = 0;
-        for at in 0..self.sorted.len() {
-            self.look_ahead(entities.table(), at);
-            let (index, turn) = self.sorted[at];
-            let update = self.updates[turn as usize];
-            let values = (
-                update.fields,
-                &mut self.values[update.first_value as usize..],
-            );
-            if let Some(log) = &mut log {
-                log.put(
-                    entities,
-                    (update.slot, index),
-                    update.step,
-                    (values.0, values.1),
-                );
-            }
-            longest = longest.max(entities.update((update.slot, index), update.step, values));
+    pub fn fill_buckets(&mut self, table: &Table, buckets: Buckets) {
+        // In a loop of its own, where the misses overlap.
+        (self.slots.iter_mut()).for_each(|slot| *slot = table.row_index(*slot).0);
+        let rows = self.slots.iter().map(|index| RowIndex(*index));
+        self.starts.clear();
+        self.starts.resize(buckets.count + 2, 0);
+        // Each count begins two places on. The sums move it one back, and the filling another.
+        let starts = &mut self.starts[..];
+        (rows.clone()).for_each(|index| starts[buckets.holding(index) + 2] += 1);
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        self.bucketed.resize(self.slots.len(), (RowIndex(0), 0));
+        for (turn, index) in (0..).zip(rows) {
+            let next = &mut starts[buckets.holding(index) + 1];
+            self.bucketed[*next as usize] = (index, turn);
+            *next += 1;
         }
-        entities.add_displacement(node, longest);
     }
 
-    /// Asks for the row and the update that come well after `at`, and for the values and the first
-    /// field of one that comes sooner.
+    #[inline]
+    pub fn bucket(&self, bucket: usize) -> &[(RowIndex, u32)] {
+        &self.bucketed[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
+    }
+
+    /// Its step, its fields, and values that begin with theirs.
     #[inline(always)]
-    fn look_ahead(&self, table: &Table, at: usize) {
-        if let Some(&(index, turn)) = self.sorted.get(at + 2 * AHEAD) {
-            prefetch(table.row_at(index));
-            prefetch(&self.updates[turn as usize]);
-        }
-        if let Some(&(index, turn)) = self.sorted.get(at + AHEAD)
-            && let update = self.updates[turn as usize]
-            && let Some(value) = self.values.get(update.first_value as usize)
-        {
-            prefetch(value);
-            let first = update.fields.trailing_zeros() as usize;
-            let field = table.row_at(index).fields.get(first);
-            field.into_iter().for_each(prefetch);
-        }
+    pub fn update(&self, turn: usize) -> (Point, u64, &[Value]) {
+        let update = &self.updates[turn];
+        let values = &self.values[update.first_value as usize..];
+        (update.step, update.fields, values)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, turn: usize) {
+        prefetch(&self.updates[turn]);
     }
 }
 
 impl Check<'_> {
     #[inline(never)]
-    pub(super) fn updates(&self, out: &mut Checked) -> Outcome {
-        let (table, schema) = (self.entities.table(), self.entities.schema());
-        let mut reader = UpdateReader::new(&self.commit.updates);
+    pub(super) fn updates(&self, run: &UpdateRun<'_>, out: &mut Decoded) -> Outcome {
+        let (schema, mut reader) = (self.entities.schema(), run.reader());
         while let Some(update) = reader.read()? {
             let Point { x, y, z } = update.step;
             let (slot, class) = match self.far_from_edge(update.handle, update.step.longest()) {
@@ -104,8 +89,8 @@ impl Check<'_> {
                 None => self.look_at_move(update.handle, x, y, z)?,
             };
             let first_value = out.values.len();
-            out.updates.push(Decoded {
-                slot,
+            out.slots.push(slot);
+            out.updates.push(DecodedUpdate {
                 step: Point::new(x, y, z),
                 first_value: first_value as u32,
                 fields: update.fields,
@@ -127,19 +112,17 @@ impl Check<'_> {
                 self.size_after(slot, update.fields, &out.values[first_value..])?;
             }
         }
-        let slots = out.updates.iter().map(|update| update.slot);
-        out.order.sort(table, slots, &mut out.sorted);
-        Ok(())
+        Ok(run.check_end(&reader)?)
     }
 
     /// The distance only shrinks here, so it stays true if the commit is refused.
     #[inline(always)]
     fn far_from_edge(&self, handle: Handle, length: u32) -> Option<(Slot, ClassId)> {
         let binding = self.owner.binding(handle)?;
-        let EdgeDistance { steps, class } = binding.edge_distance.get();
+        let EdgeDistance { steps, class } = binding.edge_distance();
         (length < steps.into()).then(|| {
             let steps = steps - length as u16;
-            binding.edge_distance.set(EdgeDistance { steps, class });
+            binding.set_edge_distance(EdgeDistance { steps, class });
             (binding.slot, class)
         })
     }
@@ -160,7 +143,7 @@ impl Check<'_> {
         if let Some(binding) = self.owner.binding(handle).filter(|_| is_inside) {
             let room = bounds.clearance(point).min(bounds.clearance(row.point));
             let steps = room.saturating_add(1).try_into().unwrap_or(u16::MAX);
-            binding.edge_distance.set(EdgeDistance { steps, class });
+            binding.set_edge_distance(EdgeDistance { steps, class });
         }
         Ok((slot, class))
     }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Entities, RowIndex, Slot};
+use super::{Entities, Slot};
 use crate::model::{
-    AttachError, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Point, Spot, Tick, Value,
+    AttachError, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Spot, Tick, Value,
     Visibility,
 };
-use crate::wire::fields_in;
 
 impl Entities {
     /// It has no owner, and is at the current tick.
@@ -142,33 +141,6 @@ impl Entities {
             self.list(slot);
         }
         was_parked
-    }
-
-    /// Applies one update of a commit. Returns the step's length if it counts as displacement, of
-    /// which the caller must pass the longest on to [`Self::add_displacement`].
-    #[inline(always)]
-    #[must_use]
-    pub(in crate::world) fn update(
-        &mut self,
-        (slot, index): (Slot, RowIndex),
-        step: Point,
-        (fields, values): (u64, &mut [Value]),
-    ) -> u32 {
-        let (stamp, mut length) = (self.stamp(), 0);
-        if step != Point::default() {
-            length = self.step((slot, index), step);
-        }
-        let specs = self.schema.fields(self.table.row_at(index).class);
-        for (number, value) in fields_in(fields).zip(values) {
-            let (value, audience) = (std::mem::take(value), specs[number].audience);
-            self.table
-                .set_field_at((index, number), value, audience, stamp);
-        }
-        length
-    }
-
-    pub(in crate::world) fn add_displacement(&mut self, node: NodeId, longest: u32) {
-        self.motion.add_displacement(node, longest);
     }
 
     /// Moves an entity with no interpolation. Clients and nodes are sent it whole.

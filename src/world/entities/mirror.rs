@@ -162,8 +162,7 @@ impl Mirror {
             let slot = self.entity(update.handle)?.0;
             if update.step != Default::default() {
                 self.entities.table.row(slot).spot().ok_or(Malformed)?;
-                let index = self.entities.table.row_index(slot);
-                longest = longest.max(self.entities.step((slot, index), update.step));
+                longest = longest.max(self.entities.step(slot, update.step));
             }
             for number in fields_in(update.fields) {
                 let table = &mut self.entities.table;

@@ -8,6 +8,7 @@ mod drift;
 mod dump;
 mod mirror;
 mod motion;
+mod row_range;
 mod stamps;
 mod table;
 mod tiles;
@@ -21,7 +22,8 @@ use crate::wire::mirror::Pace;
 
 pub use dump::{DumpedEntity, WorldDump};
 pub use mirror::Mirror;
-pub(super) use table::{Edit, Edits, PAGE, RowIndex, RowOrder};
+pub(super) use row_range::RowRange;
+pub(super) use table::{Addressee, Edit, Edits, PAGE, RowIndex};
 pub use table::{Record, Row, Slot, Table};
 
 use motion::MotionBounds;
@@ -56,6 +58,12 @@ struct NodeTally {
 
 /// Many threads may build snapshots from one frame.
 const _: fn(&Entities) -> &dyn Sync = |entities| entities;
+
+#[inline]
+fn is_transient(schema: &Schema, row: &Row, record: &Record) -> bool {
+    let class = schema.class(row.class);
+    class.is_some_and(|class| class.transient) && record.player.is_none()
+}
 
 impl Entities {
     pub(super) fn new(rules: Rules, tile_side: i32, tick: Tick) -> Self {
@@ -228,8 +236,7 @@ impl Entities {
 
     #[inline]
     pub(super) fn is_transient_row(&self, row: &Row, record: &Record) -> bool {
-        let class = self.schema.class(row.class);
-        class.is_some_and(|class| class.transient) && record.player.is_none()
+        is_transient(&self.schema, row, record)
     }
 
     /// The slot of the world's own mailbox.
@@ -248,9 +255,10 @@ impl Entities {
         &mut self.table.edits
     }
 
-    /// How much of the front of a mailbox the journal has. It is then taken to have all.
-    pub(super) fn take_logged_mail(&mut self, slot: Slot) -> usize {
-        self.table.take_logged_mail(slot)
+    /// The same, for a change to nothing that is stored.
+    #[inline]
+    pub(super) fn mailbox_untracked(&mut self, slot: Slot) -> &mut Option<Box<Mailbox>> {
+        self.table.mailbox_untracked(slot)
     }
 
     /// The numbers of the table's pages that changed since the last call, or of all of them.

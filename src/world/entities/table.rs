@@ -4,6 +4,7 @@
 //! The rest is in its [`Record`], at the same slot. A slot is an entity's for life, while its
 //! row and record move about in memory, to lie beside those of its neighbours.
 
+mod addressees;
 mod edits;
 mod order;
 mod prefetch;
@@ -20,8 +21,9 @@ use crate::model::{
 };
 use crate::world::mailboxes::Mailbox;
 
+pub use addressees::Addressee;
 pub use edits::{Edit, Edits};
-pub use order::{RowIndex, RowOrder};
+pub use order::RowIndex;
 use row::{NOWHERE, RESTRICTED};
 pub use row::{Row, Stamped};
 
@@ -104,11 +106,10 @@ impl Table {
         &mut self.records[index].mailbox
     }
 
-    /// Tells a mailbox that the journal has all of its mail. Returns how much of it that had.
-    pub(super) fn take_logged_mail(&mut self, slot: Slot) -> usize {
+    #[inline]
+    pub(super) fn mailbox_untracked(&mut self, slot: Slot) -> &mut Option<Box<Mailbox>> {
         let index = self.index(slot);
-        let mailbox = self.records[index].mailbox.as_mut();
-        mailbox.map_or(0, |mailbox| mailbox.note_logged())
+        &mut self.records[index].mailbox
     }
 
     #[inline]
@@ -138,9 +139,9 @@ impl Table {
         RowIndex(self.indices[slot as usize])
     }
 
-    #[inline]
-    pub(in crate::world) fn row_at(&self, index: RowIndex) -> &Row {
-        &self.rows[index.0 as usize]
+    /// The caller marks the pages that it changes.
+    pub(super) fn rows_mut(&mut self) -> (&mut [Row], &mut [Record]) {
+        (&mut self.rows, &mut self.records)
     }
 
     #[inline]
@@ -302,39 +303,10 @@ impl Table {
         audience: Audience,
         stamp: Tick,
     ) {
-        self.set_field_at((self.row_index(slot), number), value, audience, stamp);
-    }
-
-    #[inline(always)]
-    pub(super) fn set_field_at(
-        &mut self,
-        (index, number): (RowIndex, usize),
-        value: Value,
-        audience: Audience,
-        stamp: Tick,
-    ) {
-        let index = index.0 as usize;
+        let index = self.index(slot);
         self.unsaved[index / PAGE] = true;
-        let row = &mut self.rows[index];
-        if number >= row.fields.len() {
-            row.widen(number + 1);
-        }
-        if audience != Audience::Owner {
-            let shown = row.shown();
-            row.stamp_detail(stamp);
-            if matches!(audience, Audience::Player | Audience::Nodes) {
-                row.showing |= stamp.since(shown).min((!RESTRICTED).into()) as u8;
-            }
-            if !value.is_scalar() {
-                let stamps = self.records[index].slot_stamps.get_or_insert_default();
-                stamps.record(number, &row.fields[number], &value, stamp);
-            }
-            let field = &mut row.fields[number];
-            (field.drift).record(&field.value, &value, stamp.since(field.changed));
-        }
-        let field = &mut row.fields[number];
-        field.changed = stamp;
-        std::mem::replace(&mut field.value, value).discard();
+        let entity = (&mut self.rows[index], &mut self.records[index]);
+        set_field(entity, number, value, audience, stamp);
     }
 
     /// What brings a field up to date for someone who has it as of the frame `since`, or later.
@@ -347,4 +319,33 @@ impl Table {
             None => Change::Whole(value.clone()),
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn set_field(
+    (row, record): (&mut Row, &mut Record),
+    number: usize,
+    value: Value,
+    audience: Audience,
+    stamp: Tick,
+) {
+    if number >= row.fields.len() {
+        row.widen(number + 1);
+    }
+    if audience != Audience::Owner {
+        let shown = row.shown();
+        row.stamp_detail(stamp);
+        if matches!(audience, Audience::Player | Audience::Nodes) {
+            row.showing |= stamp.since(shown).min((!RESTRICTED).into()) as u8;
+        }
+        if !value.is_scalar() {
+            let stamps = record.slot_stamps.get_or_insert_default();
+            stamps.record(number, &row.fields[number], &value, stamp);
+        }
+        let field = &mut row.fields[number];
+        (field.drift).record(&field.value, &value, stamp.since(field.changed));
+    }
+    let field = &mut row.fields[number];
+    field.changed = stamp;
+    std::mem::replace(&mut field.value, value).discard();
 }

@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::table::RowIndex;
 use super::{Entities, Slot};
-use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tick, Tile, TileKey};
+use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tick, Tile, TileKey, prefetch};
 use crate::quadtree::{Cell, Quadtree};
 
 /// Frames between two prunings of the list of border tiles.
@@ -158,32 +157,46 @@ impl Entities {
     /// Returns the step's length, or 0 if it is marked as a discontinuity.
     #[inline(always)]
     #[must_use]
-    pub(super) fn step(&mut self, (slot, index): (Slot, RowIndex), step: Point) -> u32 {
+    pub(super) fn step(&mut self, slot: Slot, step: Point) -> u32 {
         let (stamp, length) = (self.stamp(), step.longest());
-        let row = self.table.row_at_mut(index);
-        let point = row.point.wrapping_add(step);
-        if self.tiles.same_tile(row.point, point) {
-            row.move_to(point, stamp);
-        } else {
-            self.cross(slot, point.x, point.y, point.z);
+        let row = self.table.row_at_mut(self.table.row_index(slot));
+        let from = row.point;
+        row.move_to(from.wrapping_add(step), stamp);
+        if !self.tiles.same_tile(from, row.point) {
+            self.cross(slot, from);
         }
         if length <= self.motion.longest_step() {
             return length;
-        } else if let Some(spot) = self.table.row_at(index).spot() {
+        } else if let Some(spot) = self.table.row(slot).spot() {
             self.motion.mark_discontinuity(spot, stamp);
         }
         0
     }
 
-    /// It takes the point in parts, or every caller would put one together in memory.
+    /// Takes an entity that has moved out of the tile of `from`, and enters it in its new one.
     #[inline(never)]
-    fn cross(&mut self, slot: Slot, x: i32, y: i32, z: i32) {
-        let (stamp, point) = (self.stamp(), Point::new(x, y, z));
-        self.unlist(slot);
-        let index = self.table.row_index(slot);
-        self.table.row_at_mut(index).move_to(point, stamp);
+    pub(super) fn cross(&mut self, slot: Slot, from: Point) {
+        let row = self.table.row(slot);
+        let before = row.spot().map(|spot| Spot {
+            point: from,
+            ..spot
+        });
+        let before = before.expect("a global does not move");
+        self.count_owner(before, row.owner(), false);
+        self.tiles.remove(slot, before);
         self.enter_tile(slot);
         self.table.sweep.note_crossing();
+    }
+
+    /// Asks for the rows and the tiles that [`Self::cross`] will read.
+    pub(super) fn prefetch_crossings(&self, crossings: &[(Slot, Point)]) {
+        self.table.prefetch_rows(crossings.iter().map(|it| it.0));
+        for &(slot, point) in crossings {
+            let ends = self.table.row(slot).spot().into_iter();
+            let ends = ends.flat_map(|spot| [spot, Spot { point, ..spot }]);
+            let tiles = ends.filter_map(|spot| self.tiles.get(self.tiles.key(spot)));
+            tiles.for_each(prefetch);
+        }
     }
 
     /// The cell with these bounds has another node.
@@ -238,10 +251,9 @@ impl Entities {
             .retain(|_, key| is_border(*key));
     }
 
-    /// Every tile that is unsettled, or is sent to another node as ghosts.
-    pub fn border_tiles(&self) -> impl Iterator<Item = &Tile<TileOwners>> {
-        let keys = self.stale_tiles.border_tiles.values();
-        keys.filter_map(|key| self.tiles.get(*key))
+    /// Every tile that is unsettled, or is sent to another node as ghosts. Some may be gone.
+    pub fn border_tiles(&self) -> Vec<TileKey> {
+        self.stale_tiles.border_tiles.values().copied().collect()
     }
 
     fn locate_tile(&mut self, key: TileKey, tree: Option<&Quadtree>) {

@@ -5,21 +5,16 @@ use std::mem::discriminant;
 
 use bytes::Bytes;
 
-use super::Mailboxes;
+use super::{Mailbox, Mailboxes};
 use crate::model::limits::{MAX_MAILBOX_MESSAGES, MAX_WORLD_MAIL};
-use crate::model::{BounceReason, EntityId, Mail, NodeId, Presence, Returned, Target, Tick};
+use crate::model::{BounceReason, EntityId, Mail, Presence, Returned, Target, Tick};
 use crate::world::clocks::Clocks;
 use crate::world::{Entities, Slot};
 
-/// The mail that one entity's owner is given at a time; the rest follows as it reads.
-const MAX_GIVEN: usize = 2 * MAX_MAILBOX_MESSAGES;
 /// Bounces and outcomes enter a mailbox that is full for messages, up to this. Only a game that
 /// keeps causing them faster than it reads them gets here. They then go to the world's mailbox,
 /// and when that has as many, nodes refuse the calls that could cause more.
 const MAX_OWED_MAIL: usize = 1 << 20;
-/// Emptied mailboxes that are kept to be used again, and the most capacity that one may keep.
-const MAX_SPARE: usize = 8192;
-const MAX_SPARE_ROOM: usize = 4;
 
 /// The mailboxes with the entities that they lie in: all that sending mail takes.
 pub struct Mailer<'a> {
@@ -32,6 +27,12 @@ impl Mailboxes {
         let state = self;
         Mailer { entities, state }
     }
+}
+
+/// All mail comes in here, and so stays in the order in which it came.
+#[inline]
+pub(super) fn push(mailbox: &mut Mailbox, mail: Mail) {
+    mailbox.waiting.push_back(mail);
 }
 
 impl Mailer<'_> {
@@ -58,7 +59,7 @@ impl Mailer<'_> {
         let deadline = mail.deadline();
         let mailbox = self.entities.mailbox_mut(slot);
         let mailbox = mailbox.get_or_insert_with(|| self.state.spare.pop().unwrap_or_default());
-        mailbox.waiting.push_back(mail);
+        push(mailbox, mail);
         self.state.counters.waiting += 1;
         self.state.deepest[0] = self.state.deepest[0].max(mailbox.waiting.len());
         match self.entities.table().row(slot).owner() {
@@ -71,7 +72,7 @@ impl Mailer<'_> {
         if let Some(mailbox) = self.entities.mailbox_mut(slot)
             && !std::mem::replace(&mut mailbox.queued, true)
         {
-            self.state.outgoing.push_back(slot);
+            self.state.outgoing.push(slot);
         }
     }
 
@@ -160,8 +161,8 @@ impl Mailer<'_> {
         {
             let at = mailbox.given + at;
             mailbox.waiting.remove(at);
-            if at < mailbox.logged {
-                mailbox.logged = 0;
+            if at < *mailbox.logged.get_mut() {
+                *mailbox.logged.get_mut() = 0;
             }
             self.state.counters.waiting -= 1;
         }
@@ -177,58 +178,6 @@ impl Mailer<'_> {
         if let Some(slot) = self.entities.table().find(avatar) {
             self.enqueue_state(slot, Mail::Presence(presence, Bytes::copy_from_slice(data)));
         }
-    }
-
-    /// Hands each owner its new mail. `give` returns false if that node can take no more for now.
-    pub fn deliver(&mut self, mut give: impl FnMut(NodeId, EntityId, &Mail) -> bool) {
-        let waiting = self.state.outgoing.iter().copied();
-        self.entities.table().prefetch_rows(waiting.clone());
-        self.entities.table().prefetch_mail(waiting);
-        for _ in 0..self.state.outgoing.len() {
-            let Some(slot) = self.state.outgoing.pop_front() else {
-                break;
-            };
-            let owner = self.entities.table().row(slot).owner();
-            let id = self.entities.id(slot);
-            let Some(mailbox) = self.entities.mailbox_mut(slot) else {
-                continue;
-            };
-            let (true, Some(node)) = (std::mem::take(&mut mailbox.queued), owner) else {
-                continue;
-            };
-            let fresh = mailbox
-                .waiting
-                .range(mailbox.given..mailbox.waiting.len().min(MAX_GIVEN));
-            let ration = self.state.rations.get_mut(&id);
-            let fresh = fresh.take(ration.as_deref().copied().unwrap_or(usize::MAX));
-            let given = fresh.take_while(|mail| give(node, id, mail)).count();
-            ration.into_iter().for_each(|ration| *ration -= given);
-            mailbox.given += given;
-            *self.state.unread.entry(node).or_default() += given;
-            if mailbox.given < mailbox.waiting.len() {
-                self.queue(slot);
-            }
-        }
-    }
-
-    pub(in crate::world) fn consume(&mut self, node: NodeId, slot: Slot) -> Mail {
-        let place = self.entities.mailbox_mut(slot);
-        let mailbox = place.as_mut().expect("it was checked");
-        let mail = mailbox.waiting.pop_front().expect("it was checked");
-        mailbox.given -= 1;
-        mailbox.logged = mailbox.logged.saturating_sub(1);
-        *self.state.unread.entry(node).or_default() -= 1;
-        self.state.counters.waiting -= 1;
-        if let Some(mut empty) = place.take_if(|mailbox| mailbox.waiting.is_empty())
-            && empty.waiting.capacity() <= MAX_SPARE_ROOM
-            && self.state.spare.len() < MAX_SPARE
-        {
-            // So that its next mail goes where `prefetch` looks.
-            empty.waiting.clear();
-            (empty.queued, empty.alarm) = (false, None);
-            self.state.spare.push(empty);
-        }
-        mail
     }
 
     /// An entity's owner is losing it, so what it was given and did not consume waits again.
@@ -322,7 +271,9 @@ mod tests {
             .entities
             .create(sender, ClassId::WORLD, None, Vec::new());
         for _ in 0..MAX_OWED_MAIL + 5 {
-            world.send(sender, nobody.into(), Bytes::new(), None);
+            world
+                .mailer()
+                .send(sender, (nobody.into(), None), Bytes::new(), None);
         }
         assert_eq!(world.mailboxes.deepest(), MAX_OWED_MAIL);
         let is_dead = |mail: &&Mail| matches!(mail, Mail::DeadLetter { .. });

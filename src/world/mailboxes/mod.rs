@@ -3,10 +3,13 @@
 //! Mail stays here until a commit consumes it. An owner is only given copies, so mail follows its
 //! entity through any handoff or crash. A message that cannot stay goes back to its sender.
 
+mod bulk;
+mod delivery;
 mod letters;
 mod mailer;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
 
@@ -14,17 +17,22 @@ use super::paged_map::PagedMap;
 use super::{Entities, Slot, Table};
 use crate::model::{EntityId, Mail, NodeId, Tick, prefetch, prefetch_at};
 
+pub(super) use bulk::{Fate, Posting};
 pub(super) use letters::Receipt;
 pub use letters::{PostError, Posted};
 pub use mailer::Mailer;
+
+/// So many are prefetched at a time. The first of many more would leave the cache before its turn.
+pub(super) const PREFETCHED_MAILBOXES: usize = 128;
 
 #[derive(Debug, Default)]
 pub struct Mailbox {
     waiting: VecDeque<Mail>,
     /// How much of the front its owner has been given.
     given: usize,
-    /// How much of the front the journal has.
-    logged: usize,
+    /// How much of the front the journal has. The threads that write a record each note it for
+    /// their own mailboxes.
+    logged: AtomicUsize,
     /// Whether it is in [`Mailboxes::outgoing`].
     queued: bool,
     /// Its entry in [`Mailboxes::alarms`].
@@ -42,8 +50,15 @@ impl Mailbox {
     }
 
     /// The journal now has all of it. Returns how much it had.
-    pub(super) fn note_logged(&mut self) -> usize {
-        std::mem::replace(&mut self.logged, self.waiting.len())
+    pub(super) fn note_logged(&self) -> usize {
+        let before = self.logged.load(Ordering::Relaxed);
+        self.logged.store(self.waiting.len(), Ordering::Relaxed);
+        before
+    }
+
+    /// Asks for its first mail. If it has none, that is where the next will go.
+    fn prefetch_front(&self) {
+        prefetch_at(self.waiting.as_slices().0.as_ptr());
     }
 
     pub fn messages(&self) -> usize {
@@ -62,7 +77,7 @@ pub struct MailCounters {
 #[derive(Debug, Default)]
 pub struct Mailboxes {
     /// Mailboxes with mail that their owners have not been given.
-    outgoing: VecDeque<Slot>,
+    outgoing: Vec<Slot>,
     /// The first deadline in each mailbox that has no owner. An owner returns late mail itself,
     /// since it alone knows whether it has read it.
     alarms: BTreeSet<(Tick, Slot)>,
@@ -124,8 +139,6 @@ impl Mailboxes {
         spare.clone().for_each(|mailbox| prefetch(&**mailbox));
         table.prefetch_rows(slots.iter().copied());
         table.prefetch_mail(slots.iter().copied());
-        // An empty queue's slices are where its first mail will go.
-        let places = spare.map(|mailbox| mailbox.waiting.as_slices().0.as_ptr());
-        places.for_each(prefetch_at);
+        spare.for_each(|mailbox| mailbox.prefetch_front());
     }
 }

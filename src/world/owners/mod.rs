@@ -2,9 +2,9 @@
 
 mod watches;
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut, Range};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::persistence::Counter;
 use super::{Entities, Slot};
@@ -21,10 +21,11 @@ const ID_GRANT: u64 = 2 * MAX_SPAWNS as u64;
 /// The same for space IDs.
 const SPACE_GRANT: u64 = 64;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Binding {
     pub slot: Slot,
-    pub edge_distance: Cell<EdgeDistance>,
+    /// An [`EdgeDistance`]. The threads that check a commit write it, each for its own handles.
+    edge_distance: AtomicU32,
 }
 
 /// Lets most moves be checked without reading the entity's row. The default tells nothing.
@@ -37,11 +38,24 @@ pub(super) struct EdgeDistance {
 
 impl Binding {
     pub fn new(slot: Slot) -> Self {
-        let edge_distance = Cell::default();
+        let edge_distance = AtomicU32::default();
         Self {
             slot,
             edge_distance,
         }
+    }
+
+    #[inline]
+    pub fn edge_distance(&self) -> EdgeDistance {
+        let bits = self.edge_distance.load(Ordering::Relaxed);
+        let (steps, class) = (bits as u16, ClassId((bits >> 16) as u16));
+        EdgeDistance { steps, class }
+    }
+
+    #[inline]
+    pub fn set_edge_distance(&self, EdgeDistance { steps, class }: EdgeDistance) {
+        let bits = u32::from(steps) | u32::from(class.0) << 16;
+        self.edge_distance.store(bits, Ordering::Relaxed);
     }
 }
 
@@ -79,7 +93,7 @@ impl Owner {
     fn bind(&mut self, handle: Handle, slot: Slot) {
         if self.handles.len() <= handle.index() {
             self.handles
-                .resize(handle.index() + 1, Binding::new(UNBOUND));
+                .resize_with(handle.index() + 1, || Binding::new(UNBOUND));
         }
         self.handles[handle.index()] = Binding::new(slot);
     }
@@ -295,7 +309,7 @@ impl Owners {
     /// Call it when an entity has another class, or has moved but not by an update.
     pub(super) fn forget_edge_distance(&mut self, node: NodeId, handle: Handle) {
         if let Some(binding) = self[node].binding(handle) {
-            binding.edge_distance.take();
+            binding.set_edge_distance(EdgeDistance::default());
         }
     }
 

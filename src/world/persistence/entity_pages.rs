@@ -11,6 +11,7 @@ use super::{ENTITIES, Pages, SESSIONS};
 use crate::model::{
     ClassId, EntityId, Epoch, Mail, NodeId, Point, SpaceId, Spot, Tick, Value, Visibility, prefetch,
 };
+use crate::pool::Pool;
 use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed, put_value, put_varint};
 use crate::world::entities::{Edit, PAGE};
@@ -28,18 +29,25 @@ const TRANSIENT: u8 = 32;
 /// The same for a row that holds none, so that each entity's place in its page is that of its row.
 const FREE: u8 = 64;
 
+/// The least pages for a thread.
+const GRAIN: usize = 8;
+
 /// Appends the pages that changed, or all of them.
-pub fn save(entities: &mut Entities, whole: bool, out: &mut Vec<(u64, Bytes)>) {
-    let mut scratch = Vec::new();
-    for page in entities.take_unsaved_pages(whole) {
-        scratch.clear();
-        let (rows, records) = entities.table().page(page);
-        for (at, (row, record)) in rows.iter().zip(records).enumerate() {
-            look_ahead(rows, records, at);
-            put_row(entities, (row, record), Edit::Whole, &mut scratch);
-        }
-        out.push((ENTITIES + page as u64, Bytes::copy_from_slice(&scratch)));
-    }
+pub fn save(entities: &mut Entities, pool: &Pool, whole: bool, out: &mut Vec<(u64, Bytes)>) {
+    let (mut pages, entities) = (entities.take_unsaved_pages(whole), &*entities);
+    let parts = pool.map_runs(&mut pages, GRAIN, |pages| {
+        let mut scratch = Vec::new();
+        Vec::from_iter(pages.iter().map(|&page| {
+            scratch.clear();
+            let (rows, records) = entities.table().page(page);
+            for (at, (row, record)) in rows.iter().zip(records).enumerate() {
+                look_ahead(rows, records, at);
+                put_row(entities, (row, record), Edit::Whole, &mut scratch);
+            }
+            (ENTITIES + page as u64, Bytes::copy_from_slice(&scratch))
+        }))
+    });
+    out.extend(parts.into_iter().flatten());
 }
 
 /// Writes what [`StoredRow::read`] reads. With [`Edit::Header`], it has no fields and no mail.

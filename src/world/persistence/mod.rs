@@ -27,7 +27,7 @@ pub(super) use ids::{Counter, Ids};
 pub use journal::{
     EntityChange, EntityState, EntityTrace, Image, JournalRecord, Place, Position, segment,
 };
-pub(super) use journal::{RecordWriter, UpdateLog};
+pub(super) use journal::{RecordWriter, Recorder, UpdateLog};
 pub use load::{LoadError, identify, keep_erasures, reidentify};
 
 /// Raise it with any change to what a page or a record of the journal holds, and migrate the format
@@ -225,7 +225,7 @@ impl World {
         self.mailboxes
             .receipts()
             .save(RECEIPTS, whole, &mut tracked);
-        entity_pages::save(&mut self.entities, whole, &mut tracked);
+        entity_pages::save(&mut self.entities, &self.pool, whole, &mut tracked);
         let small = [
             HEAD,
             SCHEMA,

@@ -211,10 +211,12 @@ impl Regions {
         entities.teleport(slot, to);
     }
 
-    /// The entities in closed spaces that have no parent there.
+    /// The entities in closed spaces that have no parent there, as of the tiles' last refresh.
     pub(super) fn stranded_roots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
-        let tiles = entities.tiles().all().iter();
-        let closed = tiles.filter(|tile| self.tree(tile.key.space).is_none());
+        // No region holds their tiles, so the list of border tiles has them all.
+        let keys = entities.border_tiles().into_iter();
+        let closed = keys.filter(|key| self.tree(key.space).is_none());
+        let closed = closed.filter_map(|key| entities.tiles().get(key));
         closed.flat_map(move |tile| {
             tile.rows.iter().copied().filter(move |slot| {
                 let parent = entities.attachments().parent(entities.id(*slot));

@@ -88,6 +88,8 @@ pub struct Commit {
     pub attachments: Vec<(Handle, Option<Handle>)>,
     /// Written by an [`super::UpdateWriter`].
     pub updates: Bytes,
+    /// Places in `updates`, in order, from which the daemon's threads can read them side by side.
+    pub seek_points: Vec<super::SeekPoint>,
     pub teleports: Vec<(Handle, Spot)>,
     /// Entities that take another class, and their whole state in it.
     pub migrations: Vec<(Handle, ClassId, State)>,

@@ -28,7 +28,7 @@ pub use cursor::{Cursor, put_varint, unzigzag, zigzag};
 pub use disconnect::Disconnect;
 pub use geometry::steps_of;
 pub use hello::{Attempt, Hello, PROTOCOL_VERSION, Refusal, RefusalKind, Role};
-pub use updates::{Update, UpdateReader, UpdateWriter, fields_in};
+pub use updates::{SeekPoint, Update, UpdateReader, UpdateRun, UpdateWriter, fields_in};
 pub use values::{State, decode_fields, encode_fields, put_change, put_value};
 
 /// Bytes that are not the message that was expected.

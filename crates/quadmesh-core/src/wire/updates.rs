@@ -4,6 +4,8 @@
 //! width of its move in bits 0 and 1, whether fields follow in bit 2, and in the rest how many
 //! handles it skips. A walking entity takes three bytes.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Cursor, Malformed, put_varint};
 use crate::model::{Handle, Point};
 
@@ -13,6 +15,7 @@ const FULL_16: u8 = 2;
 const FULL_32: u8 = 3;
 const HAS_FIELDS: u8 = 4;
 const LONG_GAP: u32 = 31;
+const MAX_SEEK_POINTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Update {
@@ -78,6 +81,27 @@ impl UpdateWriter {
         out
     }
 
+    /// Moves all of `later` behind its own updates, as if they had been put here.
+    ///
+    /// # Panics
+    /// If a handle there is not above all of its own.
+    pub fn append(&mut self, later: &mut Self) {
+        let mut reader = UpdateReader::new(&later.bytes);
+        if let Some(first) = reader.read().expect("a writer wrote it") {
+            self.put(first).extend_from_slice(reader.cursor.0);
+            self.next = std::mem::take(&mut later.next);
+        }
+        later.bytes.clear();
+    }
+
+    /// Where the next update will be.
+    pub fn seek_point(&self) -> SeekPoint {
+        SeekPoint {
+            offset: self.bytes.len() as u32,
+            next: Handle(self.next),
+        }
+    }
+
     pub fn finish(self) -> bytes::Bytes {
         self.bytes.into()
     }
@@ -137,6 +161,60 @@ impl<'a> UpdateReader<'a> {
     }
 }
 
+/// A place between two updates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SeekPoint {
+    pub offset: u32,
+    /// One above the handle of the update before.
+    pub next: Handle,
+}
+
+/// The updates from one seek point to the next.
+#[derive(Debug)]
+pub struct UpdateRun<'a> {
+    bytes: &'a [u8],
+    next: Handle,
+    /// That of the following run.
+    last_next: Option<Handle>,
+}
+
+impl<'a> UpdateRun<'a> {
+    pub fn all(bytes: &'a [u8], points: &[SeekPoint]) -> Result<Vec<Self>, Malformed> {
+        if points.len() > MAX_SEEK_POINTS {
+            return Err(Malformed);
+        }
+        let (mut start, mut next) = (0, Handle(0));
+        let run = |point: Option<&SeekPoint>| {
+            let end = point.map_or(bytes.len(), |point| point.offset as usize);
+            let run = Self {
+                bytes: bytes.get(start..end).ok_or(Malformed)?,
+                next,
+                last_next: point.map(|point| point.next),
+            };
+            (start, next) = (end, run.last_next.unwrap_or(next));
+            Ok(run)
+        };
+        points.iter().map(Some).chain([None]).map(run).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn reader(&self) -> UpdateReader<'a> {
+        UpdateReader {
+            cursor: Cursor(self.bytes),
+            next: self.next.0,
+        }
+    }
+
+    /// If this holds for each run, they were read just as one reader would have read them all.
+    pub fn check_end(&self, reader: &UpdateReader<'_>) -> Result<(), Malformed> {
+        let fits = self.last_next.is_none_or(|next| next.0 == reader.next);
+        fits.then_some(()).ok_or(Malformed)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -165,5 +243,37 @@ mod tests {
         let mut reader = UpdateReader::new(&bytes);
         let read: Vec<_> = std::iter::from_fn(|| reader.read().unwrap()).collect();
         assert_eq!(read, updates);
+
+        let (mut joined, mut points) = (UpdateWriter::default(), Vec::new());
+        for some in updates.chunks(700) {
+            let mut part = UpdateWriter::default();
+            some.iter().for_each(|update| _ = part.put(*update));
+            joined.append(&mut part);
+            points.push(joined.seek_point());
+        }
+        assert_eq!(joined.finish(), bytes);
+        let read_runs = |points: &[SeekPoint]| {
+            let mut read = Vec::new();
+            for run in UpdateRun::all(&bytes, points)? {
+                let mut reader = run.reader();
+                while let Some(update) = reader.read()? {
+                    read.push(update);
+                }
+                run.check_end(&reader)?;
+            }
+            Ok(read)
+        };
+        assert_eq!(read_runs(&points), Ok(updates));
+        let spoilers: [fn(&mut Vec<SeekPoint>); 4] = [
+            |points| points[2].next.0 -= 1,
+            |points| points[2].offset = u32::MAX,
+            |points| points.swap(1, 2),
+            |points| points.resize(MAX_SEEK_POINTS + 1, points[7]),
+        ];
+        for spoil in spoilers {
+            let mut spoilt = points.clone();
+            spoil(&mut spoilt);
+            assert_eq!(read_runs(&spoilt), Err(Malformed));
+        }
     }
 }

@@ -7,7 +7,6 @@
 
 use super::{PAGE, Slot, Table};
 use crate::model::{Tick, TileKey, Tiles};
-use crate::wire::fields_in;
 
 /// An entity rests if it has not changed for this many frames.
 const REST: u64 = 64;
@@ -119,43 +118,6 @@ impl Table {
 /// Where a row is, until the next frame is published.
 #[derive(Clone, Copy, Debug)]
 pub struct RowIndex(pub(in crate::world) u32);
-
-/// Sorts slots by their rows, in time that follows their number.
-#[derive(Debug, Default)]
-pub struct RowOrder {
-    /// By row: a bit for whether it is among them, and if so which it is.
-    taken: Vec<u64>,
-    turns: Vec<u32>,
-}
-
-impl RowOrder {
-    /// Gives the rows of `slots`, which must all differ, and which of them each is.
-    pub fn sort(
-        &mut self,
-        table: &Table,
-        slots: impl Iterator<Item = Slot>,
-        out: &mut Vec<(RowIndex, u32)>,
-    ) {
-        self.taken.resize(table.span().div_ceil(64), 0);
-        self.turns.resize(table.span(), 0);
-        let (taken, turns) = (&mut self.taken[..], &mut self.turns[..]);
-        // In a loop of its own, where the misses overlap.
-        out.clear();
-        out.extend(slots.map(|slot| (table.row_index(slot), 0)));
-        let (mut first, mut end) = (usize::MAX, 0);
-        for (turn, (index, _)) in (0..).zip(&*out) {
-            let index = index.0 as usize;
-            taken[index / 64] |= 1 << (index % 64);
-            turns[index] = turn;
-            (first, end) = (first.min(index / 64), end.max(index / 64 + 1));
-        }
-        out.clear();
-        for (word, bits) in taken.iter_mut().enumerate().take(end).skip(first) {
-            let indices = fields_in(std::mem::take(bits)).map(|bit| 64 * word + bit);
-            indices.for_each(|index| out.push((RowIndex(index as u32), turns[index])));
-        }
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -9,14 +9,16 @@ use std::collections::{BTreeSet, VecDeque};
 use bytes::Bytes;
 
 use super::RecordWriter;
-use crate::model::{Change, EntityId, Handle, Point, Tick, Value};
+use crate::model::{Change, EntityId, Tick, Value};
+use crate::pool::Pool;
 use crate::wire::{Update, UpdateWriter, fields_in, put_change, put_value};
-use crate::world::entities::{Edit, RowIndex};
+use crate::world::entities::Edit;
+use crate::world::mailboxes::{Mailbox, PREFETCHED_MAILBOXES};
 use crate::world::persistence::entity_pages::put_row;
 use crate::world::persistence::{
     CLOSED_LINKS, GAME, HEAD, Pages, QUARANTINE, RECEIPTS, SCHEMA, SPACES,
 };
-use crate::world::{Entities, Slot, World};
+use crate::world::{Entities, Row, Slot, World};
 
 /// It does nothing until the first record is cut.
 #[derive(Debug, Default)]
@@ -27,12 +29,12 @@ pub struct Recorder {
     erased: BTreeSet<EntityId>,
 }
 
-/// Has the record's bytes while a commit's updates are applied.
-pub struct UpdateLog {
-    writer: UpdateWriter,
-    start: usize,
-    has_transients: bool,
-}
+/// The least changed mailboxes for a thread.
+const GRAIN: usize = 1000;
+
+/// The updates that one thread has applied, for the record.
+#[derive(Debug, Default)]
+pub struct UpdateLog(UpdateWriter);
 
 impl Recorder {
     /// Names the commit that causes the changes from now on, or with `None` the daemon.
@@ -43,21 +45,21 @@ impl Recorder {
         }
     }
 
-    /// Nothing else may be recorded until [`Self::end_updates`].
-    pub fn begin_updates(&mut self, entities: &mut Entities) -> Option<UpdateLog> {
-        let record = self.record.as_mut()?;
-        put_edits(record, entities);
-        Some(UpdateLog {
-            start: record.begin_updates(),
-            writer: UpdateWriter::appending(std::mem::take(&mut record.0)),
-            has_transients: entities.schema().classes().iter().any(|it| it.transient),
-        })
+    /// Returns whether updates are to be logged. Nothing else may be recorded until
+    /// [`Self::end_updates`].
+    pub fn begin_updates(&mut self, entities: &mut Entities) -> bool {
+        let record = self.record.as_mut();
+        record.map(|record| put_edits(record, entities)).is_some()
     }
 
-    pub fn end_updates(&mut self, log: Option<UpdateLog>) {
-        if let Some((record, log)) = self.record.as_mut().zip(log) {
-            record.0 = log.writer.into_vec();
-            record.end_updates(log.start);
+    /// Empties the logs, which are in the order of their rows.
+    pub fn end_updates<'a>(&mut self, logs: impl Iterator<Item = &'a mut UpdateLog>) {
+        if let Some(record) = &mut self.record {
+            let start = record.begin_updates();
+            let mut writer = UpdateWriter::appending(std::mem::take(&mut record.0));
+            logs.for_each(|log| writer.append(&mut log.0));
+            record.0 = writer.into_vec();
+            record.end_updates(start);
         }
     }
 
@@ -66,7 +68,7 @@ impl Recorder {
         let mut record = self.record.take().unwrap_or_default();
         world.entities.edits().start();
         put_edits(&mut record, &mut world.entities);
-        put_mailboxes(&mut record, &mut world.entities);
+        put_mailboxes(&mut record, &mut world.entities, &world.pool);
         record.put_entries(RECEIPTS, world.mailboxes.receipts());
         world.players.log(&mut record);
         self.put_small_pages(world, &mut record);
@@ -103,30 +105,15 @@ impl Recorder {
 }
 
 impl UpdateLog {
-    /// Call it before the update is applied, and in the order of the rows.
+    /// Call it before the update is applied, and in the order of the rows, which are its handles.
     #[inline(always)]
-    pub fn put(
-        &mut self,
-        entities: &Entities,
-        (slot, index): (Slot, RowIndex),
-        step: Point,
-        (fields, values): (u64, &[Value]),
-    ) {
-        if self.has_transients && entities.is_transient(slot) {
-            return;
-        }
-        let handle = Handle(index.0);
-        let out = self.writer.put(Update {
-            handle,
-            step,
-            fields,
-        });
-        for (number, value) in fields_in(fields).zip(values) {
+    pub fn put(&mut self, row: &Row, update: Update, values: &[Value]) {
+        let out = self.0.put(update);
+        for (number, value) in fields_in(update.fields).zip(values) {
             if value.is_scalar() {
                 put_value(out, value);
             } else {
-                let old = entities.table().row_at(index).value(number);
-                put_change(out, &Change::between(old, value));
+                put_change(out, &Change::between(row.value(number), value));
             }
         }
     }
@@ -139,29 +126,40 @@ fn put_edits(record: &mut RecordWriter, entities: &mut Entities) {
     }
 }
 
-fn put_entity(record: &mut RecordWriter, entities: &mut Entities, slot: Slot, mut edit: Edit) {
+fn put_entity(record: &mut RecordWriter, entities: &Entities, slot: Slot, mut edit: Edit) {
+    let table = entities.table();
     // A transient entity's row changes its kind with its mailbox.
     if edit == Edit::Whole || entities.is_transient(slot) {
-        entities.take_logged_mail(slot);
+        let mailbox = table.record(slot).mailbox.as_deref();
+        mailbox.map(Mailbox::note_logged);
         edit = Edit::Whole;
     }
-    let table = entities.table();
     let out = record.begin_row(table.row_index(slot).0, edit == Edit::Whole);
     put_row(entities, (table.row(slot), table.record(slot)), edit, out);
 }
 
-fn put_mailboxes(record: &mut RecordWriter, entities: &mut Entities) {
-    let slots = entities.edits().take_mailboxes();
-    entities.table().prefetch_rows(slots.iter().copied());
-    entities.table().prefetch_mail(slots.iter().copied());
-    for slot in slots {
-        if entities.is_transient(slot) {
-            put_entity(record, entities, slot, Edit::Whole);
-        } else if entities.table().row(slot).is_live() {
-            let (kept, table) = (entities.take_logged_mail(slot), entities.table());
-            let (mailbox, empty) = (table.record(slot).mailbox.as_ref(), VecDeque::new());
-            let waiting = mailbox.map_or(&empty, |mailbox| mailbox.waiting());
-            record.put_mail(table.row_index(slot).0, kept, waiting);
+fn put_mailboxes(record: &mut RecordWriter, entities: &mut Entities, pool: &Pool) {
+    let mut slots = entities.edits().take_mailboxes();
+    let (entities, table) = (&*entities, entities.table());
+    let parts = pool.map_runs(&mut slots, GRAIN, |slots| {
+        let mut part = RecordWriter(Vec::with_capacity(16 * slots.len()));
+        for slots in slots.chunks(PREFETCHED_MAILBOXES) {
+            table.prefetch_rows(slots.iter().copied());
+            table.prefetch_mail(slots.iter().copied());
+            (slots.iter()).for_each(|slot| put_mailbox(&mut part, entities, *slot));
         }
+        part
+    });
+    (parts.iter()).for_each(|part| record.0.extend_from_slice(&part.0));
+}
+
+fn put_mailbox(record: &mut RecordWriter, entities: &Entities, slot: Slot) {
+    let table = entities.table();
+    if entities.is_transient(slot) {
+        put_entity(record, entities, slot, Edit::Whole);
+    } else if table.row(slot).is_live() {
+        let (mailbox, empty) = (table.record(slot).mailbox.as_deref(), VecDeque::new());
+        let (kept, waiting) = mailbox.map_or((0, &empty), |it| (it.note_logged(), it.waiting()));
+        record.put_mail(table.row_index(slot).0, kept, waiting);
     }
 }
