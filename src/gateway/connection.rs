@@ -147,7 +147,7 @@ impl ClientConnection {
     fn sees(&self, (entities, crowd): (&Entities, &Crowd), entity: EntityId) -> bool {
         entities.table().find(entity).is_some_and(|slot| {
             let wanted = (slot, entities.table().row(slot).generation);
-            self.view.holds(crowd, wanted)
+            self.view.holds((entities, crowd), wanted)
         })
     }
 
@@ -167,7 +167,7 @@ impl ClientConnection {
         let input_packet = InputPacket::read(&mut cursor)?;
         let delivery = self.view.acknowledge(&input_packet, entities.published());
         let left = delivery.frame.and_then(|frame| departures.of(frame));
-        let times = left.map(|left| [left, input_packet.arrived]);
+        let times = left.map(|left| (left, input_packet.arrived));
         (self.line).observe(
             delivery,
             times,
@@ -220,9 +220,13 @@ impl ClientConnection {
                 let rate = self.line.budget(settings.bytes_per_second);
                 interest.viewer(entities, (settings, rate), self.inputs, can_stream)
             });
-        let Some(viewer) = viewer else {
+        let Some(mut viewer) = viewer else {
             return Ok(0);
         };
+        if ration > viewer.interval {
+            viewer.budget = viewer.budget / viewer.interval as usize * ration as usize;
+            viewer.interval = ration;
+        }
         self.interval = viewer.interval;
         (self.view).set_far_interval(overload.far_interval().max(ration));
         self.last_frame = entities.published();

@@ -30,11 +30,11 @@ const MIN_LINE_RATE: f64 = 4000.0;
 /// Frames whose time of sending is kept.
 const KEPT_FRAMES: usize = 512;
 
-/// When each recent frame left, in wrapping milliseconds.
+/// When each recent frame left, in wrapping milliseconds: at the earliest and at the latest.
 #[derive(Debug, Default)]
 pub struct Departures {
     epoch: Option<Instant>,
-    frames: VecDeque<(Tick, u16)>,
+    frames: VecDeque<(Tick, [u16; 2])>,
     /// The last that was passed to the endpoint, and in the turn of which time.
     leaving: Option<(Tick, Instant)>,
 }
@@ -45,19 +45,20 @@ impl Departures {
         self.leaving = Some((frame, now));
     }
 
-    /// A frame has left by the next turn. Its own turn's time would count the encoding as delay.
+    /// A frame leaves between the start of its turn and that of the next.
     pub fn advance(&mut self, now: Instant) {
-        if let Some((frame, _)) = self.leaving.take_if(|leaving| leaving.1 < now) {
+        if let Some((frame, turn)) = self.leaving.take_if(|leaving| leaving.1 < now) {
             if self.frames.len() == KEPT_FRAMES {
                 self.frames.pop_front();
             }
-            let since = now - *self.epoch.get_or_insert(now);
-            self.frames.push_back((frame, since.as_millis() as u16));
+            let epoch = *self.epoch.get_or_insert(turn);
+            let times = [turn, now].map(|it| (it - epoch).as_millis() as u16);
+            self.frames.push_back((frame, times));
         }
     }
 
     /// Frames that left together are known by the last of them.
-    pub fn of(&self, frame: Tick) -> Option<u16> {
+    pub fn of(&self, frame: Tick) -> Option<[u16; 2]> {
         let later = self.frames.iter().rev().take_while(|it| it.0 >= frame);
         later.last().map(|it| it.1)
     }
@@ -67,7 +68,9 @@ impl Departures {
 struct Round {
     /// By the client's clock.
     began: Option<u16>,
-    least_delay: Option<u16>,
+    /// The least that its delays were at the most, and at the least. The base is of the first and
+    /// the queue of the second, so that a slow turn of ours is never taken for a queue.
+    delays: Option<[u16; 2]>,
     acks: u32,
     arrived: usize,
     lost: usize,
@@ -107,13 +110,18 @@ impl Line {
 
     /// `times` are when the newest snapshot of `delivery` left and arrived. `frame` is how long the
     /// line has for the snapshots of one.
-    pub fn observe(&mut self, delivery: Delivery, times: Option<[u16; 2]>, frame: Duration) {
+    pub fn observe(&mut self, delivery: Delivery, times: Option<([u16; 2], u16)>, frame: Duration) {
         let round = &mut self.round;
         round.arrived += delivery.arrived;
         round.lost += delivery.lost;
-        let Some([left, arrived]) = times else { return };
-        let delay = least(round.least_delay, arrived.wrapping_sub(left));
-        (round.least_delay, round.acks) = (Some(delay), round.acks + 1);
+        let Some((left, arrived)) = times else { return };
+        let delay = [0, 1].map(|at| {
+            least(
+                round.delays.map(|it| it[at]),
+                arrived.wrapping_sub(left[at]),
+            )
+        });
+        (round.delays, round.acks) = (Some(delay), round.acks + 1);
         let length = round.began.map(|began| arrived.wrapping_sub(began) as i16);
         match length.filter(|length| *length >= 0) {
             Some(length) if length < ROUND || round.acks < ROUND_ACKS => return,
@@ -130,13 +138,15 @@ impl Line {
         };
     }
 
-    fn queue_of(&mut self, delay: u16) -> f64 {
+    fn queue_of(&mut self, [most, fewest]: [u16; 2]) -> f64 {
         self.rounds += 1;
         if self.rounds.is_multiple_of(BASE_ROUNDS) {
             self.base = [self.base[1], None];
         }
-        let recent = *self.base[1].insert(least(self.base[1], delay));
-        delay.wrapping_sub(least(self.base[0], recent)).into()
+        let recent = *self.base[1].insert(least(self.base[1], most));
+        (fewest.wrapping_sub(least(self.base[0], recent)) as i16)
+            .max(0)
+            .into()
     }
 
     /// A queue of our own drains once we send less, and the line delivers as before meanwhile. One
@@ -187,6 +197,8 @@ mod tests {
         buffer: f64,
         delay: f64,
         jitter: f64,
+        /// From the start of the turn that sends to that of the next.
+        turn: f64,
         loss: f64,
     }
 
@@ -195,6 +207,7 @@ mod tests {
         buffer: 1000.0,
         delay: 25.0,
         jitter: 0.0,
+        turn: 5.0,
         loss: 0.0,
     };
 
@@ -224,7 +237,13 @@ mod tests {
             }
             let arrival = busy_until.max(now) + path.delay + rng.f64() * path.jitter;
             // The client's clock is another, and both wrap.
-            let times = [now + 30_000.0, arrival + 61_000.0].map(|it| it as u64 as u16);
+            let [early, late, arrived] = [
+                now + 30_000.0,
+                now + 30_000.0 + path.turn,
+                arrival + 61_000.0,
+            ]
+            .map(|it| it as u64 as u16);
+            let times = ([early, late], arrived);
             acks.push_back((
                 arrival + path.delay,
                 delivery,
@@ -291,10 +310,11 @@ mod tests {
     }
 
     #[test]
-    fn jitter_and_loss_cost_no_budget_and_a_longer_route_only_for_a_moment() {
-        let frames = run(|_| Path {
+    fn jitter_loss_and_our_own_stalls_cost_no_budget_and_a_longer_route_only_for_a_moment() {
+        let frames = run(|frame| Path {
             jitter: 45.0,
             loss: 0.1,
+            turn: if frame % 100 == 99 { 600.0 } else { 5.0 },
             ..WIDE
         });
         assert!(frames.iter().all(|it| it[0] == f64::from(MOST)));

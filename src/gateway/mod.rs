@@ -388,7 +388,9 @@ impl Gateway {
             return;
         }
         let seen = self.connections.iter().filter_map(|(link, connection)| {
-            let seen = self.subjects.seen_by(&self.crowd, &connection.view);
+            let seen = self
+                .subjects
+                .seen_by((entities, &self.crowd), &connection.view);
             (!seen.is_empty()).then_some((link.0, seen))
         });
         let seen = seen.collect();

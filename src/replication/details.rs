@@ -1,4 +1,4 @@
-//! What goes with a want beside its step: an arrival, a placement, and the fields that the client
+//! What goes with an update beside its step: an arrival, a placement, and the fields that the client
 //! lacks and may see.
 
 use super::Viewer;
@@ -40,7 +40,7 @@ pub(super) fn take_nudges(row: &Row, fields: &mut u64, baseline: Tick) -> Nudges
     nudges
 }
 
-/// Writes the whole bytes of a want.
+/// Writes the whole bytes of an update.
 #[inline]
 pub(super) fn put_details(
     entities: &Entities,

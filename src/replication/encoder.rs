@@ -8,7 +8,7 @@ use super::focus::FocusQuery;
 use super::packer::Packer;
 use super::pending::{PendingUpdate, PendingUpdates};
 use super::view::{Phase, View};
-use crate::model::{EntityId, Rect};
+use crate::model::{EntityId, Rect, Spot, TileKey};
 use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Stride, Writer};
 use crate::world::{Entities, Slot};
 
@@ -16,6 +16,8 @@ use crate::world::{Entities, Slot};
 const MAX_DATAGRAMS: usize = 16;
 /// How long a client may go without acknowledging any more of its first view.
 const FIRST_VIEW_SECONDS: u64 = 10;
+/// In a crowd it also has so many periods, as what is lost of the far level waits for its turn.
+const FIRST_VIEW_TURNS: u64 = 8;
 
 /// A client, as of this frame.
 #[derive(Clone, Copy, Debug)]
@@ -45,9 +47,16 @@ pub enum Carrier {
 
 /// Serve clients in the order of this, and each finds in the cache much of what it needs.
 pub fn serving_key(entities: &Entities, avatar: Slot) -> u64 {
-    let tile = |spot| entities.tiles().key(spot);
-    let tile = entities.table().row(avatar).spot().map(tile);
-    tile.map_or(0, |tile| u64::from(tile.space.0) << 40 ^ tile.z_order())
+    // In a crowd, a client's nearest are a small part of its tile.
+    let shift = entities.tiles().side().ilog2().saturating_sub(3);
+    entities
+        .table()
+        .row(avatar)
+        .spot()
+        .map_or(0, |Spot { space, point }| {
+            let (x, y) = (point.x >> shift, point.y >> shift);
+            u64::from(space.0) << 46 ^ TileKey { space, x, y }.z_order()
+        })
 }
 
 /// Scratch space that serves one client after another. It shares no cache line with another
@@ -100,7 +109,10 @@ impl Encoder {
         view.levels.pages.reserve(&mut view.credit);
         let awaits_survey = view.is_crowded() && self.query.crowded.is_none();
         if viewer.focus.is_some() && !awaits_survey {
-            view.follow_first_view(frame, FIRST_VIEW_SECONDS * second);
+            view.follow_first_view(
+                frame,
+                FIRST_VIEW_SECONDS * second + FIRST_VIEW_TURNS * (view.levels.period() - 1),
+            );
         }
         if self.all_fit(entities, view, viewer) {
             // A frame that passes over far entities says nothing of how long those have waited.
@@ -128,7 +140,7 @@ impl Encoder {
             && (fit(moves.len() * cost(Stride::MAX_WIDTH, 0)) || fit(exact()))
     }
 
-    /// Encodes the details of the other wants in their order. Returns how many the credit covers,
+    /// Encodes the details of the other updates in their order. Returns how many the credit covers,
     /// and about how many bits they take.
     fn fill(&mut self, entities: &Entities, view: &View, viewer: &Viewer<'_>) -> (usize, usize) {
         self.details.clear();
@@ -244,7 +256,7 @@ impl Encoder {
     }
 }
 
-/// About the bits that a want takes, with its share of skips and of the datagrams' headers.
+/// About the bits that an update takes, with its share of skips and of the datagrams' headers.
 #[inline]
 fn cost(width: u32, details: usize) -> usize {
     8 + 3 * width as usize + 8 * details + details / 3

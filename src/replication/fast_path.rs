@@ -7,7 +7,7 @@ use crate::model::Tick;
 use crate::wire::snapshot::Stride;
 use crate::world::{Entities, Row, Slot};
 
-/// A want that is a flat move and no more.
+/// An update that is a flat move and no more.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct MoveOnly {
     pub stride: Stride,
@@ -36,7 +36,7 @@ impl FastPath {
         self.count = 0;
     }
 
-    /// Does what `review` and `want` would for each entity in focus that rests or only moves, and
+    /// Does what `review` and `update` would for each entity in focus that rests or only moves, and
     /// lists the others.
     #[inline(never)]
     pub fn take<const PREFETCHES: bool>(

@@ -117,8 +117,11 @@ impl FocusQuery {
         self.crowded = focus.filter(|_| view.levels.is_crowded);
         if view.levels.is_crowded {
             let has_moved = focus.is_none_or(|it| !view.levels.surveyed.surrounds(it, 0));
-            if has_moved || view.levels.relevant != self.relevant {
+            let has_jumped = focus.is_none_or(|it| view.levels.has_jumped(it));
+            if has_jumped || view.levels.relevant != self.relevant {
                 view.levels.expire();
+            } else if has_moved {
+                view.levels.hurry();
             }
             if view.levels.is_due(entities.published()) {
                 view.levels.judge(entities, focus, self.kept);

@@ -27,6 +27,8 @@ const MIDDLE_HZ: u32 = 5;
 const FAR_BYTES_PER_SECOND: usize = 48_000;
 /// An entity's baseline must not grow too old between its turns.
 const MAX_PERIOD: u64 = 128;
+/// In frames. A survey costs several times what a frame does.
+const LEAST_SURVEY_INTERVAL: u64 = 4;
 /// What a far seat is reckoned to take.
 const SEAT_BYTES: usize = 4;
 /// Far seats take their turns in runs of so many.
@@ -43,6 +45,7 @@ pub(super) struct Levels {
     /// What the last survey went by. The area holds nothing before the first.
     pub surveyed: Area,
     pub relevant: Vec<Slot>,
+    last_survey: Tick,
     next_survey: Tick,
     pub last_frame: Tick,
     /// As snapshots tell it. It is there until all that lingers at the client has been settled.
@@ -102,6 +105,17 @@ impl Levels {
         self.next_survey = Tick::default();
     }
 
+    /// The focus is moving out of what was surveyed.
+    pub fn hurry(&mut self) {
+        self.next_survey = self
+            .next_survey
+            .min(self.last_survey + LEAST_SURVEY_INTERVAL);
+    }
+
+    pub fn has_jumped(&self, focus: Area) -> bool {
+        !self.surveyed.touches(focus.space, focus.middle().rect())
+    }
+
     /// Clients take turns by their avatars' slots.
     pub fn schedule(&mut self, entities: &Entities, viewer: &Viewer<'_>, slowdown: u32) {
         let (frame, interval) = (
@@ -109,7 +123,7 @@ impl Levels {
             half_second(entities) * u64::from(slowdown),
         );
         let turn = frame.0 + u64::from(viewer.avatar.unwrap_or_default());
-        self.next_survey = frame + (interval - turn % interval);
+        (self.last_survey, self.next_survey) = (frame, frame + (interval - turn % interval));
     }
 
     /// Finds whether the view is crowded.
@@ -224,6 +238,9 @@ impl DueSeats {
                 self.words[run * RUN / 64] |= ((1 << RUN) - 1) << (run * RUN % 64);
             }
         }
+        for seat in &levels.close {
+            self.words[usize::from(seat / 64)] &= !(1 << (seat % 64));
+        }
         let parts = (entities.rules().tick_hz / MIDDLE_HZ).max(1) * slowdown;
         let size = levels.close.len().div_ceil(parts as usize).max(1);
         for part in turns(parts.into()).filter_map(|turn| levels.close.chunks(size).nth(turn)) {
@@ -232,19 +249,26 @@ impl DueSeats {
         self.ranked.clear();
         for &index in &levels.close {
             let seat = &mut seats[usize::from(index)];
+            if seat.phase == Phase::Empty || (seat.phase == Phase::Yielding && seat.sent) {
+                continue;
+            }
             let row = table.row_near(seat.slot, &mut seat.row_hint);
+            // Once it has been sent, it is sent again only as often as its level says.
+            let is_usual =
+                seat.phase == Phase::Present || (seat.phase == Phase::Entering && seat.sent);
             let is_gone = row.generation != seat.generation || row.parked;
-            if seat.phase != Phase::Present || seat.own || seat.is_relevant || is_gone {
+            if !is_usual || seat.own || seat.is_relevant || is_gone {
                 self.add(index);
-            } else if row.changed > seat.baseline {
+            } else if row.changed > seat.baseline || seat.phase == Phase::Entering {
                 let rank = rank(eye, row.point, crowd.classes.get(row.class).remoteness);
                 // One that has leapt away was near until now.
                 let has_leapt = row.odometer.wrapping_sub(seat.reading.odometer) as f32;
-                let rank = if has_leapt * has_leapt > levels.reach[0] {
-                    0.0
-                } else {
-                    rank
-                };
+                let rank =
+                    if seat.phase == Phase::Present && has_leapt * has_leapt > levels.reach[0] {
+                        0.0
+                    } else {
+                        rank
+                    };
                 self.ranked
                     .push(u64::from(rank.to_bits()) << 16 | u64::from(index));
             }

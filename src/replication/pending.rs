@@ -137,10 +137,7 @@ impl PendingUpdates {
             viewer,
             ..
         } = scene;
-        let has_jumped = !view
-            .levels
-            .surveyed
-            .touches(scene.focus.space, scene.focus.middle().rect());
+        let has_jumped = view.levels.has_jumped(scene.focus);
         let slowdown = view.near.slowdown();
         if surveys {
             self.survey.run(scene, view);
@@ -148,7 +145,7 @@ impl PendingUpdates {
             let budget = viewer.budget / viewer.interval.max(1) as usize;
             view.levels.pace(entities, far_seats, (budget, slowdown));
         } else {
-            self.survey.greet_arrivals(scene, view);
+            Survey::greet_arrivals(scene, view);
         }
         let (seats, eye) = ((&view.levels, &mut view.seats[..]), eye(entities, viewer));
         match has_jumped {

@@ -33,6 +33,26 @@ impl Viewer<'_> {
 }
 
 impl View {
+    /// Whether an entity that has a seat may still be seen. A far seat is not reviewed in every frame.
+    pub(super) fn may_know(
+        &self,
+        entities: &Entities,
+        entity @ (slot, generation): (Slot, u16),
+    ) -> bool {
+        let (table, Some(own)) = (entities.table(), self.rights.own) else {
+            return true;
+        };
+        let row = table.row(slot);
+        if row.generation != generation || own.contains(&entity) {
+            return true;
+        }
+        let space = |row: &Row| row.spot().map(|spot| spot.space);
+        let visibility = table.record(slot).visibility.as_deref();
+        let group = visibility.and_then(|it| it.restricted_to.as_ref());
+        space(row).is_none_or(|it| Some(it) == space(table.row(own[0].0)))
+            && group.is_none_or(|it| self.rights.groups.contains(it))
+    }
+
     pub(super) fn update_rights(&mut self, entities: &Entities, viewer: &Viewer<'_>) {
         let table = entities.table();
         let slots = viewer.avatar.map(|it| [it, viewer.vehicle.unwrap_or(it)]);

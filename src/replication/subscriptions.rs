@@ -163,7 +163,9 @@ impl Subscriptions {
 
     /// Puts by some of a frame's bytes if a page has had to wait, or seats could take them all.
     pub fn reserve(&mut self, credit: &mut i64) {
-        if self.is_behind {
+        if self.is_empty() {
+            (self.savings, self.is_behind) = (0, false);
+        } else if self.is_behind {
             let half = (*credit / 2).max(0);
             (self.savings, *credit) = (self.savings + half, *credit - half);
         }

@@ -194,14 +194,14 @@ impl Survey {
     }
 
     /// Between surveys, seats what has been spawned, woken or teleported nearby.
-    pub fn greet_arrivals(&mut self, scene: Scene<'_>, view: &mut View) {
+    pub fn greet_arrivals(scene: Scene<'_>, view: &mut View) {
         let Scene {
             entities,
             crowd,
             viewer,
             ..
         } = scene;
-        let (mut is_marked, eye) = (false, eye(entities, viewer));
+        let eye = eye(entities, viewer);
         for slot in crowd.arrivals_after(view.levels.last_frame) {
             let row = entities.table().row(slot);
             let is_close = rank(eye, row.point, crowd.classes.get(row.class).remoteness)
@@ -210,10 +210,11 @@ impl Survey {
             if !is_close || !is_seen || view.levels.close.len() >= MAX_CLOSE {
                 continue;
             }
-            if !std::mem::replace(&mut is_marked, true) {
-                view.mark_seated(entities, &mut self.seated);
-            }
-            if let Some(index) = seat(scene, view, &mut self.seated, slot)
+            let is_its = |it: &Seat| {
+                it.phase != Phase::Empty && (it.slot, it.generation) == (slot, row.generation)
+            };
+            let known = view.seats.iter().position(is_its).map(|index| index as u16);
+            if let Some(index) = known.or_else(|| view.seat(slot, row, entities.published()))
                 && let Err(at) = view.levels.close.binary_search(&index)
             {
                 view.levels.close.insert(at, index);

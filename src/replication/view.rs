@@ -184,8 +184,8 @@ impl View {
     /// About what a frame of it costs, in entities that it looks at.
     pub fn work(&self) -> usize {
         match self.is_crowded() {
-            true => self.levels.work(self.seats.len()),
-            false => self.seats.len(),
+            true => self.levels.work(self.seated()),
+            false => self.seated(),
         }
     }
 
@@ -259,9 +259,11 @@ impl View {
     }
 
     /// Whether it holds an entity, by its slot and generation, or did until that was destroyed.
-    pub fn holds(&self, crowd: &Crowd, entity: (Slot, u16)) -> bool {
+    pub fn holds(&self, (entities, crowd): (&Entities, &Crowd), entity: (Slot, u16)) -> bool {
         let page = crowd.page_of(entity);
-        self.held().any(|held| held == entity) || self.pages(crowd).any(|it| Some(it) == page)
+        let is_seated = self.held().any(|held| held == entity);
+        (is_seated && self.may_know(entities, entity))
+            || self.pages(crowd).any(|it| Some(it) == page)
     }
 
     /// The pages of the crowd by which it holds entities.

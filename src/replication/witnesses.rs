@@ -37,8 +37,9 @@ impl Subjects {
     }
 
     /// The numbers of the events about what a view holds, rising.
-    pub fn seen_by(&self, crowd: &Crowd, view: &View) -> Vec<u32> {
+    pub fn seen_by(&self, (entities, crowd): (&Entities, &Crowd), view: &View) -> Vec<u32> {
         let seated = view.held().filter(|held| self.slots.contains(held.0));
+        let seated = seated.filter(|held| view.may_know(entities, *held));
         let seated = seated.filter_map(|held| self.by_entity.get(&held));
         let paged = view.pages(crowd).filter_map(|page| self.by_page.get(&page));
         let mut seen = Vec::from_iter(seated.chain(paged).flatten().copied());

@@ -118,7 +118,7 @@ fn what_is_spawned_or_destroyed_nearby_shows_at_once_and_all_viewers_are_witness
         let mut events = Subjects::default();
         let world = (&throng.world.entities, &spectator.crowd);
         events.reset(world, subjects.into_iter().chain([None]));
-        assert_eq!(events.seen_by(&spectator.crowd, &spectator.view), [0, 1, 2]);
+        assert_eq!(events.seen_by(world, &spectator.view), [0, 1, 2]);
     }
 }
 
@@ -240,6 +240,59 @@ fn on_any_line_nothing_flickers_or_leaks_and_the_view_is_exact_once_the_crowd_re
         throng.body(last).point.x += 1;
         assert!(spectator.faults(&throng).contains(&last));
     }
+}
+
+#[test]
+fn no_event_tells_of_an_entity_that_has_just_been_hidden_at_whatever_level() {
+    let (mut throng, mut spectator) = (Throng::new(8, 1000, 140), Spectator::new(8));
+    play(&mut throng, &mut spectator, 41);
+    let hidden = Vec::from_iter(by_distance(&throng).into_iter().skip(1).step_by(20));
+    for handle in &hidden {
+        throng.body(*handle).visibility.restricted_to = Some("staff".into());
+    }
+    play(&mut throng, &mut spectator, 1);
+    let (world, table) = (
+        (&throng.world.entities, &spectator.crowd),
+        throng.world.table(),
+    );
+    let slots = [0]
+        .iter()
+        .chain(&hidden)
+        .map(|it| table.find(throng.id(*it)).unwrap());
+    let mut events = Subjects::default();
+    events.reset(
+        world,
+        slots.map(|slot| Some((slot, table.row(slot).generation))),
+    );
+    assert_eq!(events.seen_by(world, &spectator.view), [0]);
+}
+
+#[test]
+fn what_is_destroyed_just_after_it_changed_pages_is_told_as_despawned() {
+    let (mut throng, mut spectator) = (Throng::new(9, 1000, 100), Spectator::new(9));
+    throng.body(0).point = Point::new(455 * UNIT, 455 * UNIT, 0);
+    throng.body(0).speed = 0.0;
+    let doomed =
+        Vec::from_iter((0..10).map(|_| throng.spawn(Point::new(490 * UNIT, 540 * UNIT, 0))));
+    doomed.iter().for_each(|it| throng.body(*it).speed = 0.0);
+    play(&mut throng, &mut spectator, 120);
+    let mut despawned = 0;
+    for frame in 0..40 {
+        if let Some(handle) = doomed.get(frame) {
+            throng.body(*handle).point.x = 540 * UNIT;
+        }
+        frame
+            .checked_sub(1)
+            .and_then(|it| throng.bodies.remove(doomed.get(it)?));
+        throng.march();
+        throng.commit();
+        let events = spectator.watch(&throng);
+        despawned += events
+            .iter()
+            .filter(|it| matches!(it, Event::Despawned { .. }))
+            .count();
+    }
+    assert_eq!(despawned, doomed.len());
 }
 
 #[test]

@@ -335,7 +335,7 @@ fn pages_keep_their_bytes() {
         point: Point::new(1, -2, 300),
     };
     arrival.put(&mut writer.bytes);
-    writer.bytes.extend([0, 0]);
+    writer.bytes.extend([0, 0, 9]);
     let details = writer.bytes.clone();
     writer.finish(&mut page);
 

@@ -3,14 +3,11 @@
 use super::roster::{Context, NOBODY, Roster, read_fields};
 use super::seen::{Seen, Source};
 use crate::model::limits::MAX_PAGES;
-use crate::model::{Point, Tick};
+use crate::model::{EntityId, Point, Tick};
 use crate::wire::snapshot::{
     Arrival, PLACES, PageNews, PageReader, PlaceStep, Placement, read_point,
 };
 use crate::wire::{Cursor, Malformed, fields_in};
-
-/// How many moves take about as long as a miss.
-const PLACES_AHEAD: usize = 8;
 
 /// For each page, the number in the roster of the entity in each place.
 #[derive(Debug, Default)]
@@ -55,12 +52,10 @@ struct Page<'a, 'b> {
 impl Page<'_, '_> {
     fn apply(&mut self, bytes: &mut Cursor<'_>) -> Result<u64, Malformed> {
         let (mut reader, mut carried) = (PageReader::new(bytes)?, 0);
-        for first in &self.places[..2 * PLACES_AHEAD] {
-            self.roster.prefetch(Some(first), None);
+        for number in &*self.places {
+            self.roster.prefetch(Some(number), None);
         }
         while let Some((place, step)) = reader.step()? {
-            let ahead = |steps: usize| self.places.get(place + steps * PLACES_AHEAD);
-            self.roster.prefetch(ahead(2), ahead(1));
             let (number, tick) = (self.places[place], reader.tick(self.context.frame));
             match step {
                 PlaceStep::Move { to, detail } => {
@@ -73,11 +68,16 @@ impl Page<'_, '_> {
                     continue;
                 }
                 PlaceStep::Destroy => {
-                    let source = self.roster.get(number).map(|seen| seen.source);
-                    if source == Some(Source::Pages) {
-                        self.roster.remove(number, true, self.context);
+                    let known = self.roster.find(EntityId(bytes.varint()?));
+                    let is_far = |it: &u32| {
+                        self.roster
+                            .get(*it)
+                            .is_some_and(|it| it.source == Source::Pages)
+                    };
+                    if let Some(destroyed) = known.filter(is_far) {
+                        self.roster.remove(destroyed, true, self.context);
                     }
-                    self.replace(place, NOBODY, false);
+                    self.replace(place, NOBODY, true);
                     continue;
                 }
             }

@@ -5,6 +5,7 @@ use crate::wire::snapshot::Placement;
 
 /// Past positions kept for each entity, to interpolate between.
 const TRAIL: usize = 8;
+const EARLIER: usize = TRAIL - 3;
 
 /// What keeps an entity up to date.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,20 +18,27 @@ pub(super) enum Source {
     Pages,
 }
 
-/// A move touches its first line, and one sample of its trail.
+/// The low bits of the tick at which an entity is drawn at a point.
+type Sample = (u32, Point);
+
+/// A far entity's move touches its first line alone, and another's one more sample.
 #[derive(Clone, Debug, Default)]
 #[repr(C, align(64))]
 pub(super) struct Seen {
-    pub placement: Placement,
     /// The last frame that carried it.
     pub frame: Tick,
     pub tick: Tick,
     pub point: Point,
-    pub class: ClassId,
-    newest: u8,
+    /// How long after `tick` it is drawn at `point`.
+    delay: u8,
     pub source: Source,
-    /// A ring, by the low bits of the tick at which it is drawn there.
-    trail: [(u32, Point); TRAIL],
+    /// The newest of `earlier`.
+    newest: u8,
+    /// Where it is drawn before that, from the newest back; and a ring of what went before those.
+    recent: [Sample; 2],
+    earlier: [Sample; EARLIER],
+    pub class: ClassId,
+    pub placement: Placement,
     pub id: EntityId,
     pub values: Vec<Value>,
     /// How many places of pages name it.
@@ -50,7 +58,8 @@ impl Seen {
             point,
             frame,
             tick,
-            trail: [(tick.0 as u32, point); TRAIL],
+            recent: [(tick.0 as u32, point); 2],
+            earlier: [(tick.0 as u32, point); EARLIER],
             ..Self::default()
         }
     }
@@ -67,18 +76,21 @@ impl Seen {
 
     /// Puts it somewhere without a way there.
     pub fn place(&mut self, point: Point) {
-        (self.point, self.trail) = (point, [(self.tick.0 as u32, point); TRAIL]);
+        let sample = (self.tick.0 as u32, point);
+        (self.point, self.delay) = (point, 0);
+        (self.recent, self.earlier) = ([sample; 2], [sample; EARLIER]);
     }
 
     /// It is drawn there at `tick`.
     #[inline]
     pub fn move_to(&mut self, point: Point, frame: Tick, tick: Tick) {
-        if tick.since(self.tick) > LONGEST_STRIDE {
+        if tick != self.tick {
+            self.push(self.arrival(), self.point);
+        }
+        if tick.since(self.arrival()) > LONGEST_STRIDE {
             self.push(Tick(tick.0 - LONGEST_STRIDE), self.point);
         }
-        self.newest = (self.newest + u8::from(self.tick != tick)) % TRAIL as u8;
-        self.trail[usize::from(self.newest)] = (tick.0 as u32, point);
-        (self.point, self.frame, self.tick) = (point, frame, tick);
+        (self.point, self.frame, self.tick, self.delay) = (point, frame, tick, 0);
     }
 
     /// For a crowd, whose positions come up to `period` ticks apart. What has been drawn stays as
@@ -86,44 +98,69 @@ impl Seen {
     /// it is still on its way when the next comes, and never jumps when its rate changes.
     #[inline]
     pub fn glide_to(&mut self, point: Point, [frame, tick]: [Tick; 2], period: u32) {
-        let (now, (arrival, goal)) = (Tick(tick.0.saturating_sub(1)), self.sample(0));
+        let (now, arrival) = (Tick(tick.0.saturating_sub(1)), self.arrival());
         let waited = now.since(self.tick).min(period.saturating_sub(1).into());
-        let delay = waited.max(arrival.since(self.tick).saturating_sub(waited + 1));
+        let delay = waited.max(u64::from(self.delay).saturating_sub(waited + 1));
         if arrival > now {
-            self.stop_at(now, (arrival, goal));
-        } else if arrival < now {
-            self.push(now, goal);
+            self.stop_at(now);
+        } else {
+            self.push(arrival, self.point);
         }
-        self.push(Tick(tick.0.saturating_add(delay)), point);
+        if arrival < now {
+            self.push(now, self.point);
+        }
+        self.delay = delay.try_into().unwrap_or(u8::MAX);
         (self.point, self.frame, self.tick) = (point, frame, tick);
     }
 
+    #[inline]
+    fn arrival(&self) -> Tick {
+        Tick(self.tick.0.saturating_add(self.delay.into()))
+    }
+
     /// Ends its last leg where it has got to.
-    fn stop_at(&mut self, now: Tick, (arrival, goal): (Tick, Point)) {
-        let (departure, from) = self.sample(1);
-        self.newest = (self.newest + TRAIL as u8 - 1) % TRAIL as u8;
+    fn stop_at(&mut self, now: Tick) {
+        let (departure, from) = self.widen(self.recent[0]);
         if departure < now {
-            let share = now.since(departure) as f64 / arrival.since(departure) as f64;
-            let Point { x, y, z } = goal.wrapping_sub(from);
-            let [x, y, z] = [x, y, z].map(|step| (f64::from(step) * share) as i32);
+            let share = now.since(departure) as f32 / self.arrival().since(departure) as f32;
+            let Point { x, y, z } = self.point.wrapping_sub(from);
+            let [x, y, z] = [x, y, z].map(|step| (step as f32 * share) as i32);
             self.push(now, from.wrapping_add(Point::new(x, y, z)));
         }
     }
 
+    /// A far entity's samples are so far apart that the recent ones reach back far enough.
     #[inline]
     fn push(&mut self, tick: Tick, point: Point) {
-        self.newest = (self.newest + 1) % TRAIL as u8;
-        self.trail[usize::from(self.newest)] = (tick.0 as u32, point);
+        if self.source != Source::Pages {
+            self.newest = self.next_earlier();
+            self.earlier[usize::from(self.newest)] = self.recent[1];
+        }
+        self.recent = [(tick.0 as u32, point), self.recent[0]];
+    }
+
+    #[inline]
+    fn next_earlier(&self) -> u8 {
+        if usize::from(self.newest) + 1 < EARLIER {
+            self.newest + 1
+        } else {
+            0
+        }
     }
 
     /// Where it is drawn and at which ticks, from the newest back.
     pub fn samples(&self) -> impl Iterator<Item = (Tick, Point)> {
-        (0..TRAIL).map(|back| self.sample(back))
+        let (newer, older) = self.earlier.split_at(usize::from(self.newest) + 1);
+        let before = self
+            .recent
+            .iter()
+            .chain(newer.iter().rev())
+            .chain(older.iter().rev());
+        std::iter::once((self.arrival(), self.point)).chain(before.map(|it| self.widen(*it)))
     }
 
     #[inline]
-    fn sample(&self, back: usize) -> (Tick, Point) {
-        let (low, point) = self.trail[(usize::from(self.newest) + TRAIL - back) % TRAIL];
+    fn widen(&self, (low, point): Sample) -> (Tick, Point) {
         let ahead = low.wrapping_sub(self.tick.0 as u32) as i32;
         (Tick(self.tick.0.saturating_add_signed(ahead.into())), point)
     }
@@ -131,9 +168,11 @@ impl Seen {
     /// Asks for the sample that the next move writes.
     #[inline(always)]
     pub fn prefetch_trail(&self) {
-        prefetch_line(&self.trail[usize::from(self.newest + 1) % TRAIL]);
+        prefetch_line(&self.earlier[usize::from(self.next_earlier())]);
     }
 }
+
+const _: () = assert!(std::mem::offset_of!(Seen, earlier) == 64);
 
 #[cfg(test)]
 mod tests {
@@ -146,6 +185,11 @@ mod tests {
         let mut seen = Seen::new(EntityId(2), ClassId(1), Point::default(), [Tick(0); 2]);
         let (mut drawn, mut next, mut steps) = (0.0, 1, Vec::new());
         for tick in 1..=600 {
+            seen.source = if (tick - 1) / 100 % 3 == 1 {
+                Source::Pages
+            } else {
+                Source::Seat
+            };
             if tick == next {
                 seen.glide_to(Point::new(100 * tick as i32, 0, 0), [Tick(tick); 2], 10);
                 next += [1, 10, 1, 4, 10, 1][(tick as usize - 1) / 100];

@@ -77,9 +77,13 @@ fn encode(
                 continue;
             }
             _ if place.since <= baseline => continue,
-            Presence::Destroyed => PlaceStep::Destroy,
+            Presence::Destroyed => {
+                put_varint(&mut writer.bytes, place.entity.0);
+                PlaceStep::Destroy
+            }
+            // A client that never heard of the one who has gone may have an earlier one there.
             presence => PlaceStep::Leave {
-                lingers: presence == Presence::Moved,
+                lingers: presence == Presence::Moved || place.moved > baseline,
             },
         };
         writer.put(at, step, 0);

@@ -89,9 +89,10 @@ impl Crowd {
         let unwanted = self.blocks.extract_if(|key, block| {
             block.wanted != frame && (block.pages.is_empty() || !is_in_sight(*key))
         });
-        for id in Vec::from_iter(unwanted.flat_map(|(_, block)| block.pages)) {
-            self.close(id);
-        }
+        // A page's number decides when it is sent, so no hash may decide that.
+        let mut unwanted = Vec::from_iter(unwanted.flat_map(|(_, block)| block.pages));
+        unwanted.sort_unstable();
+        unwanted.into_iter().for_each(|id| self.close(id));
         self.places.resize(entities.table().span(), 0);
         self.destroyed.clear();
         self.barred.retain(|_, until| *until > frame);
@@ -105,7 +106,9 @@ impl Crowd {
         for block in blocks.values_mut() {
             block.pages.retain(|id| self.page(*id).is_some());
         }
-        for (key, block) in &mut blocks {
+        let mut in_order = Vec::from_iter(&mut blocks);
+        in_order.sort_unstable_by_key(|(key, _)| (key.space, key.y, key.x));
+        for (key, block) in in_order {
             self.deal(entities, (*key, block), before);
         }
         self.blocks = blocks;

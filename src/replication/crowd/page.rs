@@ -1,8 +1,8 @@
 //! Some entities of one tile, few and small enough that one datagram holds them all whole.
 
 use super::encoding::put_whole;
-use super::{Classes, half_second};
-use crate::model::{Point, Rect, Tick, TileKey};
+use super::{Classes, half_second, pause};
+use crate::model::{EntityId, Point, Rect, Tick, TileKey};
 use crate::wire::fields_in;
 use crate::wire::snapshot::{MAX_PAGE_OVERHEAD, MAX_PLACE_OVERHEAD, PLACES, point_len};
 use crate::world::{Entities, Row, Slot, Table};
@@ -32,6 +32,7 @@ pub struct Place {
     pub is_resting: bool,
     pub generation: u16,
     pub slot: Slot,
+    pub(super) entity: EntityId,
     pub point: Point,
     /// That of its class.
     pub remoteness: f32,
@@ -40,7 +41,7 @@ pub struct Place {
     bytes: u16,
     /// The frame in which it was taken or left, or from which its entity must be sent whole.
     pub since: Tick,
-    /// The last frame in which its point changed.
+    /// The last frame in which its point changed. Once it is left, what `since` was before.
     pub(super) moved: Tick,
 }
 
@@ -55,6 +56,7 @@ impl Place {
             is_resting: is_resting(entities, row),
             generation: row.generation,
             slot,
+            entity: entities.id(slot),
             point: row.point,
             remoteness: tools.0.get(row.class).remoteness,
             row_hint: 0,
@@ -62,6 +64,11 @@ impl Place {
             since: entities.published(),
             moved: Tick::default(),
         })
+    }
+
+    /// That of its ID.
+    fn destroyed_size(&self) -> usize {
+        1 + (self.entity.0 | 1).ilog2() as usize / 7
     }
 
     fn size(&self) -> usize {
@@ -146,7 +153,7 @@ impl Page {
     /// The ground that its entities are on, unless it has none.
     pub fn bounds(&self) -> Option<Rect> {
         let [low, high] = self.corners;
-        (self.bytes > 0).then(|| Rect {
+        (low.x <= high.x).then(|| Rect {
             min: [low.x, low.y],
             max: [high.x + 1, high.y + 1],
         })
@@ -224,6 +231,22 @@ impl Page {
         let has_tile = entities.tiles().get(self.tile).is_some();
         (self.corners, self.remoteness, self.bytes) = (NO_CORNERS, [f32::INFINITY; 2], 0);
         self.spots[2..].fill([f32::NAN; PLACES]);
+        for place in self.places.iter_mut() {
+            let generation = || {
+                table
+                    .row_near(place.slot, &mut { place.row_hint })
+                    .generation
+            };
+            let is_gone = place.presence == Presence::Taken && generation() != place.generation;
+            match place.presence {
+                Presence::Destroyed if frame.since(place.since) > pause(entities) => {
+                    place.presence = Presence::Moved
+                }
+                Presence::Destroyed => self.bytes += place.destroyed_size(),
+                Presence::Taken if is_gone => self.bytes += place.destroyed_size(),
+                _ => {}
+            }
+        }
         for at in 0..PLACES {
             let mut place = self.places[at];
             if place.presence != Presence::Taken {
@@ -251,6 +274,9 @@ impl Page {
                 _ => Presence::Gone,
             };
             let is_taken = place.presence == Presence::Taken;
+            if !is_taken {
+                place.moved = place.since;
+            }
             let has_arrived = is_taken && has_arrived(table, row, place.slot, before);
             if !is_taken || has_arrived {
                 note(&place);

@@ -63,18 +63,14 @@ impl PageNews {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlaceStep {
     /// It is read as the middle of the point's cell. If `detail`, one comes next among the bytes.
-    Move {
-        to: Point,
-        detail: bool,
-    },
+    Move { to: Point, detail: bool },
     /// Its exact point comes next among the bytes, then a detail.
     Rest,
     /// An arrival comes next among the bytes, then a detail. It replaces whatever was there.
     Enter,
     /// One that lingers may be on its way to a seat or another page, and stays in view meanwhile.
-    Leave {
-        lingers: bool,
-    },
+    Leave { lingers: bool },
+    /// Its ID comes next among the bytes, since a client may have it in another page still.
     Destroy,
 }
 
@@ -134,6 +130,7 @@ impl Cells {
             .ok_or(Malformed)
     }
 
+    #[inline]
     fn width(&self) -> u32 {
         2 * GROUND_WIDTH + self.height_width
     }
@@ -245,8 +242,23 @@ impl<'a> PageReader<'a> {
     }
 
     /// The next place, which is below [`PLACES`], and its step.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) -> Result<Option<(usize, PlaceStep)>, Malformed> {
+        let (word, width) = (self.steps.peek(), self.cells.width());
+        if word & 1 == 0 || self.place >= PLACES {
+            return self.any_step();
+        }
+        self.steps.skip(1 + width)?;
+        self.place += 1;
+        let to = self.cells.unpack((word >> 1 & ((1 << width) - 1)) as u32);
+        Ok(Some((
+            self.place - 1,
+            PlaceStep::Move { to, detail: false },
+        )))
+    }
+
+    #[inline(never)]
+    fn any_step(&mut self) -> Result<Option<(usize, PlaceStep)>, Malformed> {
         let step = loop {
             if self.steps.take(1)? == 1 {
                 break self.moved(false)?;
