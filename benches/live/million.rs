@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::TICK_HZ;
 use crate::harness::{Mesh, Signal, wait_for, wait_up_to};
-use crate::measuring::{Usage, report};
+use crate::measuring::{Usage, report, report_at_least};
 use crate::workloads::{Players, Scene};
 
 const WANDERERS: u32 = 1_000_000;
@@ -42,12 +42,14 @@ pub fn million(seconds: Option<u64>) -> Vec<bool> {
     // A late daemon passes several ticks with one frame, and does the work of only one.
     let frames = ticks - rise("quadmesh_missed_ticks_total");
     let cores_at_full_rate = |cpu: Duration| cpu.as_secs_f64() / frames * TICK_HZ as f64;
+    let commits = rise("quadmesh_commits_total") / frames / NODES as f64;
     let verified = board.verified.load(Ordering::SeqCst);
     let figures = json!({
         "case": "million",
         "seconds": seconds,
         "achieved_hz": ticks / seconds,
         "frames": frames,
+        "commits_per_node_and_frame": commits,
         "updates_per_client_and_frame":
             rise("quadmesh_entity_updates_sent_total") / frames / f64::from(CLIENTS),
         "daemon_cores": daemon.as_secs_f64() / seconds,
@@ -73,6 +75,8 @@ pub fn million(seconds: Option<u64>) -> Vec<bool> {
         none("failed checks of the bots", tally.verdict().is_err().into()),
         none("reconnects", tally.reconnects as f64),
         none("entities recovered from a lost node", recovered),
+        // With fewer, a tick would seem to cost less than it does.
+        report_at_least("commits of each node for a frame", commits, 0.8),
         report("MB of the daemon, at its peak", megabytes, 2000.0),
     ]
 }

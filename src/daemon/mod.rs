@@ -52,6 +52,8 @@ use telemetry::Telemetry;
 const MESSAGE_BYTES: usize = 4 << 20;
 /// The clock waits for nodes that are this long behind, and at least 3 ticks.
 const MAX_LAG: Duration = Duration::from_millis(150);
+/// How much of a tick counts as lost if it begins while most commits are that late.
+const UNSERVED_SHARE: f64 = 0.25;
 /// Refusing players helps if they are a quarter of the work. One costs the daemon about as much as
 /// 100 entities, and a node as much as one.
 const ENTITIES_PER_PLAYER: [usize; 2] = [400, 4];
@@ -220,7 +222,8 @@ impl Daemon {
         let ticks = self.clock.advance(instant, running);
         let missed = ticks.map_or(0, |ticks| ticks.missed);
         self.telemetry.counters.missed_ticks += missed;
-        let lost = self.clock.length().mul_f64(missed as f64);
+        let unserved = ticks.map_or(0.0, |_| self.unserved_share());
+        let lost = self.clock.length().mul_f64(missed as f64 + unserved);
         self.frontend.overload().observe(instant, lost);
         if let Some(ticks) = ticks {
             self.begin_tick(ticks.passed);
@@ -232,10 +235,25 @@ impl Daemon {
         self.frontend.overload().note_work(took);
     }
 
+    /// In ticks.
+    fn max_lag(&self) -> u64 {
+        self.world.rules().ticks(MAX_LAG).max(3)
+    }
+
+    /// A link moves one window for each of the daemon's turns. So a daemon whose turns are long can
+    /// keep its clock while commits pile up on their way. This much of a tick then counts as lost,
+    /// which slows the clock only if the daemon is busy.
+    fn unserved_share(&self) -> f64 {
+        let [late, all] = (self.nodes).count_in_transit(&self.world.entities, self.max_lag());
+        match dilation::is_most(late, all) {
+            true => UNSERVED_SHARE,
+            false => 0.0,
+        }
+    }
+
     fn set_time_rate(&mut self, now: Instant) {
         let (entities, min_rate) = (&self.world.entities, self.settings.min_time_rate);
-        let lag = entities.rules().ticks(MAX_LAG).max(3);
-        let [behind, owned] = self.nodes.count_behind(entities, lag);
+        let [behind, owned] = self.nodes.count_behind(entities, self.max_lag());
         if self.dilation.is_due(now) {
             let (clients, overload) = (self.frontend.clients(), self.frontend.overload());
             let [in_daemon, in_nodes] =

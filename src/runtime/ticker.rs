@@ -25,6 +25,10 @@ use crate::world::WorldDump;
 /// So many datagrams from the mesh at once are a good part of a link's window.
 const BUSY_DATAGRAMS: usize = 64;
 
+/// A turn that has taken this long reads the clients' socket again before it builds snapshots, or
+/// the buffer would overflow meanwhile.
+const LONG_TURN: Duration = Duration::from_millis(50);
+
 /// The longest that it takes letters before its next turn.
 const LETTER_TIME: Duration = Duration::from_micros(500);
 
@@ -185,7 +189,12 @@ impl Ticker {
             instant: now,
             unix_seconds,
         };
-        (self.daemon).advance_saving(both_clocks, |daemon| saving.write(daemon, now));
+        (self.daemon).advance_saving(both_clocks, |daemon| {
+            saving.write(daemon, now);
+            if now.elapsed() > LONG_TURN {
+                self.io.clients.receive(now, daemon.clients());
+            }
+        });
         if self.saving.listen(&mut self.daemon) {
             self.daemon.release_output(both_clocks);
         }

@@ -161,6 +161,18 @@ impl NodeRegistry {
         })
     }
 
+    /// The same for nodes whose games keep up, but whose commits are so many ticks on their way.
+    pub fn count_in_transit(&self, entities: &Entities, ticks: u64) -> [usize; 2] {
+        self.nodes.iter().fold([0; 2], |[late, all], (id, node)| {
+            let (owned, lag) = (
+                entities.owned_by(*id),
+                entities.tick().since(entities.node_tick(*id)),
+            );
+            let is_late = lag.saturating_sub(node.health.behind) >= ticks;
+            [late + owned * usize::from(is_late), all + owned]
+        })
+    }
+
     /// The links to close, each with its fault. `listened` is the time since the last call that
     /// counts against a node. `patience` is the commit timeout in ticks, and `was_late` whether the
     /// daemon was late with any of those.

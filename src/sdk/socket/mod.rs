@@ -33,7 +33,10 @@ pub use self::receiving::Arrival;
 use self::receiving::MAX_RECEIVE_BATCH;
 pub use self::senders::MIN_SHARED_BATCH;
 use self::senders::Senders;
-use crate::transport::{Batch, Endpoint, Path};
+use crate::transport::{Batch, Endpoint, MAX_QUEUED_EVENTS, Path};
+
+/// With many links, `receive` reads further batches up to so many datagrams for each.
+const DATAGRAMS_PER_LINK: usize = 2;
 
 /// A UDP socket that batches, with `sendmmsg`, `recvmmsg`, GSO and GRO where the kernel has them.
 pub struct Socket {
@@ -203,10 +206,18 @@ impl Socket {
     /// Hands the endpoint what has arrived, and says how many datagrams that was. It asks the
     /// kernel even if tokio has not yet seen the socket become readable.
     pub fn receive(&self, now: Instant, endpoint: &mut Endpoint) -> usize {
-        self.receive_each(|arrival, datagram| {
-            let (remote, local) = (arrival.from, arrival.to);
-            endpoint.handle_datagram(now, Path { remote, local }, datagram);
-        })
+        // However long the caller's turns are, it must be able to keep up with all of its peers.
+        let (most, mut count) = (DATAGRAMS_PER_LINK * endpoint.link_count(), 0);
+        loop {
+            let read = self.receive_each(|arrival, datagram| {
+                let (remote, local) = (arrival.from, arrival.to);
+                endpoint.handle_datagram(now, Path { remote, local }, datagram);
+            });
+            count += read;
+            if read < MAX_RECEIVE_BATCH || count >= most.min(MAX_QUEUED_EVENTS / 2) {
+                return count;
+            }
+        }
     }
 
     /// Like `receive`, for a caller that wants to know when each datagram came.
