@@ -22,8 +22,9 @@ const SIDE: f64 = 25_905.0;
 const SETTINGS: &str = "world.min_time_rate = 0.02\ndaemon.threads = 8\nhandoff.per_tick = 20000";
 /// For each stage of the start.
 const PATIENCE: Duration = Duration::from_secs(600);
-/// Enough frames for every view to catch up, though far entities are in only some of them.
-const SETTLING_FRAMES: u64 = 12;
+/// Enough frames for every view to catch up, though far entities are in only some of them, and a
+/// bot that acknowledges late has a narrow budget.
+const SETTLING_FRAMES: u64 = 60;
 
 pub fn million(seconds: Option<u64>) -> Vec<bool> {
     let mut scene = start();
