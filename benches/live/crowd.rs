@@ -138,7 +138,8 @@ fn has_nearest(sample: &Sample, truth: &[(EntityId, Position)]) -> bool {
 pub fn crowd(seconds: Option<u64>) -> Vec<bool> {
     let (seconds, notes) = (seconds.unwrap_or(30), Arc::<Notes>::default());
     let mut scene = start(notes.clone());
-    std::thread::sleep(Duration::from_secs(10));
+    // So many logins at once overload it, and it gives back frames in steps of five seconds.
+    std::thread::sleep(Duration::from_secs(25));
     let before = scene.read();
     let frames = seconds * TICK_HZ;
     *notes.truth.lock().unwrap() = vec![Vec::new(); frames as usize];

@@ -11,7 +11,7 @@ use crate::{Totals, play, report_views};
 const CROWD: usize = 10_000;
 /// Half the side of a focus, so that all see all.
 const SIDE: f64 = 145.0;
-/// So many must be exact. At this density one that rushes in between two surveys can be among the
+/// So many must be exact. At this density one that rushes in between two censuses can be among the
 /// nearest 30 before it has a seat.
 const NEAREST: usize = 16;
 /// In grid steps: two seconds of walking.

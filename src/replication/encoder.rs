@@ -107,8 +107,8 @@ impl Encoder {
         view.settle_acknowledged();
         (self.pending).list((entities, crowd), view, viewer, &mut self.query);
         view.levels.pages.reserve(&mut view.credit);
-        let awaits_survey = view.is_crowded() && self.query.crowded.is_none();
-        if viewer.focus.is_some() && !awaits_survey {
+        let awaits_census = view.is_crowded() && self.query.crowded.is_none();
+        if viewer.focus.is_some() && !awaits_census {
             view.follow_first_view(
                 frame,
                 FIRST_VIEW_SECONDS * second + FIRST_VIEW_TURNS * (view.levels.period() - 1),

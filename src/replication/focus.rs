@@ -116,7 +116,7 @@ impl FocusQuery {
         self.around.clear();
         self.crowded = focus.filter(|_| view.levels.is_crowded);
         if view.levels.is_crowded {
-            let has_moved = focus.is_none_or(|it| !view.levels.surveyed.surrounds(it, 0));
+            let has_moved = focus.is_none_or(|it| !view.levels.covered.surrounds(it, 0));
             let has_jumped = focus.is_none_or(|it| view.levels.has_jumped(it));
             if has_jumped || view.levels.relevant != self.relevant {
                 view.levels.expire();
@@ -163,7 +163,7 @@ impl FocusQuery {
             view.levels.judge(entities, focus, self.kept);
         }
         if view.levels.is_crowded {
-            // The next frame will have its pages, and survey it.
+            // The next frame will have its pages, and take its census.
             view.candidates = Default::default();
             view.near.expire();
             view.levels.expire();

@@ -1,6 +1,6 @@
 //! The levels of detail of one crowded view, and which of its seats each frame looks at.
 //!
-//! A [survey](super::survey) lists the *close* seats twice a second. Of those that have changed,
+//! A [census](super::census) lists the *close* seats twice a second. Of those that have changed,
 //! the nearest are in every frame, and the rest in five frames a second. All other seats, and the
 //! pages, take turns over a period. So what a client costs is bounded, however large the crowd.
 
@@ -27,8 +27,8 @@ const MIDDLE_HZ: u32 = 5;
 const FAR_BYTES_PER_SECOND: usize = 48_000;
 /// An entity's baseline must not grow too old between its turns.
 const MAX_PERIOD: u64 = 128;
-/// In frames. A survey costs several times what a frame does.
-const LEAST_SURVEY_INTERVAL: u64 = 4;
+/// In frames. A census costs several times what a frame does.
+const LEAST_CENSUS_INTERVAL: u64 = 4;
 /// What a far seat is reckoned to take.
 const SEAT_BYTES: usize = 4;
 /// Far seats take their turns in runs of so many.
@@ -42,15 +42,15 @@ pub(super) struct Levels {
     pub close: Vec<u16>,
     /// For those that change and those that rest: the rank beyond which none was close.
     pub reach: [f32; 2],
-    /// What the last survey went by. The area holds nothing before the first.
-    pub surveyed: Area,
+    /// What the last census went by. The area holds nothing before the first.
+    pub covered: Area,
     pub relevant: Vec<Slot>,
-    last_survey: Tick,
-    next_survey: Tick,
+    last_census: Tick,
+    next_census: Tick,
     pub last_frame: Tick,
     /// As snapshots tell it. It is there until all that lingers at the client has been settled.
     pub told: Option<snapshot::Levels>,
-    /// The surveys that begin the last round of acks and the one under way.
+    /// The censuses that begin the last round of acks and the one under way.
     rounds: [Tick; 2],
     last_crowded: Tick,
 }
@@ -96,24 +96,24 @@ fn has_more_than(entities: &Entities, focus: Area, count: usize) -> bool {
 }
 
 impl Levels {
-    /// Whether it is time to judge the view again, and if it is crowded to survey it.
+    /// Whether it is time to judge the view again, and if it is crowded to take its census.
     pub fn is_due(&self, frame: Tick) -> bool {
-        frame >= self.next_survey
+        frame >= self.next_census
     }
 
     pub fn expire(&mut self) {
-        self.next_survey = Tick::default();
+        self.next_census = Tick::default();
     }
 
-    /// The focus is moving out of what was surveyed.
+    /// The focus is moving out of what the last census covered.
     pub fn hurry(&mut self) {
-        self.next_survey = self
-            .next_survey
-            .min(self.last_survey + LEAST_SURVEY_INTERVAL);
+        self.next_census = self
+            .next_census
+            .min(self.last_census + LEAST_CENSUS_INTERVAL);
     }
 
     pub fn has_jumped(&self, focus: Area) -> bool {
-        !self.surveyed.touches(focus.space, focus.middle().rect())
+        !self.covered.touches(focus.space, focus.middle().rect())
     }
 
     /// Clients take turns by their avatars' slots.
@@ -123,7 +123,7 @@ impl Levels {
             half_second(entities) * u64::from(slowdown),
         );
         let turn = frame.0 + u64::from(viewer.avatar.unwrap_or_default());
-        (self.last_survey, self.next_survey) = (frame, frame + (interval - turn % interval));
+        (self.last_census, self.next_census) = (frame, frame + (interval - turn % interval));
     }
 
     /// Finds whether the view is crowded.
@@ -134,7 +134,7 @@ impl Levels {
         if std::mem::replace(&mut self.is_crowded, is_crowded) == is_crowded {
             return;
         }
-        (self.close, self.surveyed, self.last_crowded) = (Vec::new(), Area::default(), frame);
+        (self.close, self.covered, self.last_crowded) = (Vec::new(), Area::default(), frame);
         self.pages.prune(None, kept, frame);
         (self.reach, self.rounds) = ([f32::INFINITY; 2], [Tick::default(); 2]);
         self.told.get_or_insert(snapshot::Levels {
@@ -143,10 +143,10 @@ impl Levels {
         });
     }
 
-    /// Call it when a survey, or a frame with no crowd, has found all that belongs in the view.
+    /// Call it when a census, or a frame with no crowd, has found all that belongs in the view.
     ///
     /// What lingers at the client is gone once two rounds of that have been acknowledged. One would
-    /// not do: an entity may leave the page that a survey found it in before that page is sent.
+    /// not do: an entity may leave the page that a census found it in before that page is sent.
     pub fn settle(&mut self, seats: &mut [Seat], frame: Tick) {
         let [passed, current] = self.rounds;
         let Some(told) = &mut self.told else { return };

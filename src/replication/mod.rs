@@ -4,6 +4,7 @@
 //! subscriber is sent whatever is newer than what it has, so one that lags is simply coalesced.
 
 mod candidates;
+mod census;
 mod crowd;
 mod details;
 mod encoder;
@@ -17,7 +18,6 @@ mod pending;
 mod rights;
 mod slot_set;
 mod subscriptions;
-mod survey;
 mod view;
 mod witnesses;
 

@@ -1,10 +1,10 @@
 //! What a client should hold in a frame, and what of that it lacks.
 
+use super::census::{Census, Scene};
 use super::details::{lacking, take_nudges};
 use super::fast_path::FastPath;
 use super::focus::FocusQuery;
 use super::levels::{DueSeats, eye};
-use super::survey::{Scene, Survey};
 use super::view::{FirstView, Phase, Reading, Seat, View};
 use super::{Crowd, Viewer};
 use crate::model::Point;
@@ -51,7 +51,7 @@ pub(super) struct PendingUpdates {
     pub fast_path: FastPath,
     /// By rising seat.
     pub other: Vec<PendingUpdate>,
-    survey: Survey,
+    census: Census,
     due: DueSeats,
 }
 
@@ -130,7 +130,7 @@ impl PendingUpdates {
         view.levels.last_frame = frame;
     }
 
-    fn choose_in_crowd(&mut self, scene: Scene<'_>, view: &mut View, surveys: bool) {
+    fn choose_in_crowd(&mut self, scene: Scene<'_>, view: &mut View, has_census: bool) {
         let Scene {
             entities,
             crowd,
@@ -139,13 +139,13 @@ impl PendingUpdates {
         } = scene;
         let has_jumped = view.levels.has_jumped(scene.focus);
         let slowdown = view.near.slowdown();
-        if surveys {
-            self.survey.run(scene, view);
+        if has_census {
+            self.census.run(scene, view);
             let far_seats = view.seated().saturating_sub(view.levels.close.len());
             let budget = viewer.budget / viewer.interval.max(1) as usize;
             view.levels.pace(entities, far_seats, (budget, slowdown));
         } else {
-            Survey::greet_arrivals(scene, view);
+            Census::greet_arrivals(scene, view);
         }
         let (seats, eye) = ((&view.levels, &mut view.seats[..]), eye(entities, viewer));
         match has_jumped {

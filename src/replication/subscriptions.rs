@@ -205,9 +205,12 @@ impl Subscriptions {
             if it.baseline > Tick::default() {
                 it.bytes = bytes.len() as u16;
             }
+            // A whole page is large, so it is not sent again while its ack may yet come.
+            let is_whole = it.baseline == Tick::default();
+            let from = frame + if is_whole { packer.view.round_trip } else { 0 };
             // All who have a page ask for it in the same frames, and so share its bytes.
-            let turn = period - (frame.0 + u64::from(it.page)) % period;
-            self.due[usize::from(index)] = frame + page.map_or(1, |_| turn);
+            let turn = from + (period - (from.0 + u64::from(it.page)) % period);
+            self.due[usize::from(index)] = page.map_or(frame + 1, |_| turn);
         }
         (self.savings, self.is_behind) = (0, false);
     }

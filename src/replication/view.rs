@@ -20,7 +20,7 @@ const MAX_IN_FLIGHT: usize = 128;
 /// How many seats take about as long as a miss.
 pub(super) const ROWS_AHEAD: usize = 24;
 /// More would push each other out of the cache.
-const PREFETCHED_SEATS: usize = 256;
+const PREFETCHED_SEATS: usize = 448;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -364,6 +364,8 @@ impl View {
         if self.is_crowded() {
             (self.acknowledged.iter()).for_each(|sent| prefetch(&sent.pages[..]));
             self.levels.pages.prefetch_due(entities.published());
+            let close = self.levels.close.iter();
+            close.for_each(|index| ask(&self.seats[usize::from(*index)]));
         } else if self.near.lasts(entities) {
             let near = self.near.seats().iter();
             near.for_each(|index| ask(&self.seats[usize::from(*index)]));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quadmesh::client::Event;
+use quadmesh::client::{Event, Replica};
 use quadmesh::model::{Point, Value};
 use quadmesh::replication::{FirstView, Subjects};
 
@@ -367,4 +367,30 @@ fn what_turns_and_climbs_is_exact_on_any_line_and_takes_few_bytes() {
             "{bytes} bytes for {checked}"
         );
     }
+}
+
+#[test]
+fn a_damaged_snapshot_of_a_crowd_is_refused_or_taken_and_never_a_panic() {
+    let (mut throng, mut spectator) = (Throng::new(10, 600, 140), Spectator::new(10));
+    let mut sent = Vec::new();
+    for _ in 0..60 {
+        throng.march();
+        throng.strut();
+        (0..4).for_each(|_| stir(&mut throng));
+        throng.commit();
+        spectator.watch(&throng);
+        sent.append(&mut spectator.snapshots);
+    }
+    let (grid, mut refused) = (throng.world.rules().grid, 0);
+    for _ in 0..150 {
+        let mut replica = Replica::default();
+        for mut snapshot in sent.clone() {
+            if throng.random.u8(..6) == 0 {
+                let at = throng.random.usize(..snapshot.len());
+                snapshot[at] ^= throng.random.u8(1..);
+            }
+            refused += usize::from(replica.apply(&snapshot, &grid).is_err());
+        }
+    }
+    assert!(refused > 500, "only {refused} were refused");
 }

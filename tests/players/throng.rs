@@ -230,6 +230,7 @@ pub struct Spectator {
     random: Rng,
     /// In the last frame.
     pub bytes: usize,
+    pub snapshots: Vec<Vec<u8>>,
 }
 
 impl Spectator {
@@ -247,6 +248,7 @@ impl Spectator {
             acks: VecDeque::new(),
             random: Rng::with_seed(seed),
             bytes: 0,
+            snapshots: Vec::new(),
         }
     }
 
@@ -276,12 +278,13 @@ impl Spectator {
             interval: 1,
             can_stream: true,
         };
-        self.bytes = 0;
+        (self.bytes, self.snapshots) = (0, Vec::new());
         let world = (entities, &self.crowd);
         self.encoder
             .serve(world, &mut self.view, &viewer, |_, snapshot| {
                 assert!(snapshot.len() <= MAX_DATAGRAM_PAYLOAD);
                 self.bytes += snapshot.len();
+                self.snapshots.push(snapshot.to_vec());
                 if self.random.f64() >= self.loss {
                     let number = self.replica.apply(snapshot, &entities.rules().grid);
                     self.packet.acknowledge(number.unwrap());

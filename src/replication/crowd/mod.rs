@@ -27,7 +27,7 @@ const LEAST_IN_TILE: usize = 16;
 const SLACK_SHARE: i32 = 8;
 /// How long an empty place tells why it is empty, and an entity that fits no page goes untried.
 const PAUSE_SECONDS: u64 = 4;
-/// Recent arrivals that are listed; any more are found by each view's next survey.
+/// Recent arrivals that are listed; any more are found by each view's next census.
 const MAX_ARRIVALS: usize = 1024;
 
 /// A page's number in its [`Crowd`].

@@ -14,16 +14,16 @@ use crate::world::{Entities, Slot};
 /// more may keep the one that they have. Props must not take the seats of what moves among them.
 const CLOSE: [usize; 2] = [112, 32];
 const STILL_CLOSE: [usize; 2] = [144, 48];
-/// Close seats with those that have arrived since the survey.
+/// Close seats with those that have arrived since the census.
 const MAX_CLOSE: usize = 512;
 /// Far entities leave room for close ones, and for those on their way out.
 const MAX_FAR_SEATS: usize = MAX_VIEW - 2 * MAX_CLOSE;
-/// A survey first looks this much beyond the furthest rank that the last one seated.
+/// A census first looks this much beyond the furthest rank that the last one seated.
 const WIDENING: f32 = 1.75;
 
 /// Its buffers serve one client after another.
 #[derive(Debug, Default)]
-pub(super) struct Survey {
+pub(super) struct Census {
     /// By page: the client's baseline, if it subscribes.
     baselines: Vec<Option<Tick>>,
     /// Of those that change and of those that rest: each one's rank, above its slot.
@@ -45,7 +45,7 @@ pub(super) struct Scene<'a> {
     pub relevant: &'a [Slot],
 }
 
-impl Survey {
+impl Census {
     pub fn run(&mut self, scene: Scene<'_>, view: &mut View) {
         let Scene {
             entities, crowd, ..
@@ -84,7 +84,7 @@ impl Survey {
         self.sort_seats(scene, view);
         self.seat_newcomers(scene, view);
         let levels = &mut view.levels;
-        levels.surveyed = scene.kept;
+        levels.covered = scene.kept;
         scene.relevant.clone_into(&mut levels.relevant);
     }
 
@@ -193,7 +193,7 @@ impl Survey {
         }
     }
 
-    /// Between surveys, seats what has been spawned, woken or teleported nearby.
+    /// Between censuses, seats what has been spawned, woken or teleported nearby.
     pub fn greet_arrivals(scene: Scene<'_>, view: &mut View) {
         let Scene {
             entities,
