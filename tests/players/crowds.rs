@@ -154,6 +154,7 @@ fn stir(throng: &mut Throng) {
 #[test]
 fn on_any_line_nothing_flickers_or_leaks_and_the_view_is_exact_once_the_crowd_rests() {
     let seeds = std::env::var("QUADMESH_SEEDS").map_or(6, |it| it.parse().unwrap());
+    let (mut crowded, mut despawned) = (0, 0);
     for seed in 0..seeds {
         let mut throng = Throng::new(seed, 900, [100, 260, 330][seed as usize % 3]);
         let mut spectator = Spectator::new(seed);
@@ -161,8 +162,7 @@ fn on_any_line_nothing_flickers_or_leaks_and_the_view_is_exact_once_the_crowd_re
         spectator.budget = [6400, 6400, 2000, 6400, 1000][seed as usize % 5];
         throng.body(0).speed = [64.0, 300.0][seed as usize / 2 % 2];
         // The last frame in which each was not plainly in view.
-        let (mut outside, mut crowded) = (BTreeMap::new(), 0);
-        let (mut held, mut despawned) = (BTreeSet::new(), 0);
+        let (mut outside, mut held) = (BTreeMap::new(), BTreeSet::new());
         for frame in 0..400 {
             throng.march();
             if seed % 4 == 1 {
@@ -216,12 +216,8 @@ fn on_any_line_nothing_flickers_or_leaks_and_the_view_is_exact_once_the_crowd_re
                     "{id} leaks"
                 );
             }
-            crowded += usize::from(spectator.view.is_crowded());
+            crowded += u64::from(spectator.view.is_crowded());
         }
-        assert!(
-            crowded > 100 && despawned > 30,
-            "seed {seed}: {crowded}, {despawned}"
-        );
         // Enough keep moving for the view to stay crowded, at first.
         let movers = Vec::from_iter(by_distance(&throng).into_iter().skip(1).step_by(2));
         for (handle, body) in &mut throng.bodies {
@@ -240,6 +236,10 @@ fn on_any_line_nothing_flickers_or_leaks_and_the_view_is_exact_once_the_crowd_re
         throng.body(last).point.x += 1;
         assert!(spectator.faults(&throng).contains(&last));
     }
+    assert!(
+        crowded > 200 * seeds && despawned > 30 * seeds,
+        "{crowded}, {despawned}"
+    );
 }
 
 #[test]
