@@ -171,7 +171,7 @@ fn whole_tick(field: &mut Field, movers: usize) -> f64 {
             field.apply(&commit);
             let Field { world, node, .. } = field;
             world.publish();
-            handoffs.among(&mut peers).census(world);
+            handoffs.among(&mut peers).survey(world);
             ghosts.frame(
                 &world.entities,
                 *node,
