@@ -24,7 +24,7 @@ const NEAR: usize = 40;
 /// Frames a second of the other close ones.
 const MIDDLE_HZ: u32 = 5;
 /// The period is doubled until the far level takes no more, and no more than half the budget.
-const FAR_BYTES_PER_SECOND: usize = 48_000;
+const FAR_UPDATES_PER_SECOND: usize = 16_000;
 /// An entity's baseline must not grow too old between its turns.
 const MAX_PERIOD: u64 = 128;
 /// In frames. A census costs several times what a frame does.
@@ -181,10 +181,17 @@ impl Levels {
         far_seats: usize,
         (budget, slowdown): (usize, u32),
     ) {
-        let bytes = self.pages.bytes() + SEAT_BYTES * far_seats;
-        let room = (FAR_BYTES_PER_SECOND / entities.rules().tick_hz as usize).min(budget / 2);
+        let [bytes, updates] = self.pages.cost();
+        let (bytes, updates) = (bytes + SEAT_BYTES * far_seats, updates + far_seats);
+        let (tick_hz, before) = (entities.rules().tick_hz as usize, self.period());
+        let fits = |period: u64| {
+            // Each change is seen as a pause or a hurry, so a shorter period must have room to spare.
+            let quarters = period as usize * if period < before { 3 } else { 4 };
+            8 * bytes <= budget * quarters
+                && 4 * updates * tick_hz <= FAR_UPDATES_PER_SECOND * quarters
+        };
         let mut period = (half_second(entities) * u64::from(slowdown)).min(MAX_PERIOD);
-        while bytes > room * period as usize && 2 * period <= MAX_PERIOD {
+        while !fits(period) && 2 * period <= MAX_PERIOD {
             period *= 2;
         }
         self.told

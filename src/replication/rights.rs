@@ -63,7 +63,8 @@ impl View {
             return;
         }
         self.near.expire();
-        self.levels.expire();
+        // As after a jump, every seat of a crowd is then looked at in this frame.
+        self.levels.covered = Default::default();
         let seats = own.and_then(|[avatar, driven]| {
             let (avatar, driven) = (
                 self.seat_of(entities, avatar)?,

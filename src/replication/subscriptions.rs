@@ -33,6 +33,7 @@ struct Subscription {
     baseline: Tick,
     /// What it took the last time that it was not sent whole.
     bytes: u16,
+    updates: u16,
 }
 
 impl Subscription {
@@ -83,9 +84,15 @@ impl Subscriptions {
             .map(|it| (it.page, it.baseline))
     }
 
-    /// About what it takes to send each once.
-    pub fn bytes(&self) -> usize {
-        self.active().map(|it| usize::from(it.bytes)).sum()
+    /// About the bytes and the updates that it takes to send each once.
+    pub fn cost(&self) -> [usize; 2] {
+        let add = |[bytes, updates]: [usize; 2], it: &Subscription| {
+            [
+                bytes + usize::from(it.bytes),
+                updates + usize::from(it.updates),
+            ]
+        };
+        self.active().fold([0; 2], add)
     }
 
     /// How many that began by `frame` have not been acknowledged as of that frame.
@@ -104,6 +111,7 @@ impl Subscriptions {
             began: frame,
             baseline: Tick::default(),
             bytes: 0,
+            updates: 0,
         };
         let index = self.free.pop().unwrap_or(self.all.len() as u16);
         match self.all.get_mut(usize::from(index)) {
@@ -203,7 +211,7 @@ impl Subscriptions {
                 None => it.baseline = frame,
             }
             if it.baseline > Tick::default() {
-                it.bytes = bytes.len() as u16;
+                (it.bytes, it.updates) = (bytes.len() as u16, carried as u16);
             }
             // A whole page is large, so it is not sent again while its ack may yet come.
             let is_whole = it.baseline == Tick::default();

@@ -394,3 +394,33 @@ fn a_damaged_snapshot_of_a_crowd_is_refused_or_taken_and_never_a_panic() {
     }
     assert!(refused > 500, "only {refused} were refused");
 }
+
+#[test]
+fn nobody_is_drawn_with_a_jump_as_they_change_levels_and_pages() {
+    // Ticks between the client's frames, and how far in the past it draws.
+    for (interval, delay) in [(1, 3.0), (4, 12.0)] {
+        let (mut throng, mut spectator) = (Throng::new(11, 800, 200), Spectator::new(11));
+        (throng.bodies.values_mut().skip(1).step_by(10)).for_each(|it| it.speed = 192.0);
+        let (grid, mut drawn) = (throng.world.rules().grid, BTreeMap::new());
+        for frame in 0..300 {
+            throng.march();
+            throng.commit();
+            if frame % interval == 0 {
+                spectator.watch(&throng);
+            }
+            let time = throng.world.published().0 as f64 - delay;
+            for (handle, body) in &throng.bodies {
+                let at = spectator
+                    .replica
+                    .position_at(throng.id(*handle), &grid, time);
+                let before = drawn.insert(*handle, at).flatten().filter(|_| frame > 60);
+                let step = before.zip(at).map_or(0.0, |(from, to)| from.distance(to));
+                let times = step * f64::from(UNIT) / body.speed;
+                assert!(
+                    times < 6.0,
+                    "{handle} is drawn {times} times as fast in frame {frame} of one in {interval}"
+                );
+            }
+        }
+    }
+}

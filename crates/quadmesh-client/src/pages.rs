@@ -9,6 +9,9 @@ use crate::wire::snapshot::{
 };
 use crate::wire::{Cursor, Malformed, fields_in};
 
+/// How many moves take about as long as a miss.
+const PLACES_AHEAD: usize = 12;
+
 /// For each page, the number in the roster of the entity in each place.
 #[derive(Debug, Default)]
 pub(super) struct Pages(Vec<[u32; PLACES]>);
@@ -56,6 +59,8 @@ impl Page<'_, '_> {
             self.roster.prefetch(Some(number), None);
         }
         while let Some((place, step)) = reader.step()? {
+            self.roster
+                .prefetch(None, self.places.get(place + PLACES_AHEAD));
             let (number, tick) = (self.places[place], reader.tick(self.context.frame));
             match step {
                 PlaceStep::Move { to, detail } => {

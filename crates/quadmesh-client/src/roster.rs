@@ -157,7 +157,7 @@ impl Roster {
         seen.source = Source::Pages;
         // No page sends that again if the entity rests there.
         if seen.far_frame > seen.frame {
-            context.move_to(seen, seen.far_point, seen.far_frame);
+            context.move_to(seen, seen.far_point, context.frame);
             seen.frame = seen.far_frame;
         }
         if seen.places == 0 {

@@ -21,7 +21,7 @@ pub(super) enum Source {
 /// The low bits of the tick at which an entity is drawn at a point.
 type Sample = (u32, Point);
 
-/// A far entity's move touches its first line alone, and another's one more sample.
+/// A move reads its first line alone, and writes one more sample.
 #[derive(Clone, Debug, Default)]
 #[repr(C, align(64))]
 pub(super) struct Seen {
@@ -129,13 +129,10 @@ impl Seen {
         }
     }
 
-    /// A far entity's samples are so far apart that the recent ones reach back far enough.
     #[inline]
     fn push(&mut self, tick: Tick, point: Point) {
-        if self.source != Source::Pages {
-            self.newest = self.next_earlier();
-            self.earlier[usize::from(self.newest)] = self.recent[1];
-        }
+        self.newest = self.next_earlier();
+        self.earlier[usize::from(self.newest)] = self.recent[1];
         self.recent = [(tick.0 as u32, point), self.recent[0]];
     }
 
@@ -185,11 +182,6 @@ mod tests {
         let mut seen = Seen::new(EntityId(2), ClassId(1), Point::default(), [Tick(0); 2]);
         let (mut drawn, mut next, mut steps) = (0.0, 1, Vec::new());
         for tick in 1..=600 {
-            seen.source = if (tick - 1) / 100 % 3 == 1 {
-                Source::Pages
-            } else {
-                Source::Seat
-            };
             if tick == next {
                 seen.glide_to(Point::new(100 * tick as i32, 0, 0), [Tick(tick); 2], 10);
                 next += [1, 10, 1, 4, 10, 1][(tick as usize - 1) / 100];

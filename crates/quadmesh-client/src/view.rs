@@ -5,7 +5,7 @@ use super::pages::Pages;
 use super::roster::{Context, NOBODY, Roster};
 use super::seen::{Seen, Source};
 use crate::model::limits::MAX_VIEW;
-use crate::model::{EntityId, Grid, Point, Tick, Value};
+use crate::model::{EntityId, Grid, Point, Position, Tick, Value};
 use crate::wire::Malformed;
 use crate::wire::snapshot::{Arrival, OwnSeats, Reader, Step};
 
@@ -207,6 +207,11 @@ impl Replica {
     pub fn entity(&self, id: EntityId) -> Option<(Point, &[Value], Tick)> {
         let seen = self.view.get(id)?;
         Some((seen.point, &seen.values[..], seen.frame))
+    }
+
+    /// Where an entity is drawn at a time.
+    pub fn position_at(&self, id: EntityId, grid: &Grid, time: f64) -> Option<Position> {
+        grid.position_along(self.view.get(id)?.samples(), time, u64::MAX)
     }
 
     /// The ID, position and values of each entity that it holds.
