@@ -172,7 +172,8 @@ pub fn crowd(seconds: Option<u64>) -> Vec<bool> {
     let [daemon, nodes, bots] =
         [0, 1, 2].map(|who| (after.cpu[who] - before.cpu[who]).as_secs_f64() / elapsed);
     let hz = (after.tick - before.tick) / elapsed - rise("quadmesh_missed_ticks_total");
-    let noted = truth.iter().map(Vec::len).sum::<usize>();
+    let noted =
+        truth.iter().map(Vec::len).sum::<usize>() as f64 / (frames * u64::from(CLIENTS)) as f64;
     let (verified, latency) = (
         board.verified.load(Ordering::SeqCst),
         millis(tally.latency(0.5)),
@@ -189,7 +190,7 @@ pub fn crowd(seconds: Option<u64>) -> Vec<bool> {
         "bot_cores": bots,
         "daemon_megabytes": megabytes,
         "thread_ms": after.thread_millis_since(&before, hz * elapsed),
-        "share_of_positions_noted": noted as f64 / (frames * u64::from(CLIENTS)) as f64,
+        "share_of_positions_noted": noted,
         "samples": samples.len(),
         "samples_right": right,
         "mean_age_in_frames": mean_age,
@@ -215,6 +216,8 @@ pub fn crowd(seconds: Option<u64>) -> Vec<bool> {
             tally.verdict().is_err().into(),
             0.0,
         ),
+        // Bots that fall behind neither move nor look, and the other figures then say little.
+        report_at_least("share of their ticks that the bots played", noted, 0.9),
         report_at_least("frames a second", hz, 19.9),
         report("highest level of overload", highest_overload, 0.0),
         report("ms from an input to its snapshot, at p50", latency, 150.0),

@@ -14,8 +14,9 @@ const SIDE: f64 = 145.0;
 /// So many must be exact. At this density one that rushes in between two censuses can be among the
 /// nearest 30 before it has a seat.
 const NEAREST: usize = 16;
-/// In grid steps: two seconds of walking.
-const MAX_ERROR: u32 = 10 * 256;
+/// In grid steps. One that goes to a new page waits for the turns of both pages, which are a second
+/// apart here, and for a census: 50 frames of walking, and the rounding.
+const MAX_ERROR: u32 = 50 * 64 + 32;
 
 /// Whether a client has its nearest exactly, and all others nearly.
 fn is_current(replica: &Replica, eye: Point, field: &Field, points: &[Point]) -> bool {

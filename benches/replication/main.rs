@@ -253,10 +253,6 @@ fn far() -> Vec<bool> {
     ]
 }
 
-/// As in the `quadmesh` program.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     measuring::run(&CASES, CASES.len())
 }
