@@ -57,6 +57,9 @@ pub mod sdk;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod store;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod web;
 
 #[cfg(feature = "server")]
 #[doc(hidden)]

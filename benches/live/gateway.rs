@@ -7,24 +7,24 @@ use crate::harness::{Mesh, PATIENT, Process, expect_undisturbed, wait_for};
 use crate::measuring::{Usage, report};
 
 /// The world and the crowd of workload W1.
-const WORLD: &str = "world.max = [2048, 2048]";
-const WANDERERS: u32 = 5000;
+pub const WORLD: &str = "world.max = [2048, 2048]";
+pub const WANDERERS: u32 = 5000;
 const CLIENTS: u64 = 1000;
 const SETTLING: Duration = Duration::from_secs(2);
 
 /// For one tick.
 #[derive(Clone, Copy)]
-struct Cost {
-    daemon_millis: f64,
+pub struct Cost {
+    pub daemon_millis: f64,
     gateway_millis: f64,
-    updates: f64,
+    pub updates: f64,
 }
 
 fn cpu_millis(process: &Process) -> f64 {
     Usage::of_process(process.id()).cpu().as_secs_f64() * 1e3
 }
 
-fn measure(mesh: &Mesh, daemon: &Process, gateway: Option<&Process>, span: Duration) -> Cost {
+pub fn measure(mesh: &Mesh, daemon: &Process, gateway: Option<&Process>, span: Duration) -> Cost {
     let read = || {
         [
             mesh.metric("quadmesh_tick"),
@@ -45,12 +45,16 @@ fn measure(mesh: &Mesh, daemon: &Process, gateway: Option<&Process>, span: Durat
     }
 }
 
-fn with_clients(mesh: &Mesh, door: SocketAddr, measure: impl FnOnce() -> Cost) -> Cost {
-    let command = format!("bots --json --seconds inf --clients {CLIENTS} --connect {door}");
+pub fn with_bots(
+    mesh: &Mesh,
+    (clients, door): (u64, SocketAddr),
+    measure: impl FnOnce() -> Cost,
+) -> Cost {
+    let command = format!("bots --json --seconds inf --clients {clients} --connect {door}");
     let mut bots = mesh.spawn_line(&command);
-    wait_for("every client", || mesh.status()["clients"] == CLIENTS);
+    wait_for("every client", || mesh.status()["clients"] == clients);
     let cost = measure();
-    expect_undisturbed(&bots.stop().expect_success().json(), CLIENTS);
+    expect_undisturbed(&bots.stop().expect_success().json(), clients);
     wait_for("them to leave", || mesh.status()["clients"] == 0);
     cost
 }
@@ -64,12 +68,12 @@ pub fn relaying(seconds: Option<u64>) -> Vec<bool> {
     mesh.add_wanderers(WANDERERS);
 
     let idle = measure(&mesh, &daemon, None, span);
-    let direct = with_clients(&mesh, mesh.clients_address, || {
+    let direct = with_bots(&mesh, (CLIENTS, mesh.clients_address), || {
         measure(&mesh, &daemon, None, span)
     });
     let door = Mesh::free_address();
     let gateway = mesh.spawn_line(&format!("gateway --listen {door}"));
-    let relayed = with_clients(&mesh, door, || {
+    let relayed = with_bots(&mesh, (CLIENTS, door), || {
         measure(&mesh, &daemon, Some(&gateway), span)
     });
 

@@ -12,6 +12,7 @@
 //! | `failover` | On PostgreSQL: its log's growth in 10 s, then five kills and five handovers. |
 //! | `postgres` | The largest world that PostgreSQL carries, for 10 s at each size. |
 //! | `gateway` | What an extra gateway saves the daemon, in three spans of 10 s. |
+//! | `web` | What a client costs over WebTransport and WebSocket against UDP, in four spans of 10 s. |
 //! | `w1`, `w2` | CPU, bytes and latency under a workload, for 20 s and 300 s. A line of JSON. |
 //! | `w3` | W1 with soldiers, for 20 s. A line of JSON. |
 //! | `w2-default-buffers` | W2 with the socket buffers that Linux grants by default. |
@@ -40,6 +41,7 @@ mod restart;
 mod threads;
 mod upheavals;
 mod viewer;
+mod web;
 mod workloads;
 
 use std::process::ExitCode;
@@ -48,7 +50,7 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 16] = [
+const CASES: [(&str, Case); 17] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
@@ -59,6 +61,7 @@ const CASES: [(&str, Case); 16] = [
     ("failover", failover::taking_over),
     ("postgres", postgres::largest_world),
     ("gateway", gateway::relaying),
+    ("web", web::cost),
     ("w1", workloads::w1),
     ("w2", workloads::w2),
     ("w3", workloads::w3),

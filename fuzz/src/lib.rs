@@ -23,6 +23,11 @@ mod store;
 mod tests;
 mod tokens;
 mod traces;
+mod web;
+#[path = "../../tests/harness/web_peer.rs"]
+mod web_peer;
+#[path = "../../tests/transport/web_rig.rs"]
+mod web_rig;
 
 use std::path::PathBuf;
 
@@ -34,6 +39,7 @@ pub use mutation::ByteMutator;
 pub use store::STORE;
 pub use tokens::TOKENS;
 pub use traces::TRACES;
+pub use web::WEB;
 
 use quadmesh::transport::{Endpoint, Profile};
 use script::Record;

@@ -5,7 +5,7 @@ use crate::script::{self, Kind};
 use crate::*;
 
 /// Each with the least that its deepest seed must count.
-const TARGETS: [(&str, Target, u64); 10] = [
+const TARGETS: [(&str, Target, u64); 11] = [
     ("commits", COMMITS, 6),
     ("datagrams", DATAGRAMS, 1),
     ("to_daemon", TO_DAEMON, 70),
@@ -16,6 +16,7 @@ const TARGETS: [(&str, Target, u64); 10] = [
     ("traces", TRACES, 3),
     ("store", STORE, 5),
     ("journal", JOURNAL, 5),
+    ("web", WEB, 4),
 ];
 
 #[test]

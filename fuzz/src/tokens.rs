@@ -40,6 +40,9 @@ fn seeds() -> Vec<Vec<Record>> {
     let addresses = ["example.com:7400", "10.0.0.5:1", "[fe80::1%2]:7"].map(String::from);
     let token = secret().connect_token_at(&addresses, "ada", b"north gate", 10..70);
     let token = token.expect("it is within the limits");
+    let mut for_browsers = token.clone();
+    for_browsers.web.addresses = addresses.to_vec();
+    for_browsers.web.certificate_hashes = vec![[1; 32], [2; 32]];
     let hello = Hello {
         role: Role::Admin,
         credential: secret().admin_client_credential().into(),
@@ -47,6 +50,7 @@ fn seeds() -> Vec<Vec<Record>> {
     };
     let records = [
         Record::message(TOKEN, token.to_string()),
+        Record::message(TOKEN, for_browsers.to_string()),
         Record::message(SECRET, secret().to_text()),
         Record::message(
             HELLO,

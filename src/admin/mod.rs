@@ -28,6 +28,7 @@ mod routes;
 mod saved;
 mod spaces;
 mod state;
+mod tls;
 mod tokens;
 
 use std::io;
@@ -55,6 +56,7 @@ use crate::metrics::Metrics;
 use crate::model::{EntityId, SpaceId, Target};
 use crate::store::Location;
 use crate::transport::Secret;
+use crate::web::Minter;
 use crate::world::{KicksFull, Pages, PostError, Posted, WorldDump};
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
@@ -121,8 +123,7 @@ pub trait Dump: Send {
 /// What the server needs from the daemon.
 pub struct Context {
     pub secret: Secret,
-    /// The addresses that go into connect tokens.
-    pub advertise: Vec<String>,
+    pub minter: Minter,
     pub queries: mpsc::Sender<Query>,
     pub metrics: Metrics,
     /// What `/ready` tells.
@@ -139,6 +140,7 @@ pub struct Server {
     runtime: Runtime,
     address: SocketAddr,
     limits: Limits,
+    tls: Option<Arc<rustls::ServerConfig>>,
 }
 
 impl Server {
@@ -158,6 +160,7 @@ impl Server {
             runtime,
             address,
             limits: Limits::default(),
+            tls: None,
         })
     }
 
@@ -167,6 +170,11 @@ impl Server {
 
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// It then serves plain HTTP to loopback alone.
+    pub fn with_tls(self, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
+        Self { tls, ..self }
     }
 
     /// Serves until the handle is dropped.
@@ -182,7 +190,7 @@ impl Server {
     fn serve(self, router: axum::Router) -> Handle {
         let (stop, stopped) = oneshot::channel::<()>();
         let serve = move || {
-            let accepting = connections::accept(self.listener, router, self.limits);
+            let accepting = connections::accept((self.listener, self.tls), router, self.limits);
             self.runtime.block_on(async {
                 tokio::select! {
                     _ = stopped => {}

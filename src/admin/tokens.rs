@@ -45,9 +45,7 @@ pub async fn mint(State(api): Shared, body: Upload) -> Result<Json<Minted>, Prob
         return Err(Problem::bad_request(message));
     }
     let data = body.data.as_deref().map_or(Ok(Vec::new()), bytes_of)?;
-    let (context, expires) = (&api.context, expiry(ttl));
-    let secret = &context.secret;
-    let token = secret.connect_token_at(&context.advertise, &body.player, &data, expires);
+    let token = api.context.minter.mint(&body.player, &data, expiry(ttl));
     let token = token.map_err(|cause| Problem::bad_request(cause.to_string()))?;
     let token = token.to_string();
     Ok(Json(Minted { token }))

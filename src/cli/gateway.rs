@@ -16,13 +16,16 @@ Examples:
   quadmesh gateway --listen 0.0.0.0:7401 --http 0.0.0.0:7402 --connect 10.0.0.5:7400,10.0.0.6:7400
 
 It needs the daemon's secret, and takes all other settings for clients from the daemon.
-daemon.threads in its own config says how many threads it uses.
-List it in listen.advertise, so that tokens name it.
+Its own config gives daemon.threads, and the certificate files for --web.
+List it in listen.advertise, and its --web in listen.advertise_web, so that tokens name it.
 SIGINT and SIGTERM send its clients on to the other gateways, and then stop it.")]
 pub struct Args {
     /// The UDP address that clients dial
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
+    /// The address that browsers dial: UDP for WebTransport, TCP for WebSocket [default: none]
+    #[arg(long, value_name = "ADDR")]
+    web: Option<SocketAddr>,
     /// The TCP address of /live, /ready and /metrics [default: none]
     #[arg(long, value_name = "ADDR")]
     http: Option<SocketAddr>,
@@ -36,8 +39,8 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         return Ok(());
     };
     let daemons = args.connect.or(config.daemons());
-    let listen = (args.listen, args.http);
-    let server = GatewayServer::bind(listen, resolve(&daemons), &secret, config.threads())?;
+    let listen = (args.listen, args.web, args.http);
+    let server = GatewayServer::bind(listen, resolve(&daemons), &secret, config)?;
     let turned_away = |why| Failure::failed(format!("turned away: {why}"));
     server.run(&stop).map_err(turned_away)
 }

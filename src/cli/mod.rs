@@ -14,6 +14,7 @@ mod erase;
 mod failure;
 mod gateway;
 mod handover;
+mod http_address;
 mod keygen;
 mod kick;
 mod logging;

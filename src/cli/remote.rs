@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request};
 
 use super::Failure;
+use super::http_address::HttpAddress;
 use super::starting::patiently;
 use crate::config::{ADMIN_TOKEN, Config};
 use crate::daemon::report::{NodeReport, Status};
-use crate::transport::Address;
 
 /// The most time and bytes that an answer may take.
 type Limits = (Duration, u64);
@@ -25,9 +25,9 @@ const BACKUP: Limits = (Duration::from_secs(150), 16 << 30);
 pub struct Where {
     /// The daemon's HTTP address; of several, the active one is asked [default: listen.http]
     ///
-    /// With it no config is needed, and QUADMESH_ADMIN_TOKEN may stand in for the secret.
+    /// Write https://ADDR for one with listen.http_tls. With it no config is needed, and QUADMESH_ADMIN_TOKEN may stand in for the secret.
     #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',', global = true)]
-    http: Vec<Address>,
+    http: Vec<HttpAddress>,
 }
 
 impl Where {
@@ -39,10 +39,10 @@ impl Where {
     pub fn find(&self, config: Result<&Config, &Failure>) -> Result<Remote, Failure> {
         let config = config.map_err(Failure::clone);
         let addresses = match &self.http[..] {
-            [] => vec![config.clone()?.http_address().into()],
+            [] => vec![HttpAddress::of(config.clone()?)],
             given => given.to_vec(),
         };
-        let at = |address: &Address| Remote::at(address.clone(), config.clone());
+        let at = |address: &HttpAddress| Remote::at(address.clone(), config.clone());
         let look = || {
             let mut best = (DaemonHealth::Silent, &addresses[0]);
             for address in &addresses {
@@ -73,21 +73,22 @@ enum DaemonHealth {
 
 pub struct Remote {
     agent: ureq::Agent,
-    address: Address,
+    address: HttpAddress,
     /// Its lack is reported only once a daemon answers, as a missing daemon is the likelier cause.
     token: Result<String, Failure>,
 }
 
 impl Remote {
     pub fn new(config: &Config) -> Self {
-        Self::at(config.http_address().into(), Ok(config))
+        Self::at(HttpAddress::of(config), Ok(config))
     }
 
-    fn at(address: Address, config: Result<&Config, Failure>) -> Self {
+    fn at(address: HttpAddress, config: Result<&Config, Failure>) -> Self {
         let settings = ureq::Agent::config_builder()
             // The token goes to the daemon alone.
             .proxy(None)
             .max_redirects(0)
+            .tls_config(address.tls())
             .http_status_as_error(false);
         let from_secret = || Ok(config?.secret()?.admin_token());
         let token = given_token().map_or_else(from_secret, Ok);
@@ -102,7 +103,7 @@ impl Remote {
     pub fn map_link(&self) -> Result<String, Failure> {
         // A link that would not work is an error here, and not in the browser.
         self.status()?;
-        Ok(map_link(&self.address, &self.token.clone()?))
+        Ok(map_link_at(&self.address.url(), &self.token.clone()?))
     }
 
     pub fn status(&self) -> Result<Status, Failure> {
@@ -199,7 +200,7 @@ impl Remote {
         call: Call,
         (timeout, max_bytes): Limits,
     ) -> Result<(u16, Vec<u8>), ureq::Error> {
-        let url = format!("http://{}{}", self.address, call.path);
+        let url = format!("{}{}", self.address.url(), call.path);
         let mut request = Request::builder().method(call.method).uri(url);
         if let Ok(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
@@ -215,9 +216,13 @@ impl Remote {
     }
 }
 
-/// The token is in the fragment, which a browser sends to no server or proxy.
 pub fn map_link(address: impl Display, token: &str) -> String {
-    format!("http://{address}/#token={token}")
+    map_link_at(&format!("http://{address}"), token)
+}
+
+/// The token is in the fragment, which a browser sends to no server or proxy.
+fn map_link_at(url: &str, token: &str) -> String {
+    format!("{url}/#token={token}")
 }
 
 fn given_token() -> Option<String> {

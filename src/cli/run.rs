@@ -35,7 +35,8 @@ pub fn run(_: Args, config: &Config) -> Result<(), Failure> {
     let listen = &server.config.listen;
     let is_shared = config.store.url.is_some();
     let state = if is_shared { "listening" } else { "ready" };
-    tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, "the daemon is {state}");
+    let web = listen.web.map(tracing::field::display);
+    tracing::info!(mesh = %listen.mesh, clients = %listen.clients, http = %listen.http, web, "the daemon is {state}");
     for warning in config.warnings() {
         tracing::warn!("{warning}");
     }
@@ -98,7 +99,7 @@ impl From<StartError> for Failure {
     fn from(error: StartError) -> Self {
         match error {
             StartError::Store(error) => error.into(),
-            StartError::World { .. } => Self::usage(error),
+            StartError::World { .. } | StartError::Certificate(_) => Self::usage(error),
             StartError::Listen { .. } | StartError::Other(_) => Self::failed(error),
         }
     }

@@ -4,6 +4,7 @@ use super::starting::secret_soon;
 use super::{Failure, arguments, print};
 use crate::config::Config;
 use crate::sdk::expiry;
+use crate::web::Minter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +43,6 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
         });
     };
     let data = args.data.unwrap_or_default().into_bytes();
-    let token = secret.connect_token_at(&config.advertised(), &player, &data, expiry(args.ttl));
+    let token = Minter::new(config, &secret).mint(&player, &data, expiry(args.ttl));
     print(token.map_err(Failure::usage)?)
 }

@@ -98,8 +98,11 @@ pub const KEYS: &[Key] = keys! {
     listen.mesh, FIXED, Listener;
     listen.clients, FIXED, Listener;
     listen.http, FIXED, Listener;
+    listen.http_tls, FIXED, Flag;
+    listen.web, FIXED, Optional(Listener);
     listen.advertise, FIXED, Advertised;
     listen.advertise_mesh, FIXED, Advertised;
+    listen.advertise_web, FIXED, Advertised;
     store.path, FIXED, FilePath;
     store.url, FIXED, Optional(DatabaseUrl);
     store.confirm, FIXED, Flag;
@@ -108,6 +111,8 @@ pub const KEYS: &[Key] = keys! {
     store.checkpoint_interval, FIXED, Span::from_millis(10);
     store.lease, FIXED, Span::from_millis(500);
     security.key_file, FIXED, FilePath;
+    security.certificate_file, FIXED, Optional(FilePath);
+    security.certificate_key_file, FIXED, Optional(FilePath);
     log.level, RELOADS, LEVELS;
     log.format, FIXED, FORMATS;
 };

@@ -165,8 +165,9 @@ impl Draft {
             return Err(ConfigError(format!("{place}: {message}")));
         }
         let folder = path.and_then(Path::parent).unwrap_or(Path::new(""));
-        config.store.path = folder.join(&config.store.path);
-        config.security.key_file = folder.join(&config.security.key_file);
+        for path in config.paths_mut() {
+            *path = folder.join(&path);
+        }
         config.path = path.map(Path::to_owned);
         Ok(config)
     }
@@ -223,6 +224,32 @@ pub fn conflict(config: &Config) -> Option<Conflict> {
             listen.mesh
         );
         found(&["listen.clients", "listen.mesh"], message)
+    } else {
+        web_conflict(config)
+    }
+}
+
+fn web_conflict(config: &Config) -> Option<Conflict> {
+    let found = |keys, message: &str| {
+        let message = message.to_owned();
+        Some(Conflict { keys, message })
+    };
+    let (listen, security) = (&config.listen, &config.security);
+    let is_taken = |web| [listen.mesh, listen.clients, listen.http].contains(&web);
+    if listen
+        .web
+        .is_some_and(|web| web.port() != 0 && is_taken(web))
+    {
+        let message = "listen.web must differ from listen.mesh, listen.clients and listen.http";
+        found(&["listen.web"], message)
+    } else if security.certificate_file.is_some() != security.certificate_key_file.is_some() {
+        found(
+            &["security.certificate_file", "security.certificate_key_file"],
+            "security.certificate_file and security.certificate_key_file must be set together",
+        )
+    } else if listen.http_tls && security.certificate_file.is_none() {
+        let message = "listen.http_tls needs security.certificate_file";
+        found(&["listen.http_tls"], message)
     } else {
         None
     }

@@ -147,6 +147,28 @@ impl Config {
         self.front_doors().iter().map(Address::to_string).collect()
     }
 
+    /// Where browsers look for a gateway or a daemon, likewise. Empty if there is no web port.
+    pub fn advertised_web(&self) -> Vec<String> {
+        let listed = &self.listen.advertise_web;
+        let own = self.listen.web.filter(|_| listed.is_empty()).map(dialable);
+        let listed = listed.iter().map(Address::to_string);
+        listed.chain(own.map(|own| own.to_string())).collect()
+    }
+
+    /// The files of the certificate chain and of its key, if they are set.
+    pub fn certificate_files(&self) -> Option<[PathBuf; 2]> {
+        let security = self.security.clone();
+        Some([security.certificate_file?, security.certificate_key_file?])
+    }
+
+    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let security = &mut self.security;
+        [&mut self.store.path, &mut security.key_file]
+            .into_iter()
+            .chain(&mut security.certificate_file)
+            .chain(&mut security.certificate_key_file)
+    }
+
     /// What is valid, but most likely a mistake.
     pub fn warnings(&self) -> Vec<String> {
         let (listen, mut warnings) = (&self.listen, Vec::new());
@@ -156,6 +178,15 @@ impl Config {
                  to {}; list the addresses that they can reach",
                 listen.clients,
                 self.clients_address()
+            ));
+        }
+        if let Some(web) = listen.web.filter(|web| web.ip().is_unspecified())
+            && listen.advertise_web.is_empty()
+        {
+            warnings.push(format!(
+                "listen.web is {web} and listen.advertise_web is empty, so tokens send browsers \
+                 to {}; list the addresses that they can reach",
+                dialable(web)
             ));
         }
         warnings
@@ -188,7 +219,7 @@ impl Config {
     /// in `store.url` does not survive it.
     pub fn to_toml(&self) -> String {
         let mut config = self.clone();
-        for path in [&mut config.store.path, &mut config.security.key_file] {
+        for path in config.paths_mut() {
             if let Ok(absolute) = std::path::absolute(&path) {
                 *path = absolute;
             }

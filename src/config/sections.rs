@@ -84,10 +84,14 @@ section!(Listen {
     mesh: SocketAddr = (Ipv4Addr::LOCALHOST, 7400).into(),
     clients: SocketAddr = (Ipv4Addr::LOCALHOST, 7401).into(),
     http: SocketAddr = (Ipv4Addr::LOCALHOST, 7402).into(),
+    http_tls: bool = false,
+    web: Option<SocketAddr> = None,
     /// Empty for the default, which [`super::Config::front_doors`] fills in.
     advertise: Vec<Address> = Vec::new(),
     /// Empty for the default, which [`super::Config::daemons`] fills in.
     advertise_mesh: Vec<Address> = Vec::new(),
+    /// Empty for the default, which [`super::Config::advertised_web`] fills in.
+    advertise_web: Vec<Address> = Vec::new(),
 });
 
 section!(Store {
@@ -102,6 +106,8 @@ section!(Store {
 
 section!(Security {
     key_file: PathBuf = "data/secret.key".into(),
+    certificate_file: Option<PathBuf> = None,
+    certificate_key_file: Option<PathBuf> = None,
 });
 
 section!(Log {

@@ -12,7 +12,9 @@ use super::unacked::UnackedFrames;
 use crate::gateway::GatewayId::{BuiltIn, Extra};
 use crate::gateway::protocol::{Frame, FromGateway, ToGateway};
 use crate::gateway::requests::GatewayEvent;
-use crate::gateway::{Feed, Gateway, Now, Overload, SessionRouter, Settings, SilenceTimer, Term};
+use crate::gateway::{
+    ClientLinks, Feed, Gateway, Now, Overload, SessionRouter, Settings, SilenceTimer, Term,
+};
 use crate::model::{Tick, TimeRate};
 use crate::pool::Pool;
 use crate::replication::SlotSet;
@@ -85,8 +87,8 @@ impl ClientFrontend {
         self.built_in.pool = pool;
     }
 
-    pub fn endpoint(&mut self) -> &mut Endpoint {
-        &mut self.built_in.endpoint
+    pub fn links(&mut self) -> &mut ClientLinks {
+        &mut self.built_in.links
     }
 
     /// At all gateways.

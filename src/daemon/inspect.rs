@@ -86,11 +86,11 @@ impl Daemon {
             *counters.refusals.entry(kind).or_default() +=
                 self.frontend.built_in().refusals.get(kind).unwrap_or(&0);
         }
-        for (socket, endpoint) in [
-            ("mesh", &self.mesh),
-            ("clients", &self.frontend.built_in().endpoint),
+        for (socket, link) in [
+            ("mesh", self.mesh.counters()),
+            ("clients", self.frontend.built_in().links.udp.counters()),
+            ("web", self.frontend.built_in().links.web.counters()),
         ] {
-            let link = endpoint.counters();
             counters.bytes_sent.insert(socket, link.bytes_sent);
             counters.bytes_received.insert(socket, link.bytes_received);
             for (reason, count) in &link.dropped {

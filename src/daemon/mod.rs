@@ -148,7 +148,11 @@ impl Daemon {
 
     /// The clients' endpoint.
     pub fn clients(&mut self) -> &mut Endpoint {
-        self.frontend.endpoint()
+        &mut self.frontend.links().udp
+    }
+
+    pub fn web_links(&mut self) -> &mut crate::transport::web::WebLinks {
+        &mut self.frontend.links().web
     }
 
     pub fn world(&self) -> &World {

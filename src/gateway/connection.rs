@@ -212,7 +212,10 @@ impl ClientConnection {
         let (waited, ration) = (frame.since(self.last_frame), overload.ration(self.work));
         // Those who are rationed take turns, or every frame that served any would be a long one.
         let has_turn = waited >= ration.into() || (frame + link.0).0.is_multiple_of(ration.into());
-        let can_stream = serving.endpoint.backlog(link) < MAX_STREAM_BACKLOG;
+        let Some(room) = serving.links.room(link) else {
+            return Ok(0);
+        };
+        let can_stream = room.backlog < MAX_STREAM_BACKLOG;
         let interest = self.interest.as_ref().filter(|_| self.resumption.is_live());
         let viewer = interest
             .filter(|interest| has_turn && waited >= interest.interval.into())
@@ -240,6 +243,7 @@ impl ClientConnection {
                 out.push_message(link, &wire::encode(&message));
             }
         };
+        encoder.set_datagram_bytes(room.datagram_bytes);
         let updates = encoder.serve((entities, serving.crowd), &mut self.view, &viewer, emit);
         (self.work, self.is_crowded) = (WORK_PER_CLIENT + self.view.work(), self.view.is_crowded());
         match self.view.first_view() {

@@ -12,6 +12,7 @@ use super::{Gateway, Now, Settings, Snapshots, Sweeps, Term};
 use crate::model::limits::MAX_MESH_MESSAGE;
 use crate::model::{Rules, Tick, TimeRate};
 use crate::pool::Pool;
+use crate::transport::web::WebLinks;
 use crate::transport::{
     self, Addresses, Counters, Dialed, Dialer, Disconnect, Endpoint, Profile, Secret,
 };
@@ -77,7 +78,7 @@ pub struct Report {
     pub round_trip: Duration,
     pub updates_sent: u64,
     pub refusals: BTreeMap<&'static str, u64>,
-    /// For the sockets `mesh` and `clients`.
+    /// For the sockets `mesh`, `clients` and `web`.
     pub sockets: BTreeMap<&'static str, Counters>,
 }
 
@@ -125,7 +126,11 @@ impl ExtraGateway {
 
     /// The clients' endpoint. Send from it only while [`Self::is_audible`].
     pub fn clients(&mut self) -> &mut Endpoint {
-        &mut self.gateway.endpoint
+        &mut self.gateway.links.udp
+    }
+
+    pub fn web_links(&mut self) -> &mut WebLinks {
+        &mut self.gateway.links.web
     }
 
     /// A gateway that does not hear its daemon is silent too, so that clients look for another.
@@ -204,7 +209,7 @@ impl ExtraGateway {
             tick.map(|tick| self.last_turn + tick),
             self.batch_due(),
             self.dialer.deadline(),
-            self.gateway.endpoint.poll_timeout(),
+            self.gateway.links.udp.poll_timeout(),
         ];
         let timers = timers.into_iter().flatten();
         timers.fold(self.sweeps.deadline(), Instant::min)
@@ -364,7 +369,8 @@ impl ExtraGateway {
         let mirror = self.attachment.as_ref().map(|attached| &attached.mirror);
         let sockets = [
             ("mesh", self.dialer.endpoint.counters().clone()),
-            ("clients", self.gateway.endpoint.counters().clone()),
+            ("clients", self.gateway.links.udp.counters().clone()),
+            ("web", self.gateway.links.web.counters().clone()),
         ];
         Report {
             is_attached: mirror.is_some(),

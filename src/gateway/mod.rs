@@ -12,6 +12,7 @@ mod extra;
 mod feed;
 mod interest;
 mod line;
+mod links;
 mod overload;
 pub mod protocol;
 pub mod requests;
@@ -44,6 +45,7 @@ pub use extra::{ExtraGateway, Report};
 pub use feed::Feed;
 pub use interest::{InterestRequest, InterestSpec};
 use line::Departures;
+pub use links::ClientLinks;
 use overload::is_costly;
 pub use overload::{Overload, Remedies};
 use requests::{
@@ -57,6 +59,16 @@ pub use versions::{MAX_URL_BYTES, MAX_VERSION_BYTES, Versions};
 
 /// The most clients that a world can be set to take.
 pub const MAX_CLIENTS: usize = 1 << 17;
+
+/// The limits of each port that clients dial.
+pub fn client_transport(seed: Option<[u8; 32]>) -> transport::Settings {
+    transport::Settings {
+        profile: Profile::Client,
+        max_links: MAX_CLIENTS + MAX_UNTRUSTED_LINKS,
+        max_message: MAX_FROM_CLIENT,
+        seed,
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -100,7 +112,7 @@ impl Term {
 pub struct Gateway {
     /// That of the daemon which it serves.
     pub term: Term,
-    pub endpoint: Endpoint,
+    pub links: ClientLinks,
     pub settings: Settings,
     /// That of the process which it is in.
     pub overload: Overload,
@@ -127,15 +139,9 @@ impl Gateway {
         (name, secret): (&str, &Secret),
         seed: Option<[u8; 32]>,
     ) -> Self {
-        let transport = transport::Settings {
-            profile: Profile::Client,
-            max_links: MAX_CLIENTS + MAX_UNTRUSTED_LINKS,
-            max_message: MAX_FROM_CLIENT,
-            seed,
-        };
         Self {
             term: Term::default(),
-            endpoint: Endpoint::server_named(secret, name, transport),
+            links: ClientLinks::new(Endpoint::server_named(secret, name, client_transport(seed))),
             settings,
             overload: Overload::default(),
             time_rate: TimeRate::FULL,
@@ -165,8 +171,8 @@ impl Gateway {
     /// With `closed`, newcomers are refused for that reason.
     fn receive_or_refuse(&mut self, now: Now, entities: &Entities, closed: Option<&Refusal>) {
         self.departures.advance(now.instant);
-        self.endpoint.handle_timeout(now.instant);
-        while let Some(event) = self.endpoint.poll_event() {
+        self.links.udp.handle_timeout(now.instant);
+        while let Some(event) = self.links.poll_event() {
             let (link, batch) = (event.link(), &mut self.batch);
             let (seen, sent) = ((entities, &self.crowd), (entities, &self.departures));
             let outcome = match (event, self.connections.get_mut(&link)) {
@@ -208,8 +214,8 @@ impl Gateway {
 
     /// In place of [`Self::receive`], while there is no daemon.
     pub fn turn_away(&mut self, now: Instant, refusal: &Refusal) {
-        self.endpoint.handle_timeout(now);
-        while let Some(event) = self.endpoint.poll_event() {
+        self.links.udp.handle_timeout(now);
+        while let Some(event) = self.links.poll_event() {
             if let Event::Message(link, _) = event {
                 self.refuse(now, link, refusal);
             }
@@ -280,11 +286,11 @@ impl Gateway {
                         progress,
                         ticket: connection.tickets.as_mut().map(issue).unwrap_or_default(),
                     });
-                    self.endpoint.trust(link);
-                    self.endpoint.send(link, &wire::encode(&welcome));
+                    self.links.trust(link);
+                    self.links.send(link, &wire::encode(&welcome));
                     if self.time_rate != TimeRate::FULL {
                         let rate = ToClient::TimeRate(self.time_rate);
-                        self.endpoint.send(link, &wire::encode(&rate));
+                        self.links.send(link, &wire::encode(&rate));
                     }
                     ToClient::Schema(entities.schema().clone())
                 }
@@ -302,7 +308,7 @@ impl Gateway {
                     continue;
                 }
             };
-            self.endpoint.send(link, &wire::encode(&message));
+            self.links.send(link, &wire::encode(&message));
         }
     }
 
@@ -318,7 +324,7 @@ impl Gateway {
     fn refuse(&mut self, now: Instant, link: LinkId, refusal: &Refusal) {
         tracing::debug!(reason = %refusal, "closed a client's link");
         *self.refusals.entry(refusal.kind.name()).or_default() += 1;
-        self.endpoint.close(now, link, &wire::encode(refusal));
+        self.links.close(now, link, &wire::encode(refusal));
         self.part(link, false);
     }
 
@@ -358,7 +364,7 @@ impl Gateway {
             entities,
             crowd: &self.crowd,
             settings: &self.settings,
-            endpoint: &self.endpoint,
+            links: &self.links,
             overload: &self.overload,
         };
         let jobs = runs.into_iter().zip(&mut self.encoders).zip(buffers);
@@ -373,7 +379,7 @@ impl Gateway {
 
     /// Passes on what [`Self::serve`] encoded of the frames up to `frame`.
     pub fn send(&mut self, now: Instant, frame: Option<Tick>, snapshots: &mut Snapshots) {
-        snapshots.send(&mut self.endpoint);
+        snapshots.send(&mut self.links);
         frame.inspect(|frame| self.departures.note(*frame, now));
     }
 
@@ -403,7 +409,7 @@ impl Gateway {
     pub fn sweep(&mut self, now: Now, listened: Duration) {
         let mut silent = Vec::new();
         for (link, connection) in &mut self.connections {
-            let silence = self.endpoint.silence(now.instant, *link);
+            let silence = self.links.silence(now.instant, *link);
             if connection.quiet.sweep(listened, silence) > self.settings.silence_timeout {
                 silent.push(*link);
             } else if let Some((session, tickets)) =
@@ -413,7 +419,7 @@ impl Gateway {
             {
                 let ticket = tickets.issue(&self.secret, now, self.term.identity, session);
                 let message = wire::encode(&ToClient::Ticket(ticket));
-                self.endpoint.send(*link, &message);
+                self.links.send(*link, &message);
             }
         }
         let refusal = Refusal::new(RefusalKind::Overdue, "the client was silent");
@@ -438,7 +444,7 @@ impl Gateway {
     fn tell_all(&mut self, message: &ToClient) {
         let message = wire::encode(message);
         let admitted = self.connections.iter().filter(|(_, g)| g.session.is_some());
-        admitted.for_each(|(link, _)| self.endpoint.send(*link, &message));
+        admitted.for_each(|(link, _)| self.links.send(*link, &message));
     }
 
     pub fn close_all(&mut self, now: Instant, refusal: &Refusal) {

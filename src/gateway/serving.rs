@@ -5,10 +5,10 @@
 
 use super::connection::ClientConnection;
 use super::snapshots::SnapshotBuffer;
-use super::{Overload, Settings};
+use super::{ClientLinks, Overload, Settings};
 use crate::model::prefetch;
 use crate::replication::{Crowd, Encoder};
-use crate::transport::{Endpoint, LinkId};
+use crate::transport::LinkId;
 use crate::wire::Refusal;
 use crate::world::Entities;
 
@@ -20,7 +20,7 @@ pub(super) struct Serving<'a> {
     pub entities: &'a Entities,
     pub crowd: &'a Crowd,
     pub settings: &'a Settings,
-    pub endpoint: &'a Endpoint,
+    pub links: &'a ClientLinks,
     pub overload: &'a Overload,
 }
 
@@ -64,7 +64,7 @@ impl Serving<'_> {
         for at in 0..clients.len() {
             if let Some(client) = clients.get(at + 3) {
                 prefetch(&*client.connection);
-                self.endpoint.prefetch_link(client.link);
+                self.links.udp.prefetch_link(client.link);
             }
             let ahead = |by: usize| clients.get(at + by).map(|client| &*client.connection);
             ahead(2).inspect(|connection| connection.prefetch(entities));

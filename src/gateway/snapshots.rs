@@ -2,7 +2,8 @@
 //!
 //! The daemon keeps them until the frame is durable. An extra gateway sends them at once.
 
-use crate::transport::{Endpoint, LinkId};
+use super::ClientLinks;
+use crate::transport::LinkId;
 
 #[derive(Debug, Default)]
 pub struct Snapshots {
@@ -41,9 +42,9 @@ impl Snapshots {
     }
 
     /// Leaves it empty. What is for a link that has closed meanwhile is dropped.
-    pub(super) fn send(&mut self, endpoint: &mut Endpoint) {
+    pub(super) fn send(&mut self, links: &mut ClientLinks) {
         for buffer in &mut self.buffers[..std::mem::take(&mut self.used)] {
-            buffer.send(endpoint);
+            buffer.send(links);
         }
     }
 }
@@ -67,18 +68,18 @@ impl SnapshotBuffer {
         });
     }
 
-    fn send(&mut self, endpoint: &mut Endpoint) {
+    fn send(&mut self, links: &mut ClientLinks) {
         let mut rest = &self.bytes[..];
         for (at, part) in self.parts.iter().enumerate() {
             if let Some([next, .., far]) = self.parts.get(at + 2..at + 7) {
-                endpoint.prefetch_link(far.link);
-                endpoint.prefetch_key(next.link);
+                links.udp.prefetch_link(far.link);
+                links.udp.prefetch_key(next.link);
             }
             let bytes;
             (bytes, rest) = rest.split_at(part.len as usize);
             match part.is_datagram {
-                true => endpoint.send_datagram(part.link, bytes),
-                false => endpoint.send(part.link, bytes),
+                true => links.send_datagram(part.link, bytes),
+                false => links.send(part.link, bytes),
             }
         }
         self.bytes.clear();

@@ -113,13 +113,13 @@ pub const REFUSALS: Labelled = Labelled {
 };
 pub const SENT_BYTES: Labelled = Labelled {
     name: "sent_bytes_total",
-    help: "UDP payload sent.",
+    help: "UDP or TCP payload sent.",
     label: "socket",
-    values: || vec!["mesh", "clients"],
+    values: || vec!["mesh", "clients", "web"],
 };
 pub const RECEIVED_BYTES: Labelled = Labelled {
     name: "received_bytes_total",
-    help: "UDP payload received.",
+    help: "UDP or TCP payload received.",
     ..SENT_BYTES
 };
 

@@ -86,6 +86,11 @@ impl Encoder {
         }
     }
 
+    /// For the clients that follow.
+    pub fn set_datagram_bytes(&mut self, bytes: usize) {
+        self.datagram_bytes = bytes;
+    }
+
     /// Call it right after [`Crowd::refresh`]. Returns how many entities it carried.
     pub fn serve(
         &mut self,

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::polling::CLIENT_POLL;
-use super::{FAREWELL, StartError, bind, start_pool, unix_seconds};
+use super::{FAREWELL, StartError, bind, bind_web, start_pool, unix_seconds};
 use crate::admin::{self, Probes};
+use crate::config::Config;
 use crate::gateway::{ExtraGateway, Now};
 use crate::sdk::driver::rest;
 use crate::sdk::socket::{DialSocket, Options, Socket};
 use crate::transport::{Addresses, Disconnect, Secret};
+use crate::web::{Certificates, WebPort};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -18,6 +20,7 @@ pub struct GatewayServer {
     gateway: ExtraGateway,
     mesh: DialSocket,
     clients: Socket,
+    web: Option<WebPort>,
     probes: Probes,
     runtime: Option<tokio::runtime::Runtime>,
     _http: Option<admin::Handle>,
@@ -25,11 +28,12 @@ pub struct GatewayServer {
 
 impl GatewayServer {
     pub fn bind(
-        (listen, http): (SocketAddr, Option<SocketAddr>),
+        (listen, web, http): (SocketAddr, Option<SocketAddr>, Option<SocketAddr>),
         daemons: Addresses,
         secret: &Secret,
-        threads: usize,
+        config: &Config,
     ) -> Result<Self, StartError> {
+        let threads = config.threads();
         let failed = |cause| StartError::Other(format!("no socket toward the daemon: {cause}"));
         let mut builder = tokio::runtime::Builder::new_current_thread();
         let runtime = builder.enable_all().build().map_err(failed)?;
@@ -40,11 +44,16 @@ impl GatewayServer {
         let clients = bind("--listen", listen, |at| {
             Socket::bind_polled(at, threads - 1)
         })?;
+        let web = web.map(|at| bind_web("--web", at, &Certificates::new(config, secret)?));
+        let web = web.transpose()?;
         let http = http.map(|at| bind("--http", at, admin::Server::bind));
         let (http, listen) = (http.transpose()?, clients.local_addr());
         let address = http.as_ref().map(admin::Server::local_addr);
         let address = address.map(tracing::field::display);
-        tracing::info!(clients = %listen, http = address, "the gateway is listening");
+        let web_address = web
+            .as_ref()
+            .map(|web| tracing::field::display(web.local_addr()));
+        tracing::info!(clients = %listen, http = address, web = web_address, "the gateway is listening");
         // It must outlast a restart, so it cannot be random. Containers have host names of their
         // own.
         let name = format!("{} {listen}", gethostname::gethostname().display());
@@ -55,6 +64,7 @@ impl GatewayServer {
             gateway,
             mesh,
             clients,
+            web,
             runtime: Some(runtime),
             _http: http.map(|server| probes.spawn(server)),
             probes,
@@ -93,14 +103,21 @@ impl GatewayServer {
         let began = Instant::now();
         self.mesh.receive(began, self.gateway.mesh());
         self.clients.receive(began, self.gateway.clients());
+        if let Some(web) = &self.web {
+            web.receive(began, self.gateway.web_links());
+        }
         self.gateway.advance(Now {
             instant: began,
             unix_seconds: unix_seconds(),
         });
         let now = Instant::now();
         self.mesh.transmit(now, self.gateway.mesh());
-        if self.gateway.is_audible(began) {
+        let is_audible = self.gateway.is_audible(began);
+        if is_audible {
             self.clients.transmit(now, self.gateway.clients());
+        }
+        if let Some(web) = &self.web {
+            web.transmit(is_audible.then_some(now), self.gateway.web_links());
         }
         self.gateway.note_work(began.elapsed());
         let poll = self.clients.retry_due().unwrap_or(began + CLIENT_POLL);

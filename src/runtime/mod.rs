@@ -18,6 +18,7 @@ mod workers;
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -28,8 +29,14 @@ pub use settings::daemon_settings;
 pub use swarm::Swarm;
 pub use workers::start_pool;
 
+use crate::web::{Certificates, WebPort};
+
 /// How long a stopping daemon or gateway goes on telling its peers so.
 const FAREWELL: Duration = Duration::from_millis(100);
+/// Open files that WebSockets leave to the store and to HTTP, unless that would leave them fewer
+/// than the least.
+const RESERVED_FILES: usize = 1024;
+const MIN_WEBSOCKETS: usize = 128;
 
 /// `key` is the setting that gave the address.
 fn bind<T>(
@@ -42,6 +49,34 @@ fn bind<T>(
         address,
         cause,
     })
+}
+
+fn bind_web(
+    key: &'static str,
+    address: SocketAddr,
+    certificates: &Arc<Certificates>,
+) -> Result<WebPort, StartError> {
+    let max_sockets = allow_many_files().saturating_sub(RESERVED_FILES);
+    let max_sockets = max_sockets.max(MIN_WEBSOCKETS);
+    bind(key, address, |at| {
+        WebPort::bind(at, certificates.tls(), max_sockets)
+    })
+}
+
+/// Raises the process's limit on open files as far as it may, and returns it.
+fn allow_many_files() -> usize {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let current = maximum;
+        // If it is refused, the old limit holds.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+        if let Some(limit) = getrlimit(Resource::Nofile).current {
+            return usize::try_from(limit).unwrap_or(usize::MAX);
+        }
+    }
+    usize::MAX
 }
 
 fn spawn<T: Send + 'static>(

@@ -10,6 +10,7 @@ use crate::daemon::{Daemon, Settings};
 use crate::sdk::startup::{self, Startup};
 use crate::store::StoreError;
 use crate::transport::Secret;
+use crate::web::CertificateError;
 use crate::world::LoadError;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,8 @@ pub enum StartError {
     },
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
     #[error("{store} was left untouched: {cause}")]
     World { store: String, cause: LoadError },
     #[error("the daemon cannot run: {0}")]

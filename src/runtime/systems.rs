@@ -20,7 +20,7 @@ use super::saving::Saving;
 use super::settings::retention;
 use super::standby::Standby;
 use super::ticker::{Ending, Inbox, Task, TickIo, Ticker};
-use super::{StartError, bind, daemon_settings, spawn, start_pool};
+use super::{StartError, bind, bind_web, daemon_settings, spawn, start_pool};
 use crate::admin::{self, Query, Saved};
 use crate::config::Config;
 use crate::daemon::{Daemon, Settings};
@@ -29,6 +29,7 @@ use crate::sdk::socket::Socket;
 use crate::sdk::startup::{Cause, System};
 use crate::store::{self, Database, Lessor, Location, Retention, Store};
 use crate::transport::Secret;
+use crate::web::{Certificates, Minter, WebPort};
 use crate::world::Pages;
 
 /// For a large world to be read from, or written to, a slow disk.
@@ -73,6 +74,8 @@ pub struct Parts {
     store: Option<Box<dyn Store>>,
     database: Option<Database>,
     sockets: Option<(Runtime, Socket, Socket)>,
+    certificates: Option<Arc<Certificates>>,
+    web: Option<WebPort>,
     http: Option<admin::Handle>,
     queries: Option<mpsc::Receiver<Query>>,
     loading: Option<JoinHandle<Opened>>,
@@ -93,6 +96,8 @@ impl Parts {
             store: None,
             database: None,
             sockets: None,
+            certificates: None,
+            web: None,
             http: None,
             queries: None,
             loading: None,
@@ -124,6 +129,8 @@ impl Parts {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
+        let certificates =
+            Certificates::new(&self.config, &self.secret).map_err(StartError::from)?;
         let threads = self.config.threads();
         let listen = &mut self.config.listen;
         let mesh = {
@@ -134,6 +141,12 @@ impl Parts {
             Socket::bind_polled(at, threads - 1)
         })?;
         (listen.mesh, listen.clients) = (mesh.local_addr(), clients.local_addr());
+        let web = listen
+            .web
+            .map(|at| bind_web("listen.web", at, &certificates));
+        self.web = web.transpose()?;
+        listen.web = self.web.as_ref().map(WebPort::local_addr);
+        self.certificates = Some(certificates);
         self.sockets = Some((runtime, mesh, clients));
         Ok(())
     }
@@ -141,11 +154,14 @@ impl Parts {
     fn serve_http(&mut self) -> Result<(), Cause> {
         let server = bind("listen.http", self.config.listen.http, admin::Server::bind)?;
         self.config.listen.http = server.local_addr();
+        let certificates = self.certificates.as_ref();
+        let certificates = certificates.filter(|_| self.config.listen.http_tls);
+        let server = server.with_tls(certificates.map(Certificates::tls));
         let (queries, queue) = mpsc::channel(MAX_QUERIES);
         self.queries = Some(queue);
         self.http = Some(server.spawn(admin::Context {
             secret: self.secret.clone(),
-            advertise: self.config.advertised(),
+            minter: Minter::new(&self.config, &self.secret),
             queries,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
@@ -216,6 +232,7 @@ impl Parts {
         let io = TickIo {
             mesh,
             clients,
+            web: self.web.take(),
             pool: start_pool(self.config.threads())?,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),

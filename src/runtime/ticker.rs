@@ -20,6 +20,7 @@ use crate::pool::Pool;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
+use crate::web::WebPort;
 use crate::world::WorldDump;
 
 /// So many datagrams from the mesh at once are a good part of a link's window.
@@ -44,6 +45,7 @@ pub struct Inbox {
 pub struct TickIo {
     pub mesh: Socket,
     pub clients: Socket,
+    pub web: Option<WebPort>,
     pub pool: Pool,
     pub metrics: Metrics,
     /// What `/ready` tells.
@@ -57,6 +59,7 @@ impl TickIo {
         for socket in [&self.mesh, &self.clients] {
             socket.discard_received();
         }
+        self.web.iter().for_each(WebPort::drop_links);
     }
 }
 
@@ -236,6 +239,9 @@ impl Ticker {
         let from_clients = self.io.clients.receive(now, self.daemon.clients());
         let buffer = || self.io.clients.receive_buffer();
         self.polling.note_read(now, from_clients, buffer);
+        if let Some(web) = &self.io.web {
+            web.receive(now, self.daemon.web_links());
+        }
         self.io.mesh.receive(now, &mut self.daemon.mesh)
     }
 
@@ -243,5 +249,8 @@ impl Ticker {
         let now = Instant::now();
         self.io.mesh.transmit(now, &mut self.daemon.mesh);
         self.io.clients.transmit(now, self.daemon.clients());
+        if let Some(web) = &self.io.web {
+            web.transmit(Some(now), self.daemon.web_links());
+        }
     }
 }

@@ -73,11 +73,18 @@ impl Default for Counters {
 }
 
 impl Counters {
+    /// Like `clone_from`, with no allocation.
+    pub fn copy_from(&mut self, other: &Self) {
+        (self.bytes_sent, self.bytes_received) = (other.bytes_sent, other.bytes_received);
+        let pairs = self.dropped.values_mut().zip(other.dropped.values());
+        pairs.for_each(|(own, count)| *own = *count);
+    }
+
     pub(super) fn count(&mut self, reason: Dropped) {
         self.add(reason, 1);
     }
 
-    pub(super) fn add(&mut self, reason: Dropped, datagrams: u64) {
+    pub fn add(&mut self, reason: Dropped, datagrams: u64) {
         *self.dropped.entry(reason.label()).or_default() += datagrams;
     }
 }

@@ -69,3 +69,12 @@ pub struct LinkStats {
     pub sent_packets: u64,
     pub lost_packets: u64,
 }
+
+/// What a link can take now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// The most that one datagram holds.
+    pub datagram_bytes: usize,
+    /// Bytes that wait for its stream.
+    pub backlog: usize,
+}

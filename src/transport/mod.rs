@@ -26,8 +26,10 @@ mod settings;
 mod stream;
 mod table;
 mod token;
+pub mod web;
 
-pub use crate::wire::Disconnect;
+pub use crate::wire::token::{MAX_ADDRESS, MAX_ADDRESSES, MAX_PLAYER_NAME, MAX_TOKEN_DATA};
+pub use crate::wire::{ConnectToken, Disconnect, TokenError};
 pub use address::{Address, Addresses, Directory, MalformedAddress};
 pub use batch::{Batch, Lane};
 pub use codec::MAX_UDP_PAYLOAD;
@@ -37,7 +39,7 @@ pub use endpoint::{
     Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD, SocketStatus,
     Transmit,
 };
-pub use event::{Close, Event, LinkId, LinkStats};
+pub use event::{Close, Event, LinkId, LinkStats, Room};
 pub use keys::PACKETS_PER_KEY;
 pub use link::{MAX_CLOSE_REASON, UNTRUSTED_TIMEOUT};
 pub use path::Path;
@@ -45,7 +47,4 @@ pub use queues::{MAX_QUEUED_DATAGRAMS, MAX_QUEUED_EVENTS};
 pub use sealed::MAX_DATAGRAM_PAYLOAD;
 pub use secret::{MalformedSecret, Pin, Secret};
 pub use settings::{MAX_FIRST_MESSAGE, Profile, Settings};
-pub use token::{
-    Claims, ConnectToken, MAX_ADDRESS, MAX_ADDRESSES, MAX_PLAYER_NAME, MAX_TOKEN_DATA, TokenError,
-    client_id,
-};
+pub use token::{Claims, client_id};

@@ -9,6 +9,8 @@ use ring::signature::{Ed25519KeyPair, KeyPair};
 use ring::{hkdf, hmac};
 
 use super::entropy::system_random;
+pub use crate::wire::token::Pin;
+use crate::wire::token::trim;
 
 const NODE: &str = "node credential";
 const GATEWAY: &str = "gateway credential";
@@ -22,10 +24,6 @@ const LOGIN: &str = "login token";
 /// needs less: it can get connect tokens over HTTP, with the login token.
 #[derive(Clone)]
 pub struct Secret([u8; 32]);
-
-/// The daemon's Ed25519 public key. A peer talks to no server that lacks the private half.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pin(pub [u8; 32]);
 
 /// The text is not a secret. The error never quotes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -156,9 +154,4 @@ impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret(redacted)")
     }
-}
-
-/// Strips what an editor or a shell leaves around a pasted line.
-pub(super) fn trim(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }

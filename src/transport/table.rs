@@ -225,7 +225,7 @@ fn recount(count: &mut usize, counted: &mut bool, counts: bool) {
 }
 
 /// One IPv6 host has a whole /64 to choose from.
-fn source(address: IpAddr) -> IpAddr {
+pub(super) fn source(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
         IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),

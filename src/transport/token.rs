@@ -1,31 +1,19 @@
-//! A player's credentials: sealed claims, and the connect token that carries them.
+//! A player's credentials: the sealed claims that a connect token or a ticket carries.
 //!
 //! Only a holder of the secret can read or make claims. Their sealed size depends on the
 //! lengths of the name and the data alone, so that a simulation replays.
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use super::entropy::system_random;
-use super::secret::{Pin, Secret, trim};
-use crate::model::limits::{MAX_NAME_BYTES, MAX_TOKEN_SECONDS};
-
-/// Bytes in a player's name.
-pub const MAX_PLAYER_NAME: usize = MAX_NAME_BYTES;
-/// Bytes of the login service's data.
-pub const MAX_TOKEN_DATA: usize = 1024;
-/// Addresses in a connect token.
-pub const MAX_ADDRESSES: usize = 16;
-/// Bytes in one address.
-pub const MAX_ADDRESS: usize = 255;
+use super::secret::Secret;
+use crate::model::limits::MAX_TOKEN_SECONDS;
+use crate::wire::token::{MAX_PLAYER_NAME, MAX_TOKEN_DATA, Reader, check_addresses, put_field};
+use crate::wire::{ConnectToken, TokenError};
 
 const CLAIMS_FORMAT: u8 = 1;
-const TOKEN_PREFIX: &str = "qm";
-const TOKEN_FORMAT: u8 = 1;
 
 /// What a credential says of its holder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,56 +29,6 @@ pub struct Claims {
     pub expires: u64,
     /// A ticket names the session that it resumes.
     pub resumes: Option<u64>,
-}
-
-/// All that a client needs to reach a world. It displays as one URL-safe line, and parses from
-/// that.
-#[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ConnectToken {
-    /// Each is `host:port`, where the host may be a DNS name.
-    #[doc(hidden)]
-    pub addresses: Vec<String>,
-    #[doc(hidden)]
-    pub pin: Pin,
-    #[doc(hidden)]
-    pub credential: Vec<u8>,
-}
-
-/// Why a token could not be made, read or accepted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum TokenError {
-    /// The text is not a token.
-    #[error("the token is malformed or cut short")]
-    Malformed,
-    /// A later release made it, in this format.
-    #[error("the token has format {0}, which this version cannot read")]
-    UnknownFormat(u8),
-    /// Another secret made it, or it was altered.
-    #[error("the token was not made with this daemon's secret key")]
-    Forged,
-    /// Its time is over.
-    #[error("the token has expired")]
-    Expired,
-    /// The player's name is empty or too long: it has this many bytes.
-    #[error("a player's name must have 1 to {MAX_PLAYER_NAME} bytes, not {0}")]
-    PlayerName(usize),
-    /// The data is too long: it has this many bytes.
-    #[error("a token's data may have at most {MAX_TOKEN_DATA} bytes, not {0}")]
-    DataTooLarge(usize),
-    /// There are too many addresses: this many.
-    #[error("a token may list at most {MAX_ADDRESSES} addresses, not {0}")]
-    TooManyAddresses(usize),
-    /// An address is empty or too long: it has this many bytes.
-    #[error("a token's address must have 1 to {MAX_ADDRESS} bytes, not {0}")]
-    Address(usize),
-    /// An address is not a host and a port.
-    #[error("a token's address must be a host and port, such as example.com:7401")]
-    MalformedAddress,
-    /// The token would outlive the memory of a kick.
-    #[error("a token may last at most {} days", MAX_TOKEN_SECONDS / 86_400)]
-    Lifetime,
 }
 
 #[doc(hidden)]
@@ -181,17 +119,6 @@ fn check_player(player: &str, data: &[u8]) -> Result<(), TokenError> {
     Ok(())
 }
 
-fn check_addresses(addresses: &[String]) -> Result<(), TokenError> {
-    if addresses.len() > MAX_ADDRESSES {
-        return Err(TokenError::TooManyAddresses(addresses.len()));
-    }
-    let mut lengths = addresses.iter().map(String::len);
-    match lengths.find(|length| !(1..=MAX_ADDRESS).contains(length)) {
-        Some(length) => Err(TokenError::Address(length)),
-        None => Ok(()),
-    }
-}
-
 impl Claims {
     fn encode(&self) -> Vec<u8> {
         let mut bytes = self.id.to_le_bytes().to_vec();
@@ -223,93 +150,5 @@ impl Claims {
             expires,
             resumes: (is_ticket != 0).then_some(session),
         })
-    }
-}
-
-#[doc(hidden)]
-impl ConnectToken {
-    pub fn new(addresses: Vec<String>, pin: Pin, credential: Vec<u8>) -> Self {
-        Self {
-            addresses,
-            pin,
-            credential,
-        }
-    }
-}
-
-impl fmt::Display for ConnectToken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut bytes = self.pin.0.to_vec();
-        bytes.push(self.addresses.len().try_into().unwrap_or(u8::MAX));
-        for address in &self.addresses {
-            put_field(&mut bytes, address.as_bytes());
-        }
-        put_field(&mut bytes, &self.credential);
-        let body = BASE64_URL_SAFE_NO_PAD.encode(bytes);
-        write!(f, "{TOKEN_PREFIX}{TOKEN_FORMAT}.{body}")
-    }
-}
-
-impl FromStr for ConnectToken {
-    type Err = TokenError;
-
-    fn from_str(text: &str) -> Result<Self, TokenError> {
-        let (format, body) = trim(text)
-            .strip_prefix(TOKEN_PREFIX)
-            .and_then(|rest| rest.split_once('.'))
-            .ok_or(TokenError::Malformed)?;
-        let format = format.parse().map_err(|_| TokenError::Malformed)?;
-        if format != TOKEN_FORMAT {
-            return Err(TokenError::UnknownFormat(format));
-        }
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(body);
-        let bytes = bytes.map_err(|_| TokenError::Malformed)?;
-        let mut reader = Reader(&bytes);
-        let pin = Pin(reader.array()?);
-        let [count] = reader.array()?;
-        let addresses: Vec<_> = (0..count)
-            .map(|_| reader.text())
-            .collect::<Result<_, _>>()?;
-        let credential = reader.field()?.to_vec();
-        // The rest is a later version's: whoever mints a token cannot know how old its client is.
-        check_addresses(&addresses)?;
-        Ok(Self::new(addresses, pin, credential))
-    }
-}
-
-impl fmt::Debug for ConnectToken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ConnectToken")
-            .field("addresses", &self.addresses)
-            .finish_non_exhaustive()
-    }
-}
-
-/// A field too long for its prefix is far over its limit, and fails to be read back.
-fn put_field(bytes: &mut Vec<u8>, field: &[u8]) {
-    bytes.extend(u16::try_from(field.len()).unwrap_or(u16::MAX).to_le_bytes());
-    bytes.extend(field);
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], TokenError> {
-        let (head, rest) = self.0.split_first_chunk().ok_or(TokenError::Malformed)?;
-        self.0 = rest;
-        Ok(*head)
-    }
-
-    fn field(&mut self) -> Result<&'a [u8], TokenError> {
-        let length = usize::from(u16::from_le_bytes(self.array()?));
-        self.0.split_off(..length).ok_or(TokenError::Malformed)
-    }
-
-    fn text(&mut self) -> Result<String, TokenError> {
-        String::from_utf8(self.field()?.to_vec()).map_err(|_| TokenError::Malformed)
-    }
-
-    fn finish(self) -> Result<(), TokenError> {
-        self.0.is_empty().then_some(()).ok_or(TokenError::Malformed)
     }
 }

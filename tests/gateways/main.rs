@@ -13,6 +13,8 @@ mod overload;
 #[cfg(all(feature = "server", unix))]
 mod processes;
 mod sessions;
+#[cfg(all(feature = "server", unix))]
+mod web;
 
 // What holds for a player at the daemon holds for one behind a gateway: `game` puts them there.
 #[path = "../players/interest.rs"]

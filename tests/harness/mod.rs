@@ -14,6 +14,8 @@ mod process;
 mod relay;
 mod thread_node;
 mod waiting;
+mod web_client;
+pub mod web_peer;
 mod world;
 
 pub use auditor::Auditor;
@@ -26,4 +28,5 @@ pub use relay::{Faults, Relay, RelayCounts};
 pub use rustix::process::Signal;
 pub use thread_node::ThreadNode;
 pub use waiting::{PATIENCE, take_turn, wait_for, wait_for_value, wait_up_to};
+pub use web_client::{WebClient, WebLink};
 pub use world::{Entity, World};

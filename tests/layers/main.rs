@@ -19,7 +19,7 @@ const ROWS: [&[&str]; 7] = [
     &["world", "balancer", "handoff", "replication", "transport"],
     &["node", "client", "gateway", "daemon"],
     &["sandbox", "bots", "plan", "sim"],
-    &["sdk", "config", "store", "metrics", "admin"],
+    &["sdk", "config", "web", "store", "metrics", "admin"],
     &["runtime", "testing", "cli", "main"],
 ];
 const PURE_ROWS: usize = 5;

@@ -9,12 +9,14 @@ use std::time::Instant;
 
 use quadmesh::EntityId;
 use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Saved, Server};
+use quadmesh::config::Config;
 use quadmesh::daemon::report::{
     CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, QuarantineItem, Report,
 };
 use quadmesh::metrics::Metrics;
 use quadmesh::store::Location;
 use quadmesh::transport::Secret;
+use quadmesh::web::Minter;
 use quadmesh::world::Posted;
 use rustix::process::getpriority_process;
 
@@ -86,9 +88,11 @@ impl StandIn {
                 followed.lock().unwrap().answer(query);
             }
         });
+        let mut config = Config::default();
+        config.listen.advertise = vec!["play.example.com:7401".parse().unwrap()];
         let context = Context {
             secret: secret.clone(),
-            advertise: vec!["play.example.com:7401".into()],
+            minter: Minter::new(&config, &secret),
             queries,
             metrics: Metrics::new(),
             ready: ready.clone(),

@@ -24,3 +24,7 @@ mod sockets;
 #[cfg(target_os = "linux")]
 mod sources;
 mod swarm;
+mod web;
+mod web_rig;
+
+use harness::web_peer;

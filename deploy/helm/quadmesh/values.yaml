@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []             # names
 
-# The text of config.toml. The chart sets listen.*, store.path, store.url and security.key_file.
+# The text of config.toml. The chart sets listen.*, store.path, store.url and security.*.
 config: |
   [log]
   format = "json"
@@ -46,6 +46,13 @@ players:
   type: LoadBalancer
   port: 7401
   annotations: {}
+
+# A second port on those Services, UDP and TCP, for browsers.
+web:
+  enabled: false
+  advertise: []               # what tokens tell browsers to dial, such as play.example.com:7403
+  port: 7403
+  certificateSecret: ""       # a kubernetes.io/tls Secret; without it only WebTransport works
 
 # No node runs until one of image, command, args and sample is set.
 nodes:

@@ -153,24 +153,8 @@ impl Swarm {
         mut progress: impl FnMut(usize),
     ) -> Tally {
         let mut behaviour = |index| Box::new(behaviour(index)) as Box<dyn Behaviour>;
-        allow_many_sockets();
+        // Each bot has a socket, and the usual soft limit is only 1,024.
+        super::allow_many_files();
         Run::new(self, load).play(&mut behaviour, stop, &mut progress)
-    }
-}
-
-/// Each bot has a socket, and the usual soft limit on open files is only 1,024.
-fn allow_many_sockets() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        // If this fails, a bot that gets no socket says so.
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: maximum,
-                maximum,
-            },
-        );
     }
 }

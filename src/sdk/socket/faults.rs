@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Port;
 use super::buffers::Buffer;
 use crate::model::log_later;
-use crate::transport::{Dropped, Endpoint};
+use crate::transport::Dropped;
 
 /// How often the kernel is asked what it has dropped.
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -97,13 +97,20 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub fn report(&mut self, now: Instant, port: &Port, endpoint: &mut Endpoint) {
+    /// Returns the latest error. Only a listener logs that: a dialer tells of it if no other address
+    /// works.
+    pub fn report(
+        &mut self,
+        now: Instant,
+        (port, is_listener): (&Port, bool),
+        mut count_dropped: impl FnMut(Dropped, u64),
+    ) -> Option<String> {
         let faults = std::mem::take(&mut *port.faults.lock());
         let (socket, advice) = (port.address, |of: Buffer| of.advice(&port.io.options()));
         if self.sampled.allows(now, SAMPLE_INTERVAL)
             && let datagrams @ 1.. = self.take_receive_drops(port)
         {
-            endpoint.count_dropped(Dropped::ReceiveBufferFull, datagrams);
+            count_dropped(Dropped::ReceiveBufferFull, datagrams);
             if self.receive_warning.allows(now, WARNING_INTERVAL) {
                 let why = advice(Buffer::Receive);
                 let why = why.unwrap_or_else(|| "they come faster than they are read".into());
@@ -113,7 +120,7 @@ impl Reporter {
             }
         }
         if let datagrams @ 1.. = faults.without_room {
-            endpoint.count_dropped(Dropped::SendBufferFull, datagrams);
+            count_dropped(Dropped::SendBufferFull, datagrams);
             if self.send_warning.allows(now, WARNING_INTERVAL) {
                 let why = "the network takes them more slowly than they are sent";
                 let advice = advice(Buffer::Send);
@@ -123,19 +130,17 @@ impl Reporter {
             }
         }
         if faults.failed > 0 {
-            endpoint.count_dropped(Dropped::SendFailed, faults.failed);
+            count_dropped(Dropped::SendFailed, faults.failed);
         }
-        if let Some(error) = faults.error {
-            // A dialer tells of it only if no other address works.
-            if endpoint.is_server() && self.error_warning.allows(now, WARNING_INTERVAL) {
-                let error = error.to_string();
-                log_later(move || tracing::warn!(%socket, "{error}"));
-            }
-            if error.is_hard() {
-                self.fatal = Some(error.to_string());
-            }
-            endpoint.socket.error = Some(error.to_string());
+        let error = faults.error?;
+        if is_listener && self.error_warning.allows(now, WARNING_INTERVAL) {
+            let error = error.to_string();
+            log_later(move || tracing::warn!(%socket, "{error}"));
         }
+        if error.is_hard() {
+            self.fatal = Some(error.to_string());
+        }
+        Some(error.to_string())
     }
 
     /// How many datagrams the kernel has dropped since the last call, where it tells.
@@ -148,7 +153,7 @@ impl Reporter {
 
 /// Lets something happen at most once in an interval.
 #[derive(Default)]
-pub(super) struct Throttle(Option<Instant>);
+pub struct Throttle(Option<Instant>);
 
 impl Throttle {
     pub fn allows(&mut self, now: Instant, interval: Duration) -> bool {

@@ -28,12 +28,13 @@ use self::backlog::{Backlog, RETRY_INTERVAL};
 pub use self::binding::listen_tcp;
 use self::buffers::Buffer;
 pub use self::dialing::DialSocket;
+pub use self::faults::Throttle;
 use self::faults::{Faults, Reporter};
 pub use self::receiving::Arrival;
 use self::receiving::MAX_RECEIVE_BATCH;
 pub use self::senders::MIN_SHARED_BATCH;
 use self::senders::Senders;
-use crate::transport::{Batch, Endpoint, MAX_QUEUED_EVENTS, Path};
+use crate::transport::{Batch, Dropped, Endpoint, MAX_QUEUED_EVENTS, Path, Transmit};
 
 /// With many links, `receive` reads further batches up to so many datagrams for each.
 const DATAGRAMS_PER_LINK: usize = 2;
@@ -262,7 +263,25 @@ impl Socket {
         if is_shared {
             output.senders.take(endpoint);
         }
-        output.reporter.report(now, port, endpoint);
+        let is_listener = endpoint.is_server();
+        let count = |reason, datagrams| endpoint.count_dropped(reason, datagrams);
+        if let Some(error) = output.reporter.report(now, (port, is_listener), count) {
+            endpoint.socket.error = Some(error);
+        }
+    }
+
+    /// Like `transmit`, for a listener that is no [`Endpoint`]. It sends what `append` adds to a
+    /// buffer, until that gives nothing. `append` is told how many datagrams it may add at once.
+    pub fn transmit_each(
+        &self,
+        now: Instant,
+        append: impl FnMut(usize, &mut Vec<u8>) -> Option<Transmit>,
+        count_dropped: impl FnMut(Dropped, u64),
+    ) {
+        let (port, output) = (&self.port, &mut *self.output());
+        output.backlog.flush(port);
+        port.send_all(&mut output.backlog, append);
+        output.reporter.report(now, (port, true), count_dropped);
     }
 
     /// When to call `transmit` again, if datagrams wait for room.

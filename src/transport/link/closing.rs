@@ -17,7 +17,7 @@ use crate::transport::sealed::Kind;
 use crate::transport::stream::Inbox;
 
 /// Bytes of a reason that reach the peer. The rest is cut.
-pub const MAX_CLOSE_REASON: usize = 900;
+pub const MAX_CLOSE_REASON: usize = crate::wire::web::MAX_CLOSE_REASON;
 
 const FAREWELL_INTERVAL: Duration = Duration::from_millis(40);
 const MAX_FAREWELLS: u8 = 16;

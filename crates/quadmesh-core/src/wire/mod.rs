@@ -13,8 +13,10 @@ pub mod mesh;
 pub mod mirror;
 pub mod packed;
 pub mod snapshot;
+pub mod token;
 mod updates;
 mod values;
+pub mod web;
 
 use bincode::BorrowDecode;
 use bincode::config::standard;
@@ -28,6 +30,7 @@ pub use cursor::{Cursor, put_varint, unzigzag, zigzag};
 pub use disconnect::Disconnect;
 pub use geometry::steps_of;
 pub use hello::{Attempt, Hello, PROTOCOL_VERSION, Refusal, RefusalKind, Role};
+pub use token::{ConnectToken, TokenError};
 pub use updates::{SeekPoint, Update, UpdateReader, UpdateRun, UpdateWriter, fields_in};
 pub use values::{State, decode_fields, encode_fields, put_change, put_value};
 

@@ -18,6 +18,7 @@ players:
   advertise: ["play.example.com:443", "[2001:db8::1]:443"]
   port: 443
   annotations: { example.com/scheme: internet-facing }
+web: { enabled: true, advertise: ["play.example.com:7403"], certificateSecret: world-tls }
 nodes:
   image: registry.example.com/game:2.1
   command: [/game/server]

@@ -50,6 +50,47 @@ labels:
 {{- toJson $names -}}
 {{- end -}}
 
+{{/* What tokens list, as quoted JSON. It takes (list $ "players") or (list $ "web"). */}}
+{{- define "quadmesh.advertised" -}}
+{{- $root := first . -}}
+{{- $values := get $root.Values (last .) -}}
+{{- $inside := list -}}
+{{- range include "quadmesh.playerServices" $root | fromJsonArray -}}
+{{- $inside = append $inside (printf "%s-%s.%s.svc:%d" (include "quadmesh.name" $root) . $root.Release.Namespace (int $values.port)) -}}
+{{- end -}}
+{{- if and $values.advertise (lt (len $values.advertise) (len $inside)) -}}
+{{- fail (printf "with no gateways each daemon has a players' Service of its own, so %s.advertise needs %d addresses" (last .) (len $inside)) -}}
+{{- end -}}
+{{- $values.advertise | default $inside | toJson | quote -}}
+{{- end -}}
+
+{{/* The web port's parts of a pod. Each is a list's items, or nothing. */}}
+{{- define "quadmesh.webPorts" -}}
+{{- if .Values.web.enabled -}}
+- { name: webtransport, containerPort: 7403, protocol: UDP }
+- { name: websocket, containerPort: 7403, protocol: TCP }
+{{- end -}}
+{{- end -}}
+
+{{- define "quadmesh.certificateVolume" -}}
+{{- with .Values.web.certificateSecret -}}
+- { name: certificate, secret: { secretName: {{ quote . }}, defaultMode: 288 } } # 0440
+{{- end -}}
+{{- end -}}
+
+{{- define "quadmesh.certificateMount" -}}
+{{- if .Values.web.certificateSecret -}}
+- { name: certificate, mountPath: /etc/quadmesh/certificate, readOnly: true }
+{{- end -}}
+{{- end -}}
+
+{{- define "quadmesh.certificateFiles" -}}
+{{- if .Values.web.certificateSecret -}}
+- { name: QUADMESH_SECURITY__CERTIFICATE_FILE, value: /etc/quadmesh/certificate/tls.crt }
+- { name: QUADMESH_SECURITY__CERTIFICATE_KEY_FILE, value: /etc/quadmesh/certificate/tls.key }
+{{- end -}}
+{{- end -}}
+
 {{/* Not empty once the values say what the nodes run. */}}
 {{- define "quadmesh.hasNodes" -}}
 {{- with .Values.nodes }}{{ if or .image .command .args .sample }}true{{ end }}{{ end -}}

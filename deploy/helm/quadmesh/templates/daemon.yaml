@@ -28,6 +28,7 @@ spec:
       terminationGracePeriodSeconds: 310
       {{- include "quadmesh.serverPod" $self | nindent 6 }}
       {{- include "quadmesh.pod" (list . .Values.daemon.placement) | nindent 6 }}
+        {{- include "quadmesh.certificateVolume" . | nindent 8 }}
         {{- with $database }}
         - { name: database, secret: { secretName: {{ quote . }}, defaultMode: 288 } } # 0440
         {{- end }}
@@ -40,21 +41,25 @@ spec:
           ports:
             - { name: mesh, containerPort: 7400, protocol: UDP }
             - { name: clients, containerPort: 7401, protocol: UDP }
+            {{- if not .Values.gateways.replicas }}
+            {{- include "quadmesh.webPorts" . | nindent 12 }}
+            {{- end }}
             - { name: http, containerPort: 7402, protocol: TCP }
           env:
             - {{ include "quadmesh.keyFile" . }}
+            {{- include "quadmesh.certificateFiles" . | nindent 12 }}
             - { name: QUADMESH_LISTEN__MESH, value: "{{ $any }}:7400" }
             - { name: QUADMESH_LISTEN__CLIENTS, value: "{{ $any }}:7401" }
             - { name: QUADMESH_LISTEN__HTTP, value: "{{ $any }}:7402" }
-            {{- $inside := list }}
-            {{- range include "quadmesh.playerServices" . | fromJsonArray }}
-            {{- $inside = append $inside (printf "%s-%s.%s.svc:%d" (include "quadmesh.name" $) . $.Release.Namespace (int $.Values.players.port)) }}
-            {{- end }}
-            {{- if and .Values.players.advertise (lt (len .Values.players.advertise) (len $inside)) }}
-            {{- fail (printf "with no gateways each daemon has a players' Service of its own, so players.advertise needs %d addresses" (len $inside)) }}
-            {{- end }}
             - name: QUADMESH_LISTEN__ADVERTISE
-              value: {{ .Values.players.advertise | default $inside | toJson | quote }}
+              value: {{ include "quadmesh.advertised" (list . "players") }}
+            {{- if .Values.web.enabled }}
+            - name: QUADMESH_LISTEN__ADVERTISE_WEB
+              value: {{ include "quadmesh.advertised" (list . "web") }}
+            {{- if not .Values.gateways.replicas }}
+            - { name: QUADMESH_LISTEN__WEB, value: "{{ $any }}:7403" }
+            {{- end }}
+            {{- end }}
             {{- if $database }}
             - name: QUADMESH_STORE__URL
               valueFrom: { secretKeyRef: { name: {{ quote $database }}, key: url } }
@@ -63,6 +68,7 @@ spec:
             {{- end }}
           resources: {{ toJson .Values.daemon.resources }}
           {{- include "quadmesh.container" . | nindent 10 }}
+            {{- include "quadmesh.certificateMount" . | nindent 12 }}
             {{- if $database }}
             # Unlike a variable, these files follow a change of the Secret.
             - { name: database, mountPath: /etc/quadmesh/database, readOnly: true }

@@ -21,6 +21,7 @@ spec:
       terminationGracePeriodSeconds: {{ add .Values.gateways.balancerSeconds 15 }}
       {{- include "quadmesh.serverPod" $self | nindent 6 }}
       {{- include "quadmesh.pod" (list . .Values.gateways.placement) | nindent 6 }}
+        {{- include "quadmesh.certificateVolume" . | nindent 8 }}
       containers:
         - {{- include "quadmesh.serverContainer" $self | nindent 10 }}
           # It serves until the load balancer has stopped sending players to it.
@@ -30,15 +31,21 @@ spec:
           args:
             - gateway
             - --listen={{ $any }}:7401
+            {{- if .Values.web.enabled }}
+            - --web={{ $any }}:7403
+            {{- end }}
             - --http={{ $any }}:7402
             - --connect={{ include "quadmesh.daemons" (list . 7400) }}
           ports:
             - { name: clients, containerPort: 7401, protocol: UDP }
+            {{- include "quadmesh.webPorts" . | nindent 12 }}
             - { name: http, containerPort: 7402, protocol: TCP }
           env:
             - {{ include "quadmesh.keyFile" . }}
+            {{- include "quadmesh.certificateFiles" . | nindent 12 }}
           resources: {{ toJson .Values.gateways.resources }}
           {{- include "quadmesh.container" . | nindent 10 }}
+            {{- include "quadmesh.certificateMount" . | nindent 12 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -63,6 +63,13 @@ spec:
   {{- end }}
   ports:
     - { name: clients, port: {{ $.Values.players.port }}, targetPort: clients, protocol: UDP }
+    {{- if $.Values.web.enabled }}
+    {{- if eq (int $.Values.web.port) (int $.Values.players.port) }}
+    {{- fail "web.port must differ from players.port" }}
+    {{- end }}
+    - { name: webtransport, port: {{ $.Values.web.port }}, targetPort: webtransport, protocol: UDP }
+    - { name: websocket, port: {{ $.Values.web.port }}, targetPort: websocket, protocol: TCP }
+    {{- end }}
 {{- end }}
 {{- if .Values.gateways.replicas }}
 ---
