@@ -19,8 +19,11 @@
 //! | `threads` | Each thread's CPU on W2, in four spans of 20 s: with 1, 8, 8 and 1 threads. |
 //! | `million` | 1,000,000 entities and 10,000 clients on a slowed clock, for 300 s. A line of JSON. |
 //! | `crowd` | 2,500 clients who all see each other, for 30 s. A line of JSON. |
+//! | `sleep` | Worlds of 1,000,000 and 10,000,000 sleeping trees, on both stores. |
 //! | `floor` | What W1's datagrams cost on bare sockets, for 5 s. A line of JSON. |
 
+#[path = "../../tests/saving/accounts.rs"]
+mod accounts;
 mod checkpoints;
 mod crowd;
 mod failover;
@@ -38,6 +41,7 @@ mod measuring;
 mod million;
 mod postgres;
 mod restart;
+mod sleep;
 mod threads;
 mod upheavals;
 mod viewer;
@@ -69,6 +73,7 @@ const CASES: [(&str, Case); 17] = [
     ("threads", threads::spreading),
     ("million", million::million),
     ("crowd", crowd::crowd),
+    ("sleep", sleep::forests),
     ("floor", floor::floor),
 ];
 

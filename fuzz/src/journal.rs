@@ -1,7 +1,10 @@
 //! Segments of the journal, and records behind a good checksum. They are replayed onto a
 //! checkpoint, and searched for entities' history. A world that opens must then run.
 
+use std::sync::Arc;
+
 use quadmesh::EntityId;
+use quadmesh::world::archive::MemoryPacks;
 use quadmesh::world::{
     EntityTrace, Image, JournalRecord, Pages, Position, World, keep_erasures, segment,
 };
@@ -65,7 +68,10 @@ fn play(script: &[Record]) -> u64 {
     let Ok(replayed) = replayed else {
         return 0;
     };
-    drop(keep_erasures(&pages, &replayed));
+    drop(keep_erasures(
+        (&pages, Arc::new(MemoryPacks::default())),
+        &replayed,
+    ));
     let progress = DaemonRole::open(replayed).map_or(0, serve);
     progress.min(1) * journal.len() as u64
 }

@@ -61,7 +61,7 @@ fn record() -> Recording {
     daemon.daemon.kick("bot-0", "testing").unwrap();
     let posted =
         (daemon.daemon).post_letter("gift", Target::Player("bot-1".into()), "flint".into());
-    posted.expect("the player has an avatar");
+    posted.unwrap().expect("the player has an avatar");
     recording.stores.push(daemon.check());
     recording.journals.last_mut().unwrap().1 = daemon.journal;
     recording

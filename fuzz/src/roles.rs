@@ -82,7 +82,7 @@ impl DaemonRole {
     /// Whatever the daemon has taken in, it must be able to report and to load again.
     pub fn check(&mut self) -> Pages {
         let daemon = &mut self.daemon;
-        std::hint::black_box((daemon.report(), daemon.players("", "", 10)));
+        _ = std::hint::black_box((daemon.report(), daemon.players("", "", 10)));
         daemon.end_saving(LastSave::Record);
         self.save(at_turn(0).instant);
         let position = world::Position::of(&self.saved)

@@ -48,10 +48,10 @@ fn play(script: &[Record]) -> u64 {
     for record in script {
         match take_page(record) {
             Some((key, page)) => drop(pages.insert(key, page)),
-            None => pages.extend(backup::decode(record.bytes.clone().into()).unwrap_or_default()),
+            None => pages.extend(backup::decode(&record.bytes[..]).unwrap_or_default()),
         }
     }
-    let restored = backup::decode(file(pages.clone()).into());
+    let restored = backup::decode(&file(pages.clone())[..]);
     assert_eq!(restored.expect("a backup decodes"), pages);
     let daemon = (!pages.is_empty()).then(|| DaemonRole::open(pages));
     daemon.and_then(Result::ok).map_or(0, serve)

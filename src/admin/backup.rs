@@ -8,7 +8,7 @@ use super::Query;
 use super::download::Download;
 use super::problem::Problem;
 use super::request::{Shared, Upload, no_body};
-use crate::store::backup::encode;
+use crate::store::backup::encode_with;
 
 /// The world as of now, as a file for `quadmesh restore`.
 #[utoipa::path(
@@ -17,8 +17,9 @@ use crate::store::backup::encode;
 pub async fn backup(State(api): Shared, upload: Upload) -> Result<impl IntoResponse, Problem> {
     no_body(upload)?;
     let download = Download::wait_for_turn(&api).await?;
-    let pages = api.confirmed_if_possible(api.ask(Query::Backup)).await?;
-    let body = download.start(encode(pages))?;
+    let (pages, archive) = api.confirmed_if_possible(api.ask(Query::Backup)).await?;
+    // Its first step already reads the store, which only the download's thread may wait for.
+    let body = download.start(std::iter::once_with(|| encode_with(pages, archive)).flatten())?;
     tracing::info!("an operator took a backup");
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body))
 }

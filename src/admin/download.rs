@@ -12,9 +12,12 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::problem::Problem;
 use super::state::ApiState;
+use crate::daemon::Fetched;
 
 /// How far the writer may be ahead of the connection.
 const PIECES_AHEAD: usize = 4;
+/// A download that keeps this pace is never cut off, however large the world.
+const SLOWEST_BYTES_PER_SECOND: f64 = 4e6;
 
 /// The right to hold one copy of the world.
 pub struct Download {
@@ -54,13 +57,21 @@ impl Download {
 
     pub fn start(
         self,
-        pieces: impl Iterator<Item = Bytes> + Send + 'static,
+        pieces: impl Iterator<Item = Fetched<Bytes>> + Send + 'static,
     ) -> Result<Body, Problem> {
-        let deadline = Instant::now() + self.time_limit;
+        let mut deadline = Instant::now() + self.time_limit;
         // `None` marks the end.
         let (sender, mut receiver) = mpsc::channel(PIECES_AHEAD);
         self.spawn(move || {
             for piece in pieces.map(Some).chain([None]) {
+                let piece = match piece.transpose() {
+                    Ok(piece) => piece,
+                    Err(error) => {
+                        return tracing::error!(%error, "a dump or a backup was cut short");
+                    }
+                };
+                let bytes = piece.as_ref().map_or(0, Bytes::len);
+                deadline += Duration::from_secs_f64(bytes as f64 / SLOWEST_BYTES_PER_SECOND);
                 if Instant::now() > deadline || sender.blocking_send(piece).is_err() {
                     break;
                 }

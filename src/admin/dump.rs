@@ -10,6 +10,7 @@ use super::json_lines::{Entity, Line};
 use super::problem::Problem;
 use super::request::{Name, Shared, entity_id};
 use super::{Dump, Query};
+use crate::daemon::Fetched;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -21,7 +22,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub async fn world(State(api): Shared) -> Result<impl IntoResponse, Problem> {
     let download = Download::wait_for_turn(&api).await?;
     let mut dump = api.confirmed(api.ask(Query::World)).await?;
-    let body = download.start(std::iter::from_fn(move || next_chunk(&mut *dump)))?;
+    let body = download.start(std::iter::from_fn(move || {
+        next_chunk(&mut *dump).transpose()
+    }))?;
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], body))
 }
 
@@ -32,21 +35,21 @@ pub async fn world(State(api): Shared) -> Result<impl IntoResponse, Problem> {
 )]
 pub async fn entity(State(api): Shared, id: Name) -> Result<impl IntoResponse, Problem> {
     let id = entity_id(&id?)?;
-    let dump = api
+    let mut dump = api
         .confirmed(api.ask(|reply| Query::Entity(id, reply)))
-        .await?;
+        .await??;
     let mut line = Vec::new();
-    if dump.is_some_and(|mut dump| dump.next_line(&mut line)) {
+    if dump.next_line(&mut line)? {
         Ok(([(CONTENT_TYPE, "application/json")], line))
     } else {
         Err(Problem::not_found(format!("there is no entity {id}")))
     }
 }
 
-fn next_chunk(dump: &mut dyn Dump) -> Option<Bytes> {
+fn next_chunk(dump: &mut dyn Dump) -> Fetched<Option<Bytes>> {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
-    while chunk.len() < CHUNK_BYTES && dump.next_line(&mut chunk) {
+    while chunk.len() < CHUNK_BYTES && dump.next_line(&mut chunk)? {
         chunk.push(b'\n');
     }
-    (!chunk.is_empty()).then(|| chunk.into())
+    Ok((!chunk.is_empty()).then(|| chunk.into()))
 }

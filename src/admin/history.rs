@@ -57,6 +57,7 @@ struct Change {
     position: Option<[f64; 3]>,
     parent: Option<String>,
     player: Option<String>,
+    /// Parked or asleep.
     parked: bool,
     /// The new value of each field that changed. For a spawn or a destruction, all of them.
     #[schema(value_type = Object)]
@@ -127,8 +128,8 @@ pub async fn of_entity(
         )));
     }
     if !found.was_seen && before.is_none() && found.next.is_none() {
-        let dump = api.ask(|reply| Query::Entity(entity, reply)).await?;
-        if !dump.is_some_and(|mut dump| dump.next_line(&mut Vec::new())) {
+        let mut dump = api.ask(|reply| Query::Entity(entity, reply)).await??;
+        if !dump.next_line(&mut Vec::new())? {
             let message = format!("there is no entity {entity}, and the history has none");
             return Err(Problem::not_found(message));
         }

@@ -8,25 +8,41 @@ use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::Dump;
+use crate::daemon::Fetched;
 use crate::model::{FieldSpec, FieldType, NodeId, Plain, Rotation, Type, Value};
-use crate::world::{DumpedEntity, WorldDump};
+use crate::world::{Cut, DumpedEntity, Parts, WorldDump};
 
 pub struct JsonLines {
-    cut: Arc<WorldDump>,
-    nodes: BTreeMap<NodeId, String>,
-    /// The term, until the header has been written.
-    header: Option<u64>,
+    /// With the term, until the header has been written.
+    header: Option<(Arc<Cut>, u64)>,
+    parts: Option<Parts>,
+    /// The part that is being written, and the place in it.
+    part: Arc<WorldDump>,
     next: usize,
+    nodes: BTreeMap<NodeId, String>,
 }
 
 impl JsonLines {
-    /// With a term, a header comes first.
-    pub fn new(cut: Arc<WorldDump>, nodes: BTreeMap<NodeId, String>, term: Option<u64>) -> Self {
+    /// A header comes first.
+    pub fn of_world(cut: Arc<Cut>, nodes: BTreeMap<NodeId, String>, term: u64) -> Self {
+        let part = cut.in_memory.clone();
+        let (next, header) = (part.entities.len(), Some((cut, term)));
         Self {
-            cut,
+            header,
+            parts: None,
+            part,
+            next,
             nodes,
-            header: term,
+        }
+    }
+
+    pub fn of_entities(part: WorldDump, nodes: BTreeMap<NodeId, String>) -> Self {
+        Self {
+            header: None,
+            parts: None,
+            part: Arc::new(part),
             next: 0,
+            nodes,
         }
     }
 }
@@ -70,24 +86,29 @@ pub struct Entity<'a> {
     parked: bool,
     /// It is stored and not simulated, until an operator releases it.
     quarantined: bool,
+    /// It is stored and not simulated, until something needs it.
+    sleeping: bool,
     #[schema(value_type = Object)]
     fields: Fields<'a>,
 }
 
 impl Dump for JsonLines {
-    fn next_line(&mut self, out: &mut Vec<u8>) -> bool {
-        let cut = &self.cut;
-        if let Some(term) = self.header.take() {
+    fn next_line(&mut self, out: &mut Vec<u8>) -> Fetched<bool> {
+        if let Some((cut, term)) = self.header.take() {
             let header = Header {
                 term,
-                tick: cut.tick.0,
-                entities: cut.entities.len(),
+                tick: cut.in_memory.tick.0,
+                entities: self.parts.insert(cut.parts()?).entities,
             };
-            return serde_json::to_writer(out, &Line::Header(header)).is_ok();
+            return Ok(serde_json::to_writer(out, &Line::Header(header)).is_ok());
         }
-        let Some(entity) = cut.entities.get(self.next) else {
-            return false;
-        };
+        while self.next == self.part.entities.len() {
+            match self.parts.as_mut().and_then(Iterator::next) {
+                Some(part) => (self.part, self.next) = (part?, 0),
+                None => return Ok(false),
+            }
+        }
+        let (cut, entity) = (&self.part, &self.part.entities[self.next]);
         self.next += 1;
         let position = entity.spot.map(|spot| cut.grid.position(spot.point));
         let line = Entity {
@@ -110,9 +131,10 @@ impl Dump for JsonLines {
             parent: entity.parent.map(|parent| Text(parent.0)),
             parked: entity.parked && !entity.quarantined,
             quarantined: entity.quarantined,
+            sleeping: entity.sleeping,
             fields: Fields::of(cut, entity),
         };
-        serde_json::to_writer(out, &Line::Entity(line)).is_ok()
+        Ok(serde_json::to_writer(out, &Line::Entity(line)).is_ok())
     }
 }
 

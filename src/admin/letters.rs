@@ -76,7 +76,7 @@ pub async fn post(
         reply,
     });
     // A repeat and a refusal wait too, as what they rest on may not be saved yet.
-    let posted = api.change(post).await?.map_err(|error| match error {
+    let posted = api.change(post).await??.map_err(|error| match error {
         PostError::Missing => Problem::not_found(format!("{error}; {advice}")),
         _ => error.into(),
     })?;

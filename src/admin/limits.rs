@@ -25,7 +25,7 @@ pub struct Limits {
     pub answer: Duration,
     /// Each dump in progress keeps a cut of the world in memory.
     pub dumps: usize,
-    /// For the whole of a dump.
+    /// For the whole of a dump, beside a second for each 4 MB.
     pub dump: Duration,
     /// The least time between two cuts of the world.
     pub world_gap: Duration,

@@ -50,13 +50,14 @@ pub use request::MAX_PAGE;
 pub use routes::description;
 pub use saved::{Mark, Saved};
 
-use crate::daemon::PlayerReport;
 use crate::daemon::report::{CellReport, MapReport, QuarantineItem, Report, SpaceList};
+use crate::daemon::{Fetched, PlayerReport};
 use crate::metrics::Metrics;
 use crate::model::{EntityId, SpaceId, Target};
 use crate::store::Location;
 use crate::transport::Secret;
 use crate::web::Minter;
+use crate::world::archive::Exported;
 use crate::world::{KicksFull, Pages, PostError, Posted, WorldDump};
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
@@ -77,17 +78,17 @@ pub enum Query {
         reply: oneshot::Sender<Option<MapReport>>,
     },
     World(oneshot::Sender<Box<dyn Dump>>),
-    /// The dump has one line.
-    Entity(EntityId, oneshot::Sender<Option<Box<dyn Dump>>>),
+    /// The dump has one line, or none.
+    Entity(EntityId, oneshot::Sender<Fetched<Box<dyn Dump>>>),
     /// The answer is whether a node of that name is attached.
     Drain(String, oneshot::Sender<bool>),
     Players {
         prefix: String,
         after: String,
         limit: usize,
-        reply: oneshot::Sender<Vec<PlayerReport>>,
+        reply: oneshot::Sender<Fetched<Vec<PlayerReport>>>,
     },
-    Player(String, oneshot::Sender<Option<PlayerReport>>),
+    Player(String, oneshot::Sender<Fetched<Option<PlayerReport>>>),
     /// The answer is whether that player had a session.
     Kick {
         player: String,
@@ -95,7 +96,7 @@ pub enum Query {
         reply: oneshot::Sender<Result<bool, KicksFull>>,
     },
     /// The answer is whether the world knew that player.
-    Erase(String, oneshot::Sender<Result<bool, KicksFull>>),
+    Erase(String, oneshot::Sender<Fetched<Result<bool, KicksFull>>>),
     Quarantine(oneshot::Sender<Vec<QuarantineItem>>),
     /// The cut holds the item's entity.
     QuarantineItem(u64, oneshot::Sender<Option<(QuarantineItem, WorldDump)>>),
@@ -106,10 +107,10 @@ pub enum Query {
         key: String,
         to: Target,
         body: Bytes,
-        reply: oneshot::Sender<Result<Posted, PostError>>,
+        reply: oneshot::Sender<Fetched<Result<Posted, PostError>>>,
     },
     Mark(oneshot::Sender<Mark>),
-    Backup(oneshot::Sender<Pages>),
+    Backup(oneshot::Sender<(Pages, Exported)>),
     /// Answered once another daemon has the lease, or with the reason why none has.
     Handover(oneshot::Sender<Result<(), String>>),
 }
@@ -117,7 +118,7 @@ pub enum Query {
 /// An immutable cut of the world, which is turned into text off the tick thread.
 pub trait Dump: Send {
     /// Appends the next JSON line, without its newline. Gives false once there is none left.
-    fn next_line(&mut self, out: &mut Vec<u8>) -> bool;
+    fn next_line(&mut self, out: &mut Vec<u8>) -> Fetched<bool>;
 }
 
 /// What the server needs from the daemon.

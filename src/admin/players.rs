@@ -54,7 +54,7 @@ pub async fn list(
         limit: size + 1,
         reply,
     };
-    let mut players = api.confirmed(api.ask(query)).await?;
+    let mut players = api.confirmed(api.ask(query)).await??;
     let next = (players.len() > size).then(|| players[size - 1].name.clone());
     players.truncate(size);
     Ok(Json(PlayerList { players, next }))
@@ -73,7 +73,7 @@ pub async fn show(State(api): Shared, name: Name) -> Result<Json<PlayerReport>, 
     let Path(name) = name?;
     let found = api
         .confirmed(api.ask(|reply| Query::Player(name.clone(), reply)))
-        .await?;
+        .await??;
     let missing = || Problem::not_found(no_such_player(&name));
     found.map(Json).ok_or_else(missing)
 }
@@ -120,7 +120,7 @@ pub async fn kick(State(api): Shared, name: Name, body: Upload) -> Result<Json<K
         }))
         .await?
         .map_err(|full| Problem::unavailable(full.to_string()))?;
-    let existed = had_session || known.is_some();
+    let existed = had_session || !matches!(known, Ok(None));
     Ok(Json(Kicked {
         kicked: name,
         had_session,
@@ -146,7 +146,7 @@ pub async fn erase(State(api): Shared, name: Name, body: Upload) -> Result<Json<
     tracing::info!(player = name, "an operator erases a player");
     let existed = api
         .change(api.ask(|reply| Query::Erase(name.clone(), reply)))
-        .await?
+        .await??
         .map_err(|full| Problem::unavailable(full.to_string()))?;
     Ok(Json(Erased {
         erased: name,

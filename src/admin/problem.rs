@@ -72,3 +72,9 @@ macro_rules! from_rejections {
 }
 
 from_rejections!(BytesRejection, PathRejection, QueryRejection);
+
+impl From<crate::world::archive::ArchiveError> for Problem {
+    fn from(error: crate::world::archive::ArchiveError) -> Self {
+        Self::unavailable(error.to_string())
+    }
+}

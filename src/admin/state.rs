@@ -110,6 +110,8 @@ impl ApiState {
         answer: impl Future<Output = Result<T, Problem>>,
     ) -> Result<T, Problem> {
         let answered = timeout(self.limits.answer, answer).await;
-        answered.map_err(|_| Problem::unavailable("the daemon's tick thread does not answer"))?
+        answered.map_err(|_| {
+            Problem::unavailable("the daemon's tick thread does not answer, or waits for its store")
+        })?
     }
 }

@@ -17,6 +17,7 @@ use crate::runtime::{Server, StartError, Swarm, run_sample_node};
 use crate::sandbox::{self, Pattern};
 use crate::sdk::Node;
 use crate::transport::Secret;
+use crate::world::sleep;
 
 const MAX_DEMO_NODES: i64 = 256;
 const POLL: Duration = Duration::from_millis(20);
@@ -149,8 +150,10 @@ fn play(
     let clients = &server.config.clients;
     let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
     let mut check = || {
-        let cut = server.with_daemon(|daemon| daemon.world().dump(None));
-        if let (Ok(()), Some(Err(error))) = (&verdict, cut.map(|cut| audit(&cut))) {
+        let cut = server.with_daemon(|daemon| sleep::cut(daemon.world()));
+        let whole = cut.map(|cut| cut.whole().map_err(|error| error.to_string()));
+        let audited = whole.map(|it| audit(&it?).map_err(|error| error.to_string()));
+        if let (Ok(()), Some(Err(error))) = (&verdict, audited) {
             verdict = Err(format!("the audit failed: {error}"));
         }
         audits += 1;

@@ -18,8 +18,8 @@ type Limits = (Duration, u64);
 
 const JSON: Limits = (Duration::from_secs(20), 10 << 20);
 const PROBE: Limits = (Duration::from_secs(2), 16 << 10);
-/// Longer than the daemon gives a reader.
-const BACKUP: Limits = (Duration::from_secs(150), 16 << 30);
+/// Enough for the largest world. The daemon itself cuts off one that is too slow.
+const BACKUP_TIME: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 pub struct Where {
@@ -125,8 +125,16 @@ impl Remote {
     }
 
     /// The bytes of a backup file.
-    pub fn backup(&self) -> Result<Vec<u8>, Failure> {
-        self.fetch(Call::new(Method::POST, "/v1/backup"), BACKUP)
+    pub fn backup(&self) -> Result<impl std::io::Read + use<>, Failure> {
+        let answer = self.begin(Call::new(Method::POST, "/v1/backup"), BACKUP_TIME);
+        let (status, mut body) = answer.map_err(|cause| self.silent(cause))?;
+        if status != 200 {
+            self.body_of((
+                status,
+                body.read_to_vec().map_err(|cause| self.silent(cause))?,
+            ))?;
+        }
+        Ok(body.into_reader())
     }
 
     pub fn call<T: DeserializeOwned>(&self, method: Method, path: &str) -> Result<T, Failure> {
@@ -170,9 +178,12 @@ impl Remote {
     }
 
     fn answer(&self, call: Call, limits: Limits) -> Result<(u16, Vec<u8>), Failure> {
-        let address = &self.address;
         self.exchange(call, limits)
-            .map_err(|cause| Failure::failed(format!("no daemon answers at {address}: {cause}")))
+            .map_err(|cause| self.silent(cause))
+    }
+
+    fn silent(&self, cause: ureq::Error) -> Failure {
+        Failure::failed(format!("no daemon answers at {}: {cause}", self.address))
     }
 
     fn body_of(&self, (status, body): (u16, Vec<u8>)) -> Result<Vec<u8>, Failure> {
@@ -200,6 +211,14 @@ impl Remote {
         call: Call,
         (timeout, max_bytes): Limits,
     ) -> Result<(u16, Vec<u8>), ureq::Error> {
+        let (status, body) = self.begin(call, timeout)?;
+        Ok((
+            status,
+            body.into_with_config().limit(max_bytes).read_to_vec()?,
+        ))
+    }
+
+    fn begin(&self, call: Call, timeout: Duration) -> Result<(u16, ureq::Body), ureq::Error> {
         let url = format!("{}{}", self.address.url(), call.path);
         let mut request = Request::builder().method(call.method).uri(url);
         if let Ok(token) = &self.token {
@@ -211,7 +230,6 @@ impl Remote {
         let request = self.agent.configure_request(request.body(call.body)?);
         let request = request.timeout_global(Some(timeout)).build();
         let (head, body) = self.agent.run(request)?.into_parts();
-        let body = body.into_with_config().limit(max_bytes).read_to_vec()?;
         Ok((head.status.as_u16(), body))
     }
 }

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use chrono::DateTime;
 
+use super::backup::{Streamed, with_archive};
 use super::{Failure, print, printable, stop_signal};
 use crate::config::{Config, StoreUrl};
 use crate::runtime::{unix_millis, unix_seconds};
 use crate::store::history::{PastError, date, world_at};
-use crate::store::{self, Database, JournalFolder, Location, Postgres, Reader, backup};
-use crate::world::{Checkpoint, Pages, reidentify};
+use crate::store::{self, Database, Fault, JournalFolder, Location, Postgres, Reader, backup};
+use crate::world::archive::import;
+use crate::world::{Checkpoint, reidentify};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -54,8 +56,8 @@ fn moment(text: &str) -> Result<u64, String> {
     }
 }
 
-/// The pages, and what to tell of them.
-fn from_history(source: &Path, at: u64) -> Result<(Pages, String), Failure> {
+/// The world, and what to tell of them.
+fn from_history(source: &Path, at: u64) -> Result<(Streamed, String), Failure> {
     let location = match source.to_str().and_then(StoreUrl::parse) {
         Some(url) => Location::Database(Database::parse(&url)?.into()),
         None if JournalFolder::of(source).exists() => Location::Folder(source.into()),
@@ -87,25 +89,30 @@ fn from_history(source: &Path, at: u64) -> Result<(Pages, String), Failure> {
         count => format!(", less the players who were erased since ({count}),"),
     };
     Ok((
-        past.pages,
+        with_archive(past.pages, &*store)?,
         format!(" as of {}{erased}", date(past.unix_millis)),
     ))
+}
+
+fn from_file(path: &Path) -> Result<Streamed, Failure> {
+    let (pages, archive) = backup::open(path).map_err(Failure::usage)?;
+    let name = backup::name(path);
+    let archive = archive.map(move |page| page.map_err(|fault| fault.of(&name)));
+    Ok((pages, Box::new(archive)))
 }
 
 pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
     // A signal lets it finish.
     stop_signal();
-    let ((mut pages, which), source) = match at {
+    let (((mut pages, archive), which), source) = match at {
         Some(at) => (from_history(&file, at)?, "the history".into()),
         None if file.is_dir() => Err(Failure::usage(
             "that is a folder, not a backup; to restore from a store's history, add --at TIME",
         ))?,
-        None => (
-            (backup::read(&file).map_err(Failure::usage)?, String::new()),
-            backup::name(&file),
-        ),
+        None => ((from_file(&file)?, String::new()), backup::name(&file)),
     };
-    reidentify(&mut pages, store::random_identity(), unix_seconds())
+    let identity = store::random_identity();
+    reidentify(&mut pages, identity, unix_seconds())
         .map_err(|cause| Failure::usage(format!("{source}: {cause}")))?;
     let taken = |name: String| {
         let advice = match (at, &config.store.url) {
@@ -126,6 +133,14 @@ pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
     let name = store.name();
     if !store.load()?.is_empty() {
         return Err(taken(name));
+    }
+    let (mut unread, packs) = (None, store.packs());
+    let archive = archive.map_while(|page| page.map_err(|error| unread = Some(error)).ok());
+    let imported = import((&mut pages, identity), archive.map(|it| it.1), &*packs);
+    match (unread, imported.map_err(Fault::from)) {
+        (Some(error), _) => Err(error)?,
+        (_, Err(damage @ Fault::Damaged(_))) => Err(damage.of(source))?,
+        (_, imported) => imported.map_err(|fault| fault.of(&name))?,
     }
     store.save(&Checkpoint {
         whole: true,

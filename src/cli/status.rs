@@ -82,6 +82,7 @@ fn summary(status: &Status) -> String {
         clients,
         gateways,
         parked,
+        sleeping,
         unowned,
         imbalance,
         wanted_nodes,
@@ -93,7 +94,7 @@ fn summary(status: &Status) -> String {
     let pause = pause.map_or(String::new(), |why| format!(", PAUSED: {why}"));
     format!(
         "daemon    {role}, term {term}, tick {tick} (saved: {durable_tick}){pause}\n\
-         entities  {entities} ({parked} parked, {unowned} without an owner)\n\
+         entities  {entities} ({parked} parked, {sleeping} asleep, {unowned} without an owner)\n\
          clients   {clients} ({gateways} extra gateways)\n\
          spaces    {spaces}\n\
          cells     {cells} ({overloaded_cells} overloaded)\n\
@@ -121,6 +122,12 @@ fn troubles(status: &Status) -> String {
             "set aside {count} in quarantine; `quadmesh quarantine` lists them"
         ));
     }
+    lines.extend(
+        status
+            .damaged
+            .iter()
+            .map(|it| format!("damaged   {}", printable(it))),
+    );
     if status.quarantine_halted {
         let why = match status.quarantined {
             MAX_QUARANTINED.. => "is full",

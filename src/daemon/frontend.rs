@@ -50,10 +50,6 @@ struct ExtraLink {
     silence: SilenceTimer,
 }
 
-fn next_save(world: &World) -> u64 {
-    world.persistence.saves().cut + 1
-}
-
 impl ClientFrontend {
     pub fn new(
         world: &World,
@@ -138,10 +134,20 @@ impl ClientFrontend {
     /// hurries none: without a journal, each command would cost a checkpoint.
     pub fn awaited_save(&self, world: &World) -> u64 {
         match self.router.has_waiting_logins() {
-            true => next_save(world),
+            true => world.persistence.saves().next(),
             false if self.confirms => self.held.awaited(),
             false => 0,
         }
+    }
+
+    /// Has the logins that wait for the archive tried again.
+    pub fn retry_logins(&mut self) {
+        self.router.retry_logins();
+    }
+
+    /// Call it before each frame is published.
+    pub fn keep_views_awake(&self, world: &mut World) {
+        self.router.keep_views_awake(world);
     }
 
     /// Acts on all that the built-in gateway's clients have sent.
@@ -173,7 +179,7 @@ impl ClientFrontend {
 
     fn hold_events(&mut self, world: &mut World) {
         self.router.close_ended(world);
-        self.hold_events_until(next_save(world));
+        self.hold_events_until(world.persistence.saves().next());
     }
 
     fn hold_events_until(&mut self, save: u64) {
@@ -219,7 +225,7 @@ impl ClientFrontend {
         self.hold_events(world);
         self.release(now, world, mesh);
         self.router.gather_announcements(world);
-        next_save(world)
+        world.persistence.saves().next()
     }
 
     /// Encodes that frame for each client, and then its notices. The world must be as

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Daemon;
-use super::map::{area_within, crowd};
+use super::map::{area_within, crowd, sleepers};
 use super::report::{
     CellReport, Counters, MapReport, NodeReport, PlayerReport, QuarantineItem, Report, SpaceList,
     SpaceReport, Status,
 };
 use super::telemetry::corners;
+use super::{Daemon, Fetched};
 use crate::model::{EntityId, HandoffReason, Mail, NodeId, SpaceId, Target};
 use crate::quadtree::Quadtree;
 use crate::wire::RefusalKind;
-use crate::world::{Item, WorldDump};
+use crate::world::{DumpedEntity, Item, WorldDump, sleep};
 
 impl Daemon {
     pub fn report(&self) -> Report {
@@ -54,10 +54,13 @@ impl Daemon {
                 .trees()
                 .map(|(_, tree)| tree.cells().count())
                 .sum(),
-            entities: world.entities.count(),
+            entities: world.entities.count() + world.sleep.tally.entities(),
             clients: self.frontend.clients(),
             gateways: self.frontend.gateway_links().count(),
-            parked: (world.entities.parked()).saturating_sub(set_aside.count()),
+            parked: (world.entities.parked()).saturating_sub(set_aside.count())
+                + world.sleep.tally.parked(),
+            sleeping: world.sleep.tally.sleeping(),
+            damaged: world.sleep.damage().to_vec(),
             time_rate: self.clock.rate().get(),
             median_lag_ticks: self.rebalancer.lags().median(),
             max_lag_ticks: self.rebalancer.lags().most,
@@ -183,6 +186,7 @@ impl Daemon {
             max,
             cells: self.cells(Some(space)),
             crowd: crowd(&self.world.entities, space, area, ids),
+            sleepers: sleepers(&self.world, space, area),
             nodes,
             moves,
             handoffs,
@@ -201,42 +205,66 @@ impl Daemon {
     }
 
     /// At most `limit` players whose names begin with `prefix` and come after `after`, in order.
-    pub fn players(&self, prefix: &str, after: &str, limit: usize) -> Vec<PlayerReport> {
-        let names = self.world.players.names(prefix, after).take(limit);
-        names.filter_map(|name| self.player(name)).collect()
+    pub fn players(
+        &mut self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Fetched<Vec<PlayerReport>> {
+        let archived = sleep::dump_avatars(&mut self.world, (prefix, after, limit))?;
+        let archived = archived.entities.iter();
+        let mut all = Vec::from_iter(
+            archived.filter_map(|it| Some(self.player_report(it.player.as_ref()?, Some(it)))),
+        );
+        all.extend(
+            self.world
+                .players
+                .names(prefix, after)
+                .take(limit)
+                .map(|name| {
+                    let avatar = self.world.find(&Target::player(name));
+                    let avatar = avatar.map(|slot| self.world.entities.describe(slot, 0));
+                    self.player_report(name, avatar.as_ref())
+                }),
+        );
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all.truncate(limit);
+        Ok(all)
     }
 
-    pub fn player(&self, name: &str) -> Option<PlayerReport> {
-        let (world, table) = (&self.world, self.world.table());
-        let slot = world.find(&Target::player(name));
-        let row = slot.map(|slot| table.row(slot));
-        let spot = row.and_then(|row| row.spot());
+    pub fn player(&mut self, name: &str) -> Fetched<Option<PlayerReport>> {
+        let avatar = self.entity(&Target::player(name))?.entities.pop();
+        let is_known = avatar.is_some() || self.world.players.has(name);
+        Ok(is_known.then(|| self.player_report(name, avatar.as_ref())))
+    }
+
+    /// A cut with that entity alone, or with none.
+    pub fn entity(&mut self, target: &Target) -> Fetched<WorldDump> {
+        sleep::dump_target(&mut self.world, target)
+    }
+
+    fn player_report(&self, name: &str, avatar: Option<&DumpedEntity>) -> PlayerReport {
+        let (world, spot) = (&self.world, avatar.and_then(|avatar| avatar.spot));
         let is_theirs = |item: &Item| item.mail().is_none() && item.player.as_deref() == Some(name);
-        let state = match row {
+        let state = match avatar {
             _ if world.players.is_online(name) => "online",
-            Some(row) if row.parked && world.quarantine.items().values().any(is_theirs) => {
+            Some(it) if it.parked && world.quarantine.items().values().any(is_theirs) => {
                 "quarantined"
             }
-            Some(row) if row.parked => "parked",
+            Some(it) if it.parked => "parked",
             _ => "away",
         };
         let at = spot.map(|spot| world.rules().grid.position(spot.point));
-        world.players.has(name).then(|| PlayerReport {
+        let groups = world.players.groups.of(name).iter();
+        PlayerReport {
             name: name.to_owned(),
             state: state.into(),
-            avatar: slot.map(|slot| table.record(slot).id.to_string()),
+            avatar: avatar.map(|avatar| avatar.id.to_string()),
             space: spot.map(|spot| spot.space.0),
             position: at.map(|at| [at.x, at.y, at.z]),
-            node: self.nodes.name_of(row.and_then(|row| row.owner())),
-            groups: Vec::from_iter(
-                world
-                    .players
-                    .groups
-                    .of(name)
-                    .iter()
-                    .map(|it| it.to_string()),
-            ),
-        })
+            node: self.nodes.name_of(avatar.and_then(|avatar| avatar.owner)),
+            groups: groups.map(|group| group.to_string()).collect(),
+        }
     }
 
     /// Oldest first.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::report::{Crowd, Dot};
+use super::report::{Crowd, Dot, Sleepers};
 use crate::model::{NodeId, Position, Rect, SpaceId};
-use crate::world::Entities;
+use crate::world::{Entities, World};
 
 /// With more entities in sight than this, the map gets their density.
 const MAX_DOTS: usize = 5000;
@@ -18,6 +18,19 @@ pub(super) fn area_within(entities: &Entities, corners: [[f64; 2]; 2]) -> Rect {
     let grid = &entities.rules().grid;
     let [min, max] = corners.map(|[x, y]| Position::new(x, y, 0.0));
     Rect::between(grid, min, max).intersection(grid.bounds)
+}
+
+pub(super) fn sleepers(world: &World, space: SpaceId, area: Rect) -> Sleepers {
+    let (grid, (side, squares)) = (world.rules().grid, world.sleep.tally.squares(space));
+    let is_in_sight = |(min, _): &([i32; 2], _)| {
+        let max = min.map(|edge| edge.saturating_add(side));
+        area.overlaps(Rect { min: *min, max })
+    };
+    let square = |([x, y], count): ([i32; 2], u64)| [grid.units(x), grid.units(y), count as f64];
+    Sleepers {
+        side: grid.units(side),
+        squares: squares.filter(is_in_sight).map(square).collect(),
+    }
 }
 
 /// `nodes` are in the order in which the map lists them.

@@ -33,7 +33,8 @@ use crate::model::Target;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::pool::Pool;
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
-use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World};
+use crate::world::archive::ArchiveError;
+use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World, sleep};
 
 pub use report::PlayerReport;
 pub use saver::{LastSave, Save, Written};
@@ -57,6 +58,9 @@ const UNSERVED_SHARE: f64 = 0.25;
 /// Refusing players helps if they are a quarter of the work. One costs the daemon about as much as
 /// 100 entities, and a node as much as one.
 const ENTITIES_PER_PLAYER: [usize; 2] = [400, 4];
+
+/// An answer that may need the archive. Ask again while it is [`ArchiveError::Pending`].
+pub type Fetched<T> = Result<T, ArchiveError>;
 
 pub struct Daemon {
     settings: Settings,
@@ -102,7 +106,7 @@ impl Daemon {
 
     /// Like [`Self::open`], on a world that is at hand.
     pub fn serving(
-        world: World,
+        mut world: World,
         settings: Settings,
         secret: Secret,
         now: Instant,
@@ -114,6 +118,7 @@ impl Daemon {
             max_message: MAX_MESH_MESSAGE,
             seed,
         };
+        world.sleep.configure(settings.sleep);
         let other_seed = seed.map(|seed| seed.map(|byte| !byte));
         Self {
             mesh: Endpoint::server(&secret, transport),
@@ -175,6 +180,7 @@ impl Daemon {
     pub fn reconfigure(&mut self, settings: Settings) {
         self.frontend.reconfigure(&mut self.mesh, &settings.clients);
         self.handoffs.settings = settings.handoff;
+        self.world.sleep.configure(settings.sleep);
         let Settings { rules, saving, .. } = self.settings;
         self.settings = Settings {
             rules,
@@ -199,6 +205,7 @@ impl Daemon {
             return;
         }
         self.receive_from_mesh(instant);
+        sleep::wake_sleepers(&mut self.world);
         self.frontend.receive(now, &mut self.world, &mut self.mesh);
         if let Some(listened) = self.sweeps.poll(instant) {
             self.sweep(now, listened);
@@ -295,6 +302,7 @@ impl Daemon {
 
     fn publish(&mut self, now: Now, cut: impl FnOnce(&mut Self)) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
+        self.frontend.keep_views_awake(world);
         world.publish();
         self.clock.published(world.tick(), now.instant);
         (self.poison).advance((world, nodes, &mut self.handoffs), &mut self.mesh);
@@ -377,8 +385,9 @@ impl Daemon {
         self.world.kick(player, reason)
     }
 
-    pub fn erase(&mut self, player: &str) -> Result<bool, KicksFull> {
-        self.world.erase(player)
+    pub fn erase(&mut self, player: &str) -> Fetched<Result<bool, KicksFull>> {
+        sleep::fetch(&mut self.world, &Target::player(player))?;
+        Ok(self.world.erase(player))
     }
 
     /// Lets the game try an item in quarantine again. Returns whether there is one with that ID.
@@ -395,8 +404,14 @@ impl Daemon {
             .is_some()
     }
 
-    pub fn post_letter(&mut self, key: &str, to: Target, body: Bytes) -> Result<Posted, PostError> {
-        self.world.post_letter(key, to, body)
+    pub fn post_letter(
+        &mut self,
+        key: &str,
+        to: Target,
+        body: Bytes,
+    ) -> Fetched<Result<Posted, PostError>> {
+        sleep::fetch(&mut self.world, &to)?;
+        Ok(self.world.post_letter(key, to, body))
     }
 
     /// From offer to ack, for each handoff since the last call.

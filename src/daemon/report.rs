@@ -20,7 +20,7 @@ pub struct Status {
     /// The world's own included.
     pub spaces: usize,
     pub cells: usize,
-    /// Parked ones included, and those in quarantine.
+    /// Parked and sleeping ones included, and those in quarantine.
     pub entities: usize,
     /// At all gateways.
     pub clients: usize,
@@ -28,6 +28,10 @@ pub struct Status {
     pub gateways: usize,
     /// Not those in quarantine.
     pub parked: usize,
+    /// Entities that are in the store alone, as nothing needs them.
+    pub sleeping: usize,
+    /// What could not be read from the store's archive since the daemon started, and why.
+    pub damaged: Vec<String>,
     /// Entities that wait for an owner.
     pub unowned: usize,
     /// The busiest node's load for its capacity, over the fleet's.
@@ -228,6 +232,15 @@ pub enum Crowd {
     Density { side: f64, squares: Vec<[f64; 3]> },
 }
 
+/// Where entities sleep.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Sleepers {
+    pub side: f64,
+    /// A count for each square that holds any: `[x, y, count]`, at the square's lower corner.
+    pub squares: Vec<[f64; 3]>,
+}
+
 /// One entity on the map.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -257,6 +270,7 @@ pub struct MapReport {
     pub nodes: Vec<NodeReport>,
     pub cells: Vec<CellReport>,
     pub crowd: Crowd,
+    pub sleepers: Sleepers,
     /// The latest, oldest first.
     pub moves: Vec<MoveReport>,
     pub handoffs: Vec<HandoffReport>,

@@ -51,6 +51,8 @@ pub enum Written {
     Checkpoint(u64),
     /// Its record or its checkpoint may or may not be in the store.
     Failed(u64),
+    /// Neither the store nor its history has any save before that one.
+    Trimmed(u64),
 }
 
 /// How a term's saving ends.
@@ -320,9 +322,12 @@ impl Saver {
 
     /// Whether that is news of a save which has not been given up.
     pub fn is_live(&self, written: Written) -> bool {
-        let (Written::Record(number) | Written::Checkpoint(number) | Written::Failed(number)) =
-            written;
-        number >= self.first_live
+        match written {
+            Written::Record(number) | Written::Checkpoint(number) | Written::Failed(number) => {
+                number >= self.first_live
+            }
+            Written::Trimmed(_) => true,
+        }
     }
 
     /// `next` is the number of the next save.
@@ -348,6 +353,7 @@ impl Saver {
                     save.awaits.take_if(|it| *it == written);
                 }
             }
+            Written::Trimmed(_) => {}
             Written::Failed(_) => {
                 self.pending.clear();
                 (self.writing, self.is_chained, self.first_live) = (None, false, next);

@@ -1,10 +1,12 @@
 //! The daemon's side towards its store: saves go out, and word of them comes back.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Daemon, LastSave, Save, Written};
 use crate::gateway::Now;
 use crate::world::Pages;
+use crate::world::archive::{Done, Exported, Job, Packs};
 
 impl Daemon {
     /// A save to write, if one is due. Call it after each advance, and answer it with
@@ -41,10 +43,28 @@ impl Daemon {
             Written::Record(_) => counters.journal_syncs += 1,
             Written::Checkpoint(_) => counters.checkpoints += 1,
             Written::Failed(_) => counters.checkpoint_failures += 1,
+            Written::Trimmed(save) => self.world.sleep.archive.forget_saves_before(save),
         }
-        let next = self.world.persistence.saves().cut + 1;
+        let next = self.world.persistence.saves().next();
         self.saver.hear(now, written, next);
         self.settle_saves();
+    }
+
+    /// Until this is called, the archive's packs are kept in memory.
+    pub fn set_packs(&mut self, packs: Arc<dyn Packs>) {
+        self.world.sleep.archive.packs = packs;
+    }
+
+    /// Work for the archive. Call it after each advance until there is none, and answer each job
+    /// with [`Self::finish_job`].
+    pub fn poll_job(&mut self) -> Option<Job> {
+        // A pack is named after its term, which a crash could otherwise bring back.
+        self.saver.has_begun().then(|| self.world.poll_job())?
+    }
+
+    pub fn finish_job(&mut self, done: Done) {
+        self.world.finish_job(done);
+        self.frontend.retry_logins();
     }
 
     fn settle_saves(&mut self) {
@@ -61,7 +81,7 @@ impl Daemon {
 
     /// Names the world as it is now, and has it saved soon.
     pub fn mark(&mut self) -> u64 {
-        self.marked = self.world.persistence.saves().cut + 1;
+        self.marked = self.world.persistence.saves().next();
         self.marked
     }
 
@@ -92,9 +112,11 @@ impl Daemon {
         self.saver.has_ended()
     }
 
-    /// The whole world as it is now, whatever the state of the store.
-    pub fn backup(&mut self) -> Pages {
-        self.world.pages()
+    /// The whole world as it is now. Of the store, it needs only the archive's packs.
+    pub fn backup(&mut self) -> (Pages, Exported) {
+        let mut pages = self.world.pages();
+        let archive = self.world.sleep.archive.export(&mut pages);
+        (pages, archive)
     }
 
     /// How many writes have failed since the last checkpoint was saved.

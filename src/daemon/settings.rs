@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::Rules;
+use crate::world::SleepSettings;
 use crate::{balancer, gateway, handoff};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +20,7 @@ pub struct Settings {
     /// So is one that owes a commit, a release or an ack for this long.
     pub commit_timeout: Duration,
     pub saving: Saving,
+    pub sleep: SleepSettings,
 }
 
 /// These hold for a whole term.
@@ -74,6 +76,7 @@ impl Settings {
                 journal: true,
                 checkpoint_interval: Duration::from_secs(10),
             },
+            sleep: SleepSettings::default(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A session while it has a link, as the daemon keeps it: what its gateway has been told.
 
 use super::requests::{ConnectionId, GatewayEvent, SessionDeltas};
-use super::{InterestRequest, InterestSpec};
+use super::{InterestRequest, InterestSpec, Settings};
 use crate::model::SessionId;
 use crate::wire::client::InputPacket;
 use crate::wire::snapshot::Inputs;
@@ -53,14 +53,22 @@ impl SessionBinding {
 
     pub fn add_deltas(
         &mut self,
-        world: &World,
+        (world, settings): (&World, &Settings),
         connection: ConnectionId,
         deltas: &mut SessionDeltas,
     ) {
         let Some(session) = world.players.session(self.session) else {
             return;
         };
-        let interest = InterestSpec::of(world, session, self.wishes);
+        let mut interest = InterestSpec::of(world, session, self.wishes);
+        if let Some(interest) = interest
+            .as_mut()
+            .filter(|_| world.entities.occupancy().is_on())
+        {
+            let area = interest.area(&world.entities, settings);
+            interest.is_loading =
+                area.is_some_and(|it| !world.sleep.is_loaded(&world.entities, it));
+        }
         if interest != self.interest {
             deltas.interests.push((connection, interest.clone()));
             self.interest = interest;

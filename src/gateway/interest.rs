@@ -33,6 +33,8 @@ pub struct InterestSpec {
     relevant: Vec<EntityId>,
     /// Ticks from one of its frames to the next.
     pub interval: u32,
+    /// Whether sleepers in its focus are still being read. It gets no frame that would lack them.
+    pub is_loading: bool,
 }
 
 impl InterestSpec {
@@ -61,6 +63,7 @@ impl InterestSpec {
             is_directed: directed.is_some(),
             relevant: decided.map_or(Vec::new(), |decided| decided.relevant.clone()),
             interval: tick_hz.div_ceil(rate.fold(tick_hz, u32::min)),
+            is_loading: false,
         })
     }
 
@@ -105,6 +108,7 @@ impl InterestSpec {
         can_stream: bool,
     ) -> Option<Viewer<'_>> {
         let avatar = match self.avatar {
+            _ if self.is_loading => return None,
             EntityId::NONE => None,
             avatar => Some(entities.table().find(avatar)?),
         };

@@ -15,7 +15,7 @@ use super::{InterestSpec, Overload, Settings};
 use crate::model::{SessionId, prefetch};
 use crate::transport::LinkId;
 use crate::wire::{Cursor, Malformed, Refusal};
-use crate::world::{Announcement, Players, World};
+use crate::world::{Announcement, Players, World, sleep};
 
 /// The least sessions for a thread that looks for what has changed in them.
 const GRAIN: usize = 240;
@@ -31,8 +31,8 @@ pub enum GatewayId {
 #[derive(Debug, Default)]
 struct GatewayState {
     bindings: BTreeMap<ConnectionId, SessionBinding>,
-    /// Logins whose tokens are not yet saved as used. Each holds one of the gateway's few places
-    /// for untrusted links.
+    /// Logins whose tokens are not yet saved as used, or whose avatars are being read from the store.
+    /// Each holds one of the gateway's few places for untrusted links.
     waiting: BTreeMap<ConnectionId, LoginRequest>,
     events: Vec<(ConnectionId, GatewayEvent)>,
     /// Events for viewers, until the gateway has said who saw them.
@@ -207,6 +207,24 @@ impl SessionRouter {
         self.gateways.get(&gateway).map_or(0, |d| d.announced.len())
     }
 
+    /// Has the world wake what each client looks at, and what it is always shown.
+    pub fn keep_views_awake(&self, world: &mut World) {
+        if !world.entities.occupancy().is_on() {
+            return;
+        }
+        for binding in self.gateways.values().flat_map(|it| it.bindings.values()) {
+            let session = world.players.session(binding.session);
+            let interest = session.and_then(|it| InterestSpec::of(world, it, binding.wishes));
+            let Some(interest) = interest else { continue };
+            if let Some(area) = interest.area(&world.entities, &self.settings) {
+                world.sleep.want_focus(&world.entities, area);
+            }
+            interest
+                .named()
+                .for_each(|id| sleep::keep_relevant(world, id));
+        }
+    }
+
     /// Call it right after [`World::publish`], for each frame that the gateway is to
     /// serve.
     pub fn deltas(&mut self, world: &World, gateway: GatewayId) -> SessionDeltas {
@@ -214,11 +232,12 @@ impl SessionRouter {
             newest_session: world.players.newest_session(),
             ..SessionDeltas::default()
         };
-        let mut bindings = Vec::from_iter(&mut self.state_of(gateway).bindings);
+        let (settings, state) = (&self.settings, self.gateways.entry(gateway).or_default());
+        let mut bindings = Vec::from_iter(&mut state.bindings);
         let parts = world.pool.map_runs(&mut bindings, GRAIN, |bindings| {
             let mut part = SessionDeltas::default();
             for (connection, binding) in bindings {
-                binding.add_deltas(world, **connection, &mut part);
+                binding.add_deltas((world, settings), **connection, &mut part);
             }
             part
         });

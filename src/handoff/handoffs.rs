@@ -7,8 +7,8 @@ use super::ledger::{Ledger, Order, Transfer};
 use super::requests::Request;
 use super::terrain::Terrain;
 use crate::model::{EntityId, HandoffReason, NodeId, Rect, SpaceId, Tick, TransferRefusal};
-use crate::wire::mesh::Release;
-use crate::world::{Applied, World};
+use crate::wire::mesh::{Fate, Release};
+use crate::world::{Applied, World, sleep};
 
 /// Cell moves remembered, to tell a rebalance from a crossing.
 const MAX_MOVED_CELLS: usize = 4096;
@@ -194,12 +194,13 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
             match order {
                 Order::Offer { to } => self.outbox(to).offers.push(entity),
                 Order::Release { from, park } => {
-                    let is_pending_eviction = park && world.is_pending_eviction(entity);
-                    self.outbox(from).releases.push(Release {
-                        entity,
-                        park,
-                        is_pending_eviction,
-                    });
+                    let fate = match park {
+                        false => Fate::Handoff,
+                        true if world.is_pending_eviction(entity) => Fate::Eviction,
+                        true if world.entities.player_of(entity).is_some() => Fate::Park,
+                        true => Fate::Sleep,
+                    };
+                    self.outbox(from).releases.push(Release { entity, fate });
                 }
                 // Since the offer, the group may have taken on another class, or gone far.
                 Order::Award { to, .. }
@@ -218,6 +219,9 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                         .into_iter()
                         .for_each(|member| self.state.ledger.forget(member));
                     world.evict(entity);
+                }
+                Order::Park if world.entities.player_of(entity).is_none() => {
+                    sleep::put_to_sleep(world, entity)
                 }
                 // Its player may have come back while the release was on its way.
                 Order::Park if !world.players.is_absent(entity) => {}

@@ -103,7 +103,7 @@ impl Ledger {
         }
     }
 
-    /// Parks an avatar that `from` owns, unless it is in a transfer already.
+    /// Has an entity that `from` owns released to no node, unless it is in a transfer already.
     pub fn park(&mut self, now: Tick, entity: EntityId, from: Option<NodeId>) {
         match from {
             None if !self.has(entity) => self.orders.push_back((entity, Order::Park)),

@@ -18,9 +18,10 @@ fn grounds(world: &World, root: EntityId) -> impl Iterator<Item = (SpaceId, Rect
 }
 
 impl Peer {
-    /// Whether it has loaded a cell and what lies around it.
+    /// Whether it has loaded all that it needs of a cell and of what lies around it. In a world that
+    /// sleeps, that changes as things wake, and only their awards wait for it.
     pub fn has_cell(&self, world: &World, (space, cell): (SpaceId, Rect)) -> bool {
-        let terrain = self.terrain.as_ref();
+        let terrain = (self.terrain.as_ref()).filter(|_| !world.entities.occupancy().is_on());
         terrain.is_none_or(|terrain| terrain.has(space, surroundings(world, cell)))
     }
 }
@@ -41,7 +42,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         self.has_ground(world, node, root)
     }
 
-    /// Has each node load its cells and wherever its entities have strayed, and unload the rest.
+    /// Has each node load what is awake of its cells, and wherever its entities have strayed, and unload the rest.
     pub fn tend_terrain(&mut self, world: &World) {
         if self.peers.values().all(|peer| peer.terrain.is_none()) {
             return;
@@ -52,9 +53,18 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                 terrain.need(world, space, surroundings(world, rect));
             }
         };
-        for (space, tree) in world.regions.trees() {
-            tree.cells()
-                .for_each(|cell| need(cell.node, space, cell.bounds));
+        let (occupancy, bounds) = (world.entities.occupancy(), world.rules().grid.bounds);
+        let active = world.sleep.chunks.active().into_iter();
+        let awake = match occupancy.is_on() {
+            true => Vec::from_iter(active.map(|chunk| (chunk.space, occupancy.bounds(chunk)))),
+            false => Vec::from_iter(world.regions.trees().map(|(space, _)| (space, bounds))),
+        };
+        for (space, area) in awake {
+            if let Some(tree) = world.regions.tree(space) {
+                tree.visit(area, |cell| {
+                    need(cell.node, space, cell.bounds.intersection(area))
+                });
+            }
         }
         for tile in world
             .entities

@@ -9,7 +9,7 @@ use super::handoffs::{Coordinator, Peer};
 use crate::model::limits::MAX_OPEN_TRANSFERS;
 use crate::model::{EntityId, HandoffReason, NodeId, Tick, TransferRefusal};
 use crate::wire::mesh::TransferRequest;
-use crate::world::{Slot, World};
+use crate::world::{Slot, World, sleep};
 
 /// How long a request may take.
 const PATIENCE_SECONDS: u64 = 3;
@@ -86,7 +86,17 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
     /// Grants or refuses each request that can be, and makes the offers that the others need.
     pub fn pursue_requests(&mut self, world: &mut World) {
         for request in std::mem::take(&mut self.state.requests) {
+            let fetched = request
+                .entities
+                .iter()
+                .map(|id| sleep::fetch(world, &(*id).into()));
+            let is_loading = fetched.filter(Result::is_err).count() > 0;
             let outcome = match self.elsewhere(world, &request) {
+                _ if is_loading && request.expires < world.tick() => Err(TransferRefusal::TimedOut),
+                _ if is_loading => {
+                    self.state.requests.push(request);
+                    continue;
+                }
                 Ok(roots) if roots.is_empty() => {
                     let until = world.tick() + request.hold.max(self.state.settings.min_stay);
                     request

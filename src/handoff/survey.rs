@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::handoffs::{Coordinator, Peer, back_off};
 use super::rule;
 use crate::model::{EntityId, HandoffReason, NodeId, Rect, Spot, Tick, TileKey, prefetch};
-use crate::world::{Slot, World};
+use crate::world::{Slot, World, sleep};
 
 /// An entity's state counts as one more entity against a node's allowance for each so many bytes.
 const BYTES_PER_ENTITY: usize = 512;
@@ -25,6 +25,8 @@ const MAX_FORCED_TICKS: u64 = 16;
 const TILES_AT_ONCE: usize = 8192;
 /// The least of them for a thread.
 const TILE_GRAIN: usize = 400;
+/// The most that are taken from their nodes in a frame. Each costs the tick thread microseconds.
+const SLEEPERS_PER_FRAME: usize = 8192;
 
 struct Survey<'a, 'b, N> {
     handoffs: &'a mut Coordinator<'b, N>,
@@ -59,6 +61,8 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         Survey::new(self, world).pending_evictions();
         self.execute(world);
         Survey::new(self, world).absent_players();
+        self.execute(world);
+        world.sleep.is_behind = Survey::new(self, world).sleepers() == SLEEPERS_PER_FRAME;
         self.execute(world);
         let mut survey = Survey::new(self, world);
         survey.isolated();
@@ -137,6 +141,12 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
         }
     }
 
+    /// Returns how many it has taken.
+    fn sleepers(&mut self) -> usize {
+        let taken = sleep::drowsy(self.world).filter(|slot| self.take_away(*slot));
+        taken.take(SLEEPERS_PER_FRAME).count()
+    }
+
     /// Has an entity released with no award. Returns whether that could begin now.
     fn take_away(&mut self, slot: Slot) -> bool {
         let (row, record) = (
@@ -183,6 +193,9 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
 
     /// `wanted` is the node of the root's cell, if it has strayed there.
     fn place(&mut self, slot: Slot, wanted: Option<NodeId>) {
+        if sleep::may_sleep(self.world, slot) && self.world.sleep.archive.has_room() {
+            return;
+        }
         // After a restart every entity waits, and most must wait for a later tick.
         let peer = wanted.and_then(|node| self.handoffs.peers.get(&node));
         let is_willing = peer.is_some_and(|peer| peer.is_willing(self.now));

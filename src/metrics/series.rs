@@ -18,8 +18,10 @@ pub const TIME_RATE_HELP: &str =
 
 #[rustfmt::skip]
 const GAUGES: &[Series<Report, f64>] = &[
-    ("entities", "Entities in the world, parked and quarantined ones included.", |r| r.status.entities as f64),
+    ("entities", "Entities in the world, parked, sleeping and quarantined ones included.", |r| r.status.entities as f64),
     ("parked_entities", "Avatars whose players are away.", |r| r.status.parked as f64),
+    ("sleeping_entities", "Entities that are in the store alone, as nothing needs them.", |r| r.status.sleeping as f64),
+    ("archive_damaged", "1 if a sleeper or a parked avatar could not be read from the store since the start.", |r| f64::from(!r.status.damaged.is_empty())),
     ("unowned_entities", "Entities that wait for an owner.", |r| r.status.unowned as f64),
     ("spaces", "Open spaces, the world's own included.", |r| r.status.spaces as f64),
     ("cells", "Leaves of the quadtree.", |r| r.status.cells as f64),

@@ -7,7 +7,7 @@ use super::table::{Role, Row, Values};
 use super::{Event, NodeState};
 use crate::model::limits::MAX_COMMIT_BYTES;
 use crate::model::{Change, EntityError, EntityId, Handle, Point, SessionId, Value};
-use crate::wire::mesh::{Commit, Release, Spawn};
+use crate::wire::mesh::{Commit, Fate, Release, Spawn};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change, put_value};
 
 type Course = (Option<crate::model::Spot>, Values);
@@ -25,6 +25,9 @@ pub struct Draft {
     pub touched: FxHashMap<(Handle, usize), Touched>,
     pub migrated: Vec<Handle>,
     pub visibility: std::collections::BTreeSet<Handle>,
+    pub timers: std::collections::BTreeSet<Handle>,
+    /// The entities that sit this step out.
+    pub waiting: Vec<Handle>,
     /// Each deterministic entity as its own step left it, if clients would get the same.
     pub courses: Vec<(Handle, Option<Course>)>,
     pub asked: Vec<Release>,
@@ -62,11 +65,19 @@ impl NodeState {
     /// How many ticks an owned entity is stepped in this step.
     #[inline]
     pub(super) fn due(&self, row: &Row) -> u64 {
-        self.tick.since(row.own.tick).min(self.max_due)
+        let most = if row.own.is_waiting { 0 } else { self.max_due };
+        self.tick.since(row.own.tick).min(most)
+    }
+
+    #[inline]
+    pub(super) fn is_waiting(&self, entity: EntityId) -> bool {
+        let waits = |handle| self.table.row(handle).own.is_waiting;
+        !self.draft.waiting.is_empty() && self.table.owned(entity).is_some_and(waits)
     }
 
     pub(super) fn finish_commit(&mut self) -> Commit {
         self.suspects.end_step();
+        self.events.end_step();
         let leaving = self.choose_releases();
         self.extend_trails();
         self.list_teleports();
@@ -75,6 +86,7 @@ impl NodeState {
             mut commit,
             spawned,
             touched,
+            waiting,
             ..
         } = std::mem::take(&mut self.draft);
         commit.tick = self.tick;
@@ -115,6 +127,9 @@ impl NodeState {
                     .push((handle, std::mem::take(&mut row.own.consumed)));
             }
         }
+        for handle in waiting {
+            self.table.row_mut(handle).own.is_waiting = false;
+        }
         commit.seek_points.dedup();
         commit.updates = updates.finish();
         commit.ticks_stepped = ticks as f32 / stepped.max(1) as f32;
@@ -133,6 +148,7 @@ impl NodeState {
             commit,
             migrated,
             visibility,
+            timers,
             courses,
             ..
         } = &mut self.draft;
@@ -147,6 +163,10 @@ impl NodeState {
             commit
                 .visibility
                 .push((handle, decided.cloned().unwrap_or_default()));
+        }
+        for &handle in &*timers {
+            let all = self.timers.of(self.table.row(handle).id);
+            commit.timers.push((handle, all.to_vec()));
         }
         for (handle, course) in &*courses {
             let row = self.table.row(*handle);
@@ -163,16 +183,12 @@ impl NodeState {
     fn choose_releases(&mut self) -> Vec<(EntityId, bool)> {
         let mut asked = std::mem::take(&mut self.draft.asked);
         // An avatar that is parked gets off before its vehicle leaves.
-        asked.sort_by_key(|release| !release.park);
+        let gets_off = |fate| matches!(fate, Fate::Park | Fate::Eviction);
+        asked.sort_by_key(|release| !gets_off(release.fate));
         let mut seen = FxHashSet::default();
         asked.retain(|release| seen.insert(release.entity));
         let mut leaving = Vec::new();
-        for Release {
-            entity,
-            park,
-            is_pending_eviction,
-        } in asked
-        {
+        for Release { entity, fate } in asked {
             let group = self.attachments.group(entity);
             let is_held = |id: &EntityId| {
                 let handle = self.table.owned(*id);
@@ -180,14 +196,14 @@ impl NodeState {
             };
             let rides = self.attachments.parent(entity).is_some();
             let goes = !group.iter().any(is_held)
-                && (!rides || (park && self.set_parent(entity, None).is_ok()));
+                && (!rides || (gets_off(fate) && self.set_parent(entity, None).is_ok()));
             match self.table.owned(entity).filter(|_| goes) {
                 Some(handle) => {
                     self.draft.commit.releases.push(handle);
                     leaving.extend(
                         group
                             .into_iter()
-                            .map(|member| (member, park && !is_pending_eviction)),
+                            .map(|member| (member, matches!(fate, Fate::Park | Fate::Sleep))),
                     );
                 }
                 None => self.draft.commit.kept.push(entity),
@@ -198,6 +214,7 @@ impl NodeState {
 
     fn let_go(&mut self, entity: EntityId, parked: bool) {
         self.attachments.detach(entity);
+        self.timers.take(entity);
         if let Some(handle) = self.table.owned(entity) {
             self.ghosts.fade(&mut self.table, handle, self.tick);
             if entity != EntityId::WORLD {

@@ -1,6 +1,8 @@
 //! Why a call during a step changed nothing.
 
-use crate::model::limits::{MAX_BODY_BYTES, MAX_HOLD_SECONDS, MAX_NAME_BYTES, MAX_REASON_BYTES};
+use crate::model::limits::{
+    MAX_BODY_BYTES, MAX_HOLD_SECONDS, MAX_NAME_BYTES, MAX_REASON_BYTES, MAX_TIMER_BYTES,
+};
 use crate::model::{AttachError, EntityError, EntityId};
 
 /// Why a call was refused. The step goes on, and is as it was before the call.
@@ -34,6 +36,9 @@ pub enum Error {
     /// The body of a message, a reply, or the reason for rejecting a command is too large.
     #[error("a body must be at most {MAX_BODY_BYTES} bytes")]
     BodyTooLarge,
+    /// The body of a timer is too large.
+    #[error("a timer's body must be at most {MAX_TIMER_BYTES} bytes")]
+    TimerTooLarge,
     /// The join, command or proposal has been answered, or came from an earlier step.
     #[error("a join, a command or a proposal must be answered once, in the step that read it")]
     Stale,
@@ -43,7 +48,7 @@ pub enum Error {
     /// The node is draining, and may not keep entities.
     #[error("a draining node cannot hold entities")]
     Draining,
-    /// A key, or the name of a group, space or player, is empty, too long, or has a control
+    /// A key, or the name of a group, space, timer or player, is empty, too long, or has a control
     /// character.
     #[error(
         "a name must have 1 to {MAX_NAME_BYTES} bytes, and no control characters unless it is a player's"
@@ -52,7 +57,7 @@ pub enum Error {
     /// The world's own space was to be destroyed.
     #[error("the world's own space cannot be destroyed")]
     WorldSpace,
-    /// There would be too many of these. Spawns, spaces, transfers and mail have room again in a
+    /// There would be too many of these. Spawns, sleepers, spaces, transfers and mail have room again in a
     /// later step.
     #[error("there is no room for more {0}")]
     Limit(&'static str),

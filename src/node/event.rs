@@ -34,7 +34,8 @@ pub enum Event {
     Lost {
         /// The entity.
         entity: EntityId,
-        /// Whether it went to be parked, and not to another node or out of a destroyed space.
+        /// Whether it went to be parked or to sleep, and not to another node or out of a destroyed
+        /// space.
         is_parked: bool,
     },
     /// A transfer that this node asked for was granted or refused.
@@ -135,6 +136,24 @@ pub enum Event {
     },
     /// Something that a commit asked for could not be done or delivered. One node sees this.
     Returned(Returned),
+    /// An entity has woken. It comes before the entity's other mail, and before its timers.
+    #[non_exhaustive]
+    Woke {
+        /// The entity.
+        entity: EntityId,
+        /// For how many ticks it was not stepped.
+        slept: u64,
+    },
+    /// A [timer](super::Step::set_timer) is due.
+    #[non_exhaustive]
+    Timer {
+        /// Whose it is.
+        entity: EntityId,
+        /// Its name.
+        name: Arc<str>,
+        /// What it was set with.
+        body: Bytes,
+    },
     /// A command from a player or an admin.
     Command(Command),
     /// A client's proposal about an entity that this node owns, or of a new one.

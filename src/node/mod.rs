@@ -37,6 +37,7 @@ mod suspects;
 mod table;
 mod targets;
 mod terrain;
+mod timers;
 mod trail;
 mod transfers;
 

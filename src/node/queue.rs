@@ -17,30 +17,44 @@ pub(super) enum Queued {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct EventQueue(VecDeque<Queued>);
+pub(super) struct EventQueue {
+    queue: VecDeque<Queued>,
+    /// What this step has passed over.
+    postponed: Vec<Queued>,
+}
 
 impl EventQueue {
     pub fn push(&mut self, event: Event) {
-        self.0.push_back(Queued::Event(event));
+        self.queue.push_back(Queued::Event(event));
     }
 
     pub fn push_mail(&mut self, entity: EntityId, epoch: Epoch, mail: Mail) {
-        self.0.push_back(Queued::Mail(entity, epoch, mail));
+        self.queue.push_back(Queued::Mail(entity, epoch, mail));
     }
 
     pub fn pop(&mut self) -> Option<Queued> {
-        self.0.pop_front()
+        self.queue.pop_front()
+    }
+
+    /// Keeps what was just popped for the next step.
+    pub fn postpone(&mut self, queued: Queued) {
+        self.postponed.push(queued);
+    }
+
+    pub fn end_step(&mut self) {
+        let postponed = self.postponed.drain(..).rev();
+        postponed.for_each(|queued| self.queue.push_front(queued));
     }
 
     /// Those that the game will be handed with the events, in order.
     pub fn entities(&self) -> impl Iterator<Item = EntityId> {
-        self.0.iter().filter_map(|queued| match queued {
+        self.queue.iter().filter_map(|queued| match queued {
             Queued::Event(Event::Gained { entity, .. }) | Queued::Mail(entity, ..) => Some(*entity),
             Queued::Event(_) => None,
         })
     }
 
     pub fn is_over_limit(&self) -> bool {
-        self.0.len() > MAX_EVENTS
+        self.queue.len() > MAX_EVENTS
     }
 }

@@ -62,7 +62,7 @@ impl Step<'_> {
     ) -> Result<EntityId, Error> {
         let node_state = &mut *self.node_state;
         let spot = node_state.rules.grid.spot(at)?;
-        node_state.make_room(&values)?;
+        node_state.make_room(class, &values)?;
         let (id, player) = match named {
             Some((id, player)) => (id, player.map(Into::into)),
             None => (node_state.next_id()?, None),
@@ -100,6 +100,7 @@ impl Step<'_> {
         {
             node_state.set_parent(member, None)?;
         }
+        node_state.timers.take(id);
         node_state.table.hide(handle);
         node_state.table.row_mut(handle).role = Role::Despawned;
         node_state.draft.commit.despawns.push(handle);
@@ -109,8 +110,14 @@ impl Step<'_> {
 
 impl NodeState {
     /// Claims room for one more entity in this commit.
-    pub(super) fn make_room(&mut self, values: &[Value]) -> Result<(), Error> {
+    pub(super) fn make_room(&mut self, class: ClassId, values: &[Value]) -> Result<(), Error> {
         check_size(values.iter())?;
+        let sleeps = || (self.catalog.schema().class(class)).is_some_and(|class| class.sleeps);
+        if self.full.memory {
+            return Err(Error::Limit("entities in the daemon's memory"));
+        } else if self.full.sleepers && sleeps() {
+            return Err(Error::Limit("sleepers"));
+        }
         // Half of the handles are kept for awards and ghosts.
         let spawns = self.draft.spawned.len() + self.draft.keyed;
         if spawns == MAX_SPAWNS || self.table.len() >= MAX_HANDLES / 2 {

@@ -12,11 +12,12 @@ use super::suspects::Suspects;
 use super::table::{Own, Role, Table};
 use super::targets::Watches;
 use super::terrain::TerrainRequests;
+use super::timers::Timers;
 use super::transfers::Transfers;
 use super::{Batch, CommitSink, Error, Event, Options, Step};
 use crate::model::limits::MAX_DUE_TICKS;
 use crate::model::{Attachments, Catalog, EntityId, Grid, Mail, Rect, Rules, SpaceId, Tick};
-use crate::wire::mesh::{Ack, Award, Frame, ToNode};
+use crate::wire::mesh::{Ack, Award, Frame, Full, ToNode};
 use crate::wire::{Cursor, Malformed, UpdateReader, fields_in};
 
 /// The most ticks in a step that takes over entities which are behind.
@@ -45,7 +46,8 @@ pub struct NodeState {
     pub(super) ghosts: Ghosts,
     pub(super) events: EventQueue,
     pub(super) draining: bool,
-    is_mail_full: bool,
+    pub(super) timers: Timers,
+    pub(super) full: Full,
     pub(super) draft: Draft,
     pub(super) quiet_until: super::search::QuietUntil,
 }
@@ -94,7 +96,8 @@ impl NodeState {
             ghosts: Ghosts::default(),
             events: EventQueue::default(),
             draining: false,
-            is_mail_full: false,
+            timers: Timers::default(),
+            full: Full::default(),
             draft: Draft::default(),
             quiet_until: Default::default(),
         }
@@ -222,7 +225,15 @@ impl NodeState {
             ToNode::Settled { number, outcome } => self.settle(number, outcome),
             ToNode::Drain(_) => self.draining = true,
             ToNode::Tick(tick) => self.tick = tick,
-            ToNode::MailFull(is_full) => self.is_mail_full = is_full,
+            ToNode::Full(full) => self.full = full,
+            ToNode::Wait(entities) => {
+                for entity in entities.into_iter().filter(|it| *it != EntityId::WORLD) {
+                    if let Some(handle) = self.table.owned(entity) {
+                        self.table.row_mut(handle).own.is_waiting = true;
+                        self.draft.waiting.push(handle);
+                    }
+                }
+            }
             ToNode::Doubt(entities) => self.suspects.doubted.extend(entities),
             ToNode::Scrutinise(entities) => {
                 self.suspects.scrutinised = entities.into_iter().collect();
@@ -234,7 +245,7 @@ impl NodeState {
 
     /// Refuses a call whose outcome may have to wait in the world's mailbox, while that is full.
     pub(super) fn check_mail_room(&self) -> Result<(), Error> {
-        match self.is_mail_full {
+        match self.full.mail {
             true => Err(Error::Limit("mail")),
             false => Ok(()),
         }
@@ -282,6 +293,7 @@ impl NodeState {
             tick,
             reason,
             visibility,
+            timers,
         } = award;
         let id = entity.id;
         self.attachments
@@ -297,6 +309,8 @@ impl NodeState {
             },
         );
         self.table.row_mut(handle).visibility = visibility;
+        self.timers.take(id);
+        self.timers.put(id, timers);
         self.draft.commit.acks.push(Ack {
             entity: id,
             epoch,

@@ -81,7 +81,13 @@ impl<'a> Step<'a> {
     pub fn next_event(&mut self) -> Option<Event> {
         let (event, suspect) = loop {
             match self.node_state.events.pop() {
-                None => break (None, None),
+                None => match self.node_state.fire_timer() {
+                    Some((entity, event)) => break (Some(event), Some((entity, Work::Entity))),
+                    None => break (None, None),
+                },
+                Some(mail @ Queued::Mail(entity, ..)) if self.node_state.is_waiting(entity) => {
+                    self.node_state.events.postpone(mail);
+                }
                 Some(Queued::Event(event @ Event::Gained { entity, .. })) => {
                     break (Some(event), Some((entity, Work::Entity)));
                 }
@@ -175,6 +181,7 @@ impl<'a> Step<'a> {
                 Event::Spectator { player, command }
             }
             Mail::Returned(returned) => Event::Returned(*returned),
+            Mail::Woke(slept) => Event::Woke { entity, slept },
             Mail::Created => Event::WorldCreated,
             Mail::Presence(presence, data) => Event::Presence {
                 avatar: entity,
@@ -238,7 +245,8 @@ impl<'a> Step<'a> {
             };
             self.node_state.table.prefetch_after(handle);
             self.cursor += 1;
-            if row.role == Role::Owned && row.id != EntityId::WORLD && row.own.tick < self.tick() {
+            if row.role == Role::Owned && row.id != EntityId::WORLD && self.node_state.due(row) > 0
+            {
                 self.node_state.hand_over_row(handle, self.outlet);
                 return Some(EntityMut {
                     node_state: self.node_state,
@@ -246,6 +254,12 @@ impl<'a> Step<'a> {
                 });
             }
         }
+    }
+
+    /// Whether an owned entity sits this step out, as the sleepers near it are still being read
+    /// from the store. It has no tick due, and gets no mail and no timer.
+    pub fn is_waiting(&self, id: EntityId) -> bool {
+        self.node_state.is_waiting(id)
     }
 
     /// An owned entity or a ghost.

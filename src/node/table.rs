@@ -59,6 +59,8 @@ pub struct Own {
     pub migrated: bool,
     /// Whether the game has bound a player to it, and has not yet read the outcome.
     pub is_being_bound: bool,
+    /// Whether it sits this step out, as the sleepers near it are not loaded yet.
+    pub is_waiting: bool,
     pub held_until: Tick,
 }
 

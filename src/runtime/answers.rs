@@ -3,18 +3,18 @@
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use tokio::sync::oneshot::Sender;
+
 use super::ticker::Ticker;
 use crate::admin::{Dump, JsonLines, Mark, Query};
-use crate::daemon::Daemon;
-use crate::world::WorldDump;
+use crate::daemon::{Daemon, Fetched};
+use crate::world::archive::ArchiveError;
+use crate::world::{Cut, sleep};
 
 impl Ticker {
     /// A reply that nobody waits for any more is let go.
     pub(super) fn answer(&mut self, query: Query) {
-        let daemon = &mut self.daemon;
-        let dump = |daemon: &Daemon, cut, term| {
-            Box::new(JsonLines::new(cut, daemon.node_names(), term)) as Box<dyn Dump>
-        };
+        let (daemon, later) = (&mut self.daemon, &mut self.fetching);
         match query {
             Query::Report(reply) => {
                 let mut report = daemon.report();
@@ -32,13 +32,19 @@ impl Ticker {
             Query::Map { space, area, reply } => drop(reply.send(daemon.map(space, area))),
             Query::World(reply) => {
                 let cut = shared_dump(daemon, &mut self.last_dump);
-                drop(reply.send(dump(daemon, cut, Some(daemon.term()))));
+                drop(reply.send(Box::new(JsonLines::of_world(
+                    cut,
+                    daemon.node_names(),
+                    daemon.term(),
+                ))));
             }
-            Query::Entity(id, reply) => drop(reply.send(Some(dump(
-                daemon,
-                daemon.world().dump(Some(id)).into(),
-                None,
-            )))),
+            Query::Entity(id, reply) => {
+                let found = daemon.entity(&id.into());
+                let lines =
+                    |it| Box::new(JsonLines::of_entities(it, daemon.node_names())) as Box<dyn Dump>;
+                let waits = reply_or_wait(reply, || found.map(lines));
+                later.extend(waits.map(|reply| Query::Entity(id, reply)));
+            }
             Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
             Query::Kick {
                 player,
@@ -50,9 +56,23 @@ impl Ticker {
                 after,
                 limit,
                 reply,
-            } => drop(reply.send(daemon.players(&prefix, &after, limit))),
-            Query::Player(name, reply) => drop(reply.send(daemon.player(&name))),
-            Query::Erase(name, reply) => drop(reply.send(daemon.erase(&name))),
+            } => {
+                let waits = reply_or_wait(reply, || daemon.players(&prefix, &after, limit));
+                later.extend(waits.map(|reply| Query::Players {
+                    prefix,
+                    after,
+                    limit,
+                    reply,
+                }));
+            }
+            Query::Player(name, reply) => {
+                let waits = reply_or_wait(reply, || daemon.player(&name));
+                later.extend(waits.map(|reply| Query::Player(name, reply)));
+            }
+            Query::Erase(name, reply) => {
+                let waits = reply_or_wait(reply, || daemon.erase(&name));
+                later.extend(waits.map(|reply| Query::Erase(name, reply)));
+            }
             Query::Quarantine(reply) => drop(reply.send(daemon.quarantine())),
             Query::QuarantineItem(id, reply) => drop(reply.send(daemon.quarantine_item(id))),
             Query::Release(id, reply) => drop(reply.send(daemon.release(id))),
@@ -62,7 +82,16 @@ impl Ticker {
                 to,
                 body,
                 reply,
-            } => drop(reply.send(daemon.post_letter(&key, to, body))),
+            } => {
+                let waits =
+                    reply_or_wait(reply, || daemon.post_letter(&key, to.clone(), body.clone()));
+                later.extend(waits.map(|reply| Query::Post {
+                    key,
+                    to,
+                    body,
+                    reply,
+                }));
+            }
             Query::Mark(reply) => {
                 let (term, save) = (daemon.term(), daemon.mark());
                 _ = reply.send(Mark { term, save });
@@ -73,16 +102,30 @@ impl Ticker {
     }
 }
 
+/// Gives `reply` back if the answer needs the store first, and its caller still waits.
+fn reply_or_wait<T>(
+    reply: Sender<Fetched<T>>,
+    ask: impl FnOnce() -> Fetched<T>,
+) -> Option<Sender<Fetched<T>>> {
+    match ask() {
+        Err(ArchiveError::Pending) => Some(reply).filter(|reply| !reply.is_closed()),
+        answer => {
+            _ = reply.send(answer);
+            None
+        }
+    }
+}
+
 /// Readers that come within one tick share a cut: several in a row would take longer than a tick.
-fn shared_dump(daemon: &Daemon, last: &mut Option<(Instant, Weak<WorldDump>)>) -> Arc<WorldDump> {
+fn shared_dump(daemon: &Daemon, last: &mut Option<(Instant, Weak<Cut>)>) -> Arc<Cut> {
     let world = daemon.world();
     let fresh = last
         .as_ref()
         .filter(|(taken, _)| taken.elapsed() < world.rules().tick_length());
     let cut = fresh.and_then(|(_, cut)| cut.upgrade());
-    cut.filter(|cut| cut.tick == world.tick())
+    cut.filter(|cut| cut.in_memory.tick == world.tick())
         .unwrap_or_else(|| {
-            let cut = Arc::new(world.dump(None));
+            let cut = Arc::new(sleep::cut(world));
             *last = Some((Instant::now(), Arc::downgrade(&cut)));
             cut
         })

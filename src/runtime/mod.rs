@@ -1,6 +1,7 @@
 //! Real sockets, threads and clocks for the daemon, the sample node and the bots.
 
 mod answers;
+mod archiving;
 mod ending;
 mod following;
 mod gateway;

@@ -1,14 +1,22 @@
-//! Carries saves from the daemon to the store's threads, and their outcomes back.
+//! Carries saves and the archive's jobs from the daemon to the store's threads, and their outcomes back.
 
 use std::io;
 use std::time::Instant;
 
+use super::archiving::Archiving;
 use super::unix_millis;
 use crate::daemon::{Daemon, Written};
 use crate::store::{Fault, Outcome, Retention, Store, StoreError, Writer};
+use crate::world::archive::Done;
+
+pub enum News {
+    Save(Outcome),
+    Archive(Done),
+}
 
 pub struct Saving {
     writer: Writer,
+    archiving: Archiving,
     /// How messages name the store.
     name: String,
     /// Why the last write failed, until a checkpoint is saved again.
@@ -19,8 +27,14 @@ pub struct Saving {
 
 impl Saving {
     /// `daemon` has just been opened from `store`.
-    pub fn start(store: Box<dyn Store>, retention: Retention, daemon: &Daemon) -> io::Result<Self> {
+    pub fn start(
+        store: Box<dyn Store>,
+        retention: Retention,
+        daemon: &mut Daemon,
+    ) -> io::Result<Self> {
+        daemon.set_packs(store.packs());
         Ok(Self {
+            archiving: Archiving::start()?,
             name: store.name(),
             writer: Writer::spawn(store, retention, daemon.world().persistence.position)?,
             trouble: None,
@@ -29,15 +43,22 @@ impl Saving {
     }
 
     /// Waits for the next outcome, which must then be given to [`Self::hear`].
-    pub async fn next_outcome(&mut self) -> Outcome {
-        match self.writer.outcomes.recv().await {
-            Some(outcome) => outcome,
-            None => std::future::pending().await,
+    pub async fn next_outcome(&mut self) -> News {
+        tokio::select! {
+            Some(outcome) = self.writer.outcomes.recv() => News::Save(outcome),
+            done = self.archiving.next_outcome() => News::Archive(done),
+        }
+    }
+
+    pub fn hear(&mut self, daemon: &mut Daemon, news: News) {
+        match news {
+            News::Save(outcome) => self.hear_of_save(daemon, outcome),
+            News::Archive(done) => daemon.finish_job(done),
         }
     }
 
     /// Tells the daemon and the log.
-    pub fn hear(&mut self, daemon: &mut Daemon, outcome: Outcome) {
+    fn hear_of_save(&mut self, daemon: &mut Daemon, outcome: Outcome) {
         let failures = daemon.failed_saves();
         let failed = |(save, _): &(u64, _)| Written::Failed(*save);
         daemon.written(
@@ -65,8 +86,9 @@ impl Saving {
     pub fn listen(&mut self, daemon: &mut Daemon) -> bool {
         let has_any = !self.writer.outcomes.is_empty();
         while let Ok(outcome) = self.writer.outcomes.try_recv() {
-            self.hear(daemon, outcome);
+            self.hear_of_save(daemon, outcome);
         }
+        self.archiving.listen(daemon);
         has_any
     }
 
@@ -75,6 +97,7 @@ impl Saving {
         if let Some(save) = daemon.poll_save(now, unix_millis()) {
             self.writer.write(save);
         }
+        self.archiving.dispatch(daemon);
     }
 
     /// The error, once writes have failed that often in a row. One failure proves little: the
@@ -90,7 +113,7 @@ impl Saving {
             self.write(daemon, Instant::now());
             let died = || Fault::Write(io::Error::other("its thread has died")).of(&self.name);
             let outcome = self.writer.outcomes.blocking_recv().ok_or_else(died)?;
-            self.hear(daemon, outcome);
+            self.hear_of_save(daemon, outcome);
             self.give_up(daemon, 2)?;
         }
         Ok(())

@@ -38,6 +38,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
                 update_url: clients.update_url.clone(),
             },
         },
+        sleep: Default::default(),
         handoff: handoff::Settings {
             min_stay: rules.ticks(handoff.min_stay),
             per_tick: handoff.per_tick,

@@ -283,7 +283,7 @@ pub fn open_world(pages: Pages, mut store: Box<dyn Store>, opening: Opening) -> 
         tracing::info!(entities, tick, "opened the world in {name}");
     }
     drop(pages);
-    let mut saving = Saving::start(store, opening.retention, &daemon)?;
+    let mut saving = Saving::start(store, opening.retention, &mut daemon)?;
     saving.begin_term(&mut daemon)?;
     Ok((daemon, saving))
 }

@@ -21,7 +21,7 @@ use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
 use crate::store::StoreError;
 use crate::web::WebPort;
-use crate::world::WorldDump;
+use crate::world::Cut;
 
 /// So many datagrams from the mesh at once are a good part of a link's window.
 const BUSY_DATAGRAMS: usize = 64;
@@ -83,7 +83,9 @@ pub struct Ticker {
     /// The work done in the current tick.
     busy: Duration,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
-    pub last_dump: Option<(Instant, Weak<WorldDump>)>,
+    pub last_dump: Option<(Instant, Weak<Cut>)>,
+    /// Queries that wait for the archive. Each line of the HTTP server has few out at a time.
+    pub fetching: Vec<Query>,
     /// Set when an operator has asked for one.
     pub handover: Option<Handover>,
 }
@@ -98,6 +100,7 @@ impl Ticker {
             polling: Polling::default(),
             busy: Duration::ZERO,
             last_dump: None,
+            fetching: Vec::new(),
             handover: None,
         };
         ticker.tell_saved(None);
@@ -202,6 +205,9 @@ impl Ticker {
             self.daemon.release_output(both_clocks);
         }
         self.transmit();
+        for query in std::mem::take(&mut self.fetching) {
+            self.answer(query);
+        }
         self.saving.write(&mut self.daemon, now);
         let is_paused = self.daemon.is_paused();
         self.tell_saved(is_paused.then(|| self.saving.describe_trouble()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::model::{Catalog, Class, EntityId, Place, Tick};
 use crate::world::WorldDump;
 
-/// Every entity of one frame, parked ones too, with all of its fields.
+/// Every entity of one frame, parked and sleeping ones too, with all of its fields.
 #[derive(Debug)]
 pub struct Committed(pub(super) WorldDump);
 
@@ -25,8 +25,10 @@ pub struct Audited<C> {
     pub player: Option<Arc<str>>,
     /// The key that it was spawned with.
     pub key: Option<Arc<str>>,
-    /// Whether it is stored and not simulated.
+    /// Whether it is stored and not simulated, as its player is away or it is in quarantine.
     pub is_parked: bool,
+    /// Whether it is stored and not simulated, as nothing needs it.
+    pub is_asleep: bool,
     /// The last tick that it was stepped to.
     pub tick: Tick,
     /// How many messages from entities wait for it, bounced ones included.
@@ -52,6 +54,7 @@ impl Committed {
                 player: entity.player.clone(),
                 key: entity.key.clone(),
                 is_parked: entity.parked,
+                is_asleep: entity.sleeping,
                 tick: entity.tick,
                 messages: entity.messages,
             })

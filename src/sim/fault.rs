@@ -63,6 +63,8 @@ faults! {
     StoreFull "store_full",
     StoreSlow "store_slow",
     StoreHang "store_hang",
+    ArchiveSlow "archive_slow",
+    ArchiveUnreadable "archive_unreadable",
     GatewayCrash "gateway_crash",
     GatewayStop "gateway_stop",
     GatewayFreeze "gateway_freeze",
@@ -220,6 +222,15 @@ impl Fault {
                 let more = millis(600);
                 trial.stage.store.sync_time += more;
                 remedy(move |trial| trial.stage.store.sync_time -= more)
+            }
+            Self::ArchiveSlow => {
+                let more = millis(400);
+                trial.stage.store.read_time += more;
+                remedy(move |trial| trial.stage.store.read_time -= more)
+            }
+            Self::ArchiveUnreadable => {
+                trial.stage.store.is_unreadable = true;
+                remedy(|trial| trial.stage.store.is_unreadable = false)
             }
             Self::StoreHang => {
                 trial.stage.store.is_hung = true;

@@ -60,7 +60,8 @@ impl History {
             "the world that opens is not the one that was saved"
         );
         self.ended.clone_from(&self.seen);
-        self.ended.retain(|id| world.table().find(*id).is_none());
+        (after.entities.iter()).for_each(|entity| _ = self.ended.remove(&entity.id));
+        self.ended.remove(&EntityId::WORLD);
     }
 }
 
@@ -82,7 +83,7 @@ fn touches_transients(cut: &WorldDump) -> bool {
 fn contents(cut: &WorldDump) -> BTreeMap<EntityId, impl PartialEq> {
     let stored = cut.entities.iter().filter(|it| !is_transient(cut, it));
     let contents = stored.map(|entity| {
-        let place = (entity.spot, entity.parent, entity.parked);
+        let place = (entity.spot, entity.parent, entity.parked, entity.sleeping);
         let state = (entity.class, cut.values(entity).to_vec(), entity.messages);
         (
             entity.id,

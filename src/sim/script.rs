@@ -110,7 +110,10 @@ impl Script for OwnGame {
     /// This game comes to rest, so more is asked of it than of any game.
     fn unsettled(&self, stage: &Stage, clients: &[Peer]) -> Option<String> {
         let (world, cut) = (stage.world(), stage.world().dump(None));
-        let roots = cut.entities.iter().filter(|entity| entity.parent.is_none());
+        let roots = cut
+            .entities
+            .iter()
+            .filter(|it| it.parent.is_none() && !it.sleeping);
         let mut strays = roots.filter_map(|entity| {
             let (spot, margin) = (entity.spot?, world.rules().handoff_margin);
             rule::destination(
@@ -125,7 +128,10 @@ impl Script for OwnGame {
             *connection.state() == State::Embarked && connection.stats().inputs_applied > 0
         };
         let faults = [
-            (world.entities.parked() > 0, "an entity is parked"),
+            (
+                cut.entities.iter().any(|it| it.parked),
+                "an entity is parked",
+            ),
             (
                 !stage.daemon().handoffs().ledger().is_empty(),
                 "a handoff is under way",

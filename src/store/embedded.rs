@@ -1,5 +1,5 @@
-//! The store that needs nothing installed: a redb file for the checkpoint, and a folder for the
-//! journal.
+//! The store that needs nothing installed: a redb file for the checkpoint, and a folder each for the
+//! journal and the archive.
 //!
 //! The file gets its name only once it holds a checkpoint. So a file that is there but empty is
 //! damage, and never taken for a new world.
@@ -22,11 +22,13 @@ use tempfile::NamedTempFile;
 
 use super::guarded::{GuardedFile, is_named, try_lock};
 use super::journal_folder::{Appender, JournalFolder};
+use super::pack_folder::PackFolder;
 use super::tables::{self, read_fault, write_fault};
 use super::untouched::Untouched;
 use super::{
     Fault, Journal, Period, Place, Reader, Store, StoreError, TakeRecord, folder_of, sync_name,
 };
+use crate::world::archive::Packs;
 use crate::world::{Checkpoint, JournalRecord, Pages, Position, identify};
 
 pub const FILE_NAME: &str = "world.redb";
@@ -170,6 +172,10 @@ impl Reader for Embedded {
     fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
         self.reader.base(place)
     }
+
+    fn packs(&self) -> Arc<dyn Packs> {
+        self.reader.packs()
+    }
 }
 
 impl Store for Embedded {
@@ -278,6 +284,10 @@ impl Reader for EmbeddedReader {
 
     fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
         self.in_journal(|it| it.base(place))
+    }
+
+    fn packs(&self) -> Arc<dyn Packs> {
+        Arc::new(PackFolder::of(folder_of(&self.path)))
     }
 }
 

@@ -227,7 +227,7 @@ pub fn world_at(store: &mut dyn Reader, unix_millis: u64) -> Result<PastWorld, P
         knows_all_erasures: !later.has_gaps,
     };
     for world in &later.worlds {
-        let kept = keep_erasures(&past.pages, world);
+        let kept = keep_erasures((&past.pages, store.packs()), world);
         let (pages, erased) = kept.map_err(|cause| Fault::from(cause).of(store.name()))?;
         (past.pages, past.erased) = (pages, past.erased + erased);
     }

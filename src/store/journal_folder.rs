@@ -2,7 +2,7 @@
 //!
 //! Each file is named by the place of its first record, and gets that name only once it is synced.
 //! No file is ever reopened for writing, so a torn tail needs no repair: the next term begins a
-//! chain of its own. A base is a [backup](super::backup).
+//! chain of its own. A base is a [backup](super::backup) that names its packs, and has none of them.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -121,8 +121,8 @@ impl JournalFolder {
 
     pub fn base(&self, place: Place) -> Result<Option<Pages>, Fault> {
         let path = self.file(place, BASE);
-        match backup::read(&path) {
-            Ok(pages) => Ok(Some(pages)),
+        match backup::open(&path) {
+            Ok((pages, _)) => Ok(Some(pages)),
             Err(error) => match error.fault {
                 Fault::Read(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
                 Fault::Damaged(why) => Err(Fault::Damaged(format!("{}: {why}", path.display()))),

@@ -1,7 +1,7 @@
 //! Where checkpoints and the journal are kept.
 //!
-//! A store holds the pages of one checkpoint, the journal's records, and *bases*: copies of earlier
-//! checkpoints, from which the history starts. A save takes effect whole or not at all. Until its
+//! A store holds the pages of one checkpoint, the journal's records, the archive's packs, and
+//! *bases*: copies of earlier checkpoints, from which the history starts. A save takes effect whole or not at all. Until its
 //! first save, opening and loading change no byte of it, so a store that is refused, here or by
 //! the world, is left as it was found.
 
@@ -11,6 +11,7 @@ mod embedded;
 mod guarded;
 pub mod history;
 mod journal_folder;
+mod pack_folder;
 mod postgres;
 mod recovery;
 mod retention;
@@ -21,6 +22,7 @@ mod writer;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use embedded::{Embedded, EmbeddedReader, FILE_NAME};
 pub use journal_folder::JournalFolder;
@@ -30,6 +32,7 @@ pub use retention::Retention;
 pub use writer::{Outcome, Writer};
 
 use crate::config;
+use crate::world::archive::{ArchiveError, Packs};
 use crate::world::{Checkpoint, JournalRecord, LoadError, Pages, Place, Position, STORE_FORMAT};
 
 /// What [`Reader::records`] hands each record to.
@@ -54,6 +57,9 @@ pub trait Reader: Send {
 
     /// `None` if it has been trimmed since it was listed.
     fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError>;
+
+    /// Those that the checkpoint, the records and the bases name. Only a [`Store`]'s may be changed.
+    fn packs(&self) -> Arc<dyn Packs>;
 }
 
 /// One world's store, which only this process may write while it holds it.
@@ -197,6 +203,15 @@ impl From<LoadError> for Fault {
         match error {
             LoadError::Newer(format) => Self::Newer(format),
             LoadError::Damaged(why) | LoadError::Setting(why) => Self::Damaged(why),
+        }
+    }
+}
+
+impl From<ArchiveError> for Fault {
+    fn from(error: ArchiveError) -> Self {
+        match error {
+            ArchiveError::Damaged(why) => Self::Damaged(why),
+            other => Self::Unavailable(other.to_string()),
         }
     }
 }

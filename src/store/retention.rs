@@ -3,6 +3,7 @@
 //! The history reaches back to its oldest base. So a base is added whenever an eighth of the time
 //! or of the bytes has passed, and the oldest goes once the next one reaches back far enough.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Period, Place, Store, StoreError};
@@ -26,6 +27,10 @@ pub(super) struct Keeper {
     checkpoints: [Option<Position>; 2],
     last_base: Option<Position>,
     has_saved: bool,
+    /// Nothing before this place is kept.
+    trimmed: Place,
+    /// The saves of this term that had checkpoints, from the last that is not after `trimmed`.
+    saves: VecDeque<(u64, Option<Place>)>,
 }
 
 impl Keeper {
@@ -37,6 +42,8 @@ impl Keeper {
             checkpoints: [opened.map(|it| Position { number: 0, ..it }); 2],
             last_base: None,
             has_saved: false,
+            trimmed: Place::default(),
+            saves: VecDeque::new(),
         }
     }
 
@@ -61,8 +68,26 @@ impl Keeper {
             let oldest = oldest_to_keep(&store.history()?, self.limits, position.unix_millis);
             keep_from = oldest.map_or(keep_from, |oldest| oldest.min(keep_from));
         }
-        store.trim(before.map_or(keep_from, |it| it.place().min(keep_from)))?;
+        let keep_from = before.map_or(keep_from, |it| it.place().min(keep_from));
+        store.trim(keep_from)?;
+        self.trimmed = keep_from;
         added
+    }
+
+    /// Call it after [`Self::saved`], with the number of that save. Gives the number of a save
+    /// before which the store holds nothing any more.
+    pub fn oldest_save(&mut self, newest: u64) -> Option<u64> {
+        let is_trimmed = |(_, place): &(u64, Option<Place>)| *place <= Some(self.trimmed);
+        while self.saves.get(1).is_some_and(is_trimmed) {
+            self.saves.pop_front();
+        }
+        let oldest = self
+            .saves
+            .front()
+            .filter(|it| is_trimmed(it))
+            .map(|it| it.0);
+        (self.saves).push_back((newest, self.checkpoints[1].map(|it| it.place())));
+        oldest
     }
 
     fn is_base_due(&self, now: Position) -> bool {
@@ -128,6 +153,7 @@ mod tests {
         fn load(&mut self) -> Result<Pages, StoreError> { unreachable!() }
         fn records(&mut self, _: Place, _: TakeRecord<'_>) -> Result<(), StoreError> { unreachable!() }
         fn last_chain(&mut self) -> Result<Option<u64>, StoreError> { unreachable!() }
+        fn packs(&self) -> std::sync::Arc<dyn crate::world::archive::Packs> { unreachable!() }
         fn bases(&mut self) -> Result<Vec<Place>, StoreError> { unreachable!() }
         fn base(&mut self, _: Place) -> Result<Option<Pages>, StoreError> { unreachable!() }
     }
@@ -182,6 +208,24 @@ mod tests {
             keeper.make_room(&mut store).unwrap();
         }
         assert_eq!(store.trimmed, [(5, 0), (6, 0), (6, 0), (4, 7)]);
+    }
+
+    #[test]
+    fn a_save_is_forgotten_only_once_the_history_starts_after_it() {
+        let (mut keeper, mut store) = (Keeper::new(LIMITS, at(4, 90)), FullStore::default());
+        let oldest = [
+            (0, (4, 0)),
+            (10, (4, 0)),
+            (20, (5, 0)),
+            (30, (5, 10)),
+            (40, (5, 40)),
+        ];
+        let oldest = oldest.map(|(number, base)| {
+            store.periods = vec![period(base, 1)];
+            drop(keeper.saved(&mut store, at(5, number)));
+            keeper.oldest_save(100 + number)
+        });
+        assert_eq!(oldest, [None, None, Some(100), Some(110), Some(130)]);
     }
 
     #[test]

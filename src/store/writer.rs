@@ -134,7 +134,9 @@ fn save_checkpoints(
             Job::Save(number, checkpoint) => match store.save(&checkpoint) {
                 Ok(()) => {
                     _ = done.send(Ok(Written::Checkpoint(number)));
-                    match keeper.saved(store, position_of(checkpoint)) {
+                    let kept = keeper.saved(store, position_of(checkpoint));
+                    (keeper.oldest_save(number)).map(|it| done.send(Ok(Written::Trimmed(it))));
+                    match kept {
                         Err(error) if is_out_of_room(&error) => {
                             keeper.make_room(store).and(Err(error))
                         }

@@ -24,7 +24,8 @@ impl World {
             .claim_token(token, (player, client), clocks, saves)
     }
 
-    /// Opens or resumes a session, and wakes its avatar.
+    /// Opens or resumes a session, and wakes its avatar. [Fetch](Self::fetch) the player first, as
+    /// for a letter and an erasure.
     pub fn login(&mut self, login: Login<'_>) -> Result<SessionId, Refusal> {
         if let Login::Player { name, .. } = login {
             self.quarantine.admit(name)?;
@@ -110,6 +111,7 @@ impl World {
         if let Some(slot) = avatar.and_then(|avatar| self.table().find(avatar)) {
             self.set_player(slot, None);
         }
+        self.sleep.archive.purge();
         Ok(is_known)
     }
 

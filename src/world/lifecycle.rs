@@ -45,6 +45,7 @@ impl World {
         self.park_group(avatar);
         self.players.note_parked(avatar);
         self.regions.note_parked(&mut self.entities, avatar);
+        self.sleep.note_parked(&self.entities, avatar);
     }
 
     fn park_group(&mut self, top: EntityId) {
@@ -106,7 +107,8 @@ impl World {
                 Mail::Bounce { to, body, .. } => mailer.dead_letter(gone, to, body),
                 // Its player may have another avatar by now.
                 Mail::Letter { to, body } => {
-                    mailer.forward_letter(players.find(mailer.entities, &to), to, body);
+                    let target = (to.clone(), players.find(mailer.entities, &to));
+                    mailer.deliver_owed(target, Mail::Letter { to, body });
                 }
                 Mail::Keyed { key, keyed, is_new } => {
                     mailer.give_back(Returned::keyed(gone, key, keyed, is_new))
@@ -117,7 +119,7 @@ impl World {
                 // Answered above.
                 Mail::Command { .. } | Mail::Proposal(_) | Mail::Spectator(_) => {}
                 // These describe the destroyed entity itself.
-                Mail::Presence(..) | Mail::Bound(_) => {}
+                Mail::Presence(..) | Mail::Bound(_) | Mail::Woke(_) => {}
                 // Only the world's mailbox gets these, and it is never destroyed.
                 Mail::Created | Mail::Join { .. } | Mail::DeadLetter { .. } | Mail::Returned(_) => {
                 }

@@ -1,11 +1,12 @@
 //! The committed copy of every entity, with its mail and the players' sessions.
 //!
-//! The state is in seven parts. Each is private to its module, and is given the other parts that it
+//! The state is in eight parts. Each is private to its module, and is given the other parts that it
 //! needs as arguments. `World` itself has only the operations that span several parts.
 //!
 //! An entity has at most one owner. It gains one only by [`World::award`], and loses it only by
 //! that owner's commit or by [`World::lose_node`].
 
+pub mod archive;
 mod clients;
 mod clocks;
 mod commit;
@@ -18,6 +19,7 @@ mod persistence;
 mod players;
 mod quarantine;
 mod regions;
+pub mod sleep;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +27,7 @@ use std::ops::Range;
 
 use crate::model::{ClassId, ClassSpec, EntityId, Mail, NodeId, Rules, SchemaError, Target, Tick};
 use crate::pool::Pool;
+use crate::wire::mesh::Full;
 
 pub use commit::{Applied, CommitError};
 pub use entities::{DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, WorldDump};
@@ -36,6 +39,7 @@ pub use persistence::{
 };
 pub use players::{Announcement, Claim, KicksFull, Login, Players, Session};
 pub use quarantine::{Cause, Item};
+pub use sleep::{Cut, Parts, SleepSettings};
 
 use clocks::Clocks;
 use mailboxes::{Mailboxes, Mailer};
@@ -43,6 +47,7 @@ use owners::Owners;
 use persistence::Persistence;
 use quarantine::Quarantine;
 use regions::Regions;
+use sleep::Sleep;
 
 #[derive(Debug)]
 pub struct World {
@@ -52,6 +57,7 @@ pub struct World {
     pub mailboxes: Mailboxes,
     pub players: Players,
     pub quarantine: Quarantine,
+    pub sleep: Sleep,
     pub persistence: Persistence,
     pub clocks: Clocks,
     pub pool: Pool,
@@ -84,6 +90,7 @@ impl World {
             mailboxes: Mailboxes::default(),
             players: Players::default(),
             quarantine: Quarantine::default(),
+            sleep: Sleep::default(),
             persistence: Persistence::new(start.first_id.max(EntityId::WORLD.0 + 1)),
             clocks: Clocks::default(),
             pool: Pool::default(),
@@ -109,13 +116,24 @@ impl World {
         self.entities.published()
     }
 
+    /// Only among the entities in memory. See [`sleep::fetch`].
     #[inline]
     pub fn find(&self, target: &Target) -> Option<Slot> {
         self.players.find(&self.entities, target)
     }
 
-    /// Every entity, or only the one.
+    /// Every entity, or only the one if it is in memory. For simulations: it waits for the store,
+    /// and panics if that fails.
     pub fn dump(&self, only: Option<EntityId>) -> WorldDump {
+        match only {
+            None => sleep::cut(self)
+                .whole()
+                .unwrap_or_else(|error| panic!("{error}")),
+            Some(_) => self.dump_memory(only),
+        }
+    }
+
+    fn dump_memory(&self, only: Option<EntityId>) -> WorldDump {
         let mut dump = self.entities.dump(only);
         let messages = self.quarantine.mail().filter(|it| it.1.is_message());
         dump.note_quarantine(self.quarantine.entities(), messages.map(|it| it.0));
@@ -136,11 +154,15 @@ impl World {
         let (players, mut mailer) = self.players_and_mailer();
         mailer.expire(before, clocks);
         players.expire(&mut mailer, before, clocks);
-        self.regions.expire(&self.entities, before);
+        (self.regions).expire(&self.entities, before, |space| {
+            self.sleep.has_emptied(space)
+        });
+        self.sleep.begin_tick(&self.entities, before);
     }
 
     /// Makes all that was committed so far the frame of the current tick.
     pub fn publish(&mut self) {
+        sleep::tend_sleepers(self);
         self.entities.publish();
         self.refresh_tiles();
     }
@@ -153,8 +175,37 @@ impl World {
 
     /// Learns a new node's classes. It owns nothing, and is up to date.
     pub fn attach_node(&mut self, declared: &[ClassSpec]) -> Result<NodeId, SchemaError> {
-        let links = &mut self.persistence.ids().links;
-        self.owners.attach(&mut self.entities, declared, links)
+        let (links, archived) = (&mut self.persistence.ids().links, &self.sleep.tally);
+        let node = (self.owners).attach((&mut self.entities, archived), declared, links)?;
+        self.entities.recount(archived.sleeping() > 0);
+        Ok(node)
+    }
+
+    /// What the nodes must cause no more of.
+    pub fn full(&mut self) -> Full {
+        Full {
+            mail: self.mailer().is_full(),
+            memory: self.mailboxes.deferred.is_full(),
+            sleepers: sleep::has_too_many_awake(self),
+        }
+    }
+
+    /// Work for the archive's threads. Answer each job with [`Self::finish_job`].
+    pub fn poll_job(&mut self) -> Option<archive::Job> {
+        self.sleep.archive.poll_job(self.archive_context())
+    }
+
+    pub fn finish_job(&mut self, done: archive::Done) {
+        self.sleep.archive.finish(done, self.archive_context());
+    }
+
+    fn archive_context(&self) -> archive::Context {
+        archive::Context {
+            identity: self.persistence.identity(),
+            term: self.persistence.term(),
+            uptime: self.clocks.uptime,
+            next_save: self.persistence.saves().next(),
+        }
     }
 
     /// More entity IDs for a node, if it is running low.

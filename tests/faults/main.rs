@@ -15,6 +15,7 @@ mod returns;
 mod scene;
 #[cfg(feature = "server")]
 mod simulator;
+mod sleep;
 mod soldiers;
 mod transfers;
 mod upgrade;

@@ -293,7 +293,11 @@ fn each_kind_of_poison_costs_two_nodes_or_three_if_they_abort() {
                 "message" => drop(farm.send_poison_message()),
                 _ => {
                     let (to, body) = (Target::Entity(thing), vec![POISON].into());
-                    farm.stage.daemon_mut().post_letter("a", to, body).unwrap();
+                    farm.stage
+                        .daemon_mut()
+                        .post_letter("a", to, body)
+                        .unwrap()
+                        .unwrap();
                 }
             }
             let (_, entity) = farm.await_item();
@@ -446,7 +450,7 @@ fn a_player_who_keeps_sending_poison_is_kept_out_and_their_erasure_empties_the_q
     farm.assert_kept_out(client);
     farm.await_calm();
     assert_eq!((farm.kinds(), farm.deaths()), (vec!["command"; 3], 6));
-    assert_eq!(farm.stage.daemon_mut().erase("ann"), Ok(true));
+    assert_eq!(farm.stage.daemon_mut().erase("ann"), Ok(Ok(true)));
     assert_eq!(farm.kinds().len(), 0);
 }
 
@@ -513,7 +517,7 @@ fn a_player_whose_avatar_sends_poison_is_kept_out_and_not_the_one_who_gets_it() 
     });
     farm.run_until("three items", |farm| farm.kinds().len() == 3);
     farm.assert_kept_out(ann);
-    farm.stage.daemon_mut().erase("ann").unwrap();
+    farm.stage.daemon_mut().erase("ann").unwrap().unwrap();
     farm.await_calm();
     assert_eq!(farm.kinds(), ["message"; 3]);
     assert_eq!(*farm.stage.connection(bob).state(), State::Embarked);

@@ -94,7 +94,10 @@ fn a_guild_spans_nodes_outlasts_a_crash_and_can_be_left_or_disbanded() {
     land.in_step(west, |step| step.disband("guild owls").unwrap());
     land.run_ticks(3);
     assert!(!land.sees(ada, banner));
-    assert_eq!(land.daemon().player("cy").unwrap().groups, [""; 0]);
+    assert_eq!(
+        land.daemon_mut().player("cy").unwrap().unwrap().groups,
+        [""; 0]
+    );
 }
 
 #[test]

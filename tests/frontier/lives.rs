@@ -93,7 +93,7 @@ fn a_spectator_sees_nothing_outlasts_a_crash_and_comes_back_by_a_command() {
     land.order(ada, "spectate");
     land.connection_mut(ada).leave();
     land.run_for(SECOND);
-    assert!(land.daemon().player("ada").is_none());
+    assert!(land.daemon_mut().player("ada").unwrap().is_none());
     let (_, third) = land.embark("ada", at(0.0, 0.0));
     assert!(land.settler(third).is_founder, "that was a first join");
 }

@@ -10,7 +10,8 @@ use crate::land::{Land, SECOND, at};
 fn grant(land: &mut Land, key: &str, gift: &'static str) -> Result<bool, PostError> {
     let posted = land
         .daemon_mut()
-        .post_letter(key, Target::player("ada"), gift.into());
+        .post_letter(key, Target::player("ada"), gift.into())
+        .unwrap();
     posted.map(|posted| posted.is_new)
 }
 
@@ -105,19 +106,21 @@ fn an_erased_player_is_gone_with_all_that_they_carried_whether_playing_parked_or
     land.run_ticks(2);
     let dee = land.log_in("dee", at(0.0, 0.0));
     land.run_until("the join", |stage| stage.world().players.has("dee"));
-    let names = |land: &Land| {
-        land.daemon()
+    let names = |land: &mut Land| {
+        land.daemon_mut()
             .players("", "", 9)
+            .unwrap()
             .into_iter()
             .map(|it| it.name + " " + &it.state)
             .collect::<Vec<_>>()
     };
     assert_eq!(
-        names(&land),
+        names(&mut land),
         ["ada online", "bob parked", "cy online", "dee online"]
     );
 
-    let erased = ["ada", "bob", "dee", "eve"].map(|name| land.daemon_mut().erase(name).unwrap());
+    let erased =
+        ["ada", "bob", "dee", "eve"].map(|name| land.daemon_mut().erase(name).unwrap().unwrap());
     assert_eq!(erased, [true, true, true, false]);
     assert_eq!(
         [ada, dee].map(|client| land.refusal(client).kind),
@@ -135,5 +138,8 @@ fn an_erased_player_is_gone_with_all_that_they_carried_whether_playing_parked_or
         usize::from(!land.world().players.is_online("cy"))
     );
     assert!(![a, b].contains(&land.embark("ada", at(0.0, 0.0)).1));
-    assert_eq!(land.daemon().player("ada").unwrap().groups, [""; 0]);
+    assert_eq!(
+        land.daemon_mut().player("ada").unwrap().unwrap().groups,
+        [""; 0]
+    );
 }

@@ -155,11 +155,11 @@ impl Script {
             Query::Cells(_, reply) => drop(reply.send(map().cells)),
             Query::Map { reply, .. } => drop(reply.send(Some(self.map()))),
             Query::Spaces { reply, .. } => drop(reply.send(Default::default())),
-            Query::Players { reply, .. } => drop(reply.send(Vec::new())),
-            Query::Player(_, reply) => drop(reply.send(None)),
+            Query::Players { reply, .. } => drop(reply.send(Ok(Vec::new()))),
+            Query::Player(_, reply) => drop(reply.send(Ok(None))),
             Query::Erase(player, reply) => {
                 self.changes.push(format!("erase {player}"));
-                let _ = reply.send(Ok(true));
+                let _ = reply.send(Ok(Ok(true)));
             }
             Query::Quarantine(reply) => drop(reply.send(vec![item()])),
             Query::QuarantineItem(_, reply) => drop(reply.send(None)),
@@ -179,7 +179,7 @@ impl Script {
             } => {
                 self.changes.push(format!("post {key} to {to:?}: {body:?}"));
                 let (entity, is_new) = (EntityId(7), true);
-                let _ = reply.send(Ok(Posted { entity, is_new }));
+                let _ = reply.send(Ok(Ok(Posted { entity, is_new })));
             }
             Query::Mark(reply) => {
                 self.marks += 1;
@@ -198,7 +198,11 @@ impl Script {
                     _held: self.held.clone(),
                 })));
             }
-            Query::Entity(_, reply) => drop(reply.send(None)),
+            Query::Entity(_, reply) => drop(reply.send(Ok(Box::new(Countdown {
+                left: 0,
+                lines: self.lines,
+                _held: Arc::default(),
+            })))),
             Query::Drain(node, reply) => {
                 self.changes.push(format!("drain {node}"));
                 let _ = reply.send(node == HOSTILE);
@@ -211,7 +215,9 @@ impl Script {
                 self.changes.push(format!("kick {player}: {reason}"));
                 let _ = reply.send(Ok(player == "ada"));
             }
-            Query::Backup(reply) => drop(reply.send(Default::default())),
+            Query::Backup(reply) => {
+                drop(reply.send((Default::default(), Box::new(std::iter::empty()))))
+            }
         }
     }
 
@@ -258,6 +264,7 @@ fn item() -> QuarantineItem {
 fn map() -> MapReport {
     let (min, max) = ([0.0; 2], [100.0; 2]);
     MapReport {
+        sleepers: Default::default(),
         space: 0,
         label: String::new(),
         tick: 1,
@@ -306,15 +313,15 @@ struct Countdown {
 }
 
 impl Dump for Countdown {
-    fn next_line(&mut self, out: &mut Vec<u8>) -> bool {
+    fn next_line(&mut self, out: &mut Vec<u8>) -> quadmesh::daemon::Fetched<bool> {
         let Some(left) = self.left.checked_sub(1) else {
-            return false;
+            return Ok(false);
         };
         self.left = left;
-        match self.lines {
+        Ok(match self.lines {
             Lines::Priority => write!(out, "{}", getpriority_process(None).unwrap()).is_ok(),
             Lines::Broken if left == 0 => panic!("a planted fault"),
             Lines::Numbers | Lines::Broken => write!(out, "{left}").is_ok(),
-        }
+        })
     }
 }

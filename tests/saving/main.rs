@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod accounts;
 mod backups;
 mod crashes;
 mod faults;
@@ -17,6 +18,7 @@ mod pages;
 mod patches;
 mod postgres;
 mod restarts;
+mod sleep;
 mod startup;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,7 +2,7 @@
 
 use crate::harness::{Mesh, Postgres};
 use crate::{TOWN, backups, crashes, faults, formats, history, journal, kills, pages, restarts};
-use crate::{freeze, lasting, start_town};
+use crate::{freeze, lasting, sleep, start_town};
 
 macro_rules! on_postgres {
     ($($module:ident::$test:ident,)*) => {$(
@@ -38,6 +38,10 @@ on_postgres! {
     restarts::across_sigterm_the_world_has_the_same_entities_positions_fields_and_mail,
     restarts::a_stop_in_full_swing_keeps_every_step_that_was_seen,
     restarts::a_saved_world_opens_with_larger_bounds_but_not_with_smaller_ones_or_another_resolution,
+    sleep::sleepers_are_in_dumps_backups_and_the_history_and_come_back_after_a_crash,
+    sleep::an_erased_player_leaves_the_archive_whose_old_packs_go_with_the_history,
+    sleep::a_restore_to_a_time_before_an_archived_player_was_erased_leaves_them_out,
+    sleep::a_damaged_pack_is_named_and_no_dump_or_backup_passes_for_whole,
 }
 
 #[test]

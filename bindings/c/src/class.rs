@@ -236,6 +236,7 @@ pub unsafe extern "C" fn qm_class_new(
             priority: share_or_default(options.priority) as f32,
             ghost_radius: options.ghost_radius as f32,
             transient: options.is_transient,
+            sleeps: false,
         };
         let spec = ClassSpec::new(name, settings, fields.map_err(|why| why.about(name))?);
         if previous.is_some() != options.migrate.is_some() {

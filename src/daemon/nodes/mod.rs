@@ -21,7 +21,7 @@ use crate::model::{NodeId, Rect, SpaceId, Tick};
 use crate::node::MAX_RECALLED_LINKS;
 use crate::replication::{Ghosts, SlotSet};
 use crate::transport::{Endpoint, LinkId};
-use crate::wire::mesh::{Drain, Failure, LinkOutcome, ToNode};
+use crate::wire::mesh::{Drain, Failure, Full, LinkOutcome, ToNode};
 use crate::wire::{self, Malformed};
 use crate::world::{Entities, World};
 
@@ -68,7 +68,7 @@ pub(super) struct Node {
 struct Told {
     region: Vec<(SpaceId, Rect)>,
     drain: Option<Drain>,
-    is_mail_full: bool,
+    full: Full,
 }
 
 /// How a node's link has ended.

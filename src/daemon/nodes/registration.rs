@@ -45,6 +45,9 @@ impl NodeRegistry {
         let id = world.attach_node(&registration.classes);
         let id = id.map_err(|error| Refusal::new(RefusalKind::Registration, error))?;
         world.persistence.game = game;
+        if terrain.is_some() {
+            world.entities.need_occupancy();
+        }
         let Registration { name, capacity, .. } = registration;
         world.owners[id].name.clone_from(&name);
         tracing::info!(node = name, capacity, "a node has attached");

@@ -14,7 +14,7 @@ use crate::replication::{GhostCandidates, SlotSet, describe};
 use crate::transport::Endpoint;
 use crate::wire;
 use crate::wire::mesh::{Award, Entity, Frame, ToNode};
-use crate::world::{Entities, World};
+use crate::world::{Entities, World, sleep};
 
 /// The least ghosts for a thread.
 const GHOST_GRAIN: usize = 2500;
@@ -22,16 +22,17 @@ const GHOST_GRAIN: usize = 2500;
 impl NodeRegistry {
     /// Has every node step to the world's tick.
     pub fn send_tick(&mut self, world: &mut World, mesh: &mut Endpoint, ledger: &Ledger) {
-        let is_mail_full = world.mailer().is_full();
+        let (full, mut unsighted) = (world.full(), sleep::unsighted(world));
         for id in Vec::from_iter(self.nodes.keys().copied()) {
             let drain = self.drain_state(&world.entities, ledger, id);
             let node = self.node(id);
-            let was_mail_full = std::mem::replace(&mut node.told.is_mail_full, is_mail_full);
+            let was_full = std::mem::replace(&mut node.told.full, full);
             let messages = [
                 world.grant_ids(id).map(ToNode::Ids),
                 world.grant_spaces(id).map(ToNode::SpaceIds),
                 (drain.filter(|it| node.told.drain.replace(*it) != Some(*it))).map(ToNode::Drain),
-                (was_mail_full != is_mail_full).then_some(ToNode::MailFull(is_mail_full)),
+                (was_full != full).then_some(ToNode::Full(full)),
+                unsighted.remove(&id).map(ToNode::Wait),
                 Some(ToNode::Tick(world.tick())),
             ];
             messages.iter().flatten().for_each(|it| node.send(mesh, it));
@@ -195,6 +196,7 @@ impl Node {
                     tick,
                     reason,
                     visibility,
+                    timers: entities.timers(record).to_vec(),
                 });
             }
         }

@@ -4,17 +4,18 @@ use super::{GatewayId, SessionRouter};
 use crate::gateway::binding::SessionBinding;
 use crate::gateway::requests::{ConnectionId, Credential, GatewayEvent, LoginRequest};
 use crate::gateway::{MAX_CLIENTS, Overload};
-use crate::model::SessionId;
+use crate::model::{SessionId, Target};
 use crate::wire::client::Progress;
 use crate::wire::{Refusal, RefusalKind};
-use crate::world::{Claim, Login, World};
+use crate::world::archive::ArchiveError;
+use crate::world::{Claim, Login, World, sleep};
 
 type Link = (GatewayId, ConnectionId);
 
 enum Verdict {
     /// With the number of the client's attempt.
     Admitted(SessionId, u64),
-    /// Its token is not yet saved as used.
+    /// Its token is not yet saved as used, or its avatar is being read from the store.
     Wait,
     /// That session of its player may be newer than its hello.
     Overtaken(SessionId),
@@ -26,6 +27,10 @@ impl SessionRouter {
         self.gateways
             .values()
             .any(|state| !state.waiting.is_empty())
+    }
+
+    pub fn retry_logins(&mut self) {
+        self.last_saved = u64::MAX;
     }
 
     /// Tries the waiting logins again, if a save has become durable since the last call.
@@ -85,6 +90,15 @@ impl SessionRouter {
         if linked.is_none() && self.clients() >= self.settings.max_clients.min(MAX_CLIENTS) {
             return Err(Refusal::new(RefusalKind::Full, "the world is full"));
         }
+        // Without its avatar, the login would be taken for a first join.
+        let is_fetched = match sleep::fetch(world, &Target::player(name)) {
+            Ok(_) => true,
+            Err(ArchiveError::Pending) => false,
+            Err(_) => {
+                let detail = "your avatar is damaged in the store, and an operator must restore it";
+                return Err(Refusal::new(RefusalKind::Quarantined, detail));
+            }
+        };
         let resumes = match *pass {
             Credential::Ticket { world: theirs, .. } if theirs != world.persistence.identity() => {
                 let detail = "the world has been replaced";
@@ -100,6 +114,9 @@ impl SessionRouter {
                 }
             }
         };
+        if !is_fetched {
+            return Ok(Verdict::Wait);
+        }
         // A hello that a slow gateway held must not end a later login, nor take a later link's
         // session: its client may be long gone.
         if let Some(later) = current.filter(|id| resumes.is_none() && id > after) {

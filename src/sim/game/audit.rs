@@ -18,6 +18,7 @@ pub fn audit(world: &World, promises: &Promises) {
     let committed = Committed(world.dump(None));
     promises.check(&committed);
     super::kits::audit(&committed);
+    super::groves::audit(&committed);
     if let Err(error) = bots::audit::audit(&committed.0) {
         panic!("{error}");
     }
@@ -42,7 +43,7 @@ pub fn audit(world: &World, promises: &Promises) {
     }
     let stacks = committed.all::<Stack>().into_iter();
     let items = stacks.map(|stack| stack.fields.items + i64::from(stack.messages));
-    let strays = committed.all::<Relic>().len() + dead_letters(world);
+    let strays = committed.all::<Relic>().len() + dead_letters(world) + committed.0.undeliverable;
     let (items, made) = (items.sum::<i64>() + strays as i64, STACKS * ITEMS_EACH);
     assert!(items == made, "there are {items} items, not {made}");
 }
@@ -59,6 +60,6 @@ pub fn unsettled(world: &World) -> Option<&'static str> {
     } else if dead_letters(world) > 0 {
         Some("dead letters are waiting")
     } else {
-        None
+        super::groves::unsettled(&committed)
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! Couriers run, ride on each other and send numbered messages. Stacks split, merge and pass items
 //! that may bounce. Avatars count their commands, and roll a die for each. Kits differ between its
-//! two builds. What it finds out of order, it panics at.
+//! two builds. Trees sleep, and set timers. What it finds out of order, it panics at.
 
 mod audit;
 mod couriers;
 mod custody;
+mod groves;
 mod kits;
 mod poison;
 mod stacks;
@@ -48,6 +49,7 @@ crate::class! {
 pub fn node_options(name: &str, is_new: bool) -> node::Options {
     let options = node::Options::new(name).class::<Wanderer>();
     let options = options.class::<Avatar>().class::<Courier>();
+    let options = options.class::<groves::Tree>().class::<groves::Ranger>();
     kits::declare(options.class::<Stack>().class::<Relic>(), is_new)
 }
 
@@ -97,7 +99,9 @@ impl Game {
         while let Some(event) = step.next_event() {
             self.poison.check_event(&event)?;
             self.custody.hear(&event);
-            self.handle(step, event, &mut granted)?;
+            if let Some(event) = groves::handle(step, event)? {
+                self.handle(step, event, &mut granted)?;
+            }
             if lazy {
                 break;
             }
@@ -113,6 +117,7 @@ impl Game {
         })?;
         for id in custody::owned(step) {
             couriers::run(step, id, self.dials.calm.get())?;
+            groves::run(step, id, self.dials.calm.get(), &mut self.rng)?;
             if !self.dials.calm.get() {
                 kits::run(step, id, self.dials.is_new, &mut self.rng)?;
                 couriers::write(step, id, &mut self.rng)?;
@@ -178,6 +183,7 @@ impl Game {
         }
         couriers::create(step, &mut anywhere)?;
         kits::create(step, &mut anywhere, self.dials.is_new)?;
+        groves::create(step, &mut anywhere)?;
         stacks::create(step, &mut anywhere)
     }
 
@@ -188,8 +194,9 @@ impl Game {
         let is_stack = step.entity(id).is_some_and(|entity| entity.is::<Stack>());
         let can_ride = |parent: &Entity<'_>| match step.entity(id) {
             Some(child) if child.is::<Courier>() => parent.is::<Courier>(),
+            Some(child) if child.is::<groves::Tree>() => parent.is::<groves::Tree>(),
             Some(child) if child.player() == Some(RIDER) => !parent.is::<Stack>(),
-            _ => is_stack,
+            _ => is_stack && !parent.is::<groves::Tree>(),
         };
         let mut choose = |fits: &dyn Fn(&Entity<'_>) -> bool| {
             let fitting: Vec<_> = near.values().filter(|other| fits(other)).collect();

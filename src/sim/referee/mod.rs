@@ -128,7 +128,13 @@ impl Referee {
                 let class = start.cut.schema.class(own.class);
                 let further = class.map_or(0.0, |class| class.ghost_radius.into());
                 let radius = step.ghost_radius().max(further);
-                start.are_within(radius, own.id, other.id)
+                // Sleepers wake for those that do not sleep, unless these sit the step out.
+                let may_lack = [start, frame]
+                    .iter()
+                    .any(|it| it.get(other.id).is_some_and(|it| it.sleeping))
+                    && (class.is_some_and(|class| class.sleeps) || step.is_waiting(own.id));
+                !may_lack
+                    && start.are_within(radius, own.id, other.id)
                     && frame.are_within(radius, own.id, other.id)
             };
             let mut own = start.cut.entities.iter().filter(|entity| is_own(entity));

@@ -69,11 +69,14 @@ impl Picture {
 
     /// A group is on one node, or on none.
     pub fn check_groups(&self) {
+        if let Some(twins) = self.cut.entities.windows(2).find(|it| it[0].id == it[1].id) {
+            panic!("entity {} exists twice", twins[0].id);
+        }
         for entity in &self.cut.entities {
             let (id, place) = (entity.id, (entity.owner, entity.parked));
             assert!(
-                !entity.parked || entity.owner.is_none(),
-                "entity {id} is parked, and has an owner"
+                entity.is_simulated() || entity.owner.is_none(),
+                "entity {id} is parked or asleep, and has an owner"
             );
             let parent = entity.parent.map(|parent| self.get(parent));
             assert!(

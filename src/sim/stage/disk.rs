@@ -1,7 +1,9 @@
-//! What the stage's store holds: the checkpoint's pages, and the journal's segments as bytes.
+//! What the stage's store holds: the checkpoint's pages, the journal's segments and the packs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use crate::world::archive::MemoryPacks;
 use crate::world::segment::{self, End};
 use crate::world::{Checkpoint, Image, JournalRecord, Pages, Place, Position};
 
@@ -12,6 +14,8 @@ const RECORDS_PER_SEGMENT: u64 = 32;
 #[derive(Clone, Default)]
 pub struct Disk {
     pub pages: Pages,
+    /// A clone shares them.
+    pub packs: Arc<MemoryPacks>,
     segments: BTreeMap<Place, Vec<u8>>,
 }
 

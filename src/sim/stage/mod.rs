@@ -123,6 +123,7 @@ impl Stage {
         let world = World::new(settings.rules, settings.tile_side(), start);
         let mut daemon = Daemon::serving(world, settings, stage.secret.clone(), epoch, entropy);
         daemon.set_pool(stage.pool.clone());
+        daemon.set_packs(stage.store.disk.packs.clone());
         stage.enter_with_door(Role::Daemon(Box::new(Server::of(daemon))));
         stage
     }

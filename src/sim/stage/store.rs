@@ -9,6 +9,7 @@ use crate::daemon::lease::Record;
 use crate::daemon::{Daemon, Save, Settings, Written};
 use crate::gateway::Now;
 use crate::model::Tick;
+use crate::world::archive::{ArchiveError, Job};
 use crate::world::{Checkpoint, Place, WorldDump};
 
 pub struct Store {
@@ -17,6 +18,10 @@ pub struct Store {
     pub write_time: Duration,
     /// Of a write to the journal.
     pub sync_time: Duration,
+    /// What a read of the archive takes beyond that.
+    pub read_time: Duration,
+    /// While it is set, every read of the archive fails.
+    pub is_unreadable: bool,
     /// While it is set, every write fails.
     pub is_full: bool,
     /// While it is set, no write ends.
@@ -38,6 +43,8 @@ pub(super) struct Writes {
     appending: Option<(Duration, Vec<Save>)>,
     checkpoints: VecDeque<(u64, Checkpoint)>,
     checkpoint_ends: Option<Duration>,
+    /// The archive's, each with when it ends.
+    jobs: Vec<(Duration, Job)>,
     /// For [`Store::cuts`].
     cuts: Vec<(Place, (Tick, WorldDump))>,
 }
@@ -66,6 +73,8 @@ impl Store {
             disk: Disk::default(),
             write_time: Duration::ZERO,
             sync_time: Duration::ZERO,
+            read_time: Duration::ZERO,
+            is_unreadable: false,
             is_full: false,
             is_hung: false,
             cut_off: Vec::new(),
@@ -98,9 +107,11 @@ impl Stage {
         let (now, instant) = (self.now, self.instant(peer));
         if !self.store.is_hung {
             self.end_writes(peer, now);
+            self.end_jobs(peer);
         }
         if self.server(peer).is_active(instant) {
             self.take_save(peer);
+            self.take_jobs(peer);
         }
         self.begin_writes(peer);
         let (writes, is_hung) = (&self.server(peer).writes, self.store.is_hung);
@@ -108,7 +119,8 @@ impl Stage {
             .appending
             .iter()
             .map(|it| it.0)
-            .chain(writes.checkpoint_ends);
+            .chain(writes.checkpoint_ends)
+            .chain(writes.jobs.iter().map(|it| it.0));
         let ends = ends.min().filter(|_| !is_hung);
         self.hosts[peer.0].wake_by(ends);
     }
@@ -126,6 +138,35 @@ impl Stage {
         let cuts = std::mem::take(&mut server.writes.cuts);
         if peer == self.leader {
             self.store.cuts.extend(cuts);
+        }
+    }
+
+    fn take_jobs(&mut self, peer: Peer) {
+        let store = &self.store;
+        let [read, written] =
+            [store.sync_time + store.read_time, store.write_time].map(|it| self.now + it);
+        let server = self.server_mut(peer);
+        while let Some(job) = server.daemon.as_mut().and_then(Daemon::poll_job) {
+            (server.writes.jobs).push((if job.is_read() { read } else { written }, job));
+        }
+    }
+
+    fn end_jobs(&mut self, peer: Peer) {
+        let now = self.now;
+        let ended = (self.server_mut(peer).writes.jobs).extract_if(.., |it| it.0 <= now);
+        for (_, job) in Vec::from_iter(ended) {
+            let passes = match job.is_read() {
+                true => !self.store.is_unreadable && !self.store.cut_off.contains(&peer),
+                false => self.reaches_store(peer) && self.is_admitted(peer),
+            };
+            let done = match passes {
+                true => job.run(),
+                false => job.fail(ArchiveError::Unavailable("the store has failed".into())),
+            };
+            if let Some(daemon) = &mut self.server_mut(peer).daemon {
+                daemon.finish_job(done);
+            }
+            self.touch(peer);
         }
     }
 
@@ -150,7 +191,10 @@ impl Stage {
             && let Some((number, checkpoint)) = writes.checkpoints.pop_front()
         {
             match self.save(peer, &checkpoint) {
-                true => self.report(peer, Written::Checkpoint(number)),
+                true => {
+                    self.report(peer, Written::Checkpoint(number));
+                    self.report(peer, Written::Trimmed(number));
+                }
                 false => self.report(peer, Written::Failed(number)),
             }
         }
@@ -241,6 +285,11 @@ impl Stage {
             && self.network.rng.bool()
         {
             self.save(peer, &checkpoint);
+        }
+        for (_, job) in writes.jobs {
+            if self.is_admitted(peer) && self.network.rng.bool() {
+                job.run();
+            }
         }
     }
 

@@ -122,6 +122,7 @@ impl Stage {
         let daemon = Daemon::open(settings, secret, &pages, 0, now, entropy);
         let mut daemon = daemon.expect("the saved world opens");
         daemon.set_pool(self.pool.clone());
+        daemon.set_packs(self.store.disk.packs.clone());
         let cut = position(&pages).and_then(|it| self.store.cuts.get(&it.place()).cloned());
         if let Some((frame, _)) = cut.as_ref().filter(|_| self.store.settings.saving.confirm) {
             self.kept_frames.entry(daemon.term() - 1).or_insert(*frame);

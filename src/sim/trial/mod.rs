@@ -16,7 +16,7 @@ use super::{Peer, Stage, player};
 use crate::daemon::Saving;
 use crate::model::Tick;
 use crate::pool::Pool;
-use crate::world::Start;
+use crate::world::{SleepSettings, Start, archive};
 
 /// How long faults go on.
 const STORM: Duration = Duration::from_secs(12);
@@ -95,6 +95,16 @@ impl Trial {
             confirm: way_of_saving > 1,
             journal: way_of_saving > 0,
             checkpoint_interval: Duration::from_millis(rng.u64(200..1500)),
+        };
+        settings.sleep = SleepSettings {
+            linger: Duration::from_millis(rng.u64(200..800)),
+            parked: Duration::from_millis(rng.u64(..500)),
+            archive: archive::Limits {
+                block_bytes: rng.usize(1..200),
+                pack_bytes: rng.usize(1..600),
+                merge_bytes: rng.usize(16..1500),
+                max_waiting_bytes: 4000,
+            },
         };
         let near_a_wrap = [0, u64::from(u16::MAX) - 100, u64::from(u32::MAX) - 100];
         let start = Start {

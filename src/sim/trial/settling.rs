@@ -65,7 +65,7 @@ impl Trial {
     fn unsettled_nodes(&self) -> Option<&'static str> {
         let (stage, cut) = (&self.stage, self.stage.world().dump(None));
         let nodes = || self.nodes.iter().flatten();
-        let simulated = || cut.entities.iter().filter(|entity| !entity.parked);
+        let simulated = || cut.entities.iter().filter(|entity| entity.is_simulated());
         if !nodes().all(|(node, _)| stage.node(*node).link.is_attached())
             || stage.daemon().node_names().len() != self.nodes.len()
         {

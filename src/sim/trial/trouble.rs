@@ -29,7 +29,7 @@ fn time_rate(stage: &Stage) -> f64 {
 /// Those of the simulated entities, in rising order.
 fn lags(stage: &Stage) -> Vec<u64> {
     let cut = stage.world().dump(None);
-    let simulated = cut.entities.iter().filter(|entity| !entity.parked);
+    let simulated = cut.entities.iter().filter(|entity| entity.is_simulated());
     let mut lags: Vec<_> = simulated.map(|it| cut.tick.since(it.tick)).collect();
     lags.sort_unstable();
     lags
@@ -46,7 +46,7 @@ impl Trial {
         if dose == Dose::Letter {
             let (key, to) = (self.rng.u64(..).to_string(), Target::Entity(victim));
             let posted = self.stage.daemon_mut().post_letter(&key, to, "".into());
-            posted.expect("a wanderer takes a letter");
+            assert!(matches!(posted, Ok(Ok(_))), "a wanderer takes a letter");
         }
         Some((poison, demise))
     }

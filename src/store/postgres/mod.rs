@@ -1,4 +1,4 @@
-//! The store that several daemons share: five tables in PostgreSQL.
+//! The store that several daemons share: six tables in PostgreSQL.
 //!
 //! A save is one statement, which takes effect only if the lease still has the saver's term, and
 //! keeps anyone from taking the lease until it has committed. So whoever takes over loads the last
@@ -8,11 +8,13 @@ mod database;
 mod journal;
 mod lessor;
 mod login;
+mod packs;
 mod passfile;
 mod session;
 mod tls;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -26,6 +28,7 @@ pub use lessor::Lessor;
 use super::directory::Directory;
 use super::{Fault, Journal, Period, Place, Reader, Store, StoreError, TakeRecord, check_format};
 use crate::daemon::lease::{Answer, Request};
+use crate::world::archive::Packs;
 use crate::world::{Checkpoint, POSITION, Pages, Position, STORE_FORMAT};
 use session::{Session, Trouble, lacks_tables, within};
 
@@ -230,6 +233,10 @@ impl Reader for Postgres {
 
     fn base(&mut self, place: Place) -> Result<Option<Pages>, StoreError> {
         self.with_session(|session| journal::base(session, place))
+    }
+
+    fn packs(&self) -> Arc<dyn Packs> {
+        Arc::new(packs::PackTable::new(&self.session.database, self.term))
     }
 }
 

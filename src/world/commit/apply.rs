@@ -6,15 +6,15 @@ use super::check::check;
 use super::tasks::Ends;
 use super::{Checked, CommitError};
 use crate::model::{
-    BounceReason, EntityId, Handle, HandoffReason, Mail, NodeId, Returned, Target, Visibility,
+    BounceReason, EntityId, Handle, HandoffReason, Mail, NodeId, Returned, Target, Tick, Visibility,
 };
 use crate::wire::RefusalKind;
 use crate::wire::client::Notice;
 use crate::wire::mesh::{
     Commit, KeyedSpawn, Recipients, Send, SendKind, Spawn, TransferRequest, WorldOp,
 };
-use crate::world::mailboxes::{Fate, Posting};
-use crate::world::{Slot, World};
+use crate::world::mailboxes::{Action, Fate, Posting};
+use crate::world::{Slot, World, sleep};
 
 /// What a commit means for handoffs.
 #[derive(Debug, Default, PartialEq)]
@@ -152,6 +152,9 @@ impl World {
             let kept = (visibility != Visibility::default()).then(|| Box::new(visibility));
             self.entities.set_visibility(self.owned(node, handle), kept);
         }
+        for (handle, timers) in commit.timers.drain(..) {
+            self.entities.set_timers(self.owned(node, handle), timers);
+        }
         for behind in &commit.behind {
             self.owners.leave_behind(&mut self.entities, node, *behind);
         }
@@ -247,7 +250,15 @@ impl World {
                     self.spawn_keyed(node, *spawn, asker);
                 }
                 WorldOp::Bind { player, avatar } => {
-                    self.bind_player(player, avatar.map(|handle| self.owned(node, handle)));
+                    let slot = avatar.map(|handle| self.owned(node, handle));
+                    let (target, avatar) = (
+                        Target::Player(player.clone()),
+                        slot.map(|it| self.entities.id(it)),
+                    );
+                    match sleep::must_defer(self, &target) {
+                        true => self.mailboxes.deferred.push(target, Action::Bind(avatar)),
+                        false => self.bind_player(player, slot),
+                    }
                 }
                 WorldOp::Enrol {
                     group,
@@ -291,20 +302,37 @@ impl World {
         asker: Option<Slot>,
     ) {
         self.owners[node].use_id(spawn.entity);
+        let (tick, key) = (
+            self.entities.node_tick(node),
+            Target::Key(spawn.key.clone()),
+        );
+        let asker = asker.map(|slot| self.entities.id(slot));
+        match sleep::must_defer(self, &key) {
+            true => {
+                (self.mailboxes.deferred).push(key, Action::Spawn(Box::new(spawn), tick, asker))
+            }
+            false => self.create_keyed(spawn, tick, asker),
+        }
+    }
+
+    /// The archive must have nothing with that key.
+    pub(in crate::world) fn create_keyed(
+        &mut self,
+        spawn: KeyedSpawn,
+        tick: Tick,
+        asker: Option<EntityId>,
+    ) {
         let entities = &mut self.entities;
         let known = entities.with_key(&spawn.key);
         if known.is_none() {
             let slot = entities.create(spawn.entity, spawn.class, spawn.spot, spawn.state.0);
             entities.give_key(slot, spawn.key.clone());
-            entities.keep_own_tick(slot, entities.node_tick(node));
+            entities.keep_own_tick(slot, tick);
             entities.set_arrival(slot, HandoffReason::Spawn);
         }
         let Some(asker) = asker else { return };
         let (key, keyed, is_new) = (spawn.key, known.unwrap_or(spawn.entity), known.is_none());
-        let outcome = Mail::Keyed { key, keyed, is_new };
-        match self.mailer().takes_what_is_owed(asker) {
-            true => self.mailer().enqueue(asker, outcome),
-            false => self.return_mail(self.entities.id(asker), [outcome]),
-        }
+        let target = (asker.into(), self.table().find(asker));
+        (self.mailer()).deliver_owed(target, Mail::Keyed { key, keyed, is_new });
     }
 }

@@ -8,7 +8,7 @@ use crate::model::limits::{
     MAX_BODY_BYTES, MAX_ENTITIES, MAX_ENTITY_BYTES, MAX_HANDLES, MAX_RELEVANT, MAX_SPAWNS,
     MAX_TRANSFER_ENTITIES, is_name,
 };
-use crate::model::{ClassId, EntityId, Handle, NodeId, Spot, Target, Value};
+use crate::model::{ClassId, EntityId, Handle, NodeId, Spot, Target, Timer, Value};
 use crate::pool::Pool;
 use crate::wire::mesh::{Commit, Recipients, SendKind};
 use crate::world::owners::Owner;
@@ -242,6 +242,10 @@ impl Check<'_> {
             if !(self.entities.tick_of(slot)..commit.tick).contains(&tick) {
                 return Err(CommitError::Time(self.entities.id(slot)));
             }
+        }
+        for (handle, timers) in &commit.timers {
+            let is_sound = self.entity(*handle)? != EntityId::WORLD && Timer::are_sound(timers);
+            ensure(is_sound, CommitError::TooLarge("an entity's timers"))?;
         }
         let longest = self.entities.rules().max_hold();
         for &(handle, until) in &commit.holds {

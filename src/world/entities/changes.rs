@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Entities, Slot};
 use crate::model::{
-    AttachError, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Spot, Tick, Value,
+    AttachError, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Spot, Tick, Timer, Value,
     Visibility,
 };
 
@@ -19,13 +19,18 @@ impl Entities {
     ) -> Slot {
         let slot = self.table.insert(id, class, spot, values, self.stamp());
         self.table.record_mut(slot).tick = self.tick;
+        self.note_class(class);
         self.list(slot);
         slot
     }
 
     /// Removes an entity that has no owner and no attachments. Returns whose avatar it was.
     pub(in crate::world) fn remove(&mut self, slot: Slot) -> Option<Arc<str>> {
-        self.unlist(slot);
+        match self.table.row(slot).parked {
+            true => self.parked -= 1,
+            false => self.unlist(slot),
+        }
+        self.set_timers(slot, Vec::new());
         let record = self.table.record_mut(slot);
         let player = record.player.take();
         if let Some(key) = &record.key {
@@ -111,6 +116,15 @@ impl Entities {
         self.table.record_mut(slot).held_until = until;
     }
 
+    pub(in crate::world) fn set_timers(&mut self, slot: Slot, timers: Vec<Timer>) {
+        let record = self.table.record_mut(slot);
+        match std::mem::replace(&mut record.has_timers, !timers.is_empty()) {
+            _ if record.has_timers => drop(self.timers.insert(record.id, timers)),
+            true => drop(self.timers.remove(&record.id)),
+            false => {}
+        }
+    }
+
     /// For an entity that is new in this frame, and so is sent whole anyway.
     pub(in crate::world) fn set_first_player(&mut self, slot: Slot, player: Option<Arc<str>>) {
         self.table.record_mut(slot).player = player;
@@ -156,7 +170,13 @@ impl Entities {
     }
 
     pub(in crate::world) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>) {
+        let row = self.table.row(slot);
+        if let Some(spot) = row.spot() {
+            self.occupancy.count(row.class, spot, false);
+            self.occupancy.count(class, spot, true);
+        }
         self.table.migrate(slot, class, values, self.stamp());
+        self.note_class(class);
         self.resave_riders(slot);
     }
 

@@ -8,6 +8,7 @@ mod drift;
 mod dump;
 mod mirror;
 mod motion;
+mod occupancy;
 mod row_range;
 mod stamps;
 mod table;
@@ -16,12 +17,15 @@ mod tiles;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::mailboxes::Mailbox;
-use crate::model::{Attachments, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles};
+use crate::model::{Attachments, EntityId, NodeId, Rules, Schema, SpaceId, Tick, Tiles, Timer};
 use crate::wire::mirror::Pace;
 
 pub use dump::{DumpedEntity, WorldDump};
 pub use mirror::Mirror;
+pub use occupancy::{Chunk, Occupancy};
 pub(super) use row_range::RowRange;
 pub(super) use table::{Addressee, Edit, Edits, PAGE, RowIndex};
 pub use table::{Record, Row, Slot, Table};
@@ -37,11 +41,14 @@ pub struct Entities {
     tiles: Tiles<TileOwners>,
     stale_tiles: Stale,
     motion: MotionBounds,
+    occupancy: Occupancy,
     /// The entities that have no position, the world's own mailbox among them.
     globals: BTreeSet<Slot>,
     attachments: Attachments,
     /// No two entities have one key.
     keys: BTreeMap<Arc<str>, EntityId>,
+    /// Few entities have any, and a record has no room for them.
+    timers: FxHashMap<EntityId, Vec<Timer>>,
     /// By node ID.
     nodes: Vec<NodeTally>,
     parked: usize,
@@ -75,9 +82,11 @@ impl Entities {
             motion: MotionBounds::new(tiles.side()),
             tiles,
             stale_tiles: Stale::default(),
+            occupancy: Occupancy::default(),
             globals: BTreeSet::new(),
             attachments: Attachments::default(),
             keys: BTreeMap::new(),
+            timers: FxHashMap::default(),
             nodes: Vec::new(),
             parked: 0,
             tick,
@@ -135,7 +144,7 @@ impl Entities {
         self.tick.0 / period != before.0 / period
     }
 
-    /// Parked ones included, and the world's own mailbox not.
+    /// Those in memory, parked ones included, and the world's own mailbox not.
     pub fn count(&self) -> usize {
         self.table.len() - 1
     }
@@ -221,6 +230,15 @@ impl Entities {
         let record = self.table.record(avatar);
         let drives = record.visibility.as_ref().is_some_and(|v| v.drives);
         drives.then(|| self.attachments.parent(record.id))?
+    }
+
+    /// In the order of firing.
+    #[inline]
+    pub fn timers(&self, record: &Record) -> &[Timer] {
+        match record.has_timers {
+            true => &self.timers[&record.id],
+            false => &[],
+        }
     }
 
     pub fn is_held(&self, root: EntityId) -> bool {

@@ -56,6 +56,7 @@ pub struct Record {
     pub arrival: Option<HandoffReason>,
     /// Counts its teleports, wrapping.
     pub teleports: u8,
+    pub(super) has_timers: bool,
     /// The end of its minimum stay.
     pub stay_until: Tick,
     pub(super) held_until: Tick,

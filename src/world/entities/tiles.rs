@@ -107,6 +107,7 @@ impl Entities {
             self.globals.insert(slot);
             return;
         };
+        self.occupancy.count(row.class, spot, true);
         let tile = self.tiles.insert(slot, spot);
         if tile.rows.len() == 1 {
             self.stale_tiles.regions.push(tile.key);
@@ -121,6 +122,7 @@ impl Entities {
         let row = self.table.row(slot);
         match row.spot() {
             Some(spot) => {
+                self.occupancy.count(row.class, spot, false);
                 self.count_owner(spot, row.owner(), false);
                 self.tiles.remove(slot, spot);
             }
@@ -182,6 +184,7 @@ impl Entities {
             ..spot
         });
         let before = before.expect("a global does not move");
+        self.occupancy.count(row.class, before, false);
         self.count_owner(before, row.owner(), false);
         self.tiles.remove(slot, before);
         self.enter_tile(slot);

@@ -89,14 +89,6 @@ impl Mailer<'_> {
         let is_new = true;
         Ok(Posted { entity, is_new })
     }
-
-    /// The entity that a letter waited for is gone. `slot` is whom `to` names now.
-    pub(in crate::world) fn forward_letter(&mut self, slot: Option<Slot>, to: Target, body: Bytes) {
-        match slot.filter(|slot| self.takes_what_is_owed(*slot)) {
-            Some(slot) => self.enqueue(slot, Mail::Letter { to, body }),
-            None => self.dead_letter(EntityId::NONE, to, body),
-        }
-    }
 }
 
 impl Mailboxes {

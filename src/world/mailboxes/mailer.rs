@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use bytes::Bytes;
 
-use super::{Mailbox, Mailboxes};
+use super::{Action, Mailbox, Mailboxes};
 use crate::model::limits::{MAX_MAILBOX_MESSAGES, MAX_WORLD_MAIL};
 use crate::model::{BounceReason, EntityId, Mail, Presence, Returned, Target, Tick};
 use crate::world::clocks::Clocks;
@@ -98,19 +98,63 @@ impl Mailer<'_> {
         deadline: Option<Tick>,
     ) {
         self.state.counters.messages += 1;
+        let message = Mail::Message {
+            from,
+            body,
+            deadline,
+        };
+        let deferred = &mut self.state.deferred;
         match slot {
-            Some(slot) if self.has_room(slot, 1) => {
-                self.enqueue(
-                    slot,
-                    Mail::Message {
-                        from,
-                        body,
-                        deadline,
-                    },
-                );
+            None if deferred.may_exist(&to) && !deferred.is_full() => {
+                deferred.push(to, Action::Mail(message));
             }
-            Some(_) => self.bounce(from, to, body, BounceReason::Full),
-            None => self.bounce(from, to, body, BounceReason::Missing),
+            None if deferred.may_exist(&to) => self.refuse(to, message, BounceReason::Full),
+            _ => self.deliver_to((to, slot), message),
+        }
+    }
+
+    /// `slot` is that of the entity which `to` names. With `None`, there is none in the archive
+    /// either.
+    pub(in crate::world) fn deliver_to(&mut self, (to, slot): (Target, Option<Slot>), mail: Mail) {
+        let takes = |slot| match mail {
+            Mail::Message { .. } => self.has_room(slot, 1),
+            _ => self.takes_what_is_owed(slot),
+        };
+        match slot {
+            Some(slot) if takes(slot) => self.enqueue(slot, mail),
+            Some(_) => self.refuse(to, mail, BounceReason::Full),
+            None => self.refuse(to, mail, BounceReason::Missing),
+        }
+    }
+
+    /// The same for mail that cannot bounce, and whose target may be in the archive.
+    pub(in crate::world) fn deliver_owed(
+        &mut self,
+        (to, slot): (Target, Option<Slot>),
+        mail: Mail,
+    ) {
+        let deferred = &mut self.state.deferred;
+        match slot.is_none() && deferred.may_exist(&to) && !deferred.is_full() {
+            true => deferred.push(to, Action::Mail(mail)),
+            false => self.deliver_to((to, slot), mail),
+        }
+    }
+
+    /// Sends a message back, and gives anything else to the world's mailbox.
+    fn refuse(&mut self, target: Target, mail: Mail, reason: BounceReason) {
+        let entity = match target {
+            Target::Entity(entity) => entity,
+            _ => EntityId::NONE,
+        };
+        match mail {
+            Mail::Message { from, body, .. } => self.bounce(from, target, body, reason),
+            Mail::Bounce { to, body, .. } => self.dead_letter(entity, to, body),
+            Mail::Letter { to, body } => self.dead_letter(EntityId::NONE, to, body),
+            Mail::Keyed { key, keyed, is_new } => {
+                self.give_back(Returned::keyed(entity, key, keyed, is_new));
+            }
+            // Nothing else is sent by a target's name.
+            _ => {}
         }
     }
 
@@ -124,10 +168,7 @@ impl Mailer<'_> {
     ) {
         self.state.counters.bounces += 1;
         let sender = self.entities.table().find(from);
-        match sender.filter(|slot| self.takes_what_is_owed(*slot)) {
-            Some(slot) => self.enqueue(slot, Mail::Bounce { to, body, reason }),
-            None => self.dead_letter(from, to, body),
-        }
+        self.deliver_owed((from.into(), sender), Mail::Bounce { to, body, reason });
     }
 
     pub(in crate::world) fn dead_letter(&mut self, from: EntityId, to: Target, body: Bytes) {

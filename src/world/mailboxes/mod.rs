@@ -4,6 +4,7 @@
 //! entity through any handoff or crash. A message that cannot stay goes back to its sender.
 
 mod bulk;
+mod deferred;
 mod delivery;
 mod letters;
 mod mailer;
@@ -18,6 +19,7 @@ use super::{Entities, Slot, Table};
 use crate::model::{EntityId, Mail, NodeId, Tick, prefetch, prefetch_at};
 
 pub(super) use bulk::{Fate, Posting};
+pub(super) use deferred::{Action, Deferred};
 pub(super) use letters::Receipt;
 pub use letters::{PostError, Posted};
 pub use mailer::Mailer;
@@ -89,6 +91,7 @@ pub struct Mailboxes {
     unread: FxHashMap<NodeId, usize>,
     /// How many more pieces the owners of these entities may be given. Others have no limit.
     pub rations: BTreeMap<EntityId, usize>,
+    pub(super) deferred: Deferred,
     /// Of letters, by idempotency key.
     receipts: PagedMap<letters::Receipt>,
 }
@@ -100,7 +103,11 @@ fn mailbox_of(entities: &Entities, id: EntityId) -> Option<&Mailbox> {
 
 impl Mailboxes {
     pub fn counters(&self) -> MailCounters {
-        self.counters
+        let waiting = self.counters.waiting + self.deferred.len();
+        MailCounters {
+            waiting,
+            ..self.counters
+        }
     }
 
     /// The most that any mailbox has grown to in the last few seconds.

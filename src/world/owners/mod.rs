@@ -7,11 +7,11 @@ use std::ops::{Index, IndexMut, Range};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::persistence::Counter;
+use super::sleep::Tally;
 use super::{Entities, Slot};
 use crate::model::limits::{MAX_NODES, MAX_SPAWNS};
 use crate::model::{
-    Catalog, ClassId, ClassSpec, EntityId, Handle, Lack, NodeId, SchemaError, Sighting, SpaceId,
-    Target, Tick,
+    Catalog, ClassId, ClassSpec, EntityId, Handle, Lack, NodeId, SchemaError, SpaceId, Target, Tick,
 };
 use crate::wire::mesh::LinkOutcome;
 
@@ -72,8 +72,7 @@ pub struct Owner {
     ids: VecDeque<Range<u64>>,
     /// The same for spaces.
     spaces: VecDeque<Range<u64>>,
-    /// What the node watches, and the last sighting of each that it was sent.
-    watches: BTreeMap<Target, Option<Sighting>>,
+    watches: BTreeMap<Target, watches::Watch>,
     /// Its build's classes.
     catalog: Catalog,
 }
@@ -150,7 +149,7 @@ fn top_up(
 
 /// A build that cannot read a class's older entities would leave them without an owner.
 fn check_migrations(
-    entities: &Entities,
+    (entities, archived): (&Entities, &Tally),
     declared: &[ClassSpec],
     known: &[ClassId],
 ) -> Result<(), SchemaError> {
@@ -159,7 +158,7 @@ fn check_migrations(
         let is_newer = |spec: &ClassSpec| spec.name == class.name && spec.version > class.version;
         if !known.contains(&id)
             && declared.iter().any(is_newer)
-            && table.slots().any(|slot| table.row(slot).class == id)
+            && (archived.has_class(id) || table.slots().any(|slot| table.row(slot).class == id))
         {
             return Err(SchemaError::Unmigrated(class.name.clone(), class.version));
         }
@@ -254,12 +253,12 @@ impl Owners {
     /// Adds a node, and its classes to the schema.
     pub(super) fn attach(
         &mut self,
-        entities: &mut Entities,
+        (entities, archived): (&mut Entities, &Tally),
         declared: &[ClassSpec],
         links: &mut Counter,
     ) -> Result<NodeId, SchemaError> {
         let (schema, classes) = entities.schema().with(declared)?;
-        check_migrations(entities, declared, &classes)?;
+        check_migrations((entities, archived), declared, &classes)?;
         if schema != *entities.schema() {
             let others = self.by_id.iter_mut().flatten();
             others.for_each(|other| other.catalog.bind(schema.clone()));

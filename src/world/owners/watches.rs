@@ -6,12 +6,35 @@ use crate::model::{NodeId, Sighting, Target};
 use crate::world::players::Players;
 use crate::world::{Entities, Slot};
 
+#[derive(Debug, Default)]
+pub(super) struct Watch {
+    /// Whether the archive has been searched for its target.
+    is_sought: bool,
+    /// The last that the node was sent.
+    told: Option<Sighting>,
+}
+
 impl Owners {
+    /// Each with whether the archive has been searched for it.
+    pub(in crate::world) fn watches(&self) -> Vec<(NodeId, Target, bool)> {
+        let all = self.iter().flat_map(|(node, owner)| {
+            let watches = owner.watches.iter();
+            watches.map(move |(target, watch)| (node, target.clone(), watch.is_sought))
+        });
+        all.collect()
+    }
+
+    pub(in crate::world) fn note_sought(&mut self, node: NodeId, target: &Target) {
+        if let Some(watch) = self[node].watches.get_mut(target) {
+            watch.is_sought = true;
+        }
+    }
+
     pub(in crate::world) fn watch(&mut self, node: NodeId, target: Target, is_on: bool) {
         let watches = &mut self[node].watches;
         watches.remove(&target);
         if is_on && watches.len() < MAX_WATCHES {
-            watches.insert(target, None);
+            watches.insert(target, Watch::default());
         }
     }
 
@@ -37,8 +60,8 @@ impl Owners {
         players: &Players,
         node: NodeId,
     ) -> Vec<(Target, Sighting)> {
-        let watches = self[node].watches.iter_mut();
-        let changed = watches.filter_map(|(target, told)| {
+        let watches = self[node].watches.iter_mut().filter(|it| it.1.is_sought);
+        let changed = watches.filter_map(|(target, Watch { told, .. })| {
             let slot = players.find(entities, target);
             let record = slot.map(|slot| entities.table().record(slot));
             let player = match target {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::load::{LoadError, damaged, read_each};
 use super::{ENTITIES, Pages, SESSIONS};
 use crate::model::{
-    ClassId, EntityId, Epoch, Mail, NodeId, Point, SpaceId, Spot, Tick, Value, Visibility, prefetch,
+    ClassId, EntityId, Epoch, Mail, NodeId, Point, SpaceId, Spot, Tick, Timer, Value, Visibility,
+    prefetch,
 };
 use crate::pool::Pool;
 use crate::wire::mirror::Pace;
@@ -28,6 +29,8 @@ const MAIL: u8 = 16;
 const TRANSIENT: u8 = 32;
 /// The same for a row that holds none, so that each entity's place in its page is that of its row.
 const FREE: u8 = 64;
+/// Its timers come last.
+const TIMERS: u8 = 128;
 
 /// The least pages for a thread.
 const GRAIN: usize = 8;
@@ -72,12 +75,14 @@ pub fn put_row(entities: &Entities, (row, record): (&Row, &Record), part: Edit, 
         || record.player.is_some()
         || record.key.is_some()
         || record.visibility.is_some();
+    let timers = entities.timers(record);
     let flags = flags([
         spot.is_some(),
         row.parked,
         owner.is_none(),
         tied,
         mailbox.is_some(),
+        !timers.is_empty(),
     ]);
     let time = owner.map_or_else(|| record.tick.0, |node| node.0.into());
     let numbers = [row.class.0.into(), record.epoch.0, time];
@@ -100,16 +105,20 @@ pub fn put_row(entities: &Entities, (row, record): (&Row, &Record), part: Edit, 
     if let Some(mailbox) = mailbox {
         wire::put_message(out, mailbox.waiting());
     }
+    if !timers.is_empty() {
+        wire::put_message(out, &timers);
+    }
 }
 
 #[inline(always)]
-fn flags([placed, parked, own_tick, ties, mail]: [bool; 5]) -> u8 {
+fn flags([placed, parked, own_tick, ties, mail, timers]: [bool; 6]) -> u8 {
     let flag = |set: bool, bit: u8| if set { bit } else { 0 };
     flag(placed, PLACED)
         | flag(parked, PARKED)
         | flag(own_tick, OWN_TICK)
         | flag(ties, TIES)
         | flag(mail, MAIL)
+        | flag(timers, TIMERS)
 }
 
 /// Asks for the entities after `at`, each a step further along its pointers as its turn nears.
@@ -197,6 +206,7 @@ pub struct Stored {
     pub values: Vec<Value>,
     pub ties: Ties,
     pub mail: VecDeque<Mail>,
+    pub timers: Vec<Timer>,
 }
 
 /// Calls `take` with each stored row and its index, in order.
@@ -236,6 +246,14 @@ impl StoredRow {
 }
 
 impl Stored {
+    /// Unless its tick is its owner's.
+    pub fn own_tick(&self) -> Option<Tick> {
+        match self.pace {
+            Pace::At(tick) => Some(tick),
+            Pace::With(_) => None,
+        }
+    }
+
     fn read(cursor: &mut Cursor<'_>, flags: u8) -> Result<Self, Malformed> {
         let has = |bit: u8| flags & bit != 0;
         let id = EntityId(u64::from_le_bytes(cursor.array()?));
@@ -258,6 +276,7 @@ impl Stored {
             .collect::<Result<_, _>>()?;
         let ties = has(TIES).then(|| cursor.message()).transpose()?;
         let mail = has(MAIL).then(|| read_each(cursor)).transpose()?;
+        let timers = has(TIMERS).then(|| cursor.message()).transpose()?;
         Ok(Self {
             id,
             class,
@@ -268,6 +287,7 @@ impl Stored {
             values,
             ties: ties.unwrap_or_default(),
             mail: mail.unwrap_or_default(),
+            timers: timers.unwrap_or_default(),
         })
     }
 
@@ -277,7 +297,8 @@ impl Stored {
             Pace::With(node) => (false, node.0.into()),
         };
         let (tied, has_mail) = (self.ties != Ties::default(), !self.mail.is_empty());
-        let flags = flags([self.spot.is_some(), self.parked, own_tick, tied, has_mail]);
+        let (placed, has_timers) = (self.spot.is_some(), !self.timers.is_empty());
+        let flags = flags([placed, self.parked, own_tick, tied, has_mail, has_timers]);
         let (numbers, count) = ([self.class.0.into(), self.epoch.0, time], self.values.len());
         put_start(out, (flags, self.id), numbers, self.spot, count as u8);
         self.values.iter().for_each(|value| put_value(out, value));
@@ -286,6 +307,9 @@ impl Stored {
         }
         if has_mail {
             wire::put_message(out, &self.mail);
+        }
+        if has_timers {
+            wire::put_message(out, &self.timers);
         }
     }
 }

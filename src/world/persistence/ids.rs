@@ -41,6 +41,11 @@ impl Counter {
         self.next - 1
     }
 
+    /// All that was given out so far is below it.
+    pub fn next(&self) -> u64 {
+        self.next
+    }
+
     /// All that was given out before this was saved is below it.
     pub fn ceiling(&self) -> u64 {
         self.asked

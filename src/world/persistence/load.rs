@@ -6,26 +6,29 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 
-use super::entity_pages::{Stored, StoredRow, Ties, read_rows};
+use super::entity_pages::{Stored, StoredRow, read_rows};
 use super::migration::upgrade;
 use super::{
-    CELLS, CLOSED_LINKS, Counter, GAME, HEAD, Head, KICKS, MAX_COUNT, POSITION, Pages, Position,
-    QUARANTINE, RECEIPTS, SCHEMA, SPACES, STORE_FORMAT,
+    CELLS, CLOSED_LINKS, Counter, DEFERRED, GAME, HEAD, Head, KICKS, MAX_COUNT, POSITION, Pages,
+    Position, QUARANTINE, RECEIPTS, SCHEMA, SPACES, SQUARES, STORE_FORMAT,
 };
-use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Tick};
+use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Target, Tick, Timer};
 use crate::quadtree::{Quadtree, Shape};
 use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed};
+use crate::world::archive::{Archive, ArchiveError, Packs};
 use crate::world::clocks::Clocks;
-use crate::world::mailboxes::Mailboxes;
+use crate::world::mailboxes::{Action, Deferred, Mailboxes};
 use crate::world::owners::Owners;
 use crate::world::paged_map::PagedMap;
 use crate::world::players::{Kick, Players, Sessions};
 use crate::world::quarantine::Quarantine;
 use crate::world::regions::Regions;
-use crate::world::{Slot, Start, World};
+use crate::world::{Slot, Start, World, sleep};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
@@ -101,7 +104,10 @@ pub fn reidentify(pages: &mut Pages, identity: u128, unix_seconds: u64) -> Resul
 
 /// The world in `pages` without the players who were erased on its way to `later`, and how many
 /// those are.
-pub fn keep_erasures(pages: &Pages, later: &Pages) -> Result<(Pages, usize), LoadError> {
+pub fn keep_erasures(
+    (pages, packs): (&Pages, Arc<dyn Packs>),
+    later: &Pages,
+) -> Result<(Pages, usize), LoadError> {
     let [head, later_head]: [Head; 2] = [page(pages, HEAD)?, page(later, HEAD)?];
     let kicks = PagedMap::load(later, KICKS, later_head.map_lengths[1]);
     let kicks = kicks.map_err(|_| damaged("its kicks cannot be read"))?;
@@ -115,7 +121,16 @@ pub fn keep_erasures(pages: &Pages, later: &Pages) -> Result<(Pages, usize), Loa
     };
     let mut world = load((rules, side), pages, 0)?;
     let names = world.players.erased_before(&kicks);
+    (world.sleep.archive.packs, world.sleep.archive.is_read_only) = (packs, true);
     for name in &names {
+        while let Err(error) = sleep::fetch(&mut world, &Target::player(name)) {
+            let job = world.poll_job().filter(|_| error == ArchiveError::Pending);
+            let done = job.ok_or_else(|| damaged(error))?.run();
+            if let Some(outage @ ArchiveError::Unavailable(_)) = done.error() {
+                return Err(damaged(outage));
+            }
+            world.finish_job(done);
+        }
         world.erase(name).map_err(damaged)?;
     }
     for avatar in world.players.erased().clone() {
@@ -159,6 +174,7 @@ pub(super) fn load(
     };
     world.regions = Regions::restore(bounds, tree, spaces);
     load_entities(&mut world, pages, &head, tick + grace)?;
+    load_archive(&mut world, pages, &head)?;
     check_counters(&world, &head)?;
 
     head.ids.entities.restart();
@@ -180,6 +196,36 @@ pub(super) fn load(
         world.despawn(slot);
     }
     Ok(world)
+}
+
+fn load_archive(world: &mut World, pages: &Pages, head: &Head) -> Result<(), LoadError> {
+    let unreadable = |_| damaged("its list of sleepers, or the mail for them, cannot be read");
+    let [deferred, squares] = head.archived.map_lengths;
+    let mut deferred = Deferred::load(pages, DEFERRED, deferred).map_err(unreadable)?;
+    let is_sound = |(_, action): &(Target, Action)| match action {
+        Action::Spawn(spawn, tick, _) => {
+            *tick <= head.tick
+                && (EntityId::WORLD.0 + 1..head.ids.entities.ceiling()).contains(&spawn.entity.0)
+                && spawn.class != ClassId::WORLD
+                && world.entities.schema().fits(spawn.class, &spawn.state.0)
+                && spawn.spot.is_none_or(|spot| world.rules().grid.holds(spot))
+        }
+        Action::Bind(avatar) => *avatar != Some(EntityId::WORLD),
+        Action::Mail(mail) => {
+            mail.is_message() || matches!(mail, Mail::Letter { .. } | Mail::Keyed { .. })
+        }
+    };
+    if !deferred.all().all(is_sound) {
+        return Err(unreadable(Malformed));
+    }
+    let sleep = &mut world.sleep;
+    sleep.archive = Archive::load(pages).map_err(unreadable)?;
+    sleep.tally.squares = PagedMap::load(pages, SQUARES, squares).map_err(unreadable)?;
+    sleep.tally.counts = head.archived.counts.clone();
+    deferred.has_archived = sleep.tally.entities() > 0;
+    world.mailboxes.deferred = deferred;
+    world.entities.recount(sleep.tally.sleeping() > 0);
+    Ok(())
 }
 
 /// Transient entities end with their term. A group that has lost its top or its culprit with them
@@ -266,6 +312,7 @@ fn load_entities(
     let parked = avatars.filter(|id| world.table().find(*id).as_ref().is_some_and(is_parked));
     for avatar in parked.collect::<Vec<_>>() {
         world.regions.note_parked(&mut world.entities, avatar);
+        world.sleep.note_parked(&world.entities, avatar);
     }
     check_mailbox(world)
 }
@@ -297,58 +344,65 @@ fn load_entity(
     head: &Head,
     park_at: Tick,
 ) -> Result<(), LoadError> {
-    let Stored {
-        id,
-        class,
-        spot,
-        parked,
-        ties:
-            Ties {
-                player,
-                key,
-                visibility,
-                ..
-            },
-        ..
-    } = stored;
     let tick = match stored.pace {
         Pace::At(tick) => Some(tick),
         Pace::With(node) => head.owner_ticks.get(&node).copied(),
     };
-    let sound = id != EntityId::NONE
-        && world.table().find(id).is_none()
-        && world.entities.schema().fits(class, &stored.values)
-        && spot.is_none_or(|spot| world.rules().grid.holds(spot));
-    let Some(tick) = tick.filter(|tick| sound && *tick <= world.tick()) else {
+    let (id, key) = (stored.id, stored.ties.key.as_ref());
+    let Some(tick) = tick.filter(|tick| is_sound_entity(world, &stored) && *tick <= world.tick())
+    else {
         return Err(damaged(format!("entity {id} does not fit the world")));
     };
-    let slot = world.entities.create(id, class, spot, stored.values);
-    if key.is_some_and(|key| !world.entities.give_key(slot, key)) {
+    if key.is_some_and(|key| world.entities.with_key(key).is_some()) {
         return Err(damaged(format!("entity {id} has another's key")));
     }
-    world.entities.set_visibility(slot, visibility);
+    restore_entity(world, stored, tick, park_at);
+    Ok(())
+}
+
+pub(in crate::world) fn is_sound_entity(world: &World, stored: &Stored) -> bool {
+    stored.id != EntityId::NONE
+        && world.table().find(stored.id).is_none()
+        && world.entities.schema().fits(stored.class, &stored.values)
+        && Timer::are_sound(&stored.timers)
+        && stored
+            .spot
+            .is_none_or(|spot| world.rules().grid.holds(spot))
+}
+
+/// Puts a stored entity that has been checked into the table, without its parent.
+pub(in crate::world) fn restore_entity(
+    world: &mut World,
+    stored: Stored,
+    tick: Tick,
+    park_at: Tick,
+) -> Slot {
+    let Stored {
+        id, parked, ties, ..
+    } = stored;
+    let entities = &mut world.entities;
+    let slot = entities.create(id, stored.class, stored.spot, stored.values);
+    ties.key.map(|key| entities.give_key(slot, key));
+    entities.set_visibility(slot, ties.visibility);
+    entities.set_timers(slot, stored.timers);
     if parked {
-        world.entities.park(slot);
+        entities.park(slot);
     }
-    if let Some(name) = &player {
-        world
-            .players
-            .add(name.clone(), Some(id), Some(park_at).filter(|_| !parked));
+    if let Some(name) = &ties.player {
+        (world.players).add(name.clone(), Some(id), Some(park_at).filter(|_| !parked));
     }
-    world.entities.set_epoch(slot, stored.epoch);
-    world.entities.keep_own_tick(slot, tick);
-    world.entities.set_first_player(slot, player);
+    entities.set_epoch(slot, stored.epoch);
+    entities.keep_own_tick(slot, tick);
+    entities.set_first_player(slot, ties.player);
     for mail in stored.mail {
         if let Mail::Join { player, avatar, .. } = &mail
             && !world.players.erased().contains(avatar)
         {
-            world
-                .players
-                .add(player.as_str().into(), Some(*avatar), Some(park_at));
+            (world.players).add(player.as_str().into(), Some(*avatar), Some(park_at));
         }
         world.mailer().enqueue(slot, mail);
     }
-    Ok(())
+    slot
 }
 
 /// A world can grow, and its positions keep their meaning only at one resolution.

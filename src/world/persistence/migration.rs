@@ -12,8 +12,8 @@ use serde::Deserialize;
 use super::entity_pages::StoredRow;
 use super::load::{LoadError, damaged, page, read_each};
 use super::{
-    CLOSED_LINKS, ENTITIES, FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages, SCHEMA,
-    SESSIONS, STORE_FORMAT,
+    Archived, CLOSED_LINKS, ENTITIES, FORMAT, GAME, Game, HEAD, Head, KICKS, LOST_SESSIONS, Pages,
+    SCHEMA, SESSIONS, STORE_FORMAT,
 };
 use crate::model::{
     Audience, ClassSpec, EntityId, FieldSpec, SAMPLE_GAME, Schema, SessionId, Tick, Type,
@@ -40,8 +40,12 @@ pub(super) fn upgrade(pages: &Pages) -> Result<Pages, LoadError> {
 fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
     let stored = |key| pages.get(&key).cloned().ok_or(Malformed);
     let (head, schema, sessions) = (stored(HEAD)?, stored(SCHEMA)?, stored(LOST_SESSIONS)?);
-    // The head lacks its last two fields: no token is used, and there was no restore.
-    let head = [&head[..], &wire::encode(&(0u64, None::<Kick>))].concat();
+    // The head lacks its last fields: no token is used, there was no restore, and nothing sleeps.
+    let head = [
+        &head[..],
+        &wire::encode(&(0u64, None::<Kick>, Archived::default())),
+    ]
+    .concat();
     let [_, kick_count, _] = wire::decode::<Head>(&head)?.map_lengths;
     pages.insert(HEAD, head.into());
     pages.insert(FORMAT, wire::encode(&STORE_FORMAT).into());
@@ -100,6 +104,7 @@ fn schema_of(page: &[u8]) -> Result<Schema, Malformed> {
         priority: old.priority,
         deterministic: old.deterministic,
         transient: old.transient,
+        sleeps: false,
         ghost_radius: old.ghost_radius,
         fields: old.fields.into_iter().map(field).collect(),
     };

@@ -19,9 +19,11 @@ use serde::{Deserialize, Serialize};
 use super::World;
 use super::owners::LinkHistory;
 use super::players::Kick;
-use crate::model::{Grid, NodeId, Rules, Tick};
+use super::sleep::Counts;
+use crate::model::{EntityId, Grid, NodeId, Rules, Tick};
 use crate::wire;
 
+pub(super) use entity_pages::{Stored, StoredRow, Ties, put_row};
 pub use game::Game;
 pub(super) use ids::{Counter, Ids};
 pub use journal::{
@@ -29,11 +31,12 @@ pub use journal::{
 };
 pub(super) use journal::{RecordWriter, Recorder, UpdateLog};
 pub use load::{LoadError, identify, keep_erasures, reidentify};
+pub(super) use load::{is_sound_entity, restore_entity};
 
 /// Raise it with any change to what a page or a record of the journal holds, and migrate the format
 /// before it. A crash can leave records of that format, so they must stay readable too.
 ///
-/// They hold `Mail`, `Notice`, `Visibility`, `Schema`, `Grid` and updates as the wire does, so a new field
+/// They hold `Mail`, `Notice`, `Visibility`, `Timer`, `KeyedSpawn`, `Schema`, `Grid` and updates as the wire does, so a new field
 /// in one of those is such a change. A store's own note of the format only keeps older builds out:
 /// `backup` passes pages on unread. So the pages name their format themselves, at [`FORMAT`]. A
 /// term's first checkpoint is whole, so no store mixes two formats.
@@ -54,11 +57,14 @@ pub(super) const QUARANTINE: u64 = 7;
 /// Where in the journal the checkpoint was cut. Pages without this one need no journal.
 pub const POSITION: u64 = 8;
 pub(super) const CLOSED_LINKS: u64 = 9;
+// The archive has page 10, and those from 2^31 up to the entities'.
 /// The first page of each paged map.
 pub(super) const GROUPS: u64 = 1 << 16;
 pub(super) const KICKS: u64 = 2 << 16;
 pub(super) const RECEIPTS: u64 = 3 << 16;
 pub(super) const TOKENS: u64 = 4 << 16;
+pub(super) const DEFERRED: u64 = 5 << 16;
+pub(super) const SQUARES: u64 = 6 << 16;
 /// The pages of entities, of sessions and of notices count up from these.
 pub(super) const ENTITIES: u64 = 1 << 32;
 pub(super) const SESSIONS: u64 = 1 << 61;
@@ -105,6 +111,15 @@ pub(super) struct Head {
     /// The entries in the map of used tokens.
     pub tokens: u64,
     pub restored: Option<Kick>,
+    pub archived: Archived,
+}
+
+/// What the head holds for the entities that are not in the table.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Archived {
+    pub counts: Counts,
+    /// The entries in the maps of deferred actions and of squares.
+    pub map_lengths: [u64; 2],
 }
 
 /// How many saves this term has cut, and up to which of them all is durable.
@@ -112,6 +127,13 @@ pub(super) struct Head {
 pub struct SaveCounts {
     pub cut: u64,
     pub saved: u64,
+}
+
+impl SaveCounts {
+    /// The number of the save that will hold the world as it is now.
+    pub fn next(self) -> u64 {
+        self.cut + 1
+    }
 }
 
 /// What [`Persistence::saved`] must be told when a save is durable.
@@ -181,6 +203,11 @@ impl Persistence {
         &mut self.ids
     }
 
+    /// Whether an entity can have that ID.
+    pub(super) fn has_given(&self, id: EntityId) -> bool {
+        id.is_proposed() || id.0 < self.ids.entities.next()
+    }
+
     /// For when the last one may not be in the store.
     pub fn make_next_checkpoint_whole(&mut self) {
         self.written.clear();
@@ -225,6 +252,8 @@ impl World {
         self.mailboxes
             .receipts()
             .save(RECEIPTS, whole, &mut tracked);
+        (self.mailboxes.deferred.stored()).save(DEFERRED, whole, &mut tracked);
+        self.sleep.tally.squares.save(SQUARES, whole, &mut tracked);
         entity_pages::save(&mut self.entities, &self.pool, whole, &mut tracked);
         let small = [
             HEAD,
@@ -239,8 +268,9 @@ impl World {
         ];
         let small = small.map(|key| Some((key, self.small_page(key)?)));
         let sessions = sessions.map(|(key, page)| (key, Bytes::from(page)));
-        let fresh = small.into_iter().flatten().chain(sessions).collect();
-        let mut pages = self.persistence.changes(fresh);
+        let fresh = small.into_iter().flatten().chain(sessions);
+        let mut pages =
+            (self.persistence).changes(fresh.chain(self.sleep.archive.pages()).collect());
         pages.append(&mut tracked);
         Checkpoint { whole, pages }
     }
@@ -297,6 +327,14 @@ impl World {
             open_links: self.owners.open_links(&self.entities),
             tokens,
             restored: self.players.restored(),
+            archived: Archived {
+                counts: self.sleep.tally.counts.clone(),
+                map_lengths: [
+                    self.mailboxes.deferred.len(),
+                    self.sleep.tally.squares.len(),
+                ]
+                .map(|it| it as u64),
+            },
         }
     }
 }

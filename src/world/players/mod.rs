@@ -38,7 +38,7 @@ pub(super) use tokens::UsedToken;
 
 #[derive(Debug, Default)]
 pub struct Players {
-    /// Not stored: it follows from the entities and the sessions.
+    /// Not stored: it follows from the entities in memory and the sessions.
     by_name: BTreeMap<Arc<str>, Player>,
     /// Avatars whose players are away, and when to park each.
     absent: BTreeMap<EntityId, Tick>,
@@ -117,6 +117,11 @@ impl Players {
 
     pub(super) fn note_parked(&mut self, avatar: EntityId) {
         self.absent.remove(&avatar);
+    }
+
+    /// The player has no session, and their avatar has left memory.
+    pub(super) fn note_archived(&mut self, name: &str) {
+        self.remove(name);
     }
 
     pub(super) fn note_destroyed(&mut self, entity: EntityId) {

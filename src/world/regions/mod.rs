@@ -89,6 +89,12 @@ impl Regions {
         [(SpaceId::WORLD, &self.tree)].into_iter().chain(others)
     }
 
+    /// The destroyed spaces that are not yet forgotten.
+    pub(super) fn closed(&self) -> impl Iterator<Item = SpaceId> {
+        let closed = self.spaces.iter().filter(|it| it.1.tree.is_none());
+        closed.map(|it| *it.0)
+    }
+
     /// Lets `change` split, merge and reassign the cells of an open space. It returns the bounds of
     /// those that have another node, whose tiles then get new homes and watchers.
     pub fn assign(
@@ -141,14 +147,21 @@ impl Regions {
     }
 
     /// Forgets the spaces that were destroyed long ago and are empty.
-    pub(super) fn expire(&mut self, entities: &Entities, before: Tick) {
+    pub(super) fn expire(
+        &mut self,
+        entities: &Entities,
+        before: Tick,
+        has_no_sleepers: impl Fn(SpaceId) -> bool,
+    ) {
         let linger = LINGER_SECONDS * u64::from(entities.rules().tick_hz);
         if entities.is_due(LINGER_SECONDS, before) && !self.spaces.is_empty() {
             let tiles = entities.tiles().all().iter();
             let inhabited: BTreeSet<_> = tiles.map(|tile| tile.key.space).collect();
             self.spaces.retain(|id, space| {
                 let is_old = |destroyed| entities.tick().since(destroyed) > linger;
-                !space.destroyed.is_some_and(is_old) || inhabited.contains(id)
+                !space.destroyed.is_some_and(is_old)
+                    || inhabited.contains(id)
+                    || !has_no_sleepers(*id)
             });
             self.has_changed = true;
         }

@@ -81,6 +81,7 @@ pub struct ClassOptions {
     pub priority: f32,
     pub ghost_radius: f32,
     pub transient: bool,
+    pub sleeps: bool,
 }
 
 impl ClassOptions {
@@ -90,6 +91,7 @@ impl ClassOptions {
         priority: 1.0,
         ghost_radius: 0.0,
         transient: false,
+        sleeps: false,
     };
 }
 
@@ -216,7 +218,8 @@ pub trait Simulated: Sealed {
 /// After the name may come `weight` (its load), `priority` (its claim on a client's bytes in a
 /// crowd) and `version` (raised when a field is renamed, retyped or dropped). Each is 1 by default.
 /// With `ghost_radius`, the owner of such an entity has ghosts that far from it, if the world's
-/// radius is less. With `transient = true`, it is never stored, and stays with its spawner.
+/// radius is less. With `transient = true`, it is never stored, and stays with its spawner. With
+/// `sleeps = true`, it leaves its node and the daemon's memory while nothing needs it.
 ///
 /// `Everyone + Far` marks a field that clients keep current even on the far entities of a crowd.
 /// If a class marks none, that holds for all of its `Everyone` fields.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Entities in a world, parked ones included.
+/// Entities in the daemon's memory. Those that sleep in the store do not count.
 pub const MAX_ENTITIES: usize = 1 << 24;
 /// Entities and ghosts on one node.
 pub const MAX_HANDLES: usize = 1 << 22;
@@ -14,7 +14,7 @@ pub const MAX_CLASSES: usize = 4096;
 pub const MAX_FIELDS: usize = 64;
 /// How deep lists, maps and structs may nest.
 pub const MAX_DEPTH: usize = 16;
-/// Bytes in the name of a node, class, field, key, group, space or player.
+/// Bytes in the name of a node, class, field, key, group, space, timer or player.
 pub const MAX_NAME_BYTES: usize = 64;
 /// The text, bytes, lists, maps and structs of one entity, as [`super::Value::size`] counts them.
 pub const MAX_ENTITY_BYTES: usize = 128 << 10;
@@ -37,6 +37,10 @@ pub const MAX_UNREAD_MAIL: usize = 1 << 20;
 pub const MAX_OPEN_COMMANDS: u64 = 64;
 /// Inputs of one session that wait for the avatar's owner.
 pub const MAX_WAITING_INPUTS: u64 = 128;
+/// Timers of one entity.
+pub const MAX_TIMERS: usize = 32;
+/// The body of a timer.
+pub const MAX_TIMER_BYTES: usize = 1024;
 
 /// Ticks that an entity is stepped in one commit; the rest stay due.
 pub const MAX_DUE_TICKS: u64 = 16;

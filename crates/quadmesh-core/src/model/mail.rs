@@ -66,6 +66,8 @@ pub enum Mail {
     Letter { to: Target, body: Bytes },
     /// For the world.
     Returned(Box<Returned>),
+    /// For an entity that has woken: how many ticks it was not stepped for.
+    Woke(u64),
 }
 
 /// Something that a commit asked for, and that could not be done or delivered.
@@ -162,7 +164,7 @@ pub struct Proposal {
 
 impl Mail {
     /// All that [`Self::kind`] can give.
-    pub const KINDS: [&'static str; 13] = [
+    pub const KINDS: [&'static str; 14] = [
         "message",
         "bounce",
         "command",
@@ -176,6 +178,7 @@ impl Mail {
         "bound",
         "letter",
         "returned",
+        "woke",
     ];
 
     /// Whether an entity sent it.
@@ -215,6 +218,7 @@ impl Mail {
             Self::Bound(_) => "bound",
             Self::Letter { .. } => "letter",
             Self::Returned(_) => "returned",
+            Self::Woke(_) => "woke",
         }
     }
 
@@ -241,7 +245,11 @@ impl Mail {
             | Self::Letter { body, .. } => Some(body),
             Self::Proposal(proposal) => Some(&proposal.fields),
             Self::Spectator(command) => Some(&command.3),
-            Self::Created | Self::Keyed { .. } | Self::Bound(_) | Self::Returned(_) => None,
+            Self::Created
+            | Self::Keyed { .. }
+            | Self::Bound(_)
+            | Self::Returned(_)
+            | Self::Woke(_) => None,
         }
     }
 

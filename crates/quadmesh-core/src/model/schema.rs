@@ -68,6 +68,8 @@ pub struct ClassSpec {
     pub deterministic: bool,
     /// Whether its entities are never stored, and stay with their spawners.
     pub transient: bool,
+    /// Whether its entities sleep while nothing is near them. They keep nothing else awake.
+    pub sleeps: bool,
     /// How far from one of its entities the owner has ghosts, if further than the world's radius.
     pub ghost_radius: f32,
     pub fields: Vec<FieldSpec>,
@@ -126,6 +128,7 @@ impl ClassSpec {
             priority: options.priority,
             deterministic: false,
             transient: options.transient,
+            sleeps: options.sleeps,
             ghost_radius: options.ghost_radius,
             fields,
         }
@@ -170,7 +173,7 @@ impl ClassSpec {
         }
         self.check_renames(declared, |_| true)?;
         (self.weight, self.priority) = (declared.weight, declared.priority);
-        self.ghost_radius = declared.ghost_radius;
+        (self.ghost_radius, self.sleeps) = (declared.ghost_radius, declared.sleeps);
         self.fields.iter_mut().for_each(|known| known.far = false);
         for field in &declared.fields {
             let Some(index) = self.field(&field.name) else {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::model::{
     ClassId, ClassSpec, EntityId, Epoch, Handle, HandoffReason, Point, Rect, Rules, Schema,
-    SessionId, Sighting, SpaceId, Spot, Target, Tick, TransferRefusal, Visibility,
+    SessionId, Sighting, SpaceId, Spot, Target, Tick, Timer, TransferRefusal, Visibility,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +96,8 @@ pub struct Commit {
     /// Entities of a deterministic class that the game changed outside their step.
     pub corrections: Vec<Handle>,
     pub visibility: Vec<(Handle, Visibility)>,
+    /// All the timers of each entity whose timers have changed.
+    pub timers: Vec<(Handle, Vec<Timer>)>,
     /// In rising order of handle, as is `consumed`.
     pub behind: Vec<(Handle, Tick)>,
     /// How much mail each entity took from the front of its mailbox.
@@ -262,8 +264,7 @@ pub enum ToNode {
     },
     /// Step to this tick, having taken in all that came before.
     Tick(Tick),
-    /// Whether the world's mailbox is full, so that the node must cause no more mail.
-    MailFull(bool),
+    Full(Full),
     /// In the next step, name these in [`FromNode::Suspects`] before the game gets them, a few
     /// dozen at a time.
     Doubt(Vec<EntityId>),
@@ -271,6 +272,20 @@ pub enum ToNode {
     Scrutinise(Vec<EntityId>),
     /// One [`FromNode::Suspects`] has arrived.
     Noted,
+    /// In the next step, give these entities no tick, no mail and no timer. Sleepers near them are
+    /// still being read from the store.
+    Wait(Vec<EntityId>),
+}
+
+/// What the daemon has no room for, so that the node must cause no more of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Full {
+    /// Mail for the world's mailbox.
+    pub mail: bool,
+    /// Any new entity.
+    pub memory: bool,
+    /// New entities of a class that sleeps.
+    pub sleepers: bool,
 }
 
 /// Terrain to load.
@@ -285,10 +300,18 @@ pub struct Area {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     pub entity: EntityId,
-    /// It goes to no other node, and first leaves its parent.
-    pub park: bool,
-    /// With `park`: it is erased, or its space is destroyed, so it is not parked after all.
-    pub is_pending_eviction: bool,
+    pub fate: Fate,
+}
+
+/// What becomes of an entity that is released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    Handoff,
+    Sleep,
+    /// It first leaves its parent.
+    Park,
+    /// It is erased, or its space is destroyed. It first leaves its parent.
+    Eviction,
 }
 
 /// What became of the commits on one link.
@@ -346,4 +369,5 @@ pub struct Award {
     pub tick: Tick,
     pub reason: HandoffReason,
     pub visibility: Option<Box<Visibility>>,
+    pub timers: Vec<Timer>,
 }

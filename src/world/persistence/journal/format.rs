@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::limits::MAX_FIELDS;
-use crate::model::{Mail, SessionId, Tick, value_mut};
+use crate::model::{EntityId, Mail, SessionId, Tick, value_mut};
 use crate::wire::{self, Cursor, Malformed, Update, fields_in, put_varint};
 use crate::world::Session;
 use crate::world::paged_map::PagedMap;
@@ -26,6 +26,7 @@ const MAIL: u8 = 5;
 const PAGE: u8 = 6;
 const ENTRY: u8 = 7;
 const SESSION: u8 = 8;
+const ARCHIVED: u8 = 9;
 
 pub enum Effect<'a> {
     /// The node and the tick of the commit that caused what follows; `None` for the daemon.
@@ -42,10 +43,14 @@ pub enum Effect<'a> {
         kept: usize,
         new: VecDeque<Mail>,
     },
+    /// With no bytes it is gone.
     Page(u64, &'a [u8]),
     /// An entry of the paged map whose first page has that key. With no bytes it is gone.
     Entry(u64, Arc<str>, &'a [u8]),
     Session(SessionId, Option<Box<Session>>),
+    /// The entity is about to enter the archive, or with `false` to leave it. So its history can
+    /// tell that from its destruction and its spawn.
+    Archived(EntityId, bool),
 }
 
 pub fn effects(record: &[u8]) -> impl Iterator<Item = Result<Effect<'_>, Malformed>> {
@@ -75,6 +80,7 @@ fn read<'a>(cursor: &mut Cursor<'a>) -> Result<Effect<'a>, Malformed> {
         PAGE => Effect::Page(cursor.varint()?, sized(cursor)?),
         ENTRY => Effect::Entry(cursor.varint()?, cursor.message()?, sized(cursor)?),
         SESSION => Effect::Session(cursor.message()?, cursor.message()?),
+        ARCHIVED => Effect::Archived(cursor.message()?, cursor.message()?),
         _ => return Err(Malformed),
     })
 }
@@ -124,6 +130,11 @@ impl RecordWriter {
         put_varint(out, kept as u64);
         wire::put_message(out, &(new.len() as u64));
         new.for_each(|mail| wire::put_message(out, mail));
+    }
+
+    pub(super) fn put_archived(&mut self, entity: EntityId, is_entering: bool) {
+        self.0.push(ARCHIVED);
+        wire::put_message(&mut self.0, &(entity, is_entering));
     }
 
     pub fn put_page(&mut self, key: u64, page: &[u8]) {

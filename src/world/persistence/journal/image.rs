@@ -7,17 +7,17 @@ use bytes::Bytes;
 
 use super::format::{Effect, effects};
 use super::{JournalRecord, Place, Position};
-use crate::model::SessionId;
+use crate::model::{SessionId, Target};
 use crate::wire::{self, Malformed, UpdateReader};
 use crate::world::Session;
 use crate::world::entities::PAGE;
-use crate::world::mailboxes::Receipt;
+use crate::world::mailboxes::{Action, Receipt};
 use crate::world::paged_map::{Changes, PagedMap};
 use crate::world::persistence::entity_pages::{Stored, StoredRow, read_rows};
 use crate::world::persistence::load::{LoadError, damaged};
 use crate::world::persistence::migration::upgrade;
 use crate::world::persistence::{
-    ENTITIES, GROUPS, KICKS, POSITION, Pages, RECEIPTS, SESSIONS, TOKENS,
+    DEFERRED, ENTITIES, GROUPS, KICKS, POSITION, Pages, RECEIPTS, SESSIONS, SQUARES, TOKENS,
 };
 use crate::world::players::{Kick, Sessions, UsedToken};
 
@@ -110,7 +110,7 @@ impl Image {
 
     fn apply_effect(&mut self, effect: Effect<'_>, max_rows: usize) -> Result<(), Malformed> {
         match effect {
-            Effect::Author(_) => {}
+            Effect::Author(_) | Effect::Archived(..) => {}
             Effect::Updates(updates) => {
                 let mut reader = UpdateReader::new(updates);
                 while let Some(update) = reader.read()? {
@@ -128,6 +128,7 @@ impl Image {
                 mail.drain(..mail.len().checked_sub(kept).ok_or(Malformed)?);
                 mail.extend(new);
             }
+            Effect::Page(key, []) => drop(self.pages.remove(&key)),
             Effect::Page(key, page) => {
                 self.pages.insert(key, Bytes::copy_from_slice(page));
                 self.loose_bytes += usize::from(key >= SESSIONS) * (LOOSE_OVERHEAD + page.len());
@@ -169,6 +170,8 @@ impl Image {
                 KICKS => PagedMap::<Kick>::patch(pages, first, changes),
                 RECEIPTS => PagedMap::<Receipt>::patch(pages, first, changes),
                 TOKENS => PagedMap::<UsedToken>::patch(pages, first, changes),
+                DEFERRED => PagedMap::<(Target, Action)>::patch(pages, first, changes),
+                SQUARES => PagedMap::<u64>::patch(pages, first, changes),
                 _ => Err(Malformed),
             };
             patched.map_err(unfit)?;

@@ -16,7 +16,7 @@ use crate::world::entities::Edit;
 use crate::world::mailboxes::{Mailbox, PREFETCHED_MAILBOXES};
 use crate::world::persistence::entity_pages::put_row;
 use crate::world::persistence::{
-    CLOSED_LINKS, GAME, HEAD, Pages, QUARANTINE, RECEIPTS, SCHEMA, SPACES,
+    CLOSED_LINKS, DEFERRED, GAME, HEAD, Pages, QUARANTINE, RECEIPTS, SCHEMA, SPACES, SQUARES,
 };
 use crate::world::{Entities, Row, Slot, World};
 
@@ -45,6 +45,11 @@ impl Recorder {
         }
     }
 
+    /// Call it before an entity enters the archive, or leaves it.
+    pub fn note_archived(&mut self, entity: EntityId, is_entering: bool) {
+        (self.record.iter_mut()).for_each(|record| record.put_archived(entity, is_entering));
+    }
+
     /// Returns whether updates are to be logged. Nothing else may be recorded until
     /// [`Self::end_updates`].
     pub fn begin_updates(&mut self, entities: &mut Entities) -> bool {
@@ -70,6 +75,9 @@ impl Recorder {
         put_edits(&mut record, &mut world.entities);
         put_mailboxes(&mut record, &mut world.entities, &world.pool);
         record.put_entries(RECEIPTS, world.mailboxes.receipts());
+        record.put_entries(DEFERRED, world.mailboxes.deferred.stored());
+        record.put_entries(SQUARES, &mut world.sleep.tally.squares);
+        (world.sleep.archive.take_changed_pages()).for_each(|it| record.put_page(it.0, &it.1));
         world.players.log(&mut record);
         self.put_small_pages(world, &mut record);
         // A record may wait long for a slow disk, and so has no room to spare.

@@ -17,6 +17,7 @@ pub struct EntityState {
     pub spot: Option<Spot>,
     pub parent: Option<EntityId>,
     pub player: Option<Arc<str>>,
+    /// Parked or asleep.
     pub parked: bool,
     pub values: Vec<Value>,
 }
@@ -36,6 +37,8 @@ pub struct EntityTrace {
     id: EntityId,
     /// With its row.
     entity: Option<(usize, Stored)>,
+    /// Whether it is coming out of the archive, in a state that is not known yet.
+    is_loading: bool,
     /// As of the last change that was reported.
     reported: Option<EntityState>,
     tick: Tick,
@@ -52,6 +55,7 @@ impl EntityTrace {
         let mut trace = Self {
             id,
             entity: None,
+            is_loading: false,
             reported: None,
             tick: head.tick,
             was_seen: false,
@@ -90,6 +94,10 @@ impl EntityTrace {
     fn apply(&mut self, effect: Effect<'_>) -> Result<(), Malformed> {
         match (effect, &mut self.entity) {
             (Effect::Whole(index, row), _) => self.replace(index, row),
+            (Effect::Archived(id, true), Some((row, entity))) if id == self.id => {
+                (*row, entity.parked) = (usize::MAX, true);
+            }
+            (Effect::Archived(id, false), None) if id == self.id => self.is_loading = true,
             (Effect::Page(HEAD, head), _) => self.tick = wire::decode::<Head>(head)?.tick,
             (Effect::Page(SCHEMA, schema), _) => self.schema = wire::decode(schema)?,
             (Effect::Header(index, header), Some((row, entity))) if index == *row => {
@@ -141,7 +149,10 @@ impl EntityTrace {
 
     fn change(&mut self, author: Option<(String, Tick)>) -> Option<EntityChange> {
         let after = self.state();
-        let before = std::mem::replace(&mut self.reported, after.clone());
+        let mut before = std::mem::replace(&mut self.reported, after.clone());
+        if std::mem::take(&mut self.is_loading) {
+            before = before.or(after.clone().map(|it| EntityState { parked: true, ..it }));
+        }
         let (node, tick) = author.unzip();
         (before != after).then(|| EntityChange {
             tick: tick.unwrap_or(self.tick),

@@ -1,0 +1,94 @@
+//! A parked avatar that has left memory is still its player's.
+
+use quadmesh::node::Event;
+use quadmesh::{Place, Target};
+
+use super::wood::{TREES, Walker, Wood, at};
+use crate::scene::SECOND;
+
+#[test]
+fn an_archived_avatar_is_listed_gets_mail_and_is_there_at_the_next_login_with_its_timer() {
+    let mut wood = Wood::new();
+    let [(ada, avatar), (cy, _)] = ["ada", "cy"].map(|name| wood.join(name, 300.0));
+    wood.on_owner(avatar, move |step| {
+        step.set_timer(avatar, "t", step.tick() + 40, b"timer")
+            .unwrap()
+    });
+    wood.connection_mut(cy).leave();
+    wood.archive(ada);
+    let walker = wood.spawn_walker(Place::NOWHERE);
+    wood.join("bob", 1000.0);
+    assert!(!wood.world().players.has("ada") && !wood.world().players.has("cy"));
+    assert_eq!(wood.daemon().report().status.parked, 2);
+
+    for (page, expected) in [
+        (("", "", 9), "ada bob cy"),
+        (("", "ada", 1), "bob"),
+        (("c", "", 9), "cy"),
+    ] {
+        let players = wood
+            .ask(|daemon| daemon.players(page.0, page.1, page.2))
+            .unwrap();
+        assert_eq!(
+            Vec::from_iter(players.iter().map(|it| &*it.name)).join(" "),
+            expected
+        );
+    }
+    let report = wood.ask(|daemon| daemon.player("ada")).unwrap().unwrap();
+    assert_eq!(
+        (&*report.state, report.position),
+        ("parked", Some([300.0, 100.0, 0.0]))
+    );
+
+    wood.change(walker, |it| it.send(Target::player("ada"), b"message"));
+    wood.run_for(3 * SECOND);
+    let letter = |daemon: &mut quadmesh::daemon::Daemon| {
+        daemon.post_letter("k", Target::player("ada"), "letter".into())
+    };
+    assert_eq!(wood.ask(letter).unwrap().unwrap().entity, avatar);
+    wood.run_for(3 * SECOND);
+    assert!(!wood.world().players.has("ada"));
+    wood.restart();
+
+    wood.store.read_time = SECOND / 4;
+    assert_eq!(wood.join("ada", 0.0).1, avatar);
+    wood.run_for(3 * SECOND);
+    assert_eq!(
+        wood.read::<Walker>(avatar).unwrap().heard,
+        ["message", "letter", "timer"]
+    );
+}
+
+#[test]
+fn binding_an_archived_player_frees_their_old_avatar() {
+    let mut wood = Wood::new();
+    let (ada, old) = wood.join("ada", 300.0);
+    wood.archive(ada);
+    let new = wood.spawn_walker(at(900.0));
+    wood.store.read_time = SECOND / 4;
+    wood.on_owner(new, move |step| step.bind("ada", new).unwrap());
+    wood.run_for(4 * SECOND);
+    assert!(wood.owner(old).is_some() && wood.find(old).unwrap().player.is_none());
+    assert_eq!(wood.join("ada", 0.0).1, new);
+    wood.run_for(SECOND);
+    assert_eq!(wood.count(|it| matches!(it, Event::Bound { .. })), 2);
+}
+
+#[test]
+fn erasing_an_archived_player_leaves_no_byte_of_them_in_any_pack() {
+    const NAME: &str = "a rather telling name";
+    let mut wood = Wood::new();
+    let (client, avatar) = wood.join(NAME, 300.0);
+    wood.archive(client);
+    let has_name = |wood: &Wood| {
+        let packs = wood.store.disk.packs.all();
+        packs
+            .values()
+            .any(|pack| pack.windows(NAME.len()).any(|it| it == NAME.as_bytes()))
+    };
+    assert!(has_name(&wood));
+    assert_eq!(wood.ask(|daemon| daemon.erase(NAME)), Ok(Ok(true)));
+    wood.run_for(5 * SECOND);
+    assert!(wood.find(avatar).is_none() && !has_name(&wood));
+    assert_eq!(wood.daemon().report().status.entities, TREES);
+}

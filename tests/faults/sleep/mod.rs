@@ -1,0 +1,8 @@
+//! Entities that sleep, and parked avatars that leave memory.
+
+mod avatars;
+mod finding;
+mod nearness;
+mod timers;
+mod trouble;
+mod wood;
