@@ -30,6 +30,7 @@ namespace Quadmesh
         private GCHandle user;
         private QmClient* handle;
         private Connection? last;
+        private int lockingThread = Environment.CurrentManagedThreadId;
 
         private Client(InputStep? predict)
         {
@@ -71,6 +72,7 @@ namespace Quadmesh
         /// </summary>
         public Connection Lock()
         {
+            lockingThread = Environment.CurrentManagedThreadId;
             Check(Native.qm_client_lock(user.IsAllocated ? handle : throw new ObjectDisposedException(nameof(Client))));
             return last = new Connection(handle, predictor);
         }
@@ -80,6 +82,7 @@ namespace Quadmesh
         {
             Check(Native.qm_client_free(handle));
             handle = null;
+            AppDomain.CurrentDomain.DomainUnload -= LeaveWithDomain;
             if (last != null)
             {
                 last.IsOver = true;
@@ -87,6 +90,18 @@ namespace Quadmesh
             if (user.IsAllocated)
             {
                 user.Free();
+            }
+        }
+
+        /// <summary>
+        /// Unity's editor unloads the game and keeps the native library, whose thread would then call into code that
+        /// is gone. A client that another thread uses cannot be freed safely from here.
+        /// </summary>
+        private void LeaveWithDomain(object sender, EventArgs unloading)
+        {
+            if (lockingThread == Environment.CurrentManagedThreadId)
+            {
+                Dispose();
             }
         }
 
@@ -98,6 +113,7 @@ namespace Quadmesh
             }
             Check(status);
             handle = connected;
+            AppDomain.CurrentDomain.DomainUnload += LeaveWithDomain;
             return this;
         }
     }

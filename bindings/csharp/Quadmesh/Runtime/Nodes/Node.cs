@@ -62,12 +62,13 @@ namespace Quadmesh
     {
         private QmNode* handle;
         private Step? last;
-        private int steppingThread;
+        private int steppingThread = Environment.CurrentManagedThreadId;
 
         private Node(QmNode* handle)
         {
             this.handle = handle;
             AppDomain.CurrentDomain.UnhandledException += LeaveIfStepFailed;
+            AppDomain.CurrentDomain.DomainUnload += LeaveWithDomain;
         }
 
         /// <summary>Whether it has a link to the daemon.</summary>
@@ -132,8 +133,8 @@ namespace Quadmesh
             bool isEndless = timeout == System.Threading.Timeout.InfiniteTimeSpan;
             double milliseconds = isEndless ? uint.MaxValue : Math.Clamp(timeout.TotalMilliseconds, 0, uint.MaxValue);
             bool isOpen;
-            Check(Native.qm_node_next_step(Handle, (uint)milliseconds, &isOpen));
             steppingThread = Environment.CurrentManagedThreadId;
+            Check(Native.qm_node_next_step(Handle, (uint)milliseconds, &isOpen));
             return isOpen ? last = new Step(Handle) : null;
         }
 
@@ -160,6 +161,7 @@ namespace Quadmesh
             Check(Native.qm_node_free(handle));
             handle = null;
             AppDomain.CurrentDomain.UnhandledException -= LeaveIfStepFailed;
+            AppDomain.CurrentDomain.DomainUnload -= LeaveWithDomain;
             if (last != null)
             {
                 last.IsOver = true;
@@ -174,6 +176,18 @@ namespace Quadmesh
         {
             if (failure.IsTerminating && steppingThread == Environment.CurrentManagedThreadId
                 && last is { IsOver: false })
+            {
+                Dispose();
+            }
+        }
+
+        /// <summary>
+        /// Unity's editor unloads the game and keeps the native library, where the node would live on under its name.
+        /// One that another thread uses cannot be freed safely from here.
+        /// </summary>
+        private void LeaveWithDomain(object sender, EventArgs unloading)
+        {
+            if (steppingThread == Environment.CurrentManagedThreadId)
             {
                 Dispose();
             }
