@@ -7,6 +7,8 @@
 //! |---|---|
 //! | `recovery`, `balance` | How fast it recovers, drains and balances. These run if none is named. |
 //! | `store` | A start with 100,000 entities after a crash and after a stop, and their checkpoints. |
+//! | `seeding` | How soon two nodes share 300,000 new entities, and avatars have a node after a restart. |
+//! | `seeding-one-core` | The same, with all processes on one core. It needs `taskset`. |
 //! | `journal` | What the journal costs W2, in four spans of 20 s: off, on, on and off. |
 //! | `letters` | Letters a second over HTTP, for 5 s with the journal on and 5 s with it off. |
 //! | `failover` | On PostgreSQL: its log's growth in 10 s, then five kills and five handovers. |
@@ -41,6 +43,7 @@ mod measuring;
 mod million;
 mod postgres;
 mod restart;
+mod seeding;
 mod sleep;
 mod threads;
 mod upheavals;
@@ -54,12 +57,14 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 17] = [
+const CASES: [(&str, Case); 20] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
         [restart::opening(), checkpoints::saving()].concat()
     }),
+    ("seeding", seeding::seeding),
+    ("seeding-one-core", seeding::on_one_core),
     ("journal", journal::cost),
     ("letters", letters::posting),
     ("failover", failover::taking_over),

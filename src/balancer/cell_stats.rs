@@ -14,6 +14,8 @@ pub struct CellStats {
     pub assigned: bool,
     pub zone: usize,
     pub entities: f64,
+    /// Those of them that have an owner. Only these make a handoff if the cell moves.
+    pub owned: f64,
     pub load: f64,
     pub buckets: Range<usize>,
 }

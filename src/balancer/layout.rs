@@ -54,7 +54,7 @@ pub struct Layout<'a> {
     /// Each cell assigned since the last `accept`, and the node that it had.
     undo_log: Vec<(usize, NodeIndex)>,
     reasons: Vec<Option<Reason>>,
-    /// How many more entities each node may give or take in this round.
+    /// How many more owned entities each node may give or take in this round.
     allowance: Vec<f64>,
 }
 
@@ -261,7 +261,7 @@ impl<'a> Layout<'a> {
             self.reasons[cell].get_or_insert(reason);
             for node in [from, self.nodes[cell]] {
                 if let Some(allowance) = self.allowance.get_mut(node).filter(|_| from != NO_NODE) {
-                    *allowance -= self.summary.cells[cell].entities;
+                    *allowance -= self.summary.cells[cell].owned;
                 }
             }
         }

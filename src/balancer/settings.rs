@@ -31,6 +31,7 @@ pub struct Settings {
     /// In grid steps.
     pub handoff_margin: i32,
     /// A node that has given or taken this many entities in a round is left alone until the next.
+    /// Those without an owner do not count: they must be given to some node anyway.
     pub pace: u32,
 }
 

@@ -49,6 +49,7 @@ impl WorldSummary {
                 assigned: cell.node.is_some(),
                 zone: fleet.zone_of_cell(cell.bounds),
                 entities: f64::from(cell.entities),
+                owned: 0.0,
                 load: f64::from(cell.load) / unit,
                 buckets: 0..0,
             });
@@ -62,6 +63,9 @@ impl WorldSummary {
             .iter()
             .map(|cell_id| places[cell_id.index()]);
         let mut buckets = buckets::gather(&mut cells, samples, sample_cells, fleet, unit, margin);
+        for bucket in buckets.iter().filter(|bucket| bucket.owner != NO_NODE) {
+            cells[bucket.cell].owned += bucket.entities;
+        }
         cap_overloads(tree, &mut cells, &mut buckets, fleet);
 
         let mut near_pairs = Vec::new();

@@ -38,7 +38,6 @@ impl Daemon {
             .quarantine
             .entities()
             .filter_map(|id| world.table().find(id));
-        let owned: usize = nodes.iter().map(|node| node.entities).sum();
         Status {
             role: "active".into(),
             term: self.term(),
@@ -66,7 +65,7 @@ impl Daemon {
             max_lag_ticks: self.rebalancer.lags().most,
             quarantined: world.quarantine.items().len(),
             quarantine_halted: self.poison.is_halted(world),
-            unowned: world.entities.count() - world.entities.parked() - owned,
+            unowned: world.entities.unowned(),
             imbalance: self.nodes.imbalance(&world.entities),
             wanted_nodes: self.rebalancer.wanted_nodes().max(1),
             overloaded_cells: self.rebalancer.overloaded_cells(),

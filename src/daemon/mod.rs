@@ -267,8 +267,9 @@ impl Daemon {
         let [behind, owned] = self.nodes.count_behind(entities, self.max_lag());
         if self.dilation.is_due(now) {
             let (clients, overload) = (self.frontend.clients(), self.frontend.overload());
-            let [in_daemon, in_nodes] =
-                ENTITIES_PER_PLAYER.map(|each| each * clients >= owned.max(1));
+            // While a recovery lasts, what waits for a node is most of the work.
+            let simulated = (owned + entities.unowned()).max(1);
+            let [in_daemon, in_nodes] = ENTITIES_PER_PLAYER.map(|each| each * clients >= simulated);
             let (paces, limits) = (
                 &mut self.nodes.paces(entities),
                 [min_rate, overload.max_rate()],
@@ -324,11 +325,7 @@ impl Daemon {
     fn rebalance(&mut self, now: Instant) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         let node_load = self.settings.balancing.policy.node_load;
-        nodes.update_shares(
-            now,
-            &world.entities,
-            (node_load, self.dilation.is_unrelieved()),
-        );
+        nodes.update_shares(now, world, (node_load, self.dilation.is_unrelieved()));
         let rounds = self
             .rebalancer
             .round(now, world, nodes, &self.settings.balancing);

@@ -6,6 +6,7 @@
 
 mod handoffs;
 mod ledger;
+mod proximity;
 mod readiness;
 mod requests;
 pub mod rule;

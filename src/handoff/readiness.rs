@@ -3,6 +3,7 @@
 use std::ops::DerefMut;
 
 use super::handoffs::{Coordinator, Peer};
+use super::proximity::player_roots;
 use crate::model::{EntityId, NodeId, Rect, SpaceId};
 use crate::world::World;
 
@@ -42,11 +43,24 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         self.has_ground(world, node, root)
     }
 
+    /// A game loads terrain in the order in which it is asked, and a region can take seconds.
+    fn need_ground_for_players(&mut self, world: &World) {
+        for slot in player_roots(world) {
+            let (row, root) = (world.table().row(slot), world.entities.id(slot));
+            let tree = row.spot().and_then(|spot| world.regions.tree(spot.space));
+            let node = tree.and_then(|tree| tree.locate(row.point).node);
+            if let Some(node) = node.filter(|node| Some(*node) != row.owner()) {
+                self.need_ground(world, node, root);
+            }
+        }
+    }
+
     /// Has each node load what is awake of its cells, and wherever its entities have strayed, and unload the rest.
     pub fn tend_terrain(&mut self, world: &World) {
         if self.peers.values().all(|peer| peer.terrain.is_none()) {
             return;
         }
+        self.need_ground_for_players(world);
         let mut need = |node: Option<NodeId>, space, rect| {
             let peer = node.and_then(|node| self.peers.get_mut(&node));
             if let Some(terrain) = peer.and_then(|peer| peer.terrain.as_mut()) {

@@ -2,6 +2,9 @@
 //!
 //! It looks at the world as it is and keeps no list of things to do, so a refused offer, a lost
 //! node or a moved cell needs no path of its own: whatever is out of place is found again.
+//!
+//! A node is offered only so many entities in a tick. When more wait, players go first, then what
+//! is around them, and the survey reads only about as many tiles as it can make offers for.
 
 use std::ops::DerefMut;
 
@@ -9,9 +12,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::handoffs::{Coordinator, Peer, back_off};
-use super::rule;
+use super::{proximity, rule};
 use crate::model::{EntityId, HandoffReason, NodeId, Rect, Spot, Tick, TileKey, prefetch};
-use crate::world::{Slot, World, sleep};
+use crate::world::{Slot, UnsettledTile, World, sleep};
 
 /// An entity's state counts as one more entity against a node's allowance for each so many bytes.
 const BYTES_PER_ENTITY: usize = 512;
@@ -21,8 +24,9 @@ const REBALANCE_SECONDS: u64 = 5;
 const GLOBALS_SLACK: f64 = 16.0;
 /// The most ticks whose forced handoffs one survey makes up for.
 const MAX_FORCED_TICKS: u64 = 16;
-/// The search for strays stops after so many border tiles, if no node can be offered any more.
-const TILES_AT_ONCE: usize = 8192;
+/// The search for strays takes so many tiles at once, and then leaves out those of the nodes that
+/// can be offered no more. The second is for a backlog, in which that happens soon.
+const TILES_AT_ONCE: [usize; 2] = [8192, 1024];
 /// The least of them for a thread.
 const TILE_GRAIN: usize = 400;
 /// The most that are taken from their nodes in a frame. Each costs the tick thread microseconds.
@@ -36,6 +40,13 @@ struct Survey<'a, 'b, N> {
     claimed: FxHashSet<EntityId>,
 }
 
+impl Peer {
+    /// Whether what belongs with it is to wait for a later tick, and not go to another node.
+    fn is_exhausted(&self, now: Tick) -> bool {
+        self.allowance == 0 && self.is_willing(now)
+    }
+}
+
 impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
     pub fn survey(&mut self, world: &mut World) {
         let (now, second) = (world.tick(), u64::from(world.rules().tick_hz));
@@ -47,6 +58,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         self.state
             .moved_cells
             .retain(|moved| now.since(moved.0) < REBALANCE_SECONDS * second);
+        let has_backlog = self.has_backlog(world);
         for peer in self.peers.values_mut() {
             let has_room = peer.is_willing(now) && !peer.congested;
             peer.allowance = if has_room {
@@ -66,10 +78,23 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         self.execute(world);
         let mut survey = Survey::new(self, world);
         survey.isolated();
+        if has_backlog {
+            survey.players();
+        }
         survey.globals(last_survey);
-        survey.strays();
+        survey.strays(world.entities.unsettled_tiles(), has_backlog);
         survey.forced(last_survey);
         self.execute(world);
+    }
+
+    /// Whether more may have to move than can in this tick. Only then does the order matter, and
+    /// is it worth a look at every player. The allowances must be as the last survey left them.
+    fn has_backlog(&self, world: &World) -> bool {
+        let draining = self.peers.iter().filter(|(_, peer)| peer.draining);
+        let leaving: usize = draining.map(|it| world.entities.owned_by(*it.0)).sum();
+        let ran_out = |peer: &N| peer.is_exhausted(world.tick()) && !peer.congested;
+        leaving + world.entities.unowned() > self.state.settings.per_tick
+            || self.peers.values().any(ran_out)
     }
 
     /// Offers a group to `to`, if that node can take it in this tick.
@@ -176,15 +201,44 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
         }
     }
 
-    fn strays(&mut self) {
+    /// The world's mailbox, which logins need, the players' groups, and then what is around them.
+    fn players(&mut self) {
+        let (world, margin) = (self.world, self.world.rules().handoff_margin);
+        let roots = proximity::player_roots(world);
+        let mailbox = world.table().find(EntityId::WORLD);
+        for &slot in mailbox.iter().chain(&roots) {
+            let row = world.table().row(slot);
+            match row.spot().map(|spot| world.regions.tree(spot.space)) {
+                None => self.place(slot, None),
+                Some(Some(tree)) => {
+                    self.place(
+                        slot,
+                        rule::destination(tree, row.point, row.owner(), margin),
+                    );
+                }
+                // Its space is closed, so it is being evicted.
+                Some(None) => {}
+            }
+        }
+        self.strays(proximity::tiles_around(world, &roots), true);
+    }
+
+    fn strays(&mut self, mut tiles: impl Iterator<Item = UnsettledTile>, has_backlog: bool) {
+        let at_once = TILES_AT_ONCE[usize::from(has_backlog)];
         let (world, peers) = (self.world, self.handoffs.peers.iter());
         let keepers = Vec::from_iter(peers.filter(|it| !it.1.draining).map(|it| *it.0));
-        for tiles in world.entities.border_tiles().chunks_mut(TILES_AT_ONCE) {
-            if self.handoffs.peers.values().all(|peer| peer.allowance == 0) {
+        while self.handoffs.peers.values().any(|peer| peer.allowance > 0) {
+            let must_wait = |tile: &UnsettledTile| {
+                let home = tile.home.and_then(|home| self.handoffs.peers.get(&home));
+                home.is_some_and(|home| home.is_exhausted(self.now))
+            };
+            let next = tiles.by_ref().filter(|tile| !must_wait(tile));
+            let mut next = Vec::from_iter(next.take(at_once).map(|tile| tile.key));
+            if next.is_empty() {
                 return;
             }
             let find = |tiles: &mut [TileKey]| find_strays(world, &keepers, tiles);
-            let found = world.pool.map_runs(tiles, TILE_GRAIN, find);
+            let found = world.pool.map_runs(&mut next, TILE_GRAIN, find);
             for (slot, wanted) in found.into_iter().flatten() {
                 self.place(slot, wanted);
             }
@@ -199,7 +253,7 @@ impl<'a, 'b, N: DerefMut<Target = Peer>> Survey<'a, 'b, N> {
         // After a restart every entity waits, and most must wait for a later tick.
         let peer = wanted.and_then(|node| self.handoffs.peers.get(&node));
         let is_willing = peer.is_some_and(|peer| peer.is_willing(self.now));
-        if is_willing && peer.is_some_and(|peer| peer.allowance == 0) {
+        if peer.is_some_and(|peer| peer.is_exhausted(self.now)) {
             return;
         }
         let (row, record) = (

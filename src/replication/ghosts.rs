@@ -10,7 +10,7 @@ use crate::wire::mesh::{Entity, Frame};
 use crate::wire::{State, Update, UpdateWriter, fields_in, put_change};
 use crate::world::{Entities, Row, Slot, World};
 
-/// The least border tiles for a thread.
+/// The least tiles for a thread.
 const TILE_GRAIN: usize = 500;
 
 /// For each node, what is in the tiles that it watches and that hold another's entities; and what
@@ -23,7 +23,7 @@ impl GhostCandidates {
     pub fn of(world: &World) -> Self {
         let entities = &world.entities;
         let mut lists = Self(world.owners.watched(entities, &world.players).collect());
-        let parts = (world.pool).map_runs(&mut entities.border_tiles(), TILE_GRAIN, |keys| {
+        let parts = (world.pool).map_runs(&mut entities.ghosted_tiles(), TILE_GRAIN, |keys| {
             let tiles = keys.iter().filter_map(|key| entities.tiles().get(*key));
             // In a loop of its own, where the misses overlap.
             let tiles = Vec::from_iter(tiles.inspect(|tile| prefetch(*tile)));

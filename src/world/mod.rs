@@ -30,7 +30,9 @@ use crate::pool::Pool;
 use crate::wire::mesh::Full;
 
 pub use commit::{Applied, CommitError};
-pub use entities::{DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, WorldDump};
+pub use entities::{
+    DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, UnsettledTile, WorldDump,
+};
 pub use mailboxes::{MailCounters, PostError, Posted};
 pub use persistence::{
     Checkpoint, EntityChange, EntityState, EntityTrace, Game, Image, JournalRecord, LoadError,

@@ -2,6 +2,7 @@
 
 mod admission;
 mod age;
+mod backlog;
 mod builds;
 mod commits;
 mod items;

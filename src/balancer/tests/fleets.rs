@@ -68,6 +68,17 @@ fn moves_keep_to_the_pace() {
 }
 
 #[test]
+fn entities_without_an_owner_are_shared_at_once_whatever_the_pace() {
+    let mut mesh = Mesh::with_hotspots(&[1.0], 20_000);
+    mesh.settings.pace = 1_000;
+    mesh.samples.iter_mut().for_each(|it| it.owner = None);
+    mesh.fleet.push(Member::new(NodeId(1), 1.0));
+    mesh.round();
+    let given: f32 = mesh.cells_of(1).map(|cell| cell.load).sum();
+    assert_near(given.into(), 10_000.0, 0.11);
+}
+
+#[test]
 fn capacities_of_one_one_and_two_carry_that_ratio() {
     for walkers in [3_000, 20_000] {
         let mut mesh = Mesh::with_hotspots(&[1.0, 1.0, 2.0], walkers);

@@ -53,6 +53,8 @@ pub(super) struct Node {
     retiring_among: Option<usize>,
     /// As of the last balancing round.
     load: f64,
+    /// The part of that which is in the world's own space.
+    placed_load: f64,
     health: health::Health,
     earning: shares::Earning,
     evidence: evidence::Evidence,
@@ -186,7 +188,7 @@ impl NodeRegistry {
         self.have_changed = false;
         let members = self.nodes.iter_mut().map(|(&id, node)| {
             let ([placed, other_load], pace) = (loads(id), node.health.pace(entities, id));
-            node.load = placed + other_load;
+            (node.load, node.placed_load) = (placed + other_load, placed);
             // Its time is from before it lost load, and must not be held against what is left.
             let kept = (pace.entities as f64 / pace.timed_entities.max(1) as f64).min(1.0);
             Member {

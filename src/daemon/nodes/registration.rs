@@ -57,6 +57,7 @@ impl NodeRegistry {
             area,
             retiring_among: None,
             load: 0.0,
+            placed_load: 0.0,
             health: Default::default(),
             earning: self.history.newcomer(now),
             evidence: Default::default(),

@@ -4,13 +4,13 @@
 //! the fleet it takes longer, so a node that keeps crashing never gets much. A node that is far
 //! slower than the rest is cut down at once, and earns its load back in the same way.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::{NodePace, NodeRegistry};
+use super::{Node, NodePace, NodeRegistry};
 use crate::daemon::push_latest;
-use crate::model::NodeId;
-use crate::world::Entities;
+use crate::model::{NodeId, SpaceId};
+use crate::world::World;
 
 /// A share is two to the power of its level, and none below this level.
 const LOWEST: f64 = -6.0;
@@ -33,6 +33,8 @@ const COMMITS_TO_RETIME: u64 = 3;
 const CUT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 /// No node is cut for this long after an overload of all has ended.
 const EASING: Duration = Duration::from_secs(3);
+/// With this share of its load outside its cells, a node has more than strays at its borders.
+const BACKLOG: f64 = 0.2;
 
 // Times are shares of a tick.
 /// A node has room while it takes less than this, and is within this much of `node_load`.
@@ -129,14 +131,24 @@ impl Earning {
     }
 }
 
+impl Node {
+    /// Whether it would keep up once it has handed over what lies outside its cells, which hold
+    /// `assigned`. A node that has just spawned a whole map is slow for that, and not for its speed.
+    fn is_being_relieved(&self, pace: &NodePace, assigned: f64) -> bool {
+        let leaving = (self.placed_load - assigned) / self.load.max(f64::MIN_POSITIVE);
+        leaving >= BACKLOG && pace.tick_cost.max(pace.last_tick_cost) * (1.0 - leaving) < 1.0
+    }
+}
+
 impl NodeRegistry {
     /// Call it before each balancing round. `is_unrelieved` is whether cuts have failed to help.
     pub fn update_shares(
         &mut self,
         now: Instant,
-        entities: &Entities,
+        world: &World,
         (node_load, is_unrelieved): (f64, bool),
     ) {
+        let (entities, assigned) = (&world.entities, assigned_loads(world));
         let since = self.history.last_round.replace(now).unwrap_or(now);
         let is_recent = |cut: Instant| now - cut < CUT_INTERVALS[1];
         let may_cut = !(is_unrelieved && self.history.last_cut.is_some_and(is_recent));
@@ -156,6 +168,8 @@ impl NodeRegistry {
             }
             let may_cut = may_cut && (is_crowded || !is_easing);
             for (id, pace) in &zone {
+                let assigned = assigned.get(id).copied().unwrap_or(0.0);
+                let may_cut = may_cut && !self.nodes[id].is_being_relieved(pace, assigned);
                 if self.earn(*id, pace, (since, now), (level, has_room, may_cut)) {
                     self.history.last_cut = Some(now);
                 }
@@ -243,6 +257,18 @@ impl NodeRegistry {
             node.share = node.earning.share();
         }
     }
+}
+
+/// The load in each node's cells of the world's own space, as of the last round.
+fn assigned_loads(world: &World) -> BTreeMap<NodeId, f64> {
+    let mut loads = BTreeMap::new();
+    let tree = world.regions.tree(SpaceId::WORLD);
+    for cell in tree.iter().flat_map(|tree| tree.cells()) {
+        if let Some(node) = cell.node {
+            *loads.entry(node).or_default() += f64::from(cell.load);
+        }
+    }
+    loads
 }
 
 /// The time that a tick would take each node, if the load were spread by their speeds.

@@ -29,6 +29,7 @@ pub use occupancy::{Chunk, Occupancy};
 pub(super) use row_range::RowRange;
 pub(super) use table::{Addressee, Edit, Edits, PAGE, RowIndex};
 pub use table::{Record, Row, Slot, Table};
+pub use tiles::UnsettledTile;
 
 use motion::MotionBounds;
 use tiles::{Stale, TileOwners};
@@ -156,6 +157,16 @@ impl Entities {
     /// How many an attached node owns.
     pub fn owned_by(&self, node: NodeId) -> usize {
         self.nodes[usize::from(node.0)].entities
+    }
+
+    /// Those that any node owns.
+    pub fn owned(&self) -> usize {
+        self.nodes.iter().map(|node| node.entities).sum()
+    }
+
+    /// Those that wait for an owner.
+    pub fn unowned(&self) -> usize {
+        self.count() - self.parked() - self.owned()
     }
 
     /// The tick of an attached node's last commit.

@@ -1,7 +1,9 @@
 //! Who owns what in each tile, and which nodes must see it.
 //!
-//! A tile is at least as wide as the ghost radius. A node watches the tiles that touch its region
-//! and those that touch a tile where it owns anything, so it has every ghost that it is promised.
+//! A tile is at least as wide as the ghost radius. A node watches the tiles that touch a tile where
+//! it owns anything, so it has every ghost that it is promised, and those along its region's border.
+//! It does not watch the rest of its region. After a restart or a large spawn that is full of
+//! entities which it has yet to be given, and their ghosts would hold up the offers for them.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +13,7 @@ use super::{Entities, Slot};
 use crate::model::{NodeId, Point, Rect, SpaceId, Spot, Tick, Tile, TileKey, prefetch};
 use crate::quadtree::{Cell, Quadtree};
 
-/// Frames between two prunings of the list of border tiles.
+/// Frames between two prunings of the lists of tiles.
 const PRUNING_FRAMES: u64 = 16;
 
 type Nodes = SmallVec<[NodeId; 4]>;
@@ -22,9 +24,14 @@ pub struct TileOwners {
     owners: SmallVec<[(Option<NodeId>, u32); 2]>,
     /// The node whose region holds all of the tile.
     home: Option<NodeId>,
-    /// The nodes whose regions touch the tile or the eight around it.
+    /// The nodes whose regions touch the tile or the eight around it, if there are several.
     neighbours: Nodes,
-    watchers: Nodes,
+    /// The nodes that own anything in those nine tiles. One that has left them within its own region
+    /// may stay listed: in a sparse world nearly every crossing empties a tile.
+    occupants: Nodes,
+    /// Whether it is in the list of unsettled tiles with its present home, and in that of ghosted ones.
+    is_in_unsettled: bool,
+    is_in_ghosted: bool,
 }
 
 impl TileOwners {
@@ -35,7 +42,7 @@ impl TileOwners {
 
     #[inline]
     pub fn is_watched_by(&self, node: NodeId) -> bool {
-        self.watchers.contains(&node)
+        self.occupants.contains(&node) || self.neighbours.contains(&node)
     }
 
     pub fn has_others_than(&self, node: NodeId) -> bool {
@@ -45,15 +52,15 @@ impl TileOwners {
     /// The watchers for which it holds ghosts.
     pub fn ghost_receivers(&self) -> impl Iterator<Item = NodeId> {
         let foreign = |node: &NodeId| self.has_others_than(*node);
-        self.watchers.iter().copied().filter(foreign)
+        let others = (self.neighbours.iter()).filter(|node| !self.occupants.contains(node));
+        self.occupants.iter().chain(others).copied().filter(foreign)
     }
 
-    /// Whether it is of no concern to handoffs or ghosts.
-    fn is_interior(&self) -> bool {
-        self.is_settled() && self.ghost_receivers().next().is_none()
+    fn has_ghosts(&self) -> bool {
+        self.ghost_receivers().next().is_some()
     }
 
-    /// Returns whether `owner` came or went, and so may watch other tiles now.
+    /// Returns whether that was the first or the last of `owner`'s entities here.
     fn count(&mut self, owner: Option<NodeId>, came: bool) -> bool {
         let found = self.owners.iter().position(|own| own.0 == owner);
         match (found, came) {
@@ -66,28 +73,57 @@ impl TileOwners {
                 return false;
             }
         }
-        // A node whose region contains this tile already watches it and its 8 neighbours.
-        owner.is_some() && owner != self.home
+        true
     }
 }
+
+/// A tile that may hold entities which are not with the node of their cell.
+#[derive(Clone, Copy, Debug)]
+pub struct UnsettledTile {
+    pub key: TileKey,
+    /// The node whose region holds all of it, as of the tiles' last refresh.
+    pub home: Option<NodeId>,
+}
+
+/// In spatial order.
+type TileList<T> = BTreeMap<(SpaceId, u64), T>;
 
 /// What must be worked out again before the next frame.
 #[derive(Debug, Default)]
 pub struct Stale {
-    /// Tiles whose place among the regions is not known.
+    new: Vec<TileKey>,
+    /// Tiles in or beside a cell that has another node.
     regions: Vec<TileKey>,
-    /// Tiles whose owners changed.
-    owners: Vec<TileKey>,
-    /// Every tile that is not interior, and some that have since become so. In spatial order.
-    border_tiles: BTreeMap<(SpaceId, u64), TileKey>,
+    /// Tiles that a node has come to, and those that one has left outside its region.
+    arrivals: Vec<(TileKey, NodeId)>,
+    departures: Vec<TileKey>,
+    /// Every tile that is unsettled, and every one that has ghosts. Both lists keep a tile that
+    /// no longer belongs there until they are pruned.
+    unsettled: TileList<UnsettledTile>,
+    ghosted: TileList<TileKey>,
     pruned: Tick,
 }
 
 impl Stale {
-    fn note(&mut self, tile: &Tile<TileOwners>) {
-        if !tile.data.is_interior() {
-            let key = tile.key;
-            self.border_tiles.insert((key.space, key.z_order()), key);
+    fn count(&mut self, tile: &mut Tile<TileOwners>, owner: Option<NodeId>, came: bool) {
+        match (tile.data.count(owner, came), owner) {
+            (true, Some(node)) if came => self.arrivals.push((tile.key, node)),
+            (true, Some(_)) if owner != tile.data.home => self.departures.push(tile.key),
+            _ => {}
+        }
+        self.note(tile);
+    }
+
+    /// Enters a tile in the lists that it belongs in.
+    fn note(&mut self, Tile { key, data, .. }: &mut Tile<TileOwners>) {
+        let (key, home) = (*key, data.home);
+        if !data.is_in_unsettled && !data.is_settled() {
+            (self.unsettled).insert((key.space, key.z_order()), UnsettledTile { key, home });
+            data.is_in_unsettled = true;
+        }
+        if !data.is_in_ghosted && data.has_ghosts() {
+            self.ghosted.insert((key.space, key.z_order()), key);
+            data.is_in_ghosted = true;
         }
     }
 }
@@ -110,12 +146,9 @@ impl Entities {
         self.occupancy.count(row.class, spot, true);
         let tile = self.tiles.insert(slot, spot);
         if tile.rows.len() == 1 {
-            self.stale_tiles.regions.push(tile.key);
+            self.stale_tiles.new.push(tile.key);
         }
-        if tile.data.count(row.owner(), true) {
-            self.stale_tiles.owners.push(tile.key);
-        }
-        self.stale_tiles.note(tile);
+        self.stale_tiles.count(tile, row.owner(), true);
     }
 
     pub(super) fn unlist(&mut self, slot: Slot) {
@@ -133,10 +166,7 @@ impl Entities {
     fn count_owner(&mut self, spot: Spot, owner: Option<NodeId>, came: bool) {
         let key = self.tiles.key(spot);
         let tile = self.tiles.get_mut(key).expect("the entity is listed");
-        if tile.data.count(owner, came) {
-            self.stale_tiles.owners.push(key);
-        }
-        self.stale_tiles.note(tile);
+        self.stale_tiles.count(tile, owner, came);
     }
 
     pub(super) fn set_owner(&mut self, slot: Slot, owner: Option<NodeId>) {
@@ -215,51 +245,103 @@ impl Entities {
         tree_of: impl Fn(SpaceId) -> Option<&'a Quadtree>,
     ) {
         self.table.follow(&mut self.tiles, self.published);
-        let regions = std::mem::take(&mut self.stale_tiles.regions);
-        let owners = std::mem::take(&mut self.stale_tiles.owners);
-        let mut stale: Vec<_> = owners.into_iter().flat_map(TileKey::block).collect();
-        for key in distinct(regions) {
-            self.locate_tile(key, tree_of(key.space));
-            stale.push(key);
+        let mut recount = std::mem::take(&mut self.stale_tiles.new);
+        for key in &recount {
+            self.locate_tile(*key, tree_of(key.space));
         }
-        for key in distinct(stale) {
-            let Some(tile) = self.tiles.get(key) else {
-                continue;
-            };
-            let mut watchers = tile.data.neighbours.clone();
-            for around in key.block().filter_map(|key| self.tiles.get(key)) {
+        // After a restart all tiles are new, and players wait for this.
+        if self.owned() == 0 {
+            recount.clear();
+        }
+        for key in std::mem::take(&mut self.stale_tiles.regions) {
+            // Its old node may have left it while it was still at home there.
+            let tile = self.locate_tile(key, tree_of(key.space));
+            recount.extend(tile.filter(|it| !it.occupants.is_empty()).map(|_| key));
+        }
+        for (key, node) in std::mem::take(&mut self.stale_tiles.arrivals) {
+            let lacking = self
+                .block(key)
+                .filter(|it| !it.data.occupants.contains(&node));
+            for key in lacking.map(|tile| tile.key).collect::<SmallVec<[_; 9]>>() {
+                self.change_tile(key, |tile| tile.occupants.push(node));
+            }
+        }
+        for key in std::mem::take(&mut self.stale_tiles.departures) {
+            recount.extend(self.block(key).map(|tile| tile.key));
+        }
+        for key in distinct(recount) {
+            let mut occupants = Nodes::new();
+            for around in self.block(key) {
                 for node in around.data.owners.iter().filter_map(|own| own.0) {
-                    add(&mut watchers, node);
+                    add(&mut occupants, node);
                 }
             }
-            if let Some(tile) = self.tiles.get_mut(key) {
-                tile.data.watchers = watchers;
-                self.stale_tiles.note(tile);
-            }
+            self.change_tile(key, |tile| tile.occupants = occupants);
         }
         if self.published.since(self.stale_tiles.pruned) >= PRUNING_FRAMES {
-            self.prune_border_tiles();
+            self.prune_tile_lists();
         }
     }
 
-    fn prune_border_tiles(&mut self) {
-        self.stale_tiles.pruned = self.published;
-        let is_border = |key: TileKey| {
-            self.tiles
-                .get(key)
-                .is_some_and(|tile| !tile.data.is_interior())
-        };
-        self.stale_tiles
-            .border_tiles
-            .retain(|_, key| is_border(*key));
+    /// Those that exist of a tile and the eight around it.
+    fn block(&self, key: TileKey) -> impl Iterator<Item = &Tile<TileOwners>> {
+        (self.tiles).overlapping(key.space, self.tiles.bounds(key).grown(1))
     }
 
-    /// Every tile that is unsettled, or is sent to another node as ghosts. Some may be gone.
-    pub fn border_tiles(&self) -> Vec<TileKey> {
-        self.stale_tiles.border_tiles.values().copied().collect()
+    /// Does nothing to a tile that is gone.
+    fn change_tile(
+        &mut self,
+        key: TileKey,
+        change: impl FnOnce(&mut TileOwners),
+    ) -> Option<&TileOwners> {
+        let tile = self.tiles.get_mut(key)?;
+        change(&mut tile.data);
+        self.stale_tiles.note(tile);
+        Some(&tile.data)
     }
 
-    fn locate_tile(&mut self, key: TileKey, tree: Option<&Quadtree>) {
+    fn prune_tile_lists(&mut self) {
+        let (stale, tiles) = (&mut self.stale_tiles, &mut self.tiles);
+        stale.pruned = self.published;
+        stale.unsettled.retain(|_, listed| {
+            tiles.get_mut(listed.key).is_some_and(|Tile { data, .. }| {
+                data.is_in_unsettled = !data.is_settled();
+                data.is_in_unsettled
+            })
+        });
+        stale.ghosted.retain(|_, key| {
+            tiles.get_mut(*key).is_some_and(|Tile { data, .. }| {
+                data.is_in_ghosted = data.has_ghosts();
+                data.is_in_ghosted
+            })
+        });
+    }
+
+    /// Every tile that is unsettled, in spatial order. Some may have settled since, or be gone.
+    pub fn unsettled_tiles(&self) -> impl DoubleEndedIterator<Item = UnsettledTile> {
+        self.stale_tiles.unsettled.values().copied()
+    }
+
+    /// Those in the square of 2 to the power of `level` tiles a side that begins at `corner`, whose
+    /// coordinates must be multiples of that side.
+    pub fn unsettled_tiles_in(
+        &self,
+        corner: TileKey,
+        level: u32,
+    ) -> impl Iterator<Item = UnsettledTile> {
+        let first = corner.z_order();
+        let last = first | ((1 << (2 * level)) - 1);
+        let square =
+            (self.stale_tiles.unsettled).range((corner.space, first)..=(corner.space, last));
+        square.map(|(_, tile)| *tile)
+    }
+
+    /// The same for all the tiles that are sent to some node as ghosts.
+    pub fn ghosted_tiles(&self) -> Vec<TileKey> {
+        self.stale_tiles.ghosted.values().copied().collect()
+    }
+
+    fn locate_tile(&mut self, key: TileKey, tree: Option<&Quadtree>) -> Option<&TileOwners> {
         let bounds = self.tiles.bounds(key);
         let (mut home, mut neighbours) = (None, Nodes::new());
         let visit = |cell: &Cell| {
@@ -276,9 +358,13 @@ impl Entities {
         if let Some(tree) = tree {
             tree.visit(bounds.grown(self.tiles.side()), visit);
         }
-        if let Some(tile) = self.tiles.get_mut(key) {
-            (tile.data.home, tile.data.neighbours) = (home.flatten(), neighbours);
+        if neighbours.len() < 2 {
+            neighbours.clear();
         }
+        self.change_tile(key, |tile| {
+            tile.is_in_unsettled &= tile.home == home.flatten();
+            (tile.home, tile.neighbours) = (home.flatten(), neighbours);
+        })
     }
 }
 

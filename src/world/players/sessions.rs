@@ -92,6 +92,12 @@ impl Players {
         table.find_all(sessions.iter().filter_map(|it| it.avatar).collect())
     }
 
+    /// The avatars of the players who are online, or may resume. Some are parked, or yet to be made.
+    pub fn avatars_in_session(&self) -> impl Iterator<Item = EntityId> {
+        let sessions = self.sessions.open.values();
+        sessions.filter_map(|session| session.player.as_ref().and(session.avatar))
+    }
+
     /// Those of its player.
     pub fn groups_of(&self, session: &Session) -> &[Arc<str>] {
         let player = session.player.as_ref();

@@ -226,8 +226,10 @@ impl Regions {
 
     /// The entities in closed spaces that have no parent there, as of the tiles' last refresh.
     pub(super) fn stranded_roots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
-        // No region holds their tiles, so the list of border tiles has them all.
-        let keys = entities.border_tiles().into_iter();
+        // No region holds their tiles, so they are all unsettled. The world's own space is never
+        // closed, and its tiles come first.
+        let keys = entities.unsettled_tiles().rev().map(|tile| tile.key);
+        let keys = keys.take_while(|key| key.space != SpaceId::WORLD);
         let closed = keys.filter(|key| self.tree(key.space).is_none());
         let closed = closed.filter_map(|key| entities.tiles().get(key));
         closed.flat_map(move |tile| {
