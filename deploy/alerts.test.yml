@@ -236,6 +236,24 @@ tests:
   - interval: 1m
     input_series:
       - *daemon
+      - { series: 'quadmesh_memory_bytes{instance="well"}', values: 600+0x10 }
+      - { series: 'quadmesh_memory_limit_bytes{instance="well"}', values: 1000+0x10 }
+      - { series: 'quadmesh_memory_full{instance="well"}', values: 0+0x10 }
+      - { series: 'quadmesh_memory_bytes{instance="sick"}', values: 810+0x10 }
+      - { series: 'quadmesh_memory_limit_bytes{instance="sick"}', values: 1000+0x10 }
+      - { series: 'quadmesh_memory_full{instance="sick"}', values: 0+0x8 1 0 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshMemoryFull",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+          - labels: 'ALERTS{alertname="QuadmeshMemoryHigh",alertstate="firing",instance="sick",severity="ticket"}'
+            value: 1
+
+  - interval: 1m
+    input_series:
+      - *daemon
       - { series: 'quadmesh_gateway_overload_level{instance="well"}', values: 0+0x7 2+0x2 }
       - { series: 'quadmesh_gateway_overload_level{instance="sick"}', values: 0+0x7 3+0x2 }
     promql_expr_test:

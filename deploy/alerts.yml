@@ -246,6 +246,22 @@ groups:
           summary: A daemon, a gateway or the nodes are so overloaded that new players are refused.
           action: If the nodes are behind, add nodes. If not, add gateways, or lower clients.max_view_radius.
 
+      - alert: QuadmeshMemoryHigh
+        expr: quadmesh_memory_bytes > 0.7 * quadmesh_memory_limit_bytes and quadmesh_memory_limit_bytes > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: The daemon holds over 70% of the memory that it may. From 80% it refuses spawns and logins.
+          action: Give it more memory, or find what grows in quadmesh_entities and quadmesh_mail_waiting.
+
+      # It may have room now and then, as the game destroys entities and spawns others.
+      - alert: QuadmeshMemoryFull
+        expr: max_over_time(quadmesh_memory_full[2m]) == 1
+        labels: { severity: page }
+        annotations:
+          summary: The daemon is short of memory, and refuses spawns and new players.
+          action: Raise daemon.memory_limit and send SIGHUP, or raise its container's limit, or have the game destroy entities.
+
       - alert: QuadmeshGatewayDown
         expr: up{job="quadmesh-gateway"} == 0
         for: 2m

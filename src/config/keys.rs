@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::values::{
     Advertised, Choice, Corner, DatabaseUrl, FilePath, Flag, Kind, Listener, Number, Optional,
-    Span, Text, Texts, WebAddress, Weights, Whole,
+    Size, Span, Text, Texts, WebAddress, Weights, Whole,
 };
 use super::{Config, LogFormat, LogLevel, Policy};
 
@@ -73,6 +73,7 @@ pub const KEYS: &[Key] = keys! {
     world.handoff_margin, FIXED, Number::From(0.0, 1e9);
     world.resolution, FIXED, Whole(1, 1 << 20);
     daemon.threads, FIXED, Optional(Whole(1, crate::pool::MAX_THREADS));
+    daemon.memory_limit, RELOADS, Optional(Size::from_mebibytes(32));
     clients.max, RELOADS, Whole(0, crate::gateway::MAX_CLIENTS);
     clients.view_radius, FIXED, LENGTH;
     clients.max_view_radius, RELOADS, LENGTH;

@@ -39,6 +39,8 @@ section!(World {
 section!(Daemon {
     /// Unset for the default, which [`super::Config::threads`] fills in.
     threads: Option<usize> = None,
+    /// In bytes. Unset for that of its cgroup or its machine.
+    memory_limit: Option<u64> = None,
 });
 
 section!(Clients {

@@ -70,6 +70,21 @@ fn a_written_config_loads_as_itself() {
 }
 
 #[test]
+fn a_size_takes_the_usual_units_and_is_written_exactly() {
+    let sizes = [
+        ("4GB", 4_000_000_000),
+        ("1.5 GiB", 3 << 29),
+        ("512Mi", 512 << 20),
+        ("123456789B", 123_456_789),
+    ];
+    for (text, bytes) in sizes {
+        let config = load(format!("daemon.memory_limit = '{text}'")).unwrap();
+        assert_eq!(config.daemon.memory_limit, Some(bytes));
+        assert_eq!(load(config.to_toml()).unwrap().daemon, config.daemon);
+    }
+}
+
+#[test]
 fn listening_everywhere_with_no_advertised_address_is_warned_of() {
     let warnings = |text: &str| load(format!("[listen]\n{text}")).unwrap().warnings();
     assert!(warnings("clients = '0.0.0.0:9'")[0].contains("send players to 127.0.0.1:9"));
@@ -123,6 +138,9 @@ fn a_mistake_is_named_with_its_line() {
         ("[world]\nmax = [0, 10]", "2: world.max ([0.0, 10.0]) must be above world.min"),
         ("[world]\nmax = [1e7, 1e7]", "2: world.min and world.max must be within ±4194303"),
         ("[world]\nmax = [1, 2, 3]", "2: world.max must be two numbers"),
+        ("[daemon]\nmemory_limit = '4096'", "2: daemon.memory_limit must be a size with its unit"),
+        ("[daemon]\nmemory_limit = '4 gigs'", "2: daemon.memory_limit must be a size with its unit"),
+        ("[daemon]\nmemory_limit = '4MB'", "2: daemon.memory_limit must be at least 32.0 MiB"),
         ("[clients]\nmax = -1", "2: clients.max (-1) must be a whole number"),
         ("[clients]\nmax_view_radius = 9", "2: clients.max_view_radius (9) must be at least"),
         ("[clients]\ngrace = 3", "2: clients.grace (3) must be a time with its unit"),

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde_json::Value as Json;
 use toml::Value;
 
@@ -171,6 +172,35 @@ impl Kind for Span {
 
     fn write(&self, held: &Duration) -> Option<Value> {
         Some(humantime::format_duration(*held).to_string().into())
+    }
+}
+
+/// A number of bytes, with its least value.
+pub struct Size(ByteSize);
+
+impl Size {
+    pub const fn from_mebibytes(least: u64) -> Self {
+        Self(ByteSize::mib(least))
+    }
+}
+
+impl Kind for Size {
+    type Held = u64;
+
+    fn read(&self, value: &Value) -> Result<u64, String> {
+        let with_unit = (value.as_str()).filter(|text| text.contains(char::is_alphabetic));
+        match with_unit.map(str::parse::<ByteSize>) {
+            Some(Ok(size)) if size >= self.0 => Ok(size.as_u64()),
+            Some(Ok(_)) => Err(format!("be at least {}", self.0)),
+            _ => Err(r#"be a size with its unit, in quotes, such as "512MiB" or "4GB""#.into()),
+        }
+    }
+
+    fn write(&self, held: &u64) -> Option<Value> {
+        let size = ByteSize(*held);
+        let rounded = [size.display().iec(), size.display().si()].map(|it| it.to_string());
+        let exact = rounded.into_iter().find(|text| text.parse() == Ok(size));
+        Some(exact.unwrap_or_else(|| format!("{held} B")).into())
     }
 }
 

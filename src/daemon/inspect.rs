@@ -23,6 +23,7 @@ impl Daemon {
             counters: self.counters(),
             versions: self.settings.clients.versions.clone(),
             overload_level: self.frontend.built_in().overload.level(),
+            memory: self.memory,
             mail_waiting: self.world.mailboxes.counters().waiting,
             deepest_mailbox: self.world.mailboxes.deepest(),
             checkpoint_duration: self.saver.checkpoint_took,

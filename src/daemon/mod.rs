@@ -11,6 +11,7 @@ mod inspect;
 mod instances;
 pub mod lease;
 mod map;
+mod memory;
 mod mesh;
 mod nodes;
 mod poison;
@@ -36,6 +37,7 @@ use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::world::archive::ArchiveError;
 use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World, sleep};
 
+pub use memory::{Memory, MemoryReading};
 pub use report::PlayerReport;
 pub use saver::{LastSave, Save, Written};
 pub use settings::{Balancing, Saving, Settings};
@@ -79,6 +81,7 @@ pub struct Daemon {
     poison: PoisonSearch,
     clock: Clock,
     dilation: Dilation,
+    memory: Memory,
     sweeps: Sweeps,
     /// When its term began.
     began: Instant,
@@ -138,6 +141,7 @@ impl Daemon {
             clock: Clock::new(settings.rules.tick_length(), now),
             poison: PoisonSearch::default(),
             dilation: Dilation::default(),
+            memory: Memory::default(),
             sweeps: Sweeps { last: now },
             began: now,
             settings,
@@ -246,6 +250,13 @@ impl Daemon {
         self.frontend.overload().note_work(took);
     }
 
+    /// Call it before each turn. Until it is called, memory has no limit.
+    pub fn note_memory(&mut self, reading: MemoryReading) {
+        let entities = self.world.entities.count();
+        (self.memory).update(reading, self.settings.memory_limit, entities);
+        self.frontend.overload().is_memory_full = self.memory.is_full;
+    }
+
     /// In ticks.
     fn max_lag(&self) -> u64 {
         self.world.rules().ticks(MAX_LAG).max(3)
@@ -298,7 +309,8 @@ impl Daemon {
         nodes.coordinate(&mut self.handoffs).pursue_requests(world);
         world.refresh_tiles();
         nodes.serve(world, &mut self.mesh, false);
-        nodes.send_tick(world, &mut self.mesh, self.handoffs.ledger());
+        let ledger = self.handoffs.ledger();
+        nodes.send_tick(world, &mut self.mesh, ledger, self.memory.is_full);
     }
 
     fn publish(&mut self, now: Now, cut: impl FnOnce(&mut Self)) {

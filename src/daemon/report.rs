@@ -211,6 +211,7 @@ pub struct Report {
     pub versions: crate::gateway::Versions,
     /// See [`crate::gateway::Overload::level`].
     pub overload_level: usize,
+    pub memory: super::Memory,
     pub mail_waiting: usize,
     pub deepest_mailbox: usize,
     /// `None` while nothing has been saved.

@@ -14,6 +14,8 @@ pub struct Settings {
     pub handoff: handoff::Settings,
     pub balancing: Balancing,
     pub min_time_rate: f64,
+    /// In bytes. The system's own limit counts where it is lower.
+    pub memory_limit: Option<u64>,
     pub max_nodes: usize,
     /// A node that is silent for this long is dead.
     pub silence_timeout: Duration,
@@ -68,6 +70,7 @@ impl Settings {
                 weights: BTreeMap::new(),
             },
             min_time_rate: 0.1,
+            memory_limit: None,
             max_nodes: 256,
             silence_timeout: Duration::from_secs(1),
             commit_timeout: Duration::from_secs(5),

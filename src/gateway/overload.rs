@@ -58,6 +58,8 @@ impl Default for Remedies {
 #[derive(Debug, Default)]
 pub struct Overload {
     pub remedies: Remedies,
+    /// New clients are then refused at any level.
+    pub is_memory_full: bool,
     level: usize,
     /// Costly clients are sent one frame in 2 to the power of this.
     rationing: u32,
@@ -116,11 +118,13 @@ impl Overload {
     }
 
     pub fn admit_newcomer(&self) -> Result<(), Refusal> {
-        let detail = "the server is overloaded, and takes no new players for now";
-        match self.level() {
-            REFUSING => Err(Refusal::new(RefusalKind::Full, detail)),
-            _ => Ok(()),
-        }
+        let trouble = match self.level() {
+            _ if self.is_memory_full => "short of memory",
+            REFUSING => "overloaded",
+            _ => return Ok(()),
+        };
+        let detail = format!("the server is {trouble}, and takes no new players for now");
+        Err(Refusal::new(RefusalKind::Full, detail))
     }
 
     pub fn note_work(&mut self, took: Duration) {

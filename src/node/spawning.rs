@@ -62,6 +62,10 @@ impl Step<'_> {
     ) -> Result<EntityId, Error> {
         let node_state = &mut *self.node_state;
         let spot = node_state.rules.grid.spot(at)?;
+        // The daemon has let that player in, and a game need not expect a join to fail.
+        if !matches!(named, Some((_, Some(_)))) {
+            node_state.check_memory()?;
+        }
         node_state.make_room(class, &values)?;
         let (id, player) = match named {
             Some((id, player)) => (id, player.map(Into::into)),
@@ -109,13 +113,18 @@ impl Step<'_> {
 }
 
 impl NodeState {
+    pub(super) fn check_memory(&self) -> Result<(), Error> {
+        match self.full.memory {
+            true => Err(Error::Limit("entities in the daemon's memory")),
+            false => Ok(()),
+        }
+    }
+
     /// Claims room for one more entity in this commit.
     pub(super) fn make_room(&mut self, class: ClassId, values: &[Value]) -> Result<(), Error> {
         check_size(values.iter())?;
         let sleeps = || (self.catalog.schema().class(class)).is_some_and(|class| class.sleeps);
-        if self.full.memory {
-            return Err(Error::Limit("entities in the daemon's memory"));
-        } else if self.full.sleepers && sleeps() {
+        if self.full.sleepers && sleeps() {
             return Err(Error::Limit("sleepers"));
         }
         // Half of the handles are kept for awards and ghosts.

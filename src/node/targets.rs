@@ -46,6 +46,7 @@ impl Step<'_> {
         let asker = asker.map(|id| node_state.owned(id)).transpose()?;
         let spot = node_state.rules.grid.spot(at.into())?;
         asker.map_or(Ok(()), |_| node_state.check_mail_room())?;
+        node_state.check_memory()?;
         node_state.make_room(class, &values)?;
         let spawn = KeyedSpawn {
             key,

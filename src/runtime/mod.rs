@@ -6,6 +6,7 @@ mod ending;
 mod following;
 mod gateway;
 mod leasing;
+mod memory;
 mod polling;
 mod sample_node;
 mod saving;

@@ -53,6 +53,7 @@ pub fn daemon_settings(config: &Config) -> Settings {
                 .collect(),
         },
         min_time_rate: world.min_time_rate,
+        memory_limit: config.daemon.memory_limit,
         max_nodes: nodes.max,
         silence_timeout: nodes.silence_timeout,
         commit_timeout: nodes.commit_timeout,

@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::following::Opened;
 use super::leasing::Leasing;
+use super::memory::MemoryGauge;
 use super::saving::Saving;
 use super::settings::retention;
 use super::standby::Standby;
@@ -234,6 +235,7 @@ impl Parts {
             clients,
             web: self.web.take(),
             pool: start_pool(self.config.threads())?,
+            memory: MemoryGauge::start()?,
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
             saved: self.saved.clone(),

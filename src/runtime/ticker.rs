@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::ending::Handover;
 use super::leasing::Leasing;
+use super::memory::MemoryGauge;
 use super::polling::{CLIENT_POLL, Polling};
 use super::saving::Saving;
 use super::{spawn, unix_seconds};
@@ -47,6 +48,7 @@ pub struct TickIo {
     pub clients: Socket,
     pub web: Option<WebPort>,
     pub pool: Pool,
+    pub memory: MemoryGauge,
     pub metrics: Metrics,
     /// What `/ready` tells.
     pub ready: Arc<AtomicBool>,
@@ -190,6 +192,7 @@ impl Ticker {
             self.io.mesh.transmit(now, &mut self.daemon.mesh);
         }
         self.saving.listen(&mut self.daemon);
+        self.daemon.note_memory(self.io.memory.latest());
         let (saving, unix_seconds) = (&mut self.saving, unix_seconds());
         let both_clocks = Now {
             instant: now,

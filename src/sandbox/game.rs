@@ -246,11 +246,14 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
         }) if command.avatar.is_none() => {
             let mut added = Vec::new();
             for _ in 0..count {
-                let Ok(id) = spawn(step, class, pattern) else {
-                    // An order that is rejected has added none.
-                    added.iter().try_for_each(|id| step.despawn(*id))?;
-                    let reason = format!("there was room for only {} more", added.len());
-                    return step.reject_command(command, &reason);
+                let id = match spawn(step, class, pattern) {
+                    Ok(id) => id,
+                    Err(why) => {
+                        // An order that is rejected has added none.
+                        added.iter().try_for_each(|id| step.despawn(*id))?;
+                        let reason = format!("after {} of them, {why}", added.len());
+                        return step.reject_command(command, &reason);
+                    }
                 };
                 added.push(id);
                 // Its way follows from its ID, which it has only once it exists.

@@ -8,6 +8,7 @@ mod commits;
 mod items;
 mod ledger;
 mod mail;
+mod memory;
 mod overload;
 mod ownership;
 mod quarantine;

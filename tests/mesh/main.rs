@@ -13,6 +13,7 @@ mod commands;
 mod failures;
 mod garden;
 mod guide;
+mod memory;
 mod network;
 mod poison;
 mod readme;

@@ -21,8 +21,15 @@ const GHOST_GRAIN: usize = 2500;
 
 impl NodeRegistry {
     /// Has every node step to the world's tick.
-    pub fn send_tick(&mut self, world: &mut World, mesh: &mut Endpoint, ledger: &Ledger) {
-        let (full, mut unsighted) = (world.full(), sleep::unsighted(world));
+    pub fn send_tick(
+        &mut self,
+        world: &mut World,
+        mesh: &mut Endpoint,
+        ledger: &Ledger,
+        is_memory_full: bool,
+    ) {
+        let (mut full, mut unsighted) = (world.full(), sleep::unsighted(world));
+        full.memory |= is_memory_full;
         for id in Vec::from_iter(self.nodes.keys().copied()) {
             let drain = self.drain_state(&world.entities, ledger, id);
             let node = self.node(id);
