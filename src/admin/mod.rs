@@ -86,6 +86,8 @@ pub enum Query {
         prefix: String,
         after: String,
         limit: usize,
+        /// Those found before it had to wait for the store.
+        found: Vec<PlayerReport>,
         reply: oneshot::Sender<Fetched<Vec<PlayerReport>>>,
     },
     Player(String, oneshot::Sender<Fetched<Option<PlayerReport>>>),

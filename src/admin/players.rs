@@ -49,6 +49,7 @@ pub async fn list(
     let size = page_size(limit)?;
     // One more tells whether there is another page.
     let query = |reply| Query::Players {
+        found: Vec::new(),
         prefix,
         after,
         limit: size + 1,

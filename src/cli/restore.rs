@@ -118,7 +118,9 @@ pub fn run(Args { file, at }: Args, config: &Config) -> Result<(), Failure> {
         let advice = match (at, &config.store.url) {
             (Some(_), None) => "set store.path to a new folder",
             (Some(_), Some(_)) => "set store.url to a new database",
-            (None, None) => "move its world.redb away, or choose another store",
+            (None, None) => {
+                "move its world.redb away with its archive folder, or choose another store"
+            }
             (None, Some(_)) => "drop its quadmesh_ tables, or choose another store",
         };
         Failure::usage(format!("{name} is not empty; {advice}"))

@@ -55,13 +55,27 @@ impl Ticker {
                 prefix,
                 after,
                 limit,
+                mut found,
                 reply,
             } => {
-                let waits = reply_or_wait(reply, || daemon.players(&prefix, &after, limit));
+                let waits = reply_or_wait(reply, || {
+                    // A few at a time, since the archive's cache must hold their avatars at once.
+                    while let wanted @ 1.. = (limit - found.len()).min(8) {
+                        let last = found.last().map_or(&after, |last| &last.name);
+                        let page = daemon.players(&prefix, last, wanted)?;
+                        let is_last = page.len() < wanted;
+                        found.extend(page);
+                        if is_last {
+                            break;
+                        }
+                    }
+                    Ok(std::mem::take(&mut found))
+                });
                 later.extend(waits.map(|reply| Query::Players {
                     prefix,
                     after,
                     limit,
+                    found,
                     reply,
                 }));
             }

@@ -24,6 +24,10 @@ impl PackId {
         Self(identity << 96 | u128::from(term as u32) << 64 | u128::from(merge) << 32)
     }
 
+    pub(super) fn is_of(self, identity: u128) -> bool {
+        self.0 >> 96 == Self::first(identity, 0, 0).0 >> 96
+    }
+
     /// Reads what it is displayed as.
     pub fn parse(text: &str) -> Option<Self> {
         let id = Self(u128::from_str_radix(text, 16).ok()?);
@@ -178,6 +182,13 @@ impl<'a> RunWriter<'a> {
         if !self.bytes.is_empty() {
             self.end_pack()?;
         }
-        Ok(self.run)
+        Ok(Run(std::mem::take(&mut self.run.0)))
+    }
+}
+
+/// An unfinished run may be what fills the disk. What cannot be deleted now is left to a sweep.
+impl Drop for RunWriter<'_> {
+    fn drop(&mut self) {
+        let _ = self.run.ids().try_for_each(|pack| self.packs.delete(pack));
     }
 }

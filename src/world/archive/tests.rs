@@ -223,3 +223,27 @@ fn a_purge_and_an_export_leave_nothing_of_what_was_removed() {
     assert!(!bench.memory.all().values().any(has_secret));
     assert_eq!(bench.read(), (bench.model.clone(), 0));
 }
+
+#[test]
+fn a_sweep_spares_the_packs_of_another_world() {
+    let mut bench = Bench::new(1);
+    bench.fill(500);
+    let theirs = bench.memory.list().unwrap();
+    bench.reopen(&Pages::new());
+    bench.context.identity = 7;
+    bench.fill(500);
+    bench.sweep();
+    assert!(!theirs.is_empty() && theirs.iter().all(|it| bench.memory.all().contains_key(it)));
+}
+
+#[test]
+fn a_run_that_is_not_finished_leaves_no_pack() {
+    let packs = MemoryPacks::default();
+    let mut writer = run::RunWriter::new(&packs, PackId::first(0, 1, 1), SMALL);
+    for key in 1..200 {
+        writer.push(vec![key].into(), Some(&[0; 20])).unwrap();
+    }
+    assert!(packs.all().len() > 3);
+    drop(writer);
+    assert!(packs.all().is_empty());
+}

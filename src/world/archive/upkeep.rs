@@ -16,13 +16,15 @@ const MERGE_SECONDS: u64 = 10;
 const GROWTH: u64 = 2;
 /// Purges rewrite the whole archive, and are spaced so as to write no more than this on average.
 const PURGE_BYTES_PER_SECOND: u64 = 200_000;
-const RETRY_SECONDS: u64 = 1;
+/// The pause after a failed merge doubles from a second up to this.
+const MAX_RETRY_SECONDS: u64 = 16;
 
 /// Times are in seconds of uptime.
 #[derive(Debug, Default)]
 pub(super) struct Upkeep {
     is_busy: bool,
     retry_at: u64,
+    pause: u64,
     merges: u32,
     last_merge: Option<u64>,
     last_purge: Option<u64>,
@@ -64,8 +66,15 @@ impl Archive {
             let is_old = since(*upkeep.last_merge.get_or_insert(context.uptime)) >= MERGE_SECONDS;
             let gap =
                 || layers.runs.iter().map(|it| it.bytes()).sum::<u64>() / PURGE_BYTES_PER_SECOND;
-            upkeep.is_purging =
-                log.needs_purge && upkeep.last_purge.is_none_or(|last| since(last) >= gap());
+            let least = MERGE_SECONDS * u64::from(upkeep.damaged_runs > 0);
+            upkeep.is_purging = log.needs_purge
+                && upkeep
+                    .last_purge
+                    .is_none_or(|last| since(last) >= gap().max(least));
+            if upkeep.is_purging {
+                // The damage may have been mended.
+                upkeep.damaged_runs = 0;
+            }
             let is_due = log.bytes >= limits.merge_bytes / if is_old { 16 } else { 1 }
                 || log.page_count() >= MERGE_PAGES;
             if !is_due && !upkeep.is_purging {
@@ -116,15 +125,19 @@ impl Archive {
             Err(ArchiveError::Damaged(_)) if count > 0 => {
                 return upkeep.damaged_runs = layers.runs.len() - count + 1;
             }
-            Err(_) => return upkeep.retry_at = context.uptime.saturating_add(RETRY_SECONDS),
+            Err(_) => {
+                upkeep.pause = (2 * upkeep.pause).clamp(1, MAX_RETRY_SECONDS);
+                return upkeep.retry_at = context.uptime.saturating_add(upkeep.pause);
+            }
         };
+        upkeep.pause = 0;
         let replaced = layers.runs.splice(..count, run);
         upkeep
             .replaced
             .extend(replaced.map(|run| Arc::downgrade(&run)));
         (layers.frozen, upkeep.last_merge) = (Arc::default(), Some(context.uptime));
         if std::mem::take(&mut upkeep.is_purging) {
-            (log.needs_purge, upkeep.last_purge) = (false, Some(context.uptime));
+            (log.needs_purge, upkeep.last_purge) = (upkeep.damaged_runs > 0, Some(context.uptime));
         }
         log.drop_frozen();
         log.put_manifest(&layers.runs);
@@ -148,7 +161,9 @@ impl Archive {
     pub(super) fn swept(&mut self, left: Result<Vec<PackId>, ArchiveError>, context: Context) {
         let upkeep = &mut self.upkeep;
         upkeep.is_busy = false;
-        let Ok(left) = left else { return };
+        let Ok(mut left) = left else { return };
+        // A world that was moved away may have left its packs here, and still needs them.
+        left.retain(|id| id.is_of(context.identity));
         upkeep.is_bare = left.is_empty();
         let used = BTreeSet::from_iter(self.layers.runs.iter().flat_map(|run| run.ids()));
         let first_without = |id| (id, *upkeep.unused.get(&id).unwrap_or(&context.next_save));

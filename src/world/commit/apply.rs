@@ -256,7 +256,10 @@ impl World {
                         slot.map(|it| self.entities.id(it)),
                     );
                     match sleep::must_defer(self, &target) {
-                        true => self.mailboxes.deferred.push(target, Action::Bind(avatar)),
+                        true if self.mailboxes.deferred.has_room(&target) => {
+                            self.mailboxes.deferred.push(target, Action::Bind(avatar));
+                        }
+                        true => slot.into_iter().for_each(|slot| self.tell_bound(slot)),
                         false => self.bind_player(player, slot),
                     }
                 }

@@ -2,10 +2,11 @@
 //!
 //! It is stored like all else, so a commit that names a sleeper never has to wait for the store.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::limits::MAX_MAILBOX_MESSAGES;
 use crate::model::{EntityId, Mail, Target, Tick};
 use crate::wire::Malformed;
 use crate::wire::mesh::KeyedSpawn;
@@ -34,7 +35,8 @@ pub struct Deferred {
     /// Whose turn it is to be looked up. Some may have been settled since.
     turns: VecDeque<Target>,
     last_serial: u64,
-    binds: usize,
+    /// The avatars that binds name, each with its serial number.
+    bound: BTreeSet<(EntityId, u64)>,
     /// Whether the archive holds any entity.
     pub(in crate::world) has_archived: bool,
 }
@@ -48,8 +50,14 @@ impl Deferred {
         self.len() >= MAX_DEFERRED
     }
 
-    pub fn has_binds(&self) -> bool {
-        self.binds > 0
+    /// One target that cannot be read must not take the room of all.
+    pub fn has_room(&self, target: &Target) -> bool {
+        !self.is_full() && self.by_target.get(target).map_or(0, Vec::len) < MAX_MAILBOX_MESSAGES
+    }
+
+    pub fn will_bind(&self, avatar: EntityId) -> bool {
+        let mut binds = self.bound.range((avatar, 0)..=(avatar, u64::MAX));
+        binds.next().is_some()
     }
 
     pub fn has(&self, target: &Target) -> bool {
@@ -73,7 +81,9 @@ impl Deferred {
             self.turns.push_back(target.clone());
         }
         serials.push(serial);
-        self.binds += usize::from(matches!(action, Action::Bind(_)));
+        if let Action::Bind(Some(avatar)) = action {
+            self.bound.insert((*avatar, serial));
+        }
     }
 
     /// All that waits for these targets, in the order in which it came.
@@ -81,15 +91,14 @@ impl Deferred {
         let serials = targets.filter_map(|target| self.by_target.remove(&target));
         let mut serials = Vec::from_iter(serials.flatten());
         serials.sort_unstable();
-        let all = serials
-            .iter()
-            .filter_map(|it| self.stored.remove(&it.to_string()));
-        let all = Vec::from_iter(all);
-        self.binds -= all
-            .iter()
-            .filter(|it| matches!(it.1, Action::Bind(_)))
-            .count();
-        all
+        let take = |serial: u64| {
+            let taken = self.stored.remove(&serial.to_string())?;
+            if let Action::Bind(Some(avatar)) = taken.1 {
+                self.bound.remove(&(avatar, serial));
+            }
+            Some(taken)
+        };
+        serials.into_iter().filter_map(take).collect()
     }
 
     /// The targets whose turn it is, which the caller must settle or put back.

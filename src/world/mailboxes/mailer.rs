@@ -105,7 +105,7 @@ impl Mailer<'_> {
         };
         let deferred = &mut self.state.deferred;
         match slot {
-            None if deferred.may_exist(&to) && !deferred.is_full() => {
+            None if deferred.may_exist(&to) && deferred.has_room(&to) => {
                 deferred.push(to, Action::Mail(message));
             }
             None if deferred.may_exist(&to) => self.refuse(to, message, BounceReason::Full),

@@ -77,7 +77,7 @@ fn may_leave(world: &World, slot: Slot) -> bool {
         .get(&id)
         .is_none_or(|until| *until <= world.tick())
         && !world.entities.is_transient(slot)
-        && !world.mailboxes.deferred.has_binds()
+        && !world.mailboxes.deferred.will_bind(id)
         && !world.players.erased().contains(&id)
         && world
             .quarantine

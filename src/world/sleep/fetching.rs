@@ -162,8 +162,14 @@ fn settle(world: &mut World, targets: impl Iterator<Item = Target>) {
             }
             (Action::Bind(avatar), Target::Player(name)) => {
                 let slot = avatar.and_then(|avatar| world.table().find(avatar));
-                if slot.is_some() == avatar.is_some() {
-                    world.bind_player(name, slot);
+                // Meanwhile it may have been parked with an avatar that carries it.
+                let is_luggage = |slot: Slot| {
+                    world.table().row(slot).parked && world.table().record(slot).player.is_none()
+                };
+                match slot {
+                    Some(slot) if is_luggage(slot) => world.tell_bound(slot),
+                    None if avatar.is_some() => {}
+                    _ => world.bind_player(name, slot),
                 }
             }
             (Action::Bind(_), _) => {}

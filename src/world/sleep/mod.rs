@@ -71,6 +71,8 @@ pub struct Sleep {
     parked: BTreeSet<(Tick, EntityId)>,
     /// The alarms before this key have been seen to.
     next_alarm: Vec<u8>,
+    /// What that was when damage first hid an alarm, to go back to.
+    missed_alarm: Option<Vec<u8>>,
     /// For each destroyed space, what is left to read of it.
     closed: BTreeMap<SpaceId, [KeyRange; 2]>,
     /// Whether the last survey left some awake that could sleep.
@@ -94,6 +96,11 @@ impl Sleep {
             tracing::error!("{damage}");
             self.damage.push(damage);
         }
+    }
+
+    fn note_missed_alarm(&mut self, what: &str, error: &ArchiveError) {
+        self.note_damage(what, error);
+        self.missed_alarm.get_or_insert(self.next_alarm.clone());
     }
 
     /// In ticks.
@@ -137,6 +144,9 @@ impl Sleep {
         self.chunks.expire(now, self.linger(entities));
         if entities.is_due(1, before) {
             self.pins.retain(|_, until| *until > now);
+            if let Some(missed) = self.missed_alarm.take() {
+                self.next_alarm = missed;
+            }
         }
     }
 }

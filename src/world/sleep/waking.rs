@@ -109,7 +109,7 @@ fn load_alarmed(world: &mut World) {
         let due = match layers.scan(&mut range, source) {
             Err(ArchiveError::Pending) => return,
             due => due.unwrap_or_else(|error| {
-                world.sleep.note_damage("some timers", &error);
+                world.sleep.note_missed_alarm("some timers", &error);
                 Vec::new()
             }),
         };
@@ -119,7 +119,9 @@ fn load_alarmed(world: &mut World) {
             let (layers, source) = world.sleep.archive.reader();
             match Group::get(layers, key, source).and_then(|group| rouse(world, group)) {
                 Err(ArchiveError::Pending) => is_waiting = true,
-                Err(error) => world.sleep.note_damage("an entity with a timer", &error),
+                Err(error) => world
+                    .sleep
+                    .note_missed_alarm("an entity with a timer", &error),
                 Ok(()) => {}
             }
             if !is_waiting {
@@ -213,9 +215,12 @@ fn load_closed_spaces(world: &mut World) {
     let ranges = closed.iter_mut();
     let ranges = ranges.flat_map(|(space, ranges)| ranges.iter_mut().map(move |it| (*space, it)));
     for (space, range) in ranges.filter(|it| !it.1.is_empty()).take(WAITS_PER_TURN) {
-        load_range(world, range, &mut reads, |_| {
+        let (before, name) = (range.clone(), |_: &World| {
             format!("the sleepers in space {space}")
         });
+        if !load_range(world, range, &mut reads, name) {
+            *range = before;
+        }
     }
     world.sleep.closed = closed;
 }

@@ -67,3 +67,38 @@ fn damage_is_named_and_never_taken_for_nothing_and_all_is_back_once_it_is_mended
     assert_eq!(wood.join("ada", 0.0).1, avatar);
     assert_eq!(wood.world().dump(None).entities.len(), TREES + 2);
 }
+
+#[test]
+fn a_timer_that_damage_hid_fires_once_that_is_mended_and_mail_meanwhile_has_a_mailboxs_limit() {
+    let mut wood = Wood::new();
+    let (tree, other) = (wood.trees[150], wood.trees[50]);
+    let walker = wood.spawn_walker(at(1500.0));
+    wood.on_owner(tree, move |step| {
+        step.set_timer(tree, "ripe", step.tick() + 400, b"ripe")
+            .unwrap()
+    });
+    wood.change(walker, |it| {
+        it.teleport(quadmesh::Position::new(100.0, 1500.0, 0.0))
+    });
+    wood.await_sleepers(TREES);
+    wood.run_for(2 * SECOND);
+    wood.restart();
+    wood.referee = None;
+    let packs = std::mem::take(&mut *wood.store.disk.packs.all());
+    wood.restart();
+    for _ in 0..=quadmesh::model::limits::MAX_MAILBOX_MESSAGES / 100 {
+        wood.change(walker, move |it| {
+            (0..100).try_for_each(|_| it.send(other, b""))
+        });
+    }
+    wood.run_for(25 * SECOND);
+    assert!(wood.count(|it| matches!(it, quadmesh::node::Event::Bounce { .. })) > 0);
+    assert!(wood.world().table().find(tree).is_none());
+
+    wood.store.disk.packs.all().extend(packs);
+    wood.run_until("the timer", |stage| {
+        stage
+            .read::<Tree>(tree)
+            .is_some_and(|it| it.heard == ["ripe"])
+    });
+}
