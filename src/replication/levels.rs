@@ -52,6 +52,8 @@ pub(super) struct Levels {
     pub told: Option<snapshot::Levels>,
     /// The censuses that begin the last round of acks and the one under way.
     rounds: [Tick; 2],
+    /// It is told a frame after the census that found it, whose newcomers may still linger.
+    settled: Tick,
     last_crowded: Tick,
 }
 
@@ -149,14 +151,20 @@ impl Levels {
     /// not do: an entity may leave the page that a census found it in before that page is sent.
     pub fn settle(&mut self, seats: &mut [Seat], frame: Tick) {
         let [passed, current] = self.rounds;
-        let Some(told) = &mut self.told else { return };
+        let Some(told) = self.told else { return };
         if self.pages.behind(current) > 0 || seats.iter().any(Seat::is_awaited) {
             return;
         }
-        (told.settled, self.rounds) = (told.settled.max(passed), [current, frame]);
+        (self.settled, self.rounds) = (told.settled.max(passed), [current, frame]);
         seats.iter_mut().for_each(Seat::await_if_entering);
-        if !self.is_crowded && self.pages.is_empty() && told.settled > self.last_crowded {
+        if !self.is_crowded && self.pages.is_empty() && self.settled > self.last_crowded {
             *self = Self::default();
+        }
+    }
+
+    pub fn begin_frame(&mut self) {
+        if let Some(told) = &mut self.told {
+            told.settled = told.settled.max(self.settled);
         }
     }
 
@@ -218,6 +226,15 @@ impl DueSeats {
     pub fn choose_all(&mut self, seats: usize) {
         self.words.clear();
         self.words.resize(seats.div_ceil(64), u64::MAX);
+    }
+
+    /// What a census has seated does not wait for its turn, or it would appear deep in the focus.
+    pub fn add_newcomers(&mut self, seats: &[Seat]) {
+        for (index, seat) in (0..).zip(seats) {
+            if seat.phase == Phase::Entering && !seat.sent {
+                self.add(index);
+            }
+        }
     }
 
     #[inline]

@@ -65,6 +65,7 @@ impl PendingUpdates {
         query: &mut FocusQuery,
     ) {
         let (table, frame) = (entities.table(), entities.published());
+        view.levels.begin_frame();
         view.update_rights(entities, viewer);
         query.look(entities, view, viewer);
         self.other.clear();
@@ -151,6 +152,9 @@ impl PendingUpdates {
         match has_jumped {
             true => self.due.choose_all(seats.1.len()),
             false => self.due.choose((entities, crowd), seats, (eye, slowdown)),
+        }
+        if has_census {
+            self.due.add_newcomers(&view.seats);
         }
     }
 
