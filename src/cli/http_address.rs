@@ -1,6 +1,7 @@
 //! Where a command finds a daemon's HTTP API, and whether that takes TLS.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::str::FromStr;
 
 use ureq::tls::{Certificate, TlsConfig};
@@ -18,14 +19,23 @@ pub struct HttpAddress {
 }
 
 impl HttpAddress {
-    /// That of the daemon on this machine. Loopback needs no TLS, and so no name that the
-    /// certificate has.
+    /// That of the daemon on this machine.
     pub fn of(config: &Config) -> Self {
-        let address = config.http_address();
-        Self {
-            address: address.into(),
-            is_secure: config.listen.http_tls && !address.ip().to_canonical().is_loopback(),
-        }
+        let plain = Self {
+            address: config.http_address().into(),
+            is_secure: false,
+        };
+        plain.under(config)
+    }
+
+    /// With `listen.http_tls` the token is never sent in plain text, but to loopback. That needs
+    /// no TLS, and so no name that the certificate has.
+    pub fn under(mut self, config: &Config) -> Self {
+        let text = self.address.to_string();
+        let is_loopback = text.starts_with("localhost:")
+            || (text.parse::<SocketAddr>()).is_ok_and(|it| it.ip().to_canonical().is_loopback());
+        self.is_secure |= config.listen.http_tls && !is_loopback;
+        self
     }
 
     pub fn url(&self) -> String {
@@ -61,5 +71,32 @@ impl fmt::Display for HttpAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scheme = if self.is_secure { SECURE } else { "" };
         write!(f, "{scheme}{}", self.address)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_http_tls_only_loopback_is_asked_in_plain_text() {
+        let mut config = Config::default();
+        let is_secure = |text: &str, config: &Config| {
+            let address = text.parse::<HttpAddress>().ok().unwrap();
+            address.under(config).url().starts_with(SECURE)
+        };
+        assert!(!is_secure("a.test:1", &config));
+        config.listen.http_tls = true;
+        let all = [
+            "a.test:1",
+            "192.0.2.1:1",
+            "localhost:1",
+            "[::1]:1",
+            "https://localhost:1",
+        ];
+        assert_eq!(
+            all.map(|it| is_secure(it, &config)),
+            [true, true, false, false, true]
+        );
     }
 }

@@ -40,7 +40,10 @@ impl Where {
         let config = config.map_err(Failure::clone);
         let addresses = match &self.http[..] {
             [] => vec![HttpAddress::of(config.clone()?)],
-            given => given.to_vec(),
+            given => match &config {
+                Ok(config) => given.iter().map(|it| it.clone().under(config)).collect(),
+                Err(_) => given.to_vec(),
+            },
         };
         let at = |address: &HttpAddress| Remote::at(address.clone(), config.clone());
         let look = || {

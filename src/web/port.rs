@@ -69,6 +69,10 @@ impl WebPort {
     pub fn receive(&self, now: Instant, links: &mut WebLinks) {
         let has_died = self.thread.as_ref().is_some_and(JoinHandle::is_finished);
         assert!(!has_died, "the web port has stopped on an internal error");
+        // A paused daemon handles none. Left here, they count against the port's limit.
+        if links.has_events() {
+            return;
+        }
         let exchange = &mut *lock(&self.exchange);
         let reports = std::mem::take(&mut exchange.reports);
         links.handle_reports(now, reports, &exchange.counters);

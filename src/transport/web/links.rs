@@ -61,6 +61,10 @@ impl WebLinks {
         waiting.append(&mut self.orders);
     }
 
+    pub fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub fn poll_event(&mut self) -> Option<Event> {
         loop {
             let event = self.events.pop_front()?;
