@@ -5,6 +5,8 @@ mod age;
 mod backlog;
 mod builds;
 mod commits;
+#[cfg(feature = "server")]
+mod flicker;
 mod items;
 mod ledger;
 mod mail;

@@ -79,7 +79,7 @@ impl WorldDump {
             parent: stored.ties.parent,
             owner: None,
             epoch: stored.epoch,
-            tick: tick,
+            tick,
             player: stored.ties.player,
             key: stored.ties.key,
             parked: stored.parked,

@@ -85,7 +85,6 @@ fn a_timer_that_damage_hid_fires_once_that_is_mended_and_mail_meanwhile_has_a_ma
     wood.restart();
     wood.referee = None;
     let packs = std::mem::take(&mut *wood.store.disk.packs.all());
-    wood.restart();
     for _ in 0..=quadmesh::model::limits::MAX_MAILBOX_MESSAGES / 100 {
         wood.change(walker, move |it| {
             (0..100).try_for_each(|_| it.send(other, b""))
