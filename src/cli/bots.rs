@@ -16,7 +16,7 @@ use crate::sandbox::{Npc, Pattern};
 
 const DEFAULT_CLIENTS: u32 = 10;
 const MAX_BOTS: i64 = 100_000;
-const MAX_WANDERERS: i64 = 16_000_000;
+const MAX_NPCS: i64 = 16_000_000;
 const PROGRESS_SECONDS: u64 = 5;
 
 #[derive(clap::Args)]
@@ -25,6 +25,7 @@ Examples:
   quadmesh bots --clients 200 --pattern border --seconds 60
   quadmesh bots --clients 0 --npcs 20000 --pattern hotspots
   quadmesh bots --npcs 5000 --class soldier
+  quadmesh bots --clients 0 --npcs 1000000 --class tree
   quadmesh bots --trace match.csv --speed 10 --json")]
 pub struct Args {
     #[command(flatten)]
@@ -43,7 +44,7 @@ pub struct Load {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOTS))]
     pub clients: Option<u32>,
     /// Entities to add, which stay in the world [default: 0; 5000 in a demo with no trace]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_WANDERERS))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_NPCS))]
     pub npcs: Option<u32>,
     /// The class of those entities
     #[arg(long, value_name = "C", default_value = Npc::default().name(), value_parser = PossibleValuesParser::new(Npc::ALL.map(Npc::name)).try_map(|name| Npc::named(&name).ok_or("no such class")))]

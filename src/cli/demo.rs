@@ -9,7 +9,7 @@ use serde_json::json;
 use super::bots::{Load, with_reading};
 use super::remote::map_link;
 use super::{Failure, note, print, set_log_level, stop_signal};
-use crate::bots::audit::audit;
+use crate::bots::audit::audit_in_parts;
 use crate::bots::{self, Tally};
 use crate::config::{Clients, Config, Listen, LogLevel};
 use crate::daemon::report::Report;
@@ -151,8 +151,7 @@ fn play(
     let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
     let mut check = || {
         let cut = server.with_daemon(|daemon| sleep::cut(daemon.world()));
-        let whole = cut.map(|cut| cut.whole().map_err(|error| error.to_string()));
-        let audited = whole.map(|it| audit(&it?).map_err(|error| error.to_string()));
+        let audited = cut.map(|cut| audit_in_parts(&cut));
         if let (Ok(()), Some(Err(error))) = (&verdict, audited) {
             verdict = Err(format!("the audit failed: {error}"));
         }

@@ -3,7 +3,7 @@
 use super::orders::{read_input, read_start};
 use super::pattern::{mix, unit_pair};
 use super::soldier::{fight, march, on_ground};
-use super::{Mover, Npc, Order, Pattern, Soldier};
+use super::{Mover, Npc, Order, Pattern, Soldier, TRY_LATER};
 use crate::model::{EntityError, EntityId, Field, Position, SAMPLE_GAME, Simulated, Tick};
 use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
 use crate::{client, node};
@@ -34,12 +34,21 @@ crate::class! {
     }
 }
 
+crate::class! {
+    /// It stands still, and pays nobody.
+    #[derive(Debug)]
+    pub struct Tree as "tree", sleeps = true {
+        pub gold: i64 => Player,
+    }
+}
+
 pub fn node_options(name: &str) -> node::Options {
     node::Options::new(name)
         .game(SAMPLE_GAME)
         .class::<Wanderer>()
         .class::<Player>()
         .class::<Soldier>()
+        .class::<Tree>()
 }
 
 pub fn client_options() -> client::Options {
@@ -51,6 +60,7 @@ pub fn client_options() -> client::Options {
         .class::<Wanderer>()
         .class::<Player>()
         .class::<Soldier>()
+        .class::<Tree>()
         .predict(predict)
 }
 
@@ -111,7 +121,7 @@ pub fn step_checked_entities(
             } else if entity.as_entity().is::<Soldier>() {
                 patrol(&mut entity, (tick, tick_seconds), bounds)?;
             }
-            if mix(id, !tick.0) < odds {
+            if mix(id, !tick.0) < odds && !entity.as_entity().is::<Tree>() {
                 pay(&mut entity, radius, mix(id, tick.0))?;
             }
         }
@@ -187,8 +197,10 @@ fn gold_of(entity: &Entity<'_>) -> Option<Field<i64>> {
         Some(Wanderer::gold)
     } else if entity.is::<Soldier>() {
         Some(Soldier::gold)
+    } else if entity.is::<Player>() {
+        Some(Player::gold)
     } else {
-        entity.is::<Player>().then_some(Player::gold)
+        entity.is::<Tree>().then_some(Tree::gold)
     }
 }
 
@@ -219,8 +231,9 @@ fn pay(entity: &mut EntityMut<'_>, radius: f64, luck: u64) -> Result<(), Error> 
     };
     let choose = |radius: f64, one_side: bool| {
         let near = view.near(radius).filter(|other| !one_side || ahead(other));
+        // In a forest, all coins would end up in trees.
         let payees = near
-            .filter(|other| gold_of(other).is_some())
+            .filter(|other| gold_of(other).is_some() && !other.is::<Tree>())
             .take(CANDIDATES);
         payees
             .map(|other| other.id())
@@ -251,17 +264,17 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
                     Err(why) => {
                         // An order that is rejected has added none.
                         added.iter().try_for_each(|id| step.despawn(*id))?;
-                        let reason = format!("after {} of them, {why}", added.len());
-                        return step.reject_command(command, &reason);
+                        return step.reject_command(command, &refusal(class, added.len(), &why));
                     }
                 };
                 added.push(id);
                 // Its way follows from its ID, which it has only once it exists.
                 let time = step.tick().0 as f64 / f64::from(step.tick_hz());
-                let start = mover(id, pattern as u8, step.bounds()).start(time);
+                let mover = mover(id, pattern as u8, step.bounds());
                 step.entity_mut(id)?.set_position(match class {
-                    Npc::Wanderer => start,
-                    Npc::Soldier => on_ground(start),
+                    Npc::Wanderer => mover.start(time),
+                    Npc::Soldier => on_ground(mover.start(time)),
+                    Npc::Tree => mover.home(),
                 })?;
             }
             step.accept_command(command, &[])
@@ -271,10 +284,19 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
     }
 }
 
+/// Trees make room for more as they fall asleep. The other classes never do.
+fn refusal(class: Npc, added: usize, why: &Error) -> String {
+    match (class, why) {
+        (Npc::Tree, Error::Limit(_)) => format!("{TRY_LATER}{why}"),
+        _ => format!("after {added} of them, {why}"),
+    }
+}
+
 fn spawn(step: &mut Step<'_>, class: Npc, pattern: Pattern) -> Result<EntityId, Error> {
     let (born, [corner, _]) = (step.tick(), step.bounds());
+    let gold = STARTING_GOLD;
     let wanderer = Wanderer {
-        gold: STARTING_GOLD,
+        gold,
         born: born.0,
         steps: 0,
         pattern: pattern as u8,
@@ -282,5 +304,6 @@ fn spawn(step: &mut Step<'_>, class: Npc, pattern: Pattern) -> Result<EntityId, 
     match class {
         Npc::Wanderer => step.spawn(&wanderer, corner),
         Npc::Soldier => step.spawn(&Soldier::new(born, pattern), corner),
+        Npc::Tree => step.spawn(&Tree { gold }, corner),
     }
 }

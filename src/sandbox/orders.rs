@@ -1,10 +1,10 @@
 //! The bytes of the game's inputs, commands and token data.
 
-use super::{Pattern, Soldier, Wanderer};
+use super::{Pattern, Soldier, Tree, Wanderer};
 use crate::model::{Class, Position};
 
-/// The most entities that one order adds.
-const MAX_NPCS: u32 = 2000;
+/// Begins the reason for rejecting an order that may find room if it is sent again.
+pub const TRY_LATER: &str = "try later: ";
 
 /// A class that no player moves. Its number is the first byte of the order that adds some.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,15 +12,25 @@ pub enum Npc {
     #[default]
     Wanderer = 1,
     Soldier = 2,
+    Tree = 3,
 }
 
 impl Npc {
-    pub const ALL: [Self; 2] = [Self::Wanderer, Self::Soldier];
+    pub const ALL: [Self; 3] = [Self::Wanderer, Self::Soldier, Self::Tree];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Wanderer => Wanderer::NAME,
             Self::Soldier => Soldier::NAME,
+            Self::Tree => Tree::NAME,
+        }
+    }
+
+    /// The most that one order adds. Trees load their node only until they fall asleep.
+    fn per_order(self) -> u32 {
+        match self {
+            Self::Wanderer | Self::Soldier => 2000,
+            Self::Tree => 20_000,
         }
     }
 
@@ -45,10 +55,10 @@ pub enum Order {
 impl Order {
     /// The orders that together add `count` entities.
     pub fn npcs(class: Npc, count: u32, pattern: Pattern) -> impl Iterator<Item = Self> {
-        let firsts = (0..count).step_by(MAX_NPCS as usize);
+        let firsts = (0..count).step_by(class.per_order() as usize);
         firsts.map(move |first| Self::Add {
             class,
-            count: MAX_NPCS.min(count - first),
+            count: class.per_order().min(count - first),
             pattern,
         })
     }
@@ -67,12 +77,15 @@ impl Order {
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0] => Some(Self::Greet),
-            [class, pattern, count @ ..] => Some(Self::Add {
-                class: Npc::ALL.into_iter().find(|it| *it as u8 == *class)?,
-                count: Some(u32::from_le_bytes(count.try_into().ok()?))
-                    .filter(|n| *n <= MAX_NPCS)?,
-                pattern: *Pattern::ALL.get(usize::from(*pattern))?,
-            }),
+            [class, pattern, count @ ..] => {
+                let class = Npc::ALL.into_iter().find(|it| *it as u8 == *class)?;
+                let count = u32::from_le_bytes(count.try_into().ok()?);
+                (count <= class.per_order()).then_some(Self::Add {
+                    class,
+                    count,
+                    pattern: *Pattern::ALL.get(usize::from(*pattern))?,
+                })
+            }
             _ => None,
         }
     }

@@ -101,7 +101,13 @@ impl Mover {
         // As far toward its home as it can come back from in time.
         let spot = self.flash_spot();
         let reach = self.speed * FLASH_SECONDS * unit_pair(self.seed, 5)[0].sqrt();
-        spot.toward(self.at(unit_pair(self.seed, 1)), reach)
+        spot.toward(self.home(), reach)
+    }
+
+    /// A place of its own, anywhere in the world.
+    #[inline]
+    pub fn home(&self) -> Position {
+        self.at(unit_pair(self.seed, 1))
     }
 
     /// Where it is heading, `age` seconds after it began.
@@ -110,7 +116,7 @@ impl Mover {
         let (anchor, reach) = match self.pattern {
             Pattern::Hotspots => (self.crowd_place(time), ROAM),
             Pattern::Flash if age < FLASH_SECONDS => (self.flash_spot(), ROAM / 5.0),
-            Pattern::Uniform | Pattern::Flash => (self.at(unit_pair(self.seed, 1)), ROAM),
+            Pattern::Uniform | Pattern::Flash => (self.home(), ROAM),
             Pattern::Border => return self.dither(time),
             Pattern::Point => return self.at([0.3, 0.3]),
         };
@@ -169,7 +175,7 @@ impl Mover {
             share < 0.0
         });
         let Some(crowd) = crowd.map(|crowd| crowd as u64 + 1) else {
-            return self.at(unit_pair(self.seed, 1));
+            return self.home();
         };
         let ([origin, heading], [spread, _]) = (
             [7, 8].map(|salt| unit_pair(crowd, salt)),

@@ -22,4 +22,5 @@ mod simulator;
 mod sleep;
 mod soldiers;
 mod transfers;
+mod trees;
 mod upgrade;

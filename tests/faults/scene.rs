@@ -233,7 +233,7 @@ pub fn sample_of<const N: usize>(class: Npc, count: u32, pattern: Pattern) -> (S
         stage.send_command(admin, order.encode());
     }
     stage.run_for(4 * SECOND);
-    assert_eq!(stage.world().entities.count(), count as usize);
+    assert_eq!(stage.daemon().report().status.entities, count as usize);
     (stage, nodes)
 }
 

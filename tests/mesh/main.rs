@@ -18,6 +18,7 @@ mod network;
 mod poison;
 mod readme;
 mod routes;
+mod seeding;
 mod traces;
 
 const FOUR: [&str; 4] = ["a", "b", "c", "d"];

@@ -17,7 +17,7 @@ const TIMER: &str = "bell";
 
 crate::class! {
     #[derive(Default)]
-    pub struct Tree as "tree", sleeps = true {
+    pub struct Tree as "oak", sleeps = true {
         acorns: i64 => Everyone,
         /// The tick at which it was first stepped, and how many ticks it has been stepped or has
         /// slept since.

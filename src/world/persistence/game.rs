@@ -11,7 +11,7 @@ use crate::model::SAMPLE_GAME;
 use crate::wire::mesh::Registration;
 
 /// The sample game's classes that its nodes in other languages do without.
-const SAMPLE_EXTRAS: [&str; 1] = ["soldier"];
+const SAMPLE_EXTRAS: [&str; 2] = ["soldier", "tree"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Game {
