@@ -32,6 +32,12 @@ fn what_cannot_be_done_as_asked_is_refused_and_only_named_fields_are_accepted() 
 }
 
 #[test]
+#[ignore = "needs gcc"]
+fn a_class_sleeps_and_wakes_and_a_timer_fires_once_unless_it_is_cancelled() {
+    play(&mut Program::scenario("sleep").command());
+}
+
+#[test]
 #[ignore = "needs g++"]
 fn a_cpp_program_links_and_keeps_a_far_position_exact() {
     let program = Program::build(&["tests/programs/origin.cpp"], Linking::Shared);

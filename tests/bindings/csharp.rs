@@ -55,6 +55,12 @@ fn what_cannot_be_done_as_asked_throws_and_only_named_members_are_accepted() {
 }
 
 #[test]
+#[ignore = "needs the .NET SDK"]
+fn a_class_sleeps_and_wakes_and_a_timer_fires_once_unless_it_is_cancelled() {
+    play(dotnet("Tests").arg("sleep"));
+}
+
+#[test]
 fn the_guide_quotes_the_example() {
     expect_quoted("docs/csharp.md", "csharp", "bindings/csharp/Example");
 }

@@ -125,7 +125,7 @@ enum QmEventKind
   QM_EVENT_KIND_REGION_CHANGED,
   // Node: it now owns `entity`. `reason` is a `QmHandoffReason`.
   QM_EVENT_KIND_GAINED,
-  // Node: the last commit released `entity`. With `flag`, it went to be parked.
+  // Node: the last commit released `entity`. With `flag`, it went to be parked or to sleep.
   QM_EVENT_KIND_LOST,
   // Node: the transfer `request` was granted if `flag`. If not, `reason` is a
   // `QmTransferRefusal`.
@@ -179,6 +179,11 @@ enum QmEventKind
   QM_EVENT_KIND_MEMBERSHIP_RETURNED,
   // Node: a kick left the tokens of the player `target` valid, as the world has too many kicks.
   QM_EVENT_KIND_KICK_RETURNED,
+  // Node: `entity` has woken, and was not stepped for `slept` ticks. This comes before its other
+  // mail and its timers.
+  QM_EVENT_KIND_WOKE,
+  // Node: the timer `name` of `entity` is due, and was set with `body`.
+  QM_EVENT_KIND_TIMER,
   // Client: the daemon has taken the login, or resumed the session.
   QM_EVENT_KIND_JOINED = 256,
   // Client: the avatar `entity` is in view, and inputs can be sent.
@@ -633,6 +638,8 @@ typedef struct QmClassOptions {
   QmMigration migrate;
   // For `step` and `migrate`. It must outlive every node and client that has the class.
   void *user;
+  // Whether its entities leave their node and the daemon's memory while nothing needs them.
+  bool sleeps;
 } QmClassOptions;
 
 // What a client says about itself. Only `token` is required.
@@ -729,6 +736,7 @@ typedef struct QmEvent {
   uint32_t space;
   bool flag;
   bool has_position;
+  uint64_t slept;
 } QmEvent;
 
 // The point of the world that an engine with 32-bit floats calls zero.
@@ -996,6 +1004,10 @@ QmStatus qm_node_next_step(const struct QmNode *node, uint32_t milliseconds, boo
 // the next such call, the next event or the step's end. If the game aborts the step, crashes or
 // hangs meanwhile, that entity is blamed, and after a second failure it is put in quarantine.
 QmStatus qm_node_work_on(const struct QmNode *node, uint64_t id);
+
+// Whether an owned entity sits this step out, as the sleepers near it are still being read from
+// the store. It has no tick due, and gets no mail and no timer.
+QmStatus qm_node_is_waiting(const struct QmNode *node, uint64_t id, bool *is_waiting);
 
 // Ends the step. All that it did takes effect at once, or not at all. `commit` may be null.
 QmStatus qm_node_commit(const struct QmNode *node, struct QmCommitId *commit);
@@ -1299,6 +1311,22 @@ QmStatus qm_node_accept_proposed(const struct QmNode *node,
 // Turns down a join, a command or a proposal. A join that has no answer at the commit is turned
 // down too. For the other two, the client then gets `QM_EVENT_KIND_UNANSWERED`.
 QmStatus qm_node_reject(const struct QmNode *node, uint64_t request, QmText reason);
+
+// Has an owned entity get a `QM_EVENT_KIND_TIMER` at the tick `at`, or in the next step if that
+// has passed. It replaces the entity's timer of the same name. The timer goes wherever the entity
+// goes, wakes it if it sleeps, and fires exactly once.
+QmStatus qm_node_set_timer(const struct QmNode *node,
+                           uint64_t id,
+                           QmText name,
+                           uint64_t at,
+                           struct QmBytes body);
+
+// Removes an owned entity's timer, which then never fires, even if it is due in this step.
+// `was_set` may be null.
+QmStatus qm_node_cancel_timer(const struct QmNode *node, uint64_t id, QmText name, bool *was_set);
+
+// The tick at which an owned entity's timer fires, or 0 if it has none of that name.
+QmStatus qm_node_timer(const struct QmNode *node, uint64_t id, QmText name, uint64_t *at);
 
 // Fills `columns` with the entities that match, as far as it has rows. `count` is how many match,
 // which may be more. Free the `values` of the rows that were filled. With `values`, an entity does

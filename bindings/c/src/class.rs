@@ -74,6 +74,8 @@ pub struct QmClassOptions {
     migrate: QmMigration,
     /// For `step` and `migrate`. It must outlive every node and client that has the class.
     user: *mut c_void,
+    /// Whether its entities leave their node and the daemon's memory while nothing needs them.
+    sleeps: bool,
 }
 
 // SAFETY: it is laid out so, and each member is a number or a nullable pointer.
@@ -236,7 +238,7 @@ pub unsafe extern "C" fn qm_class_new(
             priority: share_or_default(options.priority) as f32,
             ghost_radius: options.ghost_radius as f32,
             transient: options.is_transient,
-            sleeps: false,
+            sleeps: options.sleeps,
         };
         let spec = ClassSpec::new(name, settings, fields.map_err(|why| why.about(name))?);
         if previous.is_some() != options.migrate.is_some() {

@@ -19,7 +19,7 @@ pub enum QmEventKind {
     RegionChanged,
     /// Node: it now owns `entity`. `reason` is a `QmHandoffReason`.
     Gained,
-    /// Node: the last commit released `entity`. With `flag`, it went to be parked.
+    /// Node: the last commit released `entity`. With `flag`, it went to be parked or to sleep.
     Lost,
     /// Node: the transfer `request` was granted if `flag`. If not, `reason` is a
     /// `QmTransferRefusal`.
@@ -73,6 +73,11 @@ pub enum QmEventKind {
     MembershipReturned,
     /// Node: a kick left the tokens of the player `target` valid, as the world has too many kicks.
     KickReturned,
+    /// Node: `entity` has woken, and was not stepped for `slept` ticks. This comes before its other
+    /// mail and its timers.
+    Woke,
+    /// Node: the timer `name` of `entity` is due, and was set with `body`.
+    Timer,
 
     /// Client: the daemon has taken the login, or resumed the session.
     Joined = 256,
@@ -179,6 +184,7 @@ pub struct QmEvent {
     pub space: u32,
     pub flag: bool,
     pub has_position: bool,
+    pub slept: u64,
 }
 
 // SAFETY: it is laid out so, and each member is a number or a pointer. A kind of 0 is valid.

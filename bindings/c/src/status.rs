@@ -125,7 +125,9 @@ impl From<node::Error> for Failure {
         let status = match error {
             node::Error::Entity(error) => return error.into(),
             node::Error::NotOwned(_) => QmStatus::NotOwned,
-            node::Error::BodyTooLarge | node::Error::ReasonTooLong => QmStatus::TooLarge,
+            node::Error::BodyTooLarge | node::Error::TimerTooLarge | node::Error::ReasonTooLong => {
+                QmStatus::TooLarge
+            }
             node::Error::Stale => QmStatus::Stale,
             node::Error::Draining => QmStatus::WrongState,
             node::Error::Limit(_) => QmStatus::Full,

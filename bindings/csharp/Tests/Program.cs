@@ -32,6 +32,7 @@ Action scenario = args[0] switch
     "specimen" => () => Specimen.Run(rig, args[4..]),
     "tour" => new Tour(rig).Run,
     "items" => () => Items.Run(rig),
+    "sleep" => new Sleep(rig).Run,
     "misuse" => new Misuse(rig).Run,
     "refusals" => new Refusals(rig).Run,
     "poison-node" => () => new Poison(rig).Serve(args[4]),

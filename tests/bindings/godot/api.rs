@@ -172,6 +172,12 @@ fn what_cannot_be_done_as_asked_is_refused_and_only_named_properties_are_accepte
 
 #[test]
 #[ignore = "needs Godot"]
+fn a_kind_sleeps_and_wakes_and_a_timer_fires_once_unless_it_is_cancelled() {
+    run("sleep", "world.tick_hz = 50");
+}
+
+#[test]
+#[ignore = "needs Godot"]
 fn players_in_3d_move_by_single_steps_of_the_grid_millions_of_units_apart() {
     let (mesh, _daemon) = run(
         "far",

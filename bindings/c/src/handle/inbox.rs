@@ -125,6 +125,9 @@ fn translate_plain(event: Event, buffers: &mut EventBuffers) -> Outcome<QmEvent>
                 body: buffers.bytes(&body), reason: reasons::bounce(reason)),
         Event::Letter { entity, body, .. } =>
             event!(Letter, entity: entity.0, body: buffers.bytes(&body)),
+        Event::Woke { entity, slept, .. } => event!(Woke, entity: entity.0, slept: slept),
+        Event::Timer { entity, name, body, .. } =>
+            event!(Timer, entity: entity.0, name: buffers.text(&name), body: buffers.bytes(&body)),
         Event::Keyed { entity, key, keyed, is_new, .. } =>
             event!(Keyed, entity: entity.0, name: buffers.text(&key), other: keyed.0, flag: is_new),
         Event::Bound { entity, player, .. } =>

@@ -7,6 +7,7 @@ mod options;
 mod ownership;
 mod players;
 mod requests;
+mod timers;
 
 use std::mem::MaybeUninit;
 use std::time::Duration;
@@ -104,6 +105,19 @@ pub extern "C" fn qm_node_work_on(node: Option<&QmNode>, id: u64) -> QmStatus {
     with_step(node, |step| {
         step.work_on(Some(EntityId(id)));
         Ok(())
+    })
+}
+
+/// Whether an owned entity sits this step out, as the sleepers near it are still being read from
+/// the store. It has no tick due, and gets no mail and no timer.
+#[unsafe(no_mangle)]
+pub extern "C" fn qm_node_is_waiting(
+    node: Option<&QmNode>,
+    id: u64,
+    is_waiting: Option<&mut MaybeUninit<bool>>,
+) -> QmStatus {
+    with_step(node, |step| {
+        write_out(is_waiting, step.is_waiting(EntityId(id)))
     })
 }
 

@@ -59,6 +59,8 @@ namespace Quadmesh
             QmEventKind.NoticeReturned => new NoticeReturnedEvent(),
             QmEventKind.MembershipReturned => new MembershipReturnedEvent(),
             QmEventKind.KickReturned => new KickReturnedEvent(),
+            QmEventKind.Woke => new WokeEvent(),
+            QmEventKind.Timer => new TimerEvent(),
             QmEventKind.Joined => new JoinedEvent(),
             QmEventKind.Embarked => new EmbarkedEvent(),
             QmEventKind.Spectating => new SpectatingEvent(),

@@ -58,6 +58,8 @@ pub struct QuadmeshEntity {
     #[export]
     pub transient: bool,
     #[export]
+    pub sleeps: bool,
+    #[export]
     pub keeps_trail: bool,
     living: Option<(Rc<Instance>, Host)>,
     base: Base<Node>,
@@ -88,6 +90,10 @@ impl QuadmeshEntity {
     fn keyed(key: GString, entity: i64, is_new: bool);
     #[signal]
     fn bound(player: GString);
+    #[signal]
+    fn woke(slept: i64);
+    #[signal]
+    fn timer_fired(timer: GString, body: PackedByteArray);
 
     #[signal]
     fn notice_received(body: PackedByteArray);

@@ -42,6 +42,40 @@ impl QuadmeshEntity {
         })
     }
 
+    /// It replaces the timer of the same name.
+    #[func(gd_self)]
+    fn set_timer(this: Gd<Self>, timer: GString, tick: i64, body: PackedByteArray) -> bool {
+        Self::stepped(&this, "set_timer", |step, id| {
+            let at = Tick(count("a tick", tick)?);
+            Ok(step.set_timer(id, &timer.to_string(), at, body.as_slice())?)
+        })
+        .is_some()
+    }
+
+    /// Returns whether it had such a timer.
+    #[func(gd_self)]
+    fn cancel_timer(this: Gd<Self>, timer: GString) -> bool {
+        let was_set = Self::stepped(&this, "cancel_timer", |step, id| {
+            Ok(step.cancel_timer(id, &timer.to_string())?)
+        });
+        was_set.unwrap_or(false)
+    }
+
+    /// The tick at which it fires, or 0 if there is no such timer.
+    #[func(gd_self)]
+    fn get_timer(this: Gd<Self>, timer: GString) -> i64 {
+        let found = Self::stepped(&this, "get_timer", |step, id| {
+            Ok(step.timer(id, &timer.to_string())?)
+        });
+        found.map_or(REFUSED, |at| at.map_or(0, |tick| tick.0.cast_signed()))
+    }
+
+    /// Whether it sits this step out, as the sleepers near it are still being read from the store.
+    #[func(gd_self)]
+    fn is_waiting(this: Gd<Self>) -> bool {
+        Self::stepped(&this, "is_waiting", |step, id| Ok(step.is_waiting(id))).unwrap_or(false)
+    }
+
     #[func(gd_self)]
     fn notify_viewers(this: Gd<Self>, body: PackedByteArray) -> bool {
         Self::change(&this, "notify_viewers", |entity| {

@@ -45,7 +45,7 @@ impl Kind {
                 priority: entity.priority as f32,
                 ghost_radius: entity.ghost_radius as f32,
                 transient: entity.transient,
-                sleeps: false,
+                sleeps: entity.sleeps,
             };
             let lists = [
                 (Audience::Everyone, entity.for_everyone.clone()),

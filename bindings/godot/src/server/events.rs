@@ -96,6 +96,12 @@ impl Runner {
             Event::Letter { entity, body, .. } => {
                 self.deliver(entity, "letter_received", &[bytes(&body)])
             }
+            Event::Woke { entity, slept, .. } => {
+                self.deliver(entity, "woke", vslice![slept.cast_signed()])
+            }
+            Event::Timer {
+                entity, name, body, ..
+            } => self.deliver(entity, "timer_fired", vslice![&*name, bytes(&body)]),
             Event::Keyed {
                 entity,
                 key,

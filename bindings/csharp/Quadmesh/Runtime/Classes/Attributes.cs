@@ -27,6 +27,9 @@ namespace Quadmesh
 
         /// <summary>Whether its entities are never stored, and stay with their spawners.</summary>
         public bool IsTransient { get; set; }
+
+        /// <summary>Whether its entities leave their node and the daemon's memory while nothing needs them.</summary>
+        public bool Sleeps { get; set; }
     }
 
     /// <summary>Marks a member of a class or struct that a field, a list or a map holds.</summary>

@@ -114,6 +114,7 @@ namespace Quadmesh
                 ghost_radius = mark.GhostRadius,
                 version = mark.Version,
                 is_transient = mark.IsTransient,
+                sleeps = mark.Sleeps,
                 step = course is null ? null : Callbacks.Step,
                 previous = previous is null ? null : previous.Handle,
                 migrate = previous is null ? null : Callbacks.Migrate,

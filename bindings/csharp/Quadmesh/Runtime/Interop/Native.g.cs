@@ -129,6 +129,8 @@ namespace Quadmesh.Interop
         internal static extern Status qm_node_next_step(QmNode* node, uint milliseconds, bool* is_open);
         [DllImport(__DllName, EntryPoint = "qm_node_work_on", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_work_on(QmNode* node, ulong id);
+        [DllImport(__DllName, EntryPoint = "qm_node_is_waiting", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_is_waiting(QmNode* node, ulong id, bool* is_waiting);
         [DllImport(__DllName, EntryPoint = "qm_node_commit", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_commit(QmNode* node, CommitId* commit);
         [DllImport(__DllName, EntryPoint = "qm_node_abort", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
@@ -211,6 +213,12 @@ namespace Quadmesh.Interop
         internal static extern Status qm_node_accept_proposed(QmNode* node, ulong request, QmClass* of_class, uint* fields, nuint count, Position* position);
         [DllImport(__DllName, EntryPoint = "qm_node_reject", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_node_reject(QmNode* node, ulong request, byte* reason);
+        [DllImport(__DllName, EntryPoint = "qm_node_set_timer", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_set_timer(QmNode* node, ulong id, byte* name, ulong at, QmBytes body);
+        [DllImport(__DllName, EntryPoint = "qm_node_cancel_timer", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_cancel_timer(QmNode* node, ulong id, byte* name, bool* was_set);
+        [DllImport(__DllName, EntryPoint = "qm_node_timer", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern Status qm_node_timer(QmNode* node, ulong id, byte* name, ulong* at);
         [DllImport(__DllName, EntryPoint = "qm_view_query", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern Status qm_view_query(QmView* view, QmQuery* query, QmColumns* columns, nuint* count);
         [DllImport(__DllName, EntryPoint = "qm_node_update", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
@@ -299,6 +307,7 @@ namespace Quadmesh.Interop
         public QmClass* previous;
         public void* migrate;
         public void* user;
+        [MarshalAs(UnmanagedType.U1)] public bool sleeps;
     }
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct QmClass
@@ -370,6 +379,7 @@ namespace Quadmesh.Interop
         public uint space;
         [MarshalAs(UnmanagedType.U1)] public bool flag;
         [MarshalAs(UnmanagedType.U1)] public bool has_position;
+        public ulong slept;
     }
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct QmBytes
@@ -520,6 +530,8 @@ namespace Quadmesh.Interop
         NoticeReturned,
         MembershipReturned,
         KickReturned,
+        Woke,
+        Timer,
         Joined = 256,
         Embarked,
         Spectating,

@@ -34,7 +34,7 @@ namespace Quadmesh
         /// <summary>The entity that went.</summary>
         public EntityId Entity => new EntityId(Raw.entity);
 
-        /// <summary>Whether it went to be parked, and not to another node.</summary>
+        /// <summary>Whether it went to be parked or to sleep, and not to another node.</summary>
         public bool IsParked => Raw.flag;
     }
 
@@ -159,6 +159,33 @@ namespace Quadmesh
         public EntityId Entity => new EntityId(Raw.entity);
 
         /// <summary>What was sent.</summary>
+        public ReadOnlyMemory<byte> Body => Bytes;
+    }
+
+    /// <summary>An entity has woken. This comes before its other mail, and before its timers.</summary>
+    public sealed class WokeEvent : MeshEvent
+    {
+        internal WokeEvent() { }
+
+        /// <summary>The entity that slept.</summary>
+        public EntityId Entity => new EntityId(Raw.entity);
+
+        /// <summary>For how many ticks it was not stepped.</summary>
+        public ulong Slept => Raw.slept;
+    }
+
+    /// <summary>A timer that <see cref="OwnedEntity.SetTimer"/> has set is due.</summary>
+    public sealed class TimerEvent : MeshEvent
+    {
+        internal TimerEvent() { }
+
+        /// <summary>Whose it is.</summary>
+        public EntityId Entity => new EntityId(Raw.entity);
+
+        /// <summary>The name that it was set with.</summary>
+        public new string Name => base.Name;
+
+        /// <summary>The body that it was set with.</summary>
         public ReadOnlyMemory<byte> Body => Bytes;
     }
 

@@ -25,6 +25,20 @@ namespace Quadmesh
         /// <summary>The ticks to step it through now. The commit counts them as stepped.</summary>
         public Due Due => Describe().due;
 
+        /// <summary>
+        /// Whether it sits this step out, as the sleepers near it are still being read from the store. It has no tick
+        /// due, and gets no mail and no timer.
+        /// </summary>
+        public bool IsWaiting
+        {
+            get
+            {
+                bool isWaiting;
+                Check(Native.qm_node_is_waiting(Handle, Id.Value, &isWaiting));
+                return isWaiting;
+            }
+        }
+
         private QmNode* Handle => step.Handle;
 
         /// <inheritdoc/>
@@ -55,6 +69,34 @@ namespace Quadmesh
         {
             using var arena = Arena.Rent();
             Check(Native.qm_node_send(Handle, Id.Value, to.In(arena), arena.Bytes(body), deadline));
+        }
+
+        /// <summary>
+        /// Has it get a <see cref="TimerEvent"/> at a tick, or in the next step if that has passed. This replaces its
+        /// timer of the same name. The timer goes wherever it goes, wakes it if it sleeps, and fires exactly once.
+        /// </summary>
+        public void SetTimer(string name, ulong tick, ReadOnlySpan<byte> body = default)
+        {
+            using var arena = Arena.Rent();
+            Check(Native.qm_node_set_timer(Handle, Id.Value, arena.Text(name), tick, arena.Bytes(body)));
+        }
+
+        /// <summary>Returns whether it had a timer of that name. If so, that never fires.</summary>
+        public bool CancelTimer(string name)
+        {
+            using var arena = Arena.Rent();
+            bool wasSet;
+            Check(Native.qm_node_cancel_timer(Handle, Id.Value, arena.Text(name), &wasSet));
+            return wasSet;
+        }
+
+        /// <summary>The tick at which its timer of that name fires, if it has one.</summary>
+        public ulong? GetTimer(string name)
+        {
+            using var arena = Arena.Rent();
+            ulong tick;
+            Check(Native.qm_node_timer(Handle, Id.Value, arena.Text(name), &tick));
+            return tick == 0 ? null : tick;
         }
 
         /// <summary>Keeps it on this node, and unparked, for so many ticks. 0 ends the hold.</summary>
