@@ -1,4 +1,4 @@
-//! Frontier, a small survival game that uses each recipe of docs/recipes.md.
+//! Frontier, a small survival game that uses the recipes of docs/recipes.md.
 //!
 //! Beside `quadmesh run`, start `cargo run --example frontier -- node NAME` once or more, and then
 //! `-- herald` and `-- bots COUNT`. `-- faults SEEDS` needs no daemon.

@@ -116,7 +116,8 @@ fn the_code_of_the_recipes_is_that_of_the_game() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = fs::read_dir(folder.join("examples/frontier/game")).unwrap();
     let files = files.map(|entry| entry.unwrap().path());
-    let files = files.chain([folder.join("examples/frontier/main.rs")]);
+    let files =
+        files.chain(["examples/frontier/main.rs", "examples/farm.rs"].map(|it| folder.join(it)));
     let source: String = files
         .map(|file| bare(&fs::read_to_string(file).unwrap()))
         .collect();
