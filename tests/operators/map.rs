@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::HOSTILE;
 use crate::browser::{ARROW_RIGHT, Browser, ENTER, ESCAPE, PHONE};
-use crate::harness::{Mesh, take_turn, wait_for, wait_for_value};
+use crate::harness::{Mesh, PATIENT, take_turn, wait_for, wait_for_value};
 use crate::stand_in::{StandIn, stalled_reader};
 
 #[track_caller]
@@ -173,6 +173,46 @@ fn the_header_shows_a_slowed_clock_and_the_quarantine_only_while_there_are_such(
     browser.wait_for_text("#warnings", "nothing more is put in quarantine");
     browser.wait_for_text("#nodes", "gets 12% of its share");
     browser.screenshot("troubled");
+    assert_fits_a_phone(&browser);
+    assert_unharmed(&browser);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn sleepers_are_counted_hatched_and_inspected() {
+    let _turn = take_turn();
+    let mesh = Mesh::new(PATIENT);
+    let _daemon = mesh.start_daemon();
+    let _nodes = ["a", "b"].map(|name| mesh.start_node(name));
+    let browser = Browser::open(&mesh.map_link());
+    browser.wait_for_text("#legend", "entity");
+    // How often the colour changes along a line across the map.
+    let stripes = || {
+        let count = browser.evaluate(
+            "new Uint32Array(map.getContext('2d').getImageData(0, map.height / 3, map.width, 1).data.buffer)
+                .filter((pixel, at, row) => pixel != row[at - 1]).length",
+        );
+        count.as_u64().unwrap()
+    };
+    assert!(stripes() < 50 && browser.text("#sleeping").is_empty());
+
+    let seeding = mesh.run_line("bots --clients 0 --npcs 21000 --class tree");
+    assert_eq!(seeding.expect_success().stdout.trim(), "added 21000 trees");
+    browser.wait_for_text("#sleeping", "21,000");
+    browser.wait_for_text("#legend", "asleep a square");
+    wait_for("the hatching", || stripes() > 100);
+    let world = mesh.world();
+    world.audit().unwrap();
+    browser.press("#find-id", &format!("{}{ENTER}", world.entities[0].id));
+    browser.wait_for_text("#facts", "none: asleep");
+
+    let _bots = mesh.spawn_line("bots --clients 5 --seconds inf");
+    wait_for("players to wake some", || {
+        figure(&browser, "#sleeping") < 21_000
+    });
+    browser.press("#map", &format!("{ESCAPE}0"));
+    browser.wait_for_text("#entities", "21,005");
+    browser.screenshot("sleepers");
     assert_fits_a_phone(&browser);
     assert_unharmed(&browser);
 }

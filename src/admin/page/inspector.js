@@ -42,14 +42,21 @@ export async function refresh() {
   panel.hidden = false;
 }
 
+/** @param {Entity} entity */
+function whyUnowned({ quarantined, parked, sleeping }) {
+  if (quarantined) return "none: in quarantine";
+  if (parked) return "none: parked";
+  return sleeping ? "none: asleep" : "none";
+}
+
 /**
  * A key, a name and a value for each line. A field may share its name with a line of ours.
  * @param {Entity} entity
  */
 function describe(entity) {
-  const { key, node, parked, quarantined, parent, player, space, position, epoch, tick, messages, fields } = entity;
+  const { key, node, parent, player, space, position, epoch, tick, messages, fields } = entity;
   const own = [
-    ["node", node ?? (quarantined ? "none: in quarantine" : parked ? "none: parked" : "none")],
+    ["node", node ?? whyUnowned(entity)],
     ...(key === null ? [] : [["key", key]]),
     ...(parent === null ? [] : [["parent", parent]]),
     ...(player === null ? [] : [["player", player]]),

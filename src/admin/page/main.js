@@ -82,10 +82,11 @@ function showRuler() {
 
 /** @param {Scene} shown */
 function caption(shown) {
-  const { density, heaviest } = shown;
+  const { density, heaviest, mostAsleep } = shown;
   const crowd = density ? `haze: up to ${whole(density.most)} entities a square` : "▪ entity   ▲ player";
+  const asleep = mostAsleep ? `   hatched: up to ${whole(mostAsleep)} asleep a square` : "";
   const load = byLoad.checked ? `   brightest cell: load ${whole(heaviest)}` : "";
-  setText("legend", `${crowd}   ○ handoff${load}`);
+  setText("legend", `${crowd}   ○ handoff${asleep}${load}`);
   const cell = pointer && shown.cellAt(camera.toWorld(pointer));
   const facts = cell && [
     cell.node ?? "no node",

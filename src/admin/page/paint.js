@@ -3,13 +3,15 @@
 /** @import { Camera } from "./camera.js" */
 /** @import { Scene } from "./scene.js" */
 import { blank, whole } from "./dom.js";
-import { FONT, GROUND, heat, INK, look, WARNING } from "./palette.js";
+import { FONT, GROUND, heat, INK, look, QUIET, WARNING } from "./palette.js";
 import { PULSE_MS } from "./scene.js";
 
 /** A smaller cell gets no text. */
 const LABELLED_PIXELS = 30;
 /** At fewer pixels a unit, what moves between two pictures cannot be seen to move. */
 const GLIDING_SCALE = 0.5;
+/** Pixels from one line of the sleepers' hatching to the next. */
+const HATCH_PIXELS = 6;
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 /**
@@ -32,7 +34,7 @@ export function paint(canvas, camera, scene, marks) {
   const now = performance.now();
   const frame = { pen: blank(canvas).pen, camera, scene, now, ...marks };
   const cells = scene.cells.filter((cell) => visible(camera, cell).every((side) => side > 0));
-  const layers = [fillCells, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks];
+  const layers = [fillCells, hatchSleepers, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks];
   for (const layer of layers) {
     frame.pen.save();
     layer(frame, cells);
@@ -66,6 +68,28 @@ function fillCells({ pen, camera, scene, byLoad }, cells) {
     pen.fillRect(...box);
     pen.strokeRect(...box);
   }
+}
+
+/** @type {Layer} Hatching, unlike a haze, leaves a cell's colour to be seen, and is not taken for a crowd. */
+function hatchSleepers({ pen, camera, scene }) {
+  const { side, squares } = scene.picture.sleepers;
+  if (!squares.length) return;
+  pen.fillStyle = pen.createPattern(hatching(), "repeat") ?? QUIET;
+  for (const [x, y, count] of squares) {
+    // On whole pixels, neighbours meet with no seam.
+    const [left, right] = [x, x + side].map((edge) => Math.round(camera.left(edge)));
+    const [bottom, top] = [y, y + side].map((edge) => Math.round(camera.top(edge)));
+    pen.globalAlpha = 0.2 + 0.5 * (count / scene.mostAsleep) ** 0.6;
+    pen.fillRect(left, top, right - left, bottom - top);
+  }
+}
+
+function hatching() {
+  const tile = new OffscreenCanvas(HATCH_PIXELS, HATCH_PIXELS);
+  const pen = tile.getContext("2d");
+  if (pen) pen.fillStyle = QUIET;
+  for (let along = 0; along < HATCH_PIXELS; along++) pen?.fillRect(along, HATCH_PIXELS - 1 - along, 1, 1);
+  return tile;
 }
 
 /**

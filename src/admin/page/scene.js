@@ -34,6 +34,8 @@ export class Scene {
     /** @type {Map<string, Point>} Where each dot sets off. Under a slowed clock it was still on its way. */
     this.earlier = new Map(last?.dots.map((dot) => [dot.id, last.placeOf(dot, last.progress(this.arrived))]));
     this.density = picture.crowd.density && densityImage(picture.crowd.density);
+    /** The most that sleep in one square. */
+    this.mostAsleep = fullest(picture.sleepers);
     /** @type {{ position: Point, to: string, start: number }[]} */
     this.pulses = last ? [...last.pulses, ...this.#pulsesSince(last.picture.tick)] : [];
     this.pulses = this.pulses.filter(({ start }) => this.arrived < start + PULSE_MS).slice(-MAX_PULSES);
@@ -124,6 +126,9 @@ function* borders(cells, axis) {
   }
 }
 
+/** @param {Density} density */
+const fullest = ({ squares }) => squares.reduce((most, [, , count]) => Math.max(most, count), 0);
+
 /**
  * A pixel for each square, more opaque the more it holds.
  * @param {Density} density
@@ -134,7 +139,7 @@ function densityImage({ side, squares }) {
   const [across, down] = [0, 1].map((axis) =>
     Math.min(Math.round((box.max[axis] - box.min[axis]) / side), MAX_DENSITY_PIXELS),
   );
-  const most = squares.reduce((sofar, [, , count]) => Math.max(sofar, count), 1);
+  const most = fullest({ side, squares });
   const pixels = new ImageData(across, down);
   for (const [x, y, count] of squares) {
     const column = Math.floor(((x + side / 2 - box.min[0]) / (box.max[0] - box.min[0])) * across);

@@ -15,6 +15,8 @@ const warnings = new Rows(
 /** @param {Picture} picture */
 export function summarise({ status, nodes, tick, time_rate: timeRate }) {
   setText("entities", whole(status.entities));
+  setText("sleeping", whole(status.sleeping));
+  find("asleep", HTMLElement).hidden = status.sleeping === 0;
   setText("clients", whole(status.clients));
   setText("node-count", whole(nodes.length));
   setText("cells", whole(status.cells));
@@ -28,6 +30,7 @@ export function summarise({ status, nodes, tick, time_rate: timeRate }) {
   const missed = recentlyMissedTicks();
   const found = [
     status.paused && "The store cannot keep up or cannot write, so the world is paused.",
+    status.damaged.length > 0 && `The store is damaged: ${status.damaged[0]}`,
     !nodes.length && "No node is attached, so the world stands still.",
     status.quarantine_halted && "Too many things make the game fail, so nothing more is put in quarantine.",
     active > 0 &&

@@ -68,11 +68,14 @@ interface Picture extends Box {
   nodes: MeshNode[];
   cells: Cell[];
   crowd: { entities?: Dot[]; density?: Density };
+  sleepers: Density;
   moves: Move[];
   handoffs: { tick: number; entity: string; position: Point | null; to: string }[];
   status: {
     term: number;
     entities: number;
+    sleeping: number;
+    damaged: string[];
     clients: number;
     spaces: number;
     cells: number;
@@ -105,6 +108,7 @@ interface Entity {
   messages: number;
   parent: string | null;
   parked: boolean;
+  sleeping: boolean;
   quarantined: boolean;
   fields: Record<string, unknown>;
 }
