@@ -386,6 +386,18 @@ tests:
           - labels: 'ALERTS{alertname="QuadmeshQuarantineHalted",alertstate="firing",instance="sick",severity="page"}'
             value: 1
 
+  - interval: 1m
+    input_series:
+      - *daemon
+      - { series: 'quadmesh_archive_damaged{instance="well"}', values: 1+0x3 0+0x6 }
+      - { series: 'quadmesh_archive_damaged{instance="sick"}', values: 0+0x8 1 1 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertname="QuadmeshArchiveDamaged",alertstate="firing",instance="sick",severity="page"}'
+            value: 1
+
   # A daemon that has never had a pod.
   - interval: 1m
     input_series: []

@@ -55,6 +55,14 @@ groups:
           summary: No checkpoint is being saved, so the world is paused or its journal keeps growing.
           action: Run `quadmesh status`. Check the store's disk or database for space and errors, and do not restart the daemon before that.
 
+      # The gauge stays at 1 until the daemon restarts.
+      - alert: QuadmeshArchiveDamaged
+        expr: quadmesh_archive_damaged == 1
+        labels: { severity: page }
+        annotations:
+          summary: Some sleepers or parked avatars cannot be read from the store, and so cannot wake.
+          action: Read `damaged` in /v1/status, which names them. Keep your older backups, check the store's disk or database, and restore a backup if the damage lasts.
+
       # The delay is that of the last record, so it counts only while records are written.
       - alert: QuadmeshJournalSlow
         expr: >-
