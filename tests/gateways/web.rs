@@ -195,6 +195,49 @@ fn a_web_peer_with_a_bad_hello_or_none_is_closed_and_a_silent_player_is_counted_
     );
 }
 
+#[test]
+fn a_web_player_sees_all_of_a_crowd() {
+    const CROWD: u32 = 1500;
+    let (_turn, (mesh, _)) = (take_turn(), with_web_port());
+    mesh.configure("world.max = [256, 256]");
+    let _daemon = mesh.start_daemon();
+    let _node = mesh.start_node("only");
+    mesh.add_wanderers(CROWD);
+    for transport in Transport::ALL {
+        let options = quadmesh::sandbox::client_options();
+        let mut client = WebClient::new(options, mint(&mesh, "ada"), transport);
+        client.connection.focus_around(256.0);
+        wait_for("the whole crowd", || {
+            client.poll().entities().count() > CROWD as usize
+        });
+    }
+    let oversized = "quadmesh_dropped_packets_total{reason=\"oversized\"}";
+    assert_eq!(mesh.metric(oversized), 0.0);
+}
+
+#[test]
+fn websockets_leave_the_daemon_enough_files() {
+    let (mesh, web) = with_web_port();
+    let mut shell = std::process::Command::new("sh");
+    let script = "ulimit -n 200 && exec \"$0\" run --config \"$1\"";
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_quadmesh")]);
+    let daemon = Process::spawn(shell.arg(mesh.config_path()));
+    let mut connections = Vec::new();
+    wait_for("the port to be full", || {
+        // One that is refused, as all are while the daemon loads, has been closed.
+        connections.retain(|it: &TcpStream| it.peek(&mut [0]).is_err());
+        while connections.len() < 250
+            && let Ok(connection) = TcpStream::connect(web)
+        {
+            connection.set_nonblocking(true).unwrap();
+            connections.push(connection);
+        }
+        daemon.stderr().contains("open files leaves room for 128")
+    });
+    wait_for("the daemon to be ready", || mesh.is_ready());
+    assert!(!daemon.stderr().contains("Too many open files"));
+}
+
 /// Writes a new certificate and its key, and gives its hash.
 fn write_certificate(mesh: &Mesh, files: [&str; 2]) -> [u8; 32] {
     let own = OwnCertificate::new(&Secret::generate(), 0);

@@ -89,7 +89,7 @@ impl WebPeer {
     /// It makes TLS's or QUIC's handshake, and nothing more.
     pub fn mute(now: Instant, transport: Transport, to: SocketAddr, hashes: &[[u8; 32]]) -> Self {
         let carrier = match transport {
-            Transport::WebTransport => Carrier::Quic(Box::new(Quic::new(now, to, hashes))),
+            Transport::WebTransport => Carrier::Quic(Box::new(Quic::new(now, to, hashes, 1 << 20))),
             Transport::WebSocket => Carrier::Tcp(None, Vec::new()),
             Transport::SecureWebSocket => Carrier::Tcp(Some(tls(hashes).into()), Vec::new()),
         };
@@ -101,6 +101,15 @@ impl WebPeer {
             raw: Vec::new(),
             frames: FrameReader::default(),
             datagrams: VecDeque::new(),
+        }
+    }
+
+    /// Has WebTransport start again, telling the server that it takes no larger datagram.
+    pub fn limit_datagrams(&mut self, now: Instant, hashes: &[[u8; 32]], bytes: usize) {
+        if let Carrier::Quic(quic) = &mut self.carrier {
+            let narrow = Quic::new(now, quic.connection.remote_address(), hashes, bytes);
+            let old = std::mem::replace(&mut **quic, narrow);
+            quic.outboxes = old.outboxes;
         }
     }
 
@@ -220,11 +229,12 @@ pub fn masked(head: u8, body: &[u8]) -> Vec<u8> {
 }
 
 impl Quic {
-    fn new(now: Instant, to: SocketAddr, hashes: &[[u8; 32]]) -> Self {
+    fn new(now: Instant, to: SocketAddr, hashes: &[[u8; 32]], datagram_bytes: usize) -> Self {
         let tls = QuicClientConfig::try_from(pinning(hashes, b"h3")).unwrap();
         let mut config = quinn_proto::ClientConfig::new(Arc::new(tls));
         let mut transport = quinn_proto::TransportConfig::default();
         transport.mtu_discovery_config(None);
+        transport.datagram_receive_buffer_size(Some(datagram_bytes));
         config.transport_config(Arc::new(transport));
         let mut endpoint = Endpoint::new(Arc::default(), None, false, None);
         let (handle, connection) = endpoint.connect(now, config, to, "localhost").unwrap();

@@ -7,8 +7,8 @@ use quadmesh::transport::web::{
     FULL_BACKLOG, MAX_BYTES_PER_SECOND, MAX_REQUEST_BYTES, MAX_UNTRUSTED_BYTES, STALL_TIMEOUT,
 };
 use quadmesh::transport::{
-    Close, Event, LinkId, MAX_FIRST_MESSAGE, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE,
-    RETRY_THRESHOLD, UNTRUSTED_TIMEOUT,
+    Close, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_FIRST_MESSAGE, MAX_UNTRUSTED_LINKS,
+    MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD, UNTRUSTED_TIMEOUT,
 };
 use quadmesh::wire::client::MAX_FROM_CLIENT;
 use quadmesh::wire::web::Kind;
@@ -16,7 +16,7 @@ use quadmesh::{Refusal, RefusalKind};
 
 use crate::web_peer::Transport::{self, SecureWebSocket, WebSocket, WebTransport};
 use crate::web_peer::{CONNECT, SESSION_STREAM, UPGRADE, WebPeer, masked};
-use crate::web_rig::{Rig, TURN};
+use crate::web_rig::{IDENTITY, Rig, TURN};
 
 const MOMENT: Duration = Duration::from_millis(200);
 const SECOND: Duration = Duration::from_secs(1);
@@ -79,6 +79,22 @@ fn messages_and_datagrams_of_every_size_pass_both_ways() {
         peer(&mut rig).send(Kind::Datagram, &bytes(1024));
         assert_eq!(rig.run(MOMENT), [Event::Datagram(link, bytes(1024))]);
         assert_eq!(heard(&mut rig, Kind::Datagram), [bytes(room)]);
+    }
+}
+
+#[test]
+fn snapshots_fit_the_peers_datagrams_or_go_on_the_stream_if_those_are_too_small_for_a_page() {
+    for (limit, room) in [(1130, 1120), (1024, MAX_DATAGRAM_PAYLOAD)] {
+        let mut rig = Rig::new();
+        rig.add(WebTransport, true);
+        (rig.peers[0].peer).limit_datagrams(rig.now, &[IDENTITY.0], limit);
+        let link = rig.run(MOMENT)[0].link();
+        assert_eq!(rig.links.room(link).unwrap().datagram_bytes, room);
+        // The test's peer holds fewer bytes than it offers.
+        let size = if room < limit { 1000 } else { room };
+        rig.links.send_datagram(link, &vec![7; size]);
+        rig.run(MOMENT);
+        assert_eq!(heard(&mut rig, Kind::Datagram), [vec![7; size]]);
     }
 }
 

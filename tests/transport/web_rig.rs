@@ -18,7 +18,8 @@ use super::web_peer::{Transport, WebPeer};
 pub const TURN: Duration = Duration::from_millis(5);
 const SERVER: ([u8; 4], u16) = ([192, 0, 2, 1], 7403);
 
-static IDENTITY: LazyLock<([u8; 32], Arc<rustls::ServerConfig>)> = LazyLock::new(|| {
+/// The hash of the port's certificate, and its TLS.
+pub static IDENTITY: LazyLock<([u8; 32], Arc<rustls::ServerConfig>)> = LazyLock::new(|| {
     let own = OwnCertificate::new(&Secret::from_bytes([7; 32]), 0);
     let hash = own.hash();
     (
