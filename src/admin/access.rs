@@ -36,8 +36,11 @@ pub async fn guard(State(api): State<Arc<ApiState>>, request: Request, next: Nex
         }
         Err(problem) => problem.into_response(),
     };
-    let headers = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
-    response.headers_mut().extend(headers);
+    for (name, value) in HEADERS {
+        // A page may have a policy of its own.
+        let header = response.headers_mut().entry(name);
+        header.or_insert(HeaderValue::from_static(value));
+    }
     response
 }
 

@@ -5,25 +5,19 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::files::{Files, files, serve};
 use super::problem::Problem;
 use super::request::{Name, Parameters, Shared};
 use super::{Query, spaces};
 use crate::daemon::report::{MapReport, Status};
 use crate::model::SpaceId;
 
-macro_rules! files {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("page/", $name)))),*]
-    };
-}
-
-const FILES: &[(&str, &str)] = files![
-    "api.js",
+const FILES: Files = files![
+    "page/": "api.js",
     "camera.js",
     "charts.js",
     "controls.js",
@@ -53,14 +47,7 @@ pub async fn page() -> Html<&'static str> {
 
 pub async fn file(name: Name) -> Result<impl IntoResponse, Problem> {
     let Path(name) = name?;
-    let found = FILES.iter().find(|(own, _)| *own == name);
-    let (_, text) = found.ok_or_else(|| Problem::not_found("the map has no such file"))?;
-    let kind = match name.rsplit('.').next() {
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
-    };
-    Ok(([(CONTENT_TYPE, kind)], *text))
+    serve(FILES, &name).ok_or_else(|| Problem::not_found("the map has no such file"))
 }
 
 #[derive(Deserialize, IntoParams)]

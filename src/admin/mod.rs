@@ -8,8 +8,10 @@ mod admission;
 mod agones;
 mod backup;
 mod connections;
+mod demo;
 mod download;
 mod dump;
+mod files;
 mod handover;
 mod history;
 mod json_lines;
@@ -19,6 +21,7 @@ mod map;
 mod occupancy;
 mod openapi;
 mod pacing;
+mod play;
 mod players;
 mod probes;
 mod problem;
@@ -41,6 +44,7 @@ use bytes::Bytes;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot, watch};
 
+pub use demo::{Stunt, Stunts};
 pub use json_lines::JsonLines;
 pub use limits::Limits;
 pub use players::no_such_player;
@@ -135,6 +139,8 @@ pub struct Context {
     /// Whether reading the world waits for its save too, as changing it does.
     pub confirms: bool,
     pub store: Location,
+    /// Only `quadmesh demo` takes any.
+    pub stunts: Option<Stunts>,
 }
 
 /// A bound listener that does not serve yet.

@@ -18,8 +18,8 @@ use super::problem::Problem;
 use super::request::{Name, Shared, Upload, check_query, no_body};
 use super::state::ApiState;
 use super::{
-    Limits, Query, access, agones, backup, dump, handover, history, letters, map, players,
-    quarantine, spaces, tokens,
+    Limits, Query, access, agones, backup, demo, dump, handover, history, letters, map, play,
+    players, quarantine, spaces, tokens,
 };
 use crate::daemon::report::{NodeReport, Status};
 use crate::gateway::Versions;
@@ -38,6 +38,7 @@ const TAKE_PARAMETERS: [&str; 6] = [
 fn described_routes(limits: &Limits) -> OpenApiRouter<Arc<ApiState>> {
     OpenApiRouter::default()
         .routes(routes!(map::page))
+        .routes(routes!(play::page))
         .routes(routes!(live))
         .routes(routes!(ready))
         .routes(routes!(version))
@@ -71,8 +72,11 @@ pub fn description() -> Value {
 }
 
 pub fn router(api: Arc<ApiState>) -> Router {
+    let demo = api.context.stunts.clone().map(demo::routes);
     Router::from(described_routes(&api.limits))
         .route("/map/{file}", get(map::file))
+        .route("/play/{*file}", get(play::file))
+        .merge(demo.unwrap_or_default())
         .route_layer(middleware::map_request(async |request: Request| {
             check_query(request.uri(), &TAKE_PARAMETERS).map(|()| request)
         }))

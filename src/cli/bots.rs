@@ -61,9 +61,9 @@ pub struct Load {
     /// How many times as fast the players move [default: 1; 10 for a demo's trace]
     #[arg(long, value_name = "X", value_parser = arguments::positive)]
     pub speed: Option<f64>,
-    /// How long to play, or inf [default: 30, or the whole trace]
+    /// How long to play, or inf [default: 30, or the whole trace; inf for a demo on a terminal]
     #[arg(long, value_name = "S", value_parser = arguments::seconds)]
-    seconds: Option<f64>,
+    pub seconds: Option<f64>,
     /// Picks the players' routes
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,

@@ -25,7 +25,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub use gateway::GatewayServer;
-pub use sample_node::run_sample_node;
+pub use sample_node::{run_sample_node, step_sample_node};
 pub use server::{Server, StartError};
 pub use settings::daemon_settings;
 pub use swarm::Swarm;

@@ -15,6 +15,14 @@ const POLL: Duration = Duration::from_millis(50);
 /// A drain gets this long, which outlasts any hold.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(MAX_HOLD_SECONDS + 5);
 
+/// Runs the next tick, if it comes soon.
+pub fn step_sample_node(node: &mut Node) -> Result<(), Disconnect> {
+    if let Some(Err(error)) = node.next_step(POLL)?.map(sandbox::step) {
+        tracing::warn!(%error, "a step failed, so this node gives up its entities");
+    }
+    Ok(())
+}
+
 /// Once `stop` is set, it moves everything away and returns. Under Agones any drain ends it.
 pub fn run_sample_node(
     mut node: Node,
@@ -23,9 +31,7 @@ pub fn run_sample_node(
 ) -> Result<(), Disconnect> {
     let mut stopping: Option<Instant> = None;
     loop {
-        if let Some(Err(error)) = node.next_step(POLL)?.map(sandbox::step) {
-            tracing::warn!(%error, "a step failed, so this node gives up its entities");
-        }
+        step_sample_node(&mut node)?;
         if agones.as_mut().is_some_and(|agones| agones.poll(&mut node)) {
             return Ok(());
         }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::PoisonError;
 
 use super::systems::{self, Parts};
+use crate::admin::Stunts;
 use crate::config::Config;
 use crate::daemon::{Daemon, Settings};
 use crate::sdk::startup::{self, Startup};
@@ -59,8 +60,19 @@ impl Server {
     /// Returns once the world is loaded and its new term is saved. On a shared store it returns
     /// as the standby, once it listens.
     pub fn start(config: Config, secret: Secret) -> Result<Self, StartError> {
+        Self::start_with(config, secret, None)
+    }
+
+    /// With `stunts`, it also serves the demo's routes.
+    pub fn start_with(
+        config: Config,
+        secret: Secret,
+        stunts: Option<Stunts>,
+    ) -> Result<Self, StartError> {
         let order = systems::order(&config);
-        let mut startup = Startup::new(Parts::new(config, secret), order);
+        let mut parts = Parts::new(config, secret);
+        parts.stunts = stunts;
+        let mut startup = Startup::new(parts, order);
         startup.start()?;
         let config = startup.state().config.clone();
         Ok(Self { config, startup })

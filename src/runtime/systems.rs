@@ -68,6 +68,7 @@ pub fn order(config: &Config) -> Vec<System<Parts>> {
 pub struct Parts {
     pub config: Config,
     pub settings: Arc<Mutex<Settings>>,
+    pub stunts: Option<admin::Stunts>,
     secret: Secret,
     metrics: Metrics,
     ready: Arc<AtomicBool>,
@@ -90,6 +91,7 @@ impl Parts {
         Self {
             settings: Arc::new(Mutex::new(daemon_settings(&config))),
             config,
+            stunts: None,
             secret,
             metrics: Metrics::new(),
             ready: Arc::default(),
@@ -167,6 +169,7 @@ impl Parts {
             metrics: self.metrics.clone(),
             ready: self.ready.clone(),
             saved: self.saved.subscribe(),
+            stunts: self.stunts.take(),
             confirms: self.config.store.confirm,
             store: match self.database.clone() {
                 Some(database) => Location::Database(database.into()),

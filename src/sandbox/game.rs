@@ -3,7 +3,7 @@
 use super::orders::{read_input, read_start};
 use super::pattern::{mix, unit_pair};
 use super::soldier::{fight, march, on_ground};
-use super::{Mover, Npc, Order, Pattern, Soldier, TRY_LATER};
+use super::{CROWD_SIZE, Mover, Npc, Order, Pattern, Soldier, TRY_LATER, trade};
 use crate::model::{EntityError, EntityId, Field, Position, SAMPLE_GAME, Simulated, Tick};
 use crate::node::{Command, Entity, EntityMut, Error, Event, Step};
 use crate::{client, node};
@@ -81,7 +81,10 @@ pub fn play(step: &mut Step<'_>) -> Result<(), Error> {
 
 pub fn handle(step: &mut Step<'_>, event: Event) -> Result<(), Error> {
     match event {
-        Event::Message { entity, .. } | Event::Bounce { entity, .. } => {
+        Event::Message {
+            entity, from, body, ..
+        } => trade::receive_coin(step, (entity, from), &body)?,
+        Event::Bounce { entity, .. } => {
             add_gold(&mut step.entity_mut(entity)?, 1)?;
         }
         Event::Input { avatar, body, .. } => steer(&mut step.entity_mut(avatar)?, &body)?,
@@ -192,7 +195,7 @@ fn mover(id: EntityId, pattern: u8, bounds: [Position; 2]) -> Mover {
     }
 }
 
-fn gold_of(entity: &Entity<'_>) -> Option<Field<i64>> {
+pub(super) fn gold_of(entity: &Entity<'_>) -> Option<Field<i64>> {
     if entity.is::<Wanderer>() {
         Some(Wanderer::gold)
     } else if entity.is::<Soldier>() {
@@ -205,7 +208,7 @@ fn gold_of(entity: &Entity<'_>) -> Option<Field<i64>> {
 }
 
 /// Returns false, and changes nothing, if that would leave the entity in debt.
-fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, EntityError> {
+pub(super) fn add_gold(entity: &mut EntityMut<'_>, coins: i64) -> Result<bool, EntityError> {
     let Some(purse) = gold_of(&entity.as_entity()) else {
         return Ok(false);
     };
@@ -279,6 +282,8 @@ fn obey(step: &mut Step<'_>, command: Command) -> Result<(), Error> {
             }
             step.accept_command(command, &[])
         }
+        Some(Order::Pay { to }) => trade::pay(step, command, to),
+        Some(Order::Gather { at }) if command.avatar.is_none() => gather(step, command, at),
         Some(_) => step.reject_command(command, "only an admin may do that"),
         None => step.reject_command(command, "that is no command of this game"),
     }
@@ -290,6 +295,21 @@ fn refusal(class: Npc, added: usize, why: &Error) -> String {
         (Npc::Tree, Error::Limit(_)) => format!("{TRY_LATER}{why}"),
         _ => format!("after {added} of them, {why}"),
     }
+}
+
+fn gather(step: &mut Step<'_>, command: Command, at: Position) -> Result<(), Error> {
+    /// How far from the spot they stand on each axis at most.
+    const SPREAD: f64 = 260.0;
+    for _ in 0..CROWD_SIZE {
+        let Ok(id) = spawn(step, Npc::Wanderer, Pattern::Uniform) else {
+            return step.reject_command(command, "there was no room for all of them");
+        };
+        let [near, far] = [10, 11].map(|salt| unit_pair(mix(id.0, salt), 0));
+        let [dx, dy] = [0, 1].map(|axis| (far[axis] - near[axis]) * SPREAD);
+        let place = Position::new(at.x + dx, at.y + dy, 0.0);
+        step.entity_mut(id)?.set_position(place)?;
+    }
+    step.accept_command(command, &[])
 }
 
 fn spawn(step: &mut Step<'_>, class: Npc, pattern: Pattern) -> Result<EntityId, Error> {

@@ -7,11 +7,12 @@ mod game;
 mod orders;
 mod pattern;
 mod soldier;
+mod trade;
 
 pub use game::{
     Player, RUN_SPEED, STARTING_GOLD, TOP_SPEED, Tree, WALK_SPEED, Wanderer, client_options,
     handle, node_options, play, step, step_checked_entities, step_entities,
 };
-pub use orders::{Npc, Order, TRY_LATER, input, start_data};
+pub use orders::{CROWD_SIZE, Npc, Order, TRY_LATER, input, start_data};
 pub use pattern::{Mover, Pattern};
 pub use soldier::Soldier;

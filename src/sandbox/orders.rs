@@ -1,7 +1,7 @@
 //! The bytes of the game's inputs, commands and token data.
 
 use super::{Pattern, Soldier, Tree, Wanderer};
-use crate::model::{Class, Position};
+use crate::model::{Class, EntityId, Position};
 
 /// Begins the reason for rejecting an order that may find room if it is sent again.
 pub const TRY_LATER: &str = "try later: ";
@@ -50,7 +50,18 @@ pub enum Order {
         count: u32,
         pattern: Pattern,
     },
+    /// A player gives a coin to someone near.
+    Pay { to: EntityId },
+    /// For an admin alone: a crowd of wanderers appears there, and walks home.
+    Gather { at: Position },
 }
+
+/// The wanderers that [`Order::Gather`] adds.
+pub const CROWD_SIZE: u32 = 400;
+
+/// The first bytes of those orders, well clear of the classes' numbers.
+const PAY: u8 = 0x80;
+const GATHER: u8 = 0x81;
 
 impl Order {
     /// The orders that together add `count` entities.
@@ -66,6 +77,8 @@ impl Order {
     pub fn encode(self) -> Vec<u8> {
         match self {
             Self::Greet => vec![0],
+            Self::Pay { to } => [&[PAY][..], &to.0.to_le_bytes()].concat(),
+            Self::Gather { at } => [vec![GATHER], start_data(at)].concat(),
             Self::Add {
                 class,
                 count,
@@ -77,6 +90,10 @@ impl Order {
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0] => Some(Self::Greet),
+            [PAY, to @ ..] => Some(Self::Pay {
+                to: EntityId(u64::from_le_bytes(to.try_into().ok()?)),
+            }),
+            [GATHER, at @ ..] => read_start(at).map(|at| Self::Gather { at }),
             [class, pattern, count @ ..] => {
                 let class = Npc::ALL.into_iter().find(|it| *it as u8 == *class)?;
                 let count = u32::from_le_bytes(count.try_into().ok()?);
@@ -109,10 +126,16 @@ pub fn start_data(start: Position) -> Vec<u8> {
     [start.x, start.y].map(f64::to_le_bytes).concat()
 }
 
+/// It may also be the text `[x,y]`, since a token that is made over HTTP can hold only text.
 pub(super) fn read_start(bytes: &[u8]) -> Option<Position> {
-    let (&[x, y], []) = bytes.as_chunks() else {
-        return None;
+    let text = || {
+        let inside = bytes.strip_prefix(b"[")?.strip_suffix(b"]")?;
+        let (x, y) = str::from_utf8(inside).ok()?.split_once(',')?;
+        Some([x.trim().parse().ok()?, y.trim().parse().ok()?])
     };
-    let [x, y] = [x, y].map(f64::from_le_bytes);
+    let [x, y] = text().or_else(|| match bytes.as_chunks() {
+        (&[x, y], []) => Some([x, y].map(f64::from_le_bytes)),
+        _ => None,
+    })?;
     (x.is_finite() && y.is_finite()).then_some(Position::new(x, y, 0.0))
 }

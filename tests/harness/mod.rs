@@ -6,6 +6,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod auditor;
+pub mod browser;
 mod fleet;
 mod http;
 mod mesh;

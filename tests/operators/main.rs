@@ -7,7 +7,6 @@ mod harness;
 
 mod access;
 mod agones;
-mod browser;
 mod commands;
 mod crowds;
 mod estate;

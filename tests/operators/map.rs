@@ -6,7 +6,7 @@ use quadmesh::client::Options;
 use serde_json::{Value, json};
 
 use crate::HOSTILE;
-use crate::browser::{ARROW_RIGHT, Browser, ENTER, ESCAPE, PHONE};
+use crate::harness::browser::{ARROW_RIGHT, Browser, ENTER, ESCAPE, PHONE};
 use crate::harness::{Mesh, PATIENT, take_turn, wait_for, wait_for_value};
 use crate::stand_in::{StandIn, stalled_reader};
 

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::HOSTILE;
 use crate::access::refusal;
-use crate::browser::Browser;
 use crate::estate::{self, BOX_KEY};
+use crate::harness::browser::Browser;
 use crate::harness::{Mesh, PATIENT, Process, ThreadNode, take_turn, wait_for};
 use crate::map::{assert_fits_a_phone, assert_unharmed};
 use crate::openapi::check_answer;

@@ -91,6 +91,7 @@ impl StandIn {
         let mut config = Config::default();
         config.listen.advertise = vec!["play.example.com:7401".parse().unwrap()];
         let context = Context {
+            stunts: None,
             secret: secret.clone(),
             minter: Minter::new(&config, &secret),
             queries,

@@ -1,7 +1,7 @@
 //! What the bindings to other languages need, beside the API that a Rust game has.
 
 use super::{CommandId, Entity, Options, Predicted};
-use crate::model::{DynamicClass, EntityError, Value};
+use crate::model::{ClassId, DynamicClass, EntityError, Value};
 
 #[doc(hidden)]
 impl Options {
@@ -25,6 +25,10 @@ impl Options {
 
 #[doc(hidden)]
 impl Entity<'_> {
+    pub fn class_id(&self) -> ClassId {
+        self.seen.class
+    }
+
     pub fn is_dynamic(&self, class: &DynamicClass) -> bool {
         self.catalog.is_keyed(self.seen.class, class.key())
     }

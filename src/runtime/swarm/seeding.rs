@@ -29,9 +29,21 @@ impl Swarm {
         pattern: Pattern,
         stop: &AtomicBool,
     ) -> Result<bool, String> {
+        let orders = Order::npcs(class, count, pattern);
+        self.give_orders(orders, (class, count), stop)
+    }
+
+    /// The same for any orders. `class` and `count` say what they add, for the log and for errors.
+    #[doc(hidden)]
+    pub fn give_orders(
+        &self,
+        orders: impl Iterator<Item = Order>,
+        (class, count): (Npc, u32),
+        stop: &AtomicBool,
+    ) -> Result<bool, String> {
         let client = Client::connect_as_admin(&self.addresses[..], &self.secret);
         let mut client = client.map_err(|cause| format!("cannot open a socket: {cause}"))?;
-        let (mut orders, name) = (Order::npcs(class, count, pattern).peekable(), class.name());
+        let (mut orders, name) = (orders.peekable(), class.name());
         let (mut heard, mut reported, mut problem) = (Instant::now(), Instant::now(), None);
         let (mut is_checked, mut is_sent, mut has_answered) = (false, false, false);
         let (mut added, mut held_by) = (0, None);

@@ -1,14 +1,14 @@
-//! Headless Chromium, driven over WebDriver. It can resolve no name, so it reaches loopback alone.
+//! A headless browser, driven over WebDriver. It looks up no name, so it reaches loopback alone.
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Http, Mesh, PATIENCE, Process, wait_for};
+use super::{Http, Mesh, PATIENCE, Process, wait_for};
 
 pub const LAPTOP: [u32; 2] = [1440, 900];
 pub const PHONE: [u32; 2] = [390, 844];
@@ -24,30 +24,57 @@ pub struct Browser {
     _scratch: TempDir,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Chromium,
+    /// It has none of the methods that say that they are Chromium's.
+    Firefox,
+}
+
+fn chromium_wishes() -> Value {
+    let arguments = [
+        "--headless=new",
+        // Containers run as root, with no GPU and little shared memory.
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+        // Over a pipe, the browser ends when its driver does.
+        "--remote-debugging-pipe",
+        "--hide-scrollbars",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ];
+    json!({
+        "goog:chromeOptions": { "args": arguments },
+        "goog:loggingPrefs": { "browser": "SEVERE" },
+    })
+}
+
+fn firefox_wishes() -> Value {
+    let preferences = json!({ "network.dns.disabled": true, "network.proxy.type": 0 });
+    json!({ "moz:firefoxOptions": { "args": ["-headless"], "prefs": preferences } })
+}
+
 impl Browser {
     pub fn open(url: &str) -> Self {
+        Self::open_in(Engine::Chromium, url)
+    }
+
+    pub fn open_in(engine: Engine, url: &str) -> Self {
         let (address, scratch) = (Mesh::free_address(), TempDir::new().unwrap());
-        let mut command = Command::new("chromedriver");
+        let (program, wishes) = match engine {
+            Engine::Chromium => ("chromedriver", chromium_wishes()),
+            Engine::Firefox => ("geckodriver", firefox_wishes()),
+        };
+        let mut command = Command::new(program);
         command.arg(format!("--port={}", address.port()));
+        if engine == Engine::Firefox {
+            command.arg(format!("--websocket-port={}", Mesh::free_address().port()));
+        }
         let process = Process::spawn(command.env("TMPDIR", scratch.path()));
         let driver = Http::new(address);
-        wait_for("chromedriver", || driver.try_get("/status").is_ok());
-        let arguments = [
-            "--headless=new",
-            // Containers run as root, with no GPU and little shared memory.
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            // Over a pipe, the browser ends when its driver does.
-            "--remote-debugging-pipe",
-            "--hide-scrollbars",
-            "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ];
-        let wishes = json!({ "capabilities": { "alwaysMatch": {
-            "goog:chromeOptions": { "args": arguments },
-            "goog:loggingPrefs": { "browser": "SEVERE" },
-        }}});
+        wait_for(program, || driver.try_get("/status").is_ok());
+        let wishes = json!({ "capabilities": { "alwaysMatch": wishes } });
         let started = driver.post("/session", &wishes).json();
         let browser = Self {
             address,
@@ -56,9 +83,28 @@ impl Browser {
             _process: process,
             _scratch: scratch,
         };
-        browser.resize(LAPTOP);
+        let patience = PATIENCE.as_millis() as u64;
+        browser.call("timeouts", json!({ "script": patience }));
+        if engine == Engine::Chromium {
+            browser.resize(LAPTOP);
+        }
         browser.visit(url);
         browser
+    }
+
+    /// Runs `meanwhile` with a new tab in front of the present one.
+    pub fn in_another_tab(&self, meanwhile: impl FnOnce()) {
+        let path = format!("/session/{}/window", self.session);
+        let own = self.driver.get(&path).json()["value"].take();
+        let other = self.call("window/new", json!({ "type": "tab" }));
+        self.call("window", json!({ "handle": other["handle"] }));
+        meanwhile();
+        self.call("window", json!({ "handle": own }));
+    }
+
+    /// Performs WebDriver's actions of one input source. What they press stays down.
+    pub fn act(&self, source: Value) {
+        self.call("actions", json!({ "actions": [source] }));
     }
 
     pub fn visit(&self, url: &str) {
@@ -83,6 +129,19 @@ impl Browser {
         )
     }
 
+    /// Chromium's: a phone's screen, which is touched.
+    pub fn become_a_phone(&self) {
+        let [width, height] = PHONE;
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 2, "mobile": true });
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+        self.devtools(
+            "Emulation.setTouchEmulationEnabled",
+            json!({ "enabled": true }),
+        );
+    }
+
+    /// Chromium's.
     pub fn resize(&self, [width, height]: [u32; 2]) {
         let screen =
             json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
@@ -132,7 +191,7 @@ impl Browser {
         self.on_element(selector, "value", json!({ "text": keys }));
     }
 
-    /// Uncaught exceptions, and whatever the page's security policy stopped.
+    /// Chromium's: uncaught exceptions, and whatever the page's security policy stopped.
     pub fn errors(&self) -> Vec<Value> {
         let log = self.call("se/log", json!({ "type": "browser" }));
         let entries = log.as_array().unwrap().iter();
@@ -142,7 +201,7 @@ impl Browser {
             .collect()
     }
 
-    /// Saves the whole page under `target/tmp`, for a person to look at.
+    /// Chromium's: saves the whole page under `target/tmp`, for a person to look at.
     pub fn screenshot(&self, name: &str) {
         let shot = self.devtools(
             "Page.captureScreenshot",

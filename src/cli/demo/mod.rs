@@ -1,28 +1,37 @@
 //! `quadmesh demo`: the daemon, sample nodes and bots in one process, over real UDP.
 
-use std::io::ErrorKind;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod fleet;
+mod stunts;
+
+use std::io::{ErrorKind, IsTerminal};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use self::fleet::Fleet;
+use self::stunts::StuntQueue;
 use super::bots::{Load, with_reading};
 use super::remote::map_link;
 use super::{Failure, note, print, set_log_level, stop_signal};
+use crate::admin::Stunts;
 use crate::bots::audit::audit_in_parts;
 use crate::bots::{self, Tally};
 use crate::config::{Clients, Config, Listen, LogLevel};
 use crate::daemon::report::Report;
-use crate::runtime::{Server, StartError, Swarm, run_sample_node};
-use crate::sandbox::{self, Pattern};
-use crate::sdk::Node;
+use crate::runtime::{Server, StartError, Swarm};
+use crate::sandbox::Pattern;
 use crate::transport::Secret;
 use crate::world::sleep;
 
 const MAX_DEMO_NODES: i64 = 256;
+const USUAL_WEB: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7403);
 const POLL: Duration = Duration::from_millis(20);
 /// How long its own nodes get to attach.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// Between the lines of a demo that has no end, which would otherwise scroll its links away.
+const WATCHED_PROGRESS_SECONDS: u64 = 15;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -47,6 +56,10 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
     if load.trace.is_some() {
         load.speed.get_or_insert(10.0);
     }
+    let is_watched = load.seconds.is_none() && load.trace.is_none() && is_on_terminal();
+    if is_watched {
+        load.seconds = Some(f64::INFINITY);
+    }
     let players = load.players(config)?;
     if config.log.level == LogLevel::Info {
         // The progress lines say what the log would.
@@ -57,29 +70,36 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
         .map_err(|cause| Failure::failed(format!("cannot make a scratch store: {cause}")))?;
     let mut config = config.clone();
     (config.store.path, config.store.url) = (scratch.path().into(), None);
-    let server = start_server(config.clone(), &secret)?;
+    config.listen.web.get_or_insert(USUAL_WEB);
+    let (stunts, queue) = StuntQueue::new();
+    let server = start_server(config, &secret, &stunts)?;
     let http = server.config.http_address();
     let token = secret.admin_token();
     note(format!(
-        "map      {}\nmetrics  http://{http}/metrics\nadmin    {token}",
+        "play     http://{http}/play#token={token}\nmap      {}\nmetrics  http://{http}/metrics\nadmin    {token}",
         map_link(http, &token)
     ));
+    if is_watched {
+        note("Open the first link to play. Ctrl-C ends the demo.");
+    }
 
-    let stop_nodes = AtomicBool::new(false);
+    let fleet = Fleet::new(nodes, &server.config, &secret);
+    let show = Show {
+        server: &server,
+        secret: &secret,
+        fleet: &fleet,
+        progress_seconds: if is_watched {
+            WATCHED_PROGRESS_SECONDS
+        } else {
+            1
+        },
+    };
     let outcome = std::thread::scope(|scope| {
-        let outcome = (0..nodes).try_for_each(|index| {
-            let version = config.clients.version.clone().unwrap_or_default();
-            let options = sandbox::node_options(&format!("node-{index}")).game_version(version);
-            let node = Node::connect(options, server.config.mesh_address(), &secret);
-            let node =
-                node.map_err(|cause| Failure::failed(format!("cannot start a node: {cause}")))?;
-            scope.spawn(|| run_sample_node(node, None, &stop_nodes));
-            Ok(())
-        });
+        let outcome = fleet.start(scope);
         let outcome = outcome.and_then(|()| wait_for_nodes(&server, nodes.into()));
-        let outcome = outcome.and_then(|()| play(&server, &secret, &load, &players));
+        let outcome = outcome.and_then(|()| show.play(&load, &players, queue));
         set_log_level(LogLevel::Error);
-        stop_nodes.store(true, Ordering::Relaxed);
+        fleet.stop();
         outcome
     })?;
     if load.json {
@@ -92,10 +112,15 @@ pub fn run(Args { nodes, mut load }: Args, config: &Config) -> Result<(), Failur
     outcome.verdict().and(stopped).map_err(Failure::failed)
 }
 
+/// Not if the result goes to a pipe or a file, whose reader waits for the end.
+fn is_on_terminal() -> bool {
+    std::io::stdout().is_terminal()
+}
+
 /// If a default port is taken, any free one will do for a demo.
-fn start_server(mut config: Config, secret: &Secret) -> Result<Server, Failure> {
+fn start_server(mut config: Config, secret: &Secret, stunts: &Stunts) -> Result<Server, Failure> {
     loop {
-        let error = match Server::start(config.clone(), secret.clone()) {
+        let error = match Server::start_with(config.clone(), secret.clone(), Some(stunts.clone())) {
             Ok(server) => return Ok(server),
             Err(error) => error,
         };
@@ -105,7 +130,8 @@ fn start_server(mut config: Config, secret: &Secret) -> Result<Server, Failure> 
             (&mut listen.clients, usual.clients),
             (&mut listen.http, usual.http),
         ];
-        let taken = pairs.into_iter().find(|(own, usual)| {
+        let web = listen.web.as_mut().map(|own| (own, USUAL_WEB));
+        let taken = pairs.into_iter().chain(web).find(|(own, usual)| {
             matches!(&error, StartError::Listen { address, cause, .. }
                 if cause.kind() == ErrorKind::AddrInUse && *address == **own && address == usual)
         });
@@ -139,48 +165,61 @@ struct Outcome {
     audit: Result<(), String>,
 }
 
-/// Runs the load, while this thread audits the world and shows progress once a second.
-fn play(
-    server: &Server,
-    secret: &Secret,
-    load: &Load,
-    players: &bots::Load,
-) -> Result<Outcome, Failure> {
-    let swarm = Swarm::new(server.config.clients_address(), secret).map_err(Failure::failed)?;
-    let clients = &server.config.clients;
-    let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
-    let mut check = || {
-        let cut = server.with_daemon(|daemon| sleep::cut(daemon.world()));
-        let audited = cut.map(|cut| audit_in_parts(&cut));
-        if let (Ok(()), Some(Err(error))) = (&verdict, audited) {
-            verdict = Err(format!("the audit failed: {error}"));
-        }
-        audits += 1;
-    };
-    let tally = std::thread::scope(|scope| {
-        let bots = scope.spawn(|| run_load(&swarm, load, players, clients));
-        let mut shown = 0;
-        while !bots.is_finished() {
-            std::thread::sleep(POLL);
-            if began.elapsed().as_secs() > shown {
-                shown = began.elapsed().as_secs();
-                check();
-                // The scope waits for the bots, which may have no end of their own.
-                let stop_bots = |_: &Failure| stop_signal().store(true, Ordering::Relaxed);
-                let report = report(server).inspect_err(stop_bots)?;
-                note(format!("{shown:>4} s  {}", progress(&report)));
+struct Show<'a> {
+    server: &'a Server,
+    secret: &'a Secret,
+    fleet: &'a Fleet<'a>,
+    progress_seconds: u64,
+}
+
+impl Show<'_> {
+    /// Runs the load, while this thread audits the world once a second and performs the stunts.
+    fn play(
+        &self,
+        load: &Load,
+        players: &bots::Load,
+        mut stunts: StuntQueue,
+    ) -> Result<Outcome, Failure> {
+        let Self { server, secret, .. } = *self;
+        let swarm = Swarm::new(server.config.clients_address(), secret).map_err(Failure::failed)?;
+        let clients = &server.config.clients;
+        let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
+        let mut check = || {
+            let cut = server.with_daemon(|daemon| sleep::cut(daemon.world()));
+            let audited = cut.map(|cut| audit_in_parts(&cut));
+            if let (Ok(()), Some(Err(error))) = (&verdict, audited) {
+                verdict = Err(format!("the audit failed: {error}"));
             }
-        }
-        bots.join()
-            .map_err(|_| Failure::failed("the bots stopped on an internal error"))
-    })?;
-    check();
-    Ok(Outcome {
-        tally,
-        report: report(server)?,
-        audits,
-        audit: verdict,
-    })
+            audits += 1;
+        };
+        let tally = std::thread::scope(|scope| {
+            let bots = scope.spawn(|| run_load(&swarm, load, players, clients));
+            let mut shown = 0;
+            while !bots.is_finished() {
+                std::thread::sleep(POLL);
+                stunts.poll(self.fleet, &swarm);
+                if began.elapsed().as_secs() > shown {
+                    shown = began.elapsed().as_secs();
+                    check();
+                    // The scope waits for the bots, which may have no end of their own.
+                    let stop_bots = |_: &Failure| stop_signal().store(true, Ordering::Relaxed);
+                    let report = report(server).inspect_err(stop_bots)?;
+                    if shown.is_multiple_of(self.progress_seconds) {
+                        note(format!("{shown:>4} s  {}", progress(&report)));
+                    }
+                }
+            }
+            bots.join()
+                .map_err(|_| Failure::failed("the bots stopped on an internal error"))
+        })?;
+        check();
+        Ok(Outcome {
+            tally,
+            report: report(server)?,
+            audits,
+            audit: verdict,
+        })
+    }
 }
 
 /// Without players, the wanderers are left to walk for as long as the run lasts.

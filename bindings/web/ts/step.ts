@@ -1,0 +1,47 @@
+import type { ClassTable, Position, Simulated } from "./classes.js";
+
+let isStepping = false;
+
+/** A step runs in the middle of a call to the module, which cannot be entered again. */
+export function checkNotInStep() {
+  if (isStepping) throw new Error("a step may use only the entity that it is given, and not the client");
+}
+
+/** Runs a game's step for `step.rs`. */
+export class Stepper {
+  readonly #classes: ClassTable;
+  readonly #step: (entity: Simulated, input: Uint8Array) => void;
+
+  constructor(classes: ClassTable, step: (entity: Simulated, input: Uint8Array) => void) {
+    this.#classes = classes;
+    this.#step = step;
+  }
+
+  run(
+    input: Uint8Array,
+    tickHz: number,
+    position: () => Position,
+    setPosition: (x: number, y: number, z: number) => void,
+    get: (of: number, field: number) => never,
+    set: (of: number, field: number, value: unknown) => void,
+  ) {
+    const entity: Simulated = {
+      tickHz,
+      get position() {
+        return position();
+      },
+      setPosition: ({ x, y, z }) => setPosition(x, y, z),
+      get: (of, field) => get(...this.#classes.locate(of, field)),
+      set: (of, field, value) => set(...this.#classes.locate(of, field), value),
+    };
+    isStepping = true;
+    try {
+      this.#step(entity, input);
+    } catch (error) {
+      // Thrown through the module, it would leave the connection half changed.
+      queueMicrotask(() => reportError(error));
+    } finally {
+      isStepping = false;
+    }
+  }
+}

@@ -1,0 +1,1 @@
+export * from "../../../../bindings/web/ts/index.js";
