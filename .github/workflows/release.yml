@@ -51,7 +51,7 @@ jobs:
         with:
           path: target/package
           merge-multiple: true
-      - run: scripts/package engines
+      - run: scripts/package engines web
       - name: Draft the release
         working-directory: target/package/files
         env:
