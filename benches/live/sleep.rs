@@ -119,7 +119,7 @@ impl Forest {
         let order = format!("bots --clients 0 --class tree --npcs {trees}");
         mesh.spawn_line(&order).wait_up_to(LONG).expect_success();
         wait_up_to(LONG, "the trees to sleep", || {
-            (mesh.count("sleeping") == trees.into()).then_some(())
+            (mesh.count("sleeping") == u64::from(trees)).then_some(())
         });
         let (seconds, peak) = (
             began.elapsed().as_secs(),
