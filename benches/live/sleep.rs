@@ -52,14 +52,16 @@ pub fn forests(seconds: Option<u64>) -> Vec<bool> {
     let [small, large] = [10, 1].map(|part| {
         let embedded = Forest::seeded(TREES / part, (SIDE / f64::from(part).sqrt()).round());
         let first = embedded.measure(span);
+        println!("embedded, 1/{part}: {first:?}");
         let (database, mesh) = (durable_database(), Forest::mesh(embedded.side));
         mesh.configure(&format!("store.url = '{}'", database.url()));
         restore(&mesh, &embedded.mesh.path("forest").display().to_string());
-        [first, Forest { mesh, ..embedded }.measure(span)]
+        let second = Forest { mesh, ..embedded }.measure(span);
+        println!("PostgreSQL, 1/{part}: {second:?}");
+        [first, second]
     });
     let stores = ["embedded", "PostgreSQL"].into_iter().zip(small).zip(large);
     let met = stores.flat_map(|((store, small), large)| {
-        println!("{store}, a tenth: {small:?}\n{store}, whole: {large:?}");
         let at_most = |what, figure, target| report(&format!("{store}: {what}"), figure, target);
         let ratio = |what, of: fn(&Costs) -> f64| at_most(what, of(&large) / of(&small), 2.0);
         [
@@ -128,7 +130,10 @@ impl Forest {
         println!("seeded {trees} trees in {seconds} s, with {peak:.0} MB in the daemon");
         // A start would otherwise finish the last merge.
         wait_up_to(LONG, "the merges to end", || {
-            (cores(&[&daemon], Duration::from_secs(12)) < 0.05).then_some(())
+            let changed = || mesh.path("data/archive").metadata().unwrap().modified();
+            let before = changed().unwrap();
+            sleep(Duration::from_secs(12));
+            (changed().unwrap() == before).then_some(())
         });
         daemon.stop().expect_success();
         Self { mesh, trees, side }
@@ -189,10 +194,16 @@ impl Forest {
             sleep(Duration::from_millis(20));
         }
         println!("{}", backup.wait().expect_success().stdout.trim());
+        let missing = run.missing(&trees);
+        let lacking = missing.iter().enumerate().filter(|it| *it.1 > 0);
+        println!(
+            "frames, and the trees they lack: {:?}",
+            Vec::from_iter(lacking)
+        );
         let mut planted = trees.clone();
         planted.push((0, run.frames[0].0));
         assert!(
-            run.missing(&planted) > run.missing(&trees),
+            run.missing(&planted)[0] > missing[0],
             "a planted fault was missed"
         );
         Costs {
@@ -200,7 +211,7 @@ impl Forest {
             idle_cores,
             playing_megabytes,
             streaming_megabytes: [megabytes(&daemon), command],
-            missing_trees: run.missing(&trees),
+            missing_trees: missing.iter().sum(),
             frames: run.frames.len() as f64 / (span.as_secs() * TICK_HZ) as f64,
         }
     }
@@ -307,8 +318,8 @@ impl Run {
         tree.distance(from) < from.distance(to) + 2.0 * VIEW_RADIUS
     }
 
-    /// Counts each tree once for each frame that lacked it.
-    fn missing(&self, trees: &[(u64, Position)]) -> usize {
+    /// How many trees each frame lacked.
+    fn missing(&self, trees: &[(u64, Position)]) -> Vec<usize> {
         let lacks = |(eye, seen): &(Position, BTreeSet<u64>)| {
             let is_in_focus =
                 |at: &Position| (at.x - eye.x).abs().max((at.y - eye.y).abs()) < VIEW_RADIUS;
@@ -317,6 +328,6 @@ impl Run {
                 .filter(|(id, at)| is_in_focus(at) && !seen.contains(id))
                 .count()
         };
-        self.frames.iter().map(lacks).sum()
+        self.frames.iter().map(lacks).collect()
     }
 }
