@@ -6,9 +6,9 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use super::download::Download;
-use super::json_lines::{Entity, Line};
+use super::json_lines::Line;
 use super::problem::Problem;
-use super::request::{Name, Shared, entity_id};
+use super::request::Shared;
 use super::{Dump, Query};
 use crate::daemon::Fetched;
 
@@ -26,24 +26,6 @@ pub async fn world(State(api): Shared) -> Result<impl IntoResponse, Problem> {
         next_chunk(&mut *dump).transpose()
     }))?;
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], body))
-}
-
-/// One entity.
-#[utoipa::path(
-    get, path = "/v1/entities/{id}", params(("id" = String, Path)),
-    responses((status = OK, body = Entity)),
-)]
-pub async fn entity(State(api): Shared, id: Name) -> Result<impl IntoResponse, Problem> {
-    let id = entity_id(&id?)?;
-    let mut dump = api
-        .confirmed(api.ask(|reply| Query::Entity(id, reply)))
-        .await??;
-    let mut line = Vec::new();
-    if dump.next_line(&mut line)? {
-        Ok(([(CONTENT_TYPE, "application/json")], line))
-    } else {
-        Err(Problem::not_found(format!("there is no entity {id}")))
-    }
 }
 
 fn next_chunk(dump: &mut dyn Dump) -> Fetched<Option<Bytes>> {

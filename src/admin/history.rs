@@ -10,9 +10,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Query;
 use super::download::Download;
-use super::json_lines::Typed;
 use super::problem::Problem;
-use super::request::{Name, Parameters, Shared, entity_id, page_size};
+use super::request::{Name, Parameters, Shared, check_field, entity_id, page_size};
+use super::values::Typed;
 use crate::model::{FieldSpec, Grid, Schema, Value};
 use crate::store::history::{self, ChangeId, DatedChange};
 use crate::world::{EntityChange, EntityState};
@@ -27,6 +27,8 @@ const SEARCH_TIME: Duration = Duration::from_secs(5);
 pub struct Search {
     /// Only the changes of this field.
     field: Option<String>,
+    /// Only the changes that add this number or text to a field, or take it out, at any depth.
+    value: Option<String>,
     /// The `next` of the page before.
     after: Option<String>,
     #[param(minimum = 1, maximum = 1000, default = 100)]
@@ -47,7 +49,7 @@ struct Change {
     tick: u64,
     /// When it was saved, in RFC 3339.
     time: String,
-    /// Whose commit it was. Null for the daemon's own changes, such as parking.
+    /// Whose commit it was. Null for the daemon's own changes, such as an edit.
     node: Option<String>,
     /// `spawned`, `changed` or `destroyed`.
     event: &'static str,
@@ -62,6 +64,9 @@ struct Change {
     /// The new value of each field that changed. For a spawn or a destruction, all of them.
     #[schema(value_type = Object)]
     fields: Map<String, JsonValue>,
+    /// The value that each of those had before. Empty for a spawn, a migration or a destruction.
+    #[schema(value_type = Object)]
+    previous: Map<String, JsonValue>,
 }
 
 /// A page of an entity's changes within `store.history`, also of one that has been destroyed.
@@ -74,27 +79,17 @@ pub async fn of_entity(
     id: Name,
     search: Parameters<Search>,
 ) -> Result<Json<History>, Problem> {
-    let (
-        entity,
-        Search {
-            field,
-            after,
-            limit,
-        },
-    ) = (entity_id(&id?)?, search?.0);
+    let (entity, search) = (entity_id(&id?)?, search?.0);
+    let (field, after, limit) = (search.field.clone(), search.after.clone(), search.limit);
     let (limit, before) = (
         page_size(limit)?,
         after.as_deref().map(read_cursor).transpose()?,
     );
     // So that the page has every change up to the request.
     api.catch_up().await?;
-    let (store, name) = (api.context.store.clone(), field.clone());
+    let store = api.context.store.clone();
     let find = move || {
-        let wanted = |change: &EntityChange, schema: &Schema| {
-            let is_changed =
-                |name: &String| changed_fields(change, schema).any(|it| it.0.name == *name);
-            name.as_ref().is_none_or(is_changed)
-        };
+        let wanted = |change: &EntityChange, schema: &Schema| search.wants(change, schema);
         let (wanted, deadline) = (&wanted, Instant::now() + SEARCH_TIME);
         let search = history::Search {
             entity,
@@ -116,23 +111,17 @@ pub async fn of_entity(
                 changes: Vec::new(),
                 next: None,
             })),
-            None => Err(Problem::not_found(
-                "this world keeps no history: see store.history and store.history_bytes",
-            )),
+            None => Err(none_kept()),
         };
     };
-    let mut specs = schema.classes().iter().flat_map(|class| &class.fields);
-    if let Some(field) = field.filter(|field| specs.all(|spec| spec.name != *field)) {
-        return Err(Problem::bad_request(format!(
-            "no class has a field named {field:?}"
-        )));
-    }
-    if !found.was_seen && before.is_none() && found.next.is_none() {
-        let mut dump = api.ask(|reply| Query::Entity(entity, reply)).await??;
-        if !dump.next_line(&mut Vec::new())? {
-            let message = format!("there is no entity {entity}, and the history has none");
-            return Err(Problem::not_found(message));
-        }
+    check_field(schema, field.as_deref())?;
+    if !found.was_seen
+        && before.is_none()
+        && found.next.is_none()
+        && (api.ask(|reply| Query::Entity(entity, reply)).await??).is_none()
+    {
+        let message = format!("there is no entity {entity}, and the history has none");
+        return Err(Problem::not_found(message));
     }
     let changes = found
         .changes
@@ -155,18 +144,48 @@ fn read_cursor(text: &str) -> Result<ChangeId, Problem> {
     }
 }
 
+pub fn none_kept() -> Problem {
+    Problem::not_found("this world keeps no history: see store.history and store.history_bytes")
+}
+
+impl Search {
+    fn wants(&self, change: &EntityChange, schema: &Schema) -> bool {
+        let is_wanted = |it: ChangedField<'_>| {
+            let count = |value: Option<&Value>, wanted| {
+                value.map_or(0, |value| Typed(&it.spec.kind, value).count(wanted))
+            };
+            self.field.as_ref().is_none_or(|name| *name == it.spec.name)
+                && (self.value.as_ref()).is_none_or(|v| count(it.before, v) != count(it.after, v))
+        };
+        (self.field.is_none() && self.value.is_none())
+            || changed_fields(change, schema).any(is_wanted)
+    }
+}
+
+/// A value is `None` while the entity does not exist, or is of another class.
+struct ChangedField<'a> {
+    spec: &'a FieldSpec,
+    before: Option<&'a Value>,
+    after: Option<&'a Value>,
+}
+
 fn changed_fields<'a>(
     change: &'a EntityChange,
     schema: &'a Schema,
-) -> impl Iterator<Item = (&'a FieldSpec, &'a Value)> {
-    let value = |state: &'a EntityState, at| state.values.get(at).unwrap_or(&Value::Unset);
+) -> impl Iterator<Item = ChangedField<'a>> {
     let (before, after) = (change.before.as_ref(), change.after.as_ref());
-    let base = before.filter(|before| after.is_some_and(|after| after.class == before.class));
-    after.or(before).into_iter().flat_map(move |state| {
-        let specs = schema.fields(state.class).iter().enumerate();
-        let changed =
-            specs.filter(move |(at, _)| base.is_none_or(|it| value(it, *at) != value(state, *at)));
-        changed.map(move |(at, spec)| (spec, value(state, at)))
+    after.or(before).into_iter().flat_map(move |latest| {
+        let value = move |state: Option<&'a EntityState>, at| {
+            let state = state.filter(|state| state.class == latest.class)?;
+            Some(state.values.get(at).unwrap_or(&Value::Unset))
+        };
+        let specs = schema.fields(latest.class).iter().enumerate();
+        let all = specs.map(move |(at, spec)| ChangedField {
+            spec,
+            before: value(before, at),
+            after: value(after, at),
+        });
+        all.filter(|field| field.before != field.after)
     })
 }
 
@@ -177,9 +196,14 @@ fn describe(dated: &DatedChange, grid: &Grid, schema: &Schema) -> Option<Change>
         (Some(_), Some(after)) => ("changed", after),
         (Some(before), None) => ("destroyed", before),
     };
-    let field = |(spec, value): (&FieldSpec, _)| {
-        let json = serde_json::to_value(Typed(&spec.kind, value));
-        (spec.name.clone(), json.unwrap_or_default())
+    let json = |pick: for<'a> fn(&ChangedField<'a>) -> Option<&'a Value>| {
+        let entry = |it: ChangedField<'_>| {
+            Some((
+                it.spec.name.clone(),
+                Typed(&it.spec.kind, pick(&it)?).json(),
+            ))
+        };
+        changed_fields(change, schema).filter_map(entry).collect()
     };
     let position = state.spot.map(|spot| grid.position(spot.point));
     Some(Change {
@@ -193,6 +217,7 @@ fn describe(dated: &DatedChange, grid: &Grid, schema: &Schema) -> Option<Change>
         parent: state.parent.map(|parent| parent.to_string()),
         player: state.player.as_deref().map(str::to_owned),
         parked: state.parked,
-        fields: changed_fields(change, schema).map(field).collect(),
+        fields: json(|field| field.after.or(field.before)),
+        previous: json(|field| field.after.and(field.before)),
     })
 }

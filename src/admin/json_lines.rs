@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::Dump;
+use super::values::{Text, Typed};
 use crate::daemon::Fetched;
-use crate::model::{FieldSpec, FieldType, NodeId, Plain, Rotation, Type, Value};
+use crate::model::{FieldSpec, NodeId, Value};
 use crate::world::{Cut, DumpedEntity, Parts, WorldDump};
 
 pub struct JsonLines {
@@ -32,16 +32,6 @@ impl JsonLines {
             parts: None,
             part,
             next,
-            nodes,
-        }
-    }
-
-    pub fn of_entities(part: WorldDump, nodes: BTreeMap<NodeId, String>) -> Self {
-        Self {
-            header: None,
-            parts: None,
-            part: Arc::new(part),
-            next: 0,
             nodes,
         }
     }
@@ -108,22 +98,29 @@ impl Dump for JsonLines {
                 None => return Ok(false),
             }
         }
-        let (cut, entity) = (&self.part, &self.part.entities[self.next]);
+        let entity = Entity::of((&self.part, &self.nodes), &self.part.entities[self.next]);
         self.next += 1;
+        Ok(serde_json::to_writer(out, &Line::Entity(entity)).is_ok())
+    }
+}
+
+impl<'a> Entity<'a> {
+    pub fn of(
+        (cut, nodes): (&'a WorldDump, &'a BTreeMap<NodeId, String>),
+        entity: &'a DumpedEntity,
+    ) -> Self {
         let position = entity.spot.map(|spot| cut.grid.position(spot.point));
-        let line = Entity {
+        let (class, node) = (
+            cut.schema.class(entity.class),
+            entity.owner.and_then(|node| nodes.get(&node)),
+        );
+        Self {
             id: Text(entity.id.0),
-            class: cut
-                .schema
-                .class(entity.class)
-                .map_or("", |class| &class.name),
+            class: class.map_or("", |class| &class.name),
             key: entity.key.as_deref(),
             space: entity.spot.map(|spot| spot.space.0),
             position: position.map(|at| [at.x, at.y, at.z]),
-            node: entity
-                .owner
-                .and_then(|node| self.nodes.get(&node))
-                .map(String::as_str),
+            node: node.map(String::as_str),
             epoch: entity.epoch.0,
             tick: entity.tick.0,
             player: entity.player.as_deref(),
@@ -133,17 +130,7 @@ impl Dump for JsonLines {
             quarantined: entity.quarantined,
             sleeping: entity.sleeping,
             fields: Fields::of(cut, entity),
-        };
-        Ok(serde_json::to_writer(out, &Line::Entity(line)).is_ok())
-    }
-}
-
-/// Written as a JSON string.
-struct Text<T>(T);
-
-impl<T: std::fmt::Display> Serialize for Text<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&self.0)
+        }
     }
 }
 
@@ -160,101 +147,5 @@ impl Serialize for Fields<'_> {
         let values = self.1.iter().chain(std::iter::repeat(&Value::Unset));
         let fields = self.0.iter().zip(values);
         serializer.collect_map(fields.map(|(spec, value)| (&spec.name, Typed(&spec.kind, value))))
-    }
-}
-
-pub(super) struct Typed<'a>(pub &'a Type, pub &'a Value);
-
-impl Serialize for Typed<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(kind, value) = *self;
-        match kind {
-            _ if *value == Value::Unset => serializer.serialize_none(),
-            Type::Plain(plain) => serialize_plain(*plain, value, serializer),
-            Type::List(item) => {
-                serializer.collect_seq(value.items().iter().map(|each| Typed(item, each)))
-            }
-            Type::Map(key, item) => {
-                let entries = value.entries().iter();
-                serializer
-                    .collect_map(entries.map(|(k, v)| (key_text(&Typed(key, k)), Typed(item, v))))
-            }
-            Type::Struct(members) => {
-                let members = members.iter();
-                serializer.collect_map(
-                    members.map(|(name, kind)| (name, Typed(kind, value.member(name)))),
-                )
-            }
-        }
-    }
-}
-
-fn serialize_plain<S: Serializer>(plain: Plain, value: &Value, to: S) -> Result<S::Ok, S::Error> {
-    match (plain, value) {
-        (Plain::Bool, _) => bool::from_value(value).serialize(to),
-        (Plain::Entity, _) => Text(u64::from_value(value)).serialize(to),
-        (Plain::Float { bits: 32 }, _) => f32::from_value(value).serialize(to),
-        (Plain::Quantised { steps }, _) => {
-            (i64::from_value(value) as f64 / f64::from(steps)).serialize(to)
-        }
-        (Plain::Vector, _) => crate::model::Vector::from_value(value).0.serialize(to),
-        (Plain::Rotation, _) => Rotation::from_value(value).0.serialize(to),
-        (_, Value::Uint(number)) => number.serialize(to),
-        (_, Value::Int(number)) => number.serialize(to),
-        (_, Value::Text(text)) => text.serialize(to),
-        (_, Value::Bytes(bytes)) => BASE64_STANDARD.encode(&**bytes).serialize(to),
-        _ => f64::from_value(value).serialize(to),
-    }
-}
-
-/// JSON's keys are strings, so any other key is written as its own JSON.
-fn key_text(key: &Typed<'_>) -> String {
-    match serde_json::to_value(key).unwrap_or_default() {
-        serde_json::Value::String(text) => text,
-        other => other.to_string(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::model::{Blob, EntityId, Quantised, Vector};
-
-    crate::record! {
-        struct Everything {
-            flag: bool,
-            ratio: f32,
-            heat: Quantised<4>,
-            way: Vector,
-            turn: Rotation,
-            raw: Blob,
-            none: Option<u8>,
-            friends: BTreeMap<u8, Vec<EntityId>>,
-            debts: BTreeMap<String, i16>,
-        }
-    }
-
-    #[test]
-    fn every_type_reads_as_the_game_wrote_it() {
-        let state = Everything {
-            flag: true,
-            ratio: 0.5,
-            heat: Quantised(1.3),
-            way: Vector([1.0, 2.0, 3.0]),
-            turn: Rotation::default(),
-            raw: Blob(b"abc".to_vec()),
-            none: None,
-            friends: [(7, vec![EntityId(u64::MAX)])].into(),
-            debts: [("\"x\"".to_owned(), -3)].into(),
-        };
-        let written = serde_json::to_value(Typed(&Everything::kind(), &state.to_value())).unwrap();
-        let expected = json!({
-            "flag": true, "ratio": 0.5, "heat": 1.25, "way": [1.0, 2.0, 3.0],
-            "turn": [0.0, 0.0, 0.0, 1.0], "raw": "YWJj", "none": null,
-            "friends": {"7": ["18446744073709551615"]}, "debts": {"\"x\"": -3},
-        });
-        assert_eq!(written, expected);
     }
 }

@@ -67,7 +67,7 @@ pub async fn post(
     let body = body.into();
     let advice = match to {
         Target::Player(_) => "`quadmesh players` lists the players and their avatars",
-        _ => "/v1/world lists the entities, each with its ID and key",
+        _ => "`quadmesh entities` lists the entities, each with its ID and key",
     };
     let post = api.ask(|reply| Query::Post {
         key,

@@ -16,6 +16,8 @@ pub struct Limits {
     pub body_bytes: usize,
     /// The same for a letter, whose own limit must be within reach in Base64.
     pub letter_bytes: usize,
+    /// And for an edit, which may hold a whole entity as JSON twice.
+    pub edit_bytes: usize,
     /// For a request's head to arrive, and for a reader to take more of a response.
     pub silence: Duration,
     /// From a request's head to its response's. It is above `silence`, so that a request for a
@@ -46,6 +48,7 @@ impl Default for Limits {
             head_bytes: 16 << 10,
             body_bytes: 16 << 10,
             letter_bytes: 32 << 10,
+            edit_bytes: 2 << 20,
             silence: Duration::from_secs(10),
             request: Duration::from_secs(15),
             answer: Duration::from_secs(5),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, State};
@@ -11,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::files::{Files, files, serve};
 use super::problem::Problem;
-use super::request::{Name, Parameters, Shared};
+use super::request::{Name, Parameters, Shared, parse_area};
 use super::{Query, spaces};
 use crate::daemon::report::{MapReport, Status};
 use crate::model::SpaceId;
@@ -94,13 +95,14 @@ pub async fn picture(
 ) -> Result<Json<Picture>, Problem> {
     let viewport = viewport?;
     let space = SpaceId(viewport.space);
-    let area = viewport.area.as_deref().map(parse_area).transpose()?;
+    let area = viewport.area.as_deref().map(|it| parse_area("area", it));
+    let area = area.transpose()?;
     let map = api
         .confirmed_if_possible(api.ask(|reply| Query::Map { space, area, reply }))
         .await?;
     let map = map.ok_or_else(|| spaces::missing(space))?;
     let report = Arc::unwrap_or_clone(api.report().await?);
-    let (ticks, tick_time) = api.context.metrics.tick_totals();
+    let (ticks, times) = api.context.metrics.tick_totals();
     Ok(Json(Picture {
         map,
         status: report.status,
@@ -110,18 +112,7 @@ pub async fn picture(
             merges: report.counters.merges,
             ticks,
             missed_ticks: report.counters.missed_ticks,
-            tick_seconds: tick_time.as_secs_f64(),
+            tick_seconds: times.iter().map(Duration::as_secs_f64).sum(),
         },
     }))
-}
-
-fn parse_area(text: &str) -> Result<[[f64; 2]; 2], Problem> {
-    let edge = |edge: &str| edge.parse().ok().filter(|edge: &f64| edge.is_finite());
-    let edges: Option<Vec<f64>> = text.split(',').map(edge).collect();
-    match edges.as_deref() {
-        Some(&[x0, y0, x1, y1]) if x0 < x1 && y0 < y1 => Ok([[x0, y0], [x1, y1]]),
-        _ => Err(Problem::bad_request(
-            "area must be min x, min y, max x, max y, such as 0,0,512,512",
-        )),
-    }
 }

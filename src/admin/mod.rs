@@ -8,20 +8,27 @@ mod admission;
 mod agones;
 mod backup;
 mod connections;
+mod costs;
 mod demo;
 mod download;
 mod dump;
+mod edits;
+mod entities;
+mod events;
 mod files;
 mod handover;
 mod history;
 mod json_lines;
 mod letters;
 mod limits;
+mod mailbox;
 mod map;
+mod nodes;
 mod occupancy;
 mod openapi;
 mod pacing;
 mod play;
+mod playback;
 mod players;
 mod probes;
 mod problem;
@@ -33,20 +40,25 @@ mod spaces;
 mod state;
 mod tls;
 mod tokens;
+mod values;
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot, watch};
 
+pub use costs::Costs;
 pub use demo::{Stunt, Stunts};
+pub use entities::ClassList;
 pub use json_lines::JsonLines;
 pub use limits::Limits;
+pub use mailbox::{Mailbox, WaitingMail};
 pub use players::no_such_player;
 pub use probes::Probes;
 pub use quarantine::not_in_quarantine;
@@ -55,14 +67,15 @@ pub use routes::description;
 pub use saved::{Mark, Saved};
 
 use crate::daemon::report::{CellReport, MapReport, QuarantineItem, Report, SpaceList};
-use crate::daemon::{Fetched, PlayerReport};
+use crate::daemon::{Cancellation, EntitySearch, EventSearch, Fetched, Listing, PlayerReport};
 use crate::metrics::Metrics;
-use crate::model::{EntityId, SpaceId, Target};
+use crate::model::{EntityId, Schema, SpaceId, Target};
 use crate::store::Location;
 use crate::transport::Secret;
 use crate::web::Minter;
 use crate::world::archive::Exported;
-use crate::world::{KicksFull, Pages, PostError, Posted, WorldDump};
+use crate::world::sleep::MailboxDump;
+use crate::world::{EditError, EntityEdit, Event, KicksFull, Pages, PostError, Posted, WorldDump};
 
 /// What the tick thread is asked. A dropped reply tells the caller "try again later".
 pub enum Query {
@@ -82,10 +95,27 @@ pub enum Query {
         reply: oneshot::Sender<Option<MapReport>>,
     },
     World(oneshot::Sender<Box<dyn Dump>>),
-    /// The dump has one line, or none.
-    Entity(EntityId, oneshot::Sender<Fetched<Box<dyn Dump>>>),
+    Schema(oneshot::Sender<Schema>),
+    Entity(EntityId, oneshot::Sender<Fetched<Option<Listing>>>),
+    /// One slice, and the ID to go on after.
+    Search(
+        EntitySearch,
+        oneshot::Sender<Fetched<(Listing, Option<EntityId>)>>,
+    ),
+    /// With so much of its mail at most.
+    Mailbox(
+        EntityId,
+        usize,
+        oneshot::Sender<Fetched<Option<MailboxDump>>>,
+    ),
+    Edit(
+        Box<AskedEdit>,
+        oneshot::Sender<Fetched<Result<Listing, EditError>>>,
+    ),
+    Events(EventSearch, oneshot::Sender<Vec<Arc<Event>>>),
     /// The answer is whether a node of that name is attached.
     Drain(String, oneshot::Sender<bool>),
+    CancelDrain(String, oneshot::Sender<Cancellation>),
     Players {
         prefix: String,
         after: String,
@@ -119,6 +149,13 @@ pub enum Query {
     Backup(oneshot::Sender<(Pages, Exported)>),
     /// Answered once another daemon has the lease, or with the reason why none has.
     Handover(oneshot::Sender<Result<(), String>>),
+}
+
+pub struct AskedEdit {
+    pub entity: EntityId,
+    pub edit: EntityEdit,
+    /// It waits until then for the entity's owner to release it.
+    pub deadline: Instant,
 }
 
 /// An immutable cut of the world, which is turned into text off the tick thread.

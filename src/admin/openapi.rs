@@ -8,7 +8,7 @@ use super::problem::ErrorBody;
 use crate::daemon::report::QuarantineItem;
 
 /// Members that are strings in the code, and take only these values.
-fn choices() -> [(&'static str, &'static str, Vec<&'static str>); 3] {
+fn choices() -> [(&'static str, &'static str, Vec<&'static str>); 4] {
     [
         ("Status", "role", vec!["active", "standby"]),
         (
@@ -16,6 +16,7 @@ fn choices() -> [(&'static str, &'static str, Vec<&'static str>); 3] {
             "state",
             vec!["online", "away", "parked", "quarantined"],
         ),
+        ("WaitingMail", "kind", crate::model::Mail::KINDS.into()),
         ("QuarantineItem", "kind", QuarantineItem::kinds()),
     ]
 }

@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 
 use super::problem::Problem;
 use super::state::ApiState;
-use crate::model::EntityId;
 use crate::model::limits::{MAX_NAME_BYTES, is_name};
+use crate::model::{EntityId, Schema};
 
 const DEFAULT_PAGE: usize = 100;
 /// The most rows in one page of a list.
@@ -88,5 +88,31 @@ pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
         _ => Err(Problem::bad_request(format!(
             "limit must be from 1 to {MAX_PAGE}"
         ))),
+    }
+}
+
+pub fn parse_area(name: &str, text: &str) -> Result<[[f64; 2]; 2], Problem> {
+    let edge = |edge: &str| {
+        edge.trim()
+            .parse()
+            .ok()
+            .filter(|edge: &f64| edge.is_finite())
+    };
+    let edges: Option<Vec<f64>> = text.split(',').map(edge).collect();
+    match edges.as_deref() {
+        Some(&[x0, y0, x1, y1]) if x0 < x1 && y0 < y1 => Ok([[x0, y0], [x1, y1]]),
+        _ => Err(Problem::bad_request(format!(
+            "{name} must be min x, min y, max x, max y, such as 0,0,512,512"
+        ))),
+    }
+}
+
+pub fn check_field(schema: &Schema, field: Option<&str>) -> Result<(), Problem> {
+    let mut specs = schema.classes().iter().flat_map(|class| &class.fields);
+    match field.filter(|field| specs.all(|spec| spec.name != *field)) {
+        Some(field) => Err(Problem::bad_request(format!(
+            "no class has a field named {field:?}"
+        ))),
+        None => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
-use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
@@ -15,18 +15,22 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
 use super::problem::Problem;
-use super::request::{Name, Shared, Upload, check_query, no_body};
+use super::request::{Shared, check_query};
 use super::state::ApiState;
 use super::{
-    Limits, Query, access, agones, backup, demo, dump, handover, history, letters, map, play,
-    players, quarantine, spaces, tokens,
+    Limits, access, agones, backup, costs, demo, dump, edits, entities, events, handover, history,
+    letters, mailbox, map, nodes, play, playback, players, quarantine, spaces, tokens,
 };
-use crate::daemon::report::{NodeReport, Status};
+use crate::daemon::report::Status;
 use crate::gateway::Versions;
 use crate::metrics::MEDIA_TYPE;
 
 /// The routes that take query parameters. Any other refuses them.
-const TAKE_PARAMETERS: [&str; 6] = [
+const TAKE_PARAMETERS: [&str; 10] = [
+    entities::PATH,
+    mailbox::PATH,
+    "/v1/events",
+    "/v1/playback",
     history::PATH,
     "/v1/spaces",
     "/v1/cells",
@@ -45,16 +49,25 @@ fn described_routes(limits: &Limits) -> OpenApiRouter<Arc<ApiState>> {
         .routes(routes!(metrics))
         .routes(routes!(openapi))
         .routes(routes!(status))
-        .routes(routes!(nodes))
+        .routes(routes!(nodes::list))
         .routes(routes!(spaces::list))
         .routes(routes!(spaces::cells))
         .routes(routes!(map::picture))
         .routes(routes!(dump::world))
-        .routes(routes!(dump::entity))
+        .routes(routes!(playback::frames))
+        .routes(routes!(events::list))
+        .routes(routes!(costs::show))
+        .routes(routes!(entities::classes))
+        .routes(routes!(entities::list))
+        .routes(
+            routes!(entities::show, edits::revise, edits::delete)
+                .layer(DefaultBodyLimit::max(limits.edit_bytes)),
+        )
+        .routes(routes!(mailbox::show))
         .routes(routes!(history::of_entity))
         .routes(routes!(players::list))
         .routes(routes!(players::show, players::erase))
-        .routes(routes!(drain))
+        .routes(routes!(nodes::drain, nodes::cancel_drain))
         .routes(routes!(players::kick))
         .routes(routes!(quarantine::list))
         .routes(routes!(quarantine::show, quarantine::discard))
@@ -143,39 +156,4 @@ async fn openapi() -> impl IntoResponse {
 async fn status(State(api): Shared) -> Result<Json<Status>, Problem> {
     let report = api.confirmed_if_possible(api.report()).await?;
     Ok(Json(report.status.clone()))
-}
-
-#[derive(Serialize, ToSchema)]
-struct NodeList {
-    nodes: Vec<NodeReport>,
-}
-
-/// The attached nodes.
-#[utoipa::path(get, path = "/v1/nodes", responses((status = OK, body = NodeList)))]
-async fn nodes(State(api): Shared) -> Result<Json<NodeList>, Problem> {
-    let nodes = api.report().await?.nodes.clone();
-    Ok(Json(NodeList { nodes }))
-}
-
-#[derive(Serialize, ToSchema)]
-struct Draining {
-    draining: String,
-}
-
-/// Start moving everything off a node.
-#[utoipa::path(
-    post, path = "/v1/nodes/{name}/drain", params(("name" = String, Path)),
-    responses((status = OK, body = Draining)),
-)]
-async fn drain(State(api): Shared, name: Name, body: Upload) -> Result<Json<Draining>, Problem> {
-    let Path(node) = name?;
-    no_body(body)?;
-    if api.ask(|reply| Query::Drain(node.clone(), reply)).await? {
-        tracing::info!(node, "an operator asked for a drain");
-        Ok(Json(Draining { draining: node }))
-    } else {
-        let message =
-            format!("no node named {node:?} is attached; `quadmesh status` lists the nodes");
-        Err(Problem::not_found(message))
-    }
 }

@@ -1,5 +1,5 @@
-//! The way to the tick thread. Each kind of query has its own line, and each line but the
-//! letters' has one query out at a time. So a probe is behind only a few queries, whatever crowd is
+//! The way to the tick thread. Each kind of query has its own line, and each line but those
+//! of letters and edits has one query out at a time. So a probe is behind only a few queries, whatever crowd is
 //! waiting.
 
 use std::sync::Arc;
@@ -15,6 +15,8 @@ use crate::daemon::report::Report;
 
 /// Letters are cheap and many, so several are out at a time.
 const LETTERS_AT_ONCE: usize = 32;
+/// An edit waits for a node, and must not hold up the others meanwhile.
+const EDITS_AT_ONCE: usize = 32;
 
 /// What all requests share.
 pub struct ApiState {
@@ -30,6 +32,8 @@ pub struct ApiState {
     lists: Line,
     marks: SharedLine<Result<Mark, Problem>>,
     letters: Semaphore,
+    edits: Semaphore,
+    searches: Line,
     others: Line,
 }
 
@@ -47,6 +51,8 @@ impl ApiState {
             lists: Line::new(limits.list_gap),
             marks: SharedLine::new(limits.query_gap),
             letters: Semaphore::new(LETTERS_AT_ONCE),
+            edits: Semaphore::new(EDITS_AT_ONCE),
+            searches: Line::new(limits.query_gap),
             others: Line::new(limits.query_gap),
         })
     }
@@ -88,9 +94,15 @@ impl ApiState {
             Query::Cells(..)
             | Query::Spaces { .. }
             | Query::Players { .. }
+            | Query::Events(..)
+            | Query::Schema(_)
             | Query::Quarantine(_) => &self.lists,
-            Query::Post { .. } => {
-                let _turn = self.letters.acquire().await;
+            Query::Search(..) => &self.searches,
+            Query::Post { .. } | Query::Edit(..) => {
+                let _turn = match query {
+                    Query::Edit(..) => self.edits.acquire().await,
+                    _ => self.letters.acquire().await,
+                };
                 return self.in_time(self.exchange(query, answer)).await;
             }
             Query::Handover(_) => return self.exchange(query, answer).await,

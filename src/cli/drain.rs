@@ -13,7 +13,10 @@ const POLL: Duration = Duration::from_millis(50);
 const PROGRESS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  quadmesh drain eu-3 && systemctl stop quadmesh-node@eu-3")]
+#[command(after_help = "\
+Examples:
+  quadmesh drain eu-3 && systemctl stop quadmesh-node@eu-3
+  quadmesh drain eu-3 --cancel")]
 pub struct Args {
     /// The node, as `status` names it
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -21,12 +24,22 @@ pub struct Args {
     /// Stop waiting after this long, with exit status 1. The drain goes on
     #[arg(long, value_name = "TIME", value_parser = arguments::time)]
     timeout: Option<u64>,
+    /// Cancel the drain, so that the node takes load again
+    #[arg(long, conflicts_with = "timeout")]
+    cancel: bool,
     #[command(flatten)]
     daemon: Where,
 }
 
 pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure> {
     let (daemon, stop) = (args.daemon.find(config)?, stop_signal());
+    let name = printable(&args.name);
+    if args.cancel {
+        return match daemon.cancel_drain(&args.name)? {
+            true => print(format_args!("{name} takes load again")),
+            false => print(format_args!("{name} was not draining")),
+        };
+    }
     // The node may be starting too.
     let is_missing = |fleet: &Vec<NodeReport>| fleet.iter().all(|node| node.name != args.name);
     patiently(
@@ -34,7 +47,6 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
         |fleet| !fleet.as_ref().is_ok_and(is_missing),
     )?;
     daemon.drain(&args.name)?;
-    let name = printable(&args.name);
     let started = Instant::now();
     let patience = args.timeout.map_or(Duration::MAX, Duration::from_secs);
     let mut next_word = started + PROGRESS;
@@ -47,7 +59,11 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
         match node.state {
             NodeStatus::Drained => return print(format_args!("{name} is drained")),
             NodeStatus::Draining => {}
-            NodeStatus::Active => return print(format_args!("{name} has left, and joined again")),
+            // A script must not go on to stop a node that works.
+            NodeStatus::Active => {
+                let why = "its drain was cancelled, or it has left and joined again";
+                return Err(Failure::failed(format!("{name} is active: {why}")));
+            }
         }
         let held_back = || -> Result<String, Failure> {
             let all = daemon.status()?.held_back.into_iter();

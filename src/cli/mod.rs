@@ -8,9 +8,13 @@ mod arguments;
 mod backup;
 mod bots;
 mod check;
+mod classes;
+mod costs;
 mod demo;
 mod drain;
+mod entities;
 mod erase;
+mod events;
 mod failure;
 mod gateway;
 mod handover;
@@ -20,6 +24,7 @@ mod kick;
 mod logging;
 mod node;
 mod output;
+mod paging;
 mod plan;
 mod players;
 mod quarantine;
@@ -90,8 +95,16 @@ enum Command {
     Sim(sim::Args),
     /// Show a running daemon's world and nodes
     Status(status::Args),
-    /// Move everything off a node, and wait until it owns nothing
+    /// Move everything off a node, and wait until it owns nothing; or cancel that
     Drain(drain::Args),
+    /// List what befell the nodes and what operators did, newest first
+    Events(events::Args),
+    /// Measure bytes to clients by class and field, and a tick's time by phase
+    Costs(costs::Args),
+    /// List the game's classes and their fields
+    Classes(classes::Args),
+    /// Find entities; read one's fields, mail or history; edit, move or delete it
+    Entities(entities::Args),
     /// List players, or look one up
     Players(players::Args),
     /// End a player's session, and void their tickets and tokens
@@ -153,6 +166,10 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
         Command::Sim(args) => sim::run(args, &config()?),
         Command::Status(args) => status::run(args, config().as_ref()),
         Command::Drain(args) => drain::run(args, config().as_ref()),
+        Command::Events(args) => events::run(args, config().as_ref()),
+        Command::Costs(args) => costs::run(args, config().as_ref()),
+        Command::Classes(args) => classes::run(args, config().as_ref()),
+        Command::Entities(args) => entities::run(args, config().as_ref()),
         Command::Players(args) => players::run(args, config().as_ref()),
         Command::Kick(args) => kick::run(args, config().as_ref()),
         Command::Erase(args) => erase::run(args, config().as_ref()),

@@ -1,15 +1,13 @@
 //! `quadmesh players`.
 
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::Value;
 use ureq::http::Method;
 
-use super::remote::{Remote, Where, encoded};
-use super::table::{Column, or_dash, table};
+use super::paging::Paging;
+use super::remote::{Where, encoded, query};
+use super::table::{Column, position, table, text};
 use super::{Failure, print};
-use crate::admin::MAX_PAGE;
 use crate::config::Config;
-use crate::daemon::PlayerReport;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,9 +21,8 @@ pub struct Args {
     /// List those whose names begin so
     #[arg(long, value_name = "TEXT")]
     prefix: Option<String>,
-    /// The most to list
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
-    limit: u32,
+    #[command(flatten)]
+    paging: Paging,
     /// Print one JSON object: the player, or `players` and `next` as /v1/players has them
     #[arg(long)]
     json: bool,
@@ -33,59 +30,28 @@ pub struct Args {
     daemon: Where,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    players: Vec<PlayerReport>,
-    next: Option<String>,
-}
-
-const COLUMNS: [Column<PlayerReport>; 7] = [
-    ("PLAYER", |player| player.name.clone()),
-    ("STATE", |player| player.state.clone()),
-    ("AVATAR", |player| or_dash(player.avatar.as_ref())),
-    ("NODE", |player| or_dash(player.node.as_ref())),
-    ("SPACE", |player| or_dash(player.space)),
-    ("POSITION", |player| {
-        or_dash(
-            player
-                .position
-                .map(|[x, y, z]| format!("{x:.1}, {y:.1}, {z:.1}")),
-        )
+const COLUMNS: [Column<Value>; 7] = [
+    ("PLAYER", |player| text(&player["name"])),
+    ("STATE", |player| text(&player["state"])),
+    ("AVATAR", |player| text(&player["avatar"])),
+    ("NODE", |player| text(&player["node"])),
+    ("SPACE", |player| text(&player["space"])),
+    ("POSITION", |player| position(&player["position"])),
+    ("GROUPS", |player| {
+        let groups = player["groups"].as_array().into_iter().flatten();
+        Vec::from_iter(groups.map(text)).join(", ")
     }),
-    ("GROUPS", |player| player.groups.join(", ")),
 ];
 
 pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure> {
     let daemon = args.daemon.find(config)?;
     if let Some(name) = &args.name {
-        let player: PlayerReport =
-            daemon.call(Method::GET, &format!("/v1/players/{}", encoded(name)))?;
+        let player: Value = daemon.call(Method::GET, &format!("/v1/players/{}", encoded(name)))?;
         return match args.json {
-            true => print(json!(player)),
+            true => print(player),
             false => print(table(&[player], &COLUMNS, COLUMNS.len())),
         };
     }
-    let prefix = args.prefix.unwrap_or_default();
-    let Page { players, next } = list(&daemon, &prefix, args.limit as usize)?;
-    if args.json {
-        return print(json!({ "players": players, "next": next }));
-    }
-    print(table(&players, &COLUMNS, COLUMNS.len()))?;
-    match next {
-        Some(_) => print("There are more: raise --limit, or give a --prefix."),
-        None => Ok(()),
-    }
-}
-
-fn list(daemon: &Remote, prefix: &str, limit: usize) -> Result<Page, Failure> {
-    let (mut players, mut next) = (Vec::new(), Some(String::new()));
-    while let Some(after) = next.as_deref().filter(|_| players.len() < limit) {
-        let (prefix, after) = (encoded(prefix), encoded(after));
-        let size = MAX_PAGE.min(limit - players.len());
-        let path = format!("/v1/players?prefix={prefix}&after={after}&limit={size}");
-        let page: Page = daemon.call(Method::GET, &path)?;
-        next = page.next.filter(|_| !page.players.is_empty());
-        players.extend(page.players);
-    }
-    Ok(Page { players, next })
+    let path = format!("/v1/players?{}", query([("prefix", &args.prefix)]));
+    (args.paging.list(&daemon, &path, "players")?).print(args.json, &COLUMNS)
 }

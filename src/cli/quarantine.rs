@@ -1,20 +1,15 @@
 //! `quadmesh quarantine`.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use ureq::http::Method;
 
 use super::remote::{Remote, Where};
-use super::table::{Column, or_dash, table};
-use super::{Failure, print, printable};
+use super::table::{Column, date, facts, or_dash, quoted, table};
+use super::{Failure, print};
 use crate::admin::not_in_quarantine;
 use crate::config::Config;
 use crate::daemon::report::{QuarantineItem, QuarantineList};
-
-/// The end of the year 9999, past which RFC 3339 has no dates.
-const LAST_SECOND: u64 = 253_402_300_799;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -124,18 +119,13 @@ const COLUMNS: [Column<QuarantineItem>; 8] = [
     ("ENTITY", entity),
     ("CLASS", |item| or_dash(item.class.as_ref())),
     ("PLAYER", |item| or_dash(item.player.as_ref())),
-    ("SINCE", since),
+    ("SINCE", |item| date(item.unix_seconds)),
     ("NODE", |item| item.node.clone()),
     ("REASON", |item| item.reason.clone()),
 ];
 
 fn entity(item: &QuarantineItem) -> String {
     item.entity.clone().unwrap_or_else(|| "world".into())
-}
-
-fn since(item: &QuarantineItem) -> String {
-    let time = UNIX_EPOCH + Duration::from_secs(item.unix_seconds.min(LAST_SECOND));
-    humantime::format_rfc3339_seconds(time).to_string()
 }
 
 #[derive(Deserialize)]
@@ -145,14 +135,9 @@ struct InspectedItem {
     fields: Option<Map<String, Value>>,
 }
 
-/// A line for each fact that it has, and then one for each field.
 fn describe(InspectedItem { item, fields }: &InspectedItem) -> String {
-    let body = |body: &[u8]| match str::from_utf8(body) {
-        Ok(text) => format!("{text:?}"),
-        Err(_) => format!("\"{}\"", body.escape_ascii()),
-    };
     let attached = Some(item.attached.join(", ")).filter(|ids| !ids.is_empty());
-    let facts = [
+    let known = [
         ("item", Some(item.id.to_string())),
         ("kind", Some(item.kind.clone())),
         ("entity", Some(entity(item))),
@@ -160,13 +145,11 @@ fn describe(InspectedItem { item, fields }: &InspectedItem) -> String {
         ("player", item.player.clone()),
         ("attached", attached),
         ("sender", item.sender.clone()),
-        ("body", item.body.as_deref().map(body)),
-        ("since", Some(since(item))),
+        ("body", item.body.as_deref().map(quoted)),
+        ("since", Some(date(item.unix_seconds))),
         ("tick", Some(item.tick.to_string())),
         ("node", Some(item.node.clone())),
         ("reason", Some(item.reason.clone())),
     ];
-    let facts = (facts.into_iter()).filter_map(|(name, text)| Some(format!("{name:9} {}", text?)));
-    let fields = (fields.iter().flatten()).map(|(name, value)| format!(".{name:8} {value}"));
-    Vec::from_iter(facts.chain(fields).map(|line| printable(&line))).join("\n")
+    facts(known, fields.as_ref())
 }

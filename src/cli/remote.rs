@@ -126,6 +126,12 @@ impl Remote {
         Ok(())
     }
 
+    /// Returns whether it was draining.
+    pub fn cancel_drain(&self, node: &str) -> Result<bool, Failure> {
+        let path = format!("/v1/nodes/{}/drain", encoded(node));
+        Ok(self.call::<serde_json::Value>(Method::DELETE, &path)?["was_draining"] == true)
+    }
+
     /// The bytes of a backup file.
     pub fn backup(&self) -> Result<impl std::io::Read + use<>, Failure> {
         let answer = self.begin(Call::new(Method::POST, "/v1/backup"), BACKUP_TIME);
@@ -267,4 +273,11 @@ impl<'a> Call<'a> {
 /// Any text as one part of a URL.
 pub fn encoded(text: &str) -> String {
     text.bytes().map(|byte| format!("%{byte:02X}")).collect()
+}
+
+/// Those of the parameters that are given, as the query of a URL.
+pub fn query<const N: usize>(parameters: [(&str, &Option<String>); N]) -> String {
+    let pair =
+        |(name, value): (_, &Option<String>)| Some(format!("{name}={}&", encoded(value.as_ref()?)));
+    parameters.into_iter().filter_map(pair).collect()
 }

@@ -386,6 +386,7 @@ impl ClientFrontend {
             extra.unacked.acknowledge(next);
         }
         self.relayed_updates = self.relayed_updates.saturating_add(message.updates_sent);
+        self.built_in.traffic.absorb(message.traffic);
         let (batch, overload) = ((Extra(link), message.batch), &self.built_in.overload);
         Ok(self.router.take(world, batch, overload)?)
     }

@@ -1,18 +1,52 @@
 //! Builds the daemon's reports.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::map::{area_within, crowd, sleepers};
 use super::report::{
     CellReport, Counters, MapReport, NodeReport, PlayerReport, QuarantineItem, Report, SpaceList,
-    SpaceReport, Status,
+    SpaceReport, Status, TrafficReport,
 };
 use super::telemetry::corners;
 use super::{Daemon, Fetched};
-use crate::model::{EntityId, HandoffReason, Mail, NodeId, SpaceId, Target};
+use crate::model::{
+    ClassId, EntityId, HandoffReason, Mail, NodeId, Position, Rect, SpaceId, Target,
+};
 use crate::quadtree::Quadtree;
 use crate::wire::RefusalKind;
-use crate::world::{DumpedEntity, Item, WorldDump, sleep};
+use crate::world::sleep::{self, Filter, MailboxDump};
+use crate::world::{DumpedEntity, Event, EventKind, Item, WorldDump};
+
+/// Some entities, with the names of the attached nodes.
+pub struct Listing {
+    pub dump: WorldDump,
+    pub nodes: BTreeMap<NodeId, String>,
+}
+
+/// What is `None` admits all.
+#[derive(Clone, Debug, Default)]
+pub struct EntitySearch {
+    pub class: Option<String>,
+    pub key: Option<String>,
+    pub node: Option<String>,
+    pub space: Option<SpaceId>,
+    /// `[min, max]`, in world units.
+    pub area: Option<[[f64; 2]; 2]>,
+    pub after: EntityId,
+    pub limit: usize,
+}
+
+/// What is `None` admits all.
+#[derive(Clone, Debug, Default)]
+pub struct EventSearch {
+    pub kind: Option<EventKind>,
+    pub node: Option<String>,
+    pub entity: Option<EntityId>,
+    pub player: Option<Arc<str>>,
+    pub before: Option<u64>,
+    pub limit: usize,
+}
 
 impl Daemon {
     pub fn report(&self) -> Report {
@@ -21,6 +55,7 @@ impl Daemon {
             status: self.status(&nodes),
             nodes,
             counters: self.counters(),
+            traffic: self.traffic(),
             versions: self.settings.clients.versions.clone(),
             overload_level: self.frontend.built_in().overload.level(),
             memory: self.memory,
@@ -102,6 +137,77 @@ impl Daemon {
             }
         }
         counters
+    }
+
+    /// At all gateways.
+    fn traffic(&self) -> Vec<TrafficReport> {
+        let sums = (self.frontend.built_in().traffic).by_name(self.world.entities.schema());
+        let reports = sums.into_iter().map(|(names, bytes)| {
+            let [class, field] = names.map(str::to_owned);
+            TrafficReport {
+                class,
+                field,
+                bytes,
+            }
+        });
+        reports.collect()
+    }
+
+    /// Newest first.
+    pub fn events(&self, search: &EventSearch) -> Vec<Arc<Event>> {
+        let fits = |event: &&Arc<Event>| {
+            search.kind.is_none_or(|kind| kind == event.kind)
+                && (search.node.is_none() || search.node == event.about.node)
+                && (search.entity.is_none() || search.entity == event.about.entity)
+                && (search.player.is_none() || search.player == event.about.player)
+        };
+        let events = self.world.events.before(search.before.unwrap_or(u64::MAX));
+        events.filter(fits).take(search.limit).cloned().collect()
+    }
+
+    pub fn listing(&self, dump: WorldDump) -> Listing {
+        let nodes = self.node_names();
+        Listing { dump, nodes }
+    }
+
+    /// One [slice](sleep::search), and the ID to go on after. An unknown name finds nothing.
+    pub fn search(&mut self, search: &EntitySearch) -> Fetched<(Listing, Option<EntityId>)> {
+        let (classes, grid) = (
+            self.world.entities.schema().classes(),
+            self.world.rules().grid,
+        );
+        let named = |name: &String| {
+            let versions = (0..).zip(classes).filter(|it| it.1.name == *name);
+            versions.map(|it| ClassId(it.0)).collect()
+        };
+        let area = |corners: [[f64; 2]; 2]| {
+            let [min, max] = corners.map(|[x, y]| Position::new(x, y, 0.0));
+            Rect::between(&grid, min, max)
+        };
+        let filter = Filter {
+            classes: search.class.as_ref().map(named),
+            node: search.node.as_ref().and_then(|name| self.nodes.named(name)),
+            space: search.space,
+            area: search.area.map(area),
+        };
+        let (dump, next) = match &search.key {
+            _ if search.node.is_some() && filter.node.is_none() => {
+                (self.world.dump(Some(EntityId::NONE)), None)
+            }
+            Some(key) => {
+                let mut dump = self.entity(&Target::key(key))?;
+                (dump.entities).retain(|it| {
+                    it.id > search.after && filter.admits(it.class, it.owner, it.spot)
+                });
+                (dump, None)
+            }
+            None => sleep::search(&mut self.world, &filter, (search.after, search.limit))?,
+        };
+        Ok((self.listing(dump), next))
+    }
+
+    pub fn mailbox(&mut self, entity: EntityId, limit: usize) -> Fetched<Option<MailboxDump>> {
+        sleep::dump_mailbox(&mut self.world, entity, limit)
     }
 
     /// A page of the spaces whose ID is `find`, or whose label holds it in either case.
@@ -288,7 +394,12 @@ impl Daemon {
     fn item_report(&self, id: u64, item: &Item) -> QuarantineItem {
         let (table, schema) = (self.world.table(), self.world.entities.schema());
         let entity = Some(item.entity).filter(|entity| *entity != EntityId::WORLD);
-        let class = entity.and_then(|entity| schema.class(table.row(table.find(entity)?).class));
+        let row = entity.and_then(|entity| Some(table.row(table.find(entity)?)));
+        let (class, spot) = (
+            row.and_then(|row| schema.class(row.class)),
+            row.and_then(|row| row.spot()),
+        );
+        let at = spot.map(|spot| self.world.rules().grid.position(spot.point));
         // A transient member is gone after a restart.
         let is_attached = |id: &&EntityId| **id != item.entity && table.find(**id).is_some();
         let attached = item.group().iter().filter(is_attached);
@@ -297,6 +408,8 @@ impl Daemon {
             kind: item.kind().into(),
             entity: entity.map(|entity| entity.to_string()),
             class: class.map(|class| class.name.to_string()),
+            space: spot.map(|spot| spot.space.0),
+            position: at.map(|at| [at.x, at.y, at.z]),
             player: item.player.as_deref().map(str::to_owned),
             attached: attached.map(EntityId::to_string).collect(),
             sender: item.mail().and_then(Mail::sender).map(|it| it.to_string()),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Daemon;
-use super::nodes::{Ending, SILENT};
+use super::nodes::{DrainOrigin, Ending, SILENT};
 use crate::gateway::Now;
 use crate::model::NodeId;
 use crate::transport::{Close, Dialer, Event, LinkId};
@@ -49,7 +49,12 @@ impl Daemon {
                 handoffs.intent(&mut self.world, node, &entities, willing);
             }
             (Some(node), FromNode::Heard(tick)) => self.nodes.heard(node, tick),
-            (Some(node), FromNode::Drain) => self.nodes.start_drain(node),
+            (Some(node), FromNode::Drain) => {
+                (self.nodes).start_drain(&mut self.world, node, DrainOrigin::Node);
+            }
+            (Some(node), FromNode::ResumeDrain) => {
+                (self.nodes).start_drain(&mut self.world, node, DrainOrigin::Resumed);
+            }
             (Some(node), FromNode::Retire) => self.nodes.retire(node),
             (Some(node), FromNode::Recall(links)) => self.nodes.recall(node, links)?,
             (Some(node), FromNode::Behind(ticks)) => self.nodes.note_behind(now, node, ticks),
@@ -167,7 +172,7 @@ impl Daemon {
     /// Leaves all that the node on `link` owned without an owner, if there is such a node.
     fn lose_node(&mut self, now: Instant, link: LinkId, reason: String, ending: Ending) {
         let (world, nodes, handoffs) = (&mut self.world, &mut self.nodes, &mut self.handoffs);
-        match nodes.remove((now, &world.entities), link, (&reason, ending)) {
+        match nodes.remove((now, world), link, (&reason, ending)) {
             Some((_, node, Some(mut death))) => {
                 // A node that is new, or has just taken load over, has not been timed with it.
                 death.was_slow |= self.dilation.is_slowed();

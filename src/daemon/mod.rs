@@ -3,6 +3,7 @@
 //! This file is the order of a tick: it begins, nodes commit, the frame is published, and then
 //! come handoffs, ghosts, snapshots and balancing. Each decision belongs to one of the parts.
 
+mod actions;
 mod clock;
 mod dilation;
 mod frontend;
@@ -14,6 +15,7 @@ mod map;
 mod memory;
 mod mesh;
 mod nodes;
+mod phase;
 mod poison;
 mod rebalancer;
 pub mod report;
@@ -26,18 +28,18 @@ mod unacked;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-
 use crate::gateway::{Now, Remedies, Sweeps};
 use crate::handoff::Handoffs;
-use crate::model::Target;
 use crate::model::limits::{MAX_MESH_MESSAGE, MAX_NODES};
 use crate::pool::Pool;
 use crate::transport::{self, Endpoint, MAX_UNTRUSTED_LINKS, Profile, Secret};
 use crate::world::archive::ArchiveError;
-use crate::world::{KicksFull, LoadError, Pages, PostError, Posted, World, sleep};
+use crate::world::{EventKind, LoadError, Pages, Particulars, World, sleep};
 
+pub use actions::Cancellation;
+pub use inspect::{EntitySearch, EventSearch, Listing};
 pub use memory::{Memory, MemoryReading};
+pub use phase::Phase;
 pub use report::PlayerReport;
 pub use saver::{LastSave, Save, Written};
 pub use settings::{Balancing, Saving, Settings};
@@ -64,6 +66,8 @@ const ENTITIES_PER_PLAYER: [usize; 2] = [400, 4];
 /// An answer that may need the archive. Ask again while it is [`ArchiveError::Pending`].
 pub type Fetched<T> = Result<T, ArchiveError>;
 
+type Lap<'a> = &'a mut dyn FnMut(Phase);
+
 pub struct Daemon {
     settings: Settings,
     secret: Secret,
@@ -85,6 +89,8 @@ pub struct Daemon {
     sweeps: Sweeps,
     /// When its term began.
     began: Instant,
+    /// Whether that has been recorded, which waits for the date.
+    is_start_recorded: bool,
 }
 
 impl Daemon {
@@ -144,6 +150,7 @@ impl Daemon {
             memory: Memory::default(),
             sweeps: Sweeps { last: now },
             began: now,
+            is_start_recorded: false,
             settings,
             secret,
         }
@@ -199,12 +206,13 @@ impl Daemon {
 
     /// Acts on the datagrams that both endpoints were given, and on the time.
     pub fn advance(&mut self, now: Now) {
-        self.advance_saving(now, |_| {});
+        self.advance_saving(now, |_| {}, &mut |_| {});
     }
 
     /// The same, but `save` is called between publishing a frame and encoding it for clients. A save
-    /// that it cuts is then written meanwhile. It must not change the world.
-    pub fn advance_saving(&mut self, now: Now, save: impl FnOnce(&mut Self)) {
+    /// that it cuts is then written meanwhile. It must not change the world. `lap` is told of each
+    /// phase as that ends.
+    pub fn advance_saving(&mut self, now: Now, save: impl FnOnce(&mut Self), lap: Lap<'_>) {
         let instant = now.instant;
         let running = instant.saturating_duration_since(self.began);
         self.world.clocks.set(now.unix_seconds, running);
@@ -212,8 +220,13 @@ impl Daemon {
             self.sweeps.last = instant;
             return;
         }
+        if !std::mem::replace(&mut self.is_start_recorded, true) {
+            (self.world).record_event(EventKind::DaemonStarted, Particulars::default());
+        }
         self.receive_from_mesh(instant);
+        lap(Phase::Commits);
         sleep::wake_sleepers(&mut self.world);
+        lap(Phase::Sleep);
         self.frontend.receive(now, &mut self.world, &mut self.mesh);
         if let Some(listened) = self.sweeps.poll(instant) {
             self.sweep(now, listened);
@@ -221,14 +234,16 @@ impl Daemon {
                 self.frontend.send_notices(&mut self.world, &self.mesh);
             }
         }
+        lap(Phase::Inputs);
         if self.nodes.have_changed() {
             self.rebalance(instant);
+            lap(Phase::Balancing);
         }
         let running = self.has_nodes() && !self.is_paused();
         if self.world.published() < self.world.tick()
             && (self.clock.frame_is_due(instant) || self.nodes.have_committed(&self.world.entities))
         {
-            self.publish(now, save);
+            self.publish(now, save, lap);
         }
         self.set_time_rate(instant);
         // A node takes only so many entities in a tick, and a new term has all of them to give.
@@ -245,7 +260,7 @@ impl Daemon {
         let lost = self.clock.length().mul_f64(missed as f64 + unserved);
         self.frontend.overload().observe(instant, lost);
         if let Some(ticks) = ticks {
-            self.begin_tick(ticks.passed);
+            self.begin_tick(ticks.passed, lap);
         }
     }
 
@@ -308,41 +323,51 @@ impl Daemon {
         }
     }
 
-    fn begin_tick(&mut self, passed: u64) {
+    fn begin_tick(&mut self, passed: u64, lap: Lap<'_>) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         world.begin_tick(world.tick() + passed);
         // Commits and intents that came after the frame need not wait for the next.
         nodes.coordinate(&mut self.handoffs).pursue_requests(world);
         world.refresh_tiles();
+        lap(Phase::Handoffs);
         nodes.serve(world, &mut self.mesh, false);
         let ledger = self.handoffs.ledger();
         nodes.send_tick(world, &mut self.mesh, ledger, self.memory.is_full);
+        lap(Phase::Ghosts);
     }
 
-    fn publish(&mut self, now: Now, cut: impl FnOnce(&mut Self)) {
+    fn publish(&mut self, now: Now, cut: impl FnOnce(&mut Self), lap: Lap<'_>) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         self.frontend.keep_views_awake(world);
         world.publish();
+        lap(Phase::Sleep);
         self.clock.published(world.tick(), now.instant);
         (self.poison).advance((world, nodes, &mut self.handoffs), &mut self.mesh);
         nodes.coordinate(&mut self.handoffs).survey(world);
         // Only for the tiles in which the survey has awarded, parked or evicted something.
         world.refresh_tiles();
+        lap(Phase::Handoffs);
         nodes.serve(world, &mut self.mesh, true);
+        lap(Phase::Ghosts);
         let save = self.frontend.prepare(now, world, &mut self.mesh);
+        lap(Phase::Snapshots);
         cut(self);
+        lap(Phase::Saving);
         (self.frontend).serve(now, (&mut self.world, save), &mut self.mesh);
+        lap(Phase::Snapshots);
         if self
             .rebalancer
             .is_due(now.instant, &self.settings.balancing)
         {
             self.rebalance(now.instant);
+            lap(Phase::Balancing);
         }
     }
 
     fn rebalance(&mut self, now: Instant) {
         let (world, nodes) = (&mut self.world, &mut self.nodes);
         let node_load = self.settings.balancing.policy.node_load;
+        nodes.record_slowness(now, world);
         nodes.update_shares(now, world, (node_load, self.dilation.is_unrelieved()));
         let islands = &mut self.handoffs.islands;
         let rounds =
@@ -358,7 +383,7 @@ impl Daemon {
         }
         self.telemetry
             .record_rounds(&world.entities, nodes, &rounds);
-        nodes.drain_a_retiring_node(&world.entities, self.rebalancer.wanted_nodes());
+        nodes.drain_a_retiring_node(world, self.rebalancer.wanted_nodes());
         nodes.find_held_back(world);
         nodes.coordinate(&mut self.handoffs).tend_terrain(world);
         nodes.send_regions(world, &mut self.mesh);
@@ -387,46 +412,6 @@ impl Daemon {
         ];
         let timers = timers.into_iter().flatten();
         timers.fold(self.sweeps.deadline(), Instant::min)
-    }
-
-    /// Starts moving everything off a node. Returns whether one of that name is attached.
-    pub fn drain(&mut self, name: &str) -> bool {
-        let node = self.nodes.named(name);
-        node.inspect(|node| self.nodes.start_drain(*node)).is_some()
-    }
-
-    /// See [`World::kick`]. A crash undoes this, an erasure or a letter until it is saved.
-    pub fn kick(&mut self, player: &str, reason: &str) -> Result<bool, KicksFull> {
-        self.world.kick(player, reason)
-    }
-
-    pub fn erase(&mut self, player: &str) -> Fetched<Result<bool, KicksFull>> {
-        sleep::fetch(&mut self.world, &Target::player(player))?;
-        Ok(self.world.erase(player))
-    }
-
-    /// Lets the game try an item in quarantine again. Returns whether there is one with that ID.
-    pub fn release(&mut self, id: u64) -> bool {
-        let item = self.world.release(id);
-        item.inspect(|item| self.poison.note_resolved(id, item, "released"))
-            .is_some()
-    }
-
-    /// Destroys an entity in quarantine, or sends mail there back.
-    pub fn discard(&mut self, id: u64) -> bool {
-        let item = self.world.discard(id);
-        item.inspect(|item| self.poison.note_resolved(id, item, "deleted"))
-            .is_some()
-    }
-
-    pub fn post_letter(
-        &mut self,
-        key: &str,
-        to: Target,
-        body: Bytes,
-    ) -> Fetched<Result<Posted, PostError>> {
-        sleep::fetch(&mut self.world, &to)?;
-        Ok(self.world.post_letter(key, to, body))
     }
 
     /// From offer to ack, for each handoff since the last call.

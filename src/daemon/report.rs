@@ -143,20 +143,41 @@ pub struct CellReport {
     pub overloaded: bool,
 }
 
-/// A cell that the balancer gave to another node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The cells that one balancing round gave to other nodes, for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = Move))]
 pub struct MoveReport {
+    /// Rises within a term.
+    pub id: u64,
     pub space: u32,
     pub tick: u64,
-    #[cfg_attr(feature = "server", schema(min_items = 2, max_items = 2))]
-    pub min: [f64; 2],
-    #[cfg_attr(feature = "server", schema(min_items = 2, max_items = 2))]
-    pub max: [f64; 2],
+    pub reason: String,
+    pub cells: usize,
+    pub load: f64,
+    /// Those with the most cells.
+    pub routes: Vec<Route>,
+    /// Some of the cells, while the move is new: min x, min y, max x, max y.
+    pub boxes: Vec<[f64; 4]>,
+}
+
+/// The cells of a move that went from one node to another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Route {
     pub from: Option<String>,
     pub to: Option<String>,
-    pub load: f64,
-    pub reason: String,
+    pub cells: usize,
+}
+
+/// The bytes that clients were sent for one field in this term, estimated from a sample.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = Traffic))]
+pub struct TrafficReport {
+    /// Empty for what belongs to no class.
+    pub class: String,
+    /// A field's name, or `(position)`, `(arrival)`, `(headers)`, `(notices)` or `(other)`.
+    pub field: String,
+    pub bytes: u64,
 }
 
 /// A handoff that was acknowledged.
@@ -202,20 +223,20 @@ pub struct Counters {
     pub bytes_received: BTreeMap<&'static str, u64>,
 }
 
-/// All that is cheap to tell: its size follows the nodes, not the entities.
+/// All that is cheap to tell: its size follows the nodes and the classes, not the entities.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     pub status: Status,
     pub nodes: Vec<NodeReport>,
     pub counters: Counters,
+    pub traffic: Vec<TrafficReport>,
     pub versions: crate::gateway::Versions,
     /// See [`crate::gateway::Overload::level`].
     pub overload_level: usize,
     pub memory: super::Memory,
     pub mail_waiting: usize,
     pub deepest_mailbox: usize,
-    /// Those that are kept together, and those that are too large for that.
-    pub islands: [usize; 2],
+    pub islands: crate::handoff::IslandCounts,
     /// `None` while nothing has been saved.
     pub checkpoint_age: Option<Duration>,
     pub checkpoint_duration: Duration,
@@ -312,6 +333,9 @@ pub struct QuarantineItem {
     /// The one that makes the game fail, or that the mail is for. Null for the world's mailbox.
     pub entity: Option<String>,
     pub class: Option<String>,
+    pub space: Option<u32>,
+    #[cfg_attr(feature = "server", schema(min_items = 3, max_items = 3))]
+    pub position: Option<[f64; 3]>,
     /// Whose avatar it is, or who sent the mail.
     pub player: Option<String>,
     /// The other entities of its attached group, which are set aside with it.

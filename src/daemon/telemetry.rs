@@ -1,11 +1,12 @@
 //! What the daemon counts and remembers only to report it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::nodes::NodeRegistry;
 use super::push_latest;
-use super::report::{Counters, HandoffReport, MoveReport};
+use super::report::{Counters, HandoffReport, MoveReport, Route};
 use crate::balancer::{Move, Round};
 use crate::model::{EntityId, HandoffReason, Rect, SpaceId};
 use crate::world::Entities;
@@ -15,6 +16,10 @@ const MAX_DURATIONS: usize = 1 << 16;
 /// Handoffs and moves of cells that are kept for the map.
 const MAX_RECENT_HANDOFFS: usize = 256;
 const MAX_RECENT_MOVES: usize = 128;
+/// What is kept of one move, and for how long its boxes are.
+const MAX_ROUTES: usize = 8;
+const MAX_BOXES: usize = 128;
+const BOX_SECONDS: u64 = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Telemetry {
@@ -73,14 +78,24 @@ impl Telemetry {
         nodes: &NodeRegistry,
         rounds: &[(SpaceId, Round)],
     ) {
+        let kept = BOX_SECONDS * u64::from(entities.rules().tick_hz);
+        let old = (self.recent_moves.iter_mut()).filter(|it| it.tick + kept < entities.tick().0);
+        old.for_each(|report| report.boxes = Vec::new());
         let (mut reasons, mut load) = (BTreeMap::<_, usize>::new(), 0f32);
         for (space, round) in rounds {
             self.counters.splits += u64::from(round.splits);
             self.counters.merges += u64::from(round.merges);
+            let mut by_reason = BTreeMap::<_, Vec<_>>::new();
             for moved in &round.moves {
                 *reasons.entry(moved.reason.name()).or_default() += 1;
                 load += moved.load;
-                self.record_move(entities, nodes, *space, moved);
+                by_reason
+                    .entry(moved.reason.name())
+                    .or_default()
+                    .push(moved);
+            }
+            for (reason, moves) in by_reason {
+                self.record_moves((entities, nodes), (*space, reason), &moves);
             }
         }
         if load > 0.0 {
@@ -91,27 +106,39 @@ impl Telemetry {
         }
     }
 
-    fn record_move(
+    fn record_moves(
         &mut self,
-        entities: &Entities,
-        nodes: &NodeRegistry,
-        space: SpaceId,
-        moved: &Move,
+        (entities, nodes): (&Entities, &NodeRegistry),
+        (space, reason): (SpaceId, &str),
+        moves: &[&Move],
     ) {
-        self.counters.cell_moves += 1;
-        let [min, max] = corners(entities, moved.bounds);
-        let [from, to] = [moved.from, moved.to].map(|node| nodes.name_of(node));
-        let (load, reason) = (f64::from(moved.load), moved.reason.name().to_owned());
-        tracing::debug!(?min, ?max, from, to, load, reason, "moved a cell");
+        self.counters.cell_moves += moves.len() as u64;
+        let (mut counts, mut boxes) = (BTreeMap::<_, usize>::new(), Vec::new());
+        for moved in moves {
+            *counts.entry([moved.from, moved.to]).or_default() += 1;
+            let [min, max] = corners(entities, moved.bounds);
+            let ([from, to], load) = (
+                [moved.from, moved.to].map(|it| nodes.name_of(it)),
+                moved.load,
+            );
+            tracing::debug!(?min, ?max, from, to, load, reason, "moved a cell");
+            boxes.extend((boxes.len() < MAX_BOXES).then_some([min[0], min[1], max[0], max[1]]));
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, cells)| Reverse(*cells));
+        let routes = counts.into_iter().take(MAX_ROUTES).map(|(ends, cells)| {
+            let [from, to] = ends.map(|node| nodes.name_of(node));
+            Route { from, to, cells }
+        });
         let report = MoveReport {
+            id: self.counters.cell_moves,
             space: space.0,
             tick: entities.tick().0,
-            min,
-            max,
-            from,
-            to,
-            load,
-            reason,
+            reason: reason.to_owned(),
+            cells: moves.len(),
+            load: moves.iter().map(|moved| f64::from(moved.load)).sum(),
+            routes: routes.collect(),
+            boxes,
         };
         push_latest(&mut self.recent_moves, report, MAX_RECENT_MOVES);
     }

@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{SessionId, Tick, TimeRate};
 use crate::pool::Pool;
-use crate::replication::{Crowd, Encoder, Subjects};
+use crate::replication::{Crowd, Encoder, Part, Subjects, Traffic};
 use crate::transport::{
     self, Close, Dialer, Endpoint, Event, LinkId, MAX_DATAGRAM_PAYLOAD, MAX_UNTRUSTED_LINKS,
     Profile, Secret,
@@ -130,6 +130,8 @@ pub struct Gateway {
     subjects: Subjects,
     departures: Departures,
     pub updates_sent: u64,
+    /// Since it was last taken.
+    pub traffic: Traffic,
     pub refusals: BTreeMap<&'static str, u64>,
 }
 
@@ -155,6 +157,7 @@ impl Gateway {
             subjects: Subjects::default(),
             departures: Departures::default(),
             updates_sent: 0,
+            traffic: Traffic::default(),
             refusals: BTreeMap::new(),
         }
     }
@@ -308,7 +311,11 @@ impl Gateway {
                     continue;
                 }
             };
-            self.links.send(link, &wire::encode(&message));
+            let bytes = wire::encode(&message);
+            if matches!(message, ToClient::Notice { .. }) {
+                self.traffic.add(Part::Notices, 8 * bytes.len() as u64);
+            }
+            self.links.send(link, &bytes);
         }
     }
 
@@ -357,6 +364,7 @@ impl Gateway {
         (self.overload).weigh_clients(clients.iter().map(|it| it.work), entities.table().span());
         // Neighbours see the same rows, which are then still in the cache. Cheap clients go first.
         clients.sort_unstable_by_key(|client| (is_costly(client.work), client.place, client.link));
+        let sampling = clients.len().div_ceil(serving::SAMPLES) as u64;
         let runs = (self.pool).split(&mut clients, serving::GRAIN, |client| client.work);
         let (buffers, encoders) = (out.append(runs.len()), runs.len().max(self.encoders.len()));
         (self.encoders).resize_with(encoders, || Encoder::new(MAX_DATAGRAM_PAYLOAD));
@@ -366,6 +374,7 @@ impl Gateway {
             settings: &self.settings,
             links: &self.links,
             overload: &self.overload,
+            sampling,
         };
         let jobs = runs.into_iter().zip(&mut self.encoders).zip(buffers);
         let serve = |((clients, encoder), buffer)| serving.serve(clients, encoder, buffer);
@@ -375,6 +384,7 @@ impl Gateway {
                 self.refuse(now, link, &refusal);
             }
         }
+        (self.encoders.iter_mut()).for_each(|it| self.traffic.absorb(it.take_traffic()));
     }
 
     /// Passes on what [`Self::serve`] encoded of the frames up to `frame`.

@@ -3,6 +3,10 @@
 //! It changes only its own clients, its encoder and its buffer. So what a client is sent does not
 //! depend on which thread serves it.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::connection::ClientConnection;
 use super::snapshots::SnapshotBuffer;
 use super::{ClientLinks, Overload, Settings};
@@ -15,6 +19,9 @@ use crate::world::Entities;
 /// The least work for a thread, in entities in view.
 pub(super) const GRAIN: usize = 16_000;
 
+/// About so many clients of each frame have their bytes measured.
+pub(super) const SAMPLES: usize = 2;
+
 /// What all threads read.
 pub(super) struct Serving<'a> {
     pub entities: &'a Entities,
@@ -22,6 +29,8 @@ pub(super) struct Serving<'a> {
     pub settings: &'a Settings,
     pub links: &'a ClientLinks,
     pub overload: &'a Overload,
+    /// The bytes of one client in so many are measured.
+    pub sampling: u64,
 }
 
 /// A client, in the order of serving.
@@ -70,6 +79,9 @@ impl Serving<'_> {
             ahead(2).inspect(|connection| connection.prefetch(entities));
             ahead(1).inspect(|connection| connection.view.prefetch_further(entities));
             let client = &mut clients[at];
+            // A hash, so that the sample follows no rhythm of the game's or of a client's.
+            let lot = FxBuildHasher.hash_one((entities.published(), client.link));
+            encoder.measure_next(self.sampling * u64::from(lot % self.sampling == 0));
             match client.connection.serve(self, encoder, out) {
                 Ok(updates) => served.updates += updates as u64,
                 Err(refusal) => served.stalled.push((client.link, refusal)),

@@ -9,7 +9,7 @@ use super::requests::Request;
 use super::terrain::Terrain;
 use crate::model::{EntityId, HandoffReason, NodeId, Rect, SpaceId, Tick, TransferRefusal};
 use crate::wire::mesh::{Fate, Release};
-use crate::world::{Applied, World, sleep};
+use crate::world::{Applied, EditError, EntityEdit, World, WorldDump, sleep};
 
 /// Cell moves remembered, to tell a rebalance from a crossing.
 const MAX_MOVED_CELLS: usize = 4096;
@@ -151,6 +151,40 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
         self.execute(world);
     }
 
+    /// Makes an operator's edit, or else asks the entity's owner to release it.
+    ///
+    /// Repeat it after every turn while it gives [`EditError::Owned`]: the next owner needs a round
+    /// trip to answer the offer, so a turn ends in between. Nothing is kept for a caller who gives
+    /// up.
+    pub fn edit(
+        &mut self,
+        world: &mut World,
+        id: EntityId,
+        edit: &EntityEdit,
+    ) -> Result<WorldDump, EditError> {
+        let before = world
+            .table()
+            .find(id)
+            .map(|it| world.table().row(it).spot());
+        let outcome = world.edit(id, edit);
+        match &outcome {
+            Err(EditError::Owned(root)) => {
+                let is_free =
+                    !world.entities.is_held(*root) && !self.state.isolated.contains_key(root);
+                if let Some(owner) = world.entities.owner_of(*root).filter(|_| is_free) {
+                    (self.state.ledger).release_for_edit(world.tick(), *root, owner);
+                    self.execute(world);
+                }
+            }
+            // An offer that is under way was made for an entity at the old place.
+            Ok(edited) if edited.entities.first().map(|it| it.spot) != before => {
+                self.state.ledger.forget(id);
+            }
+            _ => {}
+        }
+        outcome
+    }
+
     /// Follows up on `node`'s commit, and tells of each handoff that it completed.
     pub fn committed(
         &mut self,
@@ -242,6 +276,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                 // Its player may have come back while the release was on its way.
                 Order::Park if !world.players.is_absent(entity) => {}
                 Order::Park => world.park(entity),
+                Order::Edit => world.note_released_for_edit(entity),
             }
         }
     }

@@ -31,8 +31,8 @@ pub struct Islands {
     pub(super) unsettled: BTreeSet<EntityId>,
     /// The roots of islands that were found too large. They go by their cells until the next census.
     too_large: FxHashSet<EntityId>,
-    /// As of the last census: the islands that are kept together, and those that are too large.
-    pub counts: [usize; 2],
+    /// As of the last census.
+    pub counts: IslandCounts,
 }
 
 impl Islands {
@@ -128,8 +128,8 @@ impl Islands {
     /// Works out every island. Returns for each member the centre by which its island is placed,
     /// which is where the balancer must count its load.
     pub fn census(&mut self, entities: &Entities) -> FxHashMap<EntityId, Spot> {
-        let (mut centres, [_, were_too_large]) =
-            (FxHashMap::default(), std::mem::take(&mut self.counts));
+        let were_too_large = std::mem::take(&mut self.counts).too_large;
+        let mut centres = FxHashMap::default();
         self.too_large.clear();
         let sets = self.ends.iter().map(|it| self.sets[&it.0].iter().copied());
         let seeds = sets.filter_map(|mut set| set.find(|id| simulated(entities, *id).is_some()));
@@ -139,17 +139,17 @@ impl Islands {
                 continue;
             }
             let Some(roots) = self.around(entities, root) else {
-                self.counts[1] += usize::from(self.too_large.contains(&root));
+                self.counts.too_large += usize::from(self.too_large.contains(&root));
                 continue;
             };
-            self.counts[0] += 1;
+            self.counts.kept_together += 1;
             if let Some(centre) = centre(entities, &roots) {
                 let groups = roots.iter().map(|slot| entities.id(*slot));
                 let members = groups.flat_map(|root| entities.attachments().group(root));
                 centres.extend(members.map(|member| (member, centre)));
             }
         }
-        if were_too_large == 0 && self.counts[1] > 0 {
+        if were_too_large == 0 && self.counts.too_large > 0 {
             tracing::warn!(
                 limit = MAX_ISLAND,
                 "an island is too large to keep on one node, so its entities go by their cells"
@@ -176,4 +176,10 @@ pub(super) fn centre(entities: &Entities, roots: &[Slot]) -> Option<Spot> {
     let [x, y] = sums.map(|sum| (sum / count) as i32);
     let point = Point::new(x, y, 0);
     Some(Spot { space, point })
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IslandCounts {
+    pub kept_together: usize,
+    pub too_large: usize,
 }

@@ -13,6 +13,8 @@ use crate::model::{EntityId, HandoffReason, NodeId, Tick};
 enum Goal {
     Node(NodeId),
     Parked,
+    /// It has no owner for a moment, in which an operator's edit is made.
+    Edit,
     /// The node that wanted it is gone.
     Nobody,
 }
@@ -49,10 +51,20 @@ pub struct Transfer {
 /// What the ledger wants done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
-    Offer { to: NodeId },
-    Release { from: NodeId, park: bool },
-    Award { to: NodeId, reason: HandoffReason },
+    Offer {
+        to: NodeId,
+    },
+    Release {
+        from: NodeId,
+        park: bool,
+    },
+    Award {
+        to: NodeId,
+        reason: HandoffReason,
+    },
     Park,
+    /// It was released for an edit.
+    Edit,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -134,6 +146,26 @@ impl Ledger {
         }
     }
 
+    /// Has an entity that `from` owns released for an edit. That takes the place of a handoff, or
+    /// one that is always on its way could never be edited.
+    pub fn release_for_edit(&mut self, now: Tick, entity: EntityId, from: NodeId) {
+        let goal = Goal::Edit;
+        match self.transfers.get_mut(&entity).map(|it| &mut it.stage) {
+            None | Some(Stage::Offered { .. }) => {
+                self.forget(entity);
+                let stage = Stage::Releasing { from, goal };
+                self.begin(now, entity, stage, HandoffReason::Request);
+                let order = Order::Release { from, park: false };
+                self.orders.push_back((entity, order));
+            }
+            Some(Stage::Releasing {
+                goal: old @ Goal::Node(_),
+                ..
+            }) => *old = goal,
+            Some(Stage::Releasing { .. } | Stage::Awarded { .. }) => {}
+        }
+    }
+
     fn begin(&mut self, now: Tick, entity: EntityId, stage: Stage, reason: HandoffReason) -> bool {
         let free = !self.has(entity);
         if free {
@@ -198,6 +230,12 @@ impl Ledger {
             }) => {
                 self.forget(entity);
                 self.orders.push_back((entity, Order::Park));
+            }
+            Some(Stage::Releasing {
+                goal: Goal::Edit, ..
+            }) => {
+                self.forget(entity);
+                self.orders.push_back((entity, Order::Edit));
             }
             _ => self.forget(entity),
         }

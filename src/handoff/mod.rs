@@ -16,6 +16,6 @@ mod survey;
 mod terrain;
 
 pub use handoffs::{Coordinator, Handoffs, Outbox, Peer, Settings};
-pub use islands::Islands;
+pub use islands::{IslandCounts, Islands};
 pub use ledger::{Ledger, Order, Transfer};
 pub use terrain::{MAX_AREAS, Terrain};

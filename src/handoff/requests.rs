@@ -124,7 +124,9 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                 .settled
                 .push((request.number, outcome));
         }
-        Survey::new(self, world).unsettled_islands();
+        if !self.state.islands.unsettled.is_empty() {
+            Survey::new(self, world).unsettled_islands();
+        }
         self.execute(world);
     }
 

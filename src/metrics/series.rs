@@ -26,8 +26,8 @@ const GAUGES: &[Series<Report, f64>] = &[
     ("spaces", "Open spaces, the world's own included.", |r| r.status.spaces as f64),
     ("cells", "Leaves of the quadtree.", |r| r.status.cells as f64),
     ("overloaded_cells", "Cells with too much load that cannot be split.", |r| r.status.overloaded_cells as f64),
-    ("islands", "Sets of entities that are kept on one node.", |r| r.islands[0] as f64),
-    ("oversized_islands", "Islands that are too large to be kept on one node.", |r| r.islands[1] as f64),
+    ("islands", "Sets of entities that are kept on one node.", |r| r.islands.kept_together as f64),
+    ("oversized_islands", "Islands that are too large to be kept on one node.", |r| r.islands.too_large as f64),
     ("nodes", "Attached nodes.", |r| r.status.nodes as f64),
     ("wanted_nodes", "Nodes that the present load calls for.", |r| r.status.wanted_nodes as f64),
     ("gateways", "Attached extra gateways.", |r| r.status.gateways as f64),
@@ -154,9 +154,7 @@ pub fn record(report: &Report) {
     for (name, help, read) in NODE_GAUGES {
         let name = described_gauge(name, help);
         for node in &report.nodes {
-            // The exporter takes a backslash for the start of an escape that is already there.
-            let label = node.name.replace('\\', "\\\\");
-            gauge!(name.clone(), "node" => label).set(read(node));
+            gauge!(name.clone(), "node" => label(&node.name)).set(read(node));
         }
     }
     if let Some(age) = report.checkpoint_age {
@@ -170,6 +168,12 @@ pub fn record(report: &Report) {
     for (name, help, read) in COUNTERS {
         counter!(described_counter(name, help)).absolute(read(counters));
     }
+    let help = "Bytes to clients before encryption, estimated from a sample of snapshots.";
+    let name = described_counter("client_bytes_total", help);
+    for part in &report.traffic {
+        let (class, field) = (label(&part.class), label(&part.field));
+        counter!(name.clone(), "class" => class, "field" => field).absolute(part.bytes);
+    }
     record_dropped_lines("");
     HANDOFFS.record("", &counters.handoffs);
     QUARANTINED.record("", &counters.quarantined);
@@ -177,6 +181,11 @@ pub fn record(report: &Report) {
     REFUSALS.record("", &counters.refusals);
     SENT_BYTES.record("", &counters.bytes_sent);
     RECEIVED_BYTES.record("", &counters.bytes_received);
+}
+
+/// The exporter takes a backslash for the start of an escape that is already there.
+fn label(name: &str) -> String {
+    name.replace('\\', "\\\\")
 }
 
 /// The count belongs to the process, so no report holds it.

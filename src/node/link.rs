@@ -81,6 +81,8 @@ pub struct Link {
     /// Whether to answer offers with intent.
     pub willing: bool,
     wants_drain: bool,
+    /// Whether the daemon has begun a drain. That outlives the link.
+    was_draining: bool,
     retiring: bool,
     drain: Option<Drain>,
     attached: bool,
@@ -124,6 +126,7 @@ impl Link {
             abandoned: None,
             willing: true,
             wants_drain: false,
+            was_draining: false,
             retiring: false,
             drain: None,
             attached: false,
@@ -299,8 +302,8 @@ impl Link {
                 log_later(|| tracing::info!("attached to the daemon"));
                 (self.attached, self.disconnect) = (true, None);
             }
-            // An operator's drain must outlive this link too.
-            ToNode::Drain(drain) => (self.drain, self.wants_drain) = (Some(drain), true),
+            ToNode::Drain(drain) => (self.drain, self.was_draining) = (Some(drain), true),
+            ToNode::CancelDrain => (self.drain, self.was_draining) = (None, false),
             ToNode::Tick(tick) => {
                 if tick.0 / HEARD_TICKS != self.tick.0 / HEARD_TICKS {
                     self.dialer.send(&wire::encode(&FromNode::Heard(tick)));
@@ -395,6 +398,8 @@ impl Machine for Link {
                     }
                     if self.wants_drain {
                         self.dialer.send(&wire::encode(&FromNode::Drain));
+                    } else if self.was_draining {
+                        self.dialer.send(&wire::encode(&FromNode::ResumeDrain));
                     }
                 }
                 Some(Dialed::Message(message)) => self.receive(&message),

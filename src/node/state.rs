@@ -235,6 +235,7 @@ impl NodeState {
             }
             ToNode::Settled { number, outcome } => self.settle(number, outcome),
             ToNode::Drain(_) => self.draining = true,
+            ToNode::CancelDrain => self.draining = false,
             ToNode::Tick(tick) => self.tick = tick,
             ToNode::Full(full) => self.full = full,
             ToNode::Wait(entities) => {

@@ -51,26 +51,54 @@ pub(super) fn put_details(
 ) {
     let table = entities.table();
     let (row, record) = (table.row(seat.slot), table.record(seat.slot));
-    let (since, fields) = match update.step {
-        Step::Update { detail: true, .. } => (Some(seat.baseline), update.fields),
-        Step::Enter => {
-            let arrival = Arrival {
-                entity: record.id,
-                class: row.class,
-                point: row.point,
-            };
-            arrival.put(out);
-            (None, lacking(entities, (row, record), (seat, viewer), None))
-        }
-        _ => return,
+    let Some((since, fields)) = update.detailed_fields(entities, seat, viewer) else {
+        return;
     };
+    if since.is_none() {
+        let arrival = Arrival {
+            entity: record.id,
+            class: row.class,
+            point: row.point,
+        };
+        arrival.put(out);
+    }
     let is_placed = since.is_none_or(|since| record.placed > since);
     Placement::put(is_placed.then(|| placement_of(entities, seat.slot)), out);
     put_varint(out, fields);
-    for number in fields_in(fields) {
-        match since {
-            Some(since) => put_change(out, &table.change(seat.slot, number, since)),
-            None => put_value(out, row.value(number)),
+    fields_in(fields).for_each(|number| put_field(entities, (seat.slot, number), since, out));
+}
+
+/// For a client that has the field as of `since`, or not at all.
+#[inline(always)]
+pub(super) fn put_field(
+    entities: &Entities,
+    (slot, number): (Slot, usize),
+    since: Option<Tick>,
+    out: &mut Vec<u8>,
+) {
+    match since {
+        Some(since) => put_change(out, &entities.table().change(slot, number, since)),
+        None => put_value(out, entities.table().row(slot).value(number)),
+    }
+}
+
+impl PendingUpdate {
+    /// If it has details: the frame as of which the client has the entity, and the fields to send.
+    #[inline(always)]
+    pub(super) fn detailed_fields(
+        &self,
+        entities: &Entities,
+        seat: &Seat,
+        viewer: &Viewer<'_>,
+    ) -> Option<(Option<Tick>, u64)> {
+        match self.step {
+            Step::Update { detail: true, .. } => Some((Some(seat.baseline), self.fields)),
+            Step::Enter => {
+                let table = entities.table();
+                let entity = (table.row(seat.slot), table.record(seat.slot));
+                Some((None, lacking(entities, entity, (seat, viewer), None)))
+            }
+            _ => None,
         }
     }
 }

@@ -7,6 +7,7 @@ use super::details::put_details;
 use super::focus::FocusQuery;
 use super::packer::Packer;
 use super::pending::{PendingUpdate, PendingUpdates};
+use super::traffic::{Meter, Traffic};
 use super::view::{Phase, View};
 use crate::model::{EntityId, Rect, Spot, TileKey};
 use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Stride, Writer};
@@ -71,6 +72,7 @@ pub struct Encoder {
     pages: PageCache,
     writer: Writer,
     out: Vec<u8>,
+    meter: Meter,
 }
 
 impl Encoder {
@@ -83,12 +85,23 @@ impl Encoder {
             pages: PageCache::default(),
             writer: Writer::default(),
             out: Vec::new(),
+            meter: Meter::default(),
         }
     }
 
     /// For the clients that follow.
     pub fn set_datagram_bytes(&mut self, bytes: usize) {
         self.datagram_bytes = bytes;
+    }
+
+    /// Has the next client's bytes counted so many times, or with 0 not at all.
+    pub fn measure_next(&mut self, weight: u64) {
+        self.meter.weight = weight;
+    }
+
+    /// What was counted since the last call.
+    pub fn take_traffic(&mut self) -> Traffic {
+        std::mem::take(&mut self.meter.traffic)
     }
 
     /// Call it right after [`Crowd::refresh`]. Returns how many entities it carried.
@@ -231,6 +244,10 @@ impl Encoder {
             let is_large = update.is_ok_and(|at| size(&self.pending.other[at]) > room);
             !is_large && view.seats[usize::from(driven)].phase != Phase::Streaming
         });
+        let mut meter = Some(&mut self.meter).filter(|meter| meter.weight > 0);
+        if let Some(meter) = &mut meter {
+            meter.add_seats(entities, (view, viewer), (&self.pending, room));
+        }
         let mut packer = Packer {
             sent: view.begin_snapshot(entities.published()),
             view,
@@ -241,6 +258,8 @@ impl Encoder {
             room,
             inputs: is_current.then_some(viewer.inputs),
             carried: 0,
+            bytes: 0,
+            meter,
         };
         let mut moves = self.pending.fast_path.moves();
         for update in &self.pending.other {

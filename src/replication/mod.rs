@@ -18,6 +18,7 @@ mod pending;
 mod rights;
 mod slot_set;
 mod subscriptions;
+mod traffic;
 mod view;
 mod witnesses;
 
@@ -25,5 +26,6 @@ pub use crowd::Crowd;
 pub use encoder::{Carrier, Encoder, Viewer, serving_key};
 pub use ghosts::{GhostCandidates, Ghosts, describe};
 pub use slot_set::SlotSet;
+pub use traffic::{Part, Traffic};
 pub use view::{Delivery, FirstView, View};
 pub use witnesses::Subjects;

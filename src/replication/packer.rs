@@ -2,6 +2,7 @@
 
 use super::fast_path::MoveOnly;
 use super::pending::PendingUpdate;
+use super::traffic::Meter;
 use super::view::{Phase, Sent, View};
 use super::{Carrier, Viewer};
 use crate::wire::snapshot::{Header, Inputs, MAX_OVERHEAD, PageNews, Step, Writer};
@@ -21,6 +22,8 @@ pub(super) struct Packer<'a, E> {
     pub inputs: Option<Inputs>,
     /// How many entities it has carried.
     pub carried: usize,
+    pub bytes: usize,
+    pub meter: Option<&'a mut Meter>,
 }
 
 impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
@@ -86,6 +89,7 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
     pub fn finish(mut self) -> usize {
         let sent = std::mem::take(&mut self.sent);
         self.send(sent, self.inputs, Carrier::Datagram);
+        self.meter.into_iter().for_each(|it| it.finish(self.bytes));
         self.carried
     }
 
@@ -124,6 +128,7 @@ impl<E: FnMut(Carrier, &[u8])> Packer<'_, E> {
         };
         self.writer.finish(header, self.out);
         sent.bytes = self.out.len();
+        self.bytes += sent.bytes;
         self.view.record(sent, carrier == Carrier::Stream);
         self.view.credit -= self.out.len() as i64;
         (self.emit)(carrier, self.out);

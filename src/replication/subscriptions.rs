@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Carrier;
-use super::crowd::{Crowd, Page, PageCache, PageId};
+use super::crowd::{Crowd, Page, PageCache, PageId, measure};
 use super::focus::Area;
 use super::packer::Packer;
 use crate::model::limits::MAX_PAGES;
@@ -209,6 +209,11 @@ impl Subscriptions {
                 }
                 Some(news) => self.savings -= packer.put_page(index, news, bytes, carried),
                 None => it.baseline = frame,
+            }
+            if let Some((meter, page)) = packer.meter.as_deref_mut().zip(page)
+                && !bytes.is_empty()
+            {
+                measure((entities, crowd), (page, it.baseline), bytes.len(), meter);
             }
             if it.baseline > Tick::default() {
                 (it.bytes, it.updates) = (bytes.len() as u16, carried as u16);

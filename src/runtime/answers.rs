@@ -6,10 +6,10 @@ use std::time::Instant;
 use tokio::sync::oneshot::Sender;
 
 use super::ticker::Ticker;
-use crate::admin::{Dump, JsonLines, Mark, Query};
+use crate::admin::{JsonLines, Mark, Query};
 use crate::daemon::{Daemon, Fetched};
 use crate::world::archive::ArchiveError;
-use crate::world::{Cut, sleep};
+use crate::world::{Cut, EditError, sleep};
 
 impl Ticker {
     /// A reply that nobody waits for any more is let go.
@@ -39,12 +39,35 @@ impl Ticker {
                 ))));
             }
             Query::Entity(id, reply) => {
-                let found = daemon.entity(&id.into());
-                let lines =
-                    |it| Box::new(JsonLines::of_entities(it, daemon.node_names())) as Box<dyn Dump>;
-                let waits = reply_or_wait(reply, || found.map(lines));
+                let waits = reply_or_wait(reply, || {
+                    let dump = daemon.entity(&id.into())?;
+                    Ok((!dump.entities.is_empty()).then(|| daemon.listing(dump)))
+                });
                 later.extend(waits.map(|reply| Query::Entity(id, reply)));
             }
+            Query::Search(search, reply) => {
+                let waits = reply_or_wait(reply, || daemon.search(&search));
+                later.extend(waits.map(|reply| Query::Search(search, reply)));
+            }
+            Query::Mailbox(id, limit, reply) => {
+                let waits = reply_or_wait(reply, || daemon.mailbox(id, limit));
+                later.extend(waits.map(|reply| Query::Mailbox(id, limit, reply)));
+            }
+            Query::Schema(reply) => drop(reply.send(daemon.world().entities.schema().clone())),
+            Query::Events(search, reply) => drop(reply.send(daemon.events(&search))),
+            // Its caller has been told that it failed, and may have asked for another since.
+            Query::Edit(_, reply) if reply.is_closed() => {}
+            Query::Edit(asked, reply) => {
+                let waits =
+                    reply_or_wait(reply, || match daemon.edit(asked.entity, &asked.edit)? {
+                        Err(EditError::Owned(_)) if Instant::now() < asked.deadline => {
+                            Err(ArchiveError::Pending)
+                        }
+                        outcome => Ok(outcome.map(|dump| daemon.listing(dump))),
+                    });
+                later.extend(waits.map(|reply| Query::Edit(asked, reply)));
+            }
+            Query::CancelDrain(name, reply) => drop(reply.send(daemon.cancel_drain(&name))),
             Query::Drain(name, reply) => drop(reply.send(daemon.drain(&name))),
             Query::Kick {
                 player,
@@ -116,7 +139,7 @@ impl Ticker {
     }
 }
 
-/// Gives `reply` back if the answer needs the store first, and its caller still waits.
+/// Gives `reply` back if the answer must wait, and its caller still waits.
 fn reply_or_wait<T>(
     reply: Sender<Fetched<T>>,
     ask: impl FnOnce() -> Fetched<T>,

@@ -13,10 +13,10 @@ use super::polling::{CLIENT_POLL, Polling};
 use super::saving::Saving;
 use super::{spawn, unix_seconds};
 use crate::admin::{Mark, Query, Saved};
-use crate::daemon::Daemon;
 use crate::daemon::lease::LeaseRole;
+use crate::daemon::{Daemon, Phase};
 use crate::gateway::Now;
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, PhaseTimes};
 use crate::pool::Pool;
 use crate::sdk::driver::rest;
 use crate::sdk::socket::Socket;
@@ -83,10 +83,10 @@ pub struct Ticker {
     pub io: TickIo,
     polling: Polling,
     /// The work done in the current tick.
-    busy: Duration,
+    busy: PhaseTimes,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
     pub last_dump: Option<(Instant, Weak<Cut>)>,
-    /// Queries that wait for the archive. Each line of the HTTP server has few out at a time.
+    /// Queries that wait for the archive or for a node. Each line of the HTTP server has few out at a time.
     pub fetching: Vec<Query>,
     /// Set when an operator has asked for one.
     pub handover: Option<Handover>,
@@ -100,7 +100,7 @@ impl Ticker {
             saving,
             io,
             polling: Polling::default(),
-            busy: Duration::ZERO,
+            busy: PhaseTimes::default(),
             last_dump: None,
             fetching: Vec::new(),
             handover: None,
@@ -159,11 +159,8 @@ impl Ticker {
             self.answer(query);
             next = goes_on.then(|| queries.try_recv().ok()).flatten();
         }
-        self.note_work(began.elapsed());
-    }
-
-    fn note_work(&mut self, took: Duration) {
-        self.busy += took;
+        let took = began.elapsed();
+        self.busy[Phase::Queries as usize] += took;
         self.daemon.note_work(took);
     }
 
@@ -186,31 +183,40 @@ impl Ticker {
 
     /// Returns when the next turn is due.
     fn turn(&mut self, now: Instant) -> Instant {
-        let tick = self.daemon.world().tick();
+        let (tick, mut busy, mut last_lap) = (self.daemon.world().tick(), self.busy, now);
+        let mut lap = |phase| {
+            let end = Instant::now();
+            busy[phase as usize] += end - std::mem::replace(&mut last_lap, end);
+        };
         // Acks go ahead of a long turn, so that nodes send on meanwhile and not a window a turn.
         if self.receive(now) >= BUSY_DATAGRAMS {
             self.io.mesh.transmit(now, &mut self.daemon.mesh);
         }
+        lap(Phase::Receive);
         self.saving.listen(&mut self.daemon);
+        lap(Phase::Saving);
         self.daemon.note_memory(self.io.memory.latest());
         let (saving, unix_seconds) = (&mut self.saving, unix_seconds());
         let both_clocks = Now {
             instant: now,
             unix_seconds,
         };
-        (self.daemon).advance_saving(both_clocks, |daemon| {
+        let save = |daemon: &mut Daemon| {
             saving.write(daemon, now);
             if now.elapsed() > LONG_TURN {
                 self.io.clients.receive(now, daemon.clients());
             }
-        });
+        };
+        self.daemon.advance_saving(both_clocks, save, &mut lap);
         if self.saving.listen(&mut self.daemon) {
             self.daemon.release_output(both_clocks);
         }
         self.transmit();
+        lap(Phase::Send);
         for query in std::mem::take(&mut self.fetching) {
             self.answer(query);
         }
+        lap(Phase::Queries);
         self.saving.write(&mut self.daemon, now);
         let is_paused = self.daemon.is_paused();
         self.tell_saved(is_paused.then(|| self.saving.describe_trouble()));
@@ -219,11 +225,15 @@ impl Ticker {
         self.daemon
             .take_handoff_durations()
             .for_each(|took| metrics.observe_handoff(took));
-        self.note_work(now.elapsed());
+        lap(Phase::Saving);
+        self.busy = busy;
+        self.daemon.note_work(last_lap - now);
         if self.daemon.world().tick() != tick {
-            self.io.metrics.observe_tick(std::mem::take(&mut self.busy));
+            self.io
+                .metrics
+                .observe_tick(&std::mem::take(&mut self.busy));
         } else if !self.daemon.has_nodes() || !self.daemon.is_saving() {
-            self.busy = Duration::ZERO;
+            self.busy = PhaseTimes::default();
         }
         let retry = self.io.clients.retry_due();
         let has_players = self.daemon.has_clients();
@@ -240,7 +250,7 @@ impl Ticker {
         if !is_quiet {
             self.transmit();
         }
-        self.busy = Duration::ZERO;
+        self.busy = PhaseTimes::default();
         now + CLIENT_POLL
     }
 

@@ -136,7 +136,8 @@ impl Node {
         self.node_state.is_in_use()
     }
 
-    /// How far a drain has come, whether this node or an operator asked for it.
+    /// How far a drain has come, whether this node or an operator asked for it. It is `None`
+    /// again if the operator cancels theirs.
     pub fn drain_state(&self) -> Option<Drain> {
         self.port.link.lock().drain()
     }

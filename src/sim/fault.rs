@@ -48,6 +48,8 @@ faults! {
     NodeRefusal "node_refuses_offers",
     NodeJoin "node_join",
     NodeDrain "node_drain",
+    CancelledDrain "cancelled_drain",
+    OperatorEdit "operator_edit",
     RollingUpdate "rolling_update",
     BadCommit "bad_commit",
     ForcedHandoffs "forced_handoffs",
@@ -147,6 +149,13 @@ impl Fault {
             }
             Self::NodeJoin => trial.add_node().and(remedy(|_| {})),
             Self::NodeDrain => trial.take_node().and_then(|node| drain(trial, node)),
+            Self::CancelledDrain => {
+                let node = trial.any_node()?.0;
+                let name = trial.stage.node(node).name.clone();
+                trial.stage.daemon_mut().drain(&name).then_some(())?;
+                remedy(move |trial| trial.cancel_drain(&name))
+            }
+            Self::OperatorEdit => trial.edit_a_wanderer().and(remedy(|_| {})),
             Self::RollingUpdate => {
                 trial.begin_update();
                 trial.take_old_node().and_then(|node| drain(trial, node))

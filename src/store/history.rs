@@ -47,18 +47,18 @@ pub struct Found {
 
 /// The bases of the world that the newest is of, newest first. Those of a world that was in the
 /// same store before are passed over.
-struct Bases {
+pub(super) struct Bases {
     places: Vec<Place>,
     identity: Option<u128>,
     /// The place of the one before, where this one's period ends.
     end: Place,
 }
 
-struct Base {
-    pages: Pages,
+pub(super) struct Base {
+    pub pages: Pages,
     identity: u128,
-    position: Position,
-    end: Place,
+    pub position: Position,
+    pub end: Place,
 }
 
 impl Base {
@@ -82,7 +82,7 @@ impl Base {
 }
 
 impl Bases {
-    fn of(store: &mut dyn Reader) -> Result<Self, StoreError> {
+    pub fn of(store: &mut dyn Reader) -> Result<Self, StoreError> {
         let places = store.bases()?;
         Ok(Self {
             places,
@@ -92,7 +92,11 @@ impl Bases {
     }
 
     /// The next that starts at or before `latest`.
-    fn next(&mut self, store: &mut dyn Reader, latest: Place) -> Result<Option<Base>, StoreError> {
+    pub fn next(
+        &mut self,
+        store: &mut dyn Reader,
+        latest: Place,
+    ) -> Result<Option<Base>, StoreError> {
         while let Some(place) = self.places.pop() {
             let end = std::mem::replace(&mut self.end, place);
             if place > latest && self.identity.is_some() {

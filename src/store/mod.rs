@@ -12,6 +12,7 @@ mod guarded;
 pub mod history;
 mod journal_folder;
 mod pack_folder;
+pub mod playback;
 mod postgres;
 mod recovery;
 mod retention;

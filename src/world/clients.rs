@@ -107,6 +107,7 @@ impl World {
         let is_private = |mail: &Mail| !mail.is_message();
         (self.quarantine).take_where(|item| is_theirs(item) && item.mail().is_some_and(is_private));
         self.quarantine.forget_player(name, |_| true);
+        self.events.forget_details_of(name);
         let avatar = self.players.erase(name);
         if let Some(slot) = avatar.and_then(|avatar| self.table().find(avatar)) {
             self.set_player(slot, None);

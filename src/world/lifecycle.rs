@@ -82,7 +82,9 @@ impl World {
     pub(super) fn despawn(&mut self, slot: Slot) -> EntityId {
         let id = self.entities.id(slot);
         self.entities.detach_from_all(slot);
-        self.disown(slot);
+        if !self.table().row(slot).parked {
+            self.disown(slot);
+        }
         let mut unread = self.mailer().take_all(slot);
         let set_aside = self.quarantine.take_where(|item| item.entity == id);
         unread.extend(set_aside.iter().filter_map(Item::mail).cloned());

@@ -1,6 +1,6 @@
 //! The committed copy of every entity, with its mail and the players' sessions.
 //!
-//! The state is in eight parts. Each is private to its module, and is given the other parts that it
+//! The state is in nine parts. Each is private to its module, and is given the other parts that it
 //! needs as arguments. `World` itself has only the operations that span several parts.
 //!
 //! An entity has at most one owner. It gains one only by [`World::award`], and loses it only by
@@ -10,7 +10,9 @@ pub mod archive;
 mod clients;
 mod clocks;
 mod commit;
+mod editing;
 mod entities;
+mod events;
 mod lifecycle;
 mod mailboxes;
 mod owners;
@@ -30,12 +32,14 @@ use crate::pool::Pool;
 use crate::wire::mesh::Full;
 
 pub use commit::{Applied, CommitError};
+pub use editing::{EditError, EntityEdit, FieldEdit, Revision};
 pub use entities::{
     DumpedEntity, Entities, Mirror, Record, Row, Slot, Table, UnsettledTile, WorldDump,
 };
+pub use events::{Event, EventKind, Particulars};
 pub use mailboxes::{MailCounters, PostError, Posted};
 pub use persistence::{
-    Checkpoint, EntityChange, EntityState, EntityTrace, Game, Image, JournalRecord, LoadError,
+    Checkpoint, Dot, EntityChange, EntityState, EntityTrace, Game, Image, JournalRecord, LoadError,
     POSITION, Pages, Place, Position, STORE_FORMAT, SavePoint, identify, keep_erasures, reidentify,
     segment,
 };
@@ -44,6 +48,7 @@ pub use quarantine::{Cause, Item};
 pub use sleep::{Cut, Parts, SleepSettings};
 
 use clocks::Clocks;
+use events::Events;
 use mailboxes::{Mailboxes, Mailer};
 use owners::Owners;
 use persistence::Persistence;
@@ -60,6 +65,7 @@ pub struct World {
     pub players: Players,
     pub quarantine: Quarantine,
     pub sleep: Sleep,
+    pub events: Events,
     pub persistence: Persistence,
     pub clocks: Clocks,
     pub pool: Pool,
@@ -93,6 +99,7 @@ impl World {
             players: Players::default(),
             quarantine: Quarantine::default(),
             sleep: Sleep::default(),
+            events: Events::default(),
             persistence: Persistence::new(start.first_id.max(EntityId::WORLD.0 + 1)),
             clocks: Clocks::default(),
             pool: Pool::default(),
@@ -131,12 +138,13 @@ impl World {
             None => sleep::cut(self)
                 .whole()
                 .unwrap_or_else(|error| panic!("{error}")),
-            Some(_) => self.dump_memory(only),
+            Some(entity) => self.dump_slots(self.table().find(entity).into_iter(), 1),
         }
     }
 
-    fn dump_memory(&self, only: Option<EntityId>) -> WorldDump {
-        let mut dump = self.entities.dump(only);
+    /// `count` is about how many they are.
+    fn dump_slots(&self, slots: impl Iterator<Item = Slot>, count: usize) -> WorldDump {
+        let mut dump = self.entities.dump(slots, count);
         let messages = self.quarantine.mail().filter(|it| it.1.is_message());
         dump.note_quarantine(self.quarantine.entities(), messages.map(|it| it.0));
         dump

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::Particulars;
 use crate::model::limits::MAX_QUARANTINED;
 use crate::model::{EntityId, Mail, Tick};
 use crate::wire::{self, Malformed, Refusal, RefusalKind};
@@ -52,6 +53,16 @@ impl Item {
         match &self.content {
             Content::Mail(mail) => Some(mail),
             Content::Group(_) => None,
+        }
+    }
+
+    /// For an event about the item with that ID.
+    pub fn particulars(&self, id: u64) -> Particulars {
+        Particulars {
+            node: Some(self.cause.node.clone()),
+            entity: Some(self.entity).filter(|entity| *entity != EntityId::WORLD),
+            player: self.player.clone(),
+            detail: format!("item {id} ({})", self.kind()),
         }
     }
 

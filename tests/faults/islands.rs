@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use quadmesh::handoff::IslandCounts;
 use quadmesh::model::limits::MAX_ISLAND;
 use quadmesh::node::{Drain, Event, Options};
 use quadmesh::sim::{Peer, Stage};
@@ -101,13 +102,25 @@ fn a_chain_that_both_nodes_name_comes_together_stays_so_and_is_let_go() {
     yard.stage.run_ticks(4);
     assert_eq!(yard.owners(&ids), [Some(yard.nodes[1])]);
     assert_eq!(yard.expect_whole_for(&ids, 60), 0);
-    assert_eq!(yard.stage.daemon().report().islands, [1, 0]);
+    assert_eq!(
+        yard.stage.daemon().report().islands,
+        IslandCounts {
+            kept_together: 1,
+            too_large: 0
+        }
+    );
 
     yard.sets.borrow_mut().clear();
     yard.stage.run_ticks(25);
     assert_eq!(yard.stage.owner(ids[0]), Some(yard.nodes[0]));
     yard.stage.run_for(SECOND);
-    assert_eq!(yard.stage.daemon().report().islands, [0, 0]);
+    assert_eq!(
+        yard.stage.daemon().report().islands,
+        IslandCounts {
+            kept_together: 0,
+            too_large: 0
+        }
+    );
 }
 
 #[test]
@@ -168,7 +181,13 @@ fn an_island_that_is_too_large_goes_by_its_cells_and_is_counted() {
     yard.sets.borrow_mut().push(ids.clone());
     yard.stage.run_for(2 * SECOND);
     assert_eq!(yard.owners(&ids).len(), 2);
-    assert_eq!(yard.stage.daemon().report().islands, [0, 1]);
+    assert_eq!(
+        yard.stage.daemon().report().islands,
+        IslandCounts {
+            kept_together: 0,
+            too_large: 1
+        }
+    );
     yard.sets.borrow_mut()[0].pop();
     yard.stage.run_for(2 * SECOND);
     assert_eq!(yard.owners(&ids[..MAX_ISLAND]).len(), 1);

@@ -48,6 +48,7 @@ struct State {
 enum Action {
     Offer(usize),
     Park,
+    Edit,
     Wake,
     TimeOut,
     /// The node crashes or is overdue, and comes back empty.
@@ -77,7 +78,7 @@ impl State {
             Order::Release { .. } if agrees && node.simulates => Answer::Released,
             Order::Release { .. } => Answer::Kept,
             Order::Award { .. } => Answer::Ack,
-            Order::Park => unreachable!("it is for the daemon itself"),
+            Order::Park | Order::Edit => unreachable!("it is for the daemon itself"),
         };
         node.simulates = answer == Answer::Ack || (node.simulates && answer != Answer::Released);
         node.up.push_back(answer);
@@ -102,6 +103,7 @@ impl State {
             let node = match order {
                 Order::Offer { to } | Order::Award { to, .. } => usize::from(to.0),
                 Order::Release { from, .. } => usize::from(from.0),
+                Order::Edit => continue,
                 Order::Park => {
                     self.parked = true;
                     continue;
@@ -165,6 +167,7 @@ impl Model for Daemon {
                     Action::Offer(node),
                     Action::ReleaseUnasked(node),
                     Action::Park,
+                    Action::Edit,
                 ]);
             }
         }
@@ -180,6 +183,7 @@ impl Model for Daemon {
                     .offer(NOW, ENTITY, (from, id(to)), HandoffReason::Crossing)
             }
             Action::Park => next.ledger.park(NOW, ENTITY, from),
+            Action::Edit => next.ledger.release_for_edit(NOW, ENTITY, from?),
             Action::Wake => next.parked = false,
             Action::TimeOut => {
                 next.ledger.expire_offers(NOW + 1, |_| {});

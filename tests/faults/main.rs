@@ -5,6 +5,8 @@ mod age;
 mod backlog;
 mod builds;
 mod commits;
+mod costs;
+mod edits;
 #[cfg(feature = "server")]
 mod flicker;
 mod islands;

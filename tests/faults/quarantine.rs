@@ -614,3 +614,39 @@ fn a_hung_node_does_not_rejoin_while_it_hangs() {
         (2, 1)
     );
 }
+
+#[test]
+fn an_entity_in_quarantine_is_mended_there_and_then_runs_on_the_same_build() {
+    use crate::edits::{edit, heal};
+    use quadmesh::world::EventKind::{EntityDeleted, EntityEdited, Quarantined};
+
+    let mut farm = Farm::new(3, Demise::ALL[0], Style::Due);
+    let [first, second] = [0, 1].map(|n| farm.stage.all::<Thing>()[n].0);
+    heal(&mut farm.stage, first, CURSED, None).unwrap();
+    let (item, entity) = farm.await_item();
+    assert_eq!(entity, first);
+    heal(&mut farm.stage, first, 1, Some(20.0)).unwrap();
+    farm.run_for(SECOND);
+    assert_eq!(
+        (farm.kinds(), farm.stage.owner(first)),
+        (vec!["entity"], None)
+    );
+    let deaths = farm.deaths();
+    farm.stage.daemon_mut().release(item);
+    farm.run_for(2 * SECOND);
+    assert!(farm.stage.owner(first).is_some() && farm.deaths() == deaths);
+
+    heal(&mut farm.stage, second, CURSED, None).unwrap();
+    farm.await_item();
+    edit(
+        &mut farm.stage,
+        second,
+        &quadmesh::world::EntityEdit::Delete,
+    )
+    .unwrap();
+    assert!(farm.kinds().is_empty() && farm.stage.world().entities.parked() == 0);
+    let events = farm.stage.world().events.before(u64::MAX);
+    let events = events.filter(|it| it.about.entity == Some(second));
+    let kinds = Vec::from_iter(events.map(|it| it.kind));
+    assert_eq!(kinds, [EntityDeleted, Quarantined, EntityEdited]);
+}

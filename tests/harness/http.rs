@@ -92,6 +92,13 @@ impl Http {
     }
 
     #[track_caller]
+    pub fn patch(&self, path: &str, body: &Value) -> Response {
+        let request = self.add_headers(self.agent.patch(self.url(path)));
+        let sent = request.expect("the secret").send(body.to_string());
+        sent.and_then(read).expect(path)
+    }
+
+    #[track_caller]
     pub fn delete(&self, path: &str) -> Response {
         let request = self.add_headers(self.agent.delete(self.url(path)));
         let request = request.expect("the secret");

@@ -11,13 +11,14 @@ use quadmesh::EntityId;
 use quadmesh::admin::{Context, Dump, Handle, Limits, Mark, Query, Saved, Server};
 use quadmesh::config::Config;
 use quadmesh::daemon::report::{
-    CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, QuarantineItem, Report,
+    CellReport, Crowd, MapReport, MoveReport, NodeReport, NodeStatus, QuarantineItem, Report, Route,
 };
+use quadmesh::daemon::{Cancellation, Listing};
 use quadmesh::metrics::Metrics;
 use quadmesh::store::Location;
 use quadmesh::transport::Secret;
 use quadmesh::web::Minter;
-use quadmesh::world::Posted;
+use quadmesh::world::{Posted, World};
 use rustix::process::getpriority_process;
 
 use crate::HOSTILE;
@@ -199,11 +200,19 @@ impl Script {
                     _held: self.held.clone(),
                 })));
             }
-            Query::Entity(_, reply) => drop(reply.send(Ok(Box::new(Countdown {
-                left: 0,
-                lines: self.lines,
-                _held: Arc::default(),
-            })))),
+            Query::Schema(reply) => drop(reply.send(Default::default())),
+            Query::Entity(_, reply) => drop(reply.send(Ok(None))),
+            Query::Mailbox(.., reply) => drop(reply.send(Ok(Some(Default::default())))),
+            Query::Events(_, reply) => drop(reply.send(Vec::new())),
+            Query::Search(_, reply) => drop(reply.send(Ok((no_entities(), None)))),
+            Query::Edit(asked, reply) => {
+                self.changes.push(format!("edit {}", asked.entity));
+                let _ = reply.send(Ok(Ok(no_entities())));
+            }
+            Query::CancelDrain(node, reply) => {
+                self.changes.push(format!("cancel {node}"));
+                let _ = reply.send(Cancellation::Done);
+            }
             Query::Drain(node, reply) => {
                 self.changes.push(format!("drain {node}"));
                 let _ = reply.send(node == HOSTILE);
@@ -247,6 +256,13 @@ impl Script {
         }
         map
     }
+}
+
+fn no_entities() -> Listing {
+    let settings = quadmesh::runtime::daemon_settings(&Config::default());
+    let world = World::new(settings.rules, settings.tile_side(), Default::default());
+    let (dump, nodes) = (world.dump(None), Default::default());
+    Listing { dump, nodes }
 }
 
 /// Its texts would steer a terminal.
@@ -294,14 +310,16 @@ fn map() -> MapReport {
         }],
         crowd: Crowd::Entities(Vec::new()),
         moves: vec![MoveReport {
-            space: 0,
+            id: 1,
             tick: 1,
-            min,
-            max,
-            from: None,
-            to: Some(HOSTILE.into()),
-            load: 0.0,
             reason: "unassigned".into(),
+            cells: 1,
+            routes: vec![Route {
+                from: None,
+                to: Some(HOSTILE.into()),
+                cells: 1,
+            }],
+            ..MoveReport::default()
         }],
         handoffs: Vec::new(),
     }

@@ -5,17 +5,62 @@
 //! start costs nothing.
 
 use super::NodeRegistry;
+use crate::daemon::Cancellation;
 use crate::handoff::Ledger;
 use crate::model::{EntityId, NodeId};
-use crate::wire::mesh::Drain;
-use crate::world::Entities;
+use crate::transport::Endpoint;
+use crate::wire::mesh::{Drain, ToNode};
+use crate::world::{Entities, EventKind, Particulars, World};
+
+/// Who has asked for a drain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DrainOrigin {
+    Operator,
+    /// An operator did, on the node's last link.
+    Resumed,
+    Node,
+}
 
 impl NodeRegistry {
-    pub fn start_drain(&mut self, id: NodeId) {
-        if !std::mem::replace(&mut self.node(id).draining, true) {
-            tracing::info!(node = self.nodes[&id].name, "draining a node");
-            self.have_changed = true;
+    pub fn start_drain(&mut self, world: &mut World, id: NodeId, origin: DrainOrigin) {
+        let node = self.node(id);
+        node.is_stopping |= origin == DrainOrigin::Node;
+        if std::mem::replace(&mut node.draining, true) {
+            return;
         }
+        tracing::info!(node = node.name, "draining a node");
+        let (kind, about) = (EventKind::DrainStarted, |why| {
+            Particulars::of_node(&node.name, why)
+        });
+        match origin {
+            DrainOrigin::Operator => world.record_action(kind, about("an operator asked")),
+            DrainOrigin::Resumed => {
+                world.record_event(kind, about("it goes on from its last link"))
+            }
+            DrainOrigin::Node => world.record_event(kind, about("the node is stopping")),
+        }
+        self.have_changed = true;
+    }
+
+    pub fn cancel_drain(
+        &mut self,
+        world: &mut World,
+        mesh: &mut Endpoint,
+        id: NodeId,
+    ) -> Cancellation {
+        let node = self.node(id);
+        if node.is_stopping {
+            return Cancellation::NodesOwn;
+        } else if !std::mem::take(&mut node.draining) {
+            return Cancellation::NotDraining;
+        }
+        tracing::info!(node = node.name, "a drain is cancelled");
+        let about = Particulars::of_node(&node.name, "");
+        world.record_action(EventKind::DrainCancelled, about);
+        node.told.drain = None;
+        node.send(mesh, &ToNode::CancelDrain);
+        self.have_changed = true;
+        Cancellation::Done
     }
 
     pub fn retire(&mut self, id: NodeId) {
@@ -25,7 +70,8 @@ impl NodeRegistry {
     }
 
     /// Drains a retiring node that can be spared. `wanted_nodes` must be fresh.
-    pub fn drain_a_retiring_node(&mut self, entities: &Entities, wanted_nodes: usize) {
+    pub fn drain_a_retiring_node(&mut self, world: &mut World, wanted_nodes: usize) {
+        let entities = &world.entities;
         // One at a time, so that each is judged by the load that the last one left behind.
         if (self.nodes.iter()).any(|(id, node)| node.draining && entities.owned_by(*id) > 0) {
             return;
@@ -41,7 +87,7 @@ impl NodeRegistry {
             others >= wanted_nodes.min(among).max(1) || node.capacity == 0.0
         });
         if let Some((&id, _)) = spared {
-            self.start_drain(id);
+            self.start_drain(world, id, DrainOrigin::Node);
         }
     }
 

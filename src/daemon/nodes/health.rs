@@ -11,7 +11,7 @@ use crate::handoff::Handoffs;
 use crate::model::limits::{MAX_DUE_TICKS, MAX_UNREAD_MAIL};
 use crate::model::{NodeId, Tick};
 use crate::transport::{Endpoint, LinkId, LinkStats};
-use crate::world::{Entities, World};
+use crate::world::{Entities, EventKind, Particulars, World};
 
 /// A node's tick time is the median of its last so many commits, so that a hitch does not count.
 /// Long steps give few commits, and only those of the last `TIMED_SPAN` count then.
@@ -21,6 +21,9 @@ const TIMED_SPAN: Duration = Duration::from_millis(1500);
 const LONG_STEP: Duration = Duration::from_millis(250);
 /// A slowed clock leaves a node this busy.
 const TARGET_COST: f64 = 0.8;
+
+/// A node's slowness is recorded again only after it has kept up for so long.
+const SLOWNESS_GAP: Duration = Duration::from_secs(60);
 
 /// The one fault that says nothing of a node's game.
 pub const SILENT: &str = "the node was silent";
@@ -71,6 +74,7 @@ pub(super) struct Health {
     pub loss: f64,
     stats: LinkStats,
     silence: SilenceTimer,
+    last_slow: Option<Instant>,
     /// The last tick that it has said to have arrived.
     pub heard: Tick,
     /// Up to this tick, what it owes may have been held up by the daemon itself.
@@ -139,6 +143,24 @@ impl NodeRegistry {
         let nodes = self.nodes.iter().filter(|node| node.1.capacity > 0.0);
         let paces = nodes.map(|(id, node)| node.health.pace(entities, *id));
         paces.filter(|pace| pace.entities > 0).collect()
+    }
+
+    /// Records an event for each node that has ceased to keep up with the full rate.
+    pub fn record_slowness(&mut self, now: Instant, world: &mut World) {
+        for (&id, node) in &mut self.nodes {
+            let pace = node.health.pace(&world.entities, id);
+            let cost = match pace.is_stalling {
+                true => pace.last_tick_cost,
+                false => pace.tick_cost,
+            };
+            if cost > 1.0
+                && (node.health.last_slow.replace(now)).is_none_or(|it| now - it > SLOWNESS_GAP)
+            {
+                let detail = format!("a tick takes it {cost:.1} times as long as a tick lasts");
+                let about = Particulars::of_node(&node.name, detail);
+                world.record_event(EventKind::NodeSlow, about);
+            }
+        }
     }
 
     pub fn note_behind(&mut self, now: Instant, id: NodeId, ticks: u64) {

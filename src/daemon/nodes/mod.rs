@@ -23,8 +23,9 @@ use crate::replication::{Ghosts, SlotSet};
 use crate::transport::{Endpoint, LinkId};
 use crate::wire::mesh::{Drain, Failure, Full, LinkOutcome, ToNode};
 use crate::wire::{self, Malformed};
-use crate::world::{Entities, World};
+use crate::world::{Entities, EventKind, Particulars, World};
 
+pub(super) use draining::DrainOrigin;
 pub(super) use evidence::Death;
 pub(super) use health::{NodePace, SILENT};
 
@@ -51,6 +52,8 @@ pub(super) struct Node {
     area: Option<Rect>,
     /// How many nodes were working when it asked to retire.
     retiring_among: Option<usize>,
+    /// Whether its drain is its own wish.
+    is_stopping: bool,
     /// As of the last balancing round.
     load: f64,
     /// The part of that which is in the world's own space.
@@ -283,18 +286,28 @@ impl NodeRegistry {
     /// Forgets the node on `link`, if there is one. The world must lose it next.
     pub fn remove(
         &mut self,
-        (now, entities): (Instant, &Entities),
+        (now, world): (Instant, &mut World),
         link: LinkId,
         (reason, ending): (&str, Ending),
     ) -> Option<(NodeId, String, Option<Death>)> {
         self.greeted.remove(&link);
         let (id, node) = self.nodes.remove_entry(&self.by_link.remove(&link)?)?;
-        match (entities.owned_by(id), ending) {
+        let (kind, detail) = match (world.entities.owned_by(id), ending) {
             (_, Ending::DaemonStops) | (0, Ending::NodeLeaves) => {
                 tracing::info!(node = node.name, reason, "a node has left");
+                (EventKind::NodeLeft, reason.to_owned())
             }
-            (entities, _) => tracing::warn!(node = node.name, entities, reason, "lost a node"),
+            (entities, _) => {
+                tracing::warn!(node = node.name, entities, reason, "lost a node");
+                let detail = format!("{reason}; it owned {entities} entities");
+                (EventKind::NodeLost, detail)
+            }
+        };
+        // The daemon's last save is cut by now.
+        if ending != Ending::DaemonStops {
+            world.record_event(kind, Particulars::of_node(&node.name, detail));
         }
+        let entities = &world.entities;
         self.have_changed = true;
         let death = match ending {
             Ending::NodeLeaves | Ending::DaemonStops => None,

@@ -10,7 +10,7 @@ use crate::model::{NodeId, Rect};
 use crate::transport::{Endpoint, LinkId};
 use crate::wire::mesh::{Registration, ToNode};
 use crate::wire::{self, Refusal, RefusalKind};
-use crate::world::{Entities, Game, World};
+use crate::world::{Entities, EventKind, Game, Particulars, World};
 
 impl NodeRegistry {
     /// The link has shown a node's credential, and is to register next.
@@ -51,11 +51,14 @@ impl NodeRegistry {
         let Registration { name, capacity, .. } = registration;
         world.owners[id].name.clone_from(&name);
         tracing::info!(node = name, capacity, "a node has attached");
+        let about = Particulars::of_node(&name, format!("capacity {capacity}"));
+        world.record_event(EventKind::NodeJoined, about);
         let node = Node {
             peer: Peer::new(name, capacity, terrain),
             link,
             area,
             retiring_among: None,
+            is_stopping: false,
             load: 0.0,
             placed_load: 0.0,
             health: Default::default(),

@@ -13,7 +13,7 @@ use crate::handoff::Handoffs;
 use crate::model::{EntityId, Mail};
 use crate::transport::Endpoint;
 use crate::wire::mesh::{Failure, Suspect, Work};
-use crate::world::{Cause, Item, World};
+use crate::world::{Cause, EventKind, Item, World};
 
 use rerun::{Case, Culprit, Rerun, Verdict};
 
@@ -199,6 +199,7 @@ impl PoisonSearch {
         let item = &world.quarantine.items()[&id];
         let (kind, player, node) = (item.kind(), item.player.as_deref(), &item.cause.node);
         tracing::error!(id, kind, %entity, player, node, "put in quarantine: it makes the game fail");
+        world.record_event(EventKind::Quarantined, item.particulars(id));
         self.named.remove(&entity);
         self.convictions.push_back(world.clocks.uptime);
         self.cases.retain(Case::is_named);

@@ -11,6 +11,7 @@ use super::classes::Traits;
 use super::{Crowd, Page, PageId, Place, Presence, half_second};
 use crate::model::Tick;
 use crate::replication::details::placement_of;
+use crate::replication::traffic::{Meter, Part};
 use crate::wire::snapshot::{Arrival, PageWriter, PlaceStep, Placement, put_point};
 use crate::wire::{fields_in, put_value, put_varint};
 use crate::world::{Entities, Row, Slot};
@@ -69,7 +70,9 @@ fn encode(
                     .table()
                     .row_near(place.slot, &mut { place.row_hint });
                 let known = (crowd.classes.get(row.class), baseline);
-                if let Some(step) = put_changes(entities, (row, place), known, &mut writer.bytes) {
+                if let Some((step, _)) =
+                    put_changes(entities, (row, place), known, &mut writer.bytes)
+                {
                     let tick = entities.tick_of_row(row, place.slot);
                     writer.put(at, step, entities.published().since(tick));
                     carried += 1;
@@ -91,17 +94,50 @@ fn encode(
     carried
 }
 
-/// Returns the step that the bytes go with, if the client lacks anything.
+/// Counts a page that took so many `bytes` for a client that had it as of `baseline`.
+pub fn measure(
+    (entities, crowd): (&Entities, &Crowd),
+    (page, baseline): (&Page, Tick),
+    mut bytes: usize,
+    meter: &mut Meter,
+) {
+    let (mut classes, mut out) = (Vec::new(), Vec::new());
+    for place in page
+        .places
+        .iter()
+        .filter(|it| it.presence == Presence::Taken)
+    {
+        let row = entities.table().row(place.slot);
+        out.clear();
+        let known = (crowd.classes.get(row.class), baseline);
+        if let Some((step, fields)) = put_changes(entities, (row, place), known, &mut out) {
+            let in_fields = meter.add_fields(entities, (place.slot, fields), None);
+            bytes = bytes.saturating_sub(in_fields);
+            if step == PlaceStep::Enter {
+                meter.add(Part::Arrival(row.class), 8 * (out.len() - in_fields));
+                bytes = bytes.saturating_sub(out.len() - in_fields);
+            }
+            classes.push(row.class);
+        }
+    }
+    // The moves are packed together, in about as many bits each.
+    for class in &classes {
+        meter.add(Part::Position(*class), 8 * bytes / classes.len());
+    }
+}
+
+/// Returns the step that the bytes go with and the fields among them, if the client lacks anything.
 #[inline]
 fn put_changes(
     entities: &Entities,
     (row, place): (&Row, &Place),
     (traits, baseline): (Traits, Tick),
     out: &mut Vec<u8>,
-) -> Option<PlaceStep> {
+) -> Option<(PlaceStep, u64)> {
     if place.since > baseline {
         put_whole(entities, (row, place.slot), traits, out);
-        return Some(PlaceStep::Enter);
+        let fields = visible(entities, (row, place.slot), traits);
+        return Some((PlaceStep::Enter, fields));
     }
     let (frame, rest) = (entities.published(), half_second(entities));
     let has_rested = |changed: Tick| frame.since(changed) >= rest;
@@ -134,7 +170,7 @@ fn put_changes(
     if detail || step == PlaceStep::Rest {
         put_detail(row, placement, fields, out);
     }
-    Some(step)
+    Some((step, fields))
 }
 
 /// Unset fields are put too, since a client that has it by a seat keeps what is not named.

@@ -18,7 +18,7 @@ use crate::wire::snapshot::PLACES;
 use crate::world::{Entities, Slot};
 
 pub(super) use classes::Classes;
-pub(super) use encoding::PageCache;
+pub(super) use encoding::{PageCache, measure};
 pub(super) use page::{Page, Place, Presence, is_resting};
 
 /// A tile with fewer entities gets no new page.

@@ -65,7 +65,8 @@ impl Server {
         let (is_active, writes) = (self.is_active(now.instant), &mut self.writes);
         match (is_active, self.term.and(self.daemon.as_mut())) {
             (true, Some(daemon)) => {
-                daemon.advance_saving(now, |daemon| writes.take_save(daemon, now, is_watched));
+                let save = |daemon: &mut Daemon| writes.take_save(daemon, now, is_watched);
+                daemon.advance_saving(now, save, &mut |_| {});
             }
             (false, Some(daemon)) => daemon.hold(now.instant),
             (_, None) => return,

@@ -1,6 +1,7 @@
 //! One seed: faults at random for a while, then healing, and then the world must settle.
 //! Some seeds then have one more trouble, alone, which must stay local.
 
+mod operator;
 mod settling;
 mod trouble;
 

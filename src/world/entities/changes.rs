@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Entities, Slot};
 use crate::model::{
-    AttachError, ClassId, EntityId, Epoch, Handle, HandoffReason, NodeId, Spot, Tick, Timer, Value,
-    Visibility,
+    AttachError, ClassId, EntityId, Epoch, Focus, Handle, HandoffReason, NodeId, Spot, Tick, Timer,
+    Value, Visibility,
 };
 
 impl Entities {
@@ -167,6 +167,41 @@ impl Entities {
         if is_listed {
             self.list(slot);
         }
+    }
+
+    /// Puts `top` at `to`, and all that it carries at the same distance from it as before.
+    pub(in crate::world) fn teleport_group(&mut self, top: EntityId, to: Spot) {
+        let Some(from) = self
+            .table
+            .find(top)
+            .and_then(|it| self.table.row(it).spot())
+        else {
+            return;
+        };
+        let step = to.point.wrapping_sub(from.point);
+        for slot in Vec::from_iter(self.group(top)) {
+            let Some(spot) = self.table.row(slot).spot() else {
+                continue;
+            };
+            let point = self.rules.grid.bounds.shift(spot.point, step);
+            self.teleport(slot, Spot { point, ..to });
+            let visibility = self.table.record_mut(slot).visibility.as_deref_mut();
+            if let Some(Focus::Fixed(area)) = visibility.and_then(|it| it.focus.as_mut()) {
+                *area = area.shifted(step);
+            }
+        }
+    }
+
+    /// For a change that is no commit's. Each value must fit the field of its number.
+    pub(in crate::world) fn set_fields(&mut self, slot: Slot, fields: &[(usize, Value)]) {
+        let (specs, stamp) = (self.schema.fields(self.table.row(slot).class), self.stamp());
+        for (number, value) in fields {
+            let audience = specs[*number].audience;
+            (self.table).set_field((slot, *number), value.clone(), audience, stamp);
+        }
+        self.table.edit_whole(slot);
+        // A client that steps the entity itself is sent nothing less.
+        self.resend(slot);
     }
 
     pub(in crate::world) fn migrate(&mut self, slot: Slot, class: ClassId, values: Vec<Value>) {

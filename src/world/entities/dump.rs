@@ -120,13 +120,6 @@ impl WorldDump {
 }
 
 impl Entities {
-    pub(in crate::world) fn dump(&self, only: Option<EntityId>) -> WorldDump {
-        match only {
-            None => self.dump_slots(self.table.slots(), self.count()),
-            Some(entity) => self.dump_slots(self.table.find(entity).into_iter(), 1),
-        }
-    }
-
     /// Its values begin at `first` in a dump.
     pub fn describe(&self, slot: Slot, first: u32) -> DumpedEntity {
         let (row, record) = (self.table.row(slot), self.table.record(slot));
@@ -149,7 +142,11 @@ impl Entities {
         }
     }
 
-    fn dump_slots(&self, slots: impl Iterator<Item = Slot>, count: usize) -> WorldDump {
+    pub(in crate::world) fn dump(
+        &self,
+        slots: impl Iterator<Item = Slot>,
+        count: usize,
+    ) -> WorldDump {
         let mut entities = Vec::with_capacity(count);
         let mut values = Vec::with_capacity(4 * count);
         for slot in slots.filter(|slot| self.id(*slot) != EntityId::WORLD) {

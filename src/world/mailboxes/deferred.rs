@@ -118,6 +118,12 @@ impl Deferred {
         &mut self.turns
     }
 
+    /// In the order in which it came.
+    pub fn of(&self, target: &Target) -> impl Iterator<Item = &Action> {
+        let serials = self.by_target.get(target).into_iter().flatten();
+        serials.filter_map(|serial| Some(&self.stored.get(&serial.to_string())?.1))
+    }
+
     /// For each target, in the order in which it came.
     pub fn all(&self) -> impl Iterator<Item = &(Target, Action)> {
         let serials = self.by_target.values().flatten();

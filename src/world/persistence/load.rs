@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use super::entity_pages::{Stored, StoredRow, read_rows};
 use super::migration::upgrade;
 use super::{
-    CELLS, CLOSED_LINKS, Counter, DEFERRED, GAME, HEAD, Head, KICKS, MAX_COUNT, POSITION, Pages,
-    Position, QUARANTINE, RECEIPTS, SCHEMA, SPACES, SQUARES, STORE_FORMAT,
+    CELLS, CLOSED_LINKS, Counter, DEFERRED, EVENTS, GAME, HEAD, Head, KICKS, MAX_COUNT, POSITION,
+    Pages, Position, QUARANTINE, RECEIPTS, SCHEMA, SPACES, SQUARES, STORE_FORMAT,
 };
 use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Target, Tick, Timer};
 use crate::quadtree::{Quadtree, Shape};
@@ -22,6 +22,7 @@ use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed};
 use crate::world::archive::{Archive, ArchiveError, Packs};
 use crate::world::clocks::Clocks;
+use crate::world::events::Events;
 use crate::world::mailboxes::{Action, Deferred, Mailboxes};
 use crate::world::owners::Owners;
 use crate::world::paged_map::PagedMap;
@@ -166,6 +167,9 @@ pub(super) fn load(
     );
     world.players = Players::load(pages, counts, stored, &mut uptime).map_err(unreadable)?;
     (world.mailboxes, world.clocks) = (mailboxes, Clocks::starting_at(uptime));
+
+    let events = Events::load(pages, EVENTS, head.events);
+    world.events = events.map_err(|_| damaged("its events cannot be read"))?;
 
     let shape: Shape = page(pages, CELLS)?;
     let tree = match shape.bounds == bounds {

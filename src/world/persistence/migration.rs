@@ -40,10 +40,10 @@ pub(super) fn upgrade(pages: &Pages) -> Result<Pages, LoadError> {
 fn from_format_1(mut pages: Pages) -> Result<Pages, Malformed> {
     let stored = |key| pages.get(&key).cloned().ok_or(Malformed);
     let (head, schema, sessions) = (stored(HEAD)?, stored(SCHEMA)?, stored(LOST_SESSIONS)?);
-    // The head lacks its last fields: no token is used, there was no restore, and nothing sleeps.
+    // The head lacks its last fields: it has no used token, restore, sleeper or event.
     let head = [
         &head[..],
-        &wire::encode(&(0u64, None::<Kick>, Archived::default())),
+        &wire::encode(&(0u64, None::<Kick>, Archived::default(), 0u64)),
     ]
     .concat();
     let [_, kick_count, _] = wire::decode::<Head>(&head)?.map_lengths;

@@ -27,7 +27,7 @@ pub(super) use entity_pages::{Stored, StoredRow, Ties, put_row};
 pub use game::Game;
 pub(super) use ids::{Counter, Ids};
 pub use journal::{
-    EntityChange, EntityState, EntityTrace, Image, JournalRecord, Place, Position, segment,
+    Dot, EntityChange, EntityState, EntityTrace, Image, JournalRecord, Place, Position, segment,
 };
 pub(super) use journal::{RecordWriter, Recorder, UpdateLog};
 pub use load::{LoadError, identify, keep_erasures, reidentify};
@@ -65,6 +65,7 @@ pub(super) const RECEIPTS: u64 = 3 << 16;
 pub(super) const TOKENS: u64 = 4 << 16;
 pub(super) const DEFERRED: u64 = 5 << 16;
 pub(super) const SQUARES: u64 = 6 << 16;
+pub(super) const EVENTS: u64 = 7 << 16;
 /// The pages of entities, of sessions and of notices count up from these.
 pub(super) const ENTITIES: u64 = 1 << 32;
 pub(super) const SESSIONS: u64 = 1 << 61;
@@ -112,6 +113,8 @@ pub(super) struct Head {
     pub tokens: u64,
     pub restored: Option<Kick>,
     pub archived: Archived,
+    /// The entries in the map of events.
+    pub events: u64,
 }
 
 /// What the head holds for the entities that are not in the table.
@@ -254,6 +257,7 @@ impl World {
             .save(RECEIPTS, whole, &mut tracked);
         (self.mailboxes.deferred.stored()).save(DEFERRED, whole, &mut tracked);
         self.sleep.tally.squares.save(SQUARES, whole, &mut tracked);
+        self.events.stored().save(EVENTS, whole, &mut tracked);
         entity_pages::save(&mut self.entities, &self.pool, whole, &mut tracked);
         let small = [
             HEAD,
@@ -335,6 +339,7 @@ impl World {
                 ]
                 .map(|it| it as u64),
             },
+            events: self.events.stored().len() as u64,
         }
     }
 }

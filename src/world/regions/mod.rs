@@ -194,16 +194,9 @@ impl Regions {
 
     /// Moves an avatar that has no owner out of its space, with what it carries.
     pub(super) fn fall_back(&self, entities: &mut Entities, avatar: EntityId) {
-        let from = entities.table().find(avatar);
-        let Some(from) = from.and_then(|slot| entities.table().row(slot).spot()) else {
-            return;
-        };
-        let step = self.fallback(from.space).wrapping_sub(from.point);
-        for slot in entities.group(avatar).collect::<Vec<_>>() {
-            if let Some(spot) = entities.table().row(slot).spot() {
-                let (space, point) = (SpaceId::WORLD, self.bounds.shift(spot.point, step));
-                entities.teleport(slot, Spot { space, point });
-            }
+        if let Some(from) = entities.space_of(avatar) {
+            let (space, point) = (SpaceId::WORLD, self.fallback(from));
+            entities.teleport_group(avatar, Spot { space, point });
         }
     }
 

@@ -26,7 +26,7 @@ pub struct Cut {
 
 pub fn cut(world: &World) -> Cut {
     Cut {
-        in_memory: Arc::new(world.dump_memory(None)),
+        in_memory: Arc::new(world.dump_slots(world.table().slots(), world.entities.count())),
         layers: world.sleep.archive.snapshot(),
         archived: world.sleep.tally.entities(),
         deferred: world.mailboxes.deferred.all().cloned().collect(),

@@ -1,6 +1,7 @@
 //! What may leave memory, and how it does.
 
 use super::group::Group;
+use super::keys::IndexEntry;
 use crate::model::{EntityId, HandoffReason, Mail, Rect, Spot};
 use crate::world::entities::Edit;
 use crate::world::persistence::put_row;
@@ -157,12 +158,15 @@ fn archive_group(world: &mut World, root: EntityId) {
         world.mailer().take_all(slot);
         world.entities.remove(slot);
     }
-    let key = bytes::Bytes::from(group.key().into_boxed_slice());
+    let key = group.key();
     world
         .sleep
         .archive
         .set(&key, Some(bytes.into_boxed_slice().into()));
-    (group.index_keys()).for_each(|index| world.sleep.archive.set(&index, Some(key.clone())));
+    for (index, class) in group.index_keys() {
+        let entry = IndexEntry::encode(class, &key);
+        world.sleep.archive.set(&index, Some(entry));
+    }
     count_archived(world, &group, 1);
 }
 

@@ -8,10 +8,10 @@ use crate::model::{EntityId, HandoffReason, Mail, Rect, Target};
 use crate::world::archive::ArchiveError;
 use crate::world::mailboxes::Action;
 use crate::world::persistence::{MAX_COUNT, Stored, is_sound_entity, restore_entity};
-use crate::world::{Slot, World, WorldDump};
+use crate::world::{Slot, World};
 
 /// The archived group of a target that is not in memory.
-fn peek(world: &mut World, target: &Target) -> Result<Option<Group>, ArchiveError> {
+pub(super) fn peek(world: &mut World, target: &Target) -> Result<Option<Group>, ArchiveError> {
     let is_here = match target {
         Target::Player(name) => world.players.has(name),
         _ => world.find(target).is_some(),
@@ -81,7 +81,7 @@ pub(super) fn rouse(world: &mut World, group: Group) -> Result<(), ArchiveError>
 pub(super) fn load_group(world: &mut World, group: Group) -> Result<(), ArchiveError> {
     check_group(world, &group)?;
     let (root, is_avatar, now) = (group.root().id, group.is_avatar(), world.tick());
-    for key in group.index_keys().chain([group.key()]) {
+    for key in group.index_keys().map(|it| it.0).chain([group.key()]) {
         world.sleep.archive.set(&key, None);
     }
     count_archived(world, &group, -1);
@@ -175,33 +175,4 @@ fn settle(world: &mut World, targets: impl Iterator<Item = Target>) {
             (Action::Bind(_), _) => {}
         }
     }
-}
-
-/// The target's entity, wherever it is. It wakes nothing.
-pub fn dump_target(world: &mut World, target: &Target) -> Result<WorldDump, ArchiveError> {
-    let id = world.find(target).map(|slot| world.entities.id(slot));
-    let mut dump = world.dump(Some(id.unwrap_or(EntityId::NONE)));
-    if let Some(group) = peek(world, target)? {
-        let (id, sleeping) = (
-            group.targets().find(|it| it.0 == *target),
-            !group.is_avatar(),
-        );
-        let member = (group.0.into_iter()).find(|it| Some(it.id) == id.as_ref().map(|id| id.1));
-        member.into_iter().for_each(|it| dump.add(it, sleeping));
-    }
-    Ok(dump)
-}
-
-/// The first `limit` archived avatars whose players' names begin with `prefix` and come after
-/// `after`.
-pub fn dump_avatars(
-    world: &mut World,
-    page: (&str, &str, usize),
-) -> Result<WorldDump, ArchiveError> {
-    let mut dump = world.dump(Some(EntityId::NONE));
-    let (layers, source) = world.sleep.archive.reader();
-    for group in Group::of_players(layers, page, source)? {
-        (group.0.into_iter().take(1)).for_each(|avatar| dump.add(avatar, false));
-    }
-    Ok(dump)
 }

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 
-use super::keys;
+use super::keys::{self, IndexEntry};
 use crate::model::limits::MAX_ATTACHED;
-use crate::model::{EntityId, Mail, Target, Tick};
+use crate::model::{ClassId, EntityId, Mail, Target, Tick};
 use crate::wire::Cursor;
 use crate::world::archive::{ArchiveError, KeyRange, Layers, Source, successor};
 use crate::world::persistence::{Stored, StoredRow};
@@ -43,13 +43,16 @@ impl Group {
         }
     }
 
-    /// The one whose key an index has.
-    pub fn get(layers: &Layers, key: Bytes, source: &mut dyn Source) -> Result<Self, ArchiveError> {
-        let value = layers.get(&key, source)?;
-        Self::open((
-            key,
-            value.ok_or_else(|| damaged("an index names an entity that is not there"))?,
-        ))
+    /// The one that an entry of an index leads to.
+    pub fn get(
+        layers: &Layers,
+        entry: Bytes,
+        source: &mut dyn Source,
+    ) -> Result<Self, ArchiveError> {
+        let missing = || damaged("an index names an entity that is not there");
+        let key = IndexEntry::decode(&entry).ok_or_else(missing)?.group;
+        let value = layers.get(&key, source)?.ok_or_else(missing)?;
+        Self::open((key, value))
     }
 
     pub fn find(
@@ -112,9 +115,15 @@ impl Group {
         timers.chain(mail.filter_map(Mail::deadline)).min()
     }
 
-    /// The keys of all the entries that lead to it.
-    pub fn index_keys(&self) -> impl Iterator<Item = Vec<u8>> {
-        let alarm = self.alarm().map(|at| keys::alarm(at, self.root().id));
-        (self.targets().map(|it| keys::target(&it.0))).chain(alarm)
+    pub fn member(&self, id: EntityId) -> Option<&Stored> {
+        self.0.iter().find(|member| member.id == id)
+    }
+
+    /// The keys of all the entries that lead to it, each with the class of the member it names.
+    pub fn index_keys(&self) -> impl Iterator<Item = (Vec<u8>, ClassId)> {
+        let root = self.root();
+        let alarm = (self.alarm()).map(|at| (keys::alarm(at, root.id), root.class));
+        let named = |(target, id)| Some((keys::target(&target), self.member(id)?.class));
+        self.targets().filter_map(named).chain(alarm)
     }
 }

@@ -1,18 +1,61 @@
 //! The archive's keys. Each begins with a letter for its kind, and sorts as its numbers do.
 
-use crate::model::{EntityId, Point, Rect, SpaceId, Spot, Target, Tick, TileKey};
-use crate::world::archive::KeyRange;
+use bytes::Bytes;
+
+use crate::model::{ClassId, EntityId, Point, Rect, SpaceId, Spot, Target, Tick, TileKey};
+use crate::world::archive::{KeyRange, successor};
 
 /// A group that wakes when something comes near: by space, place and root. The place is on a
 /// Z-order curve, so a chunk of any size is one range.
 const PLACED: u8 = b'A';
 /// A parked avatar's group, or a global's: by space and root.
 const UNPLACED: u8 = b'B';
-/// These give the key of a group: by a member's ID or key, by its player, and by when it must wake.
+/// These give an [`IndexEntry`]: by a member's ID or key, by its player, and by when it must wake.
 const ID: u8 = b'I';
 const KEY: u8 = b'K';
 const PLAYER: u8 = b'N';
 const ALARM: u8 = b'T';
+
+/// Leads to a group. It has the class of the member that it names, so that a search need not read
+/// the groups of other classes.
+pub struct IndexEntry {
+    pub class: ClassId,
+    pub group: Bytes,
+}
+
+impl IndexEntry {
+    pub fn encode(class: ClassId, group: &[u8]) -> Bytes {
+        let bytes = [&class.0.to_le_bytes(), group].concat();
+        bytes.into_boxed_slice().into()
+    }
+
+    pub fn decode(value: &Bytes) -> Option<Self> {
+        let class = ClassId(u16::from_le_bytes(*value.first_chunk()?));
+        let group = value.slice(size_of::<u16>()..);
+        Some(Self { class, group })
+    }
+
+    /// Where the group's root is, without its height, if the key tells.
+    pub fn spot(&self) -> Option<Spot> {
+        let (space, rest) = take_number(self.group.strip_prefix(&[PLACED])?)?;
+        let (place, _) = take_number(rest)?;
+        let axis = |first: u32| {
+            let bits = (0..32).map(|bit| ((place >> (2 * bit + first)) as i32 & 1) << bit);
+            bits.fold(i32::MIN, |all, bit| all ^ bit)
+        };
+        Some(Spot {
+            space: SpaceId(space.try_into().ok()?),
+            point: Point::new(axis(0), axis(1), 0),
+        })
+    }
+}
+
+fn take_number(key: &[u8]) -> Option<(u64, &[u8])> {
+    let (len, rest) = key.split_first().filter(|it| *it.0 <= 8)?;
+    let (digits, rest) = rest.split_at_checked((*len).into())?;
+    let number = (digits.iter()).fold(0, |sum, digit| sum << 8 | u64::from(*digit));
+    Some((number, rest))
+}
 
 /// Its length comes first, so that a longer number sorts later.
 fn put_number(key: &mut Vec<u8>, number: u64) {
@@ -76,6 +119,16 @@ pub fn target(target: &Target) -> Vec<u8> {
     }
 }
 
+pub fn ids_after(id: EntityId) -> KeyRange {
+    let (from, to) = (successor(&key(ID, [id.0])), vec![ID + 1]);
+    KeyRange { from, to }
+}
+
+/// The ID that a key in such a range begins with.
+pub fn id_in(key: &[u8]) -> Option<EntityId> {
+    Some(EntityId(take_number(key.strip_prefix(&[ID])?)?.0))
+}
+
 pub fn players(prefix: &str) -> KeyRange {
     KeyRange::prefixed(&named(PLAYER, prefix))
 }
@@ -106,6 +159,11 @@ mod tests {
             let [x, y] = min.map(|edge| edge + rng.i32(-side / 2..=side));
             let (space, point) = (SpaceId(rng.u32(255..257)), Point::new(x, y, 0));
             let key = group(EntityId(rng.u64(..)), Some(Spot { space, point }), false);
+            let entry = IndexEntry::decode(&IndexEntry::encode(ClassId(300), &key)).unwrap();
+            assert_eq!(
+                (entry.class.0, entry.spot()),
+                (300, Some(Spot { space, point }))
+            );
             let KeyRange { from, to } = in_chunk(SpaceId(256), chunk);
             assert_eq!(
                 (from..to).contains(&key),

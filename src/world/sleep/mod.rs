@@ -10,6 +10,8 @@ mod falling;
 mod fetching;
 mod group;
 mod keys;
+mod reading;
+mod search;
 mod tally;
 mod waking;
 
@@ -25,8 +27,10 @@ use crate::model::{EntityId, Rect, SpaceId, Tick};
 
 pub use cut::{Cut, Parts, cut};
 pub use falling::{drowsy, has_too_many_awake, may_sleep, put_to_sleep};
+pub use fetching::fetch;
 pub(super) use fetching::must_defer;
-pub use fetching::{dump_avatars, dump_target, fetch};
+pub use reading::{MailboxDump, dump_avatars, dump_mailbox, dump_target};
+pub use search::{Filter, search};
 pub(super) use tally::{Counts, Tally};
 pub(super) use waking::tend_sleepers;
 pub use waking::{keep_relevant, unsighted, wake_sleepers};

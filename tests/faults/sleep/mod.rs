@@ -3,6 +3,7 @@
 mod avatars;
 mod finding;
 mod nearness;
+mod operators;
 mod timers;
 mod trouble;
 mod wood;

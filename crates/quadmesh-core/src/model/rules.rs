@@ -66,7 +66,7 @@ pub enum HandoffReason {
     Drain,
     /// Its owner died, or it had none.
     Recovery,
-    /// The game asked for it.
+    /// The game asked for it, or an operator has edited it.
     Request,
     /// It woke from sleep, or its player came back.
     Wake,

@@ -23,6 +23,7 @@ pub enum FromNode {
         willing: bool,
     },
     Commit(Box<Commit>),
+    /// The node itself wants to stop, so no operator can cancel this drain.
     Drain,
     /// Asks what became of the commits on this node's earlier links.
     Recall(Vec<u64>),
@@ -38,6 +39,8 @@ pub enum FromNode {
     /// The answer to that. Only from now on can the suspects be what kills the node, so one that
     /// is killed or cut off while it waits blames nothing.
     Proceeding,
+    /// A drain that it did not ask for was under way on its last link.
+    ResumeDrain,
 }
 
 /// What the SDK has handed to the game, and what may therefore have made it fail.
@@ -278,6 +281,7 @@ pub enum ToNode {
     /// In the next step, give these entities no tick, no mail and no timer. Sleepers near them are
     /// still being read from the store.
     Wait(Vec<EntityId>),
+    CancelDrain,
 }
 
 /// What the daemon has no room for, so that the node must cause no more of it.

@@ -7,19 +7,24 @@ use bytes::Bytes;
 
 use super::format::{Effect, effects};
 use super::{JournalRecord, Place, Position};
-use crate::model::{SessionId, Target};
+use crate::model::Point;
+use crate::model::{
+    ClassId, EntityId, Grid, NodeId, Rect, Schema, SessionId, SpaceId, Target, Tick,
+};
+use crate::wire::mirror::Pace;
 use crate::wire::{self, Malformed, UpdateReader};
-use crate::world::Session;
 use crate::world::entities::PAGE;
 use crate::world::mailboxes::{Action, Receipt};
 use crate::world::paged_map::{Changes, PagedMap};
 use crate::world::persistence::entity_pages::{Stored, StoredRow, read_rows};
-use crate::world::persistence::load::{LoadError, damaged};
+use crate::world::persistence::load::{LoadError, damaged, page};
 use crate::world::persistence::migration::upgrade;
 use crate::world::persistence::{
-    DEFERRED, ENTITIES, GROUPS, KICKS, POSITION, Pages, RECEIPTS, SESSIONS, SQUARES, TOKENS,
+    DEFERRED, ENTITIES, EVENTS, GROUPS, HEAD, Head, KICKS, POSITION, Pages, RECEIPTS, SCHEMA,
+    SESSIONS, SQUARES, TOKENS,
 };
 use crate::world::players::{Kick, Sessions, UsedToken};
+use crate::world::{Event, Session};
 
 /// Changes to maps and notices are folded into their pages when they come to this much, which
 /// drops the notices that have been read.
@@ -40,6 +45,19 @@ pub struct Image {
     entries: BTreeMap<u64, Changes>,
     sessions: BTreeMap<SessionId, Option<Session>>,
     loose_bytes: usize,
+    /// The node whose commit is being replayed.
+    author: Option<String>,
+    /// Rows name their owners by number. A node's name is learnt from its first update.
+    node_names: BTreeMap<NodeId, String>,
+}
+
+/// An entity, as a playback shows it.
+pub struct Dot<'a> {
+    pub id: EntityId,
+    pub class: ClassId,
+    pub point: Point,
+    pub player: Option<&'a Arc<str>>,
+    pub node: Option<&'a str>,
 }
 
 impl Image {
@@ -62,6 +80,8 @@ impl Image {
             entries: BTreeMap::new(),
             sessions: BTreeMap::new(),
             loose_bytes: 0,
+            author: None,
+            node_names: BTreeMap::new(),
         })
     }
 
@@ -74,6 +94,35 @@ impl Image {
     pub fn next_place(&self) -> Place {
         let (chain, number) = self.position.place();
         (chain, number.wrapping_add(self.has_own_record.into()))
+    }
+
+    /// Its tick, and the grid of its points.
+    pub fn clock_and_grid(&self) -> Result<(Tick, Grid), LoadError> {
+        page(&self.pages, HEAD).map(|head: Head| (head.tick, head.grid))
+    }
+
+    pub fn schema(&self) -> Result<Schema, LoadError> {
+        page(&self.pages, SCHEMA)
+    }
+
+    /// The entities in an area, but for those that are parked, asleep or transient.
+    pub fn dots(&self, space: SpaceId, area: Rect) -> impl Iterator<Item = Dot<'_>> {
+        self.rows.iter().filter_map(move |row| {
+            let StoredRow::Entity(entity) = row else {
+                return None;
+            };
+            let spot = entity.spot.filter(|_| !entity.parked)?;
+            (spot.space == space && area.contains(spot.point)).then(|| Dot {
+                id: entity.id,
+                class: entity.class,
+                point: spot.point,
+                player: entity.ties.player.as_ref(),
+                node: match entity.pace {
+                    Pace::With(node) => self.node_names.get(&node).map(String::as_str),
+                    Pace::At(_) => None,
+                },
+            })
+        })
     }
 
     fn lacks_next(&self) -> LoadError {
@@ -110,8 +159,15 @@ impl Image {
 
     fn apply_effect(&mut self, effect: Effect<'_>, max_rows: usize) -> Result<(), Malformed> {
         match effect {
-            Effect::Author(_) | Effect::Archived(..) => {}
+            Effect::Archived(..) => {}
+            Effect::Author(author) => self.author = author.map(|it| it.0),
             Effect::Updates(updates) => {
+                if let Some(first) = UpdateReader::new(updates).read()?
+                    && let Pace::With(node) = self.entity(first.handle.index())?.pace
+                {
+                    self.node_names
+                        .extend(self.author.take().map(|it| (node, it)));
+                }
                 let mut reader = UpdateReader::new(updates);
                 while let Some(update) = reader.read()? {
                     (self.entity(update.handle.index())?).update(update, &mut reader.cursor)?;
@@ -172,6 +228,7 @@ impl Image {
                 TOKENS => PagedMap::<UsedToken>::patch(pages, first, changes),
                 DEFERRED => PagedMap::<(Target, Action)>::patch(pages, first, changes),
                 SQUARES => PagedMap::<u64>::patch(pages, first, changes),
+                EVENTS => PagedMap::<Event>::patch(pages, first, changes),
                 _ => Err(Malformed),
             };
             patched.map_err(unfit)?;

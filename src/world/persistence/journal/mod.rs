@@ -19,7 +19,7 @@ use super::load::{LoadError, page};
 use super::{POSITION, Pages};
 
 pub use format::RecordWriter;
-pub use image::Image;
+pub use image::{Dot, Image};
 pub use recorder::{Recorder, UpdateLog};
 pub use trace::{EntityChange, EntityState, EntityTrace};
 

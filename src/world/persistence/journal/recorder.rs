@@ -16,7 +16,8 @@ use crate::world::entities::Edit;
 use crate::world::mailboxes::{Mailbox, PREFETCHED_MAILBOXES};
 use crate::world::persistence::entity_pages::put_row;
 use crate::world::persistence::{
-    CLOSED_LINKS, DEFERRED, GAME, HEAD, Pages, QUARANTINE, RECEIPTS, SCHEMA, SPACES, SQUARES,
+    CLOSED_LINKS, DEFERRED, EVENTS, GAME, HEAD, Pages, QUARANTINE, RECEIPTS, SCHEMA, SPACES,
+    SQUARES,
 };
 use crate::world::{Entities, Row, Slot, World};
 
@@ -77,6 +78,7 @@ impl Recorder {
         record.put_entries(RECEIPTS, world.mailboxes.receipts());
         record.put_entries(DEFERRED, world.mailboxes.deferred.stored());
         record.put_entries(SQUARES, &mut world.sleep.tally.squares);
+        record.put_entries(EVENTS, world.events.stored());
         (world.sleep.archive.take_changed_pages()).for_each(|it| record.put_page(it.0, &it.1));
         world.players.log(&mut record);
         self.put_small_pages(world, &mut record);

@@ -104,6 +104,12 @@ impl Nudges {
         self.sized_words().map(|it| it.1 as usize).sum()
     }
 
+    /// Each field's number, and the bits that it takes.
+    pub fn field_bits(&self) -> impl Iterator<Item = (usize, u32)> {
+        let sizes = self.layout.entries().zip(self.sized_words());
+        sizes.map(|((number, _), (_, bits))| (number, bits))
+    }
+
     #[inline]
     pub(super) fn put(&self, out: &mut BitWriter) {
         for word in self.sized_words() {
