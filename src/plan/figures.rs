@@ -27,6 +27,9 @@ pub struct Summary {
     pub nodes: u16,
     /// The most that the load called for at any time.
     pub wanted_nodes: usize,
+    /// How many movers `wanted_nodes` takes a node to carry.
+    #[serde(skip)]
+    pub node_movers: f64,
     pub radius: f64,
     /// The busiest node over the mean.
     pub imbalance_mean: Option<f64>,
@@ -106,6 +109,7 @@ impl Figures {
             movers: trace.movers.len(),
             seconds: trace.seconds(),
             nodes: stage.nodes,
+            node_movers: (stage.settings.node_load / f64::from(stage.mover_load)).round(),
             radius: stage.radius,
             imbalance_mean: (count > 0.0).then(|| self.imbalances.iter().sum::<f64>() / count),
             imbalance_p95: quantile(&self.imbalances, 0.95),
@@ -154,6 +158,7 @@ impl fmt::Display for Summary {
             peak_movers,
             nodes,
             wanted_nodes,
+            node_movers,
             peak_node_movers,
             handoffs,
             radius,
@@ -173,6 +178,8 @@ impl fmt::Display for Summary {
             "trace      {rows} rows over {seconds:.1} s; {movers} movers, {peak_movers} at once\n\
              nodes      {nodes}, the busiest with {peak_node_movers} movers; \
              the load calls for {wanted_nodes}\n\
+             assumes    that a node carries {node_movers} movers; set balancer.node_load \
+             to what yours carry, as in QUADMESH_BALANCER__NODE_LOAD=500\n\
              imbalance  {imbalance}\n\
              handoffs   {handoffs}, or {rate:.3} a minute for each mover\n\
              border     {border:.1}% of movers are within {radius} of another node's\n\

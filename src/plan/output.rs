@@ -40,6 +40,7 @@ pub fn page(title: &str, stage: &Stage, plan: &Plan) -> String {
         "title": title,
         "world": stage.corners(),
         "summary": plan.summary,
+        "node_movers": plan.summary.node_movers,
         "film": plan.film,
     });
     // Only a `<` could end the script that holds the data.

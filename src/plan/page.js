@@ -2,12 +2,12 @@
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const slider = /** @type {HTMLInputElement} */ (byId("seek"));
 /** @type {Page} */
-const { title, world, summary, film } = JSON.parse(byId("data").textContent);
+const { title, world, summary, film, node_movers: nodeMovers } = JSON.parse(byId("data").textContent);
 const { frames } = film;
 const last = frames.length - 1;
 const size = [0, 1].map((axis) => world[1][axis] - world[0][axis]);
 const FRAMES_A_SECOND = 8;
-const MAX_LEGEND = 32;
+const BUTTON_ZOOM = 1.6;
 const AXIS_WIDTH = 42;
 const DIM = "#939db1";
 
@@ -34,14 +34,20 @@ function add(parent, tag, text = "") {
 }
 
 function describe() {
-  document.title = byId("title").textContent = `${title} on ${summary.nodes} nodes`;
+  document.title = byId("title").textContent = `${title} on ${summary.nodes} node${summary.nodes === 1 ? "" : "s"}`;
   byId("about").textContent =
     `${number(summary.movers)} movers, up to ${number(summary.peak_movers)} at once. ` +
     `Read from the columns ${Object.values(summary.columns).join(", ")}, ` +
     `with ${number(summary.skipped_rows)} rows skipped. ` +
     (summary.peak_movers > film.max_dots ? `About ${number(film.max_dots)} are drawn. ` : "") +
     "Scroll to zoom, drag to pan, double-click to see the whole world.";
-  byId("notes").textContent = summary.notes.map((note) => `Note: ${note}.`).join("\n");
+  byId("assumption").textContent =
+    `The count of nodes assumes that each carries ${number(nodeMovers)} movers. ` +
+    "Set balancer.node_load to what yours carry, as in QUADMESH_BALANCER__NODE_LOAD=500.";
+  const notes = summary.notes.map((note) => `Note: ${note}.`);
+  const overloaded = summary.peak_overloaded_cells;
+  if (overloaded) notes.unshift(`Overload: cells that held a crowd that no split can part: ${number(overloaded)}.`);
+  byId("notes").textContent = notes.join("\n");
   const figures = [
     [
       "Imbalance at p95",
@@ -58,14 +64,18 @@ function describe() {
       `${(100 * summary.border_share).toFixed(1)}%`,
       `within ${number(summary.radius)} of another node's`,
     ],
-    ["Nodes that the load calls for", number(summary.wanted_nodes), "at its peak, by balancer.node_load"],
+    [
+      "Nodes that the load calls for",
+      number(summary.wanted_nodes),
+      `at its peak, if a node carries ${number(nodeMovers)} movers`,
+    ],
   ];
   for (const [name, ...values] of figures) {
     const card = add(byId("figures"), "div");
     add(card, "dt", name);
     for (const value of values) add(card, "dd", value);
   }
-  return frames[0].loads.slice(0, MAX_LEGEND).map((_, node) => {
+  return frames[0].loads.map((_, node) => {
     const entry = add(byId("legend"), "span");
     add(entry, "i").style.background = colour(node);
     return add(entry, "span");
@@ -259,12 +269,17 @@ function drawChart({ id, floor, span, lines, colour }, now) {
 const legend = describe();
 let position = 0;
 let playing = false;
+/** @type {Frame | undefined} The legend may have thousands of entries, so it is written once a frame. */
+let listed;
 
 function draw() {
   const frame = frames[Math.floor(position)];
   drawMap(position);
   for (const chart of charts) drawChart(chart, frame.t);
-  for (const [node, entry] of legend.entries()) entry.textContent = `node ${node}: ${number(frame.loads[node])}`;
+  if (listed !== frame) {
+    for (const [node, entry] of legend.entries()) entry.textContent = `node ${node}: ${number(frame.loads[node])}`;
+  }
+  listed = frame;
   slider.valueAsNumber = Math.floor(position);
   byId("clock").textContent = `${clock(frame.t)} / ${clock(summary.seconds)}`;
 }
@@ -303,12 +318,19 @@ slider.max = String(last);
 slider.oninput = () => seek(slider.valueAsNumber);
 byId("play").onclick = () => play(!playing);
 for (const { id } of charts) {
-  byId(id).onpointerdown = byId(id).onpointermove = ({ buttons, offsetX }) => {
+  const seekTo = (/** @type {MouseEvent} */ { offsetX }) => {
     const t = ((offsetX - AXIS_WIDTH) / (byId(id).clientWidth - AXIS_WIDTH)) * frames[last].t;
     const index = frames.findLastIndex((frame) => frame.t <= t);
-    if (buttons) seek(Math.max(0, index));
+    seek(Math.max(0, index));
   };
+  // A finger that comes down on a chart may be about to scroll the page.
+  byId(id).onclick = seekTo;
+  byId(id).onpointermove = (event) => event.buttons && event.pointerType !== "touch" && seekTo(event);
 }
+/** @param {number} factor */
+const zoomed = (factor) => Math.min(500, Math.max(1, view.zoom * factor));
+byId("zoom-in").onclick = () => look({ ...view, zoom: zoomed(BUTTON_ZOOM) });
+byId("zoom-out").onclick = () => look({ ...view, zoom: zoomed(1 / BUTTON_ZOOM) });
 byId("map").ondblclick = () => look(WHOLE);
 byId("map").onpointermove = ({ buttons, movementX, movementY }) => {
   const [wide, high] = extent();
@@ -317,7 +339,7 @@ byId("map").onpointermove = ({ buttons, movementX, movementY }) => {
 byId("map").onwheel = (event) => {
   event.preventDefault();
   const [[wide, high], { clientWidth, clientHeight }] = [extent(), byId("map")];
-  const zoom = Math.min(500, Math.max(1, view.zoom * Math.exp(-event.deltaY / 400)));
+  const zoom = zoomed(Math.exp(-event.deltaY / 400));
   // The point under the pointer stays where it is.
   const pull = 1 - view.zoom / zoom;
   const x = view.x + ((event.offsetX - clientWidth / 2) / wide) * pull;

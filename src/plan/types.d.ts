@@ -15,10 +15,12 @@ interface Page {
     handoffs_per_mover_minute: number | null;
     border_share: number;
     wanted_nodes: number;
+    peak_overloaded_cells: number;
     columns: { time: string; id: string; x: string; y: string };
     skipped_rows: number;
     notes: string[];
   };
+  node_movers: number;
   film: { frames: Frame[]; dot_steps: number; max_dots: number };
 }
 

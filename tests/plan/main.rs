@@ -1,6 +1,10 @@
 //! `quadmesh plan`, run as a user runs it.
 
+#[path = "../harness/mod.rs"]
+mod harness;
+
 mod files;
+mod page;
 mod quality;
 
 use std::fmt::Write;
