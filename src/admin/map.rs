@@ -18,23 +18,41 @@ use crate::daemon::report::{MapReport, Status};
 use crate::model::SpaceId;
 
 const FILES: Files = files![
-    "page/": "api.js",
+    "page/": "actions.js",
+    "api.js",
     "camera.js",
     "charts.js",
     "controls.js",
+    "costs.js",
     "dialog.js",
+    "difference.js",
     "dom.js",
+    "events.js",
+    "history.js",
     "icon.svg",
     "inspector.js",
+    "json.js",
+    "losses.js",
+    "mailbox.js",
     "main.js",
     "map.css",
     "moves.js",
     "nodes.js",
+    "notices.js",
     "paint.js",
     "palette.js",
+    "panels.css",
+    "playback.js",
+    "polling.js",
+    "quarantine.js",
     "scene.js",
+    "search.js",
     "spaces.js",
-    "summary.js"
+    "stage.js",
+    "summary.js",
+    "tabs.js",
+    "unlock.js",
+    "warnings.js"
 ];
 
 /// The live map.

@@ -14,7 +14,11 @@ pub const LAPTOP: [u32; 2] = [1440, 900];
 pub const PHONE: [u32; 2] = [390, 844];
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
+pub const ARROW_LEFT: &str = "\u{e012}";
 pub const ARROW_RIGHT: &str = "\u{e014}";
+pub const END: &str = "\u{e010}";
+/// Chromium reaches loopback by this name too, and treats it as it does another machine.
+pub const OTHER_NAME: &str = "quadmesh.test";
 
 pub struct Browser {
     address: SocketAddr,
@@ -32,6 +36,7 @@ pub enum Engine {
 }
 
 fn chromium_wishes() -> Value {
+    let names = format!("MAP {OTHER_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
     let arguments = [
         "--headless=new",
         // Containers run as root, with no GPU and little shared memory.
@@ -42,7 +47,7 @@ fn chromium_wishes() -> Value {
         "--remote-debugging-pipe",
         "--hide-scrollbars",
         "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        &format!("--host-resolver-rules={names}"),
     ];
     json!({
         "goog:chromeOptions": { "args": arguments },
@@ -189,6 +194,13 @@ impl Browser {
     #[track_caller]
     pub fn press(&self, selector: &str, keys: &str) {
         self.on_element(selector, "value", json!({ "text": keys }));
+    }
+
+    /// Types in place of what an input holds.
+    #[track_caller]
+    pub fn fill(&self, selector: &str, keys: &str) {
+        self.on_element(selector, "clear", json!({}));
+        self.press(selector, keys);
     }
 
     /// Chromium's: uncaught exceptions, and whatever the page's security policy stopped.

@@ -1,5 +1,10 @@
 //! The live map, in a real browser.
 
+mod bazaar;
+mod entities;
+mod link;
+mod nodes;
+
 use quadmesh::Client;
 use quadmesh::admin::Limits;
 use quadmesh::client::Options;
@@ -28,6 +33,14 @@ pub fn assert_fits_a_phone(browser: &Browser) {
     browser.resize(PHONE);
     let fits = browser.evaluate("document.body.scrollWidth <= innerWidth");
     assert_eq!(fits, true);
+}
+
+fn search(browser: &Browser, text: &str) {
+    browser.fill("#query", &format!("{text}{ENTER}"));
+}
+
+fn focused(browser: &Browser, selector: &str) -> bool {
+    browser.evaluate(&format!("document.activeElement.matches({selector:?})")) == true
 }
 
 fn figure(browser: &Browser, selector: &str) -> u64 {
@@ -68,7 +81,7 @@ fn an_operator_watches_cells_split_inspects_a_player_and_drains_a_node() {
     browser.wait_for_text("#entities", "3,005");
     browser.wait_for_text("#nodes", HOSTILE);
     browser.wait_for_text("#moves", "→");
-    browser.wait_for_text("#load-now", "busiest node");
+    browser.wait_for_text("#load-now", "busiest: ");
 
     let minted = mesh
         .post("/v1/tokens", &json!({ "player": HOSTILE }))
@@ -77,7 +90,7 @@ fn an_operator_watches_cells_split_inspects_a_player_and_drains_a_node() {
     let _player = Client::connect(Options::new(), &token).unwrap();
     let avatar = wait_for_value("the avatar", || mesh.world().avatar(HOSTILE).cloned());
     let title = format!("player {}", avatar.id);
-    browser.press("#find-id", &format!("{}{ENTER}", avatar.id));
+    search(&browser, &avatar.id);
     browser.wait_for_text("#inspected", &title);
     // The search left the avatar in the middle of the map, where a click finds it again.
     browser.press("#map", &format!("{ESCAPE}++++"));
@@ -87,7 +100,8 @@ fn an_operator_watches_cells_split_inspects_a_player_and_drains_a_node() {
         browser.text("#inspected") == title
     });
     browser.wait_for_text("#facts", HOSTILE);
-    browser.wait_for_text("#facts", ".gold");
+    browser.wait_for_text("#fields", "gold");
+    browser.click("#overview-tab");
 
     browser.press("#map", "0");
     browser.screenshot("map-laptop");
@@ -108,12 +122,12 @@ fn a_link_unlocks_the_map_leaves_no_token_in_the_address_bar_and_outlasts_a_relo
     let daemon = StandIn::start(Limits::default());
     let page = format!("http://{}/", daemon.address);
     let browser = Browser::open(&format!("{page}#token=stale"));
-    browser.wait_for_text("#ask-title", "Unlock");
+    browser.wait_for_text("#unlock-title", "Unlock");
     assert_eq!(browser.evaluate("location.href"), page);
 
     browser.visit(&format!("{page}#token={}", daemon.secret.admin_token()));
     browser.wait_for_text("#nodes", HOSTILE);
-    assert_eq!(browser.text("#ask-title"), "");
+    assert_eq!(browser.text("#unlock"), "");
     assert_eq!(browser.evaluate("location.href"), page);
     browser.reload();
     browser.wait_for_text("#nodes", HOSTILE);
@@ -126,15 +140,16 @@ fn the_map_unlocks_with_a_typed_token_and_works_by_keyboard() {
     let _turn = take_turn();
     let daemon = StandIn::start(Limits::default());
     let browser = Browser::open(&format!("http://{}/", daemon.address));
-    browser.wait_for_text("#ask-title", "Unlock");
+    browser.wait_for_text("#unlock-title", "Unlock");
     assert_eq!(browser.text("#nodes"), "");
     browser.press("#token", &format!("wrong{ENTER}"));
-    browser.wait_for_text("#ask-error", "not this daemon's admin token");
+    browser.wait_for_text("#unlock-error", "not this daemon's admin token");
     browser.press("#token", &format!("{}{ENTER}", daemon.secret.login_token()));
-    browser.wait_for_text("#ask-error", "the login token can mint");
+    browser.wait_for_text("#unlock-error", "the login token can mint");
     browser.press("#token", &format!("{}{ENTER}", daemon.secret.admin_token()));
     browser.wait_for_text("#nodes", "slow, 12 ticks behind");
-    browser.wait_for_text("#moves", &format!("no node → {HOSTILE}"));
+    let tag = browser.text("#nodes .tag");
+    browser.wait_for_text("#moves", &format!("no node → {tag}"));
 
     browser.press("#map", &format!("+++{ARROW_RIGHT}"));
     browser.wait_for_text("#readout", HOSTILE);
@@ -203,8 +218,8 @@ fn sleepers_are_counted_hatched_and_inspected() {
     wait_for("the hatching", || stripes() > 100);
     let world = mesh.world();
     world.audit().unwrap();
-    browser.press("#find-id", &format!("{}{ENTER}", world.entities[0].id));
-    browser.wait_for_text("#facts", "none: asleep");
+    search(&browser, &world.entities[0].id);
+    browser.wait_for_text("#facts", "asleep");
 
     let _bots = mesh.spawn_line("bots --clients 5 --seconds inf");
     wait_for("players to wake some", || {

@@ -80,6 +80,7 @@ fn an_operator_finds_a_space_looks_into_it_and_is_back_in_the_world_when_it_ends
 
     order(&mesh, &format!("close {id}"));
     wait_for("the world", || browser.text("#where").is_empty());
+    browser.click("#overview-tab");
     browser.wait_for_text("#more-spaces", "None match");
     assert_unharmed(&browser);
 }

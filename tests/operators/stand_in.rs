@@ -47,6 +47,7 @@ pub struct Script {
     pub reports: usize,
     /// Whether its clock is slowed, its node's share is cut, and its quarantine has halted.
     pub troubled: bool,
+    pub edit_map: Option<fn(&mut MapReport)>,
     pub cannot_save: bool,
     pub marks: u64,
     pub saved: tokio::sync::watch::Sender<Saved>,
@@ -253,6 +254,9 @@ impl Script {
         let mut map = map();
         if self.troubled {
             (map.time_rate, map.nodes[0].share) = (0.25, 0.125);
+        }
+        if let Some(edit) = self.edit_map {
+            edit(&mut map);
         }
         map
     }

@@ -1,7 +1,7 @@
 // The last minute of load, handoffs and tick time, from the differences between pictures.
 
 import { blank, find, millis, setText, whole } from "./dom.js";
-import { FONT, INK, look, QUIET } from "./palette.js";
+import { FONT, INK, label, look, QUIET } from "./palette.js";
 import { tickMs } from "./scene.js";
 
 const SPAN_MS = 60_000;
@@ -68,8 +68,10 @@ function measure(before, after, elapsedMs, time) {
  */
 function show(now, picture) {
   setText("charts-title", `The last ${5 * Math.round(span() / 5000)} seconds`);
-  const busiest = Math.max(0, ...now.loads.values());
-  setText("load-now", `― busiest node ${whole(busiest)} · ┄ mean ${whole(now.mean)}`);
+  const relative = (/** @type {MeshNode} */ { name }) => now.loads.get(name) ?? 0;
+  const [busiest] = picture.nodes.toSorted((a, b) => relative(b) - relative(a));
+  const named = busiest && `― busiest: ${label(busiest.name)}, ${whole(busiest.load)} ÷ ${busiest.capacity} · `;
+  setText("load-now", `${named ?? ""}┄ mean ${whole(now.mean)}`);
   draw("load-chart", [
     ...picture.nodes.map(
       ({ name }) => /** @type {Line} */ ({ of: (s) => s.loads.get(name), colour: look(name).colour }),

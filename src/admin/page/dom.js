@@ -25,6 +25,33 @@ export function make(tag, className, ...children) {
 }
 
 /**
+ * A user's text, which cannot reverse the text around it.
+ * @param {string} text
+ */
+export const bdi = (text) => make("bdi", "", text);
+
+/**
+ * A button that is `aria-disabled` does nothing, and unlike a disabled one keeps the focus.
+ * @param {HTMLElement | string} target An element, or its ID.
+ * @param {() => unknown} act
+ */
+export function onClick(target, act) {
+  const element = typeof target === "string" ? find(target, HTMLElement) : target;
+  element.addEventListener("click", () => element.ariaDisabled === "true" || act());
+}
+
+/**
+ * @param {string} className
+ * @param {() => unknown} act
+ * @param {...(Node | string)} children
+ */
+export function button(className, act, ...children) {
+  const element = make("button", className, ...children);
+  onClick(element, act);
+  return element;
+}
+
+/**
  * Leaves unchanged text alone, so that it can be selected and is not read aloud again.
  * @param {Element | string} target An element, or its ID.
  * @param {string} text
@@ -40,7 +67,8 @@ export function setText(target, text) {
  */
 
 /**
- * A list whose rows live as long as their keys, and so keep the keyboard's focus.
+ * A list whose rows live as long as their keys, and so keep the keyboard's focus. When the row with
+ * the focus goes, the row that takes its place gets the focus.
  * @template T
  */
 export class Rows {
@@ -60,6 +88,8 @@ export class Rows {
 
   /** @param {T[]} items */
   show(items) {
+    const focused = document.activeElement;
+    const place = [...this.parent.children].findIndex((row) => row.contains(focused));
     const wanted = new Map(items.map((item) => [this.keyOf(item), item]));
     for (const [key, row] of this.#rows) {
       if (wanted.has(key)) continue;
@@ -74,6 +104,18 @@ export class Rows {
       if (row.element === next) next = next.nextElementSibling;
       else this.parent.insertBefore(row.element, next);
     }
+    if (place >= 0 && document.activeElement !== focused) this.#refocus(focused, place);
+  }
+
+  /**
+   * @param {Element | null} focused
+   * @param {number} place
+   */
+  #refocus(focused, place) {
+    const row = this.parent.children[place] ?? this.parent.lastElementChild;
+    const heir = focused?.isConnected ? focused : (row?.querySelector("button") ?? this.parent);
+    if (heir === this.parent) this.parent.tabIndex = -1;
+    if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
   }
 }
 
@@ -93,7 +135,7 @@ export function blank(canvas) {
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
-/** @param {number} number */
+/** @param {number | bigint} number */
 export const whole = (number) => WHOLE.format(number);
 
 /**
@@ -111,3 +153,21 @@ export const millis = (seconds) => `${(seconds * 1000).toFixed(1)} ms`;
  * @param {string} [many]
  */
 export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
+
+/** @param {number[]} position */
+export const coordinates = (position) => position.map((coordinate) => coordinate.toFixed(1)).join(", ");
+
+/** @param {number} seconds */
+export function ago(seconds) {
+  if (seconds < 100) return `${whole(seconds)}s ago`;
+  return seconds < 6000 ? `${whole(seconds / 60)}m ago` : `${whole(seconds / 3600)}h ago`;
+}
+
+/**
+ * The local time, with the day unless that is today.
+ * @param {number} unixSeconds
+ */
+export function date(unixSeconds) {
+  const then = new Date(Number(unixSeconds) * 1000);
+  return then.toDateString() === new Date().toDateString() ? then.toLocaleTimeString() : then.toLocaleString();
+}

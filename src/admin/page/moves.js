@@ -1,9 +1,12 @@
-// The balancer's recent moves, newest first. Cells that went together are one line.
+// The balancer's recent moves, newest first: a line for each round and reason.
 
-import { counted, make, Rows, setText, whole } from "./dom.js";
+import { ago, bdi, button, counted, make, Rows, setText, whole } from "./dom.js";
+import { label } from "./palette.js";
 import { tickMs } from "./scene.js";
+import * as stage from "./stage.js";
 
 const MAX_LINES = 30;
+const MAX_ROUTES = 3;
 
 /** @type {Record<string, string | undefined>} */
 const MEANINGS = {
@@ -18,49 +21,37 @@ const MEANINGS = {
   merge: "so that cells can merge",
 };
 
-/** @typedef {{ key: string, moves: Move[], ageMs: number }} Item */
+/** @typedef {{ key: string, move: Move, ageMs: number }} Item */
 
-/** @param {(cells: Box[]) => void} showCells */
-export function moveList(showCells) {
-  const rows = new Rows(
-    "moves",
-    (/** @type {Item} */ { key }) => key,
-    (item) => row(item, showCells),
-  );
-  return (/** @type {Picture} */ picture) => {
-    const groups = Map.groupBy(picture.moves, ({ tick, from, to, reason }) => JSON.stringify([tick, from, to, reason]));
-    const items = [...groups].map(([key, moves]) => ({
-      key,
-      moves,
-      ageMs: Math.max(picture.tick - moves[0].tick, 0) * tickMs(picture),
-    }));
-    rows.show(items.slice(-MAX_LINES).toReversed());
-  };
+const rows = new Rows("moves", (/** @type {Item} */ { key }) => key, row);
+
+/** @param {Picture} picture */
+export function showMoves(picture) {
+  const items = picture.moves.map((move) => ({
+    key: `${picture.status.term} ${move.id}`,
+    move,
+    ageMs: Math.max(picture.tick - move.tick, 0) * tickMs(picture),
+  }));
+  rows.show(items.slice(-MAX_LINES).toReversed());
 }
 
-/**
- * @param {Item} item
- * @param {(cells: Box[]) => void} showCells
- */
-function row({ moves, ageMs }, showCells) {
+/** @param {string | null} name */
+const nodeName = (name) => Object.assign(bdi(label(name)), { title: name ?? "" });
+
+/** @param {Item} item */
+function row({ move, ageMs }) {
   // Ticks date it only once, since their length changes with the time rate.
   const made = performance.now() - ageMs;
-  const [{ from, to, reason }] = moves;
-  const load = moves.reduce((sum, move) => sum + move.load, 0);
-  const why = make(
-    "span",
-    "why",
-    ` · ${counted(moves.length, "cell")}, load ${whole(load)} · ${MEANINGS[reason] ?? reason}`,
-  );
-  const route = [make("bdi", "", from ?? "no node"), " → ", make("bdi", "", to ?? "no node")];
-  const age = make("span", "age");
-  const button = make("button", "plain", age, make("span", "", ...route, why));
-  button.addEventListener("click", () => showCells(moves));
-  return { element: make("li", "", button), update: () => setText(age, ago((performance.now() - made) / 1000)) };
-}
-
-/** @param {number} seconds */
-function ago(seconds) {
-  if (seconds < 100) return `${whole(seconds)}s ago`;
-  return seconds < 6000 ? `${whole(seconds / 60)}m ago` : `${whole(seconds / 3600)}h ago`;
+  const { cells, load, reason, routes, boxes } = move;
+  const totals = `${counted(cells, "cell")}, load ${whole(load)}`;
+  const named = routes
+    .slice(0, MAX_ROUTES)
+    .flatMap(({ from, to }, at) => [at ? ", " : "", nodeName(from), " → ", nodeName(to)]);
+  const why = `${routes.length > MAX_ROUTES ? " and others" : ""} · ${totals} · ${MEANINGS[reason] ?? reason}`;
+  // The daemon gives a move's cells only while it is new. For an older one, the taker's region will do.
+  const moved = boxes.map(([x0, y0, x1, y1]) => /** @type {Box} */ ({ min: [x0, y0], max: [x1, y1] }));
+  const show = () => stage.select(moved.length ? { moved } : { node: routes[0]?.to ?? undefined });
+  const age = make("span", "why");
+  const element = make("li", "", button("plain", show, age, make("span", "", ...named, make("span", "why", why))));
+  return { element, update: () => setText(age, ago((performance.now() - made) / 1000)) };
 }

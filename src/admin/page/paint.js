@@ -1,9 +1,9 @@
-// Draws one frame of the map. Borders, letters and shapes say all that colour says.
+// Draws one frame of the map. Borders, tags and shapes say all that colour says.
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Scene } from "./scene.js" */
-import { blank, whole } from "./dom.js";
-import { FONT, GROUND, heat, INK, look, QUIET, WARNING } from "./palette.js";
+import { blank } from "./dom.js";
+import { FONT, GROUND, heat, INK, label, look, QUIET, WARNING } from "./palette.js";
 import { PULSE_MS } from "./scene.js";
 
 /** A smaller cell gets no text. */
@@ -16,25 +16,38 @@ const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 /**
  * @typedef {object} Marks
- * @property {boolean} byLoad
- * @property {Box[]} outlined
- * @property {Entity | undefined} inspected
+ * @property {string} [node] The selected node.
+ * @property {Box[]} [moved] The cells of the selected move.
+ * @property {Entity} [inspected]
+ * @property {{ id: string, space: number | null, x: number, y: number }[]} quarantined
  *
- * @typedef {Marks & { pen: CanvasRenderingContext2D, camera: Camera, scene: Scene, now: number }} Frame
+ * @typedef {Marks & { byLoad: boolean, isPast: boolean }} Style
+ * @typedef {Style & { pen: CanvasRenderingContext2D, camera: Camera, scene: Scene, now: number }} Frame
  */
 
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Camera} camera
  * @param {Scene} scene
- * @param {Marks} marks
+ * @param {Style} style
  * @returns {boolean} Whether the next frame would differ.
  */
-export function paint(canvas, camera, scene, marks) {
+export function paint(canvas, camera, scene, style) {
   const now = performance.now();
-  const frame = { pen: blank(canvas).pen, camera, scene, now, ...marks };
+  const frame = { pen: blank(canvas).pen, camera, scene, now, ...style };
   const cells = scene.cells.filter((cell) => visible(camera, cell).every((side) => side > 0));
-  const layers = [fillCells, hatchSleepers, drawCrowd, drawBorders, labelCells, nameRegions, drawPulses, drawMarks];
+  const layers = [
+    fillCells,
+    hatchSleepers,
+    drawCrowd,
+    drawBorders,
+    labelCells,
+    nameRegions,
+    drawPulses,
+    dimOthers,
+    markQuarantined,
+    ringInspected,
+  ];
   for (const layer of layers) {
     frame.pen.save();
     layer(frame, cells);
@@ -60,14 +73,17 @@ function visible(camera, box) {
 /** @typedef {(frame: Frame, cells: Cell[]) => void} Layer */
 
 /** @type {Layer} */
-function fillCells({ pen, camera, scene, byLoad }, cells) {
+function fillCells({ pen, camera, scene, byLoad, moved }, cells) {
   pen.strokeStyle = "#ffffff1c";
+  pen.strokeRect(...camera.toPixels(scene.picture));
   for (const cell of cells) {
     const box = camera.toPixels(cell);
-    pen.fillStyle = byLoad ? heat(cell.load / (scene.heaviest || 1)) : `${look(cell.node).colour}42`;
+    pen.fillStyle = byLoad ? heat(scene.crowding(cell)) : `${look(cell.node).colour}42`;
     pen.fillRect(...box);
     pen.strokeRect(...box);
   }
+  pen.fillStyle = "#ffffff40";
+  for (const box of moved ?? []) pen.fillRect(...camera.toPixels(box));
 }
 
 /** @type {Layer} Hatching, unlike a haze, leaves a cell's colour to be seen, and is not taken for a crowd. */
@@ -119,7 +135,7 @@ function drawCrowd(frame) {
   const share = progress(frame);
   for (const [node, dots] of Map.groupBy(scene.dots, (dot) => (dot.player ? "players" : dot.node))) {
     if (node === "players") continue;
-    pen.fillStyle = byLoad ? INK : look(scene.picture.nodes[node ?? -1]?.name).colour;
+    pen.fillStyle = byLoad ? INK : look(scene.nodeNames[node ?? -1]).colour;
     for (const dot of dots) {
       const [left, top] = pixelOf(frame, dot, share);
       pen.fillRect(left - side / 2, top - side / 2, side, side);
@@ -157,20 +173,19 @@ function drawBorders({ pen, camera, scene }, cells) {
 
 /** @type {Layer} */
 function labelCells({ pen, camera, byLoad }, cells) {
+  if (byLoad) return;
   pen.font = `600 10px ${FONT}`;
   for (const cell of cells) {
-    if (Math.min(...visible(camera, cell)) < LABELLED_PIXELS) continue;
     const { tag, colour } = look(cell.node);
-    pen.fillStyle = byLoad ? "#fff" : colour;
+    if (Math.min(...visible(camera, cell)) < LABELLED_PIXELS + 6 * tag.length) continue;
+    pen.fillStyle = colour;
     const [left, top] = [camera.left(cell.min[0]), camera.top(cell.max[1])];
-    pen.fillText(byLoad ? whole(cell.load) : tag, Math.max(left, 0) + 4, Math.max(top, 0) + 12);
+    pen.fillText(tag, Math.max(left, 0) + 4, Math.max(top, 0) + 12);
   }
 }
 
 /** @type {Layer} Each node's name, in the largest of its cells on the canvas. */
-function nameRegions({ pen, camera, scene }, cells) {
-  // In an instance that is whole, the name would cover the crowd.
-  if (scene.picture.space !== 0 && scene.cells.length === 1) return;
+function nameRegions({ pen, camera }, cells) {
   Object.assign(pen, { font: `600 12px ${FONT}`, textAlign: "center", textBaseline: "middle" });
   const room = (/** @type {Cell} */ cell) => Math.min(...visible(camera, cell));
   for (const [node, own] of Map.groupBy(cells, (cell) => cell.node)) {
@@ -178,9 +193,9 @@ function nameRegions({ pen, camera, scene }, cells) {
     if (room(cell) < LABELLED_PIXELS) continue;
     const [width, height] = visible(camera, cell);
     const left = Math.max(camera.left(cell.min[0]), 0) + width / 2;
-    const top = Math.max(camera.top(cell.max[1]), 0) + height / 2;
-    const name = node ?? "no node";
-    const text = name.length > 20 ? `${name.slice(0, 19)}…` : name;
+    // Not in the middle of the canvas, which is where an entity that was searched for is.
+    const top = Math.max(camera.top(cell.max[1]), 0) + Math.min(height / 2, LABELLED_PIXELS);
+    const text = label(node);
     const across = pen.measureText(text).width + 14;
     pen.fillStyle = `${GROUND}d0`;
     pen.beginPath();
@@ -204,20 +219,41 @@ function drawPulses({ pen, camera, scene, now }) {
   }
 }
 
+/** @type {Layer} A selected node stands out because the rest is dimmed, so nothing covers its crowd. */
+function dimOthers({ pen, camera, node }, cells) {
+  if (node === undefined) return;
+  pen.beginPath();
+  for (const cell of cells) if (cell.node !== node) pen.rect(...camera.toPixels(cell));
+  pen.fillStyle = `${GROUND}b8`;
+  pen.fill();
+}
+
 /** @type {Layer} */
-function drawMarks(frame) {
-  const { pen, camera, scene, outlined, inspected } = frame;
-  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
-  if (inspected?.position && inspected.space === scene.picture.space) {
-    const dot = scene.dots.find(({ id }) => id === inspected.id);
-    const [x, y] = inspected.position;
-    const [left, top] = dot ? pixelOf(frame, dot, progress(frame)) : [camera.left(x), camera.top(y)];
-    pen.beginPath();
-    pen.arc(left, top, 11, 0, 2 * Math.PI);
-    pen.stroke();
+function markQuarantined({ pen, camera, scene, quarantined }) {
+  Object.assign(pen, { fillStyle: WARNING, strokeStyle: GROUND, lineWidth: 4, lineJoin: "round" });
+  Object.assign(pen, { font: `700 12px ${FONT}`, textBaseline: "middle" });
+  for (const { x, y } of quarantined.filter(({ space }) => space === scene.picture.space)) {
+    const [left, top] = [camera.left(x), camera.top(y)];
+    const diamond = new Path2D(`M${left} ${top - 8}l8 8-8 8-8-8z`);
+    pen.stroke(diamond);
+    pen.fill(diamond);
+    pen.strokeText("in quarantine", left + 15, top);
+    pen.fillText("in quarantine", left + 15, top);
   }
-  pen.setLineDash([5, 4]);
-  for (const box of outlined) pen.strokeRect(...camera.toPixels(box));
+}
+
+/** @type {Layer} */
+function ringInspected(frame) {
+  const { pen, camera, scene, inspected, isPast } = frame;
+  if (!inspected) return;
+  const dot = scene.dots.find(({ id }) => id === inspected.id);
+  const place = !isPast && inspected.space === scene.picture.space && inspected.position;
+  const pixel = dot ? pixelOf(frame, dot, progress(frame)) : place && [camera.left(place[0]), camera.top(place[1])];
+  if (!pixel) return;
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
+  pen.beginPath();
+  pen.arc(pixel[0], pixel[1], 11, 0, 2 * Math.PI);
+  pen.stroke();
 }
 
 /** @param {Frame} frame */

@@ -27,7 +27,9 @@ export class Scene {
     /** @type {number} How long dots take to reach their new places: until the next picture that can move them. */
     this.glide = last ? Math.max(Math.min(this.arrived - last.arrived, 1000), tickMs(picture)) : 1;
     this.cells = picture.cells;
-    this.heaviest = this.cells.reduce((most, cell) => Math.max(most, cell.load), 0);
+    this.nodeNames = picture.nodeNames ?? picture.nodes.map(({ name }) => name);
+    this.meanDensity = this.cells.reduce((sum, cell) => sum + cell.load, 0) / area(picture);
+    this.peakDensity = this.cells.reduce((most, cell) => Math.max(most, cell.load / area(cell)), 0);
     this.borders = [...borders(this.cells, 0), ...borders(this.cells, 1)];
     /** @type {Dot[]} */
     this.dots = picture.crowd.entities ?? [];
@@ -76,18 +78,32 @@ export class Scene {
   }
 
   /**
-   * @param {Point} point
-   * @param {number} reach
+   * A cell's load for its area, from 0 to 1. The balancer splits cells until their loads are alike,
+   * so load alone says little. The scale is logarithmic, or one dense cell would leave the rest dark.
+   * @param {Cell} cell
    */
-  nearest([x, y], reach) {
-    let found;
-    let least = reach;
-    for (const dot of this.dots) {
-      const distance = Math.hypot(dot.x - x, dot.y - y);
-      if (distance <= least) [found, least] = [dot, distance];
-    }
-    return found;
+  crowding(cell) {
+    const level = (/** @type {number} */ density) => Math.log1p(density / this.meanDensity);
+    return cell.load > 0 ? level(cell.load / area(cell)) / level(this.peakDensity) : 0;
   }
+}
+
+/** @param {Box} box */
+const area = ({ min, max }) => (max[0] - min[0]) * (max[1] - min[1]);
+
+/**
+ * @param {{ id: string, x: number, y: number }[]} dots
+ * @param {Point} point
+ * @param {number} reach
+ */
+export function nearest(dots, [x, y], reach) {
+  let found;
+  let least = reach;
+  for (const dot of dots) {
+    const distance = Math.hypot(dot.x - x, dot.y - y);
+    if (distance <= least) [found, least] = [dot, distance];
+  }
+  return found;
 }
 
 /**
