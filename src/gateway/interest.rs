@@ -113,6 +113,8 @@ impl InterestSpec {
             avatar => Some(entities.table().find(avatar)?),
         };
         let per_tick = rate / entities.rules().tick_hz;
+        // An extra gateway has it from the wire, and it is a divisor.
+        let interval = self.interval.max(1);
         Some(Viewer {
             avatar,
             vehicle: self.vehicle.and_then(|id| entities.table().find(id)),
@@ -120,8 +122,8 @@ impl InterestSpec {
             focus: avatar.and_then(|avatar| self.bounded_focus(entities, avatar, settings)),
             relevant: &self.relevant,
             inputs,
-            budget: per_tick.saturating_mul(self.interval) as usize,
-            interval: self.interval,
+            budget: per_tick.saturating_mul(interval) as usize,
+            interval,
             can_stream,
         })
     }
@@ -141,5 +143,14 @@ mod tests {
         };
         let viewer = interest.viewer(&entities, (&settings, 1000), Inputs::default(), true);
         assert_eq!(viewer.unwrap().budget, u32::MAX as usize);
+    }
+
+    #[test]
+    fn an_interval_of_zero_counts_as_one_tick() {
+        let entities = World::for_tests().entities;
+        let (settings, interest) = (Settings::default(), InterestSpec::default());
+        assert_eq!(interest.interval, 0);
+        let viewer = interest.viewer(&entities, (&settings, 1000), Inputs::default(), true);
+        assert_eq!(viewer.map(|it| (it.interval, it.budget)), Some((1, 50)));
     }
 }
