@@ -63,7 +63,7 @@ impl Pace {
     /// The game took `busy` for a mean of so many `ticks` of each entity.
     pub fn end_step(&mut self, busy: Duration, ticks: f32) {
         if let Some(tick) = self.stepping.take() {
-            let due = self.debt + tick.since(self.committed);
+            let due = self.debt.saturating_add(tick.since(self.committed));
             (self.debt, self.committed) = (due.saturating_sub(self.max_due), tick);
         }
         if ticks > 0.0 {
@@ -79,8 +79,23 @@ impl Pace {
     /// engine's next frame do not count, so `is_busy` says whether they came during a step.
     pub fn poll_behind(&mut self, newest: Tick, is_busy: bool) -> Option<u64> {
         let waiting = newest.since(self.committed) * u64::from(is_busy);
-        let behind = Some(self.debt + waiting).filter(|behind| *behind >= KEEPING_UP);
+        let behind = Some(self.debt.saturating_add(waiting)).filter(|behind| *behind >= KEEPING_UP);
         let behind = behind.unwrap_or(0);
         (std::mem::replace(&mut self.told, behind) != behind).then_some(behind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_that_leap_to_the_end_again_and_again_do_not_overflow_the_debt() {
+        let (mut pace, last) = (Pace::default(), Tick(u64::MAX));
+        for tick in [last, Tick(0), last, Tick(0)] {
+            pace.begin_step(tick);
+            pace.end_step(Duration::ZERO, 0.0);
+        }
+        assert_eq!(pace.poll_behind(last, true), Some(u64::MAX));
     }
 }

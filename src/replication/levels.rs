@@ -78,6 +78,12 @@ pub(super) fn rank(eye: Point, point: Point, remoteness: f32) -> f32 {
     (x * x + y * y) * remoteness
 }
 
+/// The first frame after `frame` that is a multiple of `period` once `offset` is added. An extra
+/// gateway has its frames from the wire, so they may be any number.
+pub(super) fn next_turn(frame: Tick, offset: u64, period: u64) -> Tick {
+    frame + (period - (frame + offset).0 % period)
+}
+
 /// Whether more than `count` entities change in a focus.
 fn has_more_than(entities: &Entities, focus: Area, count: usize) -> bool {
     let tiles = entities.tiles().overlapping(focus.space, focus.rect());
@@ -124,8 +130,8 @@ impl Levels {
             entities.published(),
             half_second(entities) * u64::from(slowdown),
         );
-        let turn = frame.0 + u64::from(viewer.avatar.unwrap_or_default());
-        (self.last_census, self.next_census) = (frame, frame + (interval - turn % interval));
+        let offset = viewer.avatar.unwrap_or_default().into();
+        (self.last_census, self.next_census) = (frame, next_turn(frame, offset, interval));
     }
 
     /// Finds whether the view is crowded.
@@ -303,5 +309,16 @@ impl DueSeats {
         for at in 0..self.ranked.len().min(NEAR) {
             self.add(self.ranked[at] as u16);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn turns_come_round_and_stop_at_the_last_frame() {
+        let turns = [6, 7, u64::MAX].map(|frame| next_turn(Tick(frame), 3, 10));
+        assert_eq!(turns, [7, 17, u64::MAX].map(Tick));
     }
 }

@@ -4,6 +4,7 @@
 //! Each full frame lists them, so the thinned frames in between do nothing for a far seat.
 
 use super::focus::Area;
+use super::levels::next_turn;
 use super::slot_set::sift;
 use super::view::{Phase, Seat};
 use crate::model::Tick;
@@ -75,7 +76,7 @@ impl Near {
             is_near & (seat.phase != Phase::Empty)
         });
         let interval = u64::from(self.far_interval);
-        self.next_full = frame + (interval - (frame + avatar.into()).0 % interval);
+        self.next_full = next_turn(frame, avatar.into(), interval);
         (self.listed, self.displacement) = (area, entities.motion().max_displacement());
     }
 

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::Carrier;
 use super::crowd::{Crowd, Page, PageCache, PageId, measure};
 use super::focus::Area;
+use super::levels::next_turn;
 use super::packer::Packer;
 use crate::model::limits::MAX_PAGES;
 use crate::model::{Rect, SpaceId, Tick, prefetch};
@@ -222,7 +223,7 @@ impl Subscriptions {
             let is_whole = it.baseline == Tick::default();
             let from = frame + if is_whole { packer.view.round_trip } else { 0 };
             // All who have a page ask for it in the same frames, and so share its bytes.
-            let turn = from + (period - (from.0 + u64::from(it.page)) % period);
+            let turn = next_turn(from, it.page.into(), period);
             self.due[usize::from(index)] = page.map_or(frame + 1, |_| turn);
         }
         (self.savings, self.is_behind) = (0, false);
