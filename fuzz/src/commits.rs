@@ -1,4 +1,4 @@
-//! Commits, straight into a small world. With no links it runs a hundred times as fast as
+//! Commits, straight into a small world. With no daemon around it, it runs faster than
 //! `to_daemon`, and a refusal ends nothing.
 
 use quadmesh::model::{

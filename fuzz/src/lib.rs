@@ -4,8 +4,12 @@
 //! An input is a script of records. A finding is a panic, a timeout or one large allocation.
 
 mod allocator;
+mod archive;
+#[allow(dead_code, reason = "it serves the protocol's tests too")]
 #[path = "../../tests/protocol/bare.rs"]
 mod bare;
+mod browser;
+mod cleartext;
 mod commits;
 mod datagrams;
 #[allow(dead_code, unused_imports, reason = "it serves the example too")]
@@ -26,11 +30,10 @@ mod traces;
 mod web;
 #[path = "../../tests/harness/web_peer.rs"]
 mod web_peer;
-#[path = "../../tests/transport/web_rig.rs"]
-mod web_rig;
 
 use std::path::PathBuf;
 
+pub use archive::ARCHIVE;
 pub use commits::COMMITS;
 pub use datagrams::DATAGRAMS;
 pub use journal::JOURNAL;
@@ -41,7 +44,6 @@ pub use tokens::TOKENS;
 pub use traces::TRACES;
 pub use web::WEB;
 
-use quadmesh::transport::{Endpoint, Profile};
 use script::Record;
 
 pub struct Target {
@@ -55,11 +57,7 @@ pub struct Target {
 
 impl Target {
     pub fn run(&self, input: &[u8]) -> u64 {
-        thread_local! {
-            /// Without an endpoint that stays, each input would make laminar's 1.9 MB afresh.
-            static STAYING: Endpoint = Endpoint::client(puppet::settings(Profile::Mesh));
-        }
-        STAYING.with(|_| (self.play)(&script::read(input)))
+        (self.play)(&script::read(input))
     }
 
     /// Writes them to the folder that `FUZZ_SEEDS` names, if it is set.

@@ -1,4 +1,4 @@
-//! Messages and snapshots, from a peer that has passed the handshake, into the role that reads them.
+//! Messages and snapshots, from a peer that holds the secret, into the role that reads them.
 
 use quadmesh::gateway::protocol::{FromGateway, ToGateway};
 use quadmesh::wire::client::{FromClient, ToClient};

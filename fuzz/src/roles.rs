@@ -9,9 +9,11 @@ use quadmesh::bots::{Behaviour, Bot, Route};
 use quadmesh::client::DialedConnection;
 use quadmesh::daemon::{Daemon, LastSave, Settings, Written};
 use quadmesh::gateway::{ExtraGateway, Now};
+use quadmesh::model::limits::MAX_MESH_MESSAGE;
 use quadmesh::node::{Link, NodeState};
 use quadmesh::sandbox::Pattern;
-use quadmesh::transport::{Claims, Machine, Profile};
+use quadmesh::transport::{Claims, Machine};
+use quadmesh::wire::client::{MAX_FROM_CLIENT, MAX_TO_CLIENT};
 use quadmesh::world::{self, Image, JournalRecord, LoadError, Pages, World};
 use quadmesh::{Position, wire};
 
@@ -49,8 +51,6 @@ pub struct DaemonRole {
     pub saved: Pages,
     /// From the record of that checkpoint on.
     pub journal: Vec<JournalRecord>,
-    mesh: Puppet,
-    clients: Puppet,
 }
 
 /// Everything happens within a few ticks.
@@ -66,12 +66,14 @@ pub fn hasty_settings() -> Settings {
 impl DaemonRole {
     pub fn open(saved: Pages) -> Result<Self, LoadError> {
         let (now, seed) = (at_turn(0).instant, Some([2; 32]));
+        let mut daemon = Daemon::open(hasty_settings(), secret(), &saved, 1, now, seed)?;
+        let (mesh, clients) = (&[NODES[0], NODES[1], GATEWAY], &[PLAYERS[0], PLAYERS[1]]);
+        Puppet::dial(&mut daemon.mesh, mesh, MAX_MESH_MESSAGE);
+        Puppet::dial(daemon.clients(), clients, MAX_FROM_CLIENT);
         Ok(Self {
-            daemon: Daemon::open(hasty_settings(), secret(), &saved, 1, now, seed)?,
+            daemon,
             saved,
             journal: Vec::new(),
-            mesh: Puppet::dialling(Profile::Mesh, &[NODES[0], NODES[1], GATEWAY]),
-            clients: Puppet::dialling(Profile::Client, &[PLAYERS[0], PLAYERS[1]]),
         })
     }
 
@@ -119,12 +121,13 @@ impl DaemonRole {
 impl Role for DaemonRole {
     fn turn(&mut self, now: Now, records: &[Record]) -> Vec<Record> {
         self.save(now.instant);
-        let (daemon, instant) = (&mut self.daemon, now.instant);
-        self.mesh.say(instant, records, &mut daemon.mesh);
-        self.clients.say(instant, records, daemon.clients());
+        let daemon = &mut self.daemon;
+        Puppet::of(&mut daemon.mesh).say(records);
+        Puppet::of(daemon.clients()).say(records);
         daemon.advance(now);
-        let to_mesh = self.mesh.hear(instant, &mut daemon.mesh);
-        [to_mesh, self.clients.hear(instant, daemon.clients())].concat()
+        let mut heard = Puppet::of(&mut daemon.mesh).hear();
+        heard.extend(Puppet::of(daemon.clients()).hear());
+        heard
     }
 
     fn progress(&self) -> u64 {
@@ -134,29 +137,27 @@ impl Role for DaemonRole {
 
 pub struct GatewayRole {
     gateway: ExtraGateway,
-    daemon: Puppet,
-    clients: Puppet,
 }
 
 impl GatewayRole {
     pub fn new() -> Self {
         let (now, seed) = (at_turn(0).instant, Some([3; 32]));
-        Self {
-            gateway: ExtraGateway::new(("extra", &secret()), vec![PUPPET], now, seed),
-            daemon: Puppet::listening(Profile::Mesh, &GATEWAY),
-            clients: Puppet::dialling(Profile::Client, &[PLAYERS[2]]),
-        }
+        let mut gateway = ExtraGateway::new(("extra", &secret()), vec![PUPPET], now, seed);
+        Puppet::listen(gateway.mesh(), &GATEWAY, MAX_MESH_MESSAGE);
+        Puppet::dial(gateway.clients(), &[PLAYERS[2]], MAX_FROM_CLIENT);
+        Self { gateway }
     }
 }
 
 impl Role for GatewayRole {
     fn turn(&mut self, now: Now, records: &[Record]) -> Vec<Record> {
-        let (gateway, instant) = (&mut self.gateway, now.instant);
-        self.daemon.say(instant, records, gateway.mesh());
-        self.clients.say(instant, records, gateway.clients());
+        let gateway = &mut self.gateway;
+        Puppet::of(gateway.mesh()).say(records);
+        Puppet::of(gateway.clients()).say(records);
         gateway.advance(now);
-        let to_daemon = self.daemon.hear(instant, gateway.mesh());
-        [to_daemon, self.clients.hear(instant, gateway.clients())].concat()
+        let mut heard = Puppet::of(gateway.mesh()).hear();
+        heard.extend(Puppet::of(gateway.clients()).hear());
+        heard
     }
 
     fn progress(&self) -> u64 {
@@ -168,18 +169,18 @@ pub struct NodeRole {
     link: Link,
     node_state: NodeState,
     game: Frontier,
-    daemon: Puppet,
     steps: u64,
 }
 
 impl NodeRole {
     pub fn new(lane: &'static u8) -> Self {
         let options = game::options(&format!("node-{lane}"));
+        let mut link = Link::new(&options, vec![PUPPET], &secret(), Some([4; 32]));
+        Puppet::listen(link.endpoint(), lane, MAX_MESH_MESSAGE);
         Self {
-            link: Link::new(&options, vec![PUPPET], &secret(), Some([4; 32])),
+            link,
             node_state: NodeState::new(&options),
             game: Frontier::new(0),
-            daemon: Puppet::listening(Profile::Mesh, lane),
             steps: 0,
         }
     }
@@ -191,7 +192,7 @@ impl NodeRole {
 
 impl Role for NodeRole {
     fn turn(&mut self, now: Now, records: &[Record]) -> Vec<Record> {
-        self.daemon.say(now.instant, records, self.link.endpoint());
+        Puppet::of(self.link.endpoint()).say(records);
         self.link.advance(now.instant);
         if let Some(batch) = self.link.take_batch()
             && self.node_state.take_in(batch, &mut self.link)
@@ -200,7 +201,7 @@ impl Role for NodeRole {
             self.steps += u64::from(self.game.step(&mut step).is_ok());
             step.commit();
         }
-        self.daemon.hear(now.instant, self.link.endpoint())
+        Puppet::of(self.link.endpoint()).hear()
     }
 
     fn progress(&self) -> u64 {
@@ -210,7 +211,6 @@ impl Role for NodeRole {
 
 pub struct PlayerRole {
     pub bot: Bot,
-    gateway: Puppet,
     turns: u32,
 }
 
@@ -229,10 +229,10 @@ impl PlayerRole {
             resumes: None,
         });
         let (door, login) = ((vec![PUPPET], *PIN), (wire::Role::Player, token));
-        let connection = DialedConnection::new(pioneer.options(), door, login, Some([5; 32]));
+        let mut connection = DialedConnection::new(pioneer.options(), door, login, Some([5; 32]));
+        Puppet::listen(connection.endpoint(), lane, MAX_TO_CLIENT);
         Self {
             bot: Bot::behaving(Box::new(pioneer), connection, route, [now; 2], seed),
-            gateway: Puppet::listening(Profile::Client, lane),
             turns: u32::from(*lane) * 3,
         }
     }
@@ -270,10 +270,10 @@ impl PlayerRole {
 
 impl Role for PlayerRole {
     fn turn(&mut self, now: Now, records: &[Record]) -> Vec<Record> {
-        self.gateway.say(now.instant, records, self.bot.endpoint());
+        Puppet::of(self.bot.endpoint()).say(records);
         self.meddle(now.instant);
         self.bot.advance(now.instant);
-        self.gateway.hear(now.instant, self.bot.endpoint())
+        Puppet::of(self.bot.endpoint()).hear()
     }
 
     fn progress(&self) -> u64 {

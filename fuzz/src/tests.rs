@@ -5,7 +5,8 @@ use crate::script::{self, Kind};
 use crate::*;
 
 /// Each with the least that its deepest seed must count.
-const TARGETS: [(&str, Target, u64); 11] = [
+const TARGETS: [(&str, Target, u64); 12] = [
+    ("archive", ARCHIVE, 9),
     ("commits", COMMITS, 6),
     ("datagrams", DATAGRAMS, 1),
     ("to_daemon", TO_DAEMON, 70),

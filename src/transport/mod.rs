@@ -36,8 +36,8 @@ pub use codec::MAX_UDP_PAYLOAD;
 pub use counters::{Counters, Dropped};
 pub use dialer::{Dialed, Dialer, Machine};
 pub use endpoint::{
-    Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD, SocketStatus,
-    Transmit,
+    Bypass, Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD,
+    SocketStatus, Transmit,
 };
 pub use event::{Close, Event, LinkId, LinkStats, Room};
 pub use keys::PACKETS_PER_KEY;

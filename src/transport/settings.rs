@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use quinn_proto::{
     AckFrequencyConfig, ClientConfig, ConnectionId, EndpointConfig, NoneTokenStore, ServerConfig,
-    Side, TimeSource, TransportConfig, VarInt,
+    Side, TimeSource, TransportConfig, VarInt, crypto,
 };
 use ring::hkdf;
 
@@ -137,14 +137,14 @@ impl TimeSource for TokenClock {
 }
 
 pub(super) fn quic_server(
-    secret: &Secret,
-    name: &str,
+    handshake: Arc<dyn crypto::ServerConfig>,
+    (secret, name): (&Secret, &str),
     profile: Profile,
     entropy: &Arc<Entropy>,
     clock: Arc<TokenClock>,
 ) -> quinn_proto::Endpoint {
     let token_key = hkdf::Prk::new_less_safe(hkdf::HKDF_SHA256, &entropy.draw());
-    let mut server = ServerConfig::new(identity::server(secret), Arc::new(token_key));
+    let mut server = ServerConfig::new(handshake, Arc::new(token_key));
     server
         .transport_config(profile.transport(Side::Server))
         .time_source(clock);

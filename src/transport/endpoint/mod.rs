@@ -3,6 +3,7 @@
 //! After any call that takes input, the caller drains `poll_event` and `poll_transmit`, and
 //! then waits for a datagram or for `poll_timeout`.
 
+mod bypass;
 mod intake;
 
 use std::cell::RefCell;
@@ -10,6 +11,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use self::bypass::Bypass;
 pub use self::intake::{MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD};
 use super::batch::Batch;
 use super::counters::{Counters, Dropped};
@@ -21,6 +23,7 @@ use super::sealed::MAX_DATAGRAM_PAYLOAD;
 use super::secret::{Pin, Secret};
 use super::settings::{self, Profile, Settings, TokenClock};
 use super::table::Table;
+use super::web::Order;
 use super::{codec, identity};
 
 /// With more client links than this, their timers may be served so much later.
@@ -64,6 +67,8 @@ pub struct SocketStatus {
 /// One socket's end of any number of links.
 pub struct Endpoint {
     pub socket: SocketStatus,
+    /// Only the fuzzer sets it, before there is any link.
+    pub bypass: Option<Box<dyn Bypass>>,
     quic: quinn_proto::Endpoint,
     settings: Settings,
     entropy: Arc<Entropy>,
@@ -85,9 +90,19 @@ impl Endpoint {
     /// One of several servers with one secret. It can reset only the links of a server of the same
     /// `name`, such as itself before a restart.
     pub fn server_named(secret: &Secret, name: &str, settings: Settings) -> Self {
+        Self::server_with(identity::server(secret), (secret, name), settings)
+    }
+
+    /// The same with any `handshake`. The fuzzer has one that is cheaper than TLS.
+    pub fn server_with(
+        handshake: Arc<dyn quinn_proto::crypto::ServerConfig>,
+        owner: (&Secret, &str),
+        settings: Settings,
+    ) -> Self {
         let entropy = Entropy::new(settings.seed);
         let clock = Arc::<TokenClock>::default();
-        let quic = settings::quic_server(secret, name, settings.profile, &entropy, clock.clone());
+        let quic =
+            settings::quic_server(handshake, owner, settings.profile, &entropy, clock.clone());
         Self::new(quic, settings, entropy, Some(clock))
     }
 
@@ -105,6 +120,7 @@ impl Endpoint {
     ) -> Self {
         Self {
             socket: SocketStatus::default(),
+            bypass: None,
             quic,
             settings,
             entropy,
@@ -118,6 +134,9 @@ impl Endpoint {
 
     /// Starts a link, which ends in `Connected` or `Closed`.
     pub fn connect(&mut self, now: Instant, to: SocketAddr, pin: Pin) -> Result<LinkId, Error> {
+        if let Some(bypass) = &mut self.bypass {
+            return Ok(bypass.connect());
+        }
         self.note_time(now);
         if self.links.live() >= self.settings.max_links {
             return Err(Error::TooManyLinks(self.settings.max_links));
@@ -162,6 +181,9 @@ impl Endpoint {
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
+        if let Some(bypass) = &mut self.bypass {
+            return bypass.poll_event();
+        }
         loop {
             if let Some(event) = self.queues.pop_event() {
                 return Some(event);
@@ -248,6 +270,9 @@ impl Endpoint {
     /// Queues a reliable, ordered message, also before `Connected`. Past
     /// `Settings::max_backlog`, the link closes with `Close::Backlogged`.
     pub fn send(&mut self, link: LinkId, message: &[u8]) {
+        if let Some(bypass) = &mut self.bypass {
+            return bypass.obey(link, Order::Message, message);
+        }
         if let (Some(open), Some((_, now))) = (self.links.get_mut(link), self.times) {
             open.send(now, message, &mut self.queues);
             self.settle(now, link);
@@ -264,6 +289,8 @@ impl Endpoint {
     pub fn send_datagram(&mut self, link: LinkId, payload: &[u8]) {
         if payload.len() > MAX_DATAGRAM_PAYLOAD {
             self.queues.counters.count(Dropped::Oversized);
+        } else if let Some(bypass) = &mut self.bypass {
+            bypass.obey(link, Order::Datagram, payload);
         } else if let (Some(link), Some((_, now))) = (self.links.get_mut(link), self.times) {
             link.send_datagram(now, payload, &mut self.queues);
         }
@@ -271,12 +298,18 @@ impl Endpoint {
 
     /// Lifts the limits of a link whose first message was accepted.
     pub fn trust(&mut self, link: LinkId) {
+        if let Some(bypass) = &mut self.bypass {
+            return bypass.obey(link, Order::Trust, &[]);
+        }
         self.change(link, Link::trust);
     }
 
     /// Ends a link, and tells the peer why. No event of the link is returned afterwards.
     /// Messages that are still on their way may be lost.
     pub fn close(&mut self, now: Instant, link: LinkId, reason: &[u8]) {
+        if let Some(bypass) = &mut self.bypass {
+            return bypass.obey(link, Order::Close, reason);
+        }
         self.note_time(now);
         self.change(link, |link, now, queues| link.close(now, reason, queues));
         self.queues.mute(link);
@@ -285,11 +318,17 @@ impl Endpoint {
     /// The time since the peer's last authentic packet, or else since the link began. For a
     /// link that is closed or unknown, `Duration::MAX`.
     pub fn silence(&self, now: Instant, link: LinkId) -> Duration {
+        if self.is_bypassed(link) {
+            return Duration::ZERO;
+        }
         let link = self.links.get_live(link);
         link.map_or(Duration::MAX, |link| link.silence(now))
     }
 
     pub fn link_stats(&self, link: LinkId) -> Option<LinkStats> {
+        if self.is_bypassed(link) {
+            return Some(LinkStats::default());
+        }
         self.links.get_live(link).map(Link::stats)
     }
 
@@ -315,6 +354,10 @@ impl Endpoint {
     /// Whether it accepts links.
     pub fn is_server(&self) -> bool {
         self.token_clock.is_some()
+    }
+
+    fn is_bypassed(&self, link: LinkId) -> bool {
+        self.bypass.as_ref().is_some_and(|it| it.is_open(link))
     }
 
     fn note_time(&mut self, now: Instant) {

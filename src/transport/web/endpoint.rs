@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::channel::{Channel, Context};
 use super::handshakes::Handshakes;
 use super::websocket::WebSocket;
-use super::webtransport::{WebTransport, quic_server};
+use super::webtransport::{WebTransport, quic_server, quic_tls};
 use super::{FIRST_LINK, Order, Orders, Reports};
 use crate::transport::table::source;
 use crate::transport::{
@@ -90,6 +90,16 @@ impl Untrusted {
 
 impl WebEndpoint {
     pub fn new(now: Instant, tls: Arc<rustls::ServerConfig>, settings: Settings) -> Self {
+        Self::with(now, quic_tls(&tls), tls, settings)
+    }
+
+    /// The same with any `handshake` for QUIC. The fuzzer has one that is cheaper than TLS.
+    pub fn with(
+        now: Instant,
+        handshake: Arc<dyn quinn_proto::crypto::ServerConfig>,
+        tls: Arc<rustls::ServerConfig>,
+        settings: Settings,
+    ) -> Self {
         Self {
             context: Context {
                 now,
@@ -99,7 +109,7 @@ impl WebEndpoint {
                 reports: Reports::default(),
                 counters: Counters::default(),
             },
-            quic: quic_server(&tls),
+            quic: quic_server(handshake),
             tls,
             links: FxHashMap::default(),
             by_handle: FxHashMap::default(),

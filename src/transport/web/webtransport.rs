@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 use quinn_proto::crypto::rustls::QuicServerConfig;
 use quinn_proto::{
     Connection, ConnectionEvent, ConnectionHandle, Dir, EndpointConfig, Event, ReadError,
-    ServerConfig, StreamEvent, StreamId, TransportConfig, WriteError,
+    ServerConfig, StreamEvent, StreamId, TransportConfig, WriteError, crypto,
 };
 use web_transport_proto::{ConnectError, ConnectRequest, ConnectResponse, Frame, Settings, VarInt};
 
@@ -29,10 +29,13 @@ const DATAGRAM_BUFFER: usize = 32 << 10;
 
 type Fault = Box<dyn std::error::Error>;
 
-pub(super) fn quic_server(tls: &rustls::ServerConfig) -> quinn_proto::Endpoint {
+pub(super) fn quic_tls(tls: &rustls::ServerConfig) -> Arc<QuicServerConfig> {
     let mut tls = tls.clone();
     tls.alpn_protocols = vec![b"h3".to_vec()];
-    let tls = QuicServerConfig::try_from(tls).expect("QUIC's initial suite is present");
+    Arc::new(tls.try_into().expect("QUIC's initial suite is present"))
+}
+
+pub(super) fn quic_server(handshake: Arc<dyn crypto::ServerConfig>) -> quinn_proto::Endpoint {
     let mut transport = TransportConfig::default();
     transport
         .max_concurrent_bidi_streams(4_u8.into())
@@ -45,7 +48,7 @@ pub(super) fn quic_server(tls: &rustls::ServerConfig) -> quinn_proto::Endpoint {
         .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER))
         .datagram_send_buffer_size(DATAGRAM_BUFFER)
         .allow_spin(false);
-    let mut server = ServerConfig::with_crypto(Arc::new(tls));
+    let mut server = ServerConfig::with_crypto(handshake);
     server.transport_config(Arc::new(transport));
     let config = Arc::new(EndpointConfig::default());
     quinn_proto::Endpoint::new(config, Some(Arc::new(server)), false, None)

@@ -1,0 +1,3 @@
+#![no_main]
+
+quadmesh_fuzz::target!(quadmesh_fuzz::ARCHIVE);
