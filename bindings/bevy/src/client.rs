@@ -40,7 +40,7 @@ impl ClientPlugin {
 
     /// How far it sees from its avatar on each axis; by default 100.
     #[must_use]
-    pub fn focus(self, radius: f64) -> Self {
+    pub fn view_radius(self, radius: f64) -> Self {
         Self {
             focus: radius,
             ..self
@@ -49,7 +49,7 @@ impl ClientPlugin {
 
     /// How many ticks in the past others are drawn; by default 3, which covers one lost snapshot.
     #[must_use]
-    pub fn delay(self, ticks: f64) -> Self {
+    pub fn interpolation_delay(self, ticks: f64) -> Self {
         Self {
             delay: ticks,
             ..self

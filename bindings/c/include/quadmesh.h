@@ -55,7 +55,7 @@ enum QmStatus
   QM_STATUS_OPEN,
   // It was called from a callback, or another thread has the handle.
   QM_STATUS_BUSY,
-  // The entity is not in view.
+  // The entity is not in view, or the list has no such item.
   QM_STATUS_NOT_FOUND,
   // The entity is a ghost, or is not on this node.
   QM_STATUS_NOT_OWNED,
@@ -827,7 +827,7 @@ typedef struct QmNodeOptions {
   // Set it if the game reports to Agones by itself.
   bool ignores_agones;
   // If set, it gets `QM_EVENT_KIND_GHOST_ENTERED` and `QM_EVENT_KIND_GHOST_LEFT`.
-  uint64_t ghost_events;
+  bool ghost_events;
 } QmNodeOptions;
 
 // Entities by their IDs. `ids` may be null if `count` is 0.

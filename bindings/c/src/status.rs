@@ -31,7 +31,7 @@ pub enum QmStatus {
     Open,
     /// It was called from a callback, or another thread has the handle.
     Busy,
-    /// The entity is not in view.
+    /// The entity is not in view, or the list has no such item.
     NotFound,
     /// The entity is a ghost, or is not on this node.
     NotOwned,

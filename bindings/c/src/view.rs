@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use quadmesh::client::Connection;
 use quadmesh::model::Value;
 use quadmesh::node::Step;
-use quadmesh::{EntityId, Position, Tick, client, node};
+use quadmesh::{EntityId, Position, client, node};
 
 use crate::class::QmClass;
 use crate::foreign::{Extensible, out_slice, required, without_nul, write_extensible, write_out};
@@ -82,9 +82,9 @@ impl Found for EntityRef<'_> {
 
     fn due(&self) -> QmDue {
         match self {
-            Self::Node(entity) if self.is_owned() => match entity.due_ticks() {
-                (_, 0) => QmDue::default(),
-                (Tick(first), count) => QmDue { first, count },
+            Self::Node(entity) if entity.ticks_due() > 0 => QmDue {
+                first: entity.tick().0 + 1,
+                count: entity.ticks_due(),
             },
             _ => QmDue::default(),
         }

@@ -51,6 +51,8 @@ namespace Tests
             Check(shop.RemoveItem(Shop.Shelves, "right") && !shop.TryGetItem(Shop.Shelves, "right", out _));
             Check(shop.TryGetItem(Shop.Shelves, "left", out Item item) && item.Name == "rope");
             Check(shop.ItemCount(Shop.Waiting) == 5 && shop.ItemCount(Shop.Shelves) == 1);
+            Entity found = rig.Step.Find(id)!;
+            Check(found.ItemCount(Shop.Waiting) == 5 && found.TryGetItem(Shop.Waiting, 0, out number) && number == 9);
             Fails(Status.NotFound, "past the end", () => shop.SetItem(Shop.Waiting, 5, 1));
             Fails(Status.NotFound, "past the end", () => shop.InsertItem(Shop.Waiting, -1, 1));
             Throws<ArgumentException>("no field that holds a list", () => shop.AddItem(Shop.Bytes, (byte)1));

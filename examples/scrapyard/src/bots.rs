@@ -29,7 +29,7 @@ pub fn run(count: u8, seconds: u64, daemon: &str, secret: &Secret) -> Outcome {
         let name = format!("bot-{bay}");
         let token = secret.connect_token(daemon, &name, &[bay], Duration::from_secs(60))?;
         let mut app = App::new();
-        app.add_plugins((ClientPlugin::new(token).focus(60.0), game::physics()));
+        app.add_plugins((ClientPlugin::new(token).view_radius(60.0), game::physics()));
         app.init_resource::<Log>()
             .add_systems(MeshInput, drive)
             .add_systems(Update, listen);

@@ -128,13 +128,13 @@ pub struct Refused {
     /// What it was about, if that is an entity.
     pub entity: Option<Entity>,
     /// Why.
-    pub cause: Refusal,
+    pub cause: RefusedCause,
 }
 
 /// Why something was [`Refused`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Refusal {
+pub enum RefusedCause {
     /// The step did not take it.
     Step(Error),
     /// It was done in a schedule that runs between steps, such as `Startup` or `Update`.
@@ -272,7 +272,7 @@ pub(super) fn drop_outgoing(world: &mut World) -> bool {
 pub(super) fn report(world: &mut World, entity: Option<Entity>, outcome: Result<(), Error>) {
     if let Err(error) = outcome {
         report_refusal("a system's change was refused", error);
-        let cause = Refusal::Step(error);
+        let cause = RefusedCause::Step(error);
         world.write_message(Refused { entity, cause });
     }
 }
@@ -283,6 +283,6 @@ pub(super) fn report_between_steps(world: &mut World) {
         "what a system did to the world between steps was undone",
         advice,
     );
-    let (entity, cause) = (None, Refusal::BetweenSteps);
+    let (entity, cause) = (None, RefusedCause::BetweenSteps);
     world.write_message(Refused { entity, cause });
 }

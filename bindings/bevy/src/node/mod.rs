@@ -19,8 +19,8 @@ use quadmesh::node::{Drain, Error, Event, Options, Step};
 use quadmesh::{EntityId, Node, Secret, Tick};
 
 pub use messages::{
-    Answer, Joining, Mail, MailKind, NodeEvent, PlayerCommand, PlayerInput, PlayerJoined, Refusal,
-    Refused, SendMail, WorldCreated,
+    Answer, Joining, Mail, MailKind, NodeEvent, PlayerCommand, PlayerInput, PlayerJoined, Refused,
+    RefusedCause, SendMail, WorldCreated,
 };
 
 use crate::declaring::Declarations;

@@ -20,7 +20,7 @@ fn player(name: &str, server: &Server, secret: &Secret) -> App {
     let token = secret
         .connect_token(door, name, &[], Duration::from_secs(600))
         .unwrap();
-    app.add_plugins((ClientPlugin::new(token).focus(400.0), game::shared));
+    app.add_plugins((ClientPlugin::new(token).view_radius(400.0), game::shared));
     app.insert_resource(Up::Y).init_resource::<Answers>();
     app.add_systems(
         Update,

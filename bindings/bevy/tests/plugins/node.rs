@@ -7,7 +7,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemState;
 use bevy_math::Quat;
-use bevy_quadmesh::node::{Refusal, options, run_step};
+use bevy_quadmesh::node::{RefusedCause, options, run_step};
 use bevy_quadmesh::prelude::*;
 use bevy_transform::prelude::Transform;
 use quadmesh::node::{Error, Options};
@@ -22,7 +22,7 @@ type Line = Box<dyn FnOnce(&mut World) + Send + Sync>;
 
 /// What a test has a system do in the next step, and all that was refused.
 #[derive(Resource, Default)]
-struct Script(Vec<Line>, Vec<Refusal>);
+struct Script(Vec<Line>, Vec<RefusedCause>);
 
 fn play_script(world: &mut World, refused: &mut SystemState<MessageReader<Refused>>) {
     let refused = Vec::from_iter(refused.get_mut(world).unwrap().read().map(|it| it.cause));
@@ -83,7 +83,7 @@ impl Market {
         outcome.try_recv().unwrap()
     }
 
-    fn refusals(&mut self, node: usize) -> Vec<Refusal> {
+    fn refusals(&mut self, node: usize) -> Vec<RefusedCause> {
         self.with(node, move |world| {
             std::mem::take(&mut world.resource_mut::<Script>().1)
         })
@@ -225,11 +225,11 @@ fn what_the_step_refuses_is_undone_and_reported_and_the_node_goes_on() {
     let refusals = market.refusals(0);
     assert!(matches!(
         refusals[0],
-        Refusal::Step(Error::Entity(EntityError::OutsideWorld { .. }))
+        RefusedCause::Step(Error::Entity(EntityError::OutsideWorld { .. }))
     ));
     assert_eq!(
         refusals[1..],
-        [Refusal::Step(EntityError::NotFinite.into())]
+        [RefusedCause::Step(EntityError::NotFinite.into())]
     );
     assert_eq!(market.stage.daemon().report().counters.node_deaths, 0);
 }
@@ -271,7 +271,7 @@ fn what_is_done_between_steps_is_undone_whole() {
         let (from, to, body) = (payer, gone.into(), "coin".into());
         app.world_mut().write_message(SendMail { from, to, body });
     }
-    assert_eq!(market.refusals(0), [Refusal::BetweenSteps]);
+    assert_eq!(market.refusals(0), [RefusedCause::BetweenSteps]);
     let coins =
         |world: &mut World| Vec::from_iter(world.query::<&Pedlar>().iter(world).map(|it| it.coins));
     assert_eq!(market.with(0, coins), [5, 5]);

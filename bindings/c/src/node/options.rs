@@ -43,8 +43,7 @@ pub struct QmNodeOptions {
     /// Set it if the game reports to Agones by itself.
     ignores_agones: bool,
     /// If set, it gets `QM_EVENT_KIND_GHOST_ENTERED` and `QM_EVENT_KIND_GHOST_LEFT`.
-    // A `bool` would lie in the padding, where an older program leaves garbage.
-    ghost_events: u64,
+    ghost_events: bool,
 }
 
 // SAFETY: it is laid out so, and each member is a number or a nullable pointer.
@@ -99,7 +98,7 @@ pub unsafe extern "C" fn qm_node_connect(
         if given.terrain != 0.0 {
             options = options.terrain(given.terrain);
         }
-        if given.ghost_events != 0 {
+        if given.ghost_events {
             options = options.ghost_events();
         }
         let options = classes.into_iter().fold(options, declare);

@@ -4,7 +4,7 @@ using static Quadmesh.QuadmeshException;
 namespace Quadmesh
 {
     /// <summary>An entity in view, for as long as its <see cref="View"/> lasts. To keep one, keep its ID.</summary>
-    public unsafe class Entity
+    public unsafe partial class Entity
     {
         private readonly View view;
 

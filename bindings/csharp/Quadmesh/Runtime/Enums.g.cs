@@ -202,7 +202,7 @@ namespace Quadmesh
         Open,
         /// <summary> It was called from a callback, or another thread has the handle. </summary>
         Busy,
-        /// <summary> The entity is not in view. </summary>
+        /// <summary> The entity is not in view, or the list has no such item. </summary>
         NotFound,
         /// <summary> The entity is a ghost, or is not on this node. </summary>
         NotOwned,

@@ -31,7 +31,7 @@ namespace Quadmesh
         public T Fields { get; }
     }
 
-    /// <summary>Apart from <see cref="ISimulated"/>, which cannot grow, since a game may implement that.</summary>
+    /// <summary>Apart from <see cref="ISimulated"/>, whose members are public and have no pointers.</summary>
     internal unsafe interface ISurrounded
     {
         Place Place { get; }

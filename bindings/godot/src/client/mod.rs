@@ -72,7 +72,7 @@ impl QuadmeshClient {
     #[signal]
     fn view_completed();
     #[signal]
-    fn outdated(reason: GString);
+    fn outdated(id: i64, reason: GString);
     #[signal]
     fn entity_added(entity: Gd<QuadmeshEntity>);
     #[signal]

@@ -177,7 +177,9 @@ impl Session {
                 stage.emit("disconnected", vslice![why.to_string(), why.is_final()])
             }
             Event::ViewComplete => stage.emit("view_completed", &[]),
-            Event::Outdated { reason, .. } => stage.emit("outdated", vslice![reason]),
+            Event::Outdated { entity, reason, .. } => {
+                stage.emit("outdated", vslice![entity.0 as i64, reason])
+            }
             Event::Teleported(entity) => {
                 if self.driven.get() == Some(entity) {
                     self.interpolation.take();

@@ -276,7 +276,7 @@ fn an_island_that_is_too_large_is_shared_and_a_push_still_crosses_the_border() {
                 .collect(),
         );
         yard.stage.run_ticks(30);
-        assert_eq!(yard.stage.daemon().report().islands[1], 1);
+        assert_eq!(yard.stage.daemon().report().islands.too_large, 1);
         // A row's crates are a unit apart, so each hands the push on to the next.
         let row = &ids[(side * 10) as usize..][..side as usize];
         let first = row[side as usize / 2 - 4];

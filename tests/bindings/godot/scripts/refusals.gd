@@ -140,7 +140,7 @@ func _check_a_kind_that_is_too_new_for_the_client() -> void:
 	var relic: Thing = _relic_scene.instantiate()
 	relic.position = START
 	same([_server.spawn(relic), _ada.focus_around(50)], [true, true])
-	same("relic.gold" in (await next(_ada.outdated))[0], true)
+	same("relic.gold" in (await next(_ada.outdated))[1], true)
 	same(_ada.get_entity(relic.entity.get_id()), null)
 
 

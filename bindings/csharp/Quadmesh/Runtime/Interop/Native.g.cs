@@ -442,7 +442,7 @@ namespace Quadmesh.Interop
         public byte* game;
         public uint agones_port;
         [MarshalAs(UnmanagedType.U1)] public bool ignores_agones;
-        public ulong ghost_events;
+        [MarshalAs(UnmanagedType.U1)] public bool ghost_events;
     }
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct QmQuery

@@ -125,7 +125,7 @@ namespace Quadmesh
                 game = arena.Text(options.Game),
                 agones_port = options.AgonesPort,
                 ignores_agones = options.IgnoresAgones,
-                ghost_events = options.GhostEvents ? 1ul : 0ul,
+                ghost_events = options.GhostEvents,
             };
             QmNode* node;
             Check(Native.qm_node_connect(&raw, &node));

@@ -1,33 +1,12 @@
-using System;
-using System.Collections;
 using System.Collections.Generic;
-using System.Diagnostics.CodeAnalysis;
 using Quadmesh.Interop;
 using static Quadmesh.QuadmeshException;
 
 namespace Quadmesh
 {
-    // One item of a list, an array or a dictionary, without a copy of the others.
+    // Changes to one item of a list, an array or a dictionary, without a copy of the others.
     public sealed unsafe partial class OwnedEntity
     {
-        /// <summary>How many items a list or a dictionary has.</summary>
-        public int ItemCount(IField<ICollection> field)
-        {
-            IDeclaredField of = WithItems(field, out _, out _);
-            nuint count;
-            Check(Native.qm_node_item_count(Handle, Id.Value, of.Class, of.Index, &count));
-            return (int)count;
-        }
-
-        /// <summary>Reads one item of a list, if it is that long.</summary>
-        public bool TryGetItem<T>(IField<IList<T>> field, int index, [MaybeNullWhen(false)] out T item) =>
-            TryGet(field, index, out item);
-
-        /// <summary>Reads one item of a dictionary, if it has that key.</summary>
-        public bool TryGetItem<TKey, T>(
-            IField<IDictionary<TKey, T>> field, TKey key, [MaybeNullWhen(false)] out T item) =>
-            TryGet(field, key, out item);
-
         /// <summary>Replaces an item of a list.</summary>
         public void SetItem<T>(IField<IList<T>> field, int index, T item) => Put(field, index, item);
 
@@ -56,29 +35,6 @@ namespace Quadmesh
 
         /// <summary>Takes an item out of a dictionary, if it has that key.</summary>
         public bool RemoveItem<TKey, T>(IField<IDictionary<TKey, T>> field, TKey key) => Remove(field, key);
-
-        private static IDeclaredField WithItems(object field, out Shape keys, out Shape items)
-        {
-            if (!(field is IDeclaredField { Shape: { Items: { } shapes } } declared))
-            {
-                throw new ArgumentException("It is no field that holds a list or a dictionary.", nameof(field));
-            }
-            (keys, items) = shapes;
-            return declared;
-        }
-
-        private bool TryGet<T>(object field, object? key, [MaybeNullWhen(false)] out T item)
-        {
-            using var arena = Arena.Rent();
-            IDeclaredField of = WithItems(field, out Shape keys, out Shape items);
-            QmValue value;
-            bool isFound;
-            Check(Native.qm_node_get_item(
-                Handle, Id.Value, of.Class, of.Index, keys.Write(key, arena), &value, &isFound));
-            object? read = items.Take(value);
-            item = isFound ? (T)read! : default;
-            return isFound;
-        }
 
         private void Put(object field, object? key, object? item)
         {
