@@ -36,6 +36,7 @@ const FILES: Files = files![
     "mailbox.js",
     "main.js",
     "map.css",
+    "merge.js",
     "moves.js",
     "nodes.js",
     "notices.js",

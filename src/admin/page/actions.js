@@ -3,10 +3,13 @@
 import * as api from "./api.js";
 import { ask } from "./dialog.js";
 import { make } from "./dom.js";
+import { refreshHistory } from "./history.js";
 import { parse, stringify } from "./json.js";
+import { CLASH, merge } from "./merge.js";
 import * as stage from "./stage.js";
 
 const EDITOR_ROWS = { least: 3, most: 16 };
+const MOST_TRIES = 5;
 
 /** @param {Entity} entity */
 const nameOf = (entity) => `${entity.class} ${entity.id}`;
@@ -17,21 +20,35 @@ const nameOf = (entity) => `${entity.class} ${entity.id}`;
  */
 export function askToEdit(entity, field) {
   const editor = Object.assign(make("textarea", ""), { spellcheck: false, autocapitalize: "off", required: true });
-  /** @type {unknown} The edit is refused unless the field still has this value. */
+  /** @type {unknown} The value that the operator began with. */
   let seen;
   const load = (/** @type {Entity} */ { fields }) => {
     seen = fields[field];
     editor.value = stringify(seen, 2);
     editor.rows = Math.min(Math.max(editor.value.split("\n").length, EDITOR_ROWS.least), EDITOR_ROWS.most);
   };
+  /** A try that got no clear answer may have been applied. */
+  let isInDoubt = false;
   async function act() {
-    const change = { fields: { [field]: read(editor.value) }, expect: { [field]: seen } };
-    const refused = await api.edit(entity.id, change).then(() => undefined, api.refusal);
-    if (!refused) return `Saved ${field} of ${nameOf(entity)}.`;
-    const now = refused.status === 409 && (await api.entity(entity.id));
-    if (!now || stringify(now.fields[field]) === stringify(seen)) throw refused;
-    load(now);
-    throw new api.Refusal(409, "The field changed meanwhile, so nothing was saved. This is its new value.");
+    const edited = read(editor.value);
+    let [expected, value] = [seen, edited];
+    for (let tries = 1; ; tries++) {
+      const change = { fields: { [field]: value }, expect: { [field]: expected } };
+      const refused = await api.edit(entity.id, change).then(() => undefined, api.refusal);
+      if (!refused) break;
+      isInDoubt ||= !(refused.status >= 400 && refused.status < 500);
+      const now = refused.status === 409 && (await api.entity(entity.id));
+      if (!now || stringify(now.fields[field]) === stringify(expected)) throw refused;
+      expected = now.fields[field];
+      if (stringify(expected) === stringify(value)) break;
+      value = merge(seen, edited, expected);
+      if (value !== CLASH && tries < MOST_TRIES) continue;
+      load(now);
+      const outcome = isInDoubt ? "and your earlier try may have been saved" : "so nothing was saved";
+      throw new api.Refusal(409, `The field changed meanwhile, ${outcome}. This is its new value.`);
+    }
+    refreshHistory();
+    return `Saved ${field} of ${nameOf(entity)}.`;
   }
   load(entity);
   const text = "The game sees the new value at once.";

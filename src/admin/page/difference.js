@@ -2,6 +2,7 @@
 
 import { bdi, make } from "./dom.js";
 import { isRecord, stringify } from "./json.js";
+import { surplus } from "./merge.js";
 
 /** @param {unknown} value */
 const code = (value) => make("code", "", stringify(value));
@@ -13,21 +14,12 @@ const added = (value) => make("ins", "", "+ ", code(value));
 const removed = (value) => make("del", "", "− ", code(value));
 
 /**
- * A vector or a rotation is an array too, but nothing is added to it.
+ * A vector or a rotation is an array too, but nothing is added to it, so it is shown whole.
  * @param {unknown} value
- * @returns {value is unknown[]}
  */
-const isList = (value) => Array.isArray(value) && value.every((it) => typeof it !== "number" || Number.isInteger(it));
-
-/**
- * The items of `list` that `other` lacks. A second copy of an item counts.
- * @param {unknown[]} list
- * @param {unknown[]} other
- */
-function surplus(list, other) {
-  const copies = Map.groupBy(other, (item) => stringify(item));
-  return list.filter((item) => copies.get(stringify(item))?.pop() === undefined);
-}
+const mayBeVector = (value) =>
+  value === undefined ||
+  (Array.isArray(value) && [3, 4].includes(value.length) && value.every((it) => typeof it === "number"));
 
 /**
  * A line for each part that differs. `undefined` stands for a value that is not there.
@@ -40,7 +32,7 @@ export function difference(path, before, after) {
   if (before !== undefined && after !== undefined && stringify(before) === stringify(after)) return [];
   const line = (/** @type {(Node | string)[]} */ ...parts) => [make("p", "", bdi(path), " ", ...parts)];
   const [oldList, newList] = [before ?? [], after ?? []];
-  if (isList(oldList) && isList(newList)) {
+  if (Array.isArray(oldList) && Array.isArray(newList) && !(mayBeVector(before) && mayBeVector(after))) {
     const marks = [...surplus(oldList, newList).map(removed), ...surplus(newList, oldList).map(added)];
     if (marks.length) return line(...marks.flatMap((mark) => [mark, " "]));
     return newList.length ? line("was reordered") : [];

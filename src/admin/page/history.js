@@ -33,6 +33,8 @@ export async function resetHistory(id, fields, trace) {
   if (entity === id) part.scrollIntoView({ block: "nearest" });
 }
 
+export const refreshHistory = () => search && start();
+
 function start() {
   search = { field: field.value, value: value.value.trim(), after: null };
   list.replaceChildren();
@@ -63,7 +65,7 @@ async function readOn() {
 /** @param {Change} change */
 function row(change) {
   const { tick, time, node, event, position } = change;
-  const who = node === null ? ["by the daemon"] : ["on ", bdi(node)];
+  const who = node === null ? ["by the daemon or an operator"] : ["on ", bdi(node)];
   const when = make("span", "why", ` · ${new Date(time).toLocaleTimeString()}`);
   const title = make("span", "", make("b", "", `tick ${whole(tick)} `, ...who), when);
   const heading = make("p", "heading", title);

@@ -26,6 +26,8 @@ export function stringify(value, indent) {
   /** @type {(key: string, part: unknown) => unknown} */
   const mark = (_, part) => {
     if (Object.is(part, -0)) return `${MARK}-0.0`;
+    // The built-in writer would make it null, which unsets a field. The daemon refuses it so.
+    if (part === Infinity || part === -Infinity) return `${MARK}${Math.sign(part)}e999`;
     return typeof part === "bigint" ? `${MARK}${part}` : part;
   };
   return JSON.stringify(value ?? null, mark, indent).replace(MARKED, "$1");

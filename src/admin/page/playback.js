@@ -51,14 +51,15 @@ export async function replay(at) {
 /** @param {number} index */
 function seek(index) {
   if (!loaded) return;
-  const { entities, nodes, frames } = loaded.recording;
+  const { entities, nodes, frames, truncated } = loaded.recording;
   const { tick, unix_millis: millis, dots, omitted } = frames[index];
   const crowd = dots.map(([at, x, y, node]) => ({ id: entities[at].id, x, y, node, player: !!entities[at].player }));
   stage.showPast({ ...loaded.base, tick, nodeNames: nodes, crowd: { entities: crowd } });
   scrubber.valueAsNumber = index;
   scrubber.ariaValueText = `${new Date(millis).toLocaleTimeString()} · tick ${whole(tick)}`;
   const rest = omitted ? `, and ${whole(omitted)} not drawn: zoom in, and replay again` : "";
-  setText("moment", `${scrubber.ariaValueText} · ${whole(dots.length)} here${rest}`);
+  const gap = truncated ? " · Part of the time is missing, as reading it took too long. Choose a shorter span." : "";
+  setText("moment", `${scrubber.ariaValueText} · ${whole(dots.length)} here${rest}${gap}`);
 }
 
 /** @param {number} index */

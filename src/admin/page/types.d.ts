@@ -191,6 +191,7 @@ interface Costs {
 }
 
 interface Recording {
+  truncated: boolean;
   entities: { id: string; player: string | null }[];
   nodes: string[];
   frames: {

@@ -49,14 +49,15 @@ fn a_duplicated_item_is_traced_to_its_tick_and_node_and_mended_with_every_digit_
     bazaar.give("south", "lamp");
     answer(&browser, "[\"rope\",]");
     browser.wait_for_text("#ask-error", "not JSON");
-    answer(&browser, "[\"rope\"]");
+    answer(&browser, "[\"twine\"]");
     browser.wait_for_text("#ask-error", "changed meanwhile");
     let items = || bazaar.chest("south")["fields"]["items"].take();
     assert_eq!(items(), json!(["rope", HOSTILE, "lamp"]));
+    // A removal alone is carried over to the new value.
+    bazaar.give("south", "oil");
     answer(&browser, "[\"rope\", \"lamp\"]");
     browser.wait_for_text("#outcome", "Saved items");
-    assert_eq!(items(), json!(["rope", "lamp"]));
-    browser.press("#history-value", ENTER);
+    assert_eq!(items(), json!(["rope", "lamp", "oil"]));
     browser.wait_for_text("#history del", HOSTILE);
 
     browser.wait_for_text("#fields", &SERIAL.to_string());
@@ -65,11 +66,41 @@ fn a_duplicated_item_is_traced_to_its_tick_and_node_and_mended_with_every_digit_
     assert_eq!(browser.text("#ask"), "");
     assert_eq!(browser.text("#inspected"), format!("chest {south}"));
     browser.click("[aria-label='Edit serial']");
+    answer(&browser, "1e999");
+    browser.wait_for_text("#ask-error", "out of range");
     answer(&browser, &(SERIAL + 1).to_string());
     browser.wait_for_text("#outcome", "Saved serial");
     assert_eq!(bazaar.chest("south")["fields"]["serial"], SERIAL + 1);
     assert_fits_a_phone(&browser);
     assert_unharmed(&browser);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver; scripts/test runs it"]
+fn an_edit_is_merged_with_the_games_changes_only_where_they_do_not_meet() {
+    let _turn = take_turn();
+    let bazaar = Bazaar::open();
+    let browser = Browser::open(&bazaar.mesh.map_link());
+    // What the operator saw, what they made of it, what the game made of it, and the outcome.
+    let cases = json!([
+        [[7, 1, 7], [7, 1], [7, 7, 2], [7, 2]],
+        [[7, 1, 7], [7, 1], [1, 7], "clash"],
+        [[1, 2, 3], [3, 1], [1, 2, 3, 4], "clash"],
+        [[1, 2, 3], [1, 2, 9], [0, 2, 3], "clash"],
+        [{"a": 1, "b": 1}, {"b": 1, "c": null}, {"a": 1, "b": 2}, {"b": 2, "c": null}],
+        [{"a": 1}, {}, {"a": 2}, "clash"],
+        [{"a": 1}, {"a": 2}, {}, "clash"],
+        [100, 0, 101, "clash"],
+    ]);
+    for case in cases.as_array().unwrap() {
+        let merged = browser.evaluate(&format!(
+            "import(document.querySelector('script').src.replace('main', 'merge')).then(it => {{
+                const merged = it.merge(...{case});
+                return merged === it.CLASH ? 'clash' : merged;
+            }})"
+        ));
+        assert_eq!(merged, case[3], "{case}");
+    }
 }
 
 #[test]
