@@ -4,6 +4,8 @@
 //! for each player. The `quadmesh` daemon between them keeps the committed world, decides which
 //! node simulates what, and sends each player what they can see.
 
+// A future is copied on the stack of the thread that polls it.
+#![warn(clippy::large_futures)]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 

@@ -1,4 +1,6 @@
 //! Editing, moving and deleting one entity.
+//!
+//! A refusal waits for a save too: it may answer a repeat, whose first try is not saved yet.
 
 use std::time::Instant;
 
@@ -47,9 +49,15 @@ struct Patch {
 )]
 pub async fn revise(State(api): Shared, id: Name, body: Upload) -> Result<Response, Problem> {
     let (id, patch): (_, Patch) = (entity_id(&id?)?, parse(&body?)?);
-    let found = api.ask(|reply| Query::Entity(id, reply)).await??;
-    let revision = patch.to_revision(&found.ok_or(EditError::Missing(id))?.dump)?;
-    let edited = make(&api, id, EntityEdit::Revise(revision)).await?;
+    let revise = async {
+        let found = api.ask(|reply| Query::Entity(id, reply)).await??;
+        let found = found.ok_or(EditError::Missing(id));
+        match found.and_then(|found| patch.to_revision(&found.dump)) {
+            Ok(revision) => make(&api, id, EntityEdit::Revise(revision)).await,
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    };
+    let edited = api.change(revise).await??;
     tracing::info!(entity = %id, "an operator has edited an entity");
     Ok(entities::only(&edited))
 }
@@ -72,23 +80,24 @@ pub async fn delete(
 ) -> Result<Json<DeletedEntity>, Problem> {
     let id = entity_id(&id?)?;
     no_body(body)?;
-    make(&api, id, EntityEdit::Delete).await?;
+    api.change(make(&api, id, EntityEdit::Delete)).await??;
     tracing::info!(entity = %id, "an operator has deleted an entity");
     let deleted = id.to_string();
     Ok(Json(DeletedEntity { deleted }))
 }
 
-/// A refusal waits for a save too: it may answer a repeat, whose first try is not saved yet.
-async fn make(api: &ApiState, entity: EntityId, edit: EntityEdit) -> Result<Listing, Problem> {
+async fn make(
+    api: &ApiState,
+    entity: EntityId,
+    edit: EntityEdit,
+) -> Result<Result<Listing, EditError>, Problem> {
     let asked = Box::new(AskedEdit {
         entity,
         edit,
         // So that the tick thread's answer, which says that nothing has changed, comes in time.
         deadline: Instant::now() + api.limits.answer * 4 / 5,
     });
-    Ok((api
-        .change(api.ask(|reply| Query::Edit(asked, reply)))
-        .await??)?)
+    Ok(api.ask(|reply| Query::Edit(asked, reply)).await??)
 }
 
 impl Patch {

@@ -21,7 +21,7 @@ use crate::world::{DumpedEntity, EditError, WorldDump};
 
 pub const PATH: &str = "/v1/entities";
 /// A page that is not full by then, or at this size, ends with what it has.
-const SEARCH_TIME: Duration = Duration::from_secs(5);
+const PAGE_TIME: Duration = Duration::from_secs(5);
 const PAGE_BYTES: usize = 4 << 20;
 /// Entities whose values are looked through at a time.
 const SLICE: usize = 256;
@@ -77,11 +77,12 @@ pub async fn list(
 }
 
 async fn fill_page(api: &ApiState, asked: &Search) -> Result<EntityList, Problem> {
-    let (size, deadline) = (page_size(asked.limit)?, Instant::now() + SEARCH_TIME);
+    let (size, deadline) = (page_size(asked.limit)?, Instant::now() + PAGE_TIME);
     let after = asked.after.as_deref().map(entity_id).transpose()?;
     let area = asked.area.as_deref().map(|it| parse_area("box", it));
     let mut search = EntitySearch {
         class: asked.class.clone(),
+        field: asked.field.clone(),
         key: asked.key.clone(),
         node: asked.node.clone(),
         space: asked.space.map(SpaceId),
@@ -91,9 +92,12 @@ async fn fill_page(api: &ApiState, asked: &Search) -> Result<EntityList, Problem
     };
     let (mut page, mut bytes, mut last) = (EntityList::default(), 0, search.after);
     loop {
-        let (found, next) = api
-            .ask(|reply| Query::Search(search.clone(), reply))
-            .await??;
+        let slice = api.ask(|reply| Query::Search(search.clone(), reply));
+        let (found, next) = match slice.await? {
+            // The next page gets the error, and this one keeps what it has.
+            Err(_) if page.next.is_some() => return Ok(page),
+            slice => slice?,
+        };
         asked.check_names(&found)?;
         for entity in (found.dump.entities.iter()).filter(|it| asked.has_value(&found.dump, it)) {
             if page.entities.len() == size || bytes > PAGE_BYTES {

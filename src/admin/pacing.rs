@@ -44,10 +44,11 @@ impl<T: Clone> SharedLine<T> {
 
     pub async fn run(&self, work: impl Future<Output = T>) -> T {
         let value = self.next().clone();
-        let make = async {
+        // Each layer of `async` would hold another copy of it, and the thread's stack a few of all.
+        let make = Box::pin(async {
             *self.next() = Arc::default();
             work.await
-        };
+        });
         value.get_or_init(|| self.line.run(make)).await.clone()
     }
 

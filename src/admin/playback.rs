@@ -15,8 +15,8 @@ use crate::model::SpaceId;
 use crate::store::playback::{self, Playback, Request};
 
 const MAX_SECONDS: u64 = 600;
-/// Periods of the history that it has not begun by then are left out.
-const SEARCH_TIME: Duration = Duration::from_secs(6);
+/// What has not been replayed by then is left out.
+const PLAYBACK_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -59,7 +59,7 @@ pub async fn frames(State(api): Shared, span: Parameters<Span>) -> Result<Respon
             space: SpaceId(span.space),
             area,
             unix_millis: until.saturating_sub(1000 * seconds)..=until,
-            deadline: Instant::now() + SEARCH_TIME,
+            deadline: Instant::now() + PLAYBACK_TIME,
         };
         // Megabytes of JSON are written here too, and not on the thread that answers the probes.
         let played = playback::play(&mut *store.reader(), &request);

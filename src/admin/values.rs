@@ -15,6 +15,25 @@ impl<T: std::fmt::Display> Serialize for Text<T> {
     }
 }
 
+/// JSON has no infinity and no NaN, and a null would be written back as unset.
+struct Float<T>(T);
+
+impl<T: Copy + Into<f64> + Serialize> Serialize for Float<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.into() {
+            number if number.is_finite() => self.0.serialize(serializer),
+            number => serializer.collect_str(&number),
+        }
+    }
+}
+
+fn parse_float(json: &Json) -> Option<f64> {
+    match json.as_str() {
+        Some(word @ ("inf" | "-inf" | "NaN")) => word.parse().ok(),
+        _ => json.as_f64(),
+    }
+}
+
 pub(super) struct Typed<'a>(pub &'a Type, pub &'a Value);
 
 impl Serialize for Typed<'_> {
@@ -44,17 +63,17 @@ fn serialize_plain<S: Serializer>(plain: Plain, value: &Value, to: S) -> Result<
     match (plain, value) {
         (Plain::Bool, _) => bool::from_value(value).serialize(to),
         (Plain::Entity, _) => Text(u64::from_value(value)).serialize(to),
-        (Plain::Float { bits: 32 }, _) => f32::from_value(value).serialize(to),
+        (Plain::Float { bits: 32 }, _) => Float(f32::from_value(value)).serialize(to),
         (Plain::Quantised { steps }, _) => {
             (i64::from_value(value) as f64 / f64::from(steps)).serialize(to)
         }
-        (Plain::Vector, _) => Vector::from_value(value).0.serialize(to),
+        (Plain::Vector, _) => Vector::from_value(value).0.map(Float).serialize(to),
         (Plain::Rotation, _) => Rotation::from_value(value).0.serialize(to),
         (_, Value::Uint(number)) => number.serialize(to),
         (_, Value::Int(number)) => number.serialize(to),
         (_, Value::Text(text)) => text.serialize(to),
         (_, Value::Bytes(bytes)) => BASE64_STANDARD.encode(&**bytes).serialize(to),
-        _ => f64::from_value(value).serialize(to),
+        _ => Float(f64::from_value(value)).serialize(to),
     }
 }
 
@@ -68,14 +87,13 @@ impl Typed<'_> {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// A string as it is, and any other value as its JSON. So a map's key is written, and so an
-    /// operator types what they look for.
+    /// A string as it is, and any other value as its JSON. So a map's key is written.
     fn text(&self) -> String {
         let json = self.json_text();
         serde_json::from_str(&json).unwrap_or(json)
     }
 
-    /// How often that [text](Self::text) is the value, or an item, key or member at any depth.
+    /// How often that number or text is the value, or an item, key or member at any depth.
     pub fn count(&self, wanted: &str) -> usize {
         let Self(kind, value) = *self;
         let count = |kind, value| Typed(kind, value).count(wanted);
@@ -83,10 +101,19 @@ impl Typed<'_> {
             _ if *value == Value::Unset => 0,
             // A float that is whole is written as `5.0`, and typed as `5`.
             Type::Plain(plain @ (Plain::Float { .. } | Plain::Quantised { .. })) => {
-                let wanted = wanted.parse::<f64>().map(Json::from).ok();
+                let wanted = wanted
+                    .parse::<f64>()
+                    .map(|it| serde_json::json!(Float(it)))
+                    .ok();
                 (wanted.and_then(|it| parse_plain(*plain, &it)).as_ref() == Some(value)).into()
             }
-            Type::Plain(_) => (self.text() == wanted).into(),
+            Type::Plain(Plain::Bool) => (wanted.parse() == Ok(bool::from_value(value))).into(),
+            Type::Plain(_) => usize::from(match value {
+                Value::Uint(number) => wanted.parse() == Ok(*number),
+                Value::Int(number) => wanted.parse() == Ok(*number),
+                Value::Text(text) => **text == wanted,
+                _ => false,
+            }),
             Type::List(item) => value.items().iter().map(|each| count(item, each)).sum(),
             Type::Map(key, item) => {
                 let entries = value.entries().iter();
@@ -129,8 +156,8 @@ fn parse_plain(plain: Plain, json: &Json) -> Option<Value> {
         Plain::Bool => json.as_bool()?.to_value(),
         Plain::Int { .. } => Value::Int(json.as_i64()?),
         Plain::Uint { .. } => Value::Uint(json.as_u64()?),
-        Plain::Float { bits: 32 } => Value::single(json.as_f64()?)?,
-        Plain::Float { .. } => Value::float(json.as_f64()?),
+        Plain::Float { bits: 32 } => Value::single(parse_float(json)?)?,
+        Plain::Float { .. } => Value::float(parse_float(json)?),
         Plain::Quantised { steps } => Value::quantised(json.as_f64()?, steps)?,
         Plain::Vector => Vector(parse_parts(json)?).to_value(),
         Plain::Rotation => {
@@ -146,7 +173,7 @@ fn parse_plain(plain: Plain, json: &Json) -> Option<Value> {
 }
 
 fn parse_parts<const N: usize>(json: &Json) -> Option<[f32; N]> {
-    let part = |it: &Json| Some(it.as_f64()? as f32).filter(|it| it.is_finite());
+    let part = |it: &Json| Some(f32::from_value(&Value::single(parse_float(it)?)?));
     let parts: Option<Vec<_>> = json.as_array()?.iter().map(part).collect();
     parts?.try_into().ok()
 }
@@ -257,6 +284,23 @@ mod tests {
         ];
         let counts = counts.map(|wanted| Typed(&kind, &value).count(wanted));
         assert_eq!(counts, [1, 1, 1, 1, 1, 1, 0, 0]);
+    }
+
+    #[test]
+    fn floats_that_json_lacks_are_written_back_the_same() {
+        let floats = (
+            vec![f32::INFINITY, 0.1, f32::NAN],
+            Vector([f32::NEG_INFINITY; 3]),
+        );
+        for (kind, value) in [
+            (Vec::<f32>::kind(), floats.0.to_value()),
+            (Vector::kind(), floats.1.to_value()),
+            (f64::kind(), (0.1_f64 + 0.2).to_value()),
+        ] {
+            assert_eq!(parse(&kind, &Typed(&kind, &value).json(), "it"), Ok(value));
+        }
+        let count = |wanted| Typed(&Vec::<f32>::kind(), &floats.0.to_value()).count(wanted);
+        assert_eq!(["inf", "NaN", "-inf"].map(count), [1, 1, 0]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use crate::model::{Class, EntityId, FieldType};
 use crate::sandbox::{Player, STARTING_GOLD, Soldier, Tree, Wanderer};
 use crate::world::archive::ArchiveError;
-use crate::world::{Cut, DumpedEntity, WorldDump};
+use crate::world::{Cut, DumpedEntity, EventKind, World, WorldDump};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuditError {
@@ -26,14 +26,49 @@ pub fn audit(cut: &WorldDump) -> Result<(), AuditError> {
     books.balance()
 }
 
-/// The same a part at a time, for a world whose sleepers would not fit in memory.
-pub fn audit_in_parts(cut: &Cut) -> Result<(), AuditError> {
-    let unreadable = |error: ArchiveError| AuditError::Unreadable(error.to_string());
-    let mut books = Books::default();
-    for part in cut.parts().map_err(unreadable)? {
-        books.add(&*part.map_err(unreadable)?)?;
+/// Audits one cut after another, a part at a time, since the sleepers may not fit in memory.
+///
+/// An operator who erases, deletes or edits takes gold out of the game, or puts some in. The total
+/// of the next cut is then the one that later cuts must keep.
+#[derive(Default)]
+pub struct Auditor {
+    surplus: i64,
+    last: Interventions,
+}
+
+/// What operators have done to the gold, as of a cut.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Interventions {
+    last_event: Option<u64>,
+    /// An erased avatar is destroyed some ticks after the event.
+    pending_erasures: usize,
+}
+
+impl Interventions {
+    pub fn in_world(world: &World) -> Self {
+        use EventKind::{EntityDeleted, EntityEdited, PlayerErased, QuarantineDeleted};
+        let kinds = [EntityDeleted, EntityEdited, PlayerErased, QuarantineDeleted];
+        let last = (world.events.before(u64::MAX)).find(|event| kinds.contains(&event.kind));
+        Self {
+            last_event: last.map(|event| event.id),
+            pending_erasures: world.players.erased().len(),
+        }
     }
-    books.balance()
+}
+
+impl Auditor {
+    pub fn audit(&mut self, cut: &Cut, interventions: Interventions) -> Result<(), AuditError> {
+        let unreadable = |error: ArchiveError| AuditError::Unreadable(error.to_string());
+        let mut books = Books::default();
+        for part in cut.parts().map_err(unreadable)? {
+            books.add(&*part.map_err(unreadable)?)?;
+        }
+        if std::mem::replace(&mut self.last, interventions) != interventions {
+            self.surplus = books.found.wrapping_sub(books.expected);
+        }
+        books.expected = books.expected.wrapping_add(self.surplus);
+        books.balance()
+    }
 }
 
 #[derive(Default)]
@@ -62,7 +97,8 @@ impl Books {
                 }
             }
             if counts_steps || [Player::NAME, Tree::NAME].contains(&class) {
-                self.found += field::<i64>(cut, entity, "gold") + i64::from(entity.messages);
+                let gold = field::<i64>(cut, entity, "gold");
+                self.found = (self.found.wrapping_add(gold)).wrapping_add(entity.messages.into());
                 self.expected += STARTING_GOLD;
             }
         }

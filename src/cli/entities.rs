@@ -111,6 +111,18 @@ fn assignment(text: &str) -> Result<(String, Value), String> {
     Ok((field.to_owned(), json))
 }
 
+fn each_once(assignments: Vec<(String, Value)>) -> Result<Map<String, Value>, Failure> {
+    let mut values = Map::new();
+    for (field, value) in assignments {
+        if values.insert(field.clone(), value).is_some() {
+            return Err(Failure::usage(format!(
+                "the field {field:?} is given twice"
+            )));
+        }
+    }
+    Ok(values)
+}
+
 fn place(text: &str) -> Result<Value, String> {
     let axis = |axis: &str| {
         axis.trim()
@@ -166,7 +178,7 @@ fn act(daemon: &Remote, action: Action, as_json: bool) -> Result<(), Failure> {
         Action::Show { id } => call(Method::GET, id, Value::Null),
         Action::Delete { id } => call(Method::DELETE, id, Value::Null),
         Action::Edit { id, fields, expect } => {
-            let [fields, expect] = [fields, expect].map(Map::from_iter);
+            let (fields, expect) = (each_once(fields)?, each_once(expect)?);
             call(
                 Method::PATCH,
                 id,
@@ -235,7 +247,10 @@ const CHANGES: [Column<Value>; 6] = [
     ("TIME", |change| text(&change["time"])),
     ("TICK", |change| text(&change["tick"])),
     ("NODE", |change| text(&change["node"])),
-    ("EVENT", |change| text(&change["event"])),
+    ("EVENT", |change| match change["parked"] == true {
+        true => format!("{} (offline)", text(&change["event"])),
+        false => text(&change["event"]),
+    }),
     ("POSITION", |change| position(&change["position"])),
     ("FIELDS", |change| {
         let field = |(name, new): (&String, &Value)| match change["previous"].get(name) {

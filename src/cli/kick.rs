@@ -43,6 +43,9 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
     } else if existed {
         print(format_args!("{name} had no session; their tokens are void"))?;
     }
-    let missing = || Failure::failed(no_such_player(&args.player));
+    let missing = || {
+        let why = no_such_player(&args.player);
+        Failure::failed(format!("{why}. Any tokens in that name are void now"))
+    };
     existed.then_some(()).ok_or_else(missing)
 }

@@ -43,7 +43,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use ring::rand::{SecureRandom, SystemRandom};
 
 use failure::Failure;
 use logging::set_log_level;
@@ -190,10 +189,8 @@ fn dispatch(cli: Cli) -> Result<(), Failure> {
 }
 
 /// Digits from the system's random numbers, for a name that no other process anywhere may have.
-fn random_hex(bytes: usize) -> String {
-    let mut random = vec![0; bytes];
-    let filled = SystemRandom::new().fill(&mut random);
-    filled.expect("the system has random numbers");
+fn random_hex<const BYTES: usize>() -> String {
+    let random = crate::transport::system_random::<BYTES>();
     random.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -44,7 +44,7 @@ pub fn run(args: Args, config: &Config) -> Result<(), Failure> {
     };
     let name = args
         .name
-        .unwrap_or_else(|| format!("node-{}", random_hex(6)));
+        .unwrap_or_else(|| format!("node-{}", random_hex::<6>()));
     let version = args
         .game_version
         .or(config.clients.version.clone())

@@ -65,7 +65,7 @@ pub fn run(args: Args, config: Result<&Config, &Failure>) -> Result<(), Failure>
         "body_base64": BASE64_STANDARD.encode(body),
     });
     let is_ours = args.idempotency_key.is_none();
-    let key = (args.idempotency_key).unwrap_or_else(|| random_hex(16));
+    let key = (args.idempotency_key).unwrap_or_else(random_hex::<16>);
     let sent = args.daemon.find(config)?.send::<Value>(Call {
         body: letter.to_string(),
         idempotency_key: Some(&key),

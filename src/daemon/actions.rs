@@ -65,8 +65,15 @@ impl Daemon {
         edit: &EntityEdit,
     ) -> Fetched<Result<WorldDump, EditError>> {
         sleep::fetch(&mut self.world, &entity.into())?;
+        let quarantine = &self.world.quarantine;
+        let item = (quarantine.item_of(entity)).filter(|_| *edit == EntityEdit::Delete);
+        let item = item.map(|id| (id, quarantine.items()[&id].clone()));
         let mut handoffs = self.nodes.coordinate(&mut self.handoffs);
-        Ok(handoffs.edit(&mut self.world, entity, edit))
+        let outcome = handoffs.edit(&mut self.world, entity, edit);
+        if let Some((id, item)) = item.filter(|_| outcome.is_ok()) {
+            self.note_resolved(id, Some(item), (EventKind::QuarantineDeleted, "deleted"));
+        }
+        Ok(outcome)
     }
 
     /// Lets the game try an item in quarantine again. Returns whether there is one with that ID.

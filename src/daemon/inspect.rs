@@ -10,9 +10,7 @@ use super::report::{
 };
 use super::telemetry::corners;
 use super::{Daemon, Fetched};
-use crate::model::{
-    ClassId, EntityId, HandoffReason, Mail, NodeId, Position, Rect, SpaceId, Target,
-};
+use crate::model::{ClassId, ClassSpec, EntityId, HandoffReason, Mail, NodeId, SpaceId, Target};
 use crate::quadtree::Quadtree;
 use crate::wire::RefusalKind;
 use crate::world::sleep::{self, Filter, MailboxDump};
@@ -28,6 +26,8 @@ pub struct Listing {
 #[derive(Clone, Debug, Default)]
 pub struct EntitySearch {
     pub class: Option<String>,
+    /// Those whose class has this field.
+    pub field: Option<String>,
     pub key: Option<String>,
     pub node: Option<String>,
     pub space: Option<SpaceId>,
@@ -172,23 +172,17 @@ impl Daemon {
 
     /// One [slice](sleep::search), and the ID to go on after. An unknown name finds nothing.
     pub fn search(&mut self, search: &EntitySearch) -> Fetched<(Listing, Option<EntityId>)> {
-        let (classes, grid) = (
-            self.world.entities.schema().classes(),
-            self.world.rules().grid,
-        );
-        let named = |name: &String| {
-            let versions = (0..).zip(classes).filter(|it| it.1.name == *name);
-            versions.map(|it| ClassId(it.0)).collect()
+        let classes = self.world.entities.schema().classes();
+        let fits = |class: &ClassSpec| {
+            search.class.as_ref().is_none_or(|name| *name == class.name)
+                && (search.field.as_ref()).is_none_or(|name| class.field(name).is_some())
         };
-        let area = |corners: [[f64; 2]; 2]| {
-            let [min, max] = corners.map(|[x, y]| Position::new(x, y, 0.0));
-            Rect::between(&grid, min, max)
-        };
+        let fitting = (0..).zip(classes).filter(|it| fits(it.1));
         let filter = Filter {
-            classes: search.class.as_ref().map(named),
+            classes: fitting.map(|it| ClassId(it.0)).collect(),
             node: search.node.as_ref().and_then(|name| self.nodes.named(name)),
             space: search.space,
-            area: search.area.map(area),
+            area: search.area.map(|it| area_within(&self.world.entities, it)),
         };
         let (dump, next) = match &search.key {
             _ if search.node.is_some() && filter.node.is_none() => {

@@ -53,7 +53,7 @@ impl Daemon {
                 (self.nodes).start_drain(&mut self.world, node, DrainOrigin::Node);
             }
             (Some(node), FromNode::ResumeDrain) => {
-                (self.nodes).start_drain(&mut self.world, node, DrainOrigin::Resumed);
+                (self.nodes).resume_drain(&mut self.world, &mut self.mesh, node);
             }
             (Some(node), FromNode::Retire) => self.nodes.retire(node),
             (Some(node), FromNode::Recall(links)) => self.nodes.recall(node, links)?,

@@ -230,7 +230,7 @@ impl ExtraGateway {
             batch: std::mem::take(&mut self.gateway.batch),
             heard: attachment.served,
             updates_sent: self.gateway.updates_sent - told,
-            traffic: std::mem::take(&mut self.gateway.traffic),
+            traffic: self.gateway.traffic.take(),
         }));
         let tick = attachment.mirror.entities().rules().tick_length();
         (attachment.heard, attachment.next_batch) =

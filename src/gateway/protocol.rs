@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use super::requests::{Batch, ConnectionId, GatewayEvent, SessionDeltas};
 use crate::model::{EntityId, NodeId, Rules, Schema, Tick, TimeRate};
-use crate::replication::Traffic;
+use crate::replication::Part;
 use crate::wire::mirror::Changes;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,5 +50,6 @@ pub struct FromGateway {
     pub heard: Tick,
     /// To clients, since its last message.
     pub updates_sent: u64,
-    pub traffic: Traffic,
+    /// In bits, likewise.
+    pub traffic: Vec<(Part, u64)>,
 }

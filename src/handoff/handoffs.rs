@@ -9,7 +9,7 @@ use super::requests::Request;
 use super::terrain::Terrain;
 use crate::model::{EntityId, HandoffReason, NodeId, Rect, SpaceId, Tick, TransferRefusal};
 use crate::wire::mesh::{Fate, Release};
-use crate::world::{Applied, EditError, EntityEdit, World, WorldDump, sleep};
+use crate::world::{Applied, EditError, EntityEdit, World, WorldDump, editing, sleep};
 
 /// Cell moves remembered, to tell a rebalance from a crossing.
 const MAX_MOVED_CELLS: usize = 4096;
@@ -166,7 +166,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
             .table()
             .find(id)
             .map(|it| world.table().row(it).spot());
-        let outcome = world.edit(id, edit);
+        let outcome = editing::edit(world, id, edit);
         match &outcome {
             Err(EditError::Owned(root)) => {
                 let is_free =
@@ -276,7 +276,7 @@ impl<N: DerefMut<Target = Peer>> Coordinator<'_, N> {
                 // Its player may have come back while the release was on its way.
                 Order::Park if !world.players.is_absent(entity) => {}
                 Order::Park => world.park(entity),
-                Order::Edit => world.note_released_for_edit(entity),
+                Order::Edit => editing::note_released_for_edit(world, entity),
             }
         }
     }

@@ -25,7 +25,7 @@ pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const TICK_BUCKETS: [f64; 12] = [
     0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0,
 ];
-const PHASE_BUCKETS: [f64; 5] = [0.0001, 0.001, 0.005, 0.025, 0.1];
+const PHASE_BUCKETS: [f64; 6] = [0.0001, 0.001, 0.002, 0.005, 0.025, 0.1];
 const HANDOFF_BUCKETS: [f64; 12] = [
     0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 2.5, 5.0,
 ];

@@ -49,12 +49,6 @@ impl Entity<'_> {
         let catalog = &self.node_state.catalog;
         catalog.declared(self.row.class, &self.row.values, class.key())
     }
-
-    /// An owned entity's first due tick, and how many are due. Unlike [`Step::entity_mut`], asking
-    /// does not make it a suspect.
-    pub fn due_ticks(&self) -> (Tick, u64) {
-        (self.row.own.tick + 1, self.node_state.due(self.row))
-    }
 }
 
 #[doc(hidden)]

@@ -396,7 +396,7 @@ impl Machine for Link {
                     if self.retiring {
                         self.dialer.send(&wire::encode(&FromNode::Retire));
                     }
-                    if self.wants_drain {
+                    if self.wants_drain || (self.retiring && self.was_draining) {
                         self.dialer.send(&wire::encode(&FromNode::Drain));
                     } else if self.was_draining {
                         self.dialer.send(&wire::encode(&FromNode::ResumeDrain));

@@ -56,7 +56,7 @@ impl Step<'_> {
         if body.len() > MAX_TIMER_BYTES {
             return Err(Error::TimerTooLarge);
         } else if others.filter(|other| other.name != name).count() >= MAX_TIMERS {
-            return Err(Error::Limit("timers"));
+            return Err(Error::Limit("timers: an entity may have 32"));
         }
         let (at, body) = (at.max(node_state.tick + 1), Bytes::copy_from_slice(body));
         (node_state.draft).reserve(MAX_NAME_BYTES + 16 + body.len())?;

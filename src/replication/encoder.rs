@@ -7,7 +7,7 @@ use super::details::put_details;
 use super::focus::FocusQuery;
 use super::packer::Packer;
 use super::pending::{PendingUpdate, PendingUpdates};
-use super::traffic::{Meter, Traffic};
+use super::traffic::{Meter, Part};
 use super::view::{Phase, View};
 use crate::model::{EntityId, Rect, Spot, TileKey};
 use crate::wire::snapshot::{Inputs, MAX_OVERHEAD, MAX_STEP_BYTES, Step, Stride, Writer};
@@ -100,8 +100,8 @@ impl Encoder {
     }
 
     /// What was counted since the last call.
-    pub fn take_traffic(&mut self) -> Traffic {
-        std::mem::take(&mut self.meter.traffic)
+    pub fn take_traffic(&mut self) -> Vec<(Part, u64)> {
+        self.meter.traffic.take()
     }
 
     /// Call it right after [`Crowd::refresh`]. Returns how many entities it carried.

@@ -33,7 +33,7 @@ pub enum Part {
 }
 
 /// Bits before encryption.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Traffic(BTreeMap<Part, u64>);
 
 impl Part {
@@ -58,8 +58,13 @@ impl Traffic {
         *sum = sum.saturating_add(bits);
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        (other.0.into_iter()).for_each(|(part, bits)| self.add(part, bits));
+    pub fn absorb(&mut self, parts: Vec<(Part, u64)>) {
+        (parts.into_iter()).for_each(|(part, bits)| self.add(part, bits));
+    }
+
+    /// Leaves it empty.
+    pub fn take(&mut self) -> Vec<(Part, u64)> {
+        std::mem::take(&mut self.0).into_iter().collect()
     }
 
     /// Bytes by the names of class and field. The versions of a class are summed.

@@ -1,7 +1,7 @@
 //! The tick thread's answers to what HTTP asks of it.
 
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot::Sender;
 
@@ -10,6 +10,9 @@ use crate::admin::{JsonLines, Mark, Query};
 use crate::daemon::{Daemon, Fetched};
 use crate::world::archive::ArchiveError;
 use crate::world::{Cut, EditError, sleep};
+
+/// Once searches have taken this much of a tick, their next slice waits for the next tick.
+const SEARCH_TIME_PER_TICK: Duration = Duration::from_millis(1);
 
 impl Ticker {
     /// A reply that nobody waits for any more is let go.
@@ -46,7 +49,13 @@ impl Ticker {
                 later.extend(waits.map(|reply| Query::Entity(id, reply)));
             }
             Query::Search(search, reply) => {
-                let waits = reply_or_wait(reply, || daemon.search(&search));
+                let began = Instant::now();
+                let waits =
+                    reply_or_wait(reply, || match self.search_time < SEARCH_TIME_PER_TICK {
+                        true => daemon.search(&search),
+                        false => Err(ArchiveError::Pending),
+                    });
+                self.search_time += began.elapsed();
                 later.extend(waits.map(|reply| Query::Search(search, reply)));
             }
             Query::Mailbox(id, limit, reply) => {

@@ -37,7 +37,7 @@ pub struct Standby {
 impl Standby {
     /// Runs until the tasks end, or the store proves to be of no use.
     pub async fn run(mut self, io: TickIo, mut inbox: Inbox) -> Result<(), StartError> {
-        let outcome = self.take_turns(io, &mut inbox).await;
+        let outcome = Box::pin(self.take_turns(io, &mut inbox)).await;
         self.leasing.finish();
         outcome
     }

@@ -84,6 +84,8 @@ pub struct Ticker {
     polling: Polling,
     /// The work done in the current tick.
     busy: PhaseTimes,
+    /// The part of that which was for searches.
+    pub search_time: Duration,
     /// The last cut for `/v1/world` while it is being read, and when it was taken.
     pub last_dump: Option<(Instant, Weak<Cut>)>,
     /// Queries that wait for the archive or for a node. Each line of the HTTP server has few out at a time.
@@ -101,6 +103,7 @@ impl Ticker {
             io,
             polling: Polling::default(),
             busy: PhaseTimes::default(),
+            search_time: Duration::ZERO,
             last_dump: None,
             fetching: Vec::new(),
             handover: None,
@@ -228,12 +231,12 @@ impl Ticker {
         lap(Phase::Saving);
         self.busy = busy;
         self.daemon.note_work(last_lap - now);
-        if self.daemon.world().tick() != tick {
-            self.io
-                .metrics
-                .observe_tick(&std::mem::take(&mut self.busy));
-        } else if !self.daemon.has_nodes() || !self.daemon.is_saving() {
-            self.busy = PhaseTimes::default();
+        let has_ticked = self.daemon.world().tick() != tick;
+        if has_ticked {
+            self.io.metrics.observe_tick(&self.busy);
+        }
+        if has_ticked || !self.daemon.has_nodes() || !self.daemon.is_saving() {
+            (self.busy, self.search_time) = Default::default();
         }
         let retry = self.io.clients.retry_due();
         let has_players = self.daemon.has_clients();
@@ -250,7 +253,7 @@ impl Ticker {
         if !is_quiet {
             self.transmit();
         }
-        self.busy = PhaseTimes::default();
+        (self.busy, self.search_time) = Default::default();
         now + CLIENT_POLL
     }
 

@@ -139,8 +139,7 @@ pub fn claim_new(config: &config::Store) -> Result<bool, StoreError> {
 
 /// An identity for a world that is new or restored.
 pub fn random_identity() -> u128 {
-    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
-    u128::from_le_bytes(random.expect("the system has randomness").expose())
+    u128::from_le_bytes(crate::transport::system_random())
 }
 
 #[derive(Debug, thiserror::Error)]

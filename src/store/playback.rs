@@ -22,7 +22,7 @@ pub struct Request {
     /// `[min, max]`, in world units.
     pub area: Option<[[f64; 2]; 2]>,
     pub unix_millis: RangeInclusive<u64>,
-    /// After this it leaves out the earlier part.
+    /// After this it gives what it has.
     pub deadline: Instant,
 }
 
@@ -32,6 +32,8 @@ pub struct Playback {
     nodes: Vec<String>,
     /// Oldest first.
     frames: Vec<PastFrame>,
+    /// Whether a part of the time is missing, because replaying it took too long.
+    truncated: bool,
     #[serde(skip)]
     indices: BTreeMap<EntityId, usize>,
 }
@@ -63,7 +65,9 @@ pub fn play(store: &mut dyn Reader, request: &Request) -> Result<Option<Playback
         if began <= *request.unix_millis.end() {
             playback.add_period(store, &base, request)?;
         }
-        if began <= *request.unix_millis.start() || Instant::now() > request.deadline {
+        playback.truncated |=
+            began > *request.unix_millis.start() && Instant::now() > request.deadline;
+        if began <= *request.unix_millis.start() || playback.truncated {
             break;
         }
     }
@@ -87,6 +91,10 @@ impl Playback {
             let (place, time) = (image.next_place(), record.unix_millis);
             // A gap is where the history was trimmed meanwhile.
             if record.number != place.1 || place >= base.end || time > *times.end() {
+                return ControlFlow::Break(());
+            }
+            self.truncated |= Instant::now() > request.deadline;
+            if self.truncated {
                 return ControlFlow::Break(());
             }
             outcome = image.apply(&record);

@@ -11,7 +11,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 const ID_NONCE: usize = 6;
 const ID_CHECK: usize = 4;
 
-pub(super) fn system_random<const N: usize>() -> [u8; N] {
+pub(crate) fn system_random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     SystemRandom::new()
         .fill(&mut bytes)

@@ -39,6 +39,8 @@ pub use endpoint::{
     Bypass, Endpoint, Error, MAX_UNTRUSTED_LINKS, MAX_UNTRUSTED_PER_SOURCE, RETRY_THRESHOLD,
     SocketStatus, Transmit,
 };
+#[cfg(feature = "server")]
+pub(crate) use entropy::system_random;
 pub use event::{Close, Event, LinkId, LinkStats, Room};
 pub use keys::PACKETS_PER_KEY;
 pub use link::{MAX_CLOSE_REASON, UNTRUSTED_TIMEOUT};

@@ -135,34 +135,27 @@ impl Events {
     }
 }
 
-impl World {
-    /// Records what has happened by itself.
-    pub fn record_event(&mut self, kind: EventKind, about: Particulars) {
-        self.record(kind, about, false);
+pub(super) fn record(
+    world: &mut World,
+    kind: EventKind,
+    mut about: Particulars,
+    by_operator: bool,
+) {
+    let detail = &mut about.detail;
+    if detail.len() > MAX_DETAIL_BYTES {
+        detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES - '…'.len_utf8()));
+        detail.push('…');
+        detail.shrink_to_fit();
     }
-
-    /// Records what an operator has done.
-    pub fn record_action(&mut self, kind: EventKind, about: Particulars) {
-        self.record(kind, about, true);
-    }
-
-    fn record(&mut self, kind: EventKind, mut about: Particulars, by_operator: bool) {
-        let detail = &mut about.detail;
-        if detail.len() > MAX_DETAIL_BYTES {
-            detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES - '…'.len_utf8()));
-            detail.push('…');
-            detail.shrink_to_fit();
-        }
-        self.events.add(Event {
-            id: self.events.ordered.back().map_or(1, |last| last.id + 1),
-            kind,
-            by_operator,
-            term: self.persistence.term(),
-            tick: self.tick(),
-            unix_seconds: self.clocks.unix_seconds,
-            about,
-        });
-    }
+    world.events.add(Event {
+        id: world.events.ordered.back().map_or(1, |last| last.id + 1),
+        kind,
+        by_operator,
+        term: world.persistence.term(),
+        tick: world.tick(),
+        unix_seconds: world.clocks.unix_seconds,
+        about,
+    });
 }
 
 #[cfg(test)]

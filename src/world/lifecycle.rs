@@ -46,6 +46,7 @@ impl World {
         self.players.note_parked(avatar);
         self.regions.note_parked(&mut self.entities, avatar);
         self.sleep.note_parked(&self.entities, avatar);
+        self.sleep.pin_parked(&self.entities, avatar);
     }
 
     fn park_group(&mut self, top: EntityId) {

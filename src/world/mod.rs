@@ -10,7 +10,7 @@ pub mod archive;
 mod clients;
 mod clocks;
 mod commit;
-mod editing;
+pub mod editing;
 mod entities;
 mod events;
 mod lifecycle;
@@ -253,5 +253,15 @@ impl World {
             resumes: None,
         };
         self.login(login).unwrap()
+    }
+
+    /// Records what has happened by itself.
+    pub fn record_event(&mut self, kind: EventKind, about: Particulars) {
+        events::record(self, kind, about, false);
+    }
+
+    /// Records what an operator has done.
+    pub fn record_action(&mut self, kind: EventKind, about: Particulars) {
+        events::record(self, kind, about, true);
     }
 }

@@ -104,6 +104,13 @@ impl Quarantine {
         items.filter_map(|item| Some((item.entity, item.mail()?)))
     }
 
+    /// The ID of the item that is this entity itself.
+    pub fn item_of(&self, entity: EntityId) -> Option<u64> {
+        let mut items = self.items.iter();
+        let found = items.find(|(_, item)| item.entity == entity && item.mail().is_none());
+        found.map(|(id, _)| *id)
+    }
+
     pub(super) fn holds(&self, top: EntityId) -> bool {
         let mut items = self.items.values();
         items.any(|item| item.group().first() == Some(&top))

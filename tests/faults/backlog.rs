@@ -5,13 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use quadmesh::client;
-use quadmesh::daemon::report::NodeReport;
 use quadmesh::node::{Event, Options};
 use quadmesh::sim::{Conditions, Line, Peer, Stage, small_world};
 use quadmesh::world::Start;
 use quadmesh::{Blob, EntityId, Position};
 
-use crate::scene::{SECOND, Scene, Thing};
+use crate::scene::{SECOND, Scene, Thing, report};
 
 const SIDE: f64 = 8192.0;
 const GHOST_RADIUS: f64 = 32.0;
@@ -46,11 +45,6 @@ fn scatter(scene: &mut Scene, node: Peer, count: usize, thing: Thing) {
             step.spawn(&thing, place).unwrap();
         }
     });
-}
-
-fn report(stage: &Stage, name: &str) -> NodeReport {
-    let mut nodes = stage.daemon().report().nodes.into_iter();
-    nodes.find(|node| node.name == name).unwrap_or_default()
 }
 
 #[test]

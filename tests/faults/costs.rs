@@ -31,7 +31,7 @@ fn square(players: usize, runners: u32, has_gateway: bool) -> Stage {
                     }
                 }
                 node::Event::Join(join) => {
-                    drop(step.accept_join(join, &Runner::default(), middle)?)
+                    step.accept_join(join, &Runner::default(), middle)?;
                 }
                 _ => {}
             }

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use quadmesh::EntityId;
+use quadmesh::bots::audit::{AuditError, Auditor, Interventions};
 use quadmesh::client::State;
 use quadmesh::daemon::Cancellation;
 use quadmesh::model::{FieldType, Value};
 use quadmesh::node::{Drain, Event, HandoffReason};
-use quadmesh::sim::Stage;
+use quadmesh::sandbox::{self, Pattern, Player, Wanderer};
+use quadmesh::sim::{Line, Stage};
 use quadmesh::world::archive::ArchiveError;
-use quadmesh::world::{EditError, EntityEdit, EventKind, Revision};
+use quadmesh::world::{EditError, EntityEdit, EventKind, Revision, sleep};
+use quadmesh::{EntityId, Simulated};
 
 use crate::scene::{SECOND, Thing, at, halves};
 
@@ -209,4 +211,71 @@ fn an_operators_drain_can_be_cancelled_also_after_a_restart_and_a_nodes_own_cann
     scene.run_ticks(2);
     assert_eq!(scene.daemon_mut().cancel_drain("a"), Cancellation::NodesOwn);
     scene.await_drain(a, Drain::Done);
+}
+
+#[test]
+fn the_demos_audit_allows_for_an_erasure_and_still_finds_gold_that_the_game_makes() {
+    let (mut stage, _) = crate::scene::sample::<2>(50, Pattern::Uniform);
+    stage.referee = None;
+    let client = stage.add_player("ada", &[], sandbox::client_options());
+    let avatar = stage.embarked(client);
+    let mut auditor = Auditor::default();
+    let mut audit = |stage: &mut Stage| {
+        stage.run_ticks(1);
+        auditor.audit(
+            &sleep::cut(stage.world()),
+            Interventions::in_world(stage.world()),
+        )
+    };
+    let mint = |stage: &mut Stage, id: EntityId, gold| {
+        stage.change(id, move |it| {
+            it.set(Wanderer::gold, it.get(Wanderer::gold).unwrap() + gold)
+        });
+    };
+    let wanderer = stage.all::<Wanderer>()[0].0;
+    mint(&mut stage, wanderer, -7);
+    stage.change(avatar, |it| {
+        it.set(Player::gold, it.get(Player::gold).unwrap() + 7)
+    });
+    assert_eq!(audit(&mut stage), Ok(()));
+
+    stage.daemon_mut().erase("ada").unwrap().unwrap();
+    (0..10).for_each(|_| assert_eq!(audit(&mut stage), Ok(())));
+    assert!(stage.world().table().find(avatar).is_none());
+    mint(&mut stage, wanderer, 1);
+    assert!(matches!(audit(&mut stage), Err(AuditError::Gold { .. })));
+}
+
+#[test]
+fn a_cancel_holds_although_the_node_loses_its_link_before_it_hears() {
+    let (mut scene, a, _) = halves();
+    let id = scene.spawn(a, at(50.0), Thing::default());
+    scene.daemon_mut().drain("a");
+    scene.await_drain(a, Drain::Done);
+    *scene.line(a) = Line::CUT;
+    assert_eq!(scene.daemon_mut().cancel_drain("a"), Cancellation::Done);
+    scene.run_until("its loss", |stage| !stage.node(a).link.is_attached());
+    *scene.line(a) = Line::CLEAR;
+    scene.await_owner(id, a);
+}
+
+#[test]
+fn nothing_of_a_player_who_is_being_erased_can_be_saved_by_an_edit() {
+    let (mut scene, a, _) = halves();
+    let (_, avatar) = scene.join("ada", 40);
+    let bag = scene.spawn(a, at(40.0), Thing::default());
+    scene.in_step(a, move |step| step.attach(bag, avatar).unwrap());
+    scene.run_ticks(2);
+    scene.daemon_mut().erase("ada").unwrap().unwrap();
+    let tries = [
+        edit(&mut scene, avatar, &EntityEdit::Delete),
+        heal(&mut scene, bag, 0, Some(9.0)),
+    ];
+    assert!(
+        tries
+            .iter()
+            .all(|it| matches!(it, Err(EditError::Conflict(_)))),
+        "{tries:?}"
+    );
+    scene.run_until("the erasure", |stage| stage.world().entities.count() == 0);
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quadmesh::client::{self, Event};
-use quadmesh::daemon::report::{NodeReport, Status};
+use quadmesh::daemon::report::Status;
 use quadmesh::node::Options;
 use quadmesh::sandbox::{self, Pattern};
 use quadmesh::sim::{Peer, Stage};
@@ -27,11 +27,6 @@ fn status(stage: &Stage) -> Status {
 
 fn deaths(stage: &Stage) -> u64 {
     stage.daemon().report().counters.node_deaths
-}
-
-fn report(stage: &Stage, name: &str) -> NodeReport {
-    let mut nodes = stage.daemon().report().nodes.into_iter();
-    nodes.find(|node| node.name == name).unwrap_or_default()
 }
 
 fn start(stage: &mut Stage, name: &str) -> Peer {

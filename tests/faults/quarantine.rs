@@ -618,7 +618,7 @@ fn a_hung_node_does_not_rejoin_while_it_hangs() {
 #[test]
 fn an_entity_in_quarantine_is_mended_there_and_then_runs_on_the_same_build() {
     use crate::edits::{edit, heal};
-    use quadmesh::world::EventKind::{EntityDeleted, EntityEdited, Quarantined};
+    use quadmesh::world::EventKind::{EntityDeleted, EntityEdited, QuarantineDeleted, Quarantined};
 
     let mut farm = Farm::new(3, Demise::ALL[0], Style::Due);
     let [first, second] = [0, 1].map(|n| farm.stage.all::<Thing>()[n].0);
@@ -648,5 +648,8 @@ fn an_entity_in_quarantine_is_mended_there_and_then_runs_on_the_same_build() {
     let events = farm.stage.world().events.before(u64::MAX);
     let events = events.filter(|it| it.about.entity == Some(second));
     let kinds = Vec::from_iter(events.map(|it| it.kind));
-    assert_eq!(kinds, [EntityDeleted, Quarantined, EntityEdited]);
+    assert_eq!(
+        kinds,
+        [QuarantineDeleted, EntityDeleted, Quarantined, EntityEdited]
+    );
 }

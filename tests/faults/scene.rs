@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use quadmesh::client;
 use quadmesh::daemon::Settings;
+use quadmesh::daemon::report::NodeReport;
 use quadmesh::node::{self, Error, Event, Step, TransferId, TransferRefusal};
 use quadmesh::sandbox::{self, Npc, Order, Pattern};
 use quadmesh::sim::{Peer, Stage, small_world};
@@ -235,6 +236,11 @@ pub fn sample_of<const N: usize>(class: Npc, count: u32, pattern: Pattern) -> (S
     stage.run_for(4 * SECOND);
     assert_eq!(stage.daemon().report().status.entities, count as usize);
     (stage, nodes)
+}
+
+pub fn report(stage: &Stage, name: &str) -> NodeReport {
+    let mut nodes = stage.daemon().report().nodes.into_iter();
+    nodes.find(|node| node.name == name).unwrap_or_default()
 }
 
 pub fn owned_by(stage: &Stage, node: Peer) -> usize {

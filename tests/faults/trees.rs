@@ -1,6 +1,6 @@
 //! The sample game's trees.
 
-use quadmesh::bots::audit::{AuditError, audit_in_parts};
+use quadmesh::bots::audit::{AuditError, Auditor};
 use quadmesh::sandbox::{self, Npc, Order, Pattern, Tree};
 use quadmesh::sim::Stage;
 use quadmesh::world::sleep;
@@ -68,13 +68,16 @@ fn a_sleeping_tree_keeps_a_coin_that_is_sent_to_it() {
 fn the_audit_finds_a_coin_too_many_on_a_tree_that_sleeps() {
     let (mut stage, [node]) = sample_of(Npc::Tree, 10, Pattern::Uniform);
     stage.referee = None;
-    assert_eq!(audit_in_parts(&sleep::cut(stage.world())), Ok(()));
+    assert_eq!(
+        Auditor::default().audit(&sleep::cut(stage.world()), Default::default()),
+        Ok(())
+    );
     let at = Position::new(1.0, 1.0, 0.0);
     stage.in_step(node, move |step| {
         step.spawn(&Tree { gold: 101 }, at).unwrap()
     });
     stage.run_until("all to sleep", |stage| sleeping(stage) == 11);
     let (found, expected) = (1101, 1100);
-    let verdict = audit_in_parts(&sleep::cut(stage.world()));
+    let verdict = Auditor::default().audit(&sleep::cut(stage.world()), Default::default());
     assert_eq!(verdict, Err(AuditError::Gold { found, expected }));
 }

@@ -105,6 +105,9 @@ fn a_duplicated_item_is_traced_to_its_tick_and_node_and_mended_for_good() {
     );
     assert!((before..=mesh.count("tick")).contains(&change["tick"].as_u64().unwrap()));
 
+    let twice = mesh.run_line(&format!("entities edit {thief} items=[] items=[1]"));
+    assert!(twice.stderr.contains("\"items\" is given twice"));
+
     let (path, seen) = (format!("/v1/entities/{thief}"), &change["fields"]);
     let mend = json!({ "fields": { "items": [] }, "expect": seen });
     let mended = mesh.admin().patch(&path, &mend);

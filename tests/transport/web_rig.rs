@@ -1,7 +1,5 @@
 //! A web port and its peers in memory, with time that passes only when told to.
 
-#![allow(dead_code, reason = "the tests and the fuzzer each use a part")]
-
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
@@ -73,7 +71,7 @@ impl Rig {
         }
     }
 
-    /// Gives the new peer's place in `peers`. One that is not `polite` asks for no session.
+    /// Gives the new peer's place in `peers`. One that is not `is_polite` asks for no session.
     pub fn add(&mut self, transport: Transport, is_polite: bool) -> usize {
         let make = if is_polite {
             WebPeer::new

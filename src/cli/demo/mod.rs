@@ -17,7 +17,7 @@ use super::http_address::HttpAddress;
 use super::remote::map_link;
 use super::{Failure, note, print, set_log_level, stop_signal};
 use crate::admin::Stunts;
-use crate::bots::audit::audit_in_parts;
+use crate::bots::audit::{Auditor, Interventions};
 use crate::bots::{self, Tally};
 use crate::config::{Clients, Config, Listen, LogLevel};
 use crate::daemon::report::Report;
@@ -185,9 +185,13 @@ impl Show<'_> {
         let swarm = Swarm::new(server.config.clients_address(), secret).map_err(Failure::failed)?;
         let clients = &server.config.clients;
         let (began, mut audits, mut verdict) = (Instant::now(), 0, Ok(()));
+        let mut auditor = Auditor::default();
         let mut check = || {
-            let cut = server.with_daemon(|daemon| sleep::cut(daemon.world()));
-            let audited = cut.map(|cut| audit_in_parts(&cut));
+            let cut = server.with_daemon(|daemon| {
+                let world = daemon.world();
+                (sleep::cut(world), Interventions::in_world(world))
+            });
+            let audited = cut.map(|(cut, interventions)| auditor.audit(&cut, interventions));
             if let (Ok(()), Some(Err(error))) = (&verdict, audited) {
                 verdict = Err(format!("the audit failed: {error}"));
             }

@@ -42,6 +42,24 @@ impl NodeRegistry {
         self.have_changed = true;
     }
 
+    /// A node says that it was draining. It may have lost its link before it heard of a cancel.
+    pub fn resume_drain(&mut self, world: &mut World, mesh: &mut Endpoint, id: NodeId) {
+        let (node, mut events) = (&self.nodes[&id], world.events.before(u64::MAX));
+        let last = events.find(|event| {
+            matches!(
+                event.kind,
+                EventKind::DrainStarted | EventKind::DrainCancelled
+            ) && event.about.node.as_ref() == Some(&node.name)
+        });
+        match last.map(|event| event.kind) {
+            Some(EventKind::DrainCancelled) => node.send(mesh, &ToNode::CancelDrain),
+            _ => {
+                drop(events);
+                self.start_drain(world, id, DrainOrigin::Resumed);
+            }
+        }
+    }
+
     pub fn cancel_drain(
         &mut self,
         world: &mut World,

@@ -299,7 +299,7 @@ impl NodeRegistry {
             }
             (entities, _) => {
                 tracing::warn!(node = node.name, entities, reason, "lost a node");
-                let detail = format!("{reason}; it owned {entities} entities");
+                let detail = format!("{reason}; entities that it owned: {entities}");
                 (EventKind::NodeLost, detail)
             }
         };

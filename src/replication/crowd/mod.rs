@@ -61,8 +61,7 @@ pub struct Crowd {
     scratch: Vec<u8>,
 }
 
-/// The frames after which what has not changed counts as resting. It is also the usual period of
-/// the far level.
+/// In frames. It is the usual period of the far level and of the census.
 pub(super) fn half_second(entities: &Entities) -> u64 {
     u64::from(entities.rules().tick_hz / 2).max(1)
 }

@@ -39,7 +39,8 @@ impl Trial {
         None
     }
 
-    /// A node that does not hear of it drains again on its next link, so it is then replaced.
+    /// A node without a link cannot be named, and a crash may undo the cancel. A node that may
+    /// still drain is therefore replaced.
     pub fn cancel_drain(&mut self, name: &str) {
         let is_done = self.stage.daemon_mut().cancel_drain(name) == Cancellation::Done;
         if is_done {

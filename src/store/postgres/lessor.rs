@@ -4,7 +4,8 @@
 //!
 //! A holder's connections each share an advisory lock on its term. When its process dies, they
 //! close and the lock is free, so its lease counts as lapsed at once. That is safe, since the next
-//! term fences whatever it may still write. A daemon of store format 1 takes no such lock.
+//! term fences whatever it may still write. A daemon of store format 1 takes no such lock, and
+//! must not lose its last changes to a newer standby during an upgrade.
 
 use std::time::Duration;
 

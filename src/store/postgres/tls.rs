@@ -54,11 +54,7 @@ impl Tls {
             true => format!("{why}; {DEFAULT_ADVICE}"),
             false => why,
         })?;
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is in use already"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::transport::web::provider();
         let verifier = Verifier {
             roots,
             checks_name,

@@ -10,7 +10,7 @@ mod order;
 mod prefetch;
 mod row;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -73,8 +73,8 @@ pub struct Table {
     indices: Vec<u32>,
     slots: Vec<Slot>,
     by_id: FxHashMap<EntityId, Slot>,
-    /// For searches, which go on from an ID.
-    ordered_ids: BTreeSet<EntityId>,
+    /// The same in order, for searches. It is too slow for the lookups of a tick.
+    in_id_order: BTreeMap<EntityId, Slot>,
     free: Vec<Slot>,
     /// For each page of rows, whether it may have changed since the last checkpoint.
     pub(super) unsaved: Vec<bool>,
@@ -190,8 +190,8 @@ impl Table {
 
     /// Those with greater IDs, in that order.
     pub(in crate::world) fn after(&self, id: EntityId) -> impl Iterator<Item = (EntityId, Slot)> {
-        let ids = (self.ordered_ids).range((Bound::Excluded(id), Bound::Unbounded));
-        ids.map(|id| (*id, self.by_id[id]))
+        let later = (self.in_id_order).range((Bound::Excluded(id), Bound::Unbounded));
+        later.map(|(id, slot)| (*id, *slot))
     }
 
     pub(in crate::world) fn len(&self) -> usize {
@@ -233,7 +233,7 @@ impl Table {
             self.rows.len() as Slot - 1
         });
         assert_eq!(self.by_id.insert(id, slot), None, "an ID is used once");
-        self.ordered_ids.insert(id);
+        self.in_id_order.insert(id, slot);
         let stamped = |value| Stamped::new(value, stamp);
         *self.row_mut(slot) = Row {
             point: spot.map(|spot| spot.point).unwrap_or_default(),
@@ -254,7 +254,7 @@ impl Table {
     pub(super) fn remove(&mut self, slot: Slot) {
         let record = std::mem::take(self.record_mut(slot));
         self.by_id.remove(&record.id);
-        self.ordered_ids.remove(&record.id);
+        self.in_id_order.remove(&record.id);
         self.edit_whole(slot);
         let row = self.row_mut(slot);
         let generation = row.generation.wrapping_add(1);

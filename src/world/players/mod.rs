@@ -100,7 +100,7 @@ impl Players {
         self.by_name.values().filter_map(|player| player.avatar)
     }
 
-    pub(super) fn erased(&self) -> &BTreeSet<EntityId> {
+    pub fn erased(&self) -> &BTreeSet<EntityId> {
         &self.erased
     }
 

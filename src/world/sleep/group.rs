@@ -49,10 +49,19 @@ impl Group {
         entry: Bytes,
         source: &mut dyn Source,
     ) -> Result<Self, ArchiveError> {
+        Self::open(Self::read(layers, entry, source)?)
+    }
+
+    /// The same, as its key and its bytes.
+    pub fn read(
+        layers: &Layers,
+        entry: Bytes,
+        source: &mut dyn Source,
+    ) -> Result<(Bytes, Bytes), ArchiveError> {
         let missing = || damaged("an index names an entity that is not there");
         let key = IndexEntry::decode(&entry).ok_or_else(missing)?.group;
         let value = layers.get(&key, source)?.ok_or_else(missing)?;
-        Self::open((key, value))
+        Ok((key, value))
     }
 
     pub fn find(

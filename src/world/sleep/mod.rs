@@ -37,7 +37,7 @@ pub use waking::{keep_relevant, unsighted, wake_sleepers};
 
 use chunks::Chunks;
 
-/// With more parked avatars than this in memory, the next leave it at once.
+/// With more parked avatars than this in memory, the next leave it as soon as they may.
 const MAX_PARKED: usize = 4096;
 /// Damage that the status lists.
 const MAX_DAMAGE: usize = 32;
@@ -123,6 +123,14 @@ impl Sleep {
             _ => 0,
         };
         self.parked.insert((entities.tick() + stay, avatar));
+    }
+
+    /// Keeps an avatar that was just parked in memory until its viewers have seen it leave. They
+    /// would take a slot that is freed sooner for a despawn.
+    pub(super) fn pin_parked(&mut self, entities: &Entities, avatar: EntityId) {
+        let stay = self.settings.parked.min(self.settings.linger);
+        let until = self.pins.entry(avatar).or_default();
+        *until = (*until).max(entities.tick() + entities.rules().ticks(stay));
     }
 
     /// Keeps what a player looks at awake, and a chunk more on each side.

@@ -147,3 +147,22 @@ fn erasing_an_archived_player_leaves_no_byte_of_them_in_any_pack() {
     assert!(wood.find(avatar).is_none() && !has_name(&wood));
     assert_eq!(wood.daemon().report().status.entities, TREES);
 }
+
+#[test]
+fn an_avatar_that_parks_again_just_before_it_was_due_to_leave_memory_is_first_seen_to_leave() {
+    let (mut wood, mut settings) = (Wood::new(), super::wood::settings());
+    settings.sleep.parked = 3 * SECOND;
+    wood.daemon_mut().reconfigure(settings);
+    let park = |wood: &mut Wood, after| {
+        let began = wood.time();
+        let (ada, _) = wood.join("ada", 300.0);
+        let rest = (began + after) - wood.time();
+        wood.run_for(rest);
+        wood.connection_mut(ada).leave();
+        wood.run_until("parking", |stage| stage.world().entities.parked() == 1);
+    };
+    park(&mut wood, SECOND);
+    park(&mut wood, 23 * SECOND / 10);
+    wood.run_for(8 * SECOND / 10);
+    assert_eq!(wood.world().entities.parked(), 1);
+}

@@ -3,7 +3,7 @@
 use quadmesh::daemon::EntitySearch;
 use quadmesh::model::FieldType;
 use quadmesh::world::EntityEdit;
-use quadmesh::{EntityId, Simulated, Target};
+use quadmesh::{EntityId, Place, Simulated, Target};
 
 use super::wood::{TREES, Walker, Wood, at};
 use crate::edits::{edit, revision};
@@ -126,5 +126,43 @@ fn a_sleeper_is_edited_moved_or_deleted_and_an_archived_avatars_mail_is_read() {
     assert_eq!(
         (mailbox.waiting, &*mailbox.timers[0].name),
         (mailbox.mail.len(), "rent")
+    );
+}
+
+#[test]
+fn a_search_names_damage_and_the_way_past_it() {
+    let mut wood = Wood::new();
+    wood.referee = None;
+    let walker = wood.spawn_walker(Place::NOWHERE);
+    wood.store.disk.packs.all().clear();
+    let mut search = EntitySearch {
+        after: EntityId::WORLD,
+        limit: 100,
+        ..EntitySearch::default()
+    };
+    let (mut errors, mut found) = (0, Vec::new());
+    loop {
+        match wood.ask(|daemon| daemon.search(&search)) {
+            Ok((slice, next)) => {
+                found.extend(slice.dump.entities.iter().map(|entity| entity.id));
+                let Some(next) = next else { break };
+                search.after = next;
+            }
+            Err(error) => {
+                let past = error
+                    .to_string()
+                    .split_once("after=")
+                    .unwrap()
+                    .1
+                    .parse()
+                    .unwrap();
+                assert!(past > search.after.0, "{error}");
+                (search.after, errors) = (EntityId(past), errors + 1);
+            }
+        }
+    }
+    assert!(
+        errors > 0 && found == [walker],
+        "{errors} errors, and {found:?}"
     );
 }

@@ -91,10 +91,9 @@ fn a_timer_past_a_limit_is_refused_and_changes_nothing() {
             step.set_timer(walker, &n.to_string(), later, &[0; 1024])
                 .unwrap()
         });
-        assert_eq!(
-            step.set_timer(walker, "a", later, b""),
-            Err(Error::Limit("timers"))
-        );
+        let refusal = step.set_timer(walker, "a", later, b"").unwrap_err();
+        let limit = quadmesh::model::limits::MAX_TIMERS.to_string();
+        assert!(matches!(refusal, Error::Limit(what) if what.ends_with(&limit)));
         step.set_timer(walker, "7", later + 1, b"").unwrap();
         assert_eq!(
             ["7", "a"].map(|it| step.timer(walker, it).unwrap()),

@@ -1,4 +1,4 @@
-//! What a view costs a browser. It prints the figures of docs/web.md, and asserts only the load.
+//! What a view costs a browser. It prints the figures of docs/performance.md, and asserts only the load.
 
 use quadmesh::node::{Event, Options};
 use quadmesh::{Position, Simulated};

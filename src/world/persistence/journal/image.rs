@@ -7,9 +7,8 @@ use bytes::Bytes;
 
 use super::format::{Effect, effects};
 use super::{JournalRecord, Place, Position};
-use crate::model::Point;
 use crate::model::{
-    ClassId, EntityId, Grid, NodeId, Rect, Schema, SessionId, SpaceId, Target, Tick,
+    ClassId, EntityId, Grid, NodeId, Point, Rect, Schema, SessionId, SpaceId, Target, Tick,
 };
 use crate::wire::mirror::Pace;
 use crate::wire::{self, Malformed, UpdateReader};
