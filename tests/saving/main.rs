@@ -5,6 +5,7 @@ mod harness;
 
 mod accounts;
 mod backups;
+mod crashed_formats;
 mod crashes;
 mod faults;
 mod formats;
