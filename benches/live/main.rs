@@ -23,6 +23,8 @@
 //! | `crowd` | 2,500 clients who all see each other, for 30 s. A line of JSON. |
 //! | `sleep` | Worlds of 1,000,000 and 10,000,000 sleeping trees, on both stores. |
 //! | `floor` | What W1's datagrams cost on bare sockets, for 5 s. A line of JSON. |
+//! | `search` | What searches among 1,000,000 entities add to a tick, awake and asleep. |
+//! | `soak` | Audits, memory and disk through 30 minutes of faults, on both stores. |
 
 #[path = "../../tests/saving/accounts.rs"]
 mod accounts;
@@ -43,8 +45,10 @@ mod measuring;
 mod million;
 mod postgres;
 mod restart;
+mod search;
 mod seeding;
 mod sleep;
+mod soak;
 mod threads;
 mod upheavals;
 mod viewer;
@@ -57,7 +61,7 @@ use measuring::Case;
 
 const TICK_HZ: u64 = 20;
 
-const CASES: [(&str, Case); 20] = [
+const CASES: [(&str, Case); 22] = [
     ("recovery", |_| upheavals::losing_nodes()),
     ("balance", |_| upheavals::balancing()),
     ("store", |_| {
@@ -80,6 +84,8 @@ const CASES: [(&str, Case); 20] = [
     ("crowd", crowd::crowd),
     ("sleep", sleep::forests),
     ("floor", floor::floor),
+    ("search", search::among_a_million),
+    ("soak", soak::soak),
 ];
 
 /// As in the `quadmesh` program, whose bots and store run in this process.

@@ -181,16 +181,8 @@ impl Forest {
         let trees = self.audit_dump(|at| run.is_near(at));
         let (mut backup, mut command) = (mesh.spawn(&["backup", "--force", "forest"]), 0.0);
         while backup.is_running() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", backup.id()))
-                .unwrap_or_default();
-            let peak = status.lines().find_map(|it| {
-                it.strip_prefix("VmHWM:")?
-                    .split_whitespace()
-                    .next()?
-                    .parse::<f64>()
-                    .ok()
-            });
-            command = peak.map_or(command, |kibibytes| kibibytes * 1024.0 / 1e6);
+            let peak = Usage::of_process(backup.id()).peak_bytes_if_running();
+            command = peak.map_or(command, |bytes| bytes / 1e6);
             sleep(Duration::from_millis(20));
         }
         println!("{}", backup.wait().expect_success().stdout.trim());

@@ -58,11 +58,15 @@ impl Usage {
     }
 
     pub fn resident_bytes(&self) -> f64 {
-        self.bytes("VmRSS:")
+        self.bytes("VmRSS:").expect("it is running")
     }
 
     /// The most that were ever resident.
     pub fn peak_bytes(&self) -> f64 {
+        self.peak_bytes_if_running().expect("it is running")
+    }
+
+    pub fn peak_bytes_if_running(&self) -> Option<f64> {
         self.bytes("VmHWM:")
     }
 
@@ -75,11 +79,11 @@ impl Usage {
         line.unwrap().parse().unwrap()
     }
 
-    fn bytes(&self, label: &str) -> f64 {
-        let status = self.read("status");
-        let line = status.lines().find_map(|line| line.strip_prefix(label));
-        let kibibytes = line.unwrap().trim_end_matches("kB").trim();
-        kibibytes.parse::<f64>().unwrap() * 1024.0
+    fn bytes(&self, label: &str) -> Option<f64> {
+        let status = fs::read_to_string(self.0.join("status")).ok()?;
+        let line = status.lines().find_map(|line| line.strip_prefix(label))?;
+        let kibibytes = line.trim_end_matches("kB").trim();
+        Some(kibibytes.parse::<f64>().unwrap() * 1024.0)
     }
 
     fn read(&self, file: &str) -> String {
