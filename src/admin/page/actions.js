@@ -51,7 +51,7 @@ export function askToEdit(entity, field) {
     return `Saved ${field} of ${nameOf(entity)}.`;
   }
   load(entity);
-  const text = "The game sees the new value at once.";
+  const text = "Nothing that the game changes meanwhile is overwritten: your edit is merged with it, or refused.";
   ask({
     title: `Edit ${field} of ${nameOf(entity)}`,
     text,

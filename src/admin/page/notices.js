@@ -30,7 +30,8 @@ export function showNotices(picture) {
   });
   const { quarantined } = picture.status;
   if (quarantined > 0) {
-    const text = `${counted(quarantined, "item is", "items are")} in quarantine for making the game fail.`;
+    const what = counted(quarantined, "entity or piece of mail is", "entities or pieces of mail are");
+    const text = `${what} in quarantine for making the game fail.`;
     notices.unshift({ key: "quarantine", text, action: ["Show", () => goToTab("quarantine")] });
   }
   rows.show(notices);

@@ -181,7 +181,7 @@ fn what_is_in_quarantine_is_announced_marked_inspected_released_and_deleted() {
     bazaar.send("north", HOSTILE);
     let title = format!("chest {}", bazaar.id("north"));
     let browser = Browser::open(&bazaar.mesh.map_link());
-    browser.wait_for_text("#notices li", "2 items are in quarantine");
+    browser.wait_for_text("#notices li", "2 entities or pieces of mail are");
     browser.wait_for_text("#notices", "It has joined again");
     browser.press("#notices button", ENTER);
     browser.wait_for_text("#quarantine li", &title);
