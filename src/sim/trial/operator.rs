@@ -11,6 +11,11 @@ use crate::world::{EditError, EntityEdit, Revision, World};
 const PATIENCE: Duration = Duration::from_millis(500);
 
 impl Trial {
+    /// The stage keeps a daemon that has stopped, but no operator could reach it.
+    pub(super) fn can_be_asked(&self) -> bool {
+        self.stage.has_world(self.stage.leader())
+    }
+
     /// Teleports one, and makes it a tick younger. That sets two fields, of which its node writes
     /// one in every step. So the audit of steps fails if the edit and a commit overlap.
     pub fn edit_a_wanderer(&mut self) -> Option<()> {
@@ -25,7 +30,7 @@ impl Trial {
             self.rng.bool().then_some(ground),
             self.stage.time() + PATIENCE,
         );
-        while self.stage.time() < end {
+        while self.stage.time() < end && self.can_be_asked() {
             let edit = EntityEdit::Revise(Revision {
                 ground,
                 ..rejuvenation(self.stage.world(), id)?

@@ -38,6 +38,7 @@ fn lags(stage: &Stage) -> Vec<u64> {
 impl Trial {
     /// Makes the game fail on a wanderer or its mail, if it can, and has no other poison.
     pub fn plant_poison(&mut self, dose: Dose) -> Option<(Rc<Poison>, Demise)> {
+        (dose != Dose::Letter || self.can_be_asked()).then_some(())?;
         let (poison, demise) = (self.script.poison()?, self.rng.choice(Demise::ALL)?);
         let mut wanderers = Vec::from_iter(self.stage.all::<Wanderer>().iter().map(|it| it.0));
         wanderers.sort_unstable();
