@@ -220,6 +220,9 @@ impl World {
         wait_for("the quarantine", || self.mesh().count("quarantined") == 1);
         let item = self.mesh().get_json("/v1/quarantine")["items"][0].take();
         assert_eq!(item["entity"], victim);
+        // Players do not see it meanwhile. If it came back at once, the bots would count a flicker.
+        std::thread::sleep(PLAY);
+        self.mesh().world().audit().unwrap();
         fs::remove_file(file).unwrap();
         (self.mesh().run(&["quarantine", "release", "--all"])).expect_success();
         self.count("entities quarantined and released", 1);
