@@ -16,7 +16,12 @@ use crate::harness::{self, Database, Mesh, Process, Signal, wait_for};
 use crate::measuring::Usage;
 use crate::postgres::durable_database;
 
-const SETTINGS: &str = "world.max = [16000, 16000]\nstore.history = '1m'\nclients.grace = '1s'";
+/// Nodes count as full, or after so many deaths a visitor would be on probation and own nothing.
+const SETTINGS: &str = "
+    world.max = [16000, 16000]
+    store.history = '1m'
+    clients.grace = '1s'
+    balancer.node_load = 400";
 const WANDERERS: u64 = 300;
 const TREES: u64 = 20_000;
 const BOTS: u64 = 40;
@@ -194,6 +199,9 @@ impl World {
         let daemons = self.addresses(|it| it.mesh_address);
         let mut node = (self.mesh()).start_node_with(&name, &["--connect", &daemons]);
         self.settle(3);
+        wait_for("the visitor to own entities", || {
+            self.mesh().world().owners().contains_key(name.as_str())
+        });
         if round % 4 == 3 {
             self.mesh().run(&["drain", &name]).expect_success();
         }
