@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Period, Place, Store, StoreError};
-use crate::world::Position;
+use super::{Fault, Period, Place, Store, StoreError};
+use crate::world::{Position, retain_replaced};
 
 const PERIODS: u64 = 8;
 /// Reading an entity's history replays from a base, so a period has no more bytes than this.
@@ -31,6 +31,8 @@ pub(super) struct Keeper {
     trimmed: Place,
     /// The saves of this term that had checkpoints, from the last that is not after `trimmed`.
     saves: VecDeque<(u64, Option<Place>)>,
+    /// The chain in which the history began when the packs of earlier terms were last looked at.
+    swept_chain: Option<u64>,
 }
 
 impl Keeper {
@@ -44,6 +46,7 @@ impl Keeper {
             has_saved: false,
             trimmed: Place::default(),
             saves: VecDeque::new(),
+            swept_chain: None,
         }
     }
 
@@ -71,7 +74,34 @@ impl Keeper {
         let keep_from = before.map_or(keep_from, |it| it.place().min(keep_from));
         store.trim(keep_from)?;
         self.trimmed = keep_from;
-        added
+        added?;
+        self.sweep_earlier_terms(store)
+    }
+
+    /// A daemon deletes the packs that its world has replaced once the history begins within its
+    /// term. If every term is shorter than the history, only this deletes them.
+    fn sweep_earlier_terms(&mut self, store: &mut dyn Store) -> Result<(), StoreError> {
+        let (oldest, name) = (self.trimmed, store.name());
+        let newest = self.last_base.map(|it| it.place());
+        let is_due = |newest: &Place| oldest.0 != newest.0 && self.swept_chain != Some(oldest.0);
+        let Some(newest) = newest.filter(is_due) else {
+            return Ok(());
+        };
+        let packs = store.packs();
+        let mut replaced = packs.list().map_err(|it| Fault::from(it).of(&name))?;
+        // This term's base is asked too, in case the store was given an older copy of the world.
+        for place in [oldest, newest] {
+            if !replaced.is_empty() {
+                let Some(base) = store.base(place)? else {
+                    return Ok(());
+                };
+                retain_replaced(&mut replaced, &base).map_err(|it| Fault::from(it).of(&name))?;
+            }
+        }
+        let deleted = replaced.into_iter().try_for_each(|id| packs.delete(id));
+        deleted.map_err(|it| Fault::from(it).of(&name))?;
+        self.swept_chain = Some(oldest.0);
+        Ok(())
     }
 
     /// Call it after [`Self::saved`], with the number of that save. Gives the number of a save

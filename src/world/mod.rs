@@ -41,7 +41,7 @@ pub use mailboxes::{MailCounters, PostError, Posted};
 pub use persistence::{
     Checkpoint, Dot, EntityChange, EntityState, EntityTrace, Game, Image, JournalRecord, LoadError,
     POSITION, Pages, Place, Position, STORE_FORMAT, SavePoint, identify, keep_erasures, reidentify,
-    segment,
+    retain_replaced, segment,
 };
 pub use players::{Announcement, Claim, KicksFull, Login, Players, Session};
 pub use quarantine::{Cause, Item};

@@ -40,6 +40,7 @@ on_postgres! {
     restarts::a_saved_world_opens_with_larger_bounds_but_not_with_smaller_ones_or_another_resolution,
     sleep::sleepers_are_in_dumps_backups_and_the_history_and_come_back_after_a_crash,
     sleep::an_erased_player_leaves_the_archive_whose_old_packs_go_with_the_history,
+    sleep::old_packs_go_with_the_history_even_if_no_term_lasts_that_long,
     sleep::a_restore_to_a_time_before_an_archived_player_was_erased_leaves_them_out,
     sleep::a_damaged_pack_is_named_and_no_dump_or_backup_passes_for_whole,
 }

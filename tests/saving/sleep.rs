@@ -124,6 +124,28 @@ pub fn an_erased_player_leaves_the_archive_whose_old_packs_go_with_the_history()
 }
 
 #[test]
+pub fn old_packs_go_with_the_history_even_if_no_term_lasts_that_long() {
+    let mesh = with_accounts();
+    // A term then saves only as it starts and as it stops.
+    mesh.configure("store.history = '3s'\nstore.checkpoint_interval = '1h'");
+    let ([mut daemon, _node], before) = ([mesh.start_daemon(), mesh.start_node("a")], packs(&mesh));
+    mesh.run_line("erase account-5").expect_success();
+    wait_for("new packs", || packs(&mesh) != before);
+    wait_for("the old packs to go", || {
+        daemon.stop().expect_success();
+        let source = mesh.database.as_ref().map(|it| it.url());
+        let source = source.unwrap_or_else(|| mesh.path("data").display().to_string());
+        // It reads every pack of that time, if the history reaches so far.
+        let past = Mesh::new(FOREST).run(&["restore", "--at", "2s ago", &source]);
+        assert!(!past.stderr.contains("pack"), "{}", past.stderr);
+        daemon = mesh.start_daemon();
+        packs(&mesh).iter().all(|it| !before.contains(it))
+    });
+    let world = mesh.world();
+    assert!(world.avatar("account-5").is_none() && world.avatar("account-6").is_some());
+}
+
+#[test]
 pub fn a_restore_to_a_time_before_an_archived_player_was_erased_leaves_them_out() {
     let mesh = with_accounts();
     let mut daemon = mesh.start_daemon();

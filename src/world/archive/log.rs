@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, put_entry};
 use super::layers::{Layers, Memtable};
-use super::run::Run;
+use super::run::{PackId, Run};
 use crate::wire::{self, Malformed};
 use crate::world::Pages;
 
@@ -28,6 +28,19 @@ pub(super) struct Manifest {
     pub is_second_bank: bool,
     /// Whether an erased player may linger in it, as an entry that a later one hides.
     pub needs_purge: bool,
+}
+
+impl Manifest {
+    fn of(pages: &Pages) -> Result<Self, Malformed> {
+        let manifest = pages.get(&MANIFEST).map(|page| wire::decode(page));
+        Ok(manifest.transpose()?.unwrap_or_default())
+    }
+}
+
+/// The packs that a saved world needs.
+pub fn named_packs(pages: &Pages) -> Result<BTreeSet<PackId>, Malformed> {
+    let runs = Manifest::of(pages)?.runs;
+    Ok(runs.iter().flat_map(|run| run.ids()).collect())
 }
 
 fn bank(is_second: bool) -> Range<u64> {
@@ -51,12 +64,11 @@ pub(super) struct Log {
 impl Log {
     pub fn load(pages: &Pages) -> Result<(Self, Layers), Malformed> {
         let stored = pages.get_key_value(&MANIFEST);
-        let manifest = stored.map(|page| wire::decode(page.1)).transpose()?;
         let Manifest {
             runs,
             is_second_bank,
             needs_purge,
-        } = manifest.unwrap_or_default();
+        } = Manifest::of(pages)?;
         let [recent, frozen] = [is_second_bank, !is_second_bank].map(|which| {
             let mut memtable = Memtable::new();
             for (_, page) in pages.range(bank(which)) {

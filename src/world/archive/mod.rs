@@ -29,6 +29,7 @@ use crate::wire::Malformed;
 
 pub use jobs::{Done, Job};
 pub use layers::{KeyRange, Layers, Source, successor};
+pub use log::named_packs;
 pub use packs::{ArchiveError, MemoryPacks, Packs};
 pub use run::PackId;
 pub use sources::Blocking;

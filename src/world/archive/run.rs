@@ -28,6 +28,11 @@ impl PackId {
         self.0 >> 96 == Self::first(identity, 0, 0).0 >> 96
     }
 
+    /// Whether that world wrote it before that term.
+    pub fn is_older_than(self, identity: u128, term: u64) -> bool {
+        self.is_of(identity) && self < Self::first(identity, term, 0)
+    }
+
     /// Reads what it is displayed as.
     pub fn parse(text: &str) -> Option<Self> {
         let id = Self(u128::from_str_radix(text, 16).ok()?);

@@ -20,7 +20,7 @@ use crate::model::{ClassId, EntityId, Grid, Mail, Rules, Schema, Target, Tick, T
 use crate::quadtree::{Quadtree, Shape};
 use crate::wire::mirror::Pace;
 use crate::wire::{self, Cursor, Malformed};
-use crate::world::archive::{Archive, ArchiveError, Packs};
+use crate::world::archive::{Archive, ArchiveError, PackId, Packs, named_packs};
 use crate::world::clocks::Clocks;
 use crate::world::events::Events;
 use crate::world::mailboxes::{Action, Deferred, Mailboxes};
@@ -71,11 +71,24 @@ pub(super) fn read_each<T: DeserializeOwned, C: FromIterator<T>>(
         .collect()
 }
 
-/// Which world these pages hold, and the tick at which it was saved. The head page starts with the
-/// identity, the term and the tick in every format.
+/// The head page starts with the identity, the term and the tick in every format.
+fn head_start(pages: &Pages) -> Result<(u128, u64, Tick), LoadError> {
+    read_page(pages, HEAD, |head| Cursor(head).message())
+}
+
+/// Which world these pages hold, and the tick at which it was saved.
 pub fn identify(pages: &Pages) -> Result<(u128, Tick), LoadError> {
-    let start = read_page(pages, HEAD, |head| Cursor(head).message());
-    start.map(|(identity, _term, tick): (u128, u64, Tick)| (identity, tick))
+    head_start(pages).map(|(identity, _term, tick)| (identity, tick))
+}
+
+/// Keeps those of `packs` that a merge had replaced before the term of this saved world. No later
+/// save of it names them either.
+pub fn retain_replaced(packs: &mut Vec<PackId>, pages: &Pages) -> Result<(), LoadError> {
+    let (identity, term, _) = head_start(pages)?;
+    let named = named_packs(pages);
+    let named = named.map_err(|_| LoadError::Damaged("its list of packs cannot be read".into()))?;
+    packs.retain(|id| id.is_older_than(identity, term) && !named.contains(id));
+    Ok(())
 }
 
 /// Makes a saved world another one, whose earlier peers and older tokens mean nothing to it.

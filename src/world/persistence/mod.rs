@@ -30,7 +30,7 @@ pub use journal::{
     Dot, EntityChange, EntityState, EntityTrace, Image, JournalRecord, Place, Position, segment,
 };
 pub(super) use journal::{RecordWriter, Recorder, UpdateLog};
-pub use load::{LoadError, identify, keep_erasures, reidentify};
+pub use load::{LoadError, identify, keep_erasures, reidentify, retain_replaced};
 pub(super) use load::{is_sound_entity, restore_entity};
 
 /// Raise it with any change to what a page or a record of the journal holds, and migrate the format
