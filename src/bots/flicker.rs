@@ -66,8 +66,15 @@ impl Absences {
         let index = self.open.iter().position(|open| open.entity == entity);
         let absence = index.and_then(|index| self.open.remove(index));
         let near = (1.0 - WELL_INSIDE) * self.view_radius;
-        absence.is_some_and(|absence| reach(absence.place, at) < near)
-            && is_well_inside(self.centre, self.view_radius, at)
+        let flicker = absence.filter(|absence| {
+            reach(absence.place, at) < near && is_well_inside(self.centre, self.view_radius, at)
+        });
+        if let Some(Absence { place, since, .. }) = flicker {
+            let (away, viewer) = (since.elapsed(), self.centre);
+            tracing::info!(%entity, ?away, ?place, back = ?at, ?viewer, "a possible flicker");
+            return true;
+        }
+        false
     }
 }
 
