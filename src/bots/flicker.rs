@@ -74,9 +74,9 @@ impl Absences {
         let flicker = absence.filter(|absence| {
             reach(absence.place, at) < near && is_well_inside(self.centre, self.view_radius, at)
         });
-        if let Some(Absence { place, since, .. }) = flicker {
-            let (away, viewer) = (since.elapsed(), self.centre);
-            tracing::info!(%entity, ?away, ?place, back = ?at, ?viewer, "a possible flicker");
+        if let Some(Absence { place, .. }) = flicker {
+            let viewer = self.centre;
+            tracing::info!(%entity, ?place, back = ?at, ?viewer, "a possible flicker");
             return true;
         }
         false
