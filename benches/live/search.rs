@@ -16,6 +16,7 @@ const ENTITIES: u32 = 1_000_000;
 const SPAWNS_IN_A_STEP: u32 = 10_000;
 const SIDE: f64 = 64_000.0;
 const PATIENCE: Duration = Duration::from_secs(300);
+const SOME_TICKS: Duration = Duration::from_millis(200);
 const QUERIES: &str = "quadmesh_tick_phase_duration_seconds";
 
 quadmesh::class! { struct Crate as "crate" { serial: u32 => Everyone } }
@@ -107,11 +108,14 @@ fn measure(state: &str, start: impl FnOnce(&Mesh) -> ThreadNode) -> Vec<bool> {
         ("a value in any entity", "value=54321", 1),
     ];
     let measured = searches.map(|(what, filters, expected)| {
-        let (before, began) = (reading(&mesh), Instant::now());
+        let before = reading(&mesh);
+        // So that the search shares no tick with that request.
+        std::thread::sleep(SOME_TICKS);
+        let began = Instant::now();
         assert_eq!(find(&mesh, filters, expected).len(), expected, "{what}");
         let seconds = began.elapsed().as_secs_f64();
         // So that the tick with the last slice is counted.
-        std::thread::sleep(Duration::from_millis(200));
+        std::thread::sleep(SOME_TICKS);
         let after = reading(&mesh);
         let [ticks, quick, time] = [0, 1, 2].map(|at| after[at] - before[at]);
         let mean = 1e3 * time / ticks;
