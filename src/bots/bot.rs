@@ -43,8 +43,8 @@ pub struct Bot {
     /// The latest, which join the tally in batches because that is never in the cache.
     latencies: SmallVec<[Duration; 16]>,
     absences: Absences,
-    /// The entities of the latest flickers.
-    suspects: Vec<EntityId>,
+    /// The entities of the latest flickers, and when each came back.
+    suspects: Vec<(EntityId, Instant)>,
     last_disconnect: Option<Disconnect>,
     tally: Tally,
 }
@@ -116,17 +116,28 @@ impl Bot {
         tally
     }
 
-    /// Takes back each new flicker of an avatar whose route shows that it may have been out of
-    /// sight: a vehicle in a fast trace can leave and return by the same road within moments.
-    pub fn acquit<'a>(&mut self, now: Instant, route_of: impl Fn(EntityId) -> Option<&'a Route>) {
-        if self.suspects.is_empty() {
-            return;
-        }
-        let time = now - self.epoch;
-        let times = [time.saturating_sub(WINDOW + LAG), time].map(|time| time.as_secs_f64());
-        let routes = self.suspects.drain(..).filter_map(route_of);
-        let parted = routes.filter(|other| self.route.may_part(other, times, self.view_radius));
-        self.tally.flickers -= parted.count() as u64;
+    /// Takes back each flicker of another bot's avatar that may really have been away. A vehicle in
+    /// a fast trace can leave and return by the same road within moments. And an avatar from an
+    /// earlier run can be parked just before its bot logs in.
+    ///
+    /// `bot_of` gives that bot's route, and when it got the avatar.
+    pub fn acquit<'a>(
+        &mut self,
+        now: Instant,
+        bot_of: impl Fn(EntityId) -> Option<(&'a Route, Instant)>,
+    ) {
+        self.suspects.retain(|&(entity, back)| {
+            let Some((route, embarked)) = bot_of(entity) else {
+                // Its own bot may hear of the login later than this one.
+                return now < back + LAG;
+            };
+            let time = back.saturating_duration_since(self.epoch);
+            let times = [time.saturating_sub(WINDOW + LAG), time].map(|time| time.as_secs_f64());
+            let was_away =
+                back < embarked + LAG || self.route.may_part(route, times, self.view_radius);
+            self.tally.flickers -= u64::from(was_away);
+            false
+        });
     }
 
     fn turn(&mut self, now: Instant) -> (&mut dyn Behaviour, Turn<'_>) {
@@ -165,7 +176,7 @@ impl Bot {
                     let flickered = back.is_some_and(|at| self.absences.entered(entity, at));
                     self.tally.flickers += u64::from(flickered);
                     if flickered && self.suspects.len() < MAX_SUSPECTS {
-                        self.suspects.push(entity);
+                        self.suspects.push((entity, now));
                     }
                 }
                 Event::Disconnected(why) => self.disconnected(why),

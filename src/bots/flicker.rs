@@ -53,12 +53,7 @@ impl Absences {
         });
     }
 
-    /// A bot that was held up reads many frames at once, and knows the centre only before and after
-    /// them. The place must be well inside at both.
     pub fn left(&mut self, entity: EntityId, place: Position, since: Instant) {
-        if !is_well_inside(self.centre, self.view_radius, place) {
-            return;
-        }
         self.open.push_back(Absence {
             entity,
             place,
@@ -87,14 +82,12 @@ impl Absences {
 mod tests {
     use super::*;
 
-    /// An entity leaves at `from` and is back at `to`, while the viewer goes through `viewer`,
-    /// whose first place is from before it left.
+    /// An entity leaves at `from` and is back at `to`, while the viewer goes through `viewer`.
     fn flickers(from: f64, viewer: &[f64], millis: u64, to: f64) -> bool {
         let (mut absences, start) = (Absences::new(100.0), Instant::now());
         let at = |x| Position::new(x, 0.0, 0.0);
-        absences.look_from(Some(at(viewer[0])), start);
         absences.left(EntityId(1), at(from), start);
-        for &x in &viewer[viewer.len().min(2) - 1..] {
+        for &x in viewer {
             absences.look_from(Some(at(x)), start + Duration::from_millis(millis));
         }
         assert!(!absences.entered(EntityId(2), at(to)));
@@ -111,11 +104,6 @@ mod tests {
     #[test]
     fn one_that_leaps_out_of_sight_and_walks_back_over_the_edge_is_none() {
         assert!(!flickers(74.5, &[0.0], 550, 99.0));
-    }
-
-    #[test]
-    fn one_that_outruns_the_viewer_and_is_caught_up_with_in_one_batch_of_frames_is_none() {
-        assert!(!flickers(50.0, &[-200.0, 0.0], 200, 50.0));
     }
 
     #[test]

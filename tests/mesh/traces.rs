@@ -75,6 +75,20 @@ fn a_mover_that_dashes_out_of_sight_and_back_is_no_flicker() {
     fleet.finish();
 }
 
+/// The second run starts within the grace period, and its last bot logs in just after that.
+#[test]
+fn an_avatar_of_the_last_run_that_is_parked_just_before_its_login_is_no_flicker() {
+    let fleet = Fleet::start("clients.grace = '2s'", &["a"]);
+    for joins in [0, 3] {
+        let (watcher, ends) = ("t,id,x,y\n0,a,8000,8000\n0,b,0,0", joins + 2);
+        let text = format!("{watcher}\n{joins},c,20,0\n{ends},b,0,0\n{ends},c,20,0\n");
+        fs::write(fleet.mesh.path("pair.csv"), text).unwrap();
+        let result = fleet.mesh.run_line("bots --trace pair.csv --json");
+        expect_undisturbed(&result.expect_success().json(), 3);
+    }
+    fleet.finish();
+}
+
 #[test]
 fn the_demo_plays_a_trace_in_one_command() {
     let _turn = take_turn();

@@ -131,6 +131,10 @@ impl World {
             web.join().unwrap()
         });
         self.count("web commands answered", commands);
+        // Bots would count a flicker if an avatar were parked just before its next login.
+        wait_for("the web players to be parked", || {
+            self.mesh().count("parked") >= players::COUNT
+        });
         // The next wave then displaces the sessions of a killed one.
         if round % 5 == 4 {
             bots.kill();

@@ -42,7 +42,8 @@ pub(super) struct Run<'a> {
     /// Those that have not started, the first to start last.
     waiting: Vec<usize>,
     visits: BinaryHeap<Reverse<(Instant, usize)>>,
-    avatars: HashMap<EntityId, usize>,
+    /// Whose each is, and since when.
+    avatars: HashMap<EntityId, (usize, Instant)>,
     joining: usize,
     playing: usize,
     tally: Tally,
@@ -181,12 +182,14 @@ impl<'a> Run<'a> {
         if (is_in || next.is_none()) && std::mem::take(&mut player.is_joining) {
             self.joining -= 1;
         }
-        let route_of = |avatar| Some(&self.routes[*self.avatars.get(&avatar)?]);
-        player.bot.acquit(round, route_of);
+        player.bot.acquit(round, |avatar| {
+            let &(other, since) = self.avatars.get(&avatar)?;
+            Some((&self.routes[other], since))
+        });
         if !player.has_avatar
             && let Some(avatar) = player.bot.connection.avatar()
         {
-            self.avatars.insert(avatar.id(), index);
+            self.avatars.insert(avatar.id(), (index, round));
             player.has_avatar = true;
             self.playing += 1;
         }
