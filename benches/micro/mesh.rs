@@ -263,9 +263,21 @@ pub fn encoding_snapshots(criterion: &mut Criterion) {
 
 pub fn encoding_ghosts(criterion: &mut Criterion) {
     let mut stage = Stage::new();
-    // The second node has the whole region and no entity, so all are its ghosts.
-    let watcher = stage.nodes[1];
-    stage.give_world_to(watcher);
+    // The second node has no entity, and a small cell near each, so all are its ghosts.
+    let [owner, watcher] = stage.nodes;
+    let World {
+        regions, entities, ..
+    } = &mut stage.world;
+    regions.assign(entities, SpaceId::WORLD, |tree| {
+        let mut cells = vec![CellId::ROOT];
+        for _ in 0..6 {
+            cells = Vec::from_iter(cells.iter().flat_map(|cell| tree.split(*cell).unwrap()));
+        }
+        for (cell, node) in cells.into_iter().zip([owner, watcher].into_iter().cycle()) {
+            tree.assign(cell, Some(node));
+        }
+        vec![tree.bounds()]
+    });
     let (mut ghosts, mut marks) = (Ghosts::default(), SlotSet::default());
     let mut serve = |Stage { world, .. }: &mut Stage, ()| {
         let frame = ghosts.frame(
