@@ -11,7 +11,7 @@ use quadmesh::handoff::{Handoffs, Outbox, Peer, Settings};
 use quadmesh::model::{
     Class, ClassId, EntityId, Handle, NodeId, Point, Rect, SpaceId, Spot, Value,
 };
-use quadmesh::quadtree::CellId;
+use quadmesh::quadtree::{CellId, Quadtree};
 use quadmesh::replication::{Encoder, GhostCandidates, Ghosts, SlotSet, View, Viewer};
 use quadmesh::wire::client::InputPacket;
 use quadmesh::wire::mesh::{Ack, Commit, Spawn};
@@ -66,11 +66,15 @@ impl Stage {
     }
 
     fn give_world_to(&mut self, node: NodeId) {
+        self.reassign(|tree| tree.assign(CellId::ROOT, Some(node)));
+    }
+
+    fn reassign(&mut self, change: impl FnOnce(&mut Quadtree)) {
         let World {
             regions, entities, ..
         } = &mut self.world;
         regions.assign(entities, SpaceId::WORLD, |tree| {
-            tree.assign(CellId::ROOT, Some(node));
+            change(tree);
             vec![tree.bounds()]
         });
     }
@@ -265,10 +269,7 @@ pub fn encoding_ghosts(criterion: &mut Criterion) {
     let mut stage = Stage::new();
     // The second node has no entity, and a small cell near each, so all are its ghosts.
     let [owner, watcher] = stage.nodes;
-    let World {
-        regions, entities, ..
-    } = &mut stage.world;
-    regions.assign(entities, SpaceId::WORLD, |tree| {
+    stage.reassign(|tree| {
         let mut cells = vec![CellId::ROOT];
         for _ in 0..6 {
             cells = Vec::from_iter(cells.iter().flat_map(|cell| tree.split(*cell).unwrap()));
@@ -276,7 +277,6 @@ pub fn encoding_ghosts(criterion: &mut Criterion) {
         for (cell, node) in cells.into_iter().zip([owner, watcher].into_iter().cycle()) {
             tree.assign(cell, Some(node));
         }
-        vec![tree.bounds()]
     });
     let (mut ghosts, mut marks) = (Ghosts::default(), SlotSet::default());
     let mut serve = |Stage { world, .. }: &mut Stage, ()| {
